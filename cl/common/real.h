@@ -1,0 +1,23 @@
+// The start of every program: `real` and its vectors, as float or double.
+// They are macros, not typedefs, so that the runtime reports the true type and the host can check arguments.
+// Defines: REAL_BITS (32 or 64).
+
+#define PASTE_TOKENS(a, b) a##b
+#define PASTE(a, b) PASTE_TOKENS(a, b)
+
+#if REAL_BITS == 64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define real double
+#define REAL(literal) literal
+#else
+#define real float
+#define REAL(literal) PASTE(literal, f)
+#endif
+
+#define real2 PASTE(real, 2)
+#define real4 PASTE(real, 4)
+#define real8 PASTE(real, 8)
+#define real16 PASTE(real, 16)
+
+// Helpers must be inlined for their constant arguments to fold and their arrays to stay in registers.
+#define INLINE static inline __attribute__((always_inline))

@@ -1,0 +1,46 @@
+// `lanes`: WIDTH reals that are computed together. CPUs need them, since POCL does not vectorise a work-item's loop.
+// Defines: WIDTH (1, 2, 4, 8 or 16).
+
+#if WIDTH == 1
+#define VECTOR(type) type
+#define load_lanes(pointer) (*(pointer))
+#define store_lanes(value, pointer) (*(pointer) = (value))
+#else
+#define VECTOR(type) PASTE(type, WIDTH)
+// These need only an element's alignment.
+#define load_lanes(pointer) PASTE(vload, WIDTH)(0, pointer)
+#define store_lanes(value, pointer) PASTE(vstore, WIDTH)(value, 0, pointer)
+#endif
+
+#define lanes VECTOR(real)
+
+// For an address in global memory that is a multiple of the vector's size from the array's start. NVIDIA splits vload
+// into scalar loads, so narrow vectors go through a pointer; the driver promises no alignment beyond 16 bytes.
+#if WIDTH * REAL_BITS <= 128
+#define load_aligned(pointer) (*(global const lanes*)(pointer))
+#define store_aligned(value, pointer) (*(global lanes*)(pointer) = (value))
+#else
+#define load_aligned load_lanes
+#define store_aligned store_lanes
+#endif
+
+// A vector whose lanes can be indexed.
+typedef union {
+    lanes all;
+    real lane[WIDTH];
+} Lanes;
+
+INLINE real sum_lanes(lanes value) {
+    Lanes split = {value};
+    real sum = 0;
+    for (int i = 0; i < WIDTH; i++) sum += split.lane[i];
+    return sum;
+}
+
+// A NaN counts as 0.
+INLINE real max_lanes(lanes value) {
+    Lanes split = {value};
+    real greatest = 0;
+    for (int i = 0; i < WIDTH; i++) greatest = split.lane[i] > greatest ? split.lane[i] : greatest;
+    return greatest;
+}

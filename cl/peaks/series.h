@@ -1,0 +1,66 @@
+// The searched part of a series, cut into blocks of one window and those into chunks.
+// The trigger list starts with a header, (count, overflowed, 0, 0); then come records (row, index, re, im) in any order.
+
+// A fused multiply-add would round the power differently, and give other triggers.
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef struct {
+    uint rows;
+    uint row_length;
+    uint start;
+    uint length;  // of the searched range; indices in kernels count from its start
+    uint window;
+    uint blocks;  // in a row
+    uint chunks_per_block;
+    uint chunk_length;
+} Layout;
+
+// The loudest sample of a range, the earliest if several tie. A quiet range has power 0: it could never hide a loud one.
+typedef struct {
+    float power;
+    uint index;
+} Peak;
+
+typedef struct {
+    uint row;
+    uint begin;
+    uint end;
+} Span;
+
+INLINE float power_of(float2 sample) { return sample.x * sample.x + sample.y * sample.y; }
+
+INLINE global const float2* searched_row(global const float2* series, Layout layout, uint row) {
+    return series + (size_t)row * layout.row_length + layout.start;
+}
+
+INLINE uint chunk_count(Layout layout) { return layout.rows * layout.blocks * layout.chunks_per_block; }
+
+// Chunks in the short last block of a row may be empty.
+INLINE Span chunk_span(Layout layout, uint chunk) {
+    uint block = chunk / layout.chunks_per_block;
+    uint block_begin = block % layout.blocks * layout.window;
+    uint block_end = min(block_begin + layout.window, layout.length);
+    uint begin = min(block_begin + chunk % layout.chunks_per_block * layout.chunk_length, block_end);
+    Span span = {block / layout.blocks, begin, min(begin + layout.chunk_length, block_end)};
+    return span;
+}
+
+// `limits` has the squared threshold of each row, or is null if they all share `limit`.
+INLINE float row_limit(global const float* limits, float limit, uint row) { return limits ? limits[row] : limit; }
+
+// A NaN fails every comparison, so it neither wins nor hides another sample.
+INLINE Peak scan_samples(global const float2* samples, uint begin, uint end, float limit) {
+    Peak peak = {0, 0};
+    for (uint i = begin; i < end; i++) {
+        float power = power_of(samples[i]);
+        if (power > limit) {
+            limit = peak.power = power;
+            peak.index = i;
+        }
+    }
+    return peak;
+}
+
+INLINE void clear_triggers(global uint4* triggers) {
+    if (get_global_id(0) == 0) triggers[0] = 0;
+}

@@ -1,0 +1,92 @@
+//! What an algorithm supplies to [`Base`](super::Base).
+
+use std::fmt::{Debug, Display};
+
+use crate::Result;
+use crate::driver::{Device, Properties, Sealed, Source};
+
+/// One of the library's algorithms, with its settings. [`Base`](super::Base) carries it through its states.
+///
+/// The trait is sealed; only the three types below are for callers.
+pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
+    /// What [`load`](super::Base::load) puts on the device.
+    type Operand<'a>;
+
+    /// What [`pin`](super::Base::pin) fixes.
+    type Shape<'a>;
+
+    /// A choice of kernels and their sizes, as plain data.
+    type Plan: Clone + Debug + Display + PartialEq + Send + Sync + 'static;
+
+    /// The operand, checked and on the device. Every base made from one `load` shares it.
+    #[doc(hidden)]
+    type Loaded: Send + Sync + 'static;
+
+    /// A checked shape, with whatever all plans need to know about it.
+    #[doc(hidden)]
+    type Problem: Send + 'static;
+
+    /// The kernels and arrays of one plan.
+    #[doc(hidden)]
+    type Workspace: Send + 'static;
+
+    /// What one run takes.
+    #[doc(hidden)]
+    type Input<'a>;
+
+    /// What one run gives, which may borrow from the workspace.
+    #[doc(hidden)]
+    type Output<'w>;
+
+    /// Checks the settings, and names the general program.
+    #[doc(hidden)]
+    fn source(&self, device: &Properties) -> Result<Source>;
+
+    /// Checks the operand and copies it to the device.
+    #[doc(hidden)]
+    fn upload(&self, device: &Device, operand: Self::Operand<'_>) -> Result<Self::Loaded>;
+
+    /// Checks that `operand` has the structure of `loaded` and replaces its values. A refused operand changes nothing.
+    #[doc(hidden)]
+    fn overwrite(&self, loaded: &mut Self::Loaded, operand: Self::Operand<'_>) -> Result<()>;
+
+    /// A copy of `loaded`, for an update of an operand that other bases share.
+    #[doc(hidden)]
+    fn duplicate(&self, loaded: &Self::Loaded) -> Result<Self::Loaded>;
+
+    /// Checks the shape against the operand.
+    #[doc(hidden)]
+    fn problem(&self, loaded: &Self::Loaded, shape: Self::Shape<'_>) -> Result<Self::Problem>;
+
+    /// The plans that suit the problem, best first and the general one last. Those shaped for another kind of device
+    /// are included, so that any device can test them. A pure function.
+    #[doc(hidden)]
+    fn plans(&self, device: &Properties, problem: &Self::Problem) -> Vec<Self::Plan>;
+
+    /// Builds and allocates all that runs will need. A plan that does not suit the problem or the device, which a
+    /// caller can force, is [`Error::Unsupported`](crate::Error::Unsupported).
+    #[doc(hidden)]
+    fn workspace(
+        &self,
+        device: &Device,
+        loaded: &Self::Loaded,
+        problem: &Self::Problem,
+        plan: &Self::Plan,
+    ) -> Result<Self::Workspace>;
+
+    /// Renews what the workspace derived from the operand's values, without building or allocating.
+    #[doc(hidden)]
+    fn refresh(&self, _loaded: &Self::Loaded, _problem: &Self::Problem, _workspace: &mut Self::Workspace) -> Result<()> {
+        Ok(())
+    }
+
+    /// One run.
+    #[doc(hidden)]
+    fn launch<'w>(
+        &self,
+        loaded: &Self::Loaded,
+        problem: &Self::Problem,
+        workspace: &'w mut Self::Workspace,
+        input: Self::Input<'_>,
+    ) -> Result<Self::Output<'w>>;
+}

@@ -1,0 +1,217 @@
+//! The typestate that carries every algorithm.
+
+mod algorithm;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use algorithm::Algorithm;
+
+use crate::{Device, Error, Properties, Result};
+
+/// An algorithm on a device. `T` is the state of its buffers:
+///
+/// | State | Reached by | Promise |
+/// |---|---|---|
+/// | [`Compiled`] | [`new`](Self::new) | The general program is built. |
+/// | [`Resident`] | [`load`](Self::load) | The operand is checked and on the device. It runs on input of any shape. |
+/// | [`Pinned`] | [`pin`](Self::pin) | A plan is chosen for one shape. Running builds and allocates nothing on the device. |
+///
+/// Transitions borrow, so one operand serves several shapes and a failed one loses nothing. Every state can move to
+/// another thread, and the first two can be shared between threads.
+pub struct Base<T> {
+    device: Device,
+    pub(crate) state: T,
+}
+
+/// The state of a [`Base`] whose general program is built. Compile errors and missing device features surface here.
+pub struct Compiled<A: Algorithm> {
+    pub(crate) algorithm: A,
+}
+
+/// The state of a [`Base`] whose operand is on the device.
+pub struct Resident<A: Algorithm> {
+    pub(crate) algorithm: A,
+    pub(crate) loaded: Arc<A::Loaded>,
+}
+
+/// The state of a [`Base`] that is planned for one shape. Only output of unbounded length may still grow.
+pub struct Pinned<A: Algorithm> {
+    pub(crate) resident: Resident<A>,
+    pub(crate) problem: A::Problem,
+    pub(crate) workspace: A::Workspace,
+    plan: A::Plan,
+}
+
+impl<T> Base<T> {
+    /// The device that does the work.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Calls `run` `repeat` times, at least once, and returns the median time until the device had finished each.
+    pub fn time<E: From<Error>>(
+        &mut self,
+        repeat: usize,
+        mut run: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<Duration, E> {
+        self.device.finish()?;
+        let mut times = Vec::new();
+        for _ in 0..repeat.max(1) {
+            let start = Instant::now();
+            run(self)?;
+            self.device.finish()?;
+            times.push(start.elapsed());
+        }
+        times.sort_unstable();
+        Ok(times[(times.len() - 1) / 2])
+    }
+
+    /// Another state on the same device.
+    pub(crate) fn with_state<S>(&self, state: S) -> Base<S> {
+        Base { device: self.device.clone(), state }
+    }
+}
+
+impl<A: Algorithm> Base<Compiled<A>> {
+    /// Checks the algorithm's settings and builds its general program.
+    pub fn new(device: &Device, algorithm: A) -> Result<Self> {
+        device.program(&algorithm.source(device.properties())?)?;
+        Ok(Self { device: device.clone(), state: Compiled { algorithm } })
+    }
+
+    /// Checks the operand and copies it to the device.
+    pub fn load<'a>(&self, operand: impl Into<A::Operand<'a>>) -> Result<Base<Resident<A>>> {
+        let algorithm = self.state.algorithm.clone();
+        let loaded = Arc::new(algorithm.upload(&self.device, operand.into())?);
+        Ok(self.with_state(Resident { algorithm, loaded }))
+    }
+}
+
+impl<A: Algorithm> Base<Resident<A>> {
+    /// Prepares for one shape, with the best plan that the device can build and has memory for.
+    pub fn pin<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Base<Pinned<A>>> {
+        let problem = self.state.problem(shape.into())?;
+        let plans = self.state.algorithm.plans(self.device.properties(), &problem);
+        self.pin_first(problem, plans)
+    }
+
+    /// Like [`pin`](Self::pin), with a plan from [`plans`](Self::plans) and no fall-back.
+    pub fn pin_with<'a>(&self, shape: impl Into<A::Shape<'a>>, plan: A::Plan) -> Result<Base<Pinned<A>>> {
+        self.pin_first(self.state.problem(shape.into())?, vec![plan])
+    }
+
+    /// The plans for a shape on this device, best first and the general one last.
+    pub fn plans<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
+        self.plans_for(self.device.properties(), shape)
+    }
+
+    /// The plans that a device of this description would get.
+    pub fn plans_for<'a>(&self, device: &Properties, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
+        Ok(self.state.algorithm.plans(device, &self.state.problem(shape.into())?))
+    }
+
+    /// Replaces the operand's values and keeps its structure. Other bases made from the same `load` keep the old ones.
+    pub fn update<'a>(&mut self, operand: impl Into<A::Operand<'a>>) -> Result<()> {
+        self.state.update(operand.into())
+    }
+
+    fn pin_first(&self, problem: A::Problem, plans: Vec<A::Plan>) -> Result<Base<Pinned<A>>> {
+        let Resident { algorithm, loaded } = &self.state;
+        let mut refusal = None;
+        for plan in plans {
+            match algorithm.workspace(&self.device, loaded, &problem, &plan) {
+                Ok(workspace) => {
+                    return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
+                }
+                Err(error @ (Error::Unsupported(_) | Error::OutOfMemory(_) | Error::Compile { .. })) => {
+                    log::info!("plan `{plan}` cannot be used: {error}");
+                    refusal = Some(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        // The general plan comes last, so its refusal is the one that no other plan can avoid.
+        Err(refusal.unwrap_or_else(|| Error::Unsupported(format!("no plan suits {}", self.device.name()))))
+    }
+}
+
+impl<A: Algorithm> Resident<A> {
+    fn problem(&self, shape: A::Shape<'_>) -> Result<A::Problem> {
+        self.algorithm.problem(&self.loaded, shape)
+    }
+
+    fn update(&mut self, operand: A::Operand<'_>) -> Result<()> {
+        if let Some(loaded) = Arc::get_mut(&mut self.loaded) {
+            return self.algorithm.overwrite(loaded, operand);
+        }
+        let mut loaded = self.algorithm.duplicate(&self.loaded)?;
+        self.algorithm.overwrite(&mut loaded, operand)?;
+        self.loaded = Arc::new(loaded);
+        Ok(())
+    }
+}
+
+impl<A: Algorithm> Base<Pinned<A>> {
+    /// The plan in use.
+    pub fn plan(&self) -> &A::Plan {
+        &self.state.plan
+    }
+
+    /// Replaces the operand's values and keeps its structure and the plan. Other bases made from the same `load` keep
+    /// the old values; while there are any, the first update allocates a copy of the operand.
+    pub fn update<'a>(&mut self, operand: impl Into<A::Operand<'a>>) -> Result<()> {
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        resident.update(operand.into())?;
+        resident.algorithm.refresh(&resident.loaded, problem, workspace)
+    }
+
+    /// One run. Each algorithm's `run` calls this, under a signature of its own.
+    pub(crate) fn launch(&mut self, input: A::Input<'_>) -> Result<A::Output<'_>> {
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        resident.algorithm.launch(&resident.loaded, problem, workspace, input)
+    }
+}
+
+impl<A: Algorithm> Clone for Compiled<A> {
+    fn clone(&self) -> Self {
+        Self { algorithm: self.algorithm.clone() }
+    }
+}
+
+impl<A: Algorithm> Clone for Resident<A> {
+    fn clone(&self) -> Self {
+        Self { algorithm: self.algorithm.clone(), loaded: self.loaded.clone() }
+    }
+}
+
+impl<T: Clone> Clone for Base<T> {
+    fn clone(&self) -> Self {
+        self.with_state(self.state.clone())
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Base<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} on {}", self.state, self.device.name())
+    }
+}
+
+impl<A: Algorithm> fmt::Debug for Compiled<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Compiled").field(&self.algorithm).finish()
+    }
+}
+
+impl<A: Algorithm> fmt::Debug for Resident<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Resident").field(&self.algorithm).finish()
+    }
+}
+
+impl<A: Algorithm> fmt::Debug for Pinned<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pinned").field(&self.resident.algorithm).field(&self.plan).finish()
+    }
+}

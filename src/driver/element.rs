@@ -1,0 +1,87 @@
+//! The types that device arrays hold.
+
+use std::fmt::{Debug, Display, LowerExp};
+
+use num_complex::Complex;
+
+/// Keeps the public traits from being implemented elsewhere, so that they can grow.
+pub trait Sealed {}
+
+/// An OpenCL C scalar type. A vector or a complex number counts as its component.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar(pub(super) &'static str);
+
+impl Scalar {
+    /// The component of a type as a runtime spells it, such as `float4` or `unsigned int`.
+    /// `None` for a struct or a typedef.
+    pub(super) fn parse(type_name: &str) -> Option<Self> {
+        let name = type_name.replace("unsigned ", "u");
+        let name = name.trim_end_matches(['*', ' ']).trim_end_matches(|c: char| c.is_ascii_digit());
+        ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"]
+            .into_iter()
+            .find(|&known| known == name)
+            .map(Self)
+    }
+}
+
+/// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f32`, `f64` and their
+/// complex numbers. Every bit pattern of one is a valid value.
+pub trait Element: Sealed + Copy + Default + Debug + PartialEq + Send + Sync + 'static {
+    /// The element of the `ocl::Buffer` behind an array of this type.
+    type Storage: ocl::OclPrm;
+
+    /// What a kernel's parameter must be made of; `None` for a struct.
+    #[doc(hidden)]
+    const SCALAR: Option<Scalar>;
+}
+
+macro_rules! elements {
+    ($($type:ty => $scalar:literal),+) => {$(
+        impl Sealed for $type {}
+        impl Element for $type {
+            type Storage = Self;
+            const SCALAR: Option<Scalar> = Some(Scalar($scalar));
+        }
+    )+};
+}
+
+elements!(
+    i8 => "char", u8 => "uchar", i16 => "short", u16 => "ushort", i32 => "int", u32 => "uint", i64 => "long",
+    u64 => "ulong", f32 => "float", f64 => "double", Complex<f32> => "float", Complex<f64> => "double"
+);
+
+/// A precision to compute in: `f32` or `f64`.
+pub trait Real: Element + ndarray::NdFloat + Display + LowerExp + Into<f64> {
+    /// 32 or 64.
+    const BITS: u32;
+
+    /// The nearest value of this type.
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    const BITS: u32 = 32;
+
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    const BITS: u32 = 64;
+
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+/// Lets a `#[repr(C)]` struct of numbers, without padding, be an array's element or a kernel's argument.
+macro_rules! device_struct {
+    ($type:ty $(, $parameter:ident: $bound:path)?) => {
+        impl$(<$parameter: $bound>)? $crate::driver::Sealed for $type {}
+        impl$(<$parameter: $bound>)? $crate::Element for $type {
+            type Storage = u8;
+            const SCALAR: Option<$crate::driver::Scalar> = None;
+        }
+    };
+}

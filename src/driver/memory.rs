@@ -1,0 +1,198 @@
+//! Device memory without a shape: allocation and copies.
+
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+
+use ndarray::{ArrayView, Dimension};
+use ocl::ffi;
+
+use super::status::{Owned, check, guarded};
+use super::{Device, Element, info};
+use crate::{Error, Result};
+
+/// Kernels load up to this many bytes through a plain pointer; wider vectors go through `vload`.
+const ALIGNMENT: usize = 16;
+
+/// The elements of a device array. It counts towards its device's usage.
+pub struct Memory<T: Element> {
+    buffer: Owned<ocl::Buffer<T::Storage>>,
+    len: usize,
+    device: Device,
+}
+
+impl<T: Element> Memory<T> {
+    /// Room for an array of this shape, with arbitrary values.
+    pub(super) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
+        let bytes = checked_bytes::<T>(device, shape)?;
+        // OpenCL has no empty buffers.
+        let length = bytes.max(size_of::<T>()) / size_of::<T::Storage>();
+        let buffer =
+            guarded("allocating an array", || ocl::Buffer::builder().queue(device.queue().clone()).len(length).build())?;
+        Ok(Self::counted(device, buffer, bytes))
+    }
+
+    /// The start of a caller's buffer.
+    pub(super) fn adopt(device: &Device, buffer: ocl::Buffer<T::Storage>, shape: &[usize]) -> Result<Self> {
+        let room = buffer.len() * size_of::<T::Storage>();
+        let bytes = byte_size::<T>(shape).filter(|&bytes| bytes <= room).ok_or_else(|| {
+            invalid!("shape {shape:?} does not fit in a buffer of {} elements", room / size_of::<T>())
+        })?;
+        let ask = |question| {
+            // SAFETY: the buffer is alive, and `info` passes room of the size that it states.
+            info::number::<usize>(|size, value, written| unsafe {
+                ffi::clGetMemObjectInfo(buffer.as_core().as_ptr(), question, size, value, written)
+            })
+        };
+        ensure_input!(
+            ask(ffi::CL_MEM_CONTEXT) == Some(device.0.context.as_core().as_ptr() as usize),
+            "the buffer belongs to another OpenCL context than the device; make the device with `Device::from_queue`"
+        );
+        ensure_input!(
+            ask(ffi::CL_MEM_HOST_PTR).unwrap_or(0).is_multiple_of(ALIGNMENT),
+            "the host memory behind a buffer must be aligned to {ALIGNMENT} bytes, but is not"
+        );
+        Ok(Self::counted(device, buffer, bytes))
+    }
+
+    fn counted(device: &Device, buffer: ocl::Buffer<T::Storage>, bytes: usize) -> Self {
+        device.0.counters.allocated(bytes as u64);
+        Self { buffer: Owned::new(buffer), len: bytes / size_of::<T>(), device: device.clone() }
+    }
+
+    pub(super) fn buffer(&self) -> &ocl::Buffer<T::Storage> {
+        &self.buffer
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Overwrites the elements with those of a view, in row-major order.
+    pub(super) fn write<D: Dimension>(&mut self, view: ArrayView<'_, T, D>) -> Result<()> {
+        match view.as_slice() {
+            Some(slice) => self.write_at(0, slice),
+            None => self.write_at(0, &view.iter().copied().collect::<Vec<_>>()),
+        }
+    }
+
+    /// Sets every element to zero.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        if self.len == 0 {
+            return Ok(());
+        }
+        // The pattern's size must be a power of two that divides the array's; a longer one fills faster.
+        let (zeros, pattern) = ([0u8; 16], 1 << self.bytes().trailing_zeros().min(4));
+        let (queue, buffer) = (self.device().raw_queue()?, self.raw());
+        // SAFETY: the range lies in the buffer, and the runtime copies the pattern before it returns.
+        let status = unsafe {
+            ffi::clEnqueueFillBuffer(queue, buffer, zeros.as_ptr().cast(), pattern, 0, self.bytes(), 0, null(), null_mut())
+        };
+        check(status, "clearing an array")
+    }
+
+    /// Overwrites the elements from `start` on, and waits until `values` has been read.
+    pub(crate) fn write_at(&mut self, start: usize, values: &[T]) -> Result<()> {
+        let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
+        let (queue, host) = (self.device().raw_queue()?, values.as_ptr().cast());
+        // SAFETY: the range lies in the buffer and in `values`, and the call blocks while it uses them.
+        let status = unsafe {
+            ffi::clEnqueueWriteBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
+        };
+        check(status, "copying an array to the device")
+    }
+
+    /// Waits for earlier work and fills `values` with the elements from `start` on.
+    pub(crate) fn read_at(&self, start: usize, values: &mut [T]) -> Result<()> {
+        // SAFETY: `values` has room for its own length, and without an event the call blocks while it writes.
+        unsafe { self.enqueue_read(start, values.len(), values.as_mut_ptr(), None) }
+    }
+
+    /// Copies `count` elements to `host`. With an `event` it does not wait, and sets it unless `count` is 0.
+    ///
+    /// # Safety
+    /// `host` must have room for `count` elements, and stay untouched until the copy is done.
+    pub(super) unsafe fn enqueue_read(
+        &self,
+        start: usize,
+        count: usize,
+        host: *mut T,
+        event: Option<&mut ffi::cl_event>,
+    ) -> Result<()> {
+        let Some((offset, bytes)) = self.byte_range(start, count)? else { return Ok(()) };
+        let (queue, blocking) = (self.device().raw_queue()?, u32::from(event.is_none()));
+        let event = event.map_or(null_mut(), std::ptr::from_mut);
+        self.device().0.counters.downloaded(bytes);
+        // SAFETY: the range lies in the buffer, the caller answers for `host`, and any bits are a valid `T`.
+        let status =
+            unsafe { ffi::clEnqueueReadBuffer(queue, self.raw(), blocking, offset, bytes, host.cast(), 0, null(), event) };
+        check(status, "copying an array to the host")
+    }
+
+    /// Queues a copy of `source[range]` to the elements from `start` on.
+    pub(crate) fn copy_at(
+        &mut self,
+        start: usize,
+        source: &Self,
+        range: Range<usize>,
+    ) -> Result<()> {
+        self.device().ensure_same(source.device(), "the array to copy")?;
+        let (from, to) = (source.byte_range(range.start, range.len())?, self.byte_range(start, range.len())?);
+        let Some(((from, bytes), (to, _))) = from.zip(to) else { return Ok(()) };
+        let queue = self.device().raw_queue()?;
+        // SAFETY: both ranges lie in their buffers, which the runtime keeps until the copy is done.
+        let status =
+            unsafe { ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut()) };
+        check(status, "copying an array on the device")
+    }
+
+    pub(super) fn raw(&self) -> ffi::cl_mem {
+        self.buffer.as_core().as_ptr()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    /// The offset and size in bytes, or `None` for an empty range, which some runtimes refuse to transfer.
+    fn byte_range(&self, start: usize, count: usize) -> Result<Option<(usize, usize)>> {
+        ensure_input!(
+            start.checked_add(count).is_some_and(|end| end <= self.len),
+            "{count} elements from index {start} do not lie in an array of {}",
+            self.len
+        );
+        Ok((count > 0).then(|| (start * size_of::<T>(), count * size_of::<T>())))
+    }
+}
+
+impl<T: Element> Drop for Memory<T> {
+    fn drop(&mut self) {
+        self.device.0.counters.freed(self.bytes() as u64);
+    }
+}
+
+/// `None` if the size overflows. As in `ndarray`, that holds for the other axes of an empty array too.
+pub(super) fn byte_size<T>(shape: &[usize]) -> Option<usize> {
+    let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length.max(1)))?;
+    (bytes <= isize::MAX as usize).then_some(if shape.contains(&0) { 0 } else { bytes })
+}
+
+/// The size of a new array, if the device has room for it. Runtimes commit memory late, and some crash if they cannot.
+fn checked_bytes<T>(device: &Device, shape: &[usize]) -> Result<usize> {
+    let properties = device.properties();
+    let free = properties.global_memory_bytes.saturating_sub(device.usage().bytes_in_use);
+    // NVIDIA's driver promises a quarter of the memory in one piece, but gives all of it.
+    let limit = if properties.nvidia_capability.is_some() { free } else { free.min(properties.max_allocation_bytes) };
+    match byte_size::<T>(shape) {
+        Some(bytes) if bytes as u64 <= limit => Ok(bytes),
+        bytes => Err(Error::OutOfMemory(format!(
+            "an array of shape {shape:?} needs {} bytes, but the largest that {} can allocate now has {limit}; \
+             split the problem",
+            bytes.map_or("over 2^63".into(), |bytes| bytes.to_string()),
+            properties.name
+        ))),
+    }
+}

@@ -1,0 +1,168 @@
+//! What a device is and what it allows, as plain data.
+
+use std::fmt;
+
+use ocl::ffi;
+
+use super::info::{self, Query};
+
+/// The kind of hardware, which decides the shape of the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// The host's processor.
+    Cpu,
+    /// Anything else.
+    Accelerator,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Gpu => "gpu",
+            Self::Cpu => "cpu",
+            Self::Accelerator => "accelerator",
+        })
+    }
+}
+
+/// A device's description and limits. Plans are pure functions of these and a problem's shape.
+///
+/// The default describes a modest GPU; change its fields to ask which plans another device would get.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Properties {
+    /// The device's name.
+    pub name: String,
+    /// Its maker.
+    pub vendor: String,
+    /// The name of its OpenCL runtime.
+    pub platform: String,
+    /// That runtime's version.
+    pub driver_version: String,
+    /// GPU, CPU or other.
+    pub kind: DeviceKind,
+    /// Cores of a CPU, multiprocessors of a GPU.
+    pub compute_units: usize,
+    /// The highest clock rate.
+    pub clock_mhz: usize,
+    /// The most work-items in a work-group.
+    pub max_group_size: usize,
+    /// Local memory for one work-group.
+    pub local_memory_bytes: usize,
+    /// The largest array that a `constant` parameter can take.
+    pub constant_memory_bytes: usize,
+    /// All of the device's memory.
+    pub global_memory_bytes: u64,
+    /// The largest single array that the runtime promises.
+    pub max_allocation_bytes: u64,
+    /// Whether the device shares the host's memory.
+    pub unified_memory: bool,
+    /// Whether it computes in double precision.
+    pub has_f64: bool,
+    /// The number of `f32` in its native vector: 8 with AVX2, 1 on most GPUs.
+    pub vector_width_f32: usize,
+    /// The compute capability (major, minor) under NVIDIA's driver.
+    pub nvidia_capability: Option<(u32, u32)>,
+    /// Its OpenCL extensions.
+    pub extensions: Vec<String>,
+}
+
+impl Default for Properties {
+    fn default() -> Self {
+        Self {
+            name: "described device".into(),
+            vendor: String::new(),
+            platform: String::new(),
+            driver_version: String::new(),
+            kind: DeviceKind::Gpu,
+            compute_units: 16,
+            clock_mhz: 1000,
+            max_group_size: 256,
+            local_memory_bytes: 32 << 10,
+            constant_memory_bytes: PORTABLE_CONSTANT_BYTES,
+            global_memory_bytes: 4 << 30,
+            max_allocation_bytes: 1 << 30,
+            unified_memory: false,
+            has_f64: true,
+            vector_width_f32: 1,
+            nvidia_capability: None,
+            extensions: Vec::new(),
+        }
+    }
+}
+
+/// NVIDIA's limit. POCL enforces none, so it is applied everywhere and a kernel that passes in CI runs in production.
+const PORTABLE_CONSTANT_BYTES: usize = 64 << 10;
+const NVIDIA_CAPABILITY_MAJOR: u32 = 0x4000;
+const NVIDIA_CAPABILITY_MINOR: u32 = 0x4001;
+
+impl Properties {
+    /// Whether barrier-free vector kernels suit the device better than tiled ones.
+    pub(crate) fn is_cpu(&self) -> bool {
+        self.kind == DeviceKind::Cpu
+    }
+
+    /// `wanted`, or the largest power of two that the device allows in a work-group.
+    pub(crate) fn group_size(&self, wanted: usize) -> usize {
+        wanted.min(1 << self.max_group_size.max(1).ilog2())
+    }
+
+    /// The lanes of `T` in a CPU kernel's vector. Any device can run one, so a GPU gets 16 bytes.
+    pub(crate) fn vector_width<T>(&self) -> usize {
+        ((1 << self.vector_width_f32.clamp(4, 16).ilog2()) * size_of::<f32>() / size_of::<T>()).max(1)
+    }
+
+    pub(super) fn of(device: ocl::Device) -> Self {
+        fn ask(device: ocl::Device, question: u32) -> impl Query {
+            // SAFETY: the handle came from the runtime, and `info` passes a buffer of the size that it states.
+            move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
+        }
+        let text = |question| info::text(ask(device, question)).unwrap_or_default();
+        let small = |question| info::number::<u32>(ask(device, question)).unwrap_or(0);
+        let large = |question| info::number::<u64>(ask(device, question)).unwrap_or(0);
+        let size = |question| info::number::<usize>(ask(device, question)).unwrap_or(0);
+
+        let platform = size(ffi::CL_DEVICE_PLATFORM) as ffi::cl_platform_id;
+        // SAFETY: as above.
+        let platform = info::text(|size, value, written| unsafe {
+            ffi::clGetPlatformInfo(platform, ffi::CL_PLATFORM_NAME, size, value, written)
+        });
+        let extensions: Vec<String> = text(ffi::CL_DEVICE_EXTENSIONS).split_whitespace().map(Into::into).collect();
+        let has = |name: &str| extensions.iter().any(|extension| extension == name);
+        let kind = match large(ffi::CL_DEVICE_TYPE) {
+            bits if bits & ffi::CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+            bits if bits & ffi::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+            _ => DeviceKind::Accelerator,
+        };
+        Self {
+            name: text(ffi::CL_DEVICE_NAME),
+            vendor: text(ffi::CL_DEVICE_VENDOR),
+            platform: platform.unwrap_or_default(),
+            driver_version: text(ffi::CL_DRIVER_VERSION),
+            kind,
+            compute_units: small(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1) as usize,
+            clock_mhz: small(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY) as usize,
+            max_group_size: size(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE).max(1),
+            local_memory_bytes: large(ffi::CL_DEVICE_LOCAL_MEM_SIZE) as usize,
+            constant_memory_bytes: large(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE).min(PORTABLE_CONSTANT_BYTES as u64)
+                as usize,
+            global_memory_bytes: large(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
+            max_allocation_bytes: large(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+            unified_memory: small(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+            has_f64: has("cl_khr_fp64"),
+            vector_width_f32: small(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT).max(1) as usize,
+            nvidia_capability: has("cl_nv_device_attribute_query")
+                .then(|| (small(NVIDIA_CAPABILITY_MAJOR), small(NVIDIA_CAPABILITY_MINOR))),
+            extensions,
+        }
+    }
+}
+
+impl fmt::Display for Properties {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, {})", self.name, self.kind, self.platform)
+    }
+}

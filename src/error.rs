@@ -1,0 +1,105 @@
+//! The one error type of the library.
+
+use std::path::PathBuf;
+
+/// A result whose error is this library's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. A message says what was expected, what was found and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No OpenCL device was found, or none that matches the request.
+    #[error("{0}")]
+    NoDevice(String),
+
+    /// The request is valid, but this device or plan cannot serve it.
+    #[error("{0}")]
+    Unsupported(String),
+
+    /// The caller's data or parameters are wrong.
+    #[error("{0}")]
+    InvalidInput(String),
+
+    /// An array does not fit. The device still works.
+    #[error("{0}")]
+    OutOfMemory(String),
+
+    /// The device's compiler refused a program.
+    #[error("{file} did not compile with options `{options}`:\n{log}")]
+    #[non_exhaustive]
+    Compile {
+        /// The program's main file.
+        file: String,
+        /// The compiler's options, defines included.
+        options: String,
+        /// What the compiler printed.
+        log: String,
+    },
+
+    /// A file's content is wrong.
+    #[error("{}{}: {message}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Parse {
+        /// The file.
+        file: PathBuf,
+        /// The line, counted from 1, where the fault has one.
+        line: Option<usize>,
+        /// The cause.
+        message: String,
+    },
+
+    /// A file could not be read or written.
+    #[error("{}: {cause}", file.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        file: PathBuf,
+        /// What the system reported.
+        cause: std::io::Error,
+    },
+
+    /// The OpenCL runtime reported a failure.
+    #[error("OpenCL failed while {action}: {message}")]
+    #[non_exhaustive]
+    OpenCl {
+        /// What the library was doing.
+        action: String,
+        /// The status code, where the runtime gave one.
+        status: Option<i32>,
+        /// The status in words.
+        message: String,
+    },
+
+    /// The caller's own callback failed.
+    #[error(transparent)]
+    Callback(anyhow::Error),
+}
+
+/// Makes an [`Error::InvalidInput`] from a format string.
+macro_rules! invalid {
+    ($($message:tt)+) => { $crate::Error::InvalidInput(format!($($message)+)) };
+}
+
+/// Returns [`Error::InvalidInput`] unless the condition holds.
+macro_rules! ensure_input {
+    ($condition:expr, $($message:tt)+) => {
+        if $condition {} else { return Err(invalid!($($message)+)); }
+    };
+}
+
+/// Returns [`Error::Unsupported`] unless the condition holds.
+macro_rules! ensure_supported {
+    ($condition:expr, $($message:tt)+) => {
+        if $condition {} else { return Err($crate::Error::Unsupported(format!($($message)+))); }
+    };
+}
+
+/// The choice that prints as `name`, in any letter case and with `_` for `-`. `what` names the choices in the error.
+pub(crate) fn choose_by_name<T: Copy + std::fmt::Display>(choices: &[T], name: &str, what: &str) -> Result<T> {
+    let (wanted, names) = (name.trim().to_lowercase().replace('_', "-"), choices.iter().map(T::to_string));
+    match names.clone().position(|name| name == wanted) {
+        Some(index) => Ok(choices[index]),
+        None => Err(invalid!("the {what} must be one of {}, but is `{name}`", names.collect::<Vec<_>>().join(", "))),
+    }
+}

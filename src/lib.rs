@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod error;
+#[macro_use]
+mod driver;
+mod base;
+
+pub mod conv;
+
+pub mod peaks;
+
+pub mod sparse;
+
+pub mod xray;
+
+#[cfg(feature = "io")]
+pub mod io;
+
+pub use base::{Algorithm, Base, Compiled, Pinned, Resident};
+pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Properties, Real, Usage};
+pub use error::{Error, Result};
+
+// Their types appear in this crate's signatures.
+pub use {ndarray, num_complex, ocl};

@@ -1,0 +1,69 @@
+//! Chooses how the series is read.
+
+use std::fmt;
+
+use super::settings::Problem;
+use crate::Properties;
+
+/// How the peak finder reads the series. All plans give the same triggers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Plan {
+    /// For GPUs: a team of work-items finds the peak of each chunk, and a second kernel applies the mode's rule.
+    #[non_exhaustive]
+    Teams {
+        /// The most samples in a chunk.
+        chunk: usize,
+        /// Work-items in a team.
+        team: usize,
+        /// Work-items in a work-group.
+        group_size: usize,
+    },
+    /// For CPUs: the same, with vectors in place of teams.
+    #[non_exhaustive]
+    Vectors {
+        /// The most samples in a chunk.
+        chunk: usize,
+    },
+    /// One work-item reads a block and its neighbours. General, and the quickest for the shortest windows.
+    Direct,
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Teams { chunk, team, group_size } => write!(f, "chunks of {chunk}, teams of {team} in {group_size}"),
+            Self::Vectors { chunk } => write!(f, "chunks of {chunk}, vectors"),
+            Self::Direct => f.write_str("direct"),
+        }
+    }
+}
+
+/// Below this window the chunks' peaks would be half as large as the series.
+const SHORTEST_CHUNKED_WINDOW: usize = 4;
+/// One work-item merges a block's chunks, so there must not be too many; this many still fill a GPU.
+const MOST_CHUNKS_PER_BLOCK: usize = 1024;
+/// 32 KiB: a loud chunk is still in a CPU's first cache when it is searched for its index.
+const USUAL_CHUNK: usize = 4096;
+
+pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    if problem.window < SHORTEST_CHUNKED_WINDOW {
+        return vec![Plan::Direct];
+    }
+    let chunk = |usual: usize| {
+        problem.window.min(usual.max(problem.window.div_ceil(MOST_CHUNKS_PER_BLOCK))).next_power_of_two()
+    };
+    let teams = |group_size: usize, per_item: usize| {
+        let group_size = device.group_size(group_size);
+        let chunk = chunk(group_size * per_item);
+        // Four neighbours read one 32-byte sector.
+        Plan::Teams { chunk, team: (chunk / per_item).max(4).min(group_size), group_size }
+    };
+    let mut plans = vec![teams(256, 16)];
+    if std::env::var_os("SWEEP").is_some() {
+        plans.extend([teams(256, 8), teams(128, 16), teams(128, 8), teams(512, 8), teams(256, 4)]);
+    }
+    plans.insert(if device.is_cpu() { 0 } else { plans.len() }, Plan::Vectors { chunk: chunk(USUAL_CHUNK) });
+    plans.push(Plan::Direct);
+    plans
+}

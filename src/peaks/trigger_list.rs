@@ -1,0 +1,82 @@
+//! The list on the device that kernels append triggers to, and its way to the host.
+
+use num_complex::Complex32;
+use rayon::slice::ParallelSliceMut;
+
+use crate::driver::Readback;
+use crate::{Device, DeviceArray, Result};
+
+/// A sample that passed the threshold and the mode's rule.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Trigger {
+    /// The series in the batch; 0 for a single series.
+    pub row: usize,
+    /// The sample's index in its whole series.
+    pub index: usize,
+    /// The sample.
+    pub value: Complex32,
+}
+
+/// The header and each record are four words; `cl/peaks/series.h` describes them.
+const WORDS: usize = 4;
+const FIRST_CAPACITY: usize = 4095;
+/// Room for this many is always fetched with the count, since a second copy would cost more than they do.
+const ALWAYS_FETCHED: usize = 15;
+/// Below this, waking other threads costs more than the sort.
+const PARALLEL_SORT_FROM: usize = 1 << 15;
+
+pub(super) struct TriggerList {
+    words: DeviceArray<u32>,
+    readback: Readback<u32>,
+    /// Consecutive runs find about as many triggers.
+    last_count: usize,
+}
+
+impl TriggerList {
+    pub(super) fn new(device: &Device) -> Result<Self> {
+        let words = DeviceArray::zeros(device, (1 + FIRST_CAPACITY) * WORDS)?;
+        Ok(Self { readback: Readback::new(device, words.len())?, words, last_count: 0 })
+    }
+
+    /// Calls `append` with the list and its capacity, and returns the triggers in order. If they did not fit, it makes
+    /// room and calls again. `append` must reset the count first.
+    pub(super) fn collect(
+        &mut self,
+        mut append: impl FnMut(&mut DeviceArray<u32>, u32) -> Result<()>,
+    ) -> Result<Vec<Trigger>> {
+        loop {
+            let capacity = self.words.len() / WORDS - 1;
+            append(&mut self.words, capacity as u32)?;
+            let guess = (ALWAYS_FETCHED + self.last_count + self.last_count / 4).min(FIRST_CAPACITY);
+            let (header, fetched) = self.readback.read(self.words.memory(), 0..(1 + guess) * WORDS)?.split_at(WORDS);
+            ensure_supported!(header[1] == 0, "there are over {} triggers; raise the threshold", i32::MAX);
+            let count = header[0] as usize;
+            self.last_count = count;
+            if count > capacity {
+                self.words = DeviceArray::uninit(self.words.device(), (1 + count + count / 4) * WORDS)?;
+                continue;
+            }
+
+            let mut triggers: Vec<Trigger> = decode(fetched).take(count).collect();
+            let mut rest = vec![0; (count - triggers.len()) * WORDS];
+            self.words.memory().read_at((1 + triggers.len()) * WORDS, &mut rest)?;
+            triggers.extend(decode(&rest));
+            let order = |trigger: &Trigger| (trigger.row, trigger.index);
+            if count < PARALLEL_SORT_FROM {
+                triggers.sort_unstable_by_key(order);
+            } else {
+                triggers.par_sort_unstable_by_key(order);
+            }
+            return Ok(triggers);
+        }
+    }
+}
+
+fn decode(words: &[u32]) -> impl Iterator<Item = Trigger> {
+    words.chunks_exact(WORDS).map(|record| Trigger {
+        row: record[0] as usize,
+        index: record[1] as usize,
+        value: Complex32::new(f32::from_bits(record[2]), f32::from_bits(record[3])),
+    })
+}
