@@ -86,6 +86,15 @@ impl Kernel {
         unsafe { self.enqueue(three_axes(groups), arguments) }
     }
 
+    /// Queues enough work-groups along one axis for `items` work-items. The kernel must ignore those past the end.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(crate) unsafe fn launch_items(&mut self, items: usize, arguments: &[&dyn Argument]) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.launch(items.div_ceil(self.group[0]), arguments) }
+    }
+
     unsafe fn enqueue(&mut self, groups: [usize; 3], arguments: &[&dyn Argument]) -> Result<()> {
         let device = &self.program.device;
         let queue = device.raw_queue()?;

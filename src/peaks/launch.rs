@@ -39,7 +39,7 @@ pub struct Workspace {
     layout: Layout,
     scan: Option<Scan>,
     select: Kernel,
-    select_groups: usize,
+    select_items: usize,
     /// The last argument of the second pass: the mode, or the team of `select_loud`.
     select_detail: u32,
     series: Staging<Complex32>,
@@ -90,7 +90,7 @@ impl Workspace {
             series: Staging::new(device, &[problem.rows, problem.row_length])?,
             scan: Scan::new(device, plan, chunks)?,
             select: device.program(&select_source())?.kernel(name, group_size)?,
-            select_groups: items.div_ceil(group_size),
+            select_items: items,
             select_detail,
             limits: DeviceArray::uninit(device, problem.rows)?,
             uploaded_limits: Vec::new(),
@@ -104,7 +104,7 @@ impl Workspace {
         let shape = [layout.rows as usize, layout.row_length as usize];
         let is_single = layout.rows == 1 && series.shape().len() == 1;
         let series = self.series.on_device(series, &shape[usize::from(is_single)..], "the series")?;
-        if self.select_groups == 0 {
+        if self.select_items == 0 {
             return Ok(Vec::new());
         }
         let per_row = limits.len() > 1;
@@ -125,7 +125,7 @@ impl Workspace {
             let peaks = self.scan.as_ref().map(|scan| &scan.peaks);
             let arguments = args![list, capacity, peaks, series, layout, limits, limit, self.select_detail];
             // SAFETY: as above, and the kernel stores no more than `capacity` records.
-            unsafe { self.select.launch(self.select_groups, arguments) }
+            unsafe { self.select.launch_items(self.select_items, arguments) }
         })
     }
 }

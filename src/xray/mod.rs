@@ -1,1 +1,170 @@
-//! xray
+//! Structure factors by direct summation, exact to the working precision.
+//!
+//! ```text
+//! F(h) = sum over atoms of (occupancy / n) (f0(s) + f' + i f'') sum over (R, t) of T(hR) exp(2 pi i h . (R x + t))
+//! ```
+//!
+//! Here s = 1 / 2d, (R, t) runs over all operations, T is the Debye-Waller factor, and n is the number of operations
+//! that leave the site in place (see [`Atom::occupancy_is_reduced`]).
+//!
+//! ```
+//! use clathra::xray::{Atom, Crystal, StructureFactors, UnitCell};
+//! use clathra::{Base, Device};
+//!
+//! let salt = Crystal::from_symbol(UnitCell::cubic(5.64)?, "F m -3 m")?;
+//! let atoms = [Atom::new("Na", [0.0; 3]), Atom::new("Cl", [0.5; 3]).with_b_iso(1.2)];
+//!
+//! let mut factors = Base::new(&Device::best()?, StructureFactors::<f64>::new(&salt))?
+//!     .load(&atoms)?
+//!     .pin(&[[0, 0, 0], [1, 0, 0]])?;
+//! let f = factors.run()?.to_vec()?;
+//! assert!((f[0].re - 4.0 * (11.0 + 17.0)).abs() < 0.1);
+//! assert_eq!(f[1].norm(), 0.0);
+//! # Ok::<(), clathra::Error>(())
+//! ```
+
+mod atom;
+mod cell;
+mod crystal;
+mod launch;
+pub(crate) mod matrix;
+mod operation;
+mod plan;
+mod reflections;
+mod runs;
+mod scattering;
+mod space_group;
+mod symbols;
+mod upload;
+
+use std::marker::PhantomData;
+
+use num_complex::Complex;
+
+pub use atom::{Atom, Atoms, Displacement};
+pub use cell::UnitCell;
+pub use crystal::Crystal;
+pub use operation::Operation;
+pub use plan::Plan;
+pub use reflections::Reflections;
+pub use scattering::{Gaussians, Scattering, Table};
+pub use space_group::SpaceGroup;
+
+#[cfg(feature = "io")]
+pub(crate) use scattering::{is_element, split_charge};
+
+use crate::driver::{Sealed, Source};
+use crate::{Algorithm, Base, Device, DeviceArray, Element, Pinned, Properties, Real, Resident, Result};
+use launch::Workspace;
+use reflections::Problem;
+use upload::Loaded;
+
+/// Computes X-ray structure factors in `f64`, with [`Table::It92`] and neutral atoms, in one call.
+pub fn structure_factors<'a>(
+    device: &Device,
+    crystal: &Crystal,
+    atoms: &[Atom],
+    reflections: impl Into<Reflections<'a>>,
+) -> Result<Vec<Complex<f64>>> {
+    Base::new(device, StructureFactors::<f64>::new(crystal))?.load(atoms)?.run(reflections)?.to_vec()
+}
+
+/// The summation for one crystal, in precision `T`. Its operand is the atoms, and it is pinned to [`Reflections`].
+///
+/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges.
+#[derive(Clone, Debug)]
+pub struct StructureFactors<T: Real = f64> {
+    crystal: Crystal,
+    scattering: Scattering,
+    precision: PhantomData<T>,
+}
+
+impl<T: Real> StructureFactors<T> {
+    /// The summation with [`Table::It92`] and neutral atoms.
+    pub fn new(crystal: &Crystal) -> Self {
+        Self { crystal: crystal.clone(), scattering: Scattering::default(), precision: PhantomData }
+    }
+
+    /// Sets how atoms scatter.
+    #[must_use]
+    pub fn scattering(self, scattering: impl Into<Scattering>) -> Self {
+        Self { scattering: scattering.into(), ..self }
+    }
+}
+
+impl<T: Real> Base<Resident<StructureFactors<T>>>
+where
+    Complex<T>: Element,
+{
+    /// Computes F at any reflections, in their order.
+    pub fn run<'a>(&self, reflections: impl Into<Reflections<'a>>) -> Result<DeviceArray<Complex<T>>> {
+        let mut pinned = self.pin(reflections)?;
+        pinned.run()?;
+        Ok(pinned.state.workspace.into_factors())
+    }
+}
+
+impl<T: Real> Base<Pinned<StructureFactors<T>>>
+where
+    Complex<T>: Element,
+{
+    /// Computes F at the pinned reflections, in their order. Systematic absences are exactly 0.
+    pub fn run(&mut self) -> Result<&DeviceArray<Complex<T>>> {
+        self.launch(())
+    }
+}
+
+impl<T: Real> Sealed for StructureFactors<T> {}
+
+impl<T: Real> Algorithm for StructureFactors<T>
+where
+    Complex<T>: Element,
+{
+    type Operand<'a> = Atoms<'a>;
+    type Shape<'a> = Reflections<'a>;
+    type Plan = Plan;
+    type Loaded = Loaded<T>;
+    type Problem = Problem;
+    type Workspace = Workspace<T>;
+    type Input<'a> = ();
+    type Output<'w> = &'w DeviceArray<Complex<T>>;
+
+    fn source(&self, _: &Properties) -> Result<Source> {
+        self.scattering.check()?;
+        Ok(launch::general_source::<T>(self.crystal.space_group().factored().operations.len()))
+    }
+
+    fn upload(&self, device: &Device, atoms: Atoms<'_>) -> Result<Loaded<T>> {
+        Loaded::new(device, &self.crystal, &self.scattering, atoms.0)
+    }
+
+    fn overwrite(&self, loaded: &mut Loaded<T>, atoms: Atoms<'_>) -> Result<()> {
+        loaded.overwrite(&self.crystal, atoms.0)
+    }
+
+    fn duplicate(&self, loaded: &Loaded<T>) -> Result<Loaded<T>> {
+        loaded.try_clone()
+    }
+
+    fn problem(&self, loaded: &Loaded<T>, reflections: Reflections<'_>) -> Result<Problem> {
+        Problem::new(&self.crystal, loaded.atoms.len(), reflections)
+    }
+
+    fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
+        plan::candidates::<T>(device, problem)
+    }
+
+    fn workspace(&self, device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+        Workspace::new(device, self.crystal.cell(), loaded, problem, plan)
+    }
+
+    fn launch<'w>(
+        &self,
+        loaded: &Loaded<T>,
+        _: &Problem,
+        workspace: &'w mut Workspace<T>,
+        (): (),
+    ) -> Result<Self::Output<'w>> {
+        workspace.run(loaded)
+    }
+}

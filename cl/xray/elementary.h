@@ -1,0 +1,70 @@
+// Branch-free sine, cosine and power of two on `lanes`. The polynomials are Chebyshev fits, good to 2e-15 in f64 and
+// 5e-8 in f32.
+
+#if REAL_BITS == 64
+// Adding this rounds to an integer, which then stands in the low bits.
+#define ROUNDER REAL(6755399441055744.0)
+#define MANTISSA_BITS 52
+#define as_bits PASTE(as_, VECTOR(ulong))
+#define LARGEST_EXPONENT REAL(900.0)
+#else
+#define ROUNDER REAL(12582912.0)
+#define MANTISSA_BITS 23
+#define as_bits PASTE(as_, VECTOR(uint))
+#define LARGEST_EXPONENT REAL(100.0)
+#endif
+#define as_lanes PASTE(as_, lanes)
+
+INLINE lanes nearest_integer(lanes x) { return (x + ROUNDER) - ROUNDER; }
+
+// The cosine and sine of 2 pi turns, from those of half the angle, which need no quadrants.
+INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
+    lanes x = turns - nearest_integer(turns), x2 = x * x;
+#if REAL_BITS == 64
+    lanes s = -2.113362735205297e-05, c = -0.0001004164642205389;
+    s = s * x2 + 0.0004659870158043378, c = c * x2 + 0.0019278700526981333;
+    s = s * x2 - 0.0073703643265304155, c = c * x2 - 0.025806531975921563;
+    s = s * x2 + 0.08214587881631043, c = c * x2 + 0.23533058831317874;
+    s = s * x2 - 0.599264528825224, c = c * x2 - 1.3352627661817635;
+    s = s * x2 + 2.5501640398618677, c = c * x2 + 4.058712126333295;
+    s = s * x2 - 5.1677127800497855, c = c * x2 - 4.934802200543686;
+    s = s * x2 + 3.1415926535897927, c = c * x2 + 0.9999999999999981;
+#else
+    lanes s = 0.077655912f, c = 0.21968242f;
+    s = s * x2 - 0.59829041f, c = c * x2 - 1.33187297f;
+    s = s * x2 + 2.55007739f, c = c * x2 + 4.05841079f;
+    s = s * x2 - 5.16771008f, c = c * x2 - 4.93479280f;
+    s = s * x2 + 3.14159264f, c = c * x2 + 0.99999995f;
+#endif
+    s *= x;
+    lanes twice = s + s;
+    *cosine = 1 - twice * s;
+    *sine = twice * c;
+}
+
+// 2^x. It is exactly 0 below -LARGEST_EXPONENT, well before slow subnormal numbers, and stays finite above.
+INLINE lanes power_of_two(lanes x) {
+    x = x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x;
+    lanes shifted = x + ROUNDER, f = x - (shifted - ROUNDER);
+#if REAL_BITS == 64
+    lanes p = 7.072585949269223e-09;
+    p = p * f + 1.0208690299958306e-07;
+    p = p * f + 1.321544258792169e-06;
+    p = p * f + 1.5252657260200837e-05;
+    p = p * f + 0.0001540353044173605;
+    p = p * f + 0.0013333558230164974;
+    p = p * f + 0.009618129107606888;
+    p = p * f + 0.05550410866444772;
+    p = p * f + 0.24022650695910097;
+    p = p * f + 0.69314718055995;
+#else
+    lanes p = 0.00015461445f;
+    p = p * f + 0.0013400428f;
+    p = p * f + 0.0096180567f;
+    p = p * f + 0.055503272f;
+    p = p * f + 0.24022651f;
+    p = p * f + 0.69314721f;
+#endif
+    p = p * f + 1;
+    return x < -LARGEST_EXPONENT ? (lanes)0 : as_lanes(as_bits(p) + (as_bits(shifted) << MANTISSA_BITS));
+}

@@ -1,0 +1,117 @@
+//! A space group, as the full list of its operations.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::{Operation, UnitCell, symbols};
+use crate::Result;
+
+/// The largest group in a conventional cell has 192 operations; this leaves room for a cell doubled on each axis.
+const MOST_OPERATIONS: usize = 8 * 192;
+
+/// A space group in one setting. Two are equal if they have the same operations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpaceGroup {
+    /// The identity first, then in a fixed order, so that results do not depend on the order given.
+    operations: Vec<Operation>,
+}
+
+/// A group as a product: every operation is one of `operations`, then perhaps the inversion, then a centring.
+pub(super) struct Factored {
+    pub(super) operations: Vec<Operation>,
+    pub(super) inversion: Option<Operation>,
+    /// Pure translations, the identity included.
+    pub(super) centrings: Vec<Operation>,
+}
+
+impl SpaceGroup {
+    /// The group with a Hermann-Mauguin symbol (`P 1 21/c 1`, `P21/c`, `H 3`, `F d -3 m:1`), a number, or the Hall
+    /// symbol of a tabulated setting. Where a symbol leaves a choice, this takes unique axis b, hexagonal axes and
+    /// origin choice 2, as cctbx does; [`Crystal::from_symbol`](super::Crystal::from_symbol) lets the cell decide.
+    pub fn from_symbol(symbol: &str) -> Result<Self> {
+        Ok(symbols::settings(symbol)?.swap_remove(0))
+    }
+
+    /// The tabulated setting with this Hall symbol. Some, such as `P 4 2`, would read as another group's
+    /// Hermann-Mauguin symbol.
+    pub fn from_hall_symbol(symbol: &str) -> Result<Self> {
+        symbols::hall(symbol)
+    }
+
+    /// The group that these operations generate. Order and repeats do not matter.
+    pub fn from_operations(operations: impl IntoIterator<Item = Operation>) -> Result<Self> {
+        let mut generators = Vec::new();
+        let mut group = BTreeSet::from([Operation::IDENTITY]);
+        for generator in operations {
+            if group.contains(&generator) {
+                continue;
+            }
+            generators.push(generator);
+            let mut unvisited: Vec<Operation> = group.iter().copied().collect();
+            while let Some(member) = unvisited.pop() {
+                for product in generators.iter().map(|generator| generator.after(&member)) {
+                    if group.insert(product) {
+                        ensure_input!(
+                            product.is_crystallographic() && group.len() <= MOST_OPERATIONS,
+                            "the operations form no space group: `{generator}` does not fit with those before it"
+                        );
+                        unvisited.push(product);
+                    }
+                }
+            }
+        }
+        group.remove(&Operation::IDENTITY);
+        Ok(Self { operations: std::iter::once(Operation::IDENTITY).chain(group).collect() })
+    }
+
+    /// All operations, centring included, with the identity first.
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    /// The extended Hermann-Mauguin symbol, if this is a tabulated setting.
+    pub fn symbol(&self) -> Option<&'static str> {
+        symbols::identify(self).map(|(_, symbol)| symbol)
+    }
+
+    /// The number in International Tables, if this is a tabulated setting.
+    pub fn number(&self) -> Option<u32> {
+        symbols::identify(self).map(|(number, _)| number)
+    }
+
+    /// Whether symmetry makes F zero at this reflection, whatever the atoms.
+    pub fn is_absent(&self, hkl: [i32; 3]) -> bool {
+        let keeps = |operation: &&Operation| operation.rotate_index(hkl) == hkl.map(i64::from);
+        self.operations.iter().filter(keeps).any(|operation| operation.phase_turns(hkl) != 0.0)
+    }
+
+    /// The first operation that would distort the cell.
+    pub(super) fn misfit(&self, cell: &UnitCell) -> Option<&Operation> {
+        self.operations.iter().find(|operation| !cell.allows(&operation.real_rotation()))
+    }
+
+    pub(super) fn factored(&self) -> Factored {
+        let all = || self.operations.iter().copied();
+        let inversion = all().find(Operation::is_inversion);
+        let mut rotations = BTreeSet::new();
+        let operations = all()
+            .filter(|operation| inversion.is_none() || operation.determinant() > 0)
+            .filter(|operation| rotations.insert(operation.rotation))
+            .collect();
+        Factored { operations, inversion, centrings: all().filter(Operation::is_translation).collect() }
+    }
+
+    /// The trivial product, for points off the lattice, where moving an atom by a whole cell changes its term.
+    pub(super) fn unfactored(&self) -> Factored {
+        Factored { operations: self.operations.clone(), inversion: None, centrings: vec![Operation::IDENTITY] }
+    }
+}
+
+impl fmt::Display for SpaceGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.symbol() {
+            Some(symbol) => f.write_str(symbol),
+            None => write!(f, "a setting with {} operations", self.operations.len()),
+        }
+    }
+}

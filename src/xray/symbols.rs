@@ -1,0 +1,138 @@
+//! Finds space groups by the many ways in which their symbols are written.
+
+use lazy_static::lazy_static;
+
+use super::SpaceGroup;
+use crate::Result;
+
+struct Setting {
+    number: u32,
+    /// With spaces, and without a choice of origin or axes.
+    hermann_mauguin: &'static str,
+    /// With `:1`, `:2`, `:H` or `:R` where there is a choice.
+    extended: &'static str,
+    hall: &'static str,
+    order: usize,
+    operations: &'static str,
+}
+
+lazy_static! {
+    static ref SETTINGS: Vec<Setting> =
+        include_str!("tables/space_groups.tsv").lines().filter_map(Setting::parse).collect();
+}
+
+/// The double glide `e`, and the older symbol that the table has.
+const DOUBLE_GLIDES: [(&str, &str); 5] =
+    [("aem2", "abm2"), ("aea2", "aba2"), ("cmce", "cmca"), ("cmme", "cmma"), ("ccce", "ccca")];
+
+impl Setting {
+    fn parse(line: &'static str) -> Option<Self> {
+        let [number, hermann_mauguin, extended, hall, order, operations] = *line.split('\t').collect::<Vec<_>>() else {
+            return None;
+        };
+        Some(Self { number: number.parse().ok()?, hermann_mauguin, extended, hall, order: order.parse().ok()?, operations })
+    }
+
+    fn group(&self) -> Result<SpaceGroup> {
+        SpaceGroup::from_operations(self.operations.split(';').map(str::parse).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn choice(&self) -> String {
+        self.extended.split_once(':').map_or("", |(_, choice)| choice).to_lowercase()
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        let own = compact(self.hermann_mauguin);
+        let short = || compact(&self.hermann_mauguin.split(' ').filter(|&part| part != "1").collect::<String>());
+        name == own
+            || name == self.number.to_string()
+            || ((3..=15).contains(&self.number) && name == short())
+            // Before 1983 cubic symbols had no bar over the 3.
+            || (self.number >= 200 && name == own.replace("-3", "3"))
+    }
+}
+
+fn compact(symbol: &str) -> String {
+    symbol.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"_()".contains(*c)).collect()
+}
+
+/// Drops the axes of a full symbol that the short one leaves out: `P 21/n 21/m 21/a` is `P n m a`.
+fn shorten(parts: &[&str]) -> String {
+    let plane = |part: &str| part.rsplit('/').next().unwrap_or(part).to_owned();
+    match *parts {
+        [lattice, first, ref rest @ ..] if first != "1" && !rest.is_empty() && rest != ["1", "1"] => {
+            let keeps_axis = !first.starts_with('2') && !matches!(rest[0], "-3" | "3");
+            let first = if keeps_axis { first.into() } else { plane(first) };
+            [lattice.into(), first].into_iter().chain(rest.iter().map(|part| plane(part))).collect()
+        }
+        _ => parts.concat(),
+    }
+}
+
+/// The settings that a symbol can mean, the usual one first. Never empty.
+pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
+    let lower = symbol.trim().to_lowercase();
+    let (name, mut choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
+    let mut parts: Vec<&str> = name.split_whitespace().collect();
+    // The ICSD appends its choice as a letter.
+    if let [_, .., last @ ("s" | "z" | "h" | "r")] = parts[..] {
+        parts.pop();
+        choice = match last {
+            "s" => "1",
+            "z" => "2",
+            axes => axes,
+        };
+    }
+    let mut name = compact(&shorten(&parts));
+    if let Some(rest) = name.strip_prefix('h') {
+        (name, choice) = (format!("r{rest}"), "h");
+    }
+    let name = DOUBLE_GLIDES.iter().find(|(new, _)| *new == name).map_or(name.as_str(), |(_, old)| old);
+
+    let is_chosen = |setting: &&Setting| choice.is_empty() || setting.choice() == choice;
+    let mut found: Vec<&Setting> = SETTINGS.iter().filter(|setting| setting.is_named(name)).filter(is_chosen).collect();
+    if found.is_empty() {
+        return hall(symbol).map(|group| vec![group]);
+    }
+    found.sort_by_key(|setting| setting.choice() == "1");
+    found.into_iter().map(Setting::group).collect()
+}
+
+/// The tabulated setting with this Hall symbol.
+pub(super) fn hall(symbol: &str) -> Result<SpaceGroup> {
+    let wanted = symbol.split([' ', '_']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+    let setting = SETTINGS.iter().find(|setting| setting.hall.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
+        invalid!("`{symbol}` is not a known space group; give a symbol such as `P 21 21 21`, a number or the operations")
+    })?;
+    setting.group()
+}
+
+/// The number and extended symbol of a tabulated setting.
+pub(super) fn identify(group: &SpaceGroup) -> Option<(u32, &'static str)> {
+    let is_member = |triplet: &str| triplet.parse().is_ok_and(|operation| group.operations().contains(&operation));
+    SETTINGS
+        .iter()
+        .find(|setting| setting.order == group.operations().len() && setting.operations.split(';').all(is_member))
+        .map(|setting| (setting.number, setting.extended))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_setting_is_a_closed_group_found_by_its_symbols() {
+        assert_eq!(SETTINGS.len(), 564);
+        for setting in SETTINGS.iter() {
+            let group = setting.group().unwrap();
+            assert_eq!(group.operations().len(), setting.order, "{}", setting.extended);
+            for symbol in [setting.extended, &setting.extended.replace(' ', "")] {
+                assert_eq!(settings(symbol).unwrap()[0], group, "{symbol}");
+            }
+            assert_eq!(hall(setting.hall).unwrap(), group, "{}", setting.hall);
+            let factored = group.factored();
+            let inversions = 1 + usize::from(factored.inversion.is_some());
+            assert_eq!(factored.operations.len() * inversions * factored.centrings.len(), setting.order);
+        }
+    }
+}

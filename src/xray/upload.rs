@@ -1,0 +1,126 @@
+//! Atoms and form factors as the kernels read them.
+
+use std::collections::BTreeMap;
+use std::f64::consts::{LOG2_E, PI};
+use std::sync::Arc;
+
+use super::scattering::Species;
+use super::{Atom, Crystal, Displacement, Scattering};
+use crate::{Device, DeviceArray, Real, Result};
+
+/// T = exp(-2 pi² h U* h) = 2^-(h beta h).
+const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
+
+/// `Atom` of `cl/xray/expand.cl`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct AtomRecord<T> {
+    site: [T; 3],
+    site_low: [T; 3],
+    weight: T,
+    isotropic: T,
+    anisotropic: [T; 6],
+}
+device_struct!(AtomRecord<T>, T: Real);
+
+/// The rounded values, and what the rounding lost.
+pub(super) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
+    (values.map(T::from_f64), values.map(|value| T::from_f64(value - T::from_f64(value).into())))
+}
+
+/// The atoms on the device, sorted by species so that a form factor multiplies a whole partial sum.
+pub struct Loaded<T: Real> {
+    pub(super) atoms: DeviceArray<AtomRecord<T>>,
+    pub(super) structure: Arc<Structure<T>>,
+}
+
+/// What `update` keeps.
+pub(super) struct Structure<T: Real> {
+    scattering: Scattering,
+    /// Each species with the caller's indices of its atoms.
+    pub(super) members: BTreeMap<Species, Vec<usize>>,
+    /// Rows as `cl/xray/gather.cl` describes them.
+    pub(super) form_factors: DeviceArray<T>,
+    pub(super) gaussians: usize,
+}
+
+impl<T: Real> Loaded<T> {
+    pub(super) fn new(device: &Device, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<Self> {
+        let mut members = BTreeMap::<Species, Vec<usize>>::new();
+        for (index, atom) in atoms.iter().enumerate() {
+            members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
+        }
+        let mut rows = Vec::new();
+        for (species, indices) in &members {
+            let of_atom = |error| invalid!("{}: {error}", atoms[indices[0]].title(indices[0]));
+            let form_factor = scattering.form_factor(&species.0, species.1).map_err(of_atom)?;
+            rows.push((form_factor, scattering.anomalous_terms(species)));
+        }
+        let gaussians = rows.iter().map(|(form_factor, _)| form_factor.terms.len()).max().unwrap_or(0);
+        let mut table = Vec::new();
+        for (form_factor, (f_prime, f_double_prime)) in rows {
+            table.extend([form_factor.constant + f_prime, f_double_prime].map(T::from_f64));
+            let padded = form_factor.terms.iter().chain(std::iter::repeat(&(0.0, 0.0))).take(gaussians);
+            table.extend(padded.flat_map(|&(a, b)| [a, b].map(T::from_f64)));
+        }
+
+        let form_factors = DeviceArray::from_host(device, &table)?;
+        let structure = Arc::new(Structure { scattering: scattering.clone(), members, form_factors, gaussians });
+        let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
+        loaded.overwrite(crystal, atoms)?;
+        Ok(loaded)
+    }
+
+    pub(super) fn overwrite(&mut self, crystal: &Crystal, atoms: &[Atom]) -> Result<()> {
+        ensure_input!(
+            atoms.len() == self.atoms.len(),
+            "an update needs the {} atoms that were loaded, but has {}; use `load` for another model",
+            self.atoms.len(),
+            atoms.len()
+        );
+        let mut records = Vec::with_capacity(atoms.len());
+        for (species, indices) in &self.structure.members {
+            for &index in indices {
+                let atom = &atoms[index];
+                ensure_input!(
+                    self.structure.scattering.species(&atom.element, atom.charge) == *species,
+                    "an update keeps each atom's element and charge, but {} was {} and is now {}; use `load`",
+                    atom.title(index),
+                    species.0,
+                    atom.element
+                );
+                records.push(record(crystal, atom, index)?);
+            }
+        }
+        self.atoms.assign(&records)
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+    }
+}
+
+fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize) -> Result<AtomRecord<T>> {
+    let (isotropic, anisotropic) = match atom.displacement {
+        Displacement::Isotropic(u) => (u, [0.0; 6]),
+        Displacement::Anisotropic(u) => (0.0, crystal.cell().u_star(u)),
+    };
+    let order = if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
+    let (site, site_low) = split(atom.site);
+    let record = AtomRecord::<T> {
+        site,
+        site_low,
+        weight: T::from_f64(atom.occupancy / order as f64),
+        isotropic: T::from_f64(BETA_PER_U * isotropic),
+        anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
+    };
+    ensure_input!(
+        [&site[..], &[record.weight, record.isotropic], &record.anisotropic].into_iter().flatten().all(|x| x.is_finite()),
+        "{} must be finite, but has site {:?}, occupancy {} and displacement {:?}",
+        atom.title(index),
+        atom.site,
+        atom.occupancy,
+        atom.displacement
+    );
+    Ok(record)
+}
