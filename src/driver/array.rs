@@ -113,7 +113,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         D: 'a,
     {
         let values = values.into();
-        values.ensure_shape(self.shape(), "the new values")?;
+        values.ensure_fits(self, "the array to copy")?;
         match values {
             ArrayInput::Host(view) => self.memory.write(view),
             ArrayInput::Device(source) => self.memory.copy_at(0, &source.memory, 0..source.len()),

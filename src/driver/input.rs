@@ -34,8 +34,13 @@ impl<T: Element, D: Dimension> ArrayInput<'_, T, D> {
         }
     }
 
-    pub(crate) fn ensure_shape(&self, expected: &[usize], what: &str) -> Result<()> {
-        ensure_shape(self.shape(), expected, what)
+    /// Fails unless the input can be assigned to `target`. `what` names it in messages.
+    pub(crate) fn ensure_fits(&self, target: &DeviceArray<T, D>, what: &str) -> Result<()> {
+        ensure_shape(self.shape(), target.shape(), what)?;
+        match self {
+            Self::Host(_) => Ok(()),
+            Self::Device(array) => target.device().ensure_same(array.device(), what),
+        }
     }
 }
 

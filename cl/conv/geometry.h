@@ -1,0 +1,29 @@
+// A convolution's sizes. Offsets within one image fit an int; the batch is addressed with size_t.
+// Defines: CHANNELS_LAST (NHWC in place of NCHW).
+
+typedef struct {
+    int batch, channels, height, width;
+    int filters, out_height, out_width;
+    int stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
+    int group_channels, group_filters;
+} Geometry;
+
+// Distances between neighbours in an image of `channels` planes of `plane` pixels.
+#define CHANNEL_STEP(plane) (CHANNELS_LAST ? 1 : (plane))
+#define PIXEL_STEP(channels) (CHANNELS_LAST ? (channels) : 1)
+
+INLINE size_t input_image(Geometry g, int n) { return (size_t)n * (g.channels * g.height * g.width); }
+
+INLINE size_t output_image(Geometry g, int n) { return (size_t)n * (g.filters * g.out_height * g.out_width); }
+
+INLINE int input_offset(Geometry g, int channel, int y, int x) {
+    return channel * CHANNEL_STEP(g.height * g.width) + (y * g.width + x) * PIXEL_STEP(g.channels);
+}
+
+// `pixel` counts within the image.
+INLINE int output_offset(Geometry g, int filter, int pixel) {
+    return filter * CHANNEL_STEP(g.out_height * g.out_width) + pixel * PIXEL_STEP(g.filters);
+}
+
+// Negative coordinates turn into large unsigned ones, so one comparison checks both sides.
+INLINE bool is_inside(Geometry g, int y, int x) { return (uint)y < (uint)g.height && (uint)x < (uint)g.width; }

@@ -1,0 +1,131 @@
+//! The sizes of one convolution, checked so that kernels can index with 32 bits.
+
+use super::{Convolution, Layout};
+use crate::Result;
+use crate::driver::index_u32;
+
+/// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
+pub(super) const LARGEST_EXTENT: usize = 1 << 24;
+
+/// Filters, settings and an input shape that agree.
+pub struct Problem {
+    pub(super) settings: Convolution,
+    pub(super) batch: usize,
+    pub(super) channels: usize,
+    pub(super) size: [usize; 2],
+    pub(super) filters: usize,
+    pub(super) filter_size: [usize; 2],
+    pub(super) out_size: [usize; 2],
+}
+
+/// `Geometry` of `cl/conv/geometry.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub(super) struct Geometry([i32; 15]);
+device_struct!(Geometry);
+
+impl Problem {
+    pub(super) fn new(settings: &Convolution, weights: &[usize], input: [usize; 4]) -> Result<Self> {
+        let Convolution { layout, strides, pads, dilations, groups } = *settings;
+        let [batch, channels, height, width] = layout.to_nchw(&input);
+        let [filters, group_channels, filter_height, filter_width] = layout.to_nchw(weights);
+        let (size, filter_size) = ([height, width], [filter_height, filter_width]);
+        let needed = group_channels.saturating_mul(groups);
+        let each = if groups > 1 { format!(" in each of {groups} groups") } else { String::new() };
+        ensure_input!(
+            channels == needed,
+            "filters have {group_channels} channels{each}, so the input needs {needed} channels, but it has {channels} \
+             (shape {input:?} as {layout})"
+        );
+
+        let (mut padded, mut out_size) = ([0; 2], [0; 2]);
+        for (axis, name) in ["height", "width"].into_iter().enumerate() {
+            padded[axis] = size[axis].saturating_add(pads[axis]).saturating_add(pads[axis + 2]);
+            let largest = padded[axis].max(strides[axis]).max(dilations[axis]);
+            ensure_supported!(
+                largest <= LARGEST_EXTENT,
+                "the padded {name}, its stride and its dilation may be at most {LARGEST_EXTENT}, but one is {largest}"
+            );
+            let reach = (filter_size[axis] - 1).saturating_mul(dilations[axis]).saturating_add(1);
+            ensure_input!(
+                reach <= padded[axis] || size[axis] == 0,
+                "the filter spans a {name} of {reach}, but the padded input has only {}; add padding",
+                padded[axis]
+            );
+            out_size[axis] = padded[axis].checked_sub(reach).map_or(0, |room| room / strides[axis] + 1);
+        }
+
+        let product = |sizes: &[usize]| sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
+        index_u32(product(&[channels, padded[0], padded[1]]), "the number of values in one padded image")?;
+        index_u32(product(&[filters, out_size[0], out_size[1]]), "the number of values in one output image")?;
+        index_u32(product(&[batch, out_size[0], out_size[1]]), "the number of output pixels in the batch")?;
+        index_u32(product(weights), "the number of weights")?;
+        Ok(Self { settings: *settings, batch, channels, size, filters, filter_size, out_size })
+    }
+
+    pub(super) fn input_shape(&self) -> [usize; 4] {
+        self.settings.layout.arrange([self.batch, self.channels, self.size[0], self.size[1]])
+    }
+
+    pub(super) fn output_shape(&self) -> [usize; 4] {
+        self.settings.layout.arrange([self.batch, self.filters, self.out_size[0], self.out_size[1]])
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.input_shape().contains(&0) || self.output_shape().contains(&0)
+    }
+
+    pub(super) fn channels_last(&self) -> bool {
+        self.settings.layout == Layout::Nhwc
+    }
+
+    pub(super) fn group_channels(&self) -> usize {
+        self.channels / self.settings.groups
+    }
+
+    pub(super) fn group_filters(&self) -> usize {
+        self.filters / self.settings.groups
+    }
+
+    pub(super) fn taps(&self) -> usize {
+        self.filter_size[0] * self.filter_size[1]
+    }
+
+    /// The number of products in one output.
+    pub(super) fn depth(&self) -> usize {
+        self.taps() * self.group_channels()
+    }
+
+    /// Output pixels in the whole batch.
+    pub(super) fn pixels(&self) -> usize {
+        self.batch * self.out_size[0] * self.out_size[1]
+    }
+
+    pub(super) fn geometry(&self) -> Geometry {
+        let Convolution { strides, pads, dilations, .. } = self.settings;
+        let sizes = [
+            [self.batch, self.channels, self.size[0]],
+            [self.size[1], self.filters, self.out_size[0]],
+            [self.out_size[1], strides[0], strides[1]],
+            [dilations[0], dilations[1], pads[0]],
+            [pads[1], self.group_channels(), self.group_filters()],
+        ];
+        Geometry(std::array::from_fn(|field| sizes.as_flattened()[field] as i32))
+    }
+
+    /// `count` entries of (input offset, dy, dx, 0), one for each `pack` channels of each tap. Those past the last tap
+    /// lie outside every image.
+    pub(super) fn tap_table(&self, pack: usize, count: usize) -> Vec<i32> {
+        let (channel_step, pixel_step) = if self.channels_last() { (1, self.channels) } else { (self.size[0] * self.size[1], 1) };
+        let entry = |depth: usize| {
+            let (tap, channel) = (depth / self.group_channels(), depth % self.group_channels());
+            if tap >= self.taps() {
+                return [0, 2 * LARGEST_EXTENT, 0, 0];
+            }
+            let dy = tap / self.filter_size[1] * self.settings.dilations[0];
+            let dx = tap % self.filter_size[1] * self.settings.dilations[1];
+            [channel * channel_step + (dy * self.size[1] + dx) * pixel_step, dy, dx, 0]
+        };
+        (0..count).flat_map(|number| entry(number * pack)).map(|value| value as i32).collect()
+    }
+}

@@ -1,0 +1,161 @@
+//! Chooses the kernel and its tiles.
+
+use std::fmt;
+
+use super::geometry::Problem;
+use crate::Properties;
+
+/// The kernel that computes a convolution. All plans sum in `f32`, in different orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Plan {
+    /// For GPUs: a tiled matrix product whose input is gathered on the fly.
+    #[non_exhaustive]
+    Tiles {
+        /// Pixels and filters of a work-group.
+        tile: [usize; 2],
+        /// Pixels and filters of a work-item.
+        item: [usize; 2],
+        /// Products between two barriers.
+        depth: usize,
+    },
+    /// For CPUs: vectors of filters times a few pixels, in registers.
+    #[non_exhaustive]
+    Vectors {
+        /// Filters in a vector.
+        width: usize,
+        /// Vectors for each pixel.
+        vectors: usize,
+        /// Pixels at a time.
+        pixels: usize,
+    },
+    /// For one channel a filter: a patch of outputs for each work-item.
+    #[non_exhaustive]
+    Depthwise {
+        /// Channels in a vector; above 1 only in NHWC.
+        width: usize,
+        /// Rows and columns of the patch.
+        patch: [usize; 2],
+    },
+    /// For one channel a filter, on CPUs, in NCHW: vectors along the rows.
+    #[non_exhaustive]
+    DepthwiseRows {
+        /// Pixels in a vector.
+        width: usize,
+    },
+    /// One work-item an output. General, and slow.
+    Direct,
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tiles { tile: [pixels, filters], item, depth } => {
+                write!(f, "tiles of {pixels} x {filters} x {depth}, {} x {} an item", item[0], item[1])
+            }
+            Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
+            Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
+            Self::DepthwiseRows { width } => write!(f, "depthwise, rows in vectors of {width}"),
+            Self::Direct => f.write_str("direct"),
+        }
+    }
+}
+
+/// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
+const TILES: [([usize; 2], [usize; 2], usize, f64); 5] = [
+    ([128, 128], [8, 8], 8, 0.62),
+    ([128, 64], [8, 8], 8, 0.60),
+    ([64, 64], [8, 4], 8, 0.48),
+    ([128, 32], [8, 4], 8, 0.42),
+    ([64, 16], [4, 4], 8, 0.25),
+];
+const SWEEP_TILES: [([usize; 2], [usize; 2], usize, f64); 6] = [
+    ([128, 128], [8, 8], 16, 0.01),
+    ([128, 64], [8, 8], 16, 0.01),
+    ([64, 64], [8, 8], 8, 0.01),
+    ([64, 64], [8, 8], 16, 0.01),
+    ([64, 128], [8, 8], 16, 0.01),
+    ([64, 64], [8, 4], 16, 0.01),
+];
+/// Packing pads each group's filters to whole panels; a plan that would add more floats than this is left out.
+const MOST_PADDING: usize = 32 << 20;
+/// The depthwise kernel is unrolled over its patch of input, and keeps the filter in registers.
+const LARGEST_PATCH: usize = 256;
+const MOST_UNROLLED_TAPS: usize = 49;
+
+pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    if problem.is_empty() {
+        return vec![Plan::Direct];
+    }
+    let (mut for_gpus, mut for_cpus) = (tiles(device, problem), Vec::from_iter(vectors(device, problem)));
+    // With many filters for each channel, the matrix product has enough to share.
+    if problem.group_channels() == 1 && problem.group_filters() < 16 {
+        let width = device.vector_width::<f32>();
+        let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
+        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 1] }));
+        for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
+        if std::env::var_os("SWEEP").is_some() {
+            let list = if device.is_cpu() { &mut for_cpus } else { &mut for_gpus };
+            list.truncate(1);
+            for patch in [[1, 4], [2, 2], [4, 1], [8, 1], [4, 4], [14, 1], [7, 2], [8, 2], [2, 4], [1, 8]] {
+                list.extend(depthwise(problem, width, patch));
+            }
+        }
+    }
+    let mut plans = if device.is_cpu() { [for_cpus, for_gpus].concat() } else { [for_gpus, for_cpus].concat() };
+    plans.push(Plan::Direct);
+    plans
+}
+
+fn padding_fits(problem: &Problem, panel: usize, depth_step: usize) -> bool {
+    let padded = problem.group_filters().next_multiple_of(panel) * problem.depth().next_multiple_of(depth_step);
+    (padded - problem.group_filters() * problem.depth()).saturating_mul(problem.settings.groups) <= MOST_PADDING
+}
+
+/// The tiles that the device can run, by their estimated time.
+fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    let sweep: &[_] = if std::env::var_os("SWEEP").is_some() { &SWEEP_TILES } else { &[] };
+    let mut timed = Vec::new();
+    for &(tile @ [pixels, filters], item, depth, efficiency) in TILES.iter().chain(sweep) {
+        let group_size = pixels / item[0] * (filters / item[1]);
+        let local_bytes = 2 * depth * (pixels + 4 + filters) * size_of::<f32>();
+        if group_size > device.max_group_size || local_bytes > device.local_memory_bytes || !padding_fits(problem, filters, depth) {
+            continue;
+        }
+        let groups = problem.pixels().div_ceil(pixels) * problem.group_filters().div_ceil(filters) * problem.settings.groups;
+        let rounds = groups.div_ceil(device.compute_units.max(1));
+        // With fewer work-items than this on a compute unit, nothing hides their waits.
+        let fill = ((rounds * group_size) as f64 / 384.0).sqrt().min(1.0);
+        timed.push(((rounds * pixels * filters) as f64 / (efficiency * fill), Plan::Tiles { tile, item, depth }));
+    }
+    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    timed.into_iter().map(|(_, plan)| plan).collect()
+}
+
+fn vectors(device: &Properties, problem: &Problem) -> Option<Plan> {
+    let filters = problem.group_filters();
+    let width = device.vector_width::<f32>().min(filters.next_power_of_two().max(4));
+    // Twelve sums, two vectors of weights and a broadcast fill 16 registers; AVX-512 has 32.
+    let most = if width == 16 && filters.is_multiple_of(64) { 4 } else { 2 };
+    let vectors = filters.div_ceil(width).min(most);
+    padding_fits(problem, width * vectors, 1).then_some(Plan::Vectors { width, vectors, pixels: 6 })
+}
+
+fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan> {
+    let by_channels = problem.channels_last() && problem.group_filters() == 1;
+    let width = if by_channels { widest.min(1 << problem.filters.trailing_zeros()) } else { 1 };
+    [patch, [1, 1]].into_iter().find(|&patch| patch_fits(problem, patch)).map(|patch| Plan::Depthwise { width, patch })
+}
+
+pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
+    let (strides, dilations) = (problem.settings.strides, problem.settings.dilations);
+    let side = |axis: usize| (patch[axis] - 1) * strides[axis] + (problem.filter_size[axis] - 1) * dilations[axis] + 1;
+    patch.iter().all(|length| (1..=LARGEST_PATCH).contains(length))
+        && problem.taps() <= MOST_UNROLLED_TAPS
+        && side(0).saturating_mul(side(1)) <= LARGEST_PATCH
+}
+
+/// Whether the tiled kernel's grids of work-items divide these sizes.
+pub(super) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
+    TILES.iter().chain(&SWEEP_TILES).any(|known| (known.0, known.1, known.2) == (tile, item, depth))
+}
