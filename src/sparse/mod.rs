@@ -1,1 +1,41 @@
-//! sparse
+//! Sparse matrices, their product with a vector, and conjugate gradient for positive definite systems, real symmetric
+//! or complex Hermitian.
+//!
+//! **Success means that the recomputed |b - Ax| meets the tolerance.** Anything else is an
+//! [`Error::NotConverged`](crate::Error::NotConverged) or [`Error::Breakdown`](crate::Error::Breakdown) that names its
+//! [`Status`] and keeps the last iterate.
+//!
+//! ```
+//! use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Shape};
+//! use clathra::{Base, Device};
+//!
+//! let matrix = CsrMatrix::from_triplets(2, 2, [(0, 0, 4.0), (0, 1, 1.0), (1, 0, 1.0), (1, 1, 3.0)])?;
+//! let mut solver = Base::new(&Device::best()?, ConjugateGradient::<f64>::new())?.load(&matrix)?.pin(Shape::vector())?;
+//!
+//! let report = solver.run(&[6.0, 7.0], Options::new().rtol(1e-12))?;
+//! let x = solver.solution().to_vec()?;
+//! assert!(report.relative_residual <= 1e-12 && (x[1] - 2.0).abs() < 1e-11);
+//! # Ok::<(), clathra::Error>(())
+//! ```
+
+mod iteration;
+mod matrix;
+mod multiplier;
+mod options;
+mod plan;
+mod product;
+mod slices;
+mod solver;
+mod steps;
+mod system;
+mod value;
+
+pub use crate::error::{Failure, Report, Status};
+pub use matrix::CsrMatrix;
+pub use options::{Options, Progress};
+pub use plan::{Plan, Shape, Storage};
+pub use product::{Product, multiply};
+pub use solver::{ConjugateGradient, Solution, solve};
+pub use steps::{Step, Steps};
+pub use system::{Operator, Preconditioner, System};
+pub use value::Value;

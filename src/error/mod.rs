@@ -1,6 +1,10 @@
 //! The one error type of the library.
 
+mod report;
+
 use std::path::PathBuf;
+
+pub use report::{Failure, Report, Status};
 
 /// A result whose error is this library's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +40,14 @@ pub enum Error {
         /// What the compiler printed.
         log: String,
     },
+
+    /// A solve reached its limit, stagnated or was stopped.
+    #[error("{0}")]
+    NotConverged(Box<Failure>),
+
+    /// A solve met something that is not positive definite or not finite.
+    #[error("{0}")]
+    Breakdown(Box<Failure>),
 
     /// A file's content is wrong.
     #[error("{}{}: {message}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
@@ -74,6 +86,16 @@ pub enum Error {
     /// The caller's own callback failed.
     #[error(transparent)]
     Callback(anyhow::Error),
+}
+
+impl Error {
+    /// The report and last iterate, if this is [`NotConverged`](Self::NotConverged) or [`Breakdown`](Self::Breakdown).
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::NotConverged(failure) | Self::Breakdown(failure) => Some(failure),
+            _ => None,
+        }
+    }
 }
 
 /// Makes an [`Error::InvalidInput`] from a format string.

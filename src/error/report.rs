@@ -1,0 +1,98 @@
+//! How a solve ended.
+
+use std::any::Any;
+use std::fmt;
+
+use super::Error;
+
+/// Why a solve ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// The recomputed |b - Ax| meets the tolerance.
+    Converged,
+    /// The iteration limit was reached.
+    LimitReached,
+    /// Rounding keeps the recomputed residual above the tolerance.
+    Stagnation,
+    /// The progress callback asked to stop.
+    Stopped,
+    /// The matrix or the preconditioner is not positive definite.
+    NotPositiveDefinite,
+    /// An infinity or a NaN was given or arose.
+    NotFinite,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Converged => "converged",
+            Self::LimitReached => "limit-reached",
+            Self::Stagnation => "stagnation",
+            Self::Stopped => "stopped",
+            Self::NotPositiveDefinite => "not-positive-definite",
+            Self::NotFinite => "not-finite",
+        })
+    }
+}
+
+/// What a solve did.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Why it ended.
+    pub status: Status,
+    /// The number of updates of x.
+    pub iterations: usize,
+    /// |b - Ax| in the 2-norm, recomputed from the last iterate.
+    pub residual: f64,
+    /// `residual` over |b|; 0 if b is 0.
+    pub relative_residual: f64,
+    /// How often b - Ax was recomputed.
+    pub true_residuals: usize,
+}
+
+/// A solve that did not meet its tolerance.
+pub struct Failure {
+    report: Report,
+    cause: &'static str,
+    iterate: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Failure {
+    /// The error for a report whose status is not `Converged`. `cause` says why, and what to do.
+    pub(crate) fn error(report: Report, cause: &'static str) -> Error {
+        let failure = Box::new(Self { report, cause, iterate: None });
+        match report.status {
+            Status::NotPositiveDefinite | Status::NotFinite => Error::Breakdown(failure),
+            _ => Error::NotConverged(failure),
+        }
+    }
+
+    pub(crate) fn keep_iterate<T: Send + Sync + 'static>(&mut self, iterate: Vec<T>) {
+        self.iterate = Some(Box::new(iterate));
+    }
+
+    /// The status, the iterations and the residual of the last iterate.
+    pub fn report(&self) -> Report {
+        self.report
+    }
+
+    /// The last iterate, if `T` is the system's type. A pinned solver keeps it on the device instead, as its `solution`.
+    pub fn last_iterate<T: 'static>(&self) -> Option<&[T]> {
+        self.iterate.as_ref()?.downcast_ref::<Vec<T>>().map(Vec::as_slice)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { iterations, relative_residual, .. } = self.report;
+        write!(f, "no solution after {iterations} iterations (relative residual {relative_residual:.2e}): {}", self.cause)
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Failure").field("report", &self.report).field("cause", &self.cause).finish_non_exhaustive()
+    }
+}

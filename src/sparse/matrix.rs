@@ -1,0 +1,194 @@
+//! A sparse matrix on the host.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::Value;
+use crate::driver::index_u32;
+use crate::{Error, Result};
+
+/// Where a matrix has entries.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Pattern {
+    pub(super) column_count: usize,
+    pub(super) offsets: Vec<u32>,
+    pub(super) columns: Vec<u32>,
+}
+
+impl Pattern {
+    pub(super) fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub(super) fn span(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+}
+
+/// A matrix in compressed sparse rows, with up to 2^31 - 1 rows, columns and entries.
+/// Each row's columns are sorted and distinct; explicit zeros are kept.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CsrMatrix<T> {
+    pub(super) pattern: Arc<Pattern>,
+    values: Vec<T>,
+}
+
+impl<T: Value> CsrMatrix<T> {
+    /// From the three CSR arrays, with indices of any integer type, counted from 0. A row's columns may come in any
+    /// order; repeated ones add up.
+    pub fn from_csr<O, I>(rows: usize, columns: usize, row_offsets: &[O], column_indices: &[I], values: &[T]) -> Result<Self>
+    where
+        O: Copy + TryInto<usize> + Display,
+        I: Copy + TryInto<usize> + Display,
+    {
+        check_sizes(rows, columns, values.len())?;
+        let count = values.len();
+        ensure_input!(row_offsets.len() == rows + 1, "{rows} rows need {} offsets, but there are {}", rows + 1, row_offsets.len());
+        ensure_input!(column_indices.len() == count, "{count} values need {count} columns, but there are {}", column_indices.len());
+        let mut offsets: Vec<u32> = Vec::with_capacity(rows + 1);
+        for (row, &offset) in row_offsets.iter().enumerate() {
+            let least = if row == rows { count } else { offsets.last().map_or(0, |&last| last as usize) };
+            let allowed = least..=if row == 0 { 0 } else { count };
+            let checked = offset.try_into().ok().filter(|offset| allowed.contains(offset)).ok_or_else(|| {
+                invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}")
+            })?;
+            offsets.push(checked as u32);
+        }
+        let column = |(entry, &index): (usize, &I)| match index.try_into() {
+            Ok(column) if column < columns => Ok(column as u32),
+            _ => Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns")),
+        };
+        let indices = column_indices.iter().enumerate().map(column).collect::<Result<_>>()?;
+        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values.to_vec()))
+    }
+
+    /// From (row, column, value) in any order, counted from 0. Repeated positions add up.
+    pub fn from_triplets(rows: usize, columns: usize, triplets: impl IntoIterator<Item = (usize, usize, T)>) -> Result<Self> {
+        check_sizes(rows, columns, 0)?;
+        let narrow = |(entry, (row, column, value))| {
+            ensure_input!(
+                row < rows && column < columns,
+                "entry {entry} is at ({row}, {column}), which is out of range for a {rows} x {columns} matrix"
+            );
+            Ok((row as u32, column as u32, value))
+        };
+        let triplets: Vec<_> = triplets.into_iter().enumerate().map(narrow).collect::<Result<_>>()?;
+        check_sizes(rows, columns, triplets.len())?;
+
+        let mut offsets = vec![0u32; rows + 1];
+        for &(row, ..) in &triplets {
+            offsets[row as usize] += 1;
+        }
+        for row in 0..rows {
+            offsets[row + 1] += offsets[row];
+        }
+        // Filling each row from its end leaves its offset at its start.
+        let (mut indices, mut values) = (vec![0; triplets.len()], vec![T::zero(); triplets.len()]);
+        for &(row, column, value) in triplets.iter().rev() {
+            offsets[row as usize] -= 1;
+            let place = offsets[row as usize] as usize;
+            (indices[place], values[place]) = (column, value);
+        }
+        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values))
+    }
+
+    /// Sorts each row and adds up repeats, in the order given.
+    fn canonical(mut pattern: Pattern, mut values: Vec<T>) -> Self {
+        let (mut kept, mut entries) = (0, Vec::new());
+        for row in 0..pattern.rows() {
+            let span = pattern.span(row);
+            pattern.offsets[row] = kept as u32;
+            if kept == span.start && pattern.columns[span.clone()].is_sorted_by(|a, b| a < b) {
+                kept = span.end;
+                continue;
+            }
+            entries.clear();
+            entries.extend(span.map(|entry| (pattern.columns[entry], values[entry])));
+            entries.sort_by_key(|&(column, _)| column);
+            for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
+                pattern.columns[kept] = repeats[0].0;
+                values[kept] = repeats[1..].iter().fold(repeats[0].1, |sum, entry| sum + entry.1);
+                kept += 1;
+            }
+        }
+        let rows = pattern.rows();
+        pattern.offsets[rows] = kept as u32;
+        pattern.columns.truncate(kept);
+        values.truncate(kept);
+        Self { pattern: Arc::new(pattern), values }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.pattern.rows()
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.pattern.column_count
+    }
+
+    /// The stored values, row by row.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The stored values, to change before an `update`.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// The (column, value) of each entry of a row; none if there is no such row.
+    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + '_ {
+        let span = if row < self.rows() { self.pattern.span(row) } else { 0..0 };
+        span.map(|entry| (self.pattern.columns[entry] as usize, self.values[entry]))
+    }
+
+    /// The (row, column, value) of each entry, row by row.
+    pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, T)> + '_ {
+        (0..self.rows()).flat_map(|row| self.row(row).map(move |(column, value)| (row, column, value)))
+    }
+
+    /// The entry at a position; 0 if none is stored.
+    pub fn get(&self, row: usize, column: usize) -> T {
+        let span = if row < self.rows() { self.pattern.span(row) } else { 0..0 };
+        let found = self.pattern.columns[span.clone()].binary_search_by_key(&column, |&column| column as usize);
+        found.map_or(T::zero(), |place| self.values[span.start + place])
+    }
+
+    /// The same pattern with other values, such as those of another precision.
+    pub fn map<U: Value>(&self, convert: impl FnMut(T) -> U) -> CsrMatrix<U> {
+        CsrMatrix { pattern: self.pattern.clone(), values: self.values.iter().copied().map(convert).collect() }
+    }
+
+    /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance` times
+    /// the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
+    pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
+        let differs = |&(row, column, value): &(usize, usize, T)| {
+            let (value, mirror) = (value.to_complex(), self.get(column, row).to_complex().conj());
+            (value - mirror).l1_norm() > tolerance * value.l1_norm().max(mirror.l1_norm())
+        };
+        self.triplets().find(differs).map(|(row, column, _)| (row, column))
+    }
+
+    /// The matrix with its zeros written out.
+    pub fn to_dense(&self) -> Result<Array2<T>> {
+        let (shape, mut values) = ((self.rows(), self.columns()), Vec::new());
+        let count = shape.0.saturating_mul(shape.1);
+        values.try_reserve_exact(count).map_err(|_| {
+            Error::OutOfMemory(format!("the host has no room for a dense {} x {} matrix", shape.0, shape.1))
+        })?;
+        values.resize(count, T::zero());
+        self.triplets().for_each(|(row, column, value)| values[row * shape.1 + column] = value);
+        Array2::from_shape_vec(shape, values).map_err(|error| invalid!("{error}"))
+    }
+}
+
+fn check_sizes(rows: usize, columns: usize, entries: usize) -> Result<()> {
+    index_u32(rows, "the number of rows")?;
+    index_u32(columns, "the number of columns")?;
+    index_u32(entries, "the number of entries").map(drop)
+}

@@ -1,0 +1,113 @@
+//! What a caller chooses for one solve.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use super::Value;
+use crate::{ArrayInput, Real, Result};
+
+/// Where a solve stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Iterations so far.
+    pub iterations: usize,
+    /// The iteration's own estimate of |b - Ax|, which rounding can carry below the true value.
+    pub residual: f64,
+    /// `residual` over |b|.
+    pub relative_residual: f64,
+}
+
+type Callback<'a> = Box<dyn FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a>;
+
+pub(super) enum Guess<'a, T: Value> {
+    Zero,
+    Given(ArrayInput<'a, T>),
+    LastSolution,
+}
+
+/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm.
+pub struct Options<'a, T: Value> {
+    pub(super) rtol: f64,
+    pub(super) atol: f64,
+    pub(super) max_iterations: Option<usize>,
+    pub(super) replace_every: Option<usize>,
+    pub(super) guess: Guess<'a, T>,
+    pub(super) progress: Option<(usize, Callback<'a>)>,
+}
+
+impl<T: Value> Default for Options<'_, T> {
+    fn default() -> Self {
+        let rtol = if T::Real::BITS == 64 { 1e-8 } else { 1e-5 };
+        Self { rtol, atol: 0.0, max_iterations: None, replace_every: None, guess: Guess::Zero, progress: None }
+    }
+}
+
+impl<'a, T: Value> Options<'a, T> {
+    /// From x = 0 to a relative tolerance of 1e-8, or 1e-5 in single precision, in at most ten iterations for each row.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the tolerance relative to |b|.
+    #[must_use]
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol, ..self }
+    }
+
+    /// Sets the absolute tolerance.
+    #[must_use]
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// Sets the iteration limit.
+    #[must_use]
+    pub fn max_iterations(self, limit: usize) -> Self {
+        Self { max_iterations: Some(limit), ..self }
+    }
+
+    /// Starts from this x.
+    #[must_use]
+    pub fn initial_guess(self, x: impl Into<ArrayInput<'a, T>>) -> Self {
+        Self { guess: Guess::Given(x.into()), ..self }
+    }
+
+    /// Starts from a pinned solver's last solution or iterate, which is still on the device.
+    #[must_use]
+    pub fn warm_start(self) -> Self {
+        Self { guess: Guess::LastSolution, ..self }
+    }
+
+    /// Replaces the iteration's residual by b - Ax every `interval` iterations, so that the two cannot drift apart.
+    #[must_use]
+    pub fn replace_residual_every(self, interval: usize) -> Self {
+        Self { replace_every: Some(interval), ..self }
+    }
+
+    /// Calls `callback` every `interval` iterations; each call waits for the device. `Break` ends the solve at that
+    /// iteration with [`Status::Stopped`](super::Status::Stopped).
+    #[must_use]
+    pub fn progress(self, interval: usize, callback: impl FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a) -> Self {
+        Self { progress: Some((interval, Box::new(callback))), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
+            ensure_input!(tolerance >= 0.0 && tolerance.is_finite(), "{name} must be a number of 0 or more, but is {tolerance}");
+        }
+        ensure_input!(self.replace_every != Some(0), "the residual cannot be replaced every 0 iterations");
+        ensure_input!(!matches!(self.progress, Some((0, _))), "progress cannot be reported every 0 iterations");
+        Ok(())
+    }
+}
+
+impl<T: Value> fmt::Debug for Options<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("rtol", &self.rtol)
+            .field("atol", &self.atol)
+            .field("max_iterations", &self.max_iterations)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! The sparse product as an algorithm of its own.
+
+use std::marker::PhantomData;
+
+use super::multiplier::{self, DeviceMatrix, Multiplier};
+use super::plan::{self, Problem};
+use super::{CsrMatrix, Plan, Shape, Value};
+use crate::driver::{Sealed, Source, Staging};
+use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
+
+/// Computes A x in one call.
+pub fn multiply<'a, T: Value>(device: &Device, matrix: &CsrMatrix<T>, x: impl Into<ArrayInput<'a, T>>) -> Result<Vec<T>> {
+    Base::new(device, Product::new())?.load(matrix)?.run(x)?.to_vec()
+}
+
+/// The product of a sparse matrix of any shape with a vector. Its operand is a [`CsrMatrix`], and `update` takes one
+/// with the same pattern.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Product<T: Value = f64>(PhantomData<T>);
+
+impl<T: Value> Product<T> {
+    /// The product.
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: Value> Base<Resident<Product<T>>> {
+    /// Computes A x.
+    pub fn run<'a>(&self, x: impl Into<ArrayInput<'a, T>>) -> Result<DeviceArray<T>> {
+        let mut pinned = self.pin(Shape::vector())?;
+        pinned.run(x)?;
+        Ok(pinned.state.workspace.y)
+    }
+}
+
+impl<T: Value> Base<Pinned<Product<T>>> {
+    /// Computes A x.
+    pub fn run<'a>(&mut self, x: impl Into<ArrayInput<'a, T>>) -> Result<&DeviceArray<T>> {
+        self.launch(x.into())
+    }
+}
+
+pub struct Workspace<T: Value> {
+    multiplier: Multiplier<T>,
+    x: Staging<T>,
+    y: DeviceArray<T>,
+}
+
+impl<T: Value> Sealed for Product<T> {}
+
+impl<T: Value> Algorithm for Product<T> {
+    type Operand<'a> = &'a CsrMatrix<T>;
+    type Shape<'a> = Shape;
+    type Plan = Plan;
+    type Loaded = DeviceMatrix<T>;
+    type Problem = Problem;
+    type Workspace = Workspace<T>;
+    type Input<'a> = ArrayInput<'a, T>;
+    type Output<'w> = &'w DeviceArray<T>;
+
+    fn source(&self, device: &Properties) -> Result<Source> {
+        let plan = plan::candidates::<T>(device, &Problem::matrix_free(0))[0];
+        Ok(multiplier::source::<T>(plan.group_size, plan.batch))
+    }
+
+    fn upload(&self, device: &Device, matrix: &CsrMatrix<T>) -> Result<DeviceMatrix<T>> {
+        DeviceMatrix::new(device, matrix)
+    }
+
+    fn overwrite(&self, loaded: &mut DeviceMatrix<T>, matrix: &CsrMatrix<T>) -> Result<()> {
+        loaded.overwrite(matrix)
+    }
+
+    fn duplicate(&self, loaded: &DeviceMatrix<T>) -> Result<DeviceMatrix<T>> {
+        loaded.try_clone()
+    }
+
+    fn problem(&self, loaded: &DeviceMatrix<T>, _: Shape) -> Result<Problem> {
+        Ok(Problem::of(loaded.pattern()))
+    }
+
+    fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
+        plan::candidates::<T>(device, problem)
+    }
+
+    fn workspace(&self, device: &Device, loaded: &DeviceMatrix<T>, _: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+        Ok(Workspace {
+            multiplier: Multiplier::new(device, loaded, plan)?,
+            x: Staging::new(device, &[loaded.pattern().column_count])?,
+            y: DeviceArray::uninit(device, loaded.pattern().rows())?,
+        })
+    }
+
+    fn refresh(&self, loaded: &DeviceMatrix<T>, _: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
+        workspace.multiplier.refresh(loaded)
+    }
+
+    fn launch<'w>(
+        &self,
+        loaded: &DeviceMatrix<T>,
+        _: &Problem,
+        Workspace { multiplier, x: staging, y }: &'w mut Workspace<T>,
+        x: ArrayInput<'_, T>,
+    ) -> Result<&'w DeviceArray<T>> {
+        let x = staging.on_device(x.into(), &[loaded.pattern().column_count], "x, with one value for each column,")?;
+        multiplier.multiply(loaded, x, y, None)?;
+        Ok(y)
+    }
+}

@@ -1,0 +1,125 @@
+//! Conjugate gradient on `Base`.
+
+use std::marker::PhantomData;
+
+use super::iteration::{self, Workspace};
+use super::plan::{self, Problem};
+use super::system::{Loaded, Map};
+use super::{Options, Plan, Report, Shape, Steps, System, Value};
+use crate::driver::{Sealed, Source};
+use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
+
+/// Solves A x = b in one call. A failure carries the [last iterate](super::Failure::last_iterate).
+pub fn solve<'a, T: Value>(
+    device: &Device,
+    system: impl Into<System<'a, T>>,
+    b: impl Into<ArrayInput<'a, T>>,
+    options: Options<'a, T>,
+) -> Result<Solution<T>> {
+    Base::new(device, ConjugateGradient::new())?.load(system)?.run(b, options)
+}
+
+/// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and kind
+/// of preconditioner.
+///
+/// The matrix must be Hermitian and positive definite, or semidefinite with b in its range.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ConjugateGradient<T: Value = f64>(PhantomData<T>);
+
+impl<T: Value> ConjugateGradient<T> {
+    /// The solver.
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// A solved system.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Solution<T: Value> {
+    /// The solution, still on the device.
+    pub x: DeviceArray<T>,
+    /// The iterations and the residual.
+    pub report: Report,
+}
+
+impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
+    /// Solves A x = b. A failure carries the [last iterate](super::Failure::last_iterate).
+    pub fn run<'a>(&self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Solution<T>> {
+        let mut pinned = self.pin(Shape::vector())?;
+        let mut result = pinned.run(b, options);
+        if let Err(Error::NotConverged(failure) | Error::Breakdown(failure)) = &mut result {
+            failure.keep_iterate(pinned.solution().to_vec()?);
+        }
+        Ok(Solution { report: result?, x: pinned.state.workspace.x })
+    }
+}
+
+impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
+    /// Solves A x = b. Whether it succeeds or not, [`solution`](Self::solution) then has the last iterate.
+    pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
+        self.launch((b.into(), options))
+    }
+
+    /// Begins a solve that the caller takes one iteration at a time.
+    pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
+        Steps::new(&self.state.resident.loaded, &mut self.state.workspace, b.into(), options)
+    }
+
+    /// The last solve's solution or last iterate; zeros before the first.
+    pub fn solution(&self) -> &DeviceArray<T> {
+        &self.state.workspace.x
+    }
+}
+
+impl<T: Value> Sealed for ConjugateGradient<T> {}
+
+impl<T: Value> Algorithm for ConjugateGradient<T> {
+    type Operand<'a> = System<'a, T>;
+    type Shape<'a> = Shape;
+    type Plan = Plan;
+    type Loaded = Loaded<T>;
+    type Problem = Problem;
+    type Workspace = Workspace<T>;
+    type Input<'a> = (ArrayInput<'a, T>, Options<'a, T>);
+    type Output<'w> = Report;
+
+    fn source(&self, device: &Properties) -> Result<Source> {
+        Ok(iteration::source::<T>(&plan::candidates::<T>(device, &Problem::matrix_free(0))[0]))
+    }
+
+    fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
+        Loaded::new(device, system)
+    }
+
+    fn overwrite(&self, loaded: &mut Loaded<T>, system: System<'_, T>) -> Result<()> {
+        loaded.overwrite(system)
+    }
+
+    fn duplicate(&self, loaded: &Loaded<T>) -> Result<Loaded<T>> {
+        loaded.try_clone()
+    }
+
+    fn problem(&self, loaded: &Loaded<T>, _: Shape) -> Result<Problem> {
+        Ok(match &loaded.map {
+            Map::Matrix(matrix) => Problem::of(matrix.pattern()),
+            Map::Operator(_) => Problem::matrix_free(loaded.size),
+        })
+    }
+
+    fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
+        plan::candidates::<T>(device, problem)
+    }
+
+    fn workspace(&self, device: &Device, loaded: &Loaded<T>, _: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+        Workspace::new(device, loaded, plan)
+    }
+
+    fn refresh(&self, loaded: &Loaded<T>, _: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
+        workspace.refresh(loaded)
+    }
+
+    fn launch(&self, loaded: &Loaded<T>, _: &Problem, workspace: &mut Workspace<T>, (b, options): Self::Input<'_>) -> Result<Report> {
+        Steps::new(loaded, workspace, b, options)?.finish()
+    }
+}
