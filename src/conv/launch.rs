@@ -22,7 +22,7 @@ pub struct Workspace {
     taps: Option<DeviceArray<i32>>,
     steps: Option<i32>,
     input: Staging<f32>,
-    output: DeviceArray<f32, Ix4>,
+    pub(super) output: DeviceArray<f32, Ix4>,
 }
 
 /// The filters as a plan reads them; `pack_filters` in `cl/conv/direct.cl` describes the order.
@@ -172,7 +172,7 @@ impl Workspace {
         index_u32(recipe.items.div_ceil(recipe.group_size), "the number of work-groups")?;
         Ok(Self {
             input: Staging::new(device, &problem.input_shape())?,
-            output: DeviceArray::uninit(device, problem.output_shape())?,
+            output: DeviceArray::zeros(device, problem.output_shape())?,
             convolve: device.program(&recipe.source)?.kernel(recipe.kernel, recipe.group_size)?,
             items: recipe.items,
             geometry: problem.geometry(),
@@ -203,9 +203,5 @@ impl Workspace {
         // SAFETY: all arrays have the geometry's sizes, and the recipe sized the launch, the packing and the table.
         unsafe { self.convolve.launch_items(self.items, &all[..count]) }?;
         Ok(&self.output)
-    }
-
-    pub(super) fn into_output(self) -> DeviceArray<f32, Ix4> {
-        self.output
     }
 }

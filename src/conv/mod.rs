@@ -55,7 +55,7 @@ impl Base<Resident<Convolution>> {
         let input = input.into();
         let mut pinned = self.pin(input.raw_dim())?;
         pinned.run(input)?;
-        Ok(pinned.state.workspace.into_output())
+        Ok(pinned.state.workspace.output)
     }
 
     /// The settings in use.
@@ -79,9 +79,9 @@ impl Base<Pinned<Convolution>> {
         self.launch(input.into())
     }
 
-    /// The shape of the output, in the layout's order.
-    pub fn output_shape(&self) -> [usize; 4] {
-        self.state.problem.output_shape()
+    /// The result of the last run; zeros before the first.
+    pub fn output(&self) -> &DeviceArray<f32, Ix4> {
+        &self.state.workspace.output
     }
 }
 

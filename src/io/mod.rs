@@ -1,1 +1,19 @@
-//! io
+//! File formats: NumPy arrays, Matrix Market, atomic models and lists of reflections.
+//!
+//! Any input may be gzipped, whatever its name. Text may have a byte-order mark and any kind of line ending. An error
+//! names the file and, where there is one, the line; remarks that are no error go to the `log` crate as warnings.
+
+mod cif;
+mod file;
+mod matrix_market;
+mod mmcif;
+mod model;
+mod npy;
+mod pdb;
+mod reflection_table;
+mod small_molecule;
+
+pub use matrix_market::{Matrix, read_matrix_market, write_matrix_market};
+pub use model::{Model, read_model};
+pub use npy::{NpyArray, NumberKind, is_npy, read_npy, write_npy};
+pub use reflection_table::{ReflectionList, read_reflections};

@@ -39,6 +39,11 @@ impl<T: Value> Base<Pinned<Product<T>>> {
     pub fn run<'a>(&mut self, x: impl Into<ArrayInput<'a, T>>) -> Result<&DeviceArray<T>> {
         self.launch(x.into())
     }
+
+    /// The result of the last run; zeros before the first.
+    pub fn output(&self) -> &DeviceArray<T> {
+        &self.state.workspace.y
+    }
 }
 
 pub struct Workspace<T: Value> {
@@ -88,7 +93,7 @@ impl<T: Value> Algorithm for Product<T> {
         Ok(Workspace {
             multiplier: Multiplier::new(device, loaded, plan)?,
             x: Staging::new(device, &[loaded.pattern().column_count])?,
-            y: DeviceArray::uninit(device, loaded.pattern().rows())?,
+            y: DeviceArray::zeros(device, loaded.pattern().rows())?,
         })
     }
 

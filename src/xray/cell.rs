@@ -78,7 +78,11 @@ impl UnitCell {
     /// Cartesian U from the U of a small-molecule CIF file, both in the order 11, 22, 33, 12, 13, 23.
     pub fn cartesian_u_from_cif(&self, u: [f64; 6]) -> [f64; 6] {
         let reciprocal = self.fractionalization.map(|row| dot(row, row).sqrt());
-        let u_star = std::array::from_fn(|k| u[k] * reciprocal[PACKED[k].0] * reciprocal[PACKED[k].1]);
+        self.cartesian_u(std::array::from_fn(|k| u[k] * reciprocal[PACKED[k].0] * reciprocal[PACKED[k].1]))
+    }
+
+    /// Cartesian U from U*, for which T = exp(-2 pi² h U* h).
+    pub fn cartesian_u(&self, u_star: [f64; 6]) -> [f64; 6] {
         transform_symmetric(&self.orthogonalization, u_star)
     }
 

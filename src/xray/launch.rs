@@ -89,7 +89,7 @@ where
     starts: DeviceArray<T>,
     entries: DeviceArray<Entry<T>>,
     sums: DeviceArray<T>,
-    factors: DeviceArray<Complex<T>>,
+    pub(super) factors: DeviceArray<Complex<T>>,
 }
 
 pub(super) fn general_source<T: Real>(operations: usize) -> Source {
@@ -200,10 +200,6 @@ where
             }
         }
         Ok(&self.factors)
-    }
-
-    pub(super) fn into_factors(self) -> DeviceArray<Complex<T>> {
-        self.factors
     }
 }
 

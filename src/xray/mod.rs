@@ -100,7 +100,7 @@ where
     pub fn run<'a>(&self, reflections: impl Into<Reflections<'a>>) -> Result<DeviceArray<Complex<T>>> {
         let mut pinned = self.pin(reflections)?;
         pinned.run()?;
-        Ok(pinned.state.workspace.into_factors())
+        Ok(pinned.state.workspace.factors)
     }
 }
 
@@ -111,6 +111,11 @@ where
     /// Computes F at the pinned reflections, in their order. Systematic absences are exactly 0.
     pub fn run(&mut self) -> Result<&DeviceArray<Complex<T>>> {
         self.launch(())
+    }
+
+    /// The result of the last run; zeros before the first.
+    pub fn output(&self) -> &DeviceArray<Complex<T>> {
+        &self.state.workspace.factors
     }
 }
 

@@ -18,6 +18,16 @@ pub enum Reflections<'a> {
     Points(&'a [[f64; 3]]),
 }
 
+impl Reflections<'_> {
+    /// The reflections as real numbers.
+    pub fn to_points(self) -> Vec<[f64; 3]> {
+        match self {
+            Self::Indices(list) => list.iter().map(|hkl| hkl.map(f64::from)).collect(),
+            Self::Points(list) => list.to_vec(),
+        }
+    }
+}
+
 macro_rules! reflections_from {
     ($variant:ident, $index:ty) => {
         impl<'a> From<&'a [[$index; 3]]> for Reflections<'a> {
@@ -63,10 +73,8 @@ pub struct Problem {
 impl Problem {
     pub(super) fn new(crystal: &Crystal, atoms: usize, reflections: Reflections<'_>) -> Result<Self> {
         let group = crystal.space_group();
-        let (list, symmetry): (Vec<[f64; 3]>, _) = match reflections {
-            Reflections::Indices(list) => (list.iter().map(|hkl| hkl.map(f64::from)).collect(), group.factored()),
-            Reflections::Points(list) => (list.to_vec(), group.unfactored()),
-        };
+        let list = reflections.to_points();
+        let symmetry = if matches!(reflections, Reflections::Indices(_)) { group.factored() } else { group.unfactored() };
         let outputs = index_u32(list.len(), "the number of reflections")?;
         let images = atoms.saturating_mul(symmetry.operations.len());
         index_u32(images, "the number of atoms times operations")?;

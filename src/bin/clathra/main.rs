@@ -1,2 +1,99 @@
-//! Benchmark.
-fn main() {}
+//! The `clathra` command: reads files, calls the library and writes files.
+
+mod conv;
+mod demo;
+mod devices;
+mod matrix;
+mod output;
+mod peaks;
+mod progress;
+mod solve;
+mod xray;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use clathra::Device;
+
+use progress::Progress;
+
+/// Portable OpenCL compute: structure factors, peak finding, conjugate gradient and convolution.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done; 1 bad input or device failure; 2 bad usage; 3 a solve that failed.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// gpu, cpu, an index from `clathra devices`, or part of a name [default: CLATHRA_DEVICE, else the best]
+    #[arg(long, global = true, value_name = "SPEC")]
+    device: Option<String>,
+    /// The result, written whole or not at all; without it, tables go to standard output
+    #[arg(short, long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print one JSON object in place of the summary
+    #[arg(long, global = true)]
+    json: bool,
+    /// Run the pinned computation this often, and report the median time
+    #[arg(long, global = true, value_name = "N", default_value = "1")]
+    repeat: std::num::NonZeroUsize,
+}
+
+impl Common {
+    fn device(&self) -> clathra::Result<Device> {
+        self.device.as_deref().map_or_else(Device::best, Device::select)
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the OpenCL devices
+    Devices,
+    /// Run all four algorithms on small built-in problems, and check each
+    Demo,
+    /// Compute structure factors from a PDB, mmCIF or CIF model
+    Xray(xray::Arguments),
+    /// Threshold and cluster a complex series, or each row of a batch
+    Peaks(peaks::Arguments),
+    /// Solve a positive definite system by conjugate gradient
+    Solve(solve::Arguments),
+    /// Describe a Matrix Market file; with -o, write it out as a dense array
+    Matrix(matrix::Arguments),
+    /// Convolve a batch of images
+    Conv(conv::Arguments),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Precision {
+    F64,
+    F32,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    let progress = Progress::start();
+    let outcome = match command {
+        Command::Devices => devices::run(&common),
+        Command::Demo => demo::run(&common, &progress),
+        Command::Xray(arguments) => xray::run(&arguments, &common, &progress),
+        Command::Peaks(arguments) => peaks::run(&arguments, &common, &progress),
+        Command::Solve(arguments) => solve::run(&arguments, &common, &progress),
+        Command::Matrix(arguments) => matrix::run(&arguments, &common, &progress),
+        Command::Conv(arguments) => conv::run(&arguments, &common, &progress),
+    };
+    drop(progress);
+    match outcome.and_then(|outcome| outcome.deliver(&common)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            let is_failed_solve = error.downcast_ref::<clathra::Error>().is_some_and(|error| error.failure().is_some());
+            ExitCode::from(if is_failed_solve { 3 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the benchmarks share. Each prints one JSON object a measurement, for `compare.py`.
+//!
+//! Arguments: `--all-plans` times every plan in place of the best, and any other word keeps only the workloads whose
+//! name contains it.
+
+#![allow(dead_code, reason = "each benchmark uses its own part")]
+
+pub mod matrices;
+#[path = "../../tests/common/random.rs"]
+pub mod random;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clathra::{Device, DeviceKind};
+use serde_json::{Value, json};
+
+const LEAST_RUNS: usize = 5;
+const MOST_RUNS: usize = 2000;
+
+pub struct Bench {
+    pub device: Device,
+    all_plans: bool,
+    filters: Vec<String>,
+}
+
+/// The least that a run must move through memory and compute.
+pub struct Floor {
+    pub bytes: usize,
+    pub flops: usize,
+    pub bits: u32,
+}
+
+impl Bench {
+    pub fn new() -> Result<Self> {
+        let (flags, filters): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
+        Ok(Self { device: Device::best()?, all_plans: flags.iter().any(|flag| flag == "--all-plans"), filters })
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        self.device.properties().kind != DeviceKind::Cpu
+    }
+
+    pub fn wants(&self, workload: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| workload.contains(filter))
+    }
+
+    /// The plans to time.
+    pub fn select<P>(&self, mut plans: Vec<P>) -> Vec<P> {
+        if self.all_plans && std::env::var_os("SWEEP").is_some() { plans.truncate(plans.len().saturating_sub(2).max(1)); }
+        plans.truncate(if self.all_plans { usize::MAX } else { 1 });
+        plans
+    }
+
+    /// The median wall time of `run` until the device is done, after one run to warm up. `prepare` is not timed.
+    pub fn median(&self, mut prepare: impl FnMut() -> Result<()>, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
+        run()?;
+        let patience = Duration::from_millis(if self.is_gpu() { 60 } else { 400 });
+        let (mut times, begun) = (Vec::new(), Instant::now());
+        while times.len() < LEAST_RUNS || times.len() < MOST_RUNS && begun.elapsed() < patience {
+            prepare()?;
+            self.device.finish()?;
+            let start = Instant::now();
+            run()?;
+            self.device.finish()?;
+            times.push(start.elapsed());
+        }
+        times.sort_unstable();
+        Ok(times[times.len() / 2].as_secs_f64())
+    }
+
+    /// `problem` tells the peer what to run.
+    pub fn report(&self, workload: &str, plan: impl Display, seconds: f64, floor: Floor, problem: Value) {
+        let Floor { bytes, flops, bits } = floor;
+        let row = json!({
+            "workload": workload, "plan": plan.to_string(), "seconds": seconds,
+            "bytes": bytes, "flops": flops, "bits": bits, "problem": problem,
+        });
+        println!("{row}");
+    }
+}

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Times clathra and its peers on one device, and prints the ratios and the share of the hardware's limit.
+
+CLATHRA_DEVICE chooses the device. On a GPU the peers are CUDA libraries; on a CPU they are cctbx, PyCBC, SciPy and
+ONNX Runtime.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+ALGORITHMS = ("xray", "peaks", "sparse", "conv")
+Row = dict[str, Any]
+
+
+def json_lines(command: list[str], given: str = "") -> list[Row]:
+    done = subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+
+
+def build() -> dict[str, str]:
+    """The path of each benchmark's program."""
+    command = ["cargo", "bench", "--no-run", "--message-format=json", f"--manifest-path={HERE.parent / 'Cargo.toml'}"]
+    return {row["target"]["name"]: row["executable"] for row in json_lines(command) if row.get("executable")}
+
+
+def time_peer(python: str, script: str, rows: list[Row]) -> list[Row]:
+    """The peer's answer for each row; without the peer, the table says so."""
+    problems = "".join(json.dumps({**row["problem"], "bits": row["bits"]}) + "\n" for row in rows)
+    try:
+        return json_lines([python, str(HERE / "peers" / script)], problems)
+    except subprocess.CalledProcessError:
+        return [{"peer": "FAILED", "seconds": float("nan")} for _ in rows]
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.4g} {unit}"
+
+
+def print_rows(algorithm: str, rows: list[Row], peers: list[Row], limits: Row) -> None:
+    ratios: dict[str, list[float]] = {}
+    for row, peer in zip(rows, peers, strict=True):
+        moving, computing = row["bytes"] / limits["bandwidth"], row["flops"] / limits["flops"][str(row["bits"])]
+        if moving > computing:
+            rate = f"{row['bytes'] / row['seconds'] / 1e9:.0f} GB/s"
+        else:
+            rate = f"{row['flops'] / row['seconds'] / 1e9:.0f} GFLOP/s"
+        ratio, share = peer["seconds"] / row["seconds"], max(moving, computing) / row["seconds"]
+        ratios.setdefault(row["problem"].get("layout", ""), []).append(ratio)
+        times = [duration(row["seconds"]), peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"]
+        print("| " + " | ".join([algorithm, row["workload"], *times, rate, f"{share:.0%}", row["plan"]]) + " |")
+    for layout in filter(None, ratios):
+        mean = statistics.geometric_mean(ratios[layout])
+        print(f"| {algorithm} | geometric mean, {layout} | | | | {mean:.2f} | | | |")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("algorithms", nargs="*", metavar="ALGORITHM", help=", ".join(ALGORITHMS))
+    parser.add_argument("--programs", type=Path, help="a folder of built benchmarks, for a machine without cargo")
+    parser.add_argument("--pycbc-python", default=sys.executable, help="an interpreter that has PyCBC")
+    options = parser.parse_args()
+    if unknown := set(options.algorithms) - set(ALGORITHMS):
+        parser.error(f"unknown algorithm: {', '.join(unknown)}")
+    programs = {path.name: str(path.resolve()) for path in options.programs.iterdir()} if options.programs else build()
+
+    (limits,) = json_lines([programs["limits"]])
+    single, double = (limits["flops"][bits] / 1e9 for bits in ("32", "64"))
+    print(f"{limits['device']}: {limits['bandwidth'] / 1e9:.0f} GB/s, {single:.0f} and {double:.0f} GFLOP/s\n")
+    print("| algorithm | workload | clathra | peer | its time | ratio | rate | of the limit | plan |")
+    print("|---" * 9 + "|")
+    has_failed = False
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(CLATHRA_EXPORT=folder)
+        if not limits["is_gpu"]:
+            os.environ.update(OMP_NUM_THREADS=str(limits["units"]))
+        for algorithm in options.algorithms or ALGORITHMS:
+            script = f"{algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
+            rows = json_lines([programs[algorithm]])
+            peers = time_peer(options.pycbc_python if script == "peaks_cpu.py" else sys.executable, script, rows)
+            has_failed |= any(peer["peer"] == "FAILED" for peer in peers)
+            print_rows(algorithm, rows, peers, limits)
+            sys.stdout.flush()
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,193 @@
+//! `clathra solve`.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use clap::ValueEnum;
+use clathra::io::{self, Matrix, NumberKind};
+use clathra::ndarray::IxDyn;
+use clathra::num_complex::{Complex32, Complex64};
+use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Preconditioner, Shape, System, Value};
+use clathra::{Base, DeviceArray};
+
+use crate::matrix::SYMMETRY_TOLERANCE;
+use crate::output::{Outcome, about};
+use crate::{Common, Precision, Progress};
+
+/// Each report waits for the device.
+const PROGRESS_INTERVAL: usize = 100;
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    /// A Matrix Market file
+    matrix: PathBuf,
+    /// The right-hand side, as .npy or Matrix Market [default: ones]
+    #[arg(long, value_name = "FILE")]
+    rhs: Option<PathBuf>,
+    /// The preconditioner
+    #[arg(long, value_enum, default_value = "jacobi")]
+    precond: Precond,
+    /// The initial guess, as .npy or Matrix Market [default: zeros]
+    #[arg(long, value_name = "FILE")]
+    x0: Option<PathBuf>,
+    /// The tolerance relative to |b| [default: 1e-8, or 1e-5 in f32]
+    #[arg(long, value_name = "R")]
+    rtol: Option<f64>,
+    /// The absolute tolerance
+    #[arg(long, value_name = "A", default_value_t)]
+    atol: f64,
+    /// The iteration limit [default: ten for each row]
+    #[arg(long, value_name = "N")]
+    max_iterations: Option<usize>,
+    /// Replace the iteration's residual by b - Ax every K iterations
+    #[arg(long, value_name = "K")]
+    replace_residual: Option<usize>,
+    /// The precision of the solve; f32 rounds the matrix and b first
+    #[arg(long, value_enum, default_value = "f64")]
+    precision: Precision,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Precond {
+    Jacobi,
+    None,
+}
+
+/// A vector from a file, before the precision is known.
+struct Vector<'a> {
+    path: &'a Path,
+    values: Vec<Complex64>,
+    is_complex: bool,
+}
+
+impl<'a> Vector<'a> {
+    fn read(path: &'a Path, rows: usize) -> Result<Self> {
+        let check = |shape: &[usize]| {
+            let is_vector = shape == [rows] || shape == [rows, 1] || shape == [1, rows];
+            ensure!(is_vector, "{}: the matrix needs one vector of {rows} values, but the shape is {shape:?}", path.display());
+            Ok(())
+        };
+        let (array, is_complex) = if io::is_npy(path)? {
+            let array = io::read_npy(path)?;
+            check(array.shape())?;
+            (array.to_array::<Complex64, IxDyn>()?, array.kind() == NumberKind::Complex)
+        } else {
+            let (matrix, is_complex) = match io::read_matrix_market(path)? {
+                Matrix::Real(matrix) => (matrix.map(Value::to_complex), false),
+                Matrix::Complex(matrix) => (matrix, true),
+            };
+            check(&[matrix.rows(), matrix.columns()])?;
+            (matrix.to_dense()?.into_dyn(), is_complex)
+        };
+        Ok(Self { path, values: array.into_iter().collect(), is_complex })
+    }
+
+    fn narrow<T: Value>(&self) -> Result<Vec<T>> {
+        check_range::<T>(self.path, self.values.iter().copied())?;
+        Ok(self.values.iter().map(|&value| T::from_complex(value)).collect())
+    }
+}
+
+/// Values that all round to 0, or one that overflows, would make it another system.
+fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -> Result<()> {
+    let greatest = values.filter(|value| value.is_finite()).map(|value| value.re.abs().max(value.im.abs())).fold(0.0, f64::max);
+    let rounded = T::from_complex(greatest.into()).to_complex().re;
+    ensure!(
+        (rounded - greatest).abs() <= 1e-6 * greatest,
+        "{}: values of size {greatest:e} are outside the range of f32; scale them, or use f64",
+        path.display()
+    );
+    Ok(())
+}
+
+struct Job<'a> {
+    arguments: &'a Arguments,
+    common: &'a Common,
+    progress: &'a Progress,
+    rhs: Option<Vector<'a>>,
+    guess: Option<Vector<'a>>,
+}
+
+pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
+    progress.stage("reading the matrix");
+    match io::read_matrix_market(&arguments.matrix)? {
+        Matrix::Real(matrix) => run_with(arguments, common, progress, &matrix),
+        Matrix::Complex(matrix) => run_with(arguments, common, progress, &matrix),
+    }
+}
+
+fn run_with<M: Value>(arguments: &Arguments, common: &Common, progress: &Progress, matrix: &CsrMatrix<M>) -> Result<Outcome> {
+    let [rhs, guess] = [&arguments.rhs, &arguments.x0].map(|path| path.as_deref().map(|path| Vector::read(path, matrix.rows())));
+    let job = Job { arguments, common, progress, rhs: rhs.transpose()?, guess: guess.transpose()? };
+    let is_complex = M::IS_COMPLEX || job.rhs.iter().chain(&job.guess).any(|vector| vector.is_complex);
+    match (is_complex, arguments.precision) {
+        (false, Precision::F64) => job.solve(&job.narrow::<M, f64>(matrix)?),
+        (false, Precision::F32) => job.solve(&job.narrow::<M, f32>(matrix)?),
+        (true, Precision::F64) => job.solve(&job.narrow::<M, Complex64>(matrix)?),
+        (true, Precision::F32) => job.solve(&job.narrow::<M, Complex32>(matrix)?),
+    }
+}
+
+impl Job<'_> {
+    fn narrow<M: Value, T: Value>(&self, matrix: &CsrMatrix<M>) -> Result<CsrMatrix<T>> {
+        check_range::<T>(&self.arguments.matrix, matrix.values().iter().map(|value| value.to_complex()))?;
+        Ok(matrix.map(|value| T::from_complex(value.to_complex())))
+    }
+
+    fn options<'a, T: Value>(&'a self, guess: Option<&'a DeviceArray<T>>) -> Options<'a, T> {
+        let Arguments { rtol, atol, max_iterations, replace_residual, .. } = *self.arguments;
+        let mut options = Options::new().atol(atol);
+        options = rtol.into_iter().fold(options, Options::rtol);
+        options = max_iterations.into_iter().fold(options, Options::max_iterations);
+        options = replace_residual.into_iter().fold(options, Options::replace_residual_every);
+        options = guess.into_iter().fold(options, Options::initial_guess);
+        if !self.progress.is_shown() {
+            return options;
+        }
+        options.progress(PROGRESS_INTERVAL, |now| {
+            self.progress.stage(format!("iteration {}, relative residual {:.1e}", now.iterations, now.relative_residual));
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    fn solve<T: Value>(&self, matrix: &CsrMatrix<T>) -> Result<Outcome> {
+        self.progress.stage("solving");
+        let (device, path) = (self.common.device()?, &self.arguments.matrix);
+        let system = System::new(matrix).preconditioner(match self.arguments.precond {
+            Precond::Jacobi => Preconditioner::Jacobi,
+            Precond::None => Preconditioner::None,
+        });
+        let mut solver = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?.pin(Shape::vector())?;
+        let b = self.rhs.as_ref().map_or_else(|| Ok(vec![T::one(); matrix.rows()]), Vector::narrow)?;
+        let b = DeviceArray::from_host(&device, &b)?;
+        let guess = self.guess.as_ref().map(Vector::narrow).transpose()?;
+        let guess = guess.map(|guess| DeviceArray::from_host(&device, &guess)).transpose()?;
+
+        let mut ending = None;
+        let time = solver.time(self.common.repeat.get(), |solver| {
+            ending = Some(match solver.run(&b, self.options(guess.as_ref())) {
+                Ok(report) => (report, None),
+                Err(error) => match error.failure() {
+                    Some(failure) => (failure.report(), Some(error)),
+                    None => return Err(error),
+                },
+            });
+            Ok(())
+        })?;
+        let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
+        if let Some((row, column)) = error.as_ref().and_then(|_| matrix.find_asymmetry(SYMMETRY_TOLERANCE)) {
+            let (row, column) = (row + 1, column + 1);
+            log::warn!("{}: the matrix is not symmetric: entries ({row}, {column}) and ({column}, {row}) differ", path.display());
+        }
+        Ok(Outcome::new(device.name(), solver.plan(), time)
+            .fact("status", report.status.to_string())
+            .fact("iterations", report.iterations)
+            .fact("residual", report.residual)
+            .fact("relative_residual", report.relative_residual)
+            .fact("true_residuals", report.true_residuals)
+            .array(solver.solution().to_host()?)
+            .failure(error.map(about(path))))
+    }
+}

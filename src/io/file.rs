@@ -1,0 +1,92 @@
+//! The one place where files are opened, unzipped and decoded.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+
+use crate::{Error, Result};
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// A file's name, for messages.
+#[derive(Clone, Copy)]
+pub(super) struct File<'a>(pub(super) &'a Path);
+
+impl File<'_> {
+    pub(super) fn error(self, message: impl Display) -> Error {
+        Error::Parse { file: self.0.into(), line: None, message: message.to_string() }
+    }
+
+    pub(super) fn error_at(self, line: usize, message: impl Display) -> Error {
+        Error::Parse { file: self.0.into(), line: Some(line), message: message.to_string() }
+    }
+
+    pub(super) fn note(self, message: impl Display) {
+        log::warn!("{}: {message}", self.0.display());
+    }
+
+    /// Up to `limit` bytes of the content.
+    pub(super) fn head(self, limit: u64) -> Result<Vec<u8>> {
+        let unreadable = |cause| Error::Io { file: self.0.into(), cause };
+        let mut stream = std::fs::File::open(self.0).map_err(unreadable)?;
+        let (mut magic, mut bytes) = (Vec::new(), Vec::new());
+        stream.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
+        let stream = magic.as_slice().chain(stream);
+        if magic != GZIP_MAGIC {
+            stream.take(limit).read_to_end(&mut bytes).map_err(unreadable)?;
+            return Ok(bytes);
+        }
+        match MultiGzDecoder::new(stream).take(limit).read_to_end(&mut bytes) {
+            Ok(_) => Ok(bytes),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                Err(self.error("the file is truncated: its gzip stream ends early"))
+            }
+            Err(error) => Err(self.error(format!("the gzip stream is damaged: {error}"))),
+        }
+    }
+
+    pub(super) fn bytes(self) -> Result<Vec<u8>> {
+        self.head(u64::MAX)
+    }
+
+    /// The content as text whose lines end in `\n` or `\r\n`.
+    pub(super) fn text(self) -> Result<String> {
+        let mut bytes = self.bytes()?;
+        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+            String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
+        };
+        let text = match bytes.as_slice() {
+            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            _ => {
+                if bytes.starts_with("\u{feff}".as_bytes()) {
+                    bytes.drain(..3);
+                }
+                // What is not UTF-8 is taken as Latin-1; such bytes occur only in comments and names.
+                String::from_utf8(bytes).unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
+            }
+        };
+        Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+    }
+}
+
+/// Lines with their numbers, counted from 1.
+pub(super) fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
+    (1..).zip(text.lines())
+}
+
+/// A number as C or Fortran prints it: `1.5e-3`, `1.5D-03`, or `1.5-100` where the exponent pushed out its letter.
+pub(super) fn parse_number(text: &str) -> Option<f64> {
+    text.parse().ok().or_else(|| {
+        let text = text.replace(['d', 'D'], "e").replace('\u{2212}', "-");
+        let bare_exponent = text.rfind(['+', '-']).filter(|&sign| text[..sign].contains('.') && text.len() - sign == 4);
+        text.parse().ok().or_else(|| bare_exponent.and_then(|sign| format!("{}e{}", &text[..sign], &text[sign..]).parse().ok()))
+    })
+}
+
+/// The start of a piece of a file, safe to print.
+pub(super) fn excerpt(text: &str) -> String {
+    text.trim().chars().take(60).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,197 @@
+//! Matrix Market files, coordinate and array, as people really write them.
+
+use std::io::Write;
+use std::path::Path;
+
+use num_complex::Complex64;
+
+use super::file::{File, excerpt, numbered_lines, parse_number};
+use crate::Result;
+use crate::sparse::{CsrMatrix, Value};
+
+/// Each row costs memory, so a short file must not be able to claim billions of them.
+const MOST_EMPTY_ROWS: usize = 1 << 25;
+
+/// A matrix in the field that its file declares; integer and pattern files are real.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Matrix {
+    /// Real entries.
+    Real(CsrMatrix<f64>),
+    /// Complex entries.
+    Complex(CsrMatrix<Complex64>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+    Hermitian,
+}
+
+struct Header {
+    is_array: bool,
+    /// Numbers in a value: 0 for a pattern, 2 if complex.
+    value_fields: usize,
+    symmetry: Symmetry,
+    rows: usize,
+    columns: usize,
+    entries: usize,
+}
+
+/// Reads a Matrix Market file. Repeated entries add up, pattern entries are 1, and a symmetric file may store either
+/// triangle, but not both (i, j) and (j, i).
+pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Matrix> {
+    let file = File(path.as_ref());
+    let text = file.text()?;
+    let mut lines = numbered_lines(&text).filter(|(_, line)| !line.trim().is_empty());
+    let banner = lines.next().unwrap_or((1, ""));
+    let mut lines = lines.map(|(number, line)| (number, line.split('%').next().unwrap_or("").trim())).filter(|(_, line)| !line.is_empty());
+    let header = Header::parse(file, banner, lines.next())?;
+    if header.value_fields == 2 { header.read(file, lines).map(Matrix::Complex) } else { header.read(file, lines).map(Matrix::Real) }
+}
+
+impl Header {
+    fn parse(file: File<'_>, (banner_line, banner): (usize, &str), sizes: Option<(usize, &str)>) -> Result<Self> {
+        let lower = banner.trim().to_lowercase();
+        let words: Vec<&str> = lower.trim_start_matches('%').split_whitespace().collect();
+        let not_a_banner = || {
+            let expected = "a Matrix Market banner such as `%%MatrixMarket matrix coordinate real general`";
+            file.error_at(banner_line, format!("the first line must be {expected}, but is `{}`", excerpt(banner)))
+        };
+        let ["matrixmarket", "matrix", format @ ("coordinate" | "array"), field, symmetry, ..] = words[..] else {
+            return Err(not_a_banner());
+        };
+        let is_array = format == "array";
+        let value_fields = match field {
+            "pattern" if !is_array => 0,
+            "real" | "double" | "integer" | "unsigned-integer" => 1,
+            "complex" => 2,
+            _ => return Err(not_a_banner()),
+        };
+        let symmetry = match symmetry {
+            "general" => Symmetry::General,
+            "symmetric" => Symmetry::Symmetric,
+            "skew-symmetric" => Symmetry::Skew,
+            "hermitian" => Symmetry::Hermitian,
+            _ => return Err(not_a_banner()),
+        };
+
+        let (line, sizes) = sizes.ok_or_else(|| file.error("the file is truncated: it ends before the size line"))?;
+        let numbers: Option<Vec<usize>> = sizes.split_whitespace().map(|size| size.parse().ok()).collect();
+        let (rows, columns, entries) = match (is_array, numbers.as_deref()) {
+            (false, Some(&[rows, columns, entries])) => (rows, columns, entries),
+            (true, Some(&[rows, columns])) => {
+                let all = rows.saturating_mul(columns);
+                let below = all.saturating_sub(rows) / 2;
+                let stored = if symmetry == Symmetry::Skew { below } else { below.saturating_add(rows) };
+                (rows, columns, if symmetry == Symmetry::General { all } else { stored })
+            }
+            _ => {
+                let expected = if is_array { "rows and columns" } else { "rows, columns and entries" };
+                return Err(file.error_at(line, format!("the size line must give {expected}, but is `{}`", excerpt(sizes))));
+            }
+        };
+        if symmetry != Symmetry::General && rows != columns {
+            return Err(file.error_at(line, format!("a symmetric matrix must be square, but this one is {rows} x {columns}")));
+        }
+        if rows.saturating_sub(entries.saturating_mul(2)) > MOST_EMPTY_ROWS {
+            let message = format!("{rows} rows for {entries} entries leave over {MOST_EMPTY_ROWS} rows empty, which is the limit");
+            return Err(file.error_at(line, message));
+        }
+        Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
+    }
+
+    fn read<'a, T: Value>(&self, file: File<'_>, lines: impl Iterator<Item = (usize, &'a str)>) -> Result<CsrMatrix<T>> {
+        let (mut triplets, mut count) = (Vec::new(), 0);
+        // An array runs down each column, from the diagonal on if it is symmetric.
+        let first_row = |column| match self.symmetry {
+            Symmetry::General => 0,
+            Symmetry::Skew => column + 1,
+            _ => column,
+        };
+        let mut next = (first_row(0), 0);
+        for (number, line) in lines {
+            if count == self.entries {
+                return Err(file.error_at(number, format!("too many entries: the size line declares only {count}")));
+            }
+            let (row, column, value) = self.parse_entry(line, next).map_err(|message| file.error_at(number, message))?;
+            if !self.is_array || value != Complex64::ZERO {
+                triplets.push((row, column, T::from_complex(value)));
+            }
+            next = if row + 1 < self.rows { (row + 1, column) } else { (first_row(column + 1), column + 1) };
+            count += 1;
+        }
+        if count < self.entries {
+            return Err(file.error(format!("the file is truncated: it declares {} entries, but ends after {count}", self.entries)));
+        }
+
+        if self.symmetry != Symmetry::General {
+            if let Some((row, column)) = in_both_triangles(&triplets).map(|(row, column)| (row + 1, column + 1)) {
+                return Err(file.error(format!(
+                    "a symmetric file stores one triangle, but this one has entries in both triangles, at ({row}, {column}) \
+                     and ({column}, {row}); mirroring would double them, so declare it `general`"
+                )));
+            }
+            let mirror = |value: T| match self.symmetry {
+                Symmetry::Skew => T::zero() - value,
+                Symmetry::Hermitian => T::from_complex(value.to_complex().conj()),
+                _ => value,
+            };
+            for stored in 0..triplets.len() {
+                let (row, column, value) = triplets[stored];
+                triplets.extend((row != column).then(|| (column, row, mirror(value))));
+            }
+        }
+        CsrMatrix::from_triplets(self.rows, self.columns, triplets).map_err(|error| file.error(error))
+    }
+
+    /// `next` is the position of an array's entry.
+    fn parse_entry(&self, line: &str, next: (usize, usize)) -> Result<(usize, usize, Complex64), String> {
+        let mut fields = line.split_ascii_whitespace();
+        let mut index = |name: &str, size: usize| {
+            let field = fields.next().unwrap_or("");
+            field.parse::<usize>().ok().filter(|index| (1..=size).contains(index)).map(|index| index - 1).ok_or_else(|| {
+                let hint = if field == "0" { "; Matrix Market counts from 1" } else { "" };
+                format!("a {name} index must lie in 1..{size}, but is `{}`{hint}", excerpt(field))
+            })
+        };
+        let (row, column) = if self.is_array { next } else { (index("row", self.rows)?, index("column", self.columns)?) };
+        let mut parts = [1.0, 0.0];
+        for part in &mut parts[..self.value_fields] {
+            let field = fields.next().ok_or_else(|| format!("a value is missing from `{}`", excerpt(line)))?;
+            let hint = if field.contains(',') { "; use a decimal point" } else { "" };
+            *part = parse_number(field).ok_or_else(|| format!("a value must be a number, but is `{}`{hint}", excerpt(field)))?;
+        }
+        if fields.next().is_some() {
+            return Err(format!("`{}` has more values than the banner's field allows", excerpt(line)));
+        }
+        if self.symmetry == Symmetry::Skew && row == column && parts != [0.0; 2] {
+            return Err("a skew-symmetric matrix must have a zero diagonal, but this entry lies on it".into());
+        }
+        Ok((row, column, Complex64::new(parts[0], parts[1])))
+    }
+}
+
+fn in_both_triangles<T>(triplets: &[(usize, usize, T)]) -> Option<(usize, usize)> {
+    let positions = || triplets.iter().map(|&(row, column, _)| (row, column));
+    let mut lower = positions().filter(|(row, column)| row > column).peekable();
+    lower.peek()?;
+    let mut upper: Vec<_> = positions().filter(|(row, column)| row < column).collect();
+    upper.sort_unstable();
+    lower.find(|&(row, column)| upper.binary_search(&(column, row)).is_ok())
+}
+
+/// Writes a matrix in the general coordinate format, with values that read back exactly.
+pub fn write_matrix_market<T: Value>(mut writer: impl Write, matrix: &CsrMatrix<T>) -> std::io::Result<()> {
+    writeln!(writer, "%%MatrixMarket matrix coordinate {} general", if T::IS_COMPLEX { "complex" } else { "real" })?;
+    writeln!(writer, "{} {} {}", matrix.rows(), matrix.columns(), matrix.values().len())?;
+    for (row, column, value) in matrix.triplets() {
+        let Complex64 { re, im } = value.to_complex();
+        match T::IS_COMPLEX {
+            true => writeln!(writer, "{} {} {re:e} {im:e}", row + 1, column + 1)?,
+            false => writeln!(writer, "{} {} {re:e}", row + 1, column + 1)?,
+        }
+    }
+    writer.flush()
+}

@@ -1,0 +1,171 @@
+//! NumPy's `.npy` arrays.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use ndarray::{Array, ArrayD, ArrayView, Dimension, IxDyn, ShapeBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use num_complex::{Complex, Complex64};
+
+use super::file::File;
+use crate::sparse::Value;
+use crate::{Real, Result};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// What kind of number an array holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NumberKind {
+    /// Signed or unsigned integers.
+    Integer,
+    /// `float32` or `float64`.
+    Real,
+    /// `complex64` or `complex128`.
+    Complex,
+}
+
+/// An array as a `.npy` file has it: in either byte order, and in C or Fortran order.
+#[derive(Debug)]
+pub struct NpyArray {
+    path: PathBuf,
+    shape: Vec<usize>,
+    kind: NumberKind,
+    is_signed: bool,
+    item_bytes: usize,
+    is_big_endian: bool,
+    is_fortran: bool,
+    data: Vec<u8>,
+}
+
+/// Whether a file holds a NumPy array, whatever its name.
+pub fn is_npy(path: impl AsRef<Path>) -> Result<bool> {
+    Ok(File(path.as_ref()).head(MAGIC.len() as u64)? == MAGIC)
+}
+
+/// Reads a `.npy` file of numbers.
+pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
+    let file = File(path.as_ref());
+    let mut data = file.bytes()?;
+    if !data.starts_with(MAGIC) {
+        let found = if data.starts_with(b"PK") { "is a zip archive, such as .npz" } else { "does not begin like one" };
+        return Err(file.error(format!("a NumPy .npy array was expected, but the file {found}; write it with numpy.save")));
+    }
+    // The header's parser would allocate whatever length the file claims.
+    let length_field = data.get(8..if data.get(6) == Some(&1) { 10 } else { 12 });
+    let claimed = length_field.map(|field| field.iter().rev().fold(0, |length, &byte| (length << 8) | usize::from(byte)));
+    let truncated_header = || file.error("the file is truncated: it ends in its header");
+    claimed.filter(|&length| length < data.len()).ok_or_else(truncated_header)?;
+    let mut rest = data.as_slice();
+    let header = NpyHeader::from_reader(&mut rest).map_err(|error| match error.kind() {
+        ErrorKind::UnexpectedEof => truncated_header(),
+        _ => file.error(format!("the header cannot be read: {error}")),
+    })?;
+
+    let unsupported = || {
+        let found = header.dtype().descr();
+        file.error(format!("integers, float32, float64, complex64 or complex128 were expected, but the type is {found}"))
+    };
+    let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
+    let kind = match (element.type_char(), element.size_field()) {
+        (TypeChar::Int | TypeChar::Uint, 1 | 2 | 4 | 8) => NumberKind::Integer,
+        (TypeChar::Float, 4 | 8) => NumberKind::Real,
+        (TypeChar::Complex, 8 | 16) => NumberKind::Complex,
+        _ => return Err(unsupported()),
+    };
+    let shape: Vec<usize> = header.shape().iter().map(|&length| length.try_into().unwrap_or(usize::MAX)).collect();
+    let item_bytes = element.size_field() as usize;
+    let (needed, found) = (shape.iter().fold(item_bytes, |bytes, &length| bytes.saturating_mul(length)), rest.len());
+    if needed > found {
+        return Err(file.error(format!("the file is truncated: shape {shape:?} needs {needed} bytes, but it has {found}")));
+    }
+    if needed < found {
+        file.note(format!("{} bytes after the array are ignored", found - needed));
+    }
+    data.drain(..data.len() - found);
+    data.truncate(needed);
+    Ok(NpyArray {
+        path: file.0.into(),
+        shape,
+        kind,
+        is_signed: element.type_char() == TypeChar::Int,
+        item_bytes,
+        is_big_endian: element.endianness() == Endianness::Big,
+        is_fortran: header.order() == Order::Fortran,
+        data,
+    })
+}
+
+impl NpyArray {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The kind of number in the file.
+    pub fn kind(&self) -> NumberKind {
+        self.kind
+    }
+
+    /// The array as `T`, with `D`'s number of axes. Rounding to single precision is noted; complex numbers are never
+    /// made real, and no finite number is made infinite.
+    pub fn to_array<T: Value, D: Dimension>(&self) -> Result<Array<T, D>> {
+        let file = File(&self.path);
+        if self.kind == NumberKind::Complex && !T::IS_COMPLEX {
+            return Err(file.error("real numbers were expected, but the array is complex"));
+        }
+        let (mut is_rounded, mut too_large) = (false, None);
+        let convert = |item: &[u8]| {
+            let exact = self.decode(item);
+            let value = T::from_complex(exact);
+            if value.to_complex() != exact && exact.is_finite() {
+                is_rounded = true;
+                too_large = too_large.or((!value.to_complex().is_finite()).then_some(exact.re.abs().max(exact.im.abs())));
+            }
+            value
+        };
+        let values = self.data.chunks_exact(self.item_bytes).map(convert).collect();
+        if let Some(value) = too_large {
+            return Err(file.error(format!("{value:e} is too large for single precision; scale the data")));
+        }
+        if is_rounded {
+            file.note("the values are rounded to single precision");
+        }
+        let array = ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.is_fortran), values).map_err(|error| file.error(error))?;
+        array.into_dimensionality().map_err(|_| {
+            file.error(format!("an array with {} axes was expected, but its shape is {:?}", D::NDIM.unwrap_or(0), self.shape))
+        })
+    }
+
+    fn decode(&self, item: &[u8]) -> Complex64 {
+        let bits = |bytes: &[u8]| {
+            let append = |bits: u64, &byte: &u8| (bits << 8) | u64::from(byte);
+            if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
+        };
+        let real = |bytes: &[u8]| if bytes.len() == 4 { f32::from_bits(bits(bytes) as u32).into() } else { f64::from_bits(bits(bytes)) };
+        let unused = 64 - 8 * item.len().min(8);
+        match self.kind {
+            NumberKind::Integer if self.is_signed => ((((bits(item) << unused) as i64) >> unused) as f64).into(),
+            NumberKind::Integer => (bits(item) as f64).into(),
+            NumberKind::Real => real(item).into(),
+            NumberKind::Complex => Complex::new(real(&item[..item.len() / 2]), real(&item[item.len() / 2..])),
+        }
+    }
+}
+
+/// Writes an array as a `.npy` file, in C order.
+pub fn write_npy<T: Value, D: Dimension>(writer: impl Write, array: ArrayView<'_, T, D>) -> std::io::Result<()> {
+    fn write<E: npyz::AutoSerialize>(writer: impl Write, shape: &[u64], values: impl Iterator<Item = E>) -> std::io::Result<()> {
+        let mut npy = npyz::WriteOptions::new().default_dtype().shape(shape).writer(writer).begin_nd()?;
+        npy.extend(values)?;
+        npy.finish()
+    }
+    let shape: Vec<u64> = array.shape().iter().map(|&length| length as u64).collect();
+    let values = array.iter().map(|value| value.to_complex());
+    match (T::IS_COMPLEX, T::Real::BITS) {
+        (false, 32) => write(writer, &shape, values.map(f32::from_complex)),
+        (false, _) => write(writer, &shape, values.map(f64::from_complex)),
+        (true, 32) => write(writer, &shape, values.map(Complex::<f32>::from_complex)),
+        (true, _) => write(writer, &shape, values),
+    }
+}

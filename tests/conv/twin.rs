@@ -1,0 +1,55 @@
+//! Convolution's definition, in plain serial Rust and `f64`.
+
+use clathra::conv::{Convolution, Layout};
+use clathra::ndarray::Array4;
+
+/// A layer's sizes, in NCHW order whatever the layout.
+#[derive(Clone, Copy, Debug)]
+pub struct Layer {
+    pub input: [usize; 4],
+    pub filters: usize,
+    pub filter_size: [usize; 2],
+    pub strides: [usize; 2],
+    pub pads: [usize; 4],
+    pub dilations: [usize; 2],
+    pub groups: usize,
+}
+
+impl Layer {
+    pub fn settings(&self, layout: Layout) -> Convolution {
+        Convolution::new().layout(layout).strides(self.strides).pads(self.pads).dilations(self.dilations).groups(self.groups)
+    }
+
+    pub fn weights_shape(&self) -> [usize; 4] {
+        [self.filters, self.input[1] / self.groups, self.filter_size[0], self.filter_size[1]]
+    }
+
+    pub fn output_shape(&self) -> [usize; 4] {
+        let side = |axis: usize| {
+            let padded = self.input[2 + axis] + self.pads[axis] + self.pads[2 + axis];
+            (padded - self.dilations[axis] * (self.filter_size[axis] - 1) - 1) / self.strides[axis] + 1
+        };
+        [self.input[0], self.filters, side(0), side(1)]
+    }
+
+    /// One output, without the bias.
+    pub fn correlate(&self, input: &Array4<f32>, weights: &Array4<f32>, [n, k, i, j]: [usize; 4]) -> f64 {
+        let [_, channels, height, width] = self.weights_shape();
+        let first_channel = k / (self.filters / self.groups) * channels;
+        let mut sum = 0.0;
+        for (r, s) in (0..height).flat_map(|r| (0..width).map(move |s| (r, s))) {
+            let y = (i * self.strides[0] + r * self.dilations[0]).checked_sub(self.pads[0]).filter(|&y| y < self.input[2]);
+            let x = (j * self.strides[1] + s * self.dilations[1]).checked_sub(self.pads[1]).filter(|&x| x < self.input[3]);
+            if let Some((y, x)) = y.zip(x) {
+                let product = |c| f64::from(input[[n, first_channel + c, y, x]]) * f64::from(weights[[k, c, r, s]]);
+                sum += (0..channels).map(product).sum::<f64>();
+            }
+        }
+        sum
+    }
+}
+
+/// The axes that turn NCHW into a layout, and those that turn it back.
+pub fn axes(layout: Layout) -> ([usize; 4], [usize; 4]) {
+    if layout == Layout::Nhwc { ([0, 2, 3, 1], [0, 3, 1, 2]) } else { ([0, 1, 2, 3], [0, 1, 2, 3]) }
+}
