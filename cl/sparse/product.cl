@@ -119,13 +119,25 @@ INLINE Remainder subtract_products(real2 b, global const uint* columns, global c
     return sum;
 }
 
-// r = b - A x in twice the working precision: success is judged by it, and near the end it is all cancellation.
+// One row of b - A x as a caller's own check in f64 finds it: in order, with every operation rounded.
+INLINE real2 plain_remainder(real2 b, global const uint* columns, global const number* values, global const number* x,
+                             uint first, uint last) {
+#pragma OPENCL FP_CONTRACT OFF
+    number sum = 0;
+    for (uint k = first; k < last; k++) sum += times(values[k], x[columns[k]]);
+    return b - (real2)(sum);
+}
+
+// r = b - A x. Success is judged by it, and near the end it is all cancellation, so it is summed in twice the working
+// precision. In f64 a row takes the plain sum where that is larger, so that a success also survives the caller's check.
 kernel void true_residual(global number* restrict r, global const number* restrict x, global const number* restrict b,
                           local real2* scratch, CSR_PARAMETERS) {
     FOR_SHARE_OF(row, rows) {
         if (offsets[row + 1] - offsets[row] > LONG_ROW) continue;
         Remainder sum = subtract_products((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1], 1);
-        r[row] = from_pair((real2)(rounded(sum.re), rounded(sum.im)));
+        real2 exact = (real2)(rounded(sum.re), rounded(sum.im)), plain = exact;
+        if (REAL_BITS == 64) plain = plain_remainder((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1]);
+        r[row] = from_pair(maxmag(exact, plain));
     }
     uint item = get_local_id(0);
     for (uint i = get_group_id(0); i < long_row_count; i += get_num_groups(0)) {

@@ -70,7 +70,10 @@ impl Source {
         let mut builder = ocl::Program::builder();
         // Without `-cl-kernel-arg-info` POCL does not describe parameters, and arguments could not be checked.
         builder.devices(device.0.hardware).cmplr_opt("-cl-std=CL1.2").cmplr_opt("-cl-kernel-arg-info");
-        if device.properties().nvidia_capability.is_some() && log::log_enabled!(log::Level::Debug) {
+        if !log::log_enabled!(log::Level::Debug) {
+            // POCL prints a count of warnings on standard error.
+            builder.cmplr_opt("-w");
+        } else if device.properties().nvidia_capability.is_some() {
             builder.cmplr_opt("-cl-nv-verbose");
         }
         for (&name, &value) in &self.defines {

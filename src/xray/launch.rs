@@ -183,7 +183,7 @@ where
             // SAFETY: `images` has room for the largest slab, and slabs cover the atoms times the operations.
             unsafe { self.expand.launch_items(slab.images.len(), arguments) }?;
 
-            for (first_run, batch) in (0..).step_by(runs as usize).zip(&self.batches) {
+            for (first_run, batch) in (0u32..).step_by(runs as usize).zip(&self.batches) {
                 let first_segment = slab.segments.start;
                 let arguments =
                     args![&mut *sums, &self.starts, plane, first_run, runs, &*images, &*segments, first_segment, segment_count];
