@@ -1,0 +1,30 @@
+//! What the tests share. Tests whose names begin with `small_` also run under oclgrind.
+
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+pub mod random;
+
+use std::fmt::Debug;
+use std::sync::OnceLock;
+
+use clathra::Device;
+use proptest::test_runner::{Config, RngSeed};
+
+/// The device under test. Without one, every test fails.
+pub fn device() -> &'static Device {
+    static DEVICE: OnceLock<Device> = OnceLock::new();
+    DEVICE.get_or_init(|| Device::best().unwrap_or_else(|error| panic!("{error}")))
+}
+
+/// The same cases in every run. `CLATHRA_TEST_SEED` draws others.
+pub fn seeded(cases: u32) -> Config {
+    let seed = std::env::var("CLATHRA_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, max_shrink_time: 20_000, ..Config::default() }
+}
+
+/// Requires an error whose message holds each of `parts`.
+#[track_caller]
+pub fn assert_refused<T: Debug>(result: clathra::Result<T>, parts: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "`{message}` lacks one of {parts:?}");
+}

@@ -1,0 +1,166 @@
+//! Convolution against its twin and known answers.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod twin;
+
+use clathra::conv::{self, Convolution, Filters, Layout, Plan};
+use clathra::ndarray::{Array, Array4, array};
+use clathra::{Base, Properties};
+use common::random::Random;
+use common::{assert_refused, device, seeded};
+use proptest::prelude::*;
+use twin::Layer;
+
+const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
+
+fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
+    let mut random = Random(seed);
+    let mut noise = || random.uniform(-1.0, 1.0) as f32;
+    let input = Array4::from_shape_simple_fn(layer.input, &mut noise);
+    let weights = Array4::from_shape_simple_fn(layer.weights_shape(), &mut noise);
+    let bias = Array::from_shape_simple_fn(layer.filters, &mut noise);
+    let exact = |(n, k, i, j)| layer.correlate(&input, &weights, [n, k, i, j]) + f64::from(bias[k]);
+    let expected = Array4::from_shape_fn(layer.output_shape(), exact);
+    let tolerance = 32.0 * f64::from(f32::EPSILON) * expected.iter().fold(1.0, |most, value| value.abs().max(most));
+
+    let (to_layout, to_nchw) = twin::axes(layout);
+    let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
+    let resident = Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
+    for plan in resident.plans(input.dim()).unwrap() {
+        let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap().permuted_axes(to_nchw);
+        assert_eq!(output.shape(), expected.shape());
+        for ((place, &found), expected) in output.indexed_iter().zip(&expected) {
+            assert!((f64::from(found) - expected).abs() <= tolerance, "{plan}, {layout}, {layer:?}: {found} for {expected} at {place:?}");
+        }
+    }
+}
+
+/// Grows the image until the filter fits.
+fn layer([batch, height, width]: [usize; 3], [groups, channels, filters]: [usize; 3], taps: [[usize; 2]; 3], pads: [usize; 4]) -> Layer {
+    let [filter_size, strides, dilations] = taps;
+    let least = |axis: usize| ((filter_size[axis] - 1) * dilations[axis] + 1).saturating_sub(pads[axis] + pads[axis + 2]);
+    let input = [batch, groups * channels, height.max(least(0)), width.max(least(1))];
+    Layer { input, filters: groups * filters, filter_size, strides, pads, dilations, groups }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    // Each filter size is compiled anew, so there are few of them.
+    #[test]
+    fn every_dense_plan_matches_the_twin(
+        images in [1..4usize, 1..15usize, 1..15usize],
+        groups in 1..4usize,
+        channels in prop_oneof![2..8usize, (1..6usize).prop_map(|quads| 4 * quads)],
+        filters in prop_oneof![1..5usize, 9..40usize, 125..140usize],
+        filter_size in prop::sample::select(&[[1, 1], [4, 2]]),
+        (strides, dilations) in ([1..4usize, 1..4usize], [1..3usize, 1..3usize]),
+        pads in prop::array::uniform4(0..4usize),
+        (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
+    ) {
+        assert_every_plan_matches(layer(images, [groups, channels, filters], [filter_size, strides, dilations], pads), layout, seed);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn every_depthwise_plan_matches_the_twin(
+        images in [1..3usize, 1..20usize, 1..40usize],
+        (groups, multiplier) in prop::sample::select(&[(16, 1), (3, 1), (5, 3)]),
+        taps in prop::sample::select(&[[[3, 3], [1, 1], [1, 1]], [[4, 2], [1, 2], [2, 3]], [[1, 1], [2, 3], [1, 1]]]),
+        pads in prop::array::uniform4(0..4usize),
+        (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
+    ) {
+        assert_every_plan_matches(layer(images, [groups, 1, multiplier], taps, pads), layout, seed);
+    }
+}
+
+#[test]
+fn small_layers_run_every_kernel() {
+    for layout in LAYOUTS {
+        assert_every_plan_matches(layer([2, 3, 5], [1, 4, 12], [[1, 1], [1, 1], [1, 1]], [0, 1, 0, 0]), layout, 1);
+        assert_every_plan_matches(layer([1, 6, 5], [1, 3, 9], [[4, 2], [2, 1], [1, 2]], [1, 0, 2, 1]), layout, 2);
+        assert_every_plan_matches(layer([1, 5, 7], [1, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), layout, 3);
+    }
+    assert_every_plan_matches(layer([1, 3, 3], [4, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 4);
+}
+
+#[test]
+fn a_filter_too_large_to_unroll_still_runs() {
+    assert_every_plan_matches(layer([1, 13, 20], [2, 1, 1], [[11, 9], [1, 1], [1, 1]], [5, 4, 5, 4]), Layout::Nchw, 1);
+}
+
+#[test]
+fn the_filter_is_not_flipped_and_its_settings_can_change() {
+    let input = Array::range(0.0, 9.0, 1.0).into_shape_with_order((1, 1, 3, 3)).unwrap();
+    let weights = array![[[[0.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 10.0]]]];
+    assert_eq!(conv::convolve(device(), Convolution::new(), &input, &weights).unwrap(), array![[[[84.0]]]]);
+
+    let plain = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
+    let strided = plain.with_settings(plain.settings().pads([1; 4]).strides([2, 2])).unwrap();
+    assert_eq!(strided.run(&input).unwrap().to_vec().unwrap(), [40.0, 2.0, 6.0, 8.0]);
+    assert_eq!(plain.run(&input).unwrap().to_vec().unwrap(), [84.0]);
+    assert_refused(plain.with_settings(Convolution::new().groups(2)), &["1 filters", "2 equal groups"]);
+    assert_refused(plain.with_settings(Convolution::new().layout(Layout::Nhwc)), &["loaded as nchw"]);
+}
+
+#[test]
+fn a_nan_reaches_only_the_outputs_whose_taps_touch_it() {
+    for (channels, groups) in [(3, 1), (3, 3)] {
+        let mut input = Array4::<f32>::ones((2, channels, 6, 6));
+        input[[0, 2, 5, 5]] = f32::NAN;
+        let settings = Convolution::new().pads([1; 4]).groups(groups);
+        let resident = Base::new(device(), settings).unwrap().load(&Array4::ones((3, channels / groups, 3, 3))).unwrap();
+        for plan in resident.plans(input.dim()).unwrap() {
+            let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
+            let is_touched = |(n, k, y, x)| n == 0 && (groups == 1 || k == 2) && y >= 4 && x >= 4;
+            assert!(output.indexed_iter().all(|(place, value)| value.is_nan() == is_touched(place)), "{plan}");
+        }
+    }
+}
+
+#[test]
+fn plans_respect_the_described_device() {
+    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((256, 64, 3, 3))).unwrap();
+    let mut small = Properties::default();
+    small.max_group_size = 64;
+    let plans = resident.plans_for(&small, [8, 64, 56, 56]).unwrap();
+    assert!(matches!(plans[0], Plan::Tiles { tile, item, .. } if tile[0] * tile[1] <= 64 * item[0] * item[1]), "{plans:?}");
+    assert_eq!(plans.last(), Some(&Plan::Direct));
+    small.kind = clathra::DeviceKind::Cpu;
+    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Vectors { .. }));
+
+    let depthwise = Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
+    let foreign = depthwise.plans([1, 64, 8, 8]).unwrap()[0];
+    assert_refused(resident.pin_with([1, 64, 8, 8], foreign), &["does not suit"]);
+}
+
+#[test]
+fn bad_input_is_named_and_empty_input_is_not_bad() {
+    let run = |settings, input: [usize; 4], weights: [usize; 4]| conv::convolve(device(), settings, &Array4::zeros(input), &Array4::zeros(weights));
+    let plain = Convolution::new();
+    let message = "filters have 16 channels in each of 2 groups, so the input needs 32 channels, but it has 3";
+    assert_refused(run(plain.groups(2), [1, 3, 8, 8], [4, 16, 3, 3]), &[message]);
+    assert_refused(run(plain.strides([1, 0]), [1, 1, 8, 8], [1, 1, 3, 3]), &["strides", "[1, 0]"]);
+    assert_refused(run(plain.dilations([0, 1]), [1, 1, 8, 8], [1, 1, 3, 3]), &["dilations"]);
+    assert_refused(run(plain.groups(0), [1, 1, 8, 8], [1, 1, 3, 3]), &["group"]);
+    assert_refused(run(plain, [1, 1, 8, 2], [1, 1, 3, 3]), &["width of 3", "only 2"]);
+    assert_refused(run(plain, [1, 1, 8, 8], [1, 1, 0, 3]), &["0 x 3"]);
+    assert_refused(run(plain.pads([usize::MAX; 4]), [1, 1, 8, 8], [1, 1, 3, 3]), &["padded height"]);
+
+    let (compiled, weights) = (Base::new(device(), plain).unwrap(), Array4::zeros((2, 1, 3, 3)));
+    assert_refused(compiled.load(Filters::new(&weights).bias(&[0.0; 3])), &["bias", "[2]", "[3]"]);
+    let mut resident = compiled.load(&weights).unwrap();
+    assert_refused(resident.update(&Array4::zeros((2, 1, 3, 2))), &["weights", "[2, 1, 3, 3]"]);
+    assert_refused(resident.pin([1, 1, 1 << 16, 1 << 16]), &["one padded image", "4294967296"]);
+    assert_refused(resident.pin([1, 1, 8, 8]).unwrap().run(&Array4::zeros((2, 1, 8, 8))), &["[1, 1, 8, 8]", "[2, 1, 8, 8]"]);
+
+    assert_eq!(run(plain, [0, 1, 8, 8], [2, 1, 3, 3]).unwrap().shape(), [0, 2, 6, 6]);
+    assert_eq!(run(plain, [1, 1, 8, 8], [0, 1, 3, 3]).unwrap().shape(), [1, 0, 6, 6]);
+    assert_eq!(run(plain, [1, 1, 0, 8], [2, 1, 3, 3]).unwrap().shape(), [1, 2, 0, 6]);
+    let no_channels = conv::convolve(device(), plain, &Array4::zeros((1, 0, 3, 3)), Filters::new(&Array4::zeros((1, 0, 3, 3))).bias(&[7.0]));
+    assert_eq!(no_channels.unwrap(), array![[[[7.0]]]]);
+}

@@ -1,0 +1,104 @@
+//! Start-up and shut-down, each in a fresh process.
+
+use std::process::Command;
+
+use clathra::conv::Convolution;
+use clathra::ndarray::Array4;
+use clathra::{Base, Device};
+
+use crate::common::assert_refused;
+
+/// Runs the calling test again in a new process, where `body` takes the place of this call.
+fn in_new_process(configure: impl FnOnce(&mut Command), body: impl FnOnce()) {
+    const MARK: &str = "CLATHRA_TEST_CHILD";
+    const DONE: i32 = 42;
+    if std::env::var_os(MARK).is_some() {
+        body();
+        std::process::exit(DONE);
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(MARK, "1");
+    configure(&mut command);
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(DONE), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn eight_threads_can_start_opencl_at_once() {
+    in_new_process(|_| {}, || {
+        let threads: Vec<_> = (0..8).map(|_| std::thread::spawn(|| (Device::list().unwrap(), Device::best().unwrap()))).collect();
+        let found: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
+        assert!(found.iter().all(|one| *one == found[0]));
+    });
+}
+
+#[test]
+fn the_environment_chooses_the_device() {
+    in_new_process(
+        |command| _ = command.env("CLATHRA_DEVICE", "no such chip"),
+        || assert_refused(Device::best(), &["CLATHRA_DEVICE", "no such chip"]),
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_missing_runtime_is_an_error_that_says_how_to_install_one() {
+    let empty = tempfile::tempdir().unwrap();
+    in_new_process(
+        |command| _ = command.env("OCL_ICD_VENDORS", empty.path()).env_remove("OCL_ICD_FILENAMES").env_remove("CLATHRA_DEVICE"),
+        || assert_refused(Device::best(), &["no OpenCL runtime", "pocl-opencl-icd"]),
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cache_that_cannot_be_written_is_named_unless_a_device_works_anyway() {
+    in_new_process(
+        |command| _ = command.env("HOME", "/proc/none").env_remove("POCL_CACHE_DIR").env_remove("XDG_CACHE_HOME"),
+        // Only POCL needs the cache; a GPU's driver still lists its device.
+        || match Device::list() {
+            Ok(devices) => assert!(!devices.is_empty()),
+            refusal => assert_refused(refusal, &["/proc/none", "POCL_CACHE_DIR"]),
+        },
+    );
+}
+
+#[test]
+fn exit_waits_for_a_launch_that_is_still_being_compiled() {
+    let cold_cache = tempfile::tempdir().unwrap();
+    in_new_process(|command| _ = command.env("POCL_CACHE_DIR", cold_cache.path()), || {
+        let ones = Array4::<f32>::ones((1, 1, 3, 3));
+        let layer = Base::new(&Device::best().unwrap(), Convolution::new()).unwrap().load(&ones).unwrap();
+        let input = clathra::DeviceArray::from_host(layer.device(), &ones).unwrap();
+        let output = layer.run(&input).unwrap();
+        assert_eq!(output.shape(), [1, 1, 1, 1]);
+        // With no destructor run, only the exit handler can wait.
+        std::mem::forget(output);
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_forked_child_gets_an_error_in_place_of_a_hang() {
+    unsafe extern "C" {
+        fn fork() -> i32;
+        fn waitpid(child: i32, status: *mut i32, options: i32) -> i32;
+        fn _exit(status: i32) -> !;
+    }
+    in_new_process(|_| {}, || {
+        let array = clathra::DeviceArray::from_host(&Device::best().unwrap(), &[1u32]).unwrap();
+        let mut status = -1;
+        // SAFETY: the child only allocates, which the C library allows after a fork, and then exits at once.
+        unsafe {
+            let child = fork();
+            if child == 0 {
+                let names_fork = |error: clathra::Error| error.to_string().contains("fork");
+                let is_refused = array.to_vec().is_err_and(names_fork) && Device::best().is_err_and(names_fork);
+                drop(array);
+                _exit(i32::from(!is_refused));
+            }
+            waitpid(child, &mut status, 0);
+        }
+        assert_eq!((status, array.to_vec().unwrap()), (0, vec![1]));
+    });
+}

@@ -1,0 +1,164 @@
+//! The peak finder against its twin and known answers.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod twin;
+
+use std::ops::Range;
+
+use clathra::ndarray::{Array2, Array3, s};
+use clathra::num_complex::Complex32;
+use clathra::peaks::{self, Mode, Peaks, Shape, Squaring};
+use clathra::{Base, DeviceArray};
+use common::random::Random;
+use common::{assert_refused, device, seeded};
+use proptest::prelude::*;
+
+/// Textures that the rules treat differently: noise, ties, slopes, rare spikes, and values that are not finite.
+const TEXTURES: usize = 6;
+
+fn batch(texture: usize, seed: u64, shape: (usize, usize)) -> Array2<Complex32> {
+    let mut random = Random(seed);
+    Array2::from_shape_fn(shape, |(_, index)| {
+        let (re, im) = random.normal_pair();
+        let (re, im) = match texture {
+            0 => (re, im),
+            1 => (random.below(3) as f64, random.below(2) as f64),
+            2 => (3.0 - 3.0 * (index % 997) as f64 / 997.0, 0.05 * im),
+            3 => (2.0, 0.0),
+            4 => (if random.below(200) == 0 { 9.0 * re } else { 0.0 }, 0.0),
+            _ => ([re, re, re, re, f64::NAN, f64::INFINITY, 1e30, 1e-22][random.below(8)], im),
+        };
+        Complex32::new(re as f32, im as f32)
+    })
+}
+
+fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], window: usize, range: Range<usize>) {
+    let shape = Shape::new(series.ncols(), window).rows(series.nrows()).range(range.clone());
+    let bits = |value: Complex32| (value.re.to_bits(), value.im.to_bits());
+    for &mode in Mode::ALL {
+        let mut expected = Vec::new();
+        for (row, &threshold) in thresholds.iter().enumerate() {
+            let searched = series.slice(s![row, range.clone()]).to_vec();
+            let found = twin::triggers(&searched, threshold as f32 * threshold as f32, window, mode);
+            expected.extend(found.into_iter().map(|index| (row, range.start + index, bits(searched[index]))));
+        }
+        let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
+        for plan in compiled.plans(shape.clone()).unwrap() {
+            let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(series, thresholds).unwrap();
+            let found: Vec<_> = triggers.iter().map(|trigger| (trigger.row, trigger.index, bits(trigger.value))).collect();
+            assert!(found == expected, "{mode}, {plan}: {} triggers for {}", found.len(), expected.len());
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn every_plan_and_mode_matches_the_twin(
+        (texture, seed) in (0..TEXTURES, any::<u64>()),
+        length in prop_oneof![0..40usize, 0..2000usize, 9000..30_000usize],
+        // These ranges share a few programs.
+        window in prop_oneof![1..9usize, 33..65usize, 2049..12_000usize, Just(usize::MAX)],
+        thresholds in prop::collection::vec(0.0..3.5f64, 1..4),
+        (cut_start, cut_end) in prop_oneof![Just((0, 0)), (0..20usize, 0..20usize)],
+    ) {
+        let start = cut_start.min(length);
+        let range = start..length.saturating_sub(cut_end).max(start);
+        assert_every_plan_matches(&batch(texture, seed, (thresholds.len(), length)), &thresholds, window, range);
+    }
+}
+
+#[test]
+fn small_series_run_every_kernel() {
+    assert_every_plan_matches(&batch(0, 1, (2, 301)), &[1.5, 2.5], 37, 3..300);
+    assert_every_plan_matches(&batch(2, 2, (1, 9000)), &[2.98], 4200, 0..9000);
+}
+
+fn indices(peaks: Peaks, magnitudes: &[f32], threshold: f64, window: usize) -> Vec<usize> {
+    let series: Vec<_> = magnitudes.iter().map(|&re| Complex32::new(re, 0.0)).collect();
+    let mut pinned = Base::new(device(), peaks).unwrap().pin(Shape::new(series.len(), window)).unwrap();
+    pinned.run(&series, threshold).unwrap().iter().map(|trigger| trigger.index).collect()
+}
+
+#[test]
+fn the_modes_differ_as_documented() {
+    // Blocks of three, with peaks 5, 5, none, 4, 6, 6 and 2.
+    let series = [0., 5., 5., 5., 0., 0., 0., 1., 0., 4., 0., 0., 0., 0., 6., 6., 0., 3., 2.];
+    for (mode, expected) in [
+        (Mode::Threshold, &[1, 2, 3, 9, 14, 15, 17, 18][..]),
+        (Mode::WindowMax, &[1, 3, 9, 14, 15, 18]),
+        (Mode::Symmetric, &[14]),
+        (Mode::SymmetricKeepTies, &[1, 3, 14, 15]),
+        (Mode::Distance, &[1, 3, 9, 14, 15, 18]),
+        (Mode::Findchirp, &[1, 9, 14, 18]),
+    ] {
+        assert_eq!(indices(Peaks::new().mode(mode), &series, 1.0, 3), expected, "{mode}");
+        assert_eq!(mode.to_string().parse::<Mode>().unwrap(), mode);
+    }
+    assert_eq!(indices(Peaks::new(), &series, 1.0, 3), [14]);
+    assert_eq!(indices(Peaks::new().mode(Mode::Distance), &[0., 0., 4., 0., 6., 0.], 1.0, 3), [4]);
+}
+
+#[test]
+fn the_two_squarings_differ_in_the_last_bit() {
+    let rounds_up = |&t: &f64| t as f32 * t as f32 > (t * t) as f32;
+    let threshold = (1..100).map(|step| 5.0 + f64::from(step) / 100.0).find(rounds_up).unwrap();
+    let count = |peaks: Peaks| indices(peaks, &[threshold as f32], threshold, 1).len();
+    for (mode, by_default) in [(Mode::Symmetric, 0), (Mode::Threshold, 1), (Mode::Findchirp, 1)] {
+        let peaks = Peaks::new().mode(mode);
+        let counts = [peaks, peaks.squaring(Squaring::RoundFirst), peaks.squaring(Squaring::SquareFirst)].map(count);
+        assert_eq!(counts, [by_default, 0, 1], "{mode}");
+    }
+}
+
+#[test]
+fn powers_are_rounded_without_a_fused_multiply_add() {
+    // On a circle, rounding alone decides each block's peak.
+    let circle = Array2::from_shape_fn((1, 4000), |(_, index)| Complex32::from_polar(3.0, index as f32));
+    assert!(circle.iter().any(|z| z.re.mul_add(z.re, z.im * z.im) != z.norm_sqr()));
+    assert_every_plan_matches(&circle, &[3.0], 40, 0..4000);
+}
+
+#[test]
+fn the_list_grows_until_every_trigger_fits_and_otherwise_little_travels() {
+    let (device, length) = (device().reopen().unwrap(), 300_000);
+    let series = DeviceArray::from_host(&device, &vec![Complex32::new(2.0, 0.0); length]).unwrap();
+    let mut peaks = Base::new(&device, Peaks::new().mode(Mode::Threshold)).unwrap().pin(Shape::new(length, 1)).unwrap();
+    assert!(peaks.run(&series, 2.0).unwrap().is_empty());
+    assert!(device.usage().bytes_to_host <= 256);
+    for _ in 0..2 {
+        assert!(peaks.run(&series, 1.0).unwrap().iter().map(|trigger| trigger.index).eq(0..length));
+    }
+}
+
+#[test]
+fn more_rows_than_a_grid_axis_holds_each_keep_their_threshold() {
+    let series = Array2::from_shape_fn((70_000, 8), |(row, index)| Complex32::new(f32::from(index == row % 8) * 2.0, 0.0));
+    let mut peaks = Base::new(device(), Peaks::new()).unwrap().pin(Shape::of(series.shape(), 8).unwrap()).unwrap();
+    for parity in [0, 1] {
+        let thresholds: Vec<f64> = (0..70_000).map(|row| if row % 2 == parity { 1.0 } else { 3.0 }).collect();
+        let triggers = peaks.run(&series, &thresholds).unwrap();
+        assert!(triggers.iter().map(|trigger| (trigger.row, trigger.index)).eq((parity..70_000).step_by(2).map(|row| (row, row % 8))));
+    }
+}
+
+#[test]
+fn bad_input_is_named_and_empty_input_is_not_bad() {
+    let series = Array2::<Complex32>::zeros((2, 10));
+    assert_refused(peaks::find(device(), &series, 1.0, 0), &["window", "0"]);
+    assert_refused(peaks::find(device(), &series, f64::NAN, 4), &["threshold", "NaN"]);
+    assert_refused(peaks::find(device(), &series, -1.0, 4), &["threshold", "-1"]);
+    assert_refused(peaks::find(device(), &series, &[1.0; 3], 4), &["2 thresholds", "3"]);
+    assert_refused(peaks::find(device(), &Array3::zeros((1, 2, 3)), 1.0, 4), &["[1, 2, 3]"]);
+    assert_refused("loudest".parse::<Mode>(), &["loudest", "findchirp"]);
+    let compiled = Base::new(device(), Peaks::new()).unwrap();
+    assert_refused(compiled.pin(Shape::new(10, 4).range(5..11)), &["5..11", "10 samples"]);
+    assert_refused(compiled.pin(Shape::new(1 << 31, 4)), &["2147483648"]);
+    assert_refused(compiled.pin(Shape::new(1 << 20, 1).rows(1 << 20)), &["number of windows"]);
+    assert_refused(compiled.pin(Shape::new(20, 4)).unwrap().run(&series, 1.0), &["[1, 20]", "[2, 10]"]);
+    for shape in [(0, 10), (3, 0)] {
+        assert_eq!(peaks::find(device(), &Array2::zeros(shape), 1.0, 4).unwrap(), []);
+    }
+}

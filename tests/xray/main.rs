@@ -1,0 +1,214 @@
+//! Structure factors against their twin and known answers.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod symmetry;
+mod twin;
+
+use clathra::num_complex::{Complex, Complex64};
+use clathra::xray::{self, Atom, Crystal, Displacement, Gaussians, Reflections, Scattering, StructureFactors, Table, UnitCell};
+use clathra::{Base, Element, Real};
+use common::random::Random;
+use common::{assert_refused, device, seeded};
+use proptest::prelude::*;
+
+/// Between them: centring of each stride, an inversion on and off the origin, and axes that are not perpendicular.
+const CRYSTALS: [(&str, [f64; 3], [f64; 3]); 6] = [
+    ("P 1", [11.0, 13.0, 17.0], [81.0, 97.0, 112.0]),
+    ("P -1", [21.0, 9.0, 12.0], [100.0, 75.0, 92.0]),
+    ("C 2/c", [19.0, 12.0, 10.0], [90.0, 117.0, 90.0]),
+    ("R 3 2", [14.0, 14.0, 31.0], [90.0, 90.0, 120.0]),
+    ("P 61", [12.0, 12.0, 25.0], [90.0, 90.0, 120.0]),
+    ("F d -3 m:1", [18.0; 3], [90.0; 3]),
+];
+const SELENIUM: Complex64 = Complex64::new(-8.0, 4.5);
+
+fn crystal(number: usize) -> Crystal {
+    let (symbol, lengths, angles) = CRYSTALS[number];
+    Crystal::from_symbol(UnitCell::new(lengths, angles).unwrap(), symbol).unwrap()
+}
+
+fn random_atoms(random: &mut Random, count: usize) -> Vec<Atom> {
+    let atom = |_| {
+        let site = if random.below(8) == 0 { [0.0; 3] } else { [(); 3].map(|()| random.uniform(-1.5, 2.5)) };
+        let u = [0.05, 0.05, 0.05, 0.0, 0.0, 0.0].map(|mean| mean + random.uniform(-0.015, 0.015));
+        let displacement = [Displacement::Isotropic(0.0), Displacement::Isotropic(5.0 * u[0]), Displacement::Anisotropic(u)];
+        let atom = Atom::new(["C", "O", "Se", "H"][random.below(4)], site).with_occupancy(random.uniform(0.2, 1.0));
+        atom.with_displacement(displacement[random.below(3)])
+    };
+    (0..count).map(atom).collect()
+}
+
+fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
+    let table = Scattering::default();
+    let scatter = |atom: &Atom, s_squared| {
+        table.form_factor(&atom.element, 0).unwrap().at(s_squared) + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
+    };
+    points.iter().map(|&hkl| twin::structure_factor(crystal, atoms, hkl, scatter)).collect()
+}
+
+fn assert_plans_match<T: Real>(crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>, expected: &[Complex64], limit: f64)
+where
+    Complex<T>: Element,
+{
+    let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
+    let resident = Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap();
+    for plan in resident.plans(reflections).unwrap() {
+        let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();
+        let found: Vec<_> = factors.iter().map(|f| Complex64::new(f.re.into(), f.im.into())).collect();
+        let r = twin::r_factor(&found, expected);
+        assert!(r < limit, "f{}, {plan}: R = {r:e}", T::BITS);
+    }
+}
+
+fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
+    let reflections = reflections.into();
+    let expected = expected(crystal, atoms, &reflections.to_points());
+    assert_plans_match::<f64>(crystal, atoms, reflections, &expected, 1e-11);
+    assert_plans_match::<f32>(crystal, atoms, reflections, &expected, 1e-5);
+}
+
+/// A box of indices, with holes and repeats, in random order.
+fn block(random: &mut Random, axis: usize, length: i32) -> Vec<[i32; 3]> {
+    let corner = [(); 3].map(|()| random.below(8) as i32 - 6);
+    let index = |n: i32| [0, 1, 2].map(|i| corner[i] + [n / 9 - length / 3, n % 3, n / 3 % 3][(i + 3 - axis) % 3]);
+    let mut list: Vec<_> = (0..9 * length).map(index).filter(|_| random.below(10) > 0).collect();
+    list.extend([list[0], [0; 3]]);
+    random.shuffle(&mut list);
+    list
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn every_plan_matches_the_twin(number in 0..CRYSTALS.len(), atoms in 1..90usize, axis in 0..3usize, length in 2..40, seed: u64) {
+        let mut random = Random(seed);
+        let atoms = random_atoms(&mut random, atoms);
+        assert_every_plan_matches(&crystal(number), &atoms, &block(&mut random, axis, length));
+    }
+}
+
+#[test]
+fn small_models_run_every_kernel() {
+    let mut random = Random(1);
+    let (mut atoms, line) = (random_atoms(&mut random, 5), (-4..12).map(|l| [1, 3, l]).collect::<Vec<_>>());
+    atoms.push(Atom::new("C", [0.3; 3]).with_b_iso(3000.0));
+    assert_every_plan_matches(&crystal(2), &atoms, &line);
+    assert_every_plan_matches(&crystal(0), &atoms, &[[0.5, 1.25, -3.1]]);
+}
+
+#[test]
+fn points_between_reflections_see_each_atom_where_it_is() {
+    let mut random = Random(2);
+    let points: Vec<[f64; 3]> = (0..200).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
+    for number in [0, 2] {
+        assert_every_plan_matches(&crystal(number), &random_atoms(&mut random, 30), &points);
+    }
+}
+
+#[test]
+fn high_indices_keep_their_phase_in_single_precision() {
+    let crystal = Crystal::from_symbol(UnitCell::cubic(400.0).unwrap(), "P 1").unwrap();
+    let atoms = random_atoms(&mut Random(3), 40);
+    let line: Vec<_> = (460..508).map(|l| [-499, 487, l]).collect();
+    assert_every_plan_matches(&crystal, &atoms, &line);
+    assert_every_plan_matches(&crystal, &atoms, &line.iter().map(|hkl| hkl.map(|index| f64::from(index) + 0.123_456_789)).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_run_may_start_where_its_terms_underflow() {
+    let crystal = Crystal::from_symbol(UnitCell::cubic(4.0).unwrap(), "P 1").unwrap();
+    let line: Vec<_> = (-14..2).map(|h| [h, 0, 0]).collect();
+    for b in [3.0, 20.0, 60.0, 300.0, 3000.0] {
+        assert_every_plan_matches(&crystal, &[Atom::new("C", [0.1, 0.2, 0.3]).with_b_iso(b)], &line);
+    }
+}
+
+#[test]
+fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
+    let (device, crystal) = (device().reopen().unwrap(), crystal(5));
+    let compiled = Base::new(&device, StructureFactors::<f64>::new(&crystal).scattering(Scattering::default().anomalous("Se", -8.0, 4.5))).unwrap();
+    // 24 images of 12,000 atoms are more than one slab.
+    let (atoms, few) = (random_atoms(&mut Random(4), 12_000), [[0, 0, 0], [1, 1, 1], [4, 2, 2]]);
+    let found = compiled.load(&atoms).unwrap().run(&few).unwrap().to_vec().unwrap();
+    assert!(twin::r_factor(&found, &expected(&crystal, &atoms, &Reflections::from(&few).to_points())) < 1e-11);
+
+    // With one image a segment, the sums of all runs would take over a gigabyte.
+    let (atoms, many) = (&atoms[..50], (0..64_000).map(|n| [n / 1600, n / 40 % 40, n % 40].map(|i| 2 * i + 1)).collect::<Vec<_>>());
+    let resident = compiled.load(atoms).unwrap();
+    let mut plan = resident.plans(&many).unwrap()[0];
+    plan.segment = 1;
+    let found: Vec<_> = resident.pin_with(&many, plan).unwrap().run().unwrap().to_vec().unwrap().into_iter().step_by(499).collect();
+    let sample: Vec<_> = Reflections::from(&many).to_points().into_iter().step_by(499).collect();
+    assert!(twin::r_factor(&found, &expected(&crystal, atoms, &sample)) < 1e-11);
+    assert!(device.usage().peak_bytes < 256 << 20, "{:?}", device.usage());
+}
+
+#[test]
+fn dense_sets_take_runs_and_scattered_ones_do_not() {
+    let crystal = crystal(2);
+    let resident = Base::new(device(), StructureFactors::<f64>::new(&crystal)).unwrap().load(&random_atoms(&mut Random(5), 3)).unwrap();
+    let unique = crystal.unique_reflections(0.5).unwrap();
+    assert!(resident.plans(&unique).unwrap()[0].run >= 8);
+    assert_eq!(resident.plans(&unique.iter().copied().step_by(211).collect::<Vec<_>>()).unwrap()[0].run, 1);
+    assert_refused(resident.pin_with(&[[0.5; 3]], resident.plans(&unique).unwrap()[0]), &["integer reflections"]);
+}
+
+#[test]
+fn silicon_has_the_textbook_factors() {
+    let silicon = Crystal::from_symbol(UnitCell::cubic(5.431).unwrap(), "F d -3 m:1").unwrap();
+    let reflections = [[1, 1, 1], [2, 2, 0], [4, 0, 0], [2, 2, 2], [2, 0, 0], [1, 0, 0]];
+    let factors = xray::structure_factors(device(), &silicon, &[Atom::new("Si", [0.0; 3])], &reflections).unwrap();
+    for ((hkl, f), atoms) in reflections.into_iter().zip(&factors).zip([32f64.sqrt(), 8.0, 8.0, 0.0, 0.0, 0.0]) {
+        let f0 = Scattering::default().form_factor("Si", 0).unwrap().at((0.5 / silicon.cell().d_spacing(hkl)).powi(2));
+        assert!((f.norm() - atoms * f0).abs() < 1e-11, "{hkl:?}: {f}");
+    }
+    assert!((factors[0].norm() - 59.6).abs() < 0.1);
+    assert_eq!(factors[4..], [Complex64::ZERO; 2]);
+}
+
+#[test]
+fn tables_ions_and_own_gaussians_set_the_forward_scattering() {
+    let forward = |scattering: Scattering, species: &str| {
+        let algorithm = StructureFactors::<f64>::new(&crystal(0)).scattering(scattering);
+        Ok(Base::new(device(), algorithm)?.load(&[Atom::new(species, [0.0; 3])])?.run(&[[0; 3]])?.to_vec()?[0].re)
+    };
+    let (ions, seven) = (Scattering::default().charges(true), Gaussians::new([(1.0, 2.0); 7], 0.5));
+    for (scattering, species, expected) in [
+        (Table::It92.into(), "Fe3+", 26.0),
+        (Table::Wk95.into(), "fe", 26.0),
+        (Table::Electron.into(), "C", 2.509),
+        (Table::Neutron.into(), "H", -3.739),
+        (Table::Neutron.into(), "D", 6.671),
+        (Table::It92.into(), "D", 1.0),
+        (ions.clone(), "FE+3", 23.0),
+        (ions.clone(), "Cl-", 18.0),
+        (ions.clone(), "Fe5+", 26.0),
+        (ions.clone().anomalous("Fe", -1.0, 3.0), "Fe2+", 23.0),
+        (ions.clone().gaussians("C", seven.clone()), "C", 7.5),
+        (ions.clone().gaussians("C", seven.clone()), "N", 7.0),
+        (ions.clone().gaussians("bead", seven), "bead", 7.5),
+    ] {
+        let found: clathra::Result<f64> = forward(scattering, species);
+        assert!(found.as_ref().is_ok_and(|found| (found - expected).abs() < 0.03), "{species}: {found:?} for {expected}");
+    }
+    assert_refused(forward(ions.clone(), "Bi5+"), &["Bi5+", "misprinted", "wk95"]);
+    assert_refused(forward(ions.clone(), "Xx"), &["atom 0", "`Xx`", "it92"]);
+    assert_refused(forward(Table::Neutron.into(), "Pu"), &["`Pu`", "neutron"]);
+    assert_refused(forward(ions.anomalous("Zz", 0.0, 1.0), "C"), &["`Zz`"]);
+}
+
+#[test]
+fn bad_input_is_named_and_empty_input_is_not_bad() {
+    let compiled = Base::new(device(), StructureFactors::<f64>::new(&crystal(0))).unwrap();
+    let carbon = Atom::new("C", [0.1; 3]);
+    assert_refused(compiled.load(&[carbon.clone(), carbon.clone().with_b_iso(f64::NAN)]), &["atom 1", "finite"]);
+    let mut resident = compiled.load(std::slice::from_ref(&carbon)).unwrap();
+    assert_refused(resident.update(&[Atom::new("N", [0.1; 3])]), &["was C and is now N"]);
+    assert_refused(resident.update(&[carbon.clone(), carbon]), &["1 atoms", "has 2"]);
+    assert_refused(resident.pin(&[[0, i32::MIN, 0]]), &["reflection 0"]);
+    assert_refused(resident.pin(&[[0.0, f64::NAN, 0.0]]), &["NaN"]);
+    assert!(resident.run(&[[0; 3]; 0]).unwrap().is_empty());
+    assert_eq!(xray::structure_factors(device(), &crystal(0), &[], &[[1, 2, 3]]).unwrap(), [Complex64::ZERO]);
+}
