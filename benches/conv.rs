@@ -37,7 +37,15 @@ fn main() -> Result<()> {
 
     for sizes @ [channels, side, filters, size, stride, pad, groups] in LAYERS {
         let input = [batch, channels, side, side];
-        let layer = Layer { input, filters, filter_size: [size; 2], strides: [stride; 2], pads: [pad; 4], dilations: [1; 2], groups };
+        let layer = Layer {
+            input,
+            filters,
+            filter_size: [size; 2],
+            strides: [stride; 2],
+            pads: [pad; 4],
+            dilations: [1; 2],
+            groups,
+        };
         let mut noise = |shape: [usize; 4]| Array4::from_shape_simple_fn(shape, || random.uniform(-1.0, 1.0) as f32);
         let (input, weights, shape) = (noise(layer.input), noise(layer.weights_shape()), layer.output_shape());
         let places = (0..CHECKED_OUTPUTS).map(|_| shape.map(|length| random.below(length)));
@@ -54,11 +62,14 @@ fn main() -> Result<()> {
             let on_device = DeviceArray::from_host(device, input.view().permuted_axes(to_layout))?;
             for plan in bench.select(resident.plans(on_device.raw_dim())?) {
                 let mut pinned = resident.pin_with(on_device.raw_dim(), plan)?;
-                let seconds = bench.median(|| Ok(flush_to.assign(&flush_from)?), || Ok(pinned.run(&on_device).map(drop)?))?;
+                let seconds =
+                    bench.median(|| Ok(flush_to.assign(&flush_from)?), || Ok(pinned.run(&on_device).map(drop)?))?;
                 let output = pinned.output().to_host()?.permuted_axes(to_nchw);
-                let is_right = |&(place, value): &([usize; 4], f64)| (f64::from(output[place]) - value).abs() <= tolerance;
+                let is_right =
+                    |&(place, value): &([usize; 4], f64)| (f64::from(output[place]) - value).abs() <= tolerance;
                 ensure!(expected.iter().all(is_right), "{name}: wrong output with {plan}");
-                let (bytes, flops) = (4 * (input.len() + weights.len() + output.len()), 2 * output.len() * weights.len() / filters);
+                let (bytes, flops) =
+                    (4 * (input.len() + weights.len() + output.len()), 2 * output.len() * weights.len() / filters);
                 let problem = json!({"batch": batch, "sizes": sizes, "layout": layout.to_string()});
                 bench.report(&name, plan, seconds, Floor { bytes, flops, bits: 32 }, problem);
             }

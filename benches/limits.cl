@@ -19,15 +19,16 @@ kernel void read_memory(global lanes* sums, global const lanes* data) {
 }
 
 kernel void multiply_add(global lanes* sums, global const lanes* data) {
-    lanes factor = data[0], term = data[1], value[CHAINS], total = 0;
+    lanes value[CHAINS], total = 0;
 #pragma unroll
     for (int i = 0; i < CHAINS; i++) value[i] = data[get_local_id(0) + i];
 #pragma unroll 8
     for (int round = 0; round < ROUNDS; round++) {
+        // The values wander within ±1.5. With three distinct registers a GPU would wait for its banks.
 #pragma unroll
-        for (int i = 0; i < CHAINS; i++) value[i] = value[i] * factor + term;
+        for (int i = 0; i < CHAINS; i++) value[i] = value[i] * value[i] - 1.5f;
     }
 #pragma unroll
     for (int i = 0; i < CHAINS; i++) total += value[i];
-    if (any(total < 0)) *sums = total;
+    if (any(total > 100)) *sums = total;
 }

@@ -17,8 +17,11 @@ const THRESHOLD: f64 = 5.5;
 
 fn main() -> Result<()> {
     let bench = Bench::new()?;
-    let workloads: &[(usize, u32, &[usize])] =
-        if bench.is_gpu() { &[(256, 20, &[4096, 32, 1000, 1 << 20]), (1, 20, &[4096])] } else { &[(1, 24, &[4096]), (1, 20, &[4096])] };
+    let workloads: &[(usize, u32, &[usize])] = if bench.is_gpu() {
+        &[(256, 20, &[4096, 32, 1000, 1 << 20]), (1, 20, &[4096])]
+    } else {
+        &[(1, 24, &[4096]), (1, 20, &[4096])]
+    };
     for &(rows, exponent, windows) in workloads {
         let length = 1 << exponent;
         let mut series = vec![Complex32::ZERO; rows * length];
@@ -44,10 +47,20 @@ fn main() -> Result<()> {
             let shape = Shape::new(length, window).rows(rows);
             for plan in bench.select(compiled.plans(shape.clone())?) {
                 let (mut peaks, mut triggers) = (compiled.pin_with(shape.clone(), plan)?, Vec::new());
-                let seconds = bench.median(|| Ok(()), || Ok(peaks.run(&on_device, THRESHOLD).map(|found| triggers = found)?))?;
-                ensure!(triggers.iter().map(|trigger| &trigger.index).eq(&expected), "{name}: wrong triggers with {plan}");
+                let seconds =
+                    bench.median(|| Ok(()), || Ok(peaks.run(&on_device, THRESHOLD).map(|found| triggers = found)?))?;
+                ensure!(
+                    triggers.iter().map(|trigger| &trigger.index).eq(&expected),
+                    "{name}: wrong triggers with {plan}"
+                );
                 let problem = json!({"rows": rows, "length": length, "window": window, "threshold": THRESHOLD});
-                bench.report(&name, plan, seconds, Floor { bytes: 8 * rows * length, flops: 3 * rows * length, bits: 32 }, problem);
+                bench.report(
+                    &name,
+                    plan,
+                    seconds,
+                    Floor { bytes: 8 * rows * length, flops: 3 * rows * length, bits: 32 },
+                    problem,
+                );
             }
         }
     }

@@ -33,7 +33,8 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     }
     let matrix = make()?;
     let (rows, entries) = (matrix.rows(), matrix.values().len());
-    let path = std::env::var_os("CLATHRA_EXPORT").map(|folder| PathBuf::from(folder).join(format!("{rows}-{entries}.csr")));
+    let path =
+        std::env::var_os("CLATHRA_EXPORT").map(|folder| PathBuf::from(folder).join(format!("{rows}-{entries}.csr")));
     path.iter().try_for_each(|path| export(&matrix, path))?;
     let resident = Base::new(&bench.device, ConjugateGradient::new())?.load(&matrix)?;
     let b = DeviceArray::from_host(&bench.device, &vec![1.0; rows])?;
@@ -51,12 +52,16 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         let ((iterations, residual), x) = (ending, solver.solution().to_vec()?);
         let square = |row| (1.0 - matrix.row(row).map(|(column, value)| value * x[column]).sum::<f64>()).powi(2);
         let on_host = ((0..rows).into_par_iter().map(square).sum::<f64>() / rows as f64).sqrt();
-        ensure!((on_host - residual).abs() <= 0.05 * residual, "{name}: {plan} reports {residual:e}, but leaves {on_host:e}");
+        ensure!(
+            (on_host - residual).abs() <= 0.05 * residual,
+            "{name}: {plan} reports {residual:e}, but leaves {on_host:e}"
+        );
         ensure!(iterations == limit || residual <= 1e-8, "{name}: {plan} gave up after {iterations} iterations");
 
         // The matrix once, p and q in the product, and ten more values a row in the two updates.
         let floor = Floor { bytes: 12 * entries + 96 * rows, flops: 2 * entries + 13 * rows, bits: 64 };
-        let problem = json!({"path": path, "rows": rows, "entries": entries, "iterations": iterations, "residual": residual});
+        let problem =
+            json!({"path": path, "rows": rows, "entries": entries, "iterations": iterations, "residual": residual});
         bench.report(name, plan, seconds / iterations as f64, floor, problem);
     }
     Ok(())

@@ -32,8 +32,20 @@ struct Protein {
 }
 
 const PROTEINS: [Protein; 2] = [
-    Protein { file: "3wip.cif.gz", d_min: 2.6, cell: ([236.85, 73.15, 132.47], [90.0, 101.45, 90.0]), symbol: "C 2", atoms: 17146 },
-    Protein { file: "2xhe.pdb.gz", d_min: 2.8, cell: ([146.2, 146.2, 214.861], [90.0, 90.0, 120.0]), symbol: "P 65 2 2", atoms: 6315 },
+    Protein {
+        file: "3wip.cif.gz",
+        d_min: 2.6,
+        cell: ([236.85, 73.15, 132.47], [90.0, 101.45, 90.0]),
+        symbol: "C 2",
+        atoms: 17146,
+    },
+    Protein {
+        file: "2xhe.pdb.gz",
+        d_min: 2.8,
+        cell: ([146.2, 146.2, 214.861], [90.0, 90.0, 120.0]),
+        symbol: "P 65 2 2",
+        atoms: 6315,
+    },
 ];
 
 struct Workload {
@@ -50,7 +62,8 @@ fn find(folder: &Path, name: &str) -> Option<PathBuf> {
 impl Protein {
     fn workload(&self) -> Result<Workload> {
         if let Some(folder) = std::env::var_os("CLATHRA_MODELS") {
-            let path = find(folder.as_ref(), self.file).with_context(|| format!("CLATHRA_MODELS has no {}", self.file))?;
+            let path =
+                find(folder.as_ref(), self.file).with_context(|| format!("CLATHRA_MODELS has no {}", self.file))?;
             let model = io::read_model(&path)?;
             return Ok(Workload { crystal: model.crystal, atoms: model.atoms, path: Some(path) });
         }
@@ -75,19 +88,23 @@ where
     }
     let reflections = crystal.unique_reflections(protein.d_min)?;
     let (table, step) = (Scattering::default(), reflections.len() / CHECKED_REFLECTIONS);
-    let scatter = |atom: &Atom, s_squared| table.form_factor(&atom.element, 0).map_or(f64::NAN, |f| f.at(s_squared)).into();
+    let scatter =
+        |atom: &Atom, s_squared| table.form_factor(&atom.element, 0).map_or(f64::NAN, |f| f.at(s_squared)).into();
     let exact = |hkl: &[i32; 3]| twin::structure_factor(&crystal, &atoms, hkl.map(f64::from), scatter);
     let expected: Vec<Complex64> = reflections.par_iter().step_by(step).map(exact).collect();
-    let rotations = crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();
+    let rotations =
+        crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();
 
     let resident = Base::new(&bench.device, StructureFactors::<T>::new(&crystal))?.load(&atoms)?;
     for plan in bench.select(resident.plans(&reflections)?) {
         let mut factors = resident.pin_with(&reflections, plan)?;
         let seconds = bench.median(|| Ok(()), || Ok(factors.run().map(drop)?))?;
-        let found: Vec<_> = factors.output().to_vec()?.iter().step_by(step).map(|f| Complex::new(f.re.into(), f.im.into())).collect();
+        let found: Vec<_> =
+            factors.output().to_vec()?.iter().step_by(step).map(|f| Complex::new(f.re.into(), f.im.into())).collect();
         let r = twin::r_factor(&found, &expected);
         ensure!(r < tolerance, "{name}: R = {r:.1e} with {plan}");
-        let floor = Floor { bytes: 0, flops: FLOPS_PER_TERM * atoms.len() * rotations * reflections.len(), bits: T::BITS };
+        let floor =
+            Floor { bytes: 0, flops: FLOPS_PER_TERM * atoms.len() * rotations * reflections.len(), bits: T::BITS };
         let problem = json!({
             "path": path, "d_min": protein.d_min, "cell": protein.cell, "symbol": protein.symbol,
             "atoms": atoms.len(), "rotations": rotations, "reflections": reflections.len(), "r_factor": r,

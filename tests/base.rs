@@ -30,7 +30,10 @@ fn keeps_its_promises<A: Subject>() {
     let assert_right = |found: Result<Vec<f64>>, factor, size| {
         let (found, expected) = (found.unwrap(), A::expected(factor, size));
         let is_close = |(found, expected): (&f64, &f64)| (found - expected).abs() <= 1e-6 * expected.abs();
-        assert!(found.len() == expected.len() && found.iter().zip(&expected).all(is_close), "{found:?} for {expected:?}");
+        assert!(
+            found.len() == expected.len() && found.iter().zip(&expected).all(is_close),
+            "{found:?} for {expected:?}"
+        );
     };
 
     // Compiled: the general program is built, once.

@@ -12,7 +12,8 @@ use super::random::Random;
 pub fn poisson(side: usize) -> Result<CsrMatrix<f64>> {
     let (rows, steps) = (side.pow(3), [side * side, side, 1]);
     let conductivity = |row: usize| {
-        let wave: f64 = steps.iter().map(|step| (TAU * ((row / step % side) as f64 + 0.5) / side as f64).sin()).product();
+        let wave: f64 =
+            steps.iter().map(|step| (TAU * ((row / step % side) as f64 + 0.5) / side as f64).sin()).product();
         10f64.powf(wave) * (0.5 + f64::from((row as u32 + 1).wrapping_mul(2_654_435_761)) / 2f64.powi(32))
     };
     let k: Vec<f64> = (0..rows).into_par_iter().map(conductivity).collect();
@@ -21,7 +22,8 @@ pub fn poisson(side: usize) -> Result<CsrMatrix<f64>> {
         let before = steps.map(|step| (row / step % side > 0).then(|| row - step));
         let after = steps.map(|step| (row / step % side + 1 < side).then_some(row + step));
         // A face weighs the harmonic mean of its cells, and a wall twice its cell.
-        let weight = |other: Option<usize>| other.map_or(2.0 * k[row], |other| 2.0 * k[row] * k[other] / (k[row] + k[other]));
+        let weight =
+            |other: Option<usize>| other.map_or(2.0 * k[row], |other| 2.0 * k[row] * k[other] / (k[row] + k[other]));
         let diagonal: f64 = before.into_iter().chain(after).map(weight).sum();
         for column in before.into_iter().chain([Some(row)]).chain(after.into_iter().rev()).flatten() {
             columns.push(column as u32);
@@ -46,11 +48,16 @@ pub fn finite_elements(side: usize) -> Result<CsrMatrix<f64>> {
         let mut square = [corner, corner + 1, corner + side + 1, corner + side];
         square.rotate_left(random.below(2));
         for triangle in [[square[0], square[1], square[2]], [square[2], square[3], square[0]]] {
-            let edges = [0, 1, 2].map(|i| [0, 1].map(|axis| places[triangle[(i + 2) % 3]][axis] - places[triangle[(i + 1) % 3]][axis]));
+            let edges = [0, 1, 2]
+                .map(|i| [0, 1].map(|axis| places[triangle[(i + 2) % 3]][axis] - places[triangle[(i + 1) % 3]][axis]));
             let area = (edges[0][0] * edges[1][1] - edges[0][1] * edges[1][0]).abs() / 2.0;
             for (i, j) in (0..9).map(|pair| (pair / 3, pair % 3)) {
                 let stiffness = (edges[i][0] * edges[j][0] + edges[i][1] * edges[j][1]) / (4.0 * area);
-                triplets.push((numbers[triangle[i]], numbers[triangle[j]], stiffness + if i == j { 1e-4 * area } else { 0.0 }));
+                triplets.push((
+                    numbers[triangle[i]],
+                    numbers[triangle[j]],
+                    stiffness + if i == j { 1e-4 * area } else { 0.0 },
+                ));
             }
         }
     }

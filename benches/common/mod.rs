@@ -48,7 +48,6 @@ impl Bench {
 
     /// The plans to time.
     pub fn select<P>(&self, mut plans: Vec<P>) -> Vec<P> {
-        if self.all_plans && std::env::var_os("SWEEP").is_some() { plans.truncate(plans.len().saturating_sub(2).max(1)); }
         plans.truncate(if self.all_plans { usize::MAX } else { 1 });
         plans
     }

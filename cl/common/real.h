@@ -1,6 +1,6 @@
 // The start of every program: `real` and its vectors, as float or double.
 // They are macros, not typedefs, so that the runtime reports the true type and the host can check arguments.
-// Defines: REAL_BITS (32 or 64).
+// Defines: REAL_BITS (32 or 64), OCLGRIND.
 
 #define PASTE_TOKENS(a, b) a##b
 #define PASTE(a, b) PASTE_TOKENS(a, b)
@@ -20,4 +20,9 @@
 #define real16 PASTE(real, 16)
 
 // Helpers must be inlined for their constant arguments to fold and their arrays to stay in registers.
+// Oclgrind cannot run the aliasing hints that inlining leaves behind.
+#if OCLGRIND
+#define INLINE static __attribute__((noinline))
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif

@@ -30,7 +30,7 @@ INLINE uint first_chunk(const Row* row, uint block) {
 }
 
 // The peak of the samples of `block` that lie in [begin, end).
-static Peak partial_peak(const Row* row, uint block, uint begin, uint end) {
+INLINE Peak partial_peak(const Row* row, uint block, uint begin, uint end) {
     Peak best = {0, 0};
     for (uint part = 0; part < row->layout.chunks_per_block; part++) {
         uint chunk = first_chunk(row, block) + part;
@@ -60,7 +60,7 @@ INLINE Peak block_peak(const Row* row, uint block) {
 // The findchirp walk looks sequential, but a peak that is louder than the one before it becomes the candidate whatever
 // happened earlier. So a walk starts at each such peak, and ends at the next. It moves a block at a time, since samples
 // in one block are within a window of each other.
-static void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak) {
+INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak) {
     Peak candidate = peak;
     for (block++; peak.power > 0; block++) {
         Peak next = block_peak(row, block);

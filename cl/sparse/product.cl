@@ -1,6 +1,6 @@
 // y = A x, and this work-group's share of Re(x* . y) unless `shares` is null. `scalars` may be null too.
 // Rows of over LONG_ROW entries are listed in `long_rows`, and a whole work-group takes each of those.
-// Defines: COMPLEX, LONG_ROW, SLICE (rows in a slice), BATCH (entries in flight for each work-item).
+// Defines: COMPLEX, LONG_ROW, SLICE (rows in a slice).
 
 #if COMPLEX
 #define number real2
@@ -15,6 +15,8 @@
 #endif
 
 #define NO_ENTRY UINT_MAX
+// Entries that a work-item loads before it uses the first.
+#define BATCH 8
 
 #define CSR_PARAMETERS                                                                                           \
     global const uint* restrict offsets, global const uint* restrict columns, global const number* restrict values, \

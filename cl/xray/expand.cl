@@ -16,12 +16,6 @@ typedef struct {
     real translation_low[3];
 } Operation;
 
-typedef struct {
-    real reciprocal_metric[6];
-    real step[3];
-    real wraps;  // 1 if reflections are integers, so that sites may move by whole cells; else 0
-} Lattice;
-
 INLINE int symmetric_index(int row, int column) { return row == column ? row : row + column + 2; }
 
 kernel void expand_atoms(global Image* restrict images, global const Atom* restrict atoms,

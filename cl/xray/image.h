@@ -16,3 +16,9 @@ typedef struct {
     uint count;
     uint species;
 } Segment;
+
+typedef struct {
+    real reciprocal_metric[6];  // 11, 22, 33, 12, 13, 23
+    real step[3];  // e
+    real wraps;  // 1 if reflections are integers, so that sites may move by whole cells; else 0
+} Lattice;

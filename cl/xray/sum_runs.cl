@@ -22,9 +22,13 @@ INLINE lanes turns_along(lanes index, lanes index_low, real coordinate, real coo
 #endif
 }
 
+INLINE lanes exponent_at(lanes h, lanes k, lanes l, real4 diagonal, real4 cross) {
+    return h * (h * diagonal.x + k * cross.x + l * cross.y) + k * (k * diagonal.y + l * cross.z) + l * (l * diagonal.z);
+}
+
 kernel void sum_runs(global real* restrict sums, global const real* restrict starts, uint plane, uint first_run,
                      uint runs, global const Image* restrict images, global const Segment* restrict segments,
-                     uint first_segment, uint segment_count) {
+                     uint first_segment, uint segment_count, Lattice lattice) {
     uint item = get_global_id(0), items_per_segment = runs / WIDTH;
     uint run = item % items_per_segment * WIDTH, number = item / items_per_segment;
     if (number >= segment_count) return;
@@ -48,15 +52,12 @@ kernel void sum_runs(global real* restrict sums, global const real* restrict sta
         cos_sin_turns(turns_along(h, index_low[0], site.x, low.x) + turns_along(k, index_low[1], site.y, low.y) +
                           turns_along(l, index_low[2], site.z, low.z),
                       &cosine, &sine);
-        lanes exponent = h * (h * diagonal.x + k * cross.x + l * cross.y) + k * (k * diagonal.y + l * cross.z) +
-                         l * (l * diagonal.z);
-        lanes amplitude = site.w * power_of_two(-exponent);
+        lanes amplitude = site.w * power_of_two(-exponent_at(h, k, l, diagonal, cross));
         re[0] += amplitude * cosine;
         im[0] += amplitude * sine;
 #if RUN > 1
         real4 slope = image->slope_shrink;
         real curvature = low.w, twice_cos = 2 * diagonal.w;
-        lanes rise = curvature + h * slope.x + k * slope.y + l * slope.z;
         lanes cosine_before = cosine * diagonal.w + sine * cross.w, sine_before = sine * diagonal.w - cosine * cross.w;
 
 #define ADD_TERM(j)                                                                                       \
@@ -65,7 +66,7 @@ kernel void sum_runs(global real* restrict sums, global const real* restrict sta
     re[j] += amplitude * cosine, im[j] += amplitude * sine
 
         if (fabs(curvature) <= STEEPEST) {
-            lanes ratio = power_of_two(-rise);
+            lanes ratio = power_of_two(-(curvature + h * slope.x + k * slope.y + l * slope.z));
 #pragma unroll
             for (int j = 1; j < RUN; j++) {
                 amplitude *= ratio;
@@ -73,11 +74,15 @@ kernel void sum_runs(global real* restrict sums, global const real* restrict sta
                 ADD_TERM(j);
             }
         } else {
+            // The indices move on and come back, exactly, since they are integers. Were they fixed, the compiler would
+            // keep every step's in registers.
 #pragma unroll
             for (int j = 1; j < RUN; j++) {
-                amplitude = site.w * power_of_two(-(exponent + (real)j * (rise + (j - 1) * curvature)));
+                h += lattice.step[0], k += lattice.step[1], l += lattice.step[2];
+                amplitude = site.w * power_of_two(-exponent_at(h, k, l, diagonal, cross));
                 ADD_TERM(j);
             }
+            h -= (RUN - 1) * lattice.step[0], k -= (RUN - 1) * lattice.step[1], l -= (RUN - 1) * lattice.step[2];
         }
 #endif
     }

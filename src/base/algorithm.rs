@@ -76,7 +76,12 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
 
     /// Renews what the workspace derived from the operand's values, without building or allocating.
     #[doc(hidden)]
-    fn refresh(&self, _loaded: &Self::Loaded, _problem: &Self::Problem, _workspace: &mut Self::Workspace) -> Result<()> {
+    fn refresh(
+        &self,
+        _loaded: &Self::Loaded,
+        _problem: &Self::Problem,
+        _workspace: &mut Self::Workspace,
+    ) -> Result<()> {
         Ok(())
     }
 

@@ -42,7 +42,8 @@ impl Loaded {
     pub(super) fn new(device: &Device, settings: &Convolution, filters: Filters<'_>) -> Result<Self> {
         let shape = filters.weights.raw_dim();
         settings.check_filters(filters.weights.shape())?;
-        let mut loaded = Self { weights: DeviceArray::uninit(device, shape)?, bias: DeviceArray::uninit(device, shape[0])? };
+        let mut loaded =
+            Self { weights: DeviceArray::uninit(device, shape)?, bias: DeviceArray::uninit(device, shape[0])? };
         loaded.overwrite(filters)?;
         Ok(loaded)
     }

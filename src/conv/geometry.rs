@@ -116,7 +116,8 @@ impl Problem {
     /// `count` entries of (input offset, dy, dx, 0), one for each `pack` channels of each tap. Those past the last tap
     /// lie outside every image.
     pub(super) fn tap_table(&self, pack: usize, count: usize) -> Vec<i32> {
-        let (channel_step, pixel_step) = if self.channels_last() { (1, self.channels) } else { (self.size[0] * self.size[1], 1) };
+        let (channel_step, pixel_step) =
+            if self.channels_last() { (1, self.channels) } else { (self.size[0] * self.size[1], 1) };
         let entry = |depth: usize| {
             let (tap, channel) = (depth / self.group_channels(), depth % self.group_channels());
             if tap >= self.taps() {

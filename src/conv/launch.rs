@@ -66,10 +66,16 @@ impl Recipe {
             Plan::Direct => true,
             _ if problem.is_empty() => false,
             Plan::Tiles { tile, item, depth } => super::plan::is_tiling(tile, item, depth),
-            Plan::Vectors { width, vectors, pixels } => is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels)),
+            Plan::Vectors { width, vectors, pixels } => {
+                is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
+            }
             Plan::Depthwise { width, patch } => {
-                let by_channels = problem.channels_last() && problem.group_filters() == 1 && filters.is_multiple_of(width);
-                is_depthwise && is_width(width) && (width == 1 || by_channels) && super::plan::patch_fits(problem, patch)
+                let by_channels =
+                    problem.channels_last() && problem.group_filters() == 1 && filters.is_multiple_of(width);
+                is_depthwise
+                    && is_width(width)
+                    && (width == 1 || by_channels)
+                    && super::plan::patch_fits(problem, patch)
             }
             Plan::DepthwiseRows { width } => is_depthwise && is_width(width) && width >= 4 && !problem.channels_last(),
         };
@@ -141,7 +147,9 @@ impl Recipe {
                 }
             }
             Plan::DepthwiseRows { width } => Self {
-                source: specialise(cl_file!("conv/depthwise_rows.cl")).define("WIDTH", width).define("STRIDE_X", settings.strides[1]),
+                source: specialise(cl_file!("conv/depthwise_rows.cl"))
+                    .define("WIDTH", width)
+                    .define("STRIDE_X", settings.strides[1]),
                 kernel: "convolve_depthwise_rows",
                 group_size: 1,
                 items: problem.batch * filters,
@@ -171,7 +179,6 @@ impl Workspace {
         let recipe = Recipe::new(device, problem, plan)?;
         index_u32(recipe.items.div_ceil(recipe.group_size), "the number of work-groups")?;
         Ok(Self {
-            input: Staging::new(device, &problem.input_shape())?,
             output: DeviceArray::zeros(device, problem.output_shape())?,
             convolve: device.program(&recipe.source)?.kernel(recipe.kernel, recipe.group_size)?,
             items: recipe.items,
@@ -179,6 +186,7 @@ impl Workspace {
             packing: recipe.packing.map(|sizes| Packing::new(device, problem, sizes)).transpose()?,
             taps: recipe.taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
             steps: recipe.steps.map(|steps| steps as i32),
+            input: Staging::new(device, &problem.input_shape())?,
         })
     }
 
@@ -186,7 +194,10 @@ impl Workspace {
         let Some(Packing { kernel, packed, sizes: [set, panel, depth] }) = &mut self.packing else { return Ok(()) };
         let count = packed.len() - 1;
         // SAFETY: the kernel writes `count` values, and reads only the weights that the geometry describes.
-        unsafe { kernel.launch_items(count, args![packed, count as u32, &loaded.weights, self.geometry, *set, *panel, *depth]) }
+        unsafe {
+            kernel
+                .launch_items(count, args![packed, count as u32, &loaded.weights, self.geometry, *set, *panel, *depth])
+        }
     }
 
     pub(super) fn run(

@@ -66,7 +66,11 @@ impl Base<Resident<Convolution>> {
     /// The same filters, shared and not copied, with other strides, pads, dilations or groups.
     pub fn with_settings(&self, settings: Convolution) -> Result<Self> {
         let (loaded, layout) = (self.state.loaded.clone(), self.settings().layout);
-        ensure_input!(settings.layout == layout, "the filters were loaded as {layout}; load them again for {}", settings.layout);
+        ensure_input!(
+            settings.layout == layout,
+            "the filters were loaded as {layout}; load them again for {}",
+            settings.layout
+        );
         settings.check()?;
         settings.check_filters(loaded.weights.shape())?;
         Ok(self.with_state(Resident { algorithm: settings, loaded }))

@@ -63,20 +63,14 @@ impl fmt::Display for Plan {
 
 /// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
 const TILES: [([usize; 2], [usize; 2], usize, f64); 5] = [
-    ([128, 128], [8, 8], 8, 0.62),
-    ([128, 64], [8, 8], 8, 0.60),
-    ([64, 64], [8, 4], 8, 0.48),
-    ([128, 32], [8, 4], 8, 0.42),
-    ([64, 16], [4, 4], 8, 0.25),
+    ([64, 64], [8, 8], 16, 0.62),
+    ([128, 64], [8, 8], 8, 0.55),
+    ([64, 64], [8, 4], 16, 0.52),
+    ([128, 32], [8, 4], 8, 0.44),
+    ([64, 16], [4, 4], 8, 0.34),
 ];
-const SWEEP_TILES: [([usize; 2], [usize; 2], usize, f64); 6] = [
-    ([128, 128], [8, 8], 16, 0.01),
-    ([128, 64], [8, 8], 16, 0.01),
-    ([64, 64], [8, 8], 8, 0.01),
-    ([64, 64], [8, 8], 16, 0.01),
-    ([64, 128], [8, 8], 16, 0.01),
-    ([64, 64], [8, 4], 16, 0.01),
-];
+/// Where channels do not come in fours, each is gathered on its own, and the deeper tiles lose this share there.
+const UNPACKED_LOSS: f64 = 0.15;
 /// Packing pads each group's filters to whole panels; a plan that would add more floats than this is left out.
 const MOST_PADDING: usize = 32 << 20;
 /// The depthwise kernel is unrolled over its patch of input, and keeps the filter in registers.
@@ -92,15 +86,8 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     if problem.group_channels() == 1 && problem.group_filters() < 16 {
         let width = device.vector_width::<f32>();
         let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
-        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 1] }));
+        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [2, 4] } else { [8, 1] }));
         for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
-        if std::env::var_os("SWEEP").is_some() {
-            let list = if device.is_cpu() { &mut for_cpus } else { &mut for_gpus };
-            list.truncate(1);
-            for patch in [[1, 4], [2, 2], [4, 1], [8, 1], [4, 4], [14, 1], [7, 2], [8, 2], [2, 4], [1, 8]] {
-                list.extend(depthwise(problem, width, patch));
-            }
-        }
     }
     let mut plans = if device.is_cpu() { [for_cpus, for_gpus].concat() } else { [for_gpus, for_cpus].concat() };
     plans.push(Plan::Direct);
@@ -114,19 +101,24 @@ fn padding_fits(problem: &Problem, panel: usize, depth_step: usize) -> bool {
 
 /// The tiles that the device can run, by their estimated time.
 fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let sweep: &[_] = if std::env::var_os("SWEEP").is_some() { &SWEEP_TILES } else { &[] };
     let mut timed = Vec::new();
-    for &(tile @ [pixels, filters], item, depth, efficiency) in TILES.iter().chain(sweep) {
+    for (tile @ [pixels, filters], item, depth, efficiency) in TILES {
         let group_size = pixels / item[0] * (filters / item[1]);
         let local_bytes = 2 * depth * (pixels + 4 + filters) * size_of::<f32>();
-        if group_size > device.max_group_size || local_bytes > device.local_memory_bytes || !padding_fits(problem, filters, depth) {
+        if group_size > device.max_group_size
+            || local_bytes > device.local_memory_bytes
+            || !padding_fits(problem, filters, depth)
+        {
             continue;
         }
-        let groups = problem.pixels().div_ceil(pixels) * problem.group_filters().div_ceil(filters) * problem.settings.groups;
+        let groups =
+            problem.pixels().div_ceil(pixels) * problem.group_filters().div_ceil(filters) * problem.settings.groups;
         let rounds = groups.div_ceil(device.compute_units.max(1));
         // With fewer work-items than this on a compute unit, nothing hides their waits.
         let fill = ((rounds * group_size) as f64 / 384.0).sqrt().min(1.0);
-        timed.push(((rounds * pixels * filters) as f64 / (efficiency * fill), Plan::Tiles { tile, item, depth }));
+        let gather = if depth > 8 && !problem.group_channels().is_multiple_of(4) { 1.0 - UNPACKED_LOSS } else { 1.0 };
+        let products = (rounds * pixels * filters) as f64 * problem.depth().next_multiple_of(depth) as f64;
+        timed.push((products / (efficiency * fill * gather), Plan::Tiles { tile, item, depth }));
     }
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
     timed.into_iter().map(|(_, plan)| plan).collect()
@@ -157,5 +149,5 @@ pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
 
 /// Whether the tiled kernel's grids of work-items divide these sizes.
 pub(super) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
-    TILES.iter().chain(&SWEEP_TILES).any(|known| (known.0, known.1, known.2) == (tile, item, depth))
+    TILES.iter().any(|known| (known.0, known.1, known.2) == (tile, item, depth))
 }

@@ -139,9 +139,11 @@ impl Parameter {
             ffi::clGetKernelInfo(kernel, ffi::CL_KERNEL_NUM_ARGS, size, value, written)
         });
         let indices = 0..count.unwrap_or(0);
-        // SAFETY: as above.
-        let ask = |index, question| move |size, value, written| unsafe {
-            ffi::clGetKernelArgInfo(kernel, index, question, size, value, written)
+        let ask = |index, question| {
+            // SAFETY: as above.
+            move |size, value, written| unsafe {
+                ffi::clGetKernelArgInfo(kernel, index, question, size, value, written)
+            }
         };
         let is_const = |index| {
             let qualifiers = info::number::<u64>(ask(index, ffi::CL_KERNEL_ARG_TYPE_QUALIFIER));

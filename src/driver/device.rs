@@ -9,11 +9,11 @@ use ocl::ffi;
 
 use super::program::ProgramCache;
 use super::status::{Owned, check, guarded};
-use super::{Properties, discovery, info, lock, process};
+use super::{Properties, discovery, fork, info, lock};
 use crate::{Error, Result};
 
 lazy_static! {
-    /// Every open device, so that choosing one twice gives one context, and so that all can finish at exit.
+    /// The devices that [`Device::select`] has opened, so that choosing one twice gives one context.
     static ref OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::default();
 }
 
@@ -30,8 +30,6 @@ pub(super) struct Shared {
     pub(super) hardware: ocl::Device,
     pub(super) counters: Counters,
     properties: Properties,
-    /// Whether [`Device::select`] may hand this one out again.
-    reusable: bool,
 }
 
 #[derive(Default)]
@@ -102,16 +100,16 @@ impl Device {
             flags.unwrap_or(0) & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
             "an in-order queue is needed, but this one runs commands out of order"
         );
-        process::watch();
+        fork::watch();
         Ok(Self::register(context, queue, hardware, false))
     }
 
     fn open(hardware: ocl::Device, reusable: bool) -> Result<Self> {
-        process::ensure_not_forked()?;
+        fork::ensure_not_forked()?;
         let _alone = lock(&discovery::START_UP);
-        let same = |device: &Self| reusable && device.0.reusable && device.0.hardware == hardware;
-        if let Some(device) = open_devices().into_iter().find(same) {
-            return Ok(device);
+        let open = lock(&OPEN).iter().filter_map(Weak::upgrade).find(|open| reusable && open.hardware == hardware);
+        if let Some(shared) = open {
+            return Ok(Self(shared));
         }
         let (context, queue) = guarded("opening the device", || {
             let ocl::enums::DeviceInfoResult::Platform(platform) = hardware.info(ocl::enums::DeviceInfo::Platform)?
@@ -133,11 +131,12 @@ impl Device {
             hardware,
             counters: Counters::default(),
             properties: Properties::of(hardware),
-            reusable,
         });
-        let mut open = lock(&OPEN);
-        open.retain(|device| device.strong_count() > 0);
-        open.push(Arc::downgrade(&shared));
+        if reusable {
+            let mut open = lock(&OPEN);
+            open.retain(|device| device.strong_count() > 0);
+            open.push(Arc::downgrade(&shared));
+        }
         Self(shared)
     }
 
@@ -215,7 +214,7 @@ impl fmt::Display for Device {
 
 impl Shared {
     fn raw_queue(&self) -> Result<ffi::cl_command_queue> {
-        process::ensure_not_forked()?;
+        fork::ensure_not_forked()?;
         Ok(self.queue.as_core().as_ptr())
     }
 
@@ -226,7 +225,7 @@ impl Shared {
 }
 
 impl Drop for Shared {
-    // POCL crashes if the process ends while it still compiles a launch.
+    // No runtime thread may still be at work when the process ends.
     fn drop(&mut self) {
         if let Err(error) = self.finish() {
             log::warn!("{error}");
@@ -254,16 +253,5 @@ impl Counters {
 
     pub(super) fn downloaded(&self, bytes: usize) {
         self.bytes_to_host.fetch_add(bytes as u64, Relaxed);
-    }
-}
-
-fn open_devices() -> Vec<Device> {
-    lock(&OPEN).iter().filter_map(Weak::upgrade).map(Device).collect()
-}
-
-pub(super) fn finish_all() {
-    for device in open_devices() {
-        // At exit nobody is left to tell.
-        let _ = device.finish();
     }
 }

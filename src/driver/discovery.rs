@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use ocl::ffi;
 
-use super::{DeviceKind, Properties, lock, process};
+use super::{DeviceKind, Properties, fork, lock};
 use crate::{Error, Result};
 
 /// Listing devices or making contexts from several threads at once breaks POCL.
@@ -19,7 +19,7 @@ const INSTALL_HINT: &str = "Install your GPU vendor's driver, or POCL to run on 
 
 /// All devices, in the runtimes' order. Never empty.
 pub(super) fn devices() -> Result<Vec<(ocl::Device, Properties)>> {
-    process::ensure_not_forked()?;
+    fork::ensure_not_forked()?;
     let _alone = lock(&START_UP);
     // `ocl::Platform::list` sleeps for ten seconds and then panics when there is no runtime.
     // SAFETY: `handles` passes room for as many handles as it states.
@@ -39,7 +39,7 @@ pub(super) fn devices() -> Result<Vec<(ocl::Device, Properties)>> {
         .map(|handle| ocl::Device::from(unsafe { ocl::core::DeviceId::from_raw(handle) }))
         .map(|device| (device, Properties::of(device)))
         .collect();
-    process::watch();
+    fork::watch();
     if found.is_empty() {
         let remedy = match unwritable_pocl_cache() {
             Some(cache) => format!(

@@ -3,7 +3,7 @@
 use ndarray::{ArrayBase, ArrayView, ArrayViewD, Data, Dimension, Ix1};
 
 use super::{Device, DeviceArray, Element, Memory};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A borrowed array on the host or on the device.
 ///
@@ -105,12 +105,21 @@ impl<T: Element> AnyInput<'_, T> {
 }
 
 /// Room on the device for one host input, so that a pinned run allocates nothing.
-/// Runtimes commit the memory on first use, so it is free for callers who pass device arrays.
-pub(crate) struct Staging<T: Element>(Memory<T>);
+///
+/// Runtimes commit the memory on first use, so it is free for callers who pass device arrays. Make it last: if it does
+/// not fit, only host input is refused.
+pub(crate) struct Staging<T: Element> {
+    device: Device,
+    room: Result<Memory<T>, String>,
+}
 
 impl<T: Element> Staging<T> {
     pub(crate) fn new(device: &Device, shape: &[usize]) -> Result<Self> {
-        Memory::allocate(device, shape).map(Self)
+        let room = match Memory::allocate(device, shape) {
+            Err(Error::OutOfMemory(message)) => Err(message),
+            other => Ok(other?),
+        };
+        Ok(Self { device: device.clone(), room })
     }
 
     /// Checks the input's device and its `shape`, which has as many elements as this room, and copies it here if it is
@@ -122,9 +131,10 @@ impl<T: Element> Staging<T> {
         what: &str,
     ) -> Result<&'s Memory<T>> {
         ensure_shape(input.shape(), shape, what)?;
-        match input {
-            AnyInput::Host(view) => self.0.write(view).map(|()| &self.0),
-            AnyInput::Device(memory, _) => self.0.device().ensure_same(memory.device(), what).map(|()| memory),
+        match (input, &mut self.room) {
+            (AnyInput::Device(memory, _), _) => self.device.ensure_same(memory.device(), what).map(|()| memory),
+            (AnyInput::Host(view), Ok(room)) => room.write(view).map(|()| &*room),
+            (AnyInput::Host(_), Err(message)) => Err(Error::OutOfMemory(message.clone())),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::status::{Owned, check, failure};
 use super::{Argument, Program, info};
 use crate::Result;
 
+const POCL: &str = "Portable Computing Language";
 /// POCL keeps a work-group's private memory on a thread's stack, and crashes near 4 MiB.
 const PRIVATE_BYTES_PER_GROUP: u64 = 2 << 20;
 
@@ -23,13 +24,16 @@ pub(crate) struct Kernel {
     parameters: Vec<Parameter>,
     group: [usize; 3],
     declared_local_bytes: usize,
+    /// POCL compiles a kernel at its first launch, on another thread, and crashes if the process exits meanwhile.
+    /// `process::exit` runs no destructors and exit handlers come too late, so that launch waits.
+    awaits_next_launch: bool,
 }
 
 impl Program {
     /// The kernel `name`, to run in work-groups of `group` work-items: a number, or a pair or triple of them.
     /// A size that the device cannot run is [`Error::Unsupported`](crate::Error::Unsupported).
     pub(crate) fn kernel(&self, name: &'static str, group: impl IntoDimension) -> Result<Kernel> {
-        super::process::ensure_not_forked()?;
+        super::fork::ensure_not_forked()?;
         let c_name = CString::new(name).map_err(|_| invalid!("a kernel's name cannot hold a NUL"))?;
         let mut status = 0;
         // SAFETY: the program is alive and the name ends in a NUL.
@@ -39,9 +43,11 @@ impl Program {
         let (handle, parameters) = unsafe { (ocl::core::Kernel::from_raw_create_ptr(raw), Parameter::list(raw, name)) };
 
         let hardware = self.device.0.hardware.as_raw();
-        // SAFETY: both handles are alive, and `info` passes a buffer of the size that it states.
-        let ask = |question| move |size, value, written| unsafe {
-            ffi::clGetKernelWorkGroupInfo(raw, hardware, question, size, value, written)
+        let ask = |question| {
+            // SAFETY: both handles are alive, and `info` passes a buffer of the size that it states.
+            move |size, value, written| unsafe {
+                ffi::clGetKernelWorkGroupInfo(raw, hardware, question, size, value, written)
+            }
         };
         let kernel = Kernel {
             handle: Owned::new(handle),
@@ -50,6 +56,7 @@ impl Program {
             parameters,
             group: three_axes(group),
             declared_local_bytes: info::number::<u64>(ask(ffi::CL_KERNEL_LOCAL_MEM_SIZE)).unwrap_or(0) as usize,
+            awaits_next_launch: self.device.properties().platform == POCL,
         };
 
         let device = self.device.properties();
@@ -111,12 +118,13 @@ impl Kernel {
         let items = [0, 1, 2].map(|axis| groups[axis].saturating_mul(self.group[axis]));
         let (kernel, items, group) = (self.handle.as_ptr(), items.as_ptr(), self.group.as_ptr());
         // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for bounds.
-        let status = unsafe { ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), null_mut()) };
+        let status =
+            unsafe { ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), null_mut()) };
         if status != 0 {
             return Err(failure(status, &format!("launching kernel `{}`", self.name)));
         }
         device.0.counters.launched();
-        Ok(())
+        if std::mem::take(&mut self.awaits_next_launch) { device.finish() } else { Ok(()) }
     }
 
     fn set(&self, arguments: &[&dyn Argument]) -> Result<()> {

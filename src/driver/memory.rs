@@ -26,8 +26,9 @@ impl<T: Element> Memory<T> {
         let bytes = checked_bytes::<T>(device, shape)?;
         // OpenCL has no empty buffers.
         let length = bytes.max(size_of::<T>()) / size_of::<T::Storage>();
-        let buffer =
-            guarded("allocating an array", || ocl::Buffer::builder().queue(device.queue().clone()).len(length).build())?;
+        let buffer = guarded("allocating an array", || {
+            ocl::Buffer::builder().queue(device.queue().clone()).len(length).build()
+        })?;
         Ok(Self::counted(device, buffer, bytes))
     }
 
@@ -89,7 +90,17 @@ impl<T: Element> Memory<T> {
         let (queue, buffer) = (self.device().raw_queue()?, self.raw());
         // SAFETY: the range lies in the buffer, and the runtime copies the pattern before it returns.
         let status = unsafe {
-            ffi::clEnqueueFillBuffer(queue, buffer, zeros.as_ptr().cast(), pattern, 0, self.bytes(), 0, null(), null_mut())
+            ffi::clEnqueueFillBuffer(
+                queue,
+                buffer,
+                zeros.as_ptr().cast(),
+                pattern,
+                0,
+                self.bytes(),
+                0,
+                null(),
+                null_mut(),
+            )
         };
         check(status, "clearing an array")
     }
@@ -127,25 +138,22 @@ impl<T: Element> Memory<T> {
         let event = event.map_or(null_mut(), std::ptr::from_mut);
         self.device().0.counters.downloaded(bytes);
         // SAFETY: the range lies in the buffer, the caller answers for `host`, and any bits are a valid `T`.
-        let status =
-            unsafe { ffi::clEnqueueReadBuffer(queue, self.raw(), blocking, offset, bytes, host.cast(), 0, null(), event) };
+        let status = unsafe {
+            ffi::clEnqueueReadBuffer(queue, self.raw(), blocking, offset, bytes, host.cast(), 0, null(), event)
+        };
         check(status, "copying an array to the host")
     }
 
     /// Queues a copy of `source[range]` to the elements from `start` on.
-    pub(crate) fn copy_at(
-        &mut self,
-        start: usize,
-        source: &Self,
-        range: Range<usize>,
-    ) -> Result<()> {
+    pub(crate) fn copy_at(&mut self, start: usize, source: &Self, range: Range<usize>) -> Result<()> {
         self.device().ensure_same(source.device(), "the array to copy")?;
         let (from, to) = (source.byte_range(range.start, range.len())?, self.byte_range(start, range.len())?);
         let Some(((from, bytes), (to, _))) = from.zip(to) else { return Ok(()) };
         let queue = self.device().raw_queue()?;
         // SAFETY: both ranges lie in their buffers, which the runtime keeps until the copy is done.
-        let status =
-            unsafe { ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut()) };
+        let status = unsafe {
+            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut())
+        };
         check(status, "copying an array on the device")
     }
 

@@ -76,6 +76,7 @@ impl Source {
         } else if device.properties().nvidia_capability.is_some() {
             builder.cmplr_opt("-cl-nv-verbose");
         }
+        builder.cmplr_def("OCLGRIND", (device.properties().platform == "Oclgrind").into());
         for (&name, &value) in &self.defines {
             let too_large = |_| Error::Unsupported(format!("{name} is {value}, but at most {} is supported", i32::MAX));
             builder.cmplr_def(name, i32::try_from(value).map_err(too_large)?);
@@ -122,7 +123,7 @@ impl ProgramCache {
 impl Device {
     /// Builds the program, or takes it from the cache.
     pub(crate) fn program(&self, source: &Source) -> Result<Program> {
-        super::process::ensure_not_forked()?;
+        super::fork::ensure_not_forked()?;
         let slot = self.0.programs.slot(source);
         let mut slot = lock(&slot);
         let built = match &*slot {
@@ -144,9 +145,11 @@ impl Device {
         .map_err(refused)?;
 
         let (handle, hardware) = (program.as_core().as_ptr(), self.0.hardware.as_raw());
-        // SAFETY: both handles are alive, and `info` passes a buffer of the size that it states.
-        let ask = |question| move |size, value, written| unsafe {
-            ffi::clGetProgramBuildInfo(handle, hardware, question, size, value, written)
+        let ask = |question| {
+            // SAFETY: both handles are alive, and `info` passes a buffer of the size that it states.
+            move |size, value, written| unsafe {
+                ffi::clGetProgramBuildInfo(handle, hardware, question, size, value, written)
+            }
         };
         // `ocl` takes a failed build with an empty log for a success.
         if info::number::<i32>(ask(ffi::CL_PROGRAM_BUILD_STATUS)) != Some(ffi::CL_BUILD_SUCCESS) {

@@ -58,7 +58,7 @@ impl<T: Element> Readback<T> {
     /// Waits for the last copy, but not for work queued after it, and returns its values.
     pub(crate) fn wait(&mut self) -> Result<&[T]> {
         if !self.pending.is_null() {
-            super::process::ensure_not_forked()?;
+            super::fork::ensure_not_forked()?;
             let (event, filled) = (std::mem::replace(&mut self.pending, null_mut()), std::mem::take(&mut self.filled));
             // SAFETY: the event is ours, and is released once.
             let status = unsafe { [ffi::clWaitForEvents(1, &event), ffi::clReleaseEvent(event)] };

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ocl::core::Status;
 
-use super::process;
+use super::fork;
 use crate::{Error, Result};
 
 /// Turns the status of a raw call into a result. `action` continues "OpenCL failed while".
@@ -47,7 +47,7 @@ fn meaning(status: i32) -> &'static str {
 
 /// Runs a call into `ocl`, catching its panics.
 pub(super) fn guarded<T>(action: &str, call: impl FnOnce() -> ocl::Result<T>) -> Result<T> {
-    process::ensure_not_forked()?;
+    fork::ensure_not_forked()?;
     let message = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => match error.api_status() {

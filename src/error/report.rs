@@ -87,7 +87,11 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Report { iterations, relative_residual, .. } = self.report;
-        write!(f, "no solution after {iterations} iterations (relative residual {relative_residual:.2e}): {}", self.cause)
+        write!(
+            f,
+            "no solution after {iterations} iterations (relative residual {relative_residual:.2e}): {}",
+            self.cause
+        )
     }
 }
 

@@ -47,7 +47,8 @@ impl<'a> Column<'a> {
     /// Leaves out an uncertainty in brackets.
     pub(super) fn number(&self, row: usize) -> Result<Option<f64>> {
         let parse = |text: &str| {
-            let digits = text.strip_suffix(')').and_then(|text| text.split_once('(')).map_or(text, |(digits, _)| digits);
+            let digits =
+                text.strip_suffix(')').and_then(|text| text.split_once('(')).map_or(text, |(digits, _)| digits);
             parse_number(digits).filter(|number| number.is_finite()).ok_or_else(|| self.not_a_number(row))
         };
         self.text(row).map(parse).transpose()
@@ -84,7 +85,11 @@ impl<'a> Block<'a> {
     }
 
     /// The columns `prefix` + suffix, which must all be there if the first is.
-    pub(super) fn columns<const N: usize>(&self, prefix: &str, suffixes: [&str; N]) -> Result<Option<[&Column<'a>; N]>> {
+    pub(super) fn columns<const N: usize>(
+        &self,
+        prefix: &str,
+        suffixes: [&str; N],
+    ) -> Result<Option<[&Column<'a>; N]>> {
         let Some(first) = self.column(&format!("{prefix}{}", suffixes[0])) else { return Ok(None) };
         let mut columns = [first; N];
         for (column, suffix) in columns.iter_mut().zip(suffixes) {
@@ -129,7 +134,8 @@ pub(super) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
         let last_line = values.last().unwrap_or(&token).line;
         if !values.len().is_multiple_of(tags.len()) || values.is_empty() && tokens.peek().is_none() {
             let cause = if tokens.peek().is_none() { "the file is truncated" } else { "a value is missing or extra" };
-            let message = format!("{cause}: {} values do not fill rows of {}, for {}", values.len(), tags.len(), tags[0].text);
+            let message =
+                format!("{cause}: {} values do not fill rows of {}, for {}", values.len(), tags.len(), tags[0].text);
             return Err(file.error_at(last_line, message));
         }
         if !token.starts_with("loop_") && values.len() > 1 {
@@ -155,7 +161,8 @@ fn join_line<'a>(text: &'a str, words: &[Field<'a>]) -> Field<'a> {
 fn tokenize<'a>(file: File<'_>, text: &'a str) -> Result<Vec<Field<'a>>> {
     let (bytes, mut tokens) = (text.as_bytes(), Vec::new());
     let (mut at, mut line) = (0, 1);
-    let find = |from: usize, is_end: &dyn Fn(usize) -> bool| (from..bytes.len()).find(|&at| is_end(at)).unwrap_or(bytes.len());
+    let find =
+        |from: usize, is_end: &dyn Fn(usize) -> bool| (from..bytes.len()).find(|&at| is_end(at)).unwrap_or(bytes.len());
     let is_space = |at: usize| bytes.get(at).is_none_or(u8::is_ascii_whitespace);
     while at < bytes.len() {
         match bytes[at] {
@@ -163,7 +170,8 @@ fn tokenize<'a>(file: File<'_>, text: &'a str) -> Result<Vec<Field<'a>>> {
             _ if is_space(at) => at += 1,
             b'#' => at = find(at, &|at| bytes[at] == b'\n'),
             b';' if at == 0 || bytes[at - 1] == b'\n' => {
-                let unclosed = || file.error_at(line, "the file is truncated: the text field that starts here has no end");
+                let unclosed =
+                    || file.error_at(line, "the file is truncated: the text field that starts here has no end");
                 let body = &text[at + 1..at + text[at..].find("\n;").ok_or_else(unclosed)?];
                 tokens.push(Field { text: body, line, is_quoted: true });
                 (at, line) = (at + body.len() + 3, line + body.matches('\n').count() + 1);

@@ -65,7 +65,8 @@ impl File<'_> {
                     bytes.drain(..3);
                 }
                 // What is not UTF-8 is taken as Latin-1; such bytes occur only in comments and names.
-                String::from_utf8(bytes).unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
+                String::from_utf8(bytes)
+                    .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
             }
         };
         Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
@@ -82,7 +83,9 @@ pub(super) fn parse_number(text: &str) -> Option<f64> {
     text.parse().ok().or_else(|| {
         let text = text.replace(['d', 'D'], "e").replace('\u{2212}', "-");
         let bare_exponent = text.rfind(['+', '-']).filter(|&sign| text[..sign].contains('.') && text.len() - sign == 4);
-        text.parse().ok().or_else(|| bare_exponent.and_then(|sign| format!("{}e{}", &text[..sign], &text[sign..]).parse().ok()))
+        text.parse()
+            .ok()
+            .or_else(|| bare_exponent.and_then(|sign| format!("{}e{}", &text[..sign], &text[sign..]).parse().ok()))
     })
 }
 

@@ -46,9 +46,15 @@ pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Matrix> {
     let text = file.text()?;
     let mut lines = numbered_lines(&text).filter(|(_, line)| !line.trim().is_empty());
     let banner = lines.next().unwrap_or((1, ""));
-    let mut lines = lines.map(|(number, line)| (number, line.split('%').next().unwrap_or("").trim())).filter(|(_, line)| !line.is_empty());
+    let mut lines = lines
+        .map(|(number, line)| (number, line.split('%').next().unwrap_or("").trim()))
+        .filter(|(_, line)| !line.is_empty());
     let header = Header::parse(file, banner, lines.next())?;
-    if header.value_fields == 2 { header.read(file, lines).map(Matrix::Complex) } else { header.read(file, lines).map(Matrix::Real) }
+    if header.value_fields == 2 {
+        header.read(file, lines).map(Matrix::Complex)
+    } else {
+        header.read(file, lines).map(Matrix::Real)
+    }
 }
 
 impl Header {
@@ -89,20 +95,30 @@ impl Header {
             }
             _ => {
                 let expected = if is_array { "rows and columns" } else { "rows, columns and entries" };
-                return Err(file.error_at(line, format!("the size line must give {expected}, but is `{}`", excerpt(sizes))));
+                return Err(
+                    file.error_at(line, format!("the size line must give {expected}, but is `{}`", excerpt(sizes)))
+                );
             }
         };
         if symmetry != Symmetry::General && rows != columns {
-            return Err(file.error_at(line, format!("a symmetric matrix must be square, but this one is {rows} x {columns}")));
+            return Err(
+                file.error_at(line, format!("a symmetric matrix must be square, but this one is {rows} x {columns}"))
+            );
         }
         if rows.saturating_sub(entries.saturating_mul(2)) > MOST_EMPTY_ROWS {
-            let message = format!("{rows} rows for {entries} entries leave over {MOST_EMPTY_ROWS} rows empty, which is the limit");
+            let message = format!(
+                "{rows} rows for {entries} entries leave over {MOST_EMPTY_ROWS} rows empty, which is the limit"
+            );
             return Err(file.error_at(line, message));
         }
         Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
     }
 
-    fn read<'a, T: Value>(&self, file: File<'_>, lines: impl Iterator<Item = (usize, &'a str)>) -> Result<CsrMatrix<T>> {
+    fn read<'a, T: Value>(
+        &self,
+        file: File<'_>,
+        lines: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Result<CsrMatrix<T>> {
         let (mut triplets, mut count) = (Vec::new(), 0);
         // An array runs down each column, from the diagonal on if it is symmetric.
         let first_row = |column| match self.symmetry {
@@ -115,7 +131,8 @@ impl Header {
             if count == self.entries {
                 return Err(file.error_at(number, format!("too many entries: the size line declares only {count}")));
             }
-            let (row, column, value) = self.parse_entry(line, next).map_err(|message| file.error_at(number, message))?;
+            let (row, column, value) =
+                self.parse_entry(line, next).map_err(|message| file.error_at(number, message))?;
             if !self.is_array || value != Complex64::ZERO {
                 triplets.push((row, column, T::from_complex(value)));
             }
@@ -123,7 +140,10 @@ impl Header {
             count += 1;
         }
         if count < self.entries {
-            return Err(file.error(format!("the file is truncated: it declares {} entries, but ends after {count}", self.entries)));
+            return Err(file.error(format!(
+                "the file is truncated: it declares {} entries, but ends after {count}",
+                self.entries
+            )));
         }
 
         if self.symmetry != Symmetry::General {
@@ -151,17 +171,21 @@ impl Header {
         let mut fields = line.split_ascii_whitespace();
         let mut index = |name: &str, size: usize| {
             let field = fields.next().unwrap_or("");
-            field.parse::<usize>().ok().filter(|index| (1..=size).contains(index)).map(|index| index - 1).ok_or_else(|| {
-                let hint = if field == "0" { "; Matrix Market counts from 1" } else { "" };
-                format!("a {name} index must lie in 1..{size}, but is `{}`{hint}", excerpt(field))
-            })
+            field.parse::<usize>().ok().filter(|index| (1..=size).contains(index)).map(|index| index - 1).ok_or_else(
+                || {
+                    let hint = if field == "0" { "; Matrix Market counts from 1" } else { "" };
+                    format!("a {name} index must lie in 1..{size}, but is `{}`{hint}", excerpt(field))
+                },
+            )
         };
-        let (row, column) = if self.is_array { next } else { (index("row", self.rows)?, index("column", self.columns)?) };
+        let (row, column) =
+            if self.is_array { next } else { (index("row", self.rows)?, index("column", self.columns)?) };
         let mut parts = [1.0, 0.0];
         for part in &mut parts[..self.value_fields] {
             let field = fields.next().ok_or_else(|| format!("a value is missing from `{}`", excerpt(line)))?;
             let hint = if field.contains(',') { "; use a decimal point" } else { "" };
-            *part = parse_number(field).ok_or_else(|| format!("a value must be a number, but is `{}`{hint}", excerpt(field)))?;
+            *part = parse_number(field)
+                .ok_or_else(|| format!("a value must be a number, but is `{}`{hint}", excerpt(field)))?;
         }
         if fields.next().is_some() {
             return Err(format!("`{}` has more values than the banner's field allows", excerpt(line)));

@@ -22,7 +22,10 @@ pub(super) struct SiteColumns<'b, 'a> {
 impl<'b, 'a> SiteColumns<'b, 'a> {
     pub(super) fn new(block: &'b Block<'a>) -> Self {
         let column = |(letter, unit)| Some((block.column(&format!("_atom_site_{letter}_iso_or_equiv"))?, unit));
-        Self { occupancy: block.column("_atom_site_occupancy"), isotropic: DISPLACEMENT_UNITS.into_iter().filter_map(column).collect() }
+        Self {
+            occupancy: block.column("_atom_site_occupancy"),
+            isotropic: DISPLACEMENT_UNITS.into_iter().filter_map(column).collect(),
+        }
     }
 
     pub(super) fn fill(&self, atom: &mut Atom, row: usize) -> Result<()> {
@@ -41,8 +44,8 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
     let position = [required("x")?, required("y")?, required("z")?];
     let either = |name| block.first_of(&[&format!("_atom_site_auth_{name}"), &format!("_atom_site_label_{name}")]);
     let names = ["atom_id", "comp_id", "asym_id", "seq_id"].map(either);
-    let [id, element, charge, model] =
-        ["id", "type_symbol", "pdbx_formal_charge", "pdbx_pdb_model_num"].map(|name| block.column(&format!("_atom_site_{name}")));
+    let [id, element, charge, model] = ["id", "type_symbol", "pdbx_formal_charge", "pdbx_pdb_model_num"]
+        .map(|name| block.column(&format!("_atom_site_{name}")));
     let text = |column: Option<&Column<'_>>, row| column.and_then(|column| column.text(row)).unwrap_or("").to_owned();
     let site_columns = SiteColumns::new(block);
 
@@ -76,7 +79,9 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
             let owners = owners.map(|tag| block.required(tag)).transpose()?;
             for row in (0..tensor[0].len()).filter(|&row| tensor[0].field(row).is_some()) {
                 let owner = if owners.is_some() { rows.get(&text(owners, row)).copied() } else { Some(row) };
-                let unknown = || tensor[0].error(row, format!("no atom has the id `{}` of this anisotropic U", text(owners, row)));
+                let unknown = || {
+                    tensor[0].error(row, format!("no atom has the id `{}` of this anisotropic U", text(owners, row)))
+                };
                 if let Some(place) = owner.and_then(|owner| places.get(owner)).ok_or_else(unknown)? {
                     set_anisotropic(&mut atoms[*place], numbers(&tensor, row)?.map(|value| unit * value));
                 }
@@ -98,5 +103,8 @@ fn missing_copies(block: &Block<'_>) -> Result<Vec<NcsOperation>> {
         }
         Ok(operation)
     };
-    (0..code.len()).filter(|&row| code.text(row).is_some_and(|code| code.eq_ignore_ascii_case("generate"))).map(operation).collect()
+    (0..code.len())
+        .filter(|&row| code.text(row).is_some_and(|code| code.eq_ignore_ascii_case("generate")))
+        .map(operation)
+        .collect()
 }

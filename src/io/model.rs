@@ -35,23 +35,31 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
 
     let blocks = cif::parse(file, &text)?;
     let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
-    let mut structures = blocks.iter().filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x"));
+    let mut structures =
+        blocks.iter().filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x"));
     let block = structures.next().ok_or_else(|| {
-        file.error("the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model")
+        file.error(
+            "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model",
+        )
     })?;
     if structures.next().is_some() {
         file.note(format!("there are several structures; the first, `{}`, is used", block.name));
     }
     let crystal = cif_crystal(block)?;
-    let is_mmcif = has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
-    let atoms = if is_mmcif { mmcif::atoms(block, crystal.cell()) } else { small_molecule::atoms(block, crystal.cell()) }?;
+    let is_mmcif =
+        has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
+    let atoms =
+        if is_mmcif { mmcif::atoms(block, crystal.cell()) } else { small_molecule::atoms(block, crystal.cell()) }?;
     Ok(Model { crystal, atoms })
 }
 
 /// Listed operations come first, then the Hall symbol, the Hermann-Mauguin symbol and the number.
 fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
     let no_cell = || block.file.error("the model has no unit cell (_cell_length_a), which structure factors need");
-    let lengths = block.columns("_cell_length_", ["a", "b", "c"])?.filter(|lengths| lengths[0].field(0).is_some()).ok_or_else(no_cell)?;
+    let lengths = block
+        .columns("_cell_length_", ["a", "b", "c"])?
+        .filter(|lengths| lengths[0].field(0).is_some())
+        .ok_or_else(no_cell)?;
     let mut angles = [90.0; 3];
     for (angle, name) in angles.iter_mut().zip(["alpha", "beta", "gamma"]) {
         if let Some(column) = block.column(&format!("_cell_angle_{name}")) {
@@ -65,7 +73,11 @@ fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
         let operations: Vec<Operation> = (0..column.len()).map(parse).collect::<Result<_>>()?;
         let group = SpaceGroup::from_operations(operations).map_err(|error| column.error(0, error))?;
         if group.operations().len() > column.len() {
-            block.file.note(format!("the {} listed operations generate {}, which are used", column.len(), group.operations().len()));
+            block.file.note(format!(
+                "the {} listed operations generate {}, which are used",
+                column.len(),
+                group.operations().len()
+            ));
         }
         return Crystal::new(cell, group).map_err(|error| column.error(0, error));
     }
@@ -73,7 +85,12 @@ fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
         let group = SpaceGroup::from_hall_symbol(column.text(0).unwrap_or(""));
         group.and_then(|group| Crystal::new(cell, group)).map_err(|error| column.error(0, error))
     });
-    let tags = ["_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_space_group_it_number", "_symmetry_int_tables_number"];
+    let tags = [
+        "_space_group_name_h-m_alt",
+        "_symmetry_space_group_name_h-m",
+        "_space_group_it_number",
+        "_symmetry_int_tables_number",
+    ];
     match (hall, block.first_of(&tags)) {
         (Some(Ok(crystal)), _) => Ok(crystal),
         (Some(Err(error)), None) => Err(error),
@@ -83,7 +100,8 @@ fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
             }
             let mut symbol = column.text(0).unwrap_or("").to_owned();
             let code = block.first_of(&["_space_group_it_coordinate_system_code"]).and_then(|column| column.text(0));
-            if let Some(origin @ ("1" | "2")) = code.filter(|_| SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok()) {
+            if let Some(origin @ ("1" | "2")) = code.filter(|_| SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok())
+            {
                 symbol = format!("{symbol}:{origin}");
             }
             crystal_from_symbol(block.file, cell, &symbol).map_err(|error| column.error(0, error))
@@ -94,15 +112,22 @@ fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
 
 pub(super) fn crystal_from_symbol(file: File<'_>, cell: UnitCell, symbol: &str) -> Result<Crystal> {
     let crystal = Crystal::from_symbol(cell, symbol)?;
-    if SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok_and(|first| first != *crystal.space_group()) && !symbol.ends_with(['z', 'Z']) {
-        file.note(format!("`{symbol}` has two choices of origin; the second is used, so write `{symbol}:1` for the first"));
+    if SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok_and(|first| first != *crystal.space_group())
+        && !symbol.ends_with(['z', 'Z'])
+    {
+        file.note(format!(
+            "`{symbol}` has two choices of origin; the second is used, so write `{symbol}:1` for the first"
+        ));
     }
     Ok(crystal)
 }
 
 /// Models from NMR and microscopy carry a cube of 1 Å in place of a cell.
 pub(super) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell> {
-    ensure_input!(lengths != [1.0; 3], "the cell is the placeholder of 1 Å, so the model is not of a crystal; give it a real cell");
+    ensure_input!(
+        lengths != [1.0; 3],
+        "the cell is the placeholder of 1 Å, so the model is not of a crystal; give it a real cell"
+    );
     UnitCell::new(lengths, angles)
 }
 

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` arrays.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ndarray::{Array, ArrayD, ArrayView, Dimension, IxDyn, ShapeBuilder};
@@ -49,22 +49,20 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
     let mut data = file.bytes()?;
     if !data.starts_with(MAGIC) {
         let found = if data.starts_with(b"PK") { "is a zip archive, such as .npz" } else { "does not begin like one" };
-        return Err(file.error(format!("a NumPy .npy array was expected, but the file {found}; write it with numpy.save")));
+        return Err(
+            file.error(format!("a NumPy .npy array was expected, but the file {found}; write it with numpy.save"))
+        );
     }
-    // The header's parser would allocate whatever length the file claims.
-    let length_field = data.get(8..if data.get(6) == Some(&1) { 10 } else { 12 });
-    let claimed = length_field.map(|field| field.iter().rev().fold(0, |length, &byte| (length << 8) | usize::from(byte)));
-    let truncated_header = || file.error("the file is truncated: it ends in its header");
-    claimed.filter(|&length| length < data.len()).ok_or_else(truncated_header)?;
+    check_header(file, &data)?;
     let mut rest = data.as_slice();
-    let header = NpyHeader::from_reader(&mut rest).map_err(|error| match error.kind() {
-        ErrorKind::UnexpectedEof => truncated_header(),
-        _ => file.error(format!("the header cannot be read: {error}")),
-    })?;
+    let header =
+        NpyHeader::from_reader(&mut rest).map_err(|error| file.error(format!("the header cannot be read: {error}")))?;
 
     let unsupported = || {
         let found = header.dtype().descr();
-        file.error(format!("integers, float32, float64, complex64 or complex128 were expected, but the type is {found}"))
+        file.error(format!(
+            "integers, float32, float64, complex64 or complex128 were expected, but the type is {found}"
+        ))
     };
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
     let kind = match (element.type_char(), element.size_field()) {
@@ -77,7 +75,9 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
     let item_bytes = element.size_field() as usize;
     let (needed, found) = (shape.iter().fold(item_bytes, |bytes, &length| bytes.saturating_mul(length)), rest.len());
     if needed > found {
-        return Err(file.error(format!("the file is truncated: shape {shape:?} needs {needed} bytes, but it has {found}")));
+        return Err(
+            file.error(format!("the file is truncated: shape {shape:?} needs {needed} bytes, but it has {found}"))
+        );
     }
     if needed < found {
         file.note(format!("{} bytes after the array are ignored", found - needed));
@@ -94,6 +94,22 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
         is_fortran: header.order() == Order::Fortran,
         data,
     })
+}
+
+/// The header's parser allocates whatever length is claimed, recurses on brackets, and multiplies sizes unchecked.
+fn check_header(file: File<'_>, data: &[u8]) -> Result<()> {
+    let start = if data.get(6) == Some(&1) { 10 } else { 12 };
+    let length =
+        data.get(8..start).map(|field| field.iter().rev().fold(0, |length, &byte| (length << 8) | usize::from(byte)));
+    let header = length.and_then(|length| data[start..].get(..length));
+    let header =
+        String::from_utf8_lossy(header.ok_or_else(|| file.error("the file is truncated: it ends in its header"))?);
+    if header.matches(['(', '[', '{']).count() > 2 {
+        return Err(file.error("an array of plain numbers was expected, but this one holds records"));
+    }
+    let sizes = header.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let bytes = sizes.map(str::parse::<u64>).try_fold(1u64, |bytes, size| bytes.checked_mul(size.ok()?.max(1)));
+    bytes.map(drop).ok_or_else(|| file.error("the header claims an array of over 2^64 bytes"))
 }
 
 impl NpyArray {
@@ -120,7 +136,8 @@ impl NpyArray {
             let value = T::from_complex(exact);
             if value.to_complex() != exact && exact.is_finite() {
                 is_rounded = true;
-                too_large = too_large.or((!value.to_complex().is_finite()).then_some(exact.re.abs().max(exact.im.abs())));
+                too_large =
+                    too_large.or((!value.to_complex().is_finite()).then_some(exact.re.abs().max(exact.im.abs())));
             }
             value
         };
@@ -131,9 +148,14 @@ impl NpyArray {
         if is_rounded {
             file.note("the values are rounded to single precision");
         }
-        let array = ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.is_fortran), values).map_err(|error| file.error(error))?;
+        let array = ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.is_fortran), values)
+            .map_err(|error| file.error(error))?;
         array.into_dimensionality().map_err(|_| {
-            file.error(format!("an array with {} axes was expected, but its shape is {:?}", D::NDIM.unwrap_or(0), self.shape))
+            file.error(format!(
+                "an array with {} axes was expected, but its shape is {:?}",
+                D::NDIM.unwrap_or(0),
+                self.shape
+            ))
         })
     }
 
@@ -142,7 +164,9 @@ impl NpyArray {
             let append = |bits: u64, &byte: &u8| (bits << 8) | u64::from(byte);
             if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
         };
-        let real = |bytes: &[u8]| if bytes.len() == 4 { f32::from_bits(bits(bytes) as u32).into() } else { f64::from_bits(bits(bytes)) };
+        let real = |bytes: &[u8]| {
+            if bytes.len() == 4 { f32::from_bits(bits(bytes) as u32).into() } else { f64::from_bits(bits(bytes)) }
+        };
         let unused = 64 - 8 * item.len().min(8);
         match self.kind {
             NumberKind::Integer if self.is_signed => ((((bits(item) << unused) as i64) >> unused) as f64).into(),
@@ -155,7 +179,11 @@ impl NpyArray {
 
 /// Writes an array as a `.npy` file, in C order.
 pub fn write_npy<T: Value, D: Dimension>(writer: impl Write, array: ArrayView<'_, T, D>) -> std::io::Result<()> {
-    fn write<E: npyz::AutoSerialize>(writer: impl Write, shape: &[u64], values: impl Iterator<Item = E>) -> std::io::Result<()> {
+    fn write<E: npyz::AutoSerialize>(
+        writer: impl Write,
+        shape: &[u64],
+        values: impl Iterator<Item = E>,
+    ) -> std::io::Result<()> {
         let mut npy = npyz::WriteOptions::new().default_dtype().shape(shape).writer(writer).begin_nd()?;
         npy.extend(values)?;
         npy.finish()

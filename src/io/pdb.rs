@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::file::{File, excerpt, numbered_lines, parse_number};
-use super::model::{Model, NcsOperation, crystal_from_symbol, expand_ncs, macromolecular_atom, real_cell, set_anisotropic};
+use super::model::{
+    Model, NcsOperation, crystal_from_symbol, expand_ncs, macromolecular_atom, real_cell, set_anisotropic,
+};
 use crate::Result;
 use crate::xray::{Atom, Crystal, UnitCell, is_element, split_charge};
 
@@ -42,10 +44,13 @@ impl<'a> Record<'a> {
         let (text, first, last) = (self.text(columns.clone()), columns.start(), columns.end());
         // Numbers are set to the right, so a line that ends within one has lost digits.
         if self.line.trim_end().len() < *last && (text.is_empty() || !self.line.ends_with(' ')) {
-            return Err(self.file.error_at(self.number, format!("the line is truncated: {what} belongs in columns {first}-{last}")));
+            return Err(self
+                .file
+                .error_at(self.number, format!("the line is truncated: {what} belongs in columns {first}-{last}")));
         }
         parse_number(text).filter(|number| number.is_finite()).ok_or_else(|| {
-            self.file.error_at(self.number, format!("columns {first}-{last} must hold {what}, but have `{}`", excerpt(text)))
+            self.file
+                .error_at(self.number, format!("columns {first}-{last} must hold {what}, but have `{}`", excerpt(text)))
         })
     }
 
@@ -64,7 +69,8 @@ impl<'a> Record<'a> {
 
     fn crystal(&self) -> Result<Crystal> {
         let here = |error| self.file.error_at(self.number, error);
-        let cell = real_cell(self.numbers(7, 9, "a cell length")?, self.numbers(34, 7, "a cell angle")?).map_err(here)?;
+        let cell =
+            real_cell(self.numbers(7, 9, "a cell length")?, self.numbers(34, 7, "a cell angle")?).map_err(here)?;
         match self.text(56..=66) {
             "" => Err(self.file.error_at(self.number, "the model has no space group in columns 56-66")),
             symbol => crystal_from_symbol(self.file, cell, symbol).map_err(here),
@@ -77,9 +83,14 @@ impl<'a> Record<'a> {
         let element = Some(self.text(77..=78)).filter(|text| !text.is_empty() && text.chars().all(char::is_alphabetic));
         let (name, residue) = (self.raw(13..=16), self.text(18..=20));
         let label = [name.trim(), residue, self.text(22..=22), self.text(23..=27)].join(" ");
-        let mut atom = macromolecular_atom(element.unwrap_or_else(|| element_from_name(name, residue)), label, cell, position);
+        let mut atom =
+            macromolecular_atom(element.unwrap_or_else(|| element_from_name(name, residue)), label, cell, position);
         atom.charge = split_charge(&format!("X{}", self.text(79..=80))).1;
-        Ok(atom.with_occupancy(self.number_or(55..=60, "the occupancy", 1.0)?).with_b_iso(self.number_or(61..=66, "B", 0.0)?))
+        Ok(atom.with_occupancy(self.number_or(55..=60, "the occupancy", 1.0)?).with_b_iso(self.number_or(
+            61..=66,
+            "B",
+            0.0,
+        )?))
     }
 }
 
@@ -109,10 +120,13 @@ pub(super) fn read(file: File<'_>, text: &str) -> Result<Model> {
             previous = Some(record);
         } else if record.is("ANISOU") {
             let is_its_atom = previous.is_some_and(|atom| atom.text(13..=27) == record.text(13..=27));
-            let stray = || file.error_at(record.number, "an ANISOU record must follow the ATOM or HETATM record of its atom");
+            let stray =
+                || file.error_at(record.number, "an ANISOU record must follow the ATOM or HETATM record of its atom");
             let atom = atoms.last_mut().filter(|_| is_its_atom).ok_or_else(stray)?;
             set_anisotropic(atom, record.numbers(29, 7, "U times 10000")?.map(|u| u / 1e4));
-        } else if !atoms.is_empty() && (record.is("ENDMDL") || record.is("MODEL ") || record.text(1..=6).eq_ignore_ascii_case("END")) {
+        } else if !atoms.is_empty()
+            && (record.is("ENDMDL") || record.is("MODEL ") || record.text(1..=6).eq_ignore_ascii_case("END"))
+        {
             if record.number < last_atom.number {
                 file.note("there are several models; the first is used");
             }
@@ -129,9 +143,16 @@ fn check_end<'a>(records: impl Iterator<Item = Record<'a>> + Clone, last_atom: R
     if records.clone().any(|record| record.number > last_atom.number && (record.is("END") || record.is("MASTER"))) {
         return Ok(());
     }
-    let shortest = records.clone().filter(|record| record.is_atom() && record.number < last_atom.number).map(|record| record.line.trim_end().len()).min();
+    let shortest = records
+        .clone()
+        .filter(|record| record.is_atom() && record.number < last_atom.number)
+        .map(|record| record.line.trim_end().len())
+        .min();
     let last = records.last().unwrap_or(last_atom);
-    let is_whole = last.is("TER") || last.is("CONECT") || last.line.trim().is_empty() || last.line.len() >= shortest.unwrap_or(0).min(78);
+    let is_whole = last.is("TER")
+        || last.is("CONECT")
+        || last.line.trim().is_empty()
+        || last.line.len() >= shortest.unwrap_or(0).min(78);
     if !text.ends_with('\n') && !is_whole {
         return Err(file.error_at(last.number, "the file is truncated: it ends in the middle of this line"));
     }

@@ -37,7 +37,8 @@ pub fn read_reflections(path: impl AsRef<Path>) -> Result<ReflectionList> {
         if fields.iter().all(|field| field.is_empty()) {
             continue;
         }
-        let index = |column: usize| fields.get(column).and_then(|field| parse_number(field)).filter(|index| index.is_finite());
+        let index =
+            |column: usize| fields.get(column).and_then(|field| parse_number(field)).filter(|index| index.is_finite());
         let named = ["h", "k", "l"].map(|name| fields.iter().position(|field| field.eq_ignore_ascii_case(name)));
         match (columns.map(index), named) {
             ([Some(h), Some(k), Some(l)], _) => points.push([h, k, l]),

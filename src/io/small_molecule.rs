@@ -25,10 +25,13 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
             continue;
         }
         let (label, symbol) = (text("label", row), text("type_symbol", row));
-        let name = symbol.or(label).ok_or_else(|| site[0].error(row, "an atom needs _atom_site_type_symbol or _atom_site_label"))?;
+        let name = symbol
+            .or(label)
+            .ok_or_else(|| site[0].error(row, "an atom needs _atom_site_type_symbol or _atom_site_label"))?;
         let is_species = is_element(&split_charge(name).0) && (symbol.is_some() || name.ends_with(['+', '-']));
         // A type symbol of letters alone is never shortened: `Xx` must not turn into another element.
-        let is_whole = is_species || symbol.is_some_and(|symbol| symbol.len() <= 2 && symbol.chars().all(char::is_alphabetic));
+        let is_whole =
+            is_species || symbol.is_some_and(|symbol| symbol.len() <= 2 && symbol.chars().all(char::is_alphabetic));
         let mut atom = Atom::new(if is_whole { name } else { element_from_label(name, formula) }, numbers(&site, row)?);
         atom.label = label.unwrap_or(name).into();
         site_columns.fill(&mut atom, row)?;
@@ -48,9 +51,14 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
             let label = labels.text(row).unwrap_or("");
             let place = owners.get_mut(&label.to_lowercase()).and_then(Iterator::next);
             if tensor[0].field(row).is_some() {
-                let place = place.ok_or_else(|| labels.error(row, format!("no atom has the label `{label}` of this anisotropic U")))?;
+                let place = place.ok_or_else(|| {
+                    labels.error(row, format!("no atom has the label `{label}` of this anisotropic U"))
+                })?;
                 let u = numbers(&tensor, row)?.map(|value| unit * value);
-                set_anisotropic(&mut atoms[*place], if letter == "beta" { cell.cartesian_u(u) } else { cell.cartesian_u_from_cif(u) });
+                set_anisotropic(
+                    &mut atoms[*place],
+                    if letter == "beta" { cell.cartesian_u(u) } else { cell.cartesian_u_from_cif(u) },
+                );
             }
         }
     }
@@ -66,7 +74,9 @@ fn element_from_label<'a>(label: &'a str, formula: Option<&str>) -> &'a str {
         return "O";
     }
     let in_formula = |element: &str| {
-        formula.is_some_and(|formula| formula.split(|c: char| !c.is_alphabetic()).any(|part| part.eq_ignore_ascii_case(element)))
+        formula.is_some_and(|formula| {
+            formula.split(|c: char| !c.is_alphabetic()).any(|part| part.eq_ignore_ascii_case(element))
+        })
     };
     if is_element(two) && (in_formula(two) || !in_formula(one)) { two } else { one }
 }

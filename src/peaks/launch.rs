@@ -87,7 +87,6 @@ impl Workspace {
         let group_size = device.properties().group_size(128);
         Ok(Self {
             layout,
-            series: Staging::new(device, &[problem.rows, problem.row_length])?,
             scan: Scan::new(device, plan, chunks)?,
             select: device.program(&select_source())?.kernel(name, group_size)?,
             select_items: items,
@@ -95,6 +94,7 @@ impl Workspace {
             limits: DeviceArray::uninit(device, problem.rows)?,
             uploaded_limits: Vec::new(),
             triggers: TriggerList::new(device)?,
+            series: Staging::new(device, &[problem.rows, problem.row_length])?,
         })
     }
 
@@ -153,6 +153,10 @@ impl Scan {
             }
             Plan::Direct => return Ok(None),
         };
-        Ok(Some(Self { kernel, groups: chunks.div_ceil(chunks_per_group), peaks: DeviceArray::uninit(device, chunks)? }))
+        Ok(Some(Self {
+            kernel,
+            groups: chunks.div_ceil(chunks_per_group),
+            peaks: DeviceArray::uninit(device, chunks)?,
+        }))
     }
 }

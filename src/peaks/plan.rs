@@ -45,6 +45,11 @@ const SHORTEST_CHUNKED_WINDOW: usize = 4;
 const MOST_CHUNKS_PER_BLOCK: usize = 1024;
 /// 32 KiB: a loud chunk is still in a CPU's first cache when it is searched for its index.
 const USUAL_CHUNK: usize = 4096;
+/// On an H100 these read 3030 GB/s, and 256 work-items of 16 samples 3000.
+const GROUP_SIZE: usize = 512;
+const SAMPLES_PER_ITEM: usize = 8;
+/// With a window of 32, teams of 8 read 2650 GB/s there and teams of 4 read 2470.
+const SMALLEST_TEAM: usize = 8;
 
 pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     if problem.window < SHORTEST_CHUNKED_WINDOW {
@@ -53,17 +58,9 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let chunk = |usual: usize| {
         problem.window.min(usual.max(problem.window.div_ceil(MOST_CHUNKS_PER_BLOCK))).next_power_of_two()
     };
-    let teams = |group_size: usize, per_item: usize| {
-        let group_size = device.group_size(group_size);
-        let chunk = chunk(group_size * per_item);
-        // Four neighbours read one 32-byte sector.
-        Plan::Teams { chunk, team: (chunk / per_item).max(4).min(group_size), group_size }
-    };
-    let mut plans = vec![teams(256, 16)];
-    if std::env::var_os("SWEEP").is_some() {
-        plans.extend([teams(256, 8), teams(128, 16), teams(128, 8), teams(512, 8), teams(256, 4)]);
-    }
-    plans.insert(if device.is_cpu() { 0 } else { plans.len() }, Plan::Vectors { chunk: chunk(USUAL_CHUNK) });
-    plans.push(Plan::Direct);
-    plans
+    let (group_size, vectors) = (device.group_size(GROUP_SIZE), Plan::Vectors { chunk: chunk(USUAL_CHUNK) });
+    let chunk = chunk(group_size * SAMPLES_PER_ITEM);
+    let team = (chunk / SAMPLES_PER_ITEM).max(SMALLEST_TEAM).min(chunk).min(group_size);
+    let teams = Plan::Teams { chunk, team, group_size };
+    if device.is_cpu() { vec![vectors, teams, Plan::Direct] } else { vec![teams, vectors, Plan::Direct] }
 }

@@ -98,7 +98,10 @@ impl Peaks {
             _ => Squaring::RoundFirst,
         });
         let square = |threshold: f64| {
-            ensure_input!(threshold >= 0.0, "a threshold bounds a magnitude, so it must be 0 or more, but is {threshold}");
+            ensure_input!(
+                threshold >= 0.0,
+                "a threshold bounds a magnitude, so it must be 0 or more, but is {threshold}"
+            );
             Ok(match squaring {
                 Squaring::RoundFirst => threshold as f32 * threshold as f32,
                 Squaring::SquareFirst => (threshold * threshold) as f32,

@@ -188,12 +188,23 @@ impl<T: Value> Workspace<T> {
             Map::Operator(operator) => {
                 operator.apply(&self.p, &mut self.q)?;
                 // SAFETY: see `Workspace`.
-                unsafe { self.kernels.dot_products.launch(groups, args![&mut self.pq_shares, &self.p, &self.q, length, scratch()]) }?;
+                unsafe {
+                    self.kernels
+                        .dot_products
+                        .launch(groups, args![&mut self.pq_shares, &self.p, &self.q, length, scratch()])
+                }?;
             }
         }
         let arguments = args![
-            &mut self.r, &self.q, system.inverse_diagonal.as_ref(), length, &mut self.shares, &self.pq_shares,
-            &mut self.halfway, &self.current, scratch(),
+            &mut self.r,
+            &self.q,
+            system.inverse_diagonal.as_ref(),
+            length,
+            &mut self.shares,
+            &self.pq_shares,
+            &mut self.halfway,
+            &self.current,
+            scratch(),
         ];
         // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
         unsafe { self.kernels.update_residual.launch(groups, arguments) }?;
@@ -210,8 +221,14 @@ impl<T: Value> Workspace<T> {
 
     fn replace_residual(&mut self, system: &Loaded<T>, cycle: Cycle) -> Result<()> {
         let arguments = args![
-            &mut self.r, &self.q, system.inverse_diagonal.as_ref(), self.length, &mut self.shares, &mut self.gap_shares,
-            T::Real::from_f64(cycle.scale), scratch::<T>(&self.plan),
+            &mut self.r,
+            &self.q,
+            system.inverse_diagonal.as_ref(),
+            self.length,
+            &mut self.shares,
+            &mut self.gap_shares,
+            T::Real::from_f64(cycle.scale),
+            scratch::<T>(&self.plan),
         ];
         // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
         unsafe { self.kernels.replace_residual.launch(self.plan.groups, arguments) }
@@ -222,13 +239,26 @@ impl<T: Value> Workspace<T> {
         if let Some((preconditioner, z)) = system.custom_preconditioner().zip(self.z.as_mut()) {
             preconditioner.apply(&self.r, z)?;
             // SAFETY: see `Workspace`.
-            unsafe { self.kernels.dot_products.launch(groups, args![&mut self.shares, &self.r, &*z, length, scratch()]) }?;
+            unsafe {
+                self.kernels.dot_products.launch(groups, args![&mut self.shares, &self.r, &*z, length, scratch()])
+            }?;
         }
-        let [inverse_scale, target_rr] = [cycle.scale.recip(), (cycle.scale * cycle.target).powi(2)].map(T::Real::from_f64);
+        let [inverse_scale, target_rr] =
+            [cycle.scale.recip(), (cycle.scale * cycle.target).powi(2)].map(T::Real::from_f64);
         let arguments = args![
-            &mut self.p, (ending == Ending::Plain).then_some(&mut self.x), self.z.as_ref().unwrap_or(&self.r),
-            system.inverse_diagonal.as_ref(), length, &self.shares, (ending == Ending::Replaced).then_some(&self.gap_shares),
-            &mut self.current, &self.halfway, inverse_scale, target_rr, u32::from(ending == Ending::Restart), scratch(),
+            &mut self.p,
+            (ending == Ending::Plain).then_some(&mut self.x),
+            self.z.as_ref().unwrap_or(&self.r),
+            system.inverse_diagonal.as_ref(),
+            length,
+            &self.shares,
+            (ending == Ending::Replaced).then_some(&self.gap_shares),
+            &mut self.current,
+            &self.halfway,
+            inverse_scale,
+            target_rr,
+            u32::from(ending == Ending::Restart),
+            scratch(),
         ];
         // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
         unsafe { self.kernels.update_direction.launch(groups, arguments) }

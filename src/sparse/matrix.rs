@@ -39,15 +39,30 @@ pub struct CsrMatrix<T> {
 impl<T: Value> CsrMatrix<T> {
     /// From the three CSR arrays, with indices of any integer type, counted from 0. A row's columns may come in any
     /// order; repeated ones add up.
-    pub fn from_csr<O, I>(rows: usize, columns: usize, row_offsets: &[O], column_indices: &[I], values: &[T]) -> Result<Self>
+    pub fn from_csr<O, I>(
+        rows: usize,
+        columns: usize,
+        row_offsets: &[O],
+        column_indices: &[I],
+        values: &[T],
+    ) -> Result<Self>
     where
         O: Copy + TryInto<usize> + Display,
         I: Copy + TryInto<usize> + Display,
     {
         check_sizes(rows, columns, values.len())?;
         let count = values.len();
-        ensure_input!(row_offsets.len() == rows + 1, "{rows} rows need {} offsets, but there are {}", rows + 1, row_offsets.len());
-        ensure_input!(column_indices.len() == count, "{count} values need {count} columns, but there are {}", column_indices.len());
+        ensure_input!(
+            row_offsets.len() == rows + 1,
+            "{rows} rows need {} offsets, but there are {}",
+            rows + 1,
+            row_offsets.len()
+        );
+        ensure_input!(
+            column_indices.len() == count,
+            "{count} values need {count} columns, but there are {}",
+            column_indices.len()
+        );
         let mut offsets: Vec<u32> = Vec::with_capacity(rows + 1);
         for (row, &offset) in row_offsets.iter().enumerate() {
             let least = if row == rows { count } else { offsets.last().map_or(0, |&last| last as usize) };
@@ -66,7 +81,11 @@ impl<T: Value> CsrMatrix<T> {
     }
 
     /// From (row, column, value) in any order, counted from 0. Repeated positions add up.
-    pub fn from_triplets(rows: usize, columns: usize, triplets: impl IntoIterator<Item = (usize, usize, T)>) -> Result<Self> {
+    pub fn from_triplets(
+        rows: usize,
+        columns: usize,
+        triplets: impl IntoIterator<Item = (usize, usize, T)>,
+    ) -> Result<Self> {
         check_sizes(rows, columns, 0)?;
         let narrow = |(entry, (row, column, value))| {
             ensure_input!(

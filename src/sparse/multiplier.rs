@@ -52,9 +52,16 @@ impl<T: Value> DeviceMatrix<T> {
     }
 
     /// Launches a kernel whose parameters are `before`, `CSR_PARAMETERS` and `after`.
-    unsafe fn launch(&self, kernel: &mut Kernel, groups: usize, before: &[&dyn Argument], after: &[&dyn Argument]) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        kernel: &mut Kernel,
+        groups: usize,
+        before: &[&dyn Argument],
+        after: &[&dyn Argument],
+    ) -> Result<()> {
         let Structure { pattern, offsets, columns, long_rows } = &*self.structure;
-        let csr: &[&dyn Argument] = args![offsets, columns, &self.values, pattern.rows() as u32, long_rows, long_rows.len() as u32];
+        let csr: &[&dyn Argument] =
+            args![offsets, columns, &self.values, pattern.rows() as u32, long_rows, long_rows.len() as u32];
         // SAFETY: `CsrMatrix` checked the offsets and columns; the caller answers for the rest.
         unsafe { kernel.launch(groups, &[before, csr, after].concat()) }
     }
@@ -80,20 +87,19 @@ struct Sliced<T: Value> {
     slots: u32,
 }
 
-pub(super) fn source<T: Value>(group_size: usize, batch: usize) -> Source {
+pub(super) fn source<T: Value>(group_size: usize) -> Source {
     Source::new(&[cl_file!("common/compensated.h"), cl_file!("sparse/group.h"), cl_file!("sparse/product.cl")])
         .real::<T::Real>()
         .define("COMPLEX", T::IS_COMPLEX)
         .define("GROUP_SIZE", group_size)
         .define("LONG_ROW", LONG_ROW)
         .define("SLICE", SLICE)
-        .define("BATCH", batch)
 }
 
 impl<T: Value> Multiplier<T> {
     pub(super) fn new(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
         plan.check()?;
-        let program = device.program(&source::<T>(plan.group_size, plan.batch))?;
+        let program = device.program(&source::<T>(plan.group_size))?;
         let sliced = match plan.storage {
             Storage::Csr => None,
             Storage::SlicedEll { sort_window } => {
@@ -108,10 +114,13 @@ impl<T: Value> Multiplier<T> {
                     slots: slices.slots as u32,
                 })
             }
-            Storage::MatrixFree => return Err(crate::Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
+            Storage::MatrixFree => {
+                return Err(crate::Error::Unsupported(format!("plan `{plan}` cannot hold a matrix")));
+            }
         };
         let mut multiplier = Self {
-            multiply: program.kernel(if sliced.is_some() { "multiply_slices" } else { "multiply_rows" }, plan.group_size)?,
+            multiply: program
+                .kernel(if sliced.is_some() { "multiply_slices" } else { "multiply_rows" }, plan.group_size)?,
             residual: program.kernel("true_residual", plan.group_size)?,
             plan: *plan,
             sliced,
@@ -136,8 +145,12 @@ impl<T: Value> Multiplier<T> {
         fused: Option<Fused<'_, T::Real>>,
     ) -> Result<()> {
         let pattern = matrix.pattern();
-        let has_room = fused.as_ref().is_none_or(|(shares, _)| shares.len() >= 2 * self.plan.groups && x.len() == y.len());
-        ensure_input!(x.len() == pattern.column_count && y.len() == pattern.rows() && has_room, "vectors must fit the matrix");
+        let has_room =
+            fused.as_ref().is_none_or(|(shares, _)| shares.len() >= 2 * self.plan.groups && x.len() == y.len());
+        ensure_input!(
+            x.len() == pattern.column_count && y.len() == pattern.rows() && has_room,
+            "vectors must fit the matrix"
+        );
         let (shares, scalars) = fused.unzip();
         let before: &[&dyn Argument] = args![y, x, shares, scalars, scratch::<T>(&self.plan)];
         let (kernel, groups) = (&mut self.multiply, self.plan.groups);
@@ -161,7 +174,10 @@ impl<T: Value> Multiplier<T> {
         r: &mut DeviceArray<T>,
     ) -> Result<()> {
         let rows = matrix.pattern().rows();
-        ensure_input!([x.len(), b.len(), r.len(), matrix.pattern().column_count] == [rows; 4], "vectors must fit the matrix");
+        ensure_input!(
+            [x.len(), b.len(), r.len(), matrix.pattern().column_count] == [rows; 4],
+            "vectors must fit the matrix"
+        );
         // SAFETY: the vectors were just checked.
         unsafe { matrix.launch(&mut self.residual, self.plan.groups, args![r, x, b, scratch::<T>(&self.plan)], &[]) }
     }

@@ -88,13 +88,20 @@ impl<'a, T: Value> Options<'a, T> {
     /// Calls `callback` every `interval` iterations; each call waits for the device. `Break` ends the solve at that
     /// iteration with [`Status::Stopped`](super::Status::Stopped).
     #[must_use]
-    pub fn progress(self, interval: usize, callback: impl FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a) -> Self {
+    pub fn progress(
+        self,
+        interval: usize,
+        callback: impl FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a,
+    ) -> Self {
         Self { progress: Some((interval, Box::new(callback))), ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {
         for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
-            ensure_input!(tolerance >= 0.0 && tolerance.is_finite(), "{name} must be a number of 0 or more, but is {tolerance}");
+            ensure_input!(
+                tolerance >= 0.0 && tolerance.is_finite(),
+                "{name} must be a number of 0 or more, but is {tolerance}"
+            );
         }
         ensure_input!(self.replace_every != Some(0), "the residual cannot be replaced every 0 iterations");
         ensure_input!(!matches!(self.progress, Some((0, _))), "progress cannot be reported every 0 iterations");

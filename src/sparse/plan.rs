@@ -47,8 +47,6 @@ pub struct Plan {
     pub groups: usize,
     /// Reals in a work-item's vector.
     pub width: usize,
-    /// TEMPORARY
-    pub batch: usize,
 }
 
 impl Plan {
@@ -71,7 +69,7 @@ impl fmt::Display for Plan {
             Storage::SlicedEll { sort_window } => write!(f, "sliced ELL sorted by {sort_window}")?,
             Storage::MatrixFree => f.write_str("matrix-free")?,
         }
-        write!(f, ", {} groups of {}, vectors of {} b{}", self.groups, self.group_size, self.width, self.batch)
+        write!(f, ", {} groups of {}, vectors of {}", self.groups, self.group_size, self.width)
     }
 }
 
@@ -79,6 +77,11 @@ impl fmt::Display for Plan {
 const SORT_WINDOWS: [usize; 3] = [1, 512, 1 << 15];
 /// Padding may add this much to a copy of the matrix.
 const MOST_PADDING_BYTES: usize = 128 << 20;
+
+/// On an H100, groups of 256 to 1024 and 1024 to 2048 work-items a unit came within 3% of each other. With these, all
+/// work-groups are resident at once even where a kernel needs 64 registers.
+const GROUP_SIZE: usize = 512;
+const ITEMS_PER_UNIT: usize = 1024;
 
 /// What plans need to know of a matrix.
 pub struct Problem {
@@ -95,7 +98,8 @@ impl Problem {
     }
 
     pub(super) fn of(pattern: &Pattern) -> Self {
-        let short: usize = (0..pattern.rows()).map(|row| pattern.span(row).len()).filter(|&length| length <= LONG_ROW).sum();
+        let short: usize =
+            (0..pattern.rows()).map(|row| pattern.span(row).len()).filter(|&length| length <= LONG_ROW).sum();
         let mut padded = Vec::new();
         for window in SORT_WINDOWS {
             let entries = Slices::new(pattern, window).entries;
@@ -113,26 +117,23 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
     let general = if problem.entries.is_some() { Storage::Csr } else { Storage::MatrixFree };
     let (entries, short_entries) = problem.entries.unwrap_or_default();
     // Waking a second core pays from about 2^14 values on.
-    let stretches = (entries + value::reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
-    let for_cpus = Plan { storage: general, group_size: 1, groups: stretches, width: 2 * device.vector_width::<T::Real>().min(8), batch: 1 };
-    let for_gpus = |storage, group_size: usize, per_unit: usize, batch| {
-        let group_size = device.group_size(group_size);
+    let stretches =
+        (entries + value::reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
+    let for_cpus =
+        Plan { storage: general, group_size: 1, groups: stretches, width: 2 * device.vector_width::<T::Real>().min(8) };
+    let for_gpus = |storage| {
+        let group_size = device.group_size(GROUP_SIZE);
         let items = problem.rows.max((entries - short_entries) / 4);
-        let groups = items.min(device.compute_units * per_unit).div_ceil(group_size).max(1);
-        Plan { storage, group_size, groups, width: 16 / size_of::<T::Real>(), batch }
+        let groups = items.min(device.compute_units * ITEMS_PER_UNIT).div_ceil(group_size).max(1);
+        Plan { storage, group_size, groups, width: 16 / size_of::<T::Real>() }
     };
 
     let fits = |&&(_, padded): &&(usize, usize)| {
         padded.saturating_sub(entries) * (size_of::<T>() + size_of::<u32>()) <= MOST_PADDING_BYTES
     };
     let sliced = problem.padded.last().filter(fits).map(|&(sort_window, _)| Storage::SlicedEll { sort_window });
-    let mut plans: Vec<Plan> = sliced.map(|storage| for_gpus(storage, 512, 1024, 8)).into_iter().collect();
-    if let (Some(storage), true) = (sliced, std::env::var_os("SWEEP").is_some() && !device.is_cpu()) {
-        for (g, u, b) in [(256, 1024, 8), (1024, 1024, 8), (512, 1536, 8), (512, 2048, 4), (1024, 2048, 4), (256, 2048, 4), (512, 1536, 4)] {
-            plans.push(for_gpus(storage, g, u, b));
-        }
-    }
-    plans.push(for_gpus(general, 128, 1024, 8));
+    let mut plans: Vec<Plan> = sliced.map(for_gpus).into_iter().collect();
+    plans.push(for_gpus(general));
     // The CPU's plan uses no local memory and no work-groups, so it is also the most general.
     plans.insert(if device.is_cpu() { 0 } else { plans.len() }, for_cpus);
     plans

@@ -9,7 +9,11 @@ use crate::driver::{Sealed, Source, Staging};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 
 /// Computes A x in one call.
-pub fn multiply<'a, T: Value>(device: &Device, matrix: &CsrMatrix<T>, x: impl Into<ArrayInput<'a, T>>) -> Result<Vec<T>> {
+pub fn multiply<'a, T: Value>(
+    device: &Device,
+    matrix: &CsrMatrix<T>,
+    x: impl Into<ArrayInput<'a, T>>,
+) -> Result<Vec<T>> {
     Base::new(device, Product::new())?.load(matrix)?.run(x)?.to_vec()
 }
 
@@ -66,7 +70,7 @@ impl<T: Value> Algorithm for Product<T> {
 
     fn source(&self, device: &Properties) -> Result<Source> {
         let plan = plan::candidates::<T>(device, &Problem::matrix_free(0))[0];
-        Ok(multiplier::source::<T>(plan.group_size, plan.batch))
+        Ok(multiplier::source::<T>(plan.group_size))
     }
 
     fn upload(&self, device: &Device, matrix: &CsrMatrix<T>) -> Result<DeviceMatrix<T>> {
@@ -92,8 +96,8 @@ impl<T: Value> Algorithm for Product<T> {
     fn workspace(&self, device: &Device, loaded: &DeviceMatrix<T>, _: &Problem, plan: &Plan) -> Result<Workspace<T>> {
         Ok(Workspace {
             multiplier: Multiplier::new(device, loaded, plan)?,
-            x: Staging::new(device, &[loaded.pattern().column_count])?,
             y: DeviceArray::zeros(device, loaded.pattern().rows())?,
+            x: Staging::new(device, &[loaded.pattern().column_count])?,
         })
     }
 

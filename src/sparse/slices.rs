@@ -10,7 +10,8 @@ pub(super) const SLICE: usize = 32;
 pub(super) const LONG_ROW: usize = 128;
 
 pub(super) fn long_rows(pattern: &Pattern) -> Vec<u32> {
-    let mut rows: Vec<u32> = (0..pattern.rows() as u32).filter(|&row| pattern.span(row as usize).len() > LONG_ROW).collect();
+    let mut rows: Vec<u32> =
+        (0..pattern.rows() as u32).filter(|&row| pattern.span(row as usize).len() > LONG_ROW).collect();
     // Dealt out in turn, they then load the work-groups evenly.
     rows.sort_by_key(|&row| Reverse(pattern.span(row as usize).len()));
     rows

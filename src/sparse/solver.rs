@@ -119,7 +119,13 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         workspace.refresh(loaded)
     }
 
-    fn launch(&self, loaded: &Loaded<T>, _: &Problem, workspace: &mut Workspace<T>, (b, options): Self::Input<'_>) -> Result<Report> {
+    fn launch(
+        &self,
+        loaded: &Loaded<T>,
+        _: &Problem,
+        workspace: &mut Workspace<T>,
+        (b, options): Self::Input<'_>,
+    ) -> Result<Report> {
         Steps::new(loaded, workspace, b, options)?.finish()
     }
 }

@@ -145,7 +145,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         if self.outcome.is_some() {
             return Ok(());
         }
-        let until_call = self.options.progress.as_ref().map_or(usize::MAX, |(interval, _)| interval - self.iterations % interval);
+        let until_call =
+            self.options.progress.as_ref().map_or(usize::MAX, |(interval, _)| interval - self.iterations % interval);
         let cycle_left = LONGEST_CYCLE - (self.iterations - self.cycle_start);
         let count = most.min(until_call).min(self.iterations_left()).min(cycle_left);
         let scalars = self.queue_iterations(count)?;
@@ -179,13 +180,15 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
 
     /// Looks at each batch's scalars only once the next batch is queued, so that the device never idles.
     fn queue_iterations(&mut self, count: usize) -> Result<Scalars<T::Real>> {
-        let has_operators = matches!(self.system.map, Map::Operator(_)) || self.system.custom_preconditioner().is_some();
+        let has_operators =
+            matches!(self.system.map, Map::Operator(_)) || self.system.custom_preconditioner().is_some();
         let batch = if has_operators { BATCH_WITH_OPERATORS } else { BATCH };
         let mut number = 0;
         loop {
             let end = count.min((number + 1) * batch);
             for iteration in self.iterations + number * batch..self.iterations + end {
-                let replaces = self.options.replace_every.is_some_and(|interval| (iteration + 1).is_multiple_of(interval));
+                let replaces =
+                    self.options.replace_every.is_some_and(|interval| (iteration + 1).is_multiple_of(interval));
                 self.workspace.iterate(self.system, self.cycle, replaces)?;
             }
             self.workspace.request_snapshot(number)?;
@@ -206,7 +209,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     /// With the true residual in hand, ends the solve or begins a cycle. `reason` is one to end even without success.
     fn judge(&mut self, reason: Option<(Status, &'static str)>) -> Result<()> {
         let is_first = self.least_true_residual.is_infinite();
-        self.fruitless_restarts = if self.residual < 0.9 * self.least_true_residual { 0 } else { self.fruitless_restarts + 1 };
+        self.fruitless_restarts =
+            if self.residual < 0.9 * self.least_true_residual { 0 } else { self.fruitless_restarts + 1 };
         self.least_true_residual = self.least_true_residual.min(self.residual);
         self.outcome = match reason {
             _ if !(self.residual.is_finite() && self.b_norm.is_finite()) => Some(NOT_FINITE),
@@ -219,8 +223,10 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             return Ok(());
         }
 
-        let (epsilon, largest_exponent) = if T::Real::BITS == 64 { (f64::EPSILON, 1000.0) } else { (f32::EPSILON.into(), 120.0) };
-        let exponent = (self.system.balance.log2() - self.residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        let (epsilon, largest_exponent) =
+            if T::Real::BITS == 64 { (f64::EPSILON, 1000.0) } else { (f32::EPSILON.into(), 120.0) };
+        let exponent =
+            (self.system.balance.log2() - self.residual.log2()).round().clamp(-largest_exponent, largest_exponent);
         // Below epsilon times its start a cycle's residual means nothing. After a failed check, aim under the tolerance,
         // and check again soon, since the limit of accuracy is near.
         let target = match is_first {

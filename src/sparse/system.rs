@@ -89,13 +89,18 @@ impl<'a, T: Value> System<'a, T> {
     fn examine(&self) -> Result<(Vec<T::Real>, f64)> {
         index_u32(value::reals::<T>(self.size), "the number of reals in a vector")?;
         let Map::Matrix(matrix) = self.map else {
-            ensure_input!(!self.is_jacobi(), "Jacobi needs a matrix's diagonal; give an operator a custom preconditioner");
+            ensure_input!(
+                !self.is_jacobi(),
+                "Jacobi needs a matrix's diagonal; give an operator a custom preconditioner"
+            );
             return Ok((Vec::new(), 1.0));
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
         if let Some((row, column, value)) = matrix.triplets().find(|entry| !entry.2.to_complex().is_finite()) {
-            return Err(invalid!("the matrix must be finite, but has {value:?} in row {row}, column {column}, counted from 0"));
+            return Err(invalid!(
+                "the matrix must be finite, but has {value:?} in row {row}, column {column}, counted from 0"
+            ));
         }
 
         let (mut inverse, mut least, mut greatest) = (Vec::new(), f64::INFINITY, 0.0f64);

@@ -22,7 +22,8 @@ impl UnitCell {
             "the cell is impossible: its lengths must be positive numbers of Å, but are {lengths:?}"
         );
         let [a, b, c] = lengths;
-        let [cos_alpha, cos_beta, cos_gamma] = angles.map(|angle| if angle == 90.0 { 0.0 } else { angle.to_radians().cos() });
+        let [cos_alpha, cos_beta, cos_gamma] =
+            angles.map(|angle| if angle == 90.0 { 0.0 } else { angle.to_radians().cos() });
         let sin_gamma = angles[2].to_radians().sin();
         let skew = (cos_alpha - cos_beta * cos_gamma) / sin_gamma;
         let height_squared = 1.0 - cos_beta * cos_beta - skew * skew;
@@ -30,7 +31,8 @@ impl UnitCell {
             angles.iter().all(|&angle| angle > 0.0 && angle < 180.0) && height_squared * sin_gamma * sin_gamma > 1e-12,
             "the cell is impossible: angles of {angles:?} degrees enclose no volume"
         );
-        let m = [[a, b * cos_gamma, c * cos_beta], [0.0, b * sin_gamma, c * skew], [0.0, 0.0, c * height_squared.sqrt()]];
+        let m =
+            [[a, b * cos_gamma, c * cos_beta], [0.0, b * sin_gamma, c * skew], [0.0, 0.0, c * height_squared.sqrt()]];
         let corner = (m[0][1] * m[1][2] - m[0][2] * m[1][1]) / (m[0][0] * m[1][1] * m[2][2]);
         let inverse = [
             [1.0 / m[0][0], -m[0][1] / (m[0][0] * m[1][1]), corner],

@@ -32,7 +32,7 @@ struct Segment {
 }
 device_struct!(Segment);
 
-/// `Lattice` of `cl/xray/expand.cl`.
+/// `Lattice` of `cl/xray/image.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 struct Lattice<T> {
@@ -102,7 +102,13 @@ impl<T: Real> Workspace<T>
 where
     Complex<T>: Element,
 {
-    pub(super) fn new(device: &Device, cell: &UnitCell, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+    pub(super) fn new(
+        device: &Device,
+        cell: &UnitCell,
+        loaded: &Loaded<T>,
+        problem: &Problem,
+        plan: &Plan,
+    ) -> Result<Self> {
         let direction = problem.directions.get(plan.axis).map(|&(direction, _)| direction).filter(|_| plan.run > 1);
         ensure_supported!(plan.run == 1 || direction.is_some(), "plan `{plan}` needs integer reflections and an axis");
         ensure_supported!(
@@ -142,7 +148,8 @@ where
             .define("WIDTH", plan.width)
             .define("SPLIT_INDICES", split_indices);
         let group_size = properties.group_size(128);
-        let step = std::array::from_fn(|axis| direction.filter(|along| along.axis == axis).map_or(0, |along| along.stride));
+        let step =
+            std::array::from_fn(|axis| direction.filter(|along| along.axis == axis).map_or(0, |along| along.stride));
         Ok(Self {
             expand: general.kernel("expand_atoms", group_size)?,
             sum: device.program(&source)?.kernel("sum_runs", if plan.width > 1 { 1 } else { group_size })?,
@@ -179,21 +186,40 @@ where
         let plane = runs * self.batches.len() as u32;
         for slab in &self.slabs {
             let (image_count, segment_count) = (slab.images.len() as u32, slab.segments.len() as u32);
-            let arguments = args![&mut *images, &loaded.atoms, &self.operations, self.lattice, slab.images.start, image_count];
+            let arguments =
+                args![&mut *images, &loaded.atoms, &self.operations, self.lattice, slab.images.start, image_count];
             // SAFETY: `images` has room for the largest slab, and slabs cover the atoms times the operations.
             unsafe { self.expand.launch_items(slab.images.len(), arguments) }?;
 
             for (first_run, batch) in (0u32..).step_by(runs as usize).zip(&self.batches) {
                 let first_segment = slab.segments.start;
-                let arguments =
-                    args![&mut *sums, &self.starts, plane, first_run, runs, &*images, &*segments, first_segment, segment_count];
+                let arguments = args![
+                    &mut *sums,
+                    &self.starts,
+                    plane,
+                    first_run,
+                    runs,
+                    &*images,
+                    &*segments,
+                    first_segment,
+                    segment_count,
+                    self.lattice
+                ];
                 // SAFETY: `starts` is padded to whole batches, and `sums` has room for a batch of the largest slab.
                 unsafe { self.sum.launch_items(runs as usize / self.width * slab.segments.len(), arguments) }?;
 
                 let (first_entry, entry_count) = (batch.start, batch.len() as u32);
                 let arguments = args![
-                    &mut *factors, &self.entries, first_entry, entry_count, &*sums, &*segments, first_segment,
-                    segment_count, form_factors, *gathering,
+                    &mut *factors,
+                    &self.entries,
+                    first_entry,
+                    entry_count,
+                    &*sums,
+                    &*segments,
+                    first_segment,
+                    segment_count,
+                    form_factors,
+                    *gathering,
                 ];
                 // SAFETY: entries point into one segment's sums and into `factors`, and segments name loaded species.
                 unsafe { self.gather.launch_items(batch.len(), arguments) }?;
@@ -204,7 +230,11 @@ where
 }
 
 /// Cuts each species' images into even segments of at most `longest`, and groups those into slabs.
-fn cut_into_slabs(counts: impl Iterator<Item = usize>, longest: usize, most_segments: usize) -> (Vec<Segment>, Vec<Slab>) {
+fn cut_into_slabs(
+    counts: impl Iterator<Item = usize>,
+    longest: usize,
+    most_segments: usize,
+) -> (Vec<Segment>, Vec<Slab>) {
     let (mut segments, mut slabs) = (Vec::new(), Vec::<Slab>::new());
     for (species, images) in (0..).zip(counts) {
         let parts = images.div_ceil(longest);
@@ -239,7 +269,8 @@ fn run_starts<T: Real>(problem: &Problem, places: &[Place], plane: usize, split_
 
 fn entry<T: Real>(cell: &UnitCell, problem: &Problem, place: &Place, batch_runs: usize) -> Entry<T> {
     let reflection = &problem.present[place.reflection];
-    let turns = problem.symmetry.inversion.map(|inversion| inversion.phase_turns(reflection.hkl.map(|index| index as i32)));
+    let turns =
+        problem.symmetry.inversion.map(|inversion| inversion.phase_turns(reflection.hkl.map(|index| index as i32)));
     Entry {
         s_squared: T::from_f64(cell.inverse_d_squared(reflection.hkl) / 4.0),
         inversion_turns: T::from_f64(turns.unwrap_or(0.0)),

@@ -28,7 +28,10 @@ impl Operation {
     /// The operation with the rows of R and the translation t. A translation within 0.001 of a multiple of 1/24, such
     /// as 0.333, is taken as that multiple.
     pub fn new(rotation: [[i32; 3]; 3], translation: [f64; 3]) -> Result<Self> {
-        ensure_input!(translation.iter().all(|t| t.is_finite()), "a translation must be finite, but is {translation:?}");
+        ensure_input!(
+            translation.iter().all(|t| t.is_finite()),
+            "a translation must be finite, but is {translation:?}"
+        );
         let translation = translation.map(|t| {
             let (t, nearest) = (t.rem_euclid(1.0), (t.rem_euclid(1.0) * 24.0).round() / 24.0);
             (if (t - nearest).abs() < 1e-3 { nearest } else { t } * DENOMINATOR as f64).round() as i64 % DENOMINATOR
@@ -92,7 +95,9 @@ impl Operation {
     /// Whether the rotation has order 1, 2, 3, 4 or 6.
     pub(super) fn is_crystallographic(&self) -> bool {
         self.rotation.as_flattened().iter().all(|entry| entry.abs() <= LARGEST_ENTRY)
-            && std::iter::successors(Some(*self), |power| Some(power.after(self))).take(6).any(|power| power.is_translation())
+            && std::iter::successors(Some(*self), |power| Some(power.after(self)))
+                .take(6)
+                .any(|power| power.is_translation())
     }
 }
 
@@ -100,7 +105,8 @@ impl FromStr for Operation {
     type Err = Error;
 
     fn from_str(triplet: &str) -> Result<Self> {
-        let compact: String = triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
+        let compact: String =
+            triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
         let rows: Option<Vec<_>> = compact.split(',').map(parse_row).collect();
         match rows.as_deref() {
             Some(&[x, y, z]) => Self::new([x.0, y.0, z.0], [x.1, y.1, z.1]),

@@ -44,28 +44,22 @@ const MOST_SEGMENTS: usize = 2048;
 pub(super) fn candidates<T: Real>(device: &Properties, problem: &Problem) -> Vec<Plan> {
     // Two vectors in flight hide the latency of the recurrence.
     let vectors = (2 * device.vector_width::<T>()).min(16);
-    let mut widths = if device.is_cpu() { vec![vectors, 1] } else { vec![1, vectors] };
-    let sweep = std::env::var_os("SWEEP").is_some();
-    if sweep { widths = if device.is_cpu() { vec![vectors, vectors / 2, 16] } else { vec![1] }; }
+    let widths = if device.is_cpu() { [vectors, 1] } else { [1, vectors] };
 
     let mut plans = Vec::new();
     for width in widths {
         let plan = |run, axis, runs| Plan { run, axis, width, segment: segment::<T>(device, problem, runs, width) };
-        // A GPU keeps a run's sums in registers.
-        let longest = if width == 1 && T::BITS == 64 { 16 } else { 32 };
-        let options = problem.directions.iter().flat_map(|(direction, counts)| counts.iter().map(|count| (direction.axis, count)));
-        if sweep {
-            for length in [12, 16, 24, 32] {
-                if let Some((axis, count)) = options.clone().filter(|(_, count)| count.length == length).min_by_key(|(_, count)| count.runs) {
-                    let p = plan(length, axis, count.runs);
-                    plans.push(p);
-                    if width == 1 { plans.push(Plan { segment: p.segment / 2, ..p }); plans.push(Plan { segment: p.segment * 2, ..p }); }
-                }
-            }
-        }
+        // A GPU keeps a run's sums in registers. On an H100, 3wip in f64 took 2.7, 2.3 and 2.5 ms with 16, 24 and 32.
+        let longest = if width == 1 && T::BITS == 64 { 24 } else { 32 };
+        let options = problem
+            .directions
+            .iter()
+            .flat_map(|(direction, counts)| counts.iter().map(|count| (direction.axis, count)));
         let cheapest = options
             .filter(|(_, count)| count.length <= longest)
-            .map(|(axis, count)| (count.runs * (FIRST_COST + LATER_COST * (count.length - 1)), count.length, axis, count.runs))
+            .map(|(axis, count)| {
+                (count.runs * (FIRST_COST + LATER_COST * (count.length - 1)), count.length, axis, count.runs)
+            })
             .min();
         let plain = plan(1, 0, problem.present.len());
         match cheapest {

@@ -1,8 +1,8 @@
 //! The reflections that a summation is pinned to.
 
+use super::Crystal;
 use super::runs::{Direction, LARGEST_INDEX, RunCount};
 use super::space_group::Factored;
-use super::Crystal;
 use crate::Result;
 use crate::driver::index_u32;
 
@@ -74,12 +74,18 @@ impl Problem {
     pub(super) fn new(crystal: &Crystal, atoms: usize, reflections: Reflections<'_>) -> Result<Self> {
         let group = crystal.space_group();
         let list = reflections.to_points();
-        let symmetry = if matches!(reflections, Reflections::Indices(_)) { group.factored() } else { group.unfactored() };
+        let symmetry =
+            if matches!(reflections, Reflections::Indices(_)) { group.factored() } else { group.unfactored() };
         let outputs = index_u32(list.len(), "the number of reflections")?;
         let images = atoms.saturating_mul(symmetry.operations.len());
         index_u32(images, "the number of atoms times operations")?;
-        if let Some(place) = list.iter().position(|hkl| !hkl.iter().all(|index| index.abs() <= f64::from(LARGEST_INDEX))) {
-            return Err(invalid!("indices must lie within ±{LARGEST_INDEX}, but reflection {place} is {:?}", list[place]));
+        if let Some(place) =
+            list.iter().position(|hkl| !hkl.iter().all(|index| index.abs() <= f64::from(LARGEST_INDEX)))
+        {
+            return Err(invalid!(
+                "indices must lie within ±{LARGEST_INDEX}, but reflection {place} is {:?}",
+                list[place]
+            ));
         }
 
         let mut present: Vec<_> = (0..outputs).zip(list).map(|(output, hkl)| Present { hkl, output }).collect();

@@ -44,7 +44,8 @@ impl Direction {
 
     pub(super) fn count_runs(self, reflections: &[Present]) -> Vec<RunCount> {
         let sorted = self.sorted(reflections);
-        let count = |length| RunCount { length, runs: self.walk(&sorted, length).last().map_or(0, |place| place.run + 1) };
+        let count =
+            |length| RunCount { length, runs: self.walk(&sorted, length).last().map_or(0, |place| place.run + 1) };
         RUN_LENGTHS.map(count).into()
     }
 

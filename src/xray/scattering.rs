@@ -146,7 +146,10 @@ impl Scattering {
                 return Ok(row);
             }
         }
-        Err(invalid!("the element `{element}` is unknown to the table {}; correct it, or give its Gaussians", self.table))
+        Err(invalid!(
+            "the element `{element}` is unknown to the table {}; correct it, or give its Gaussians",
+            self.table
+        ))
     }
 
     /// f' and f''.
@@ -174,7 +177,10 @@ impl Scattering {
                 self.charges || *charge == 0,
                 "f' and f'' are given for an ion of {name}, but charges are not in use; name the element alone"
             );
-            ensure_input!(terms.0.is_finite() && terms.1.is_finite(), "f' and f'' for {name} must be finite, but are {terms:?}");
+            ensure_input!(
+                terms.0.is_finite() && terms.1.is_finite(),
+                "f' and f'' for {name} must be finite, but are {terms:?}"
+            );
         }
         Ok(())
     }

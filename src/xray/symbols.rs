@@ -30,7 +30,14 @@ impl Setting {
         let [number, hermann_mauguin, extended, hall, order, operations] = *line.split('\t').collect::<Vec<_>>() else {
             return None;
         };
-        Some(Self { number: number.parse().ok()?, hermann_mauguin, extended, hall, order: order.parse().ok()?, operations })
+        Some(Self {
+            number: number.parse().ok()?,
+            hermann_mauguin,
+            extended,
+            hall,
+            order: order.parse().ok()?,
+            operations,
+        })
     }
 
     fn group(&self) -> Result<SpaceGroup> {
@@ -102,7 +109,9 @@ pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
 pub(super) fn hall(symbol: &str) -> Result<SpaceGroup> {
     let wanted = symbol.split([' ', '_']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
     let setting = SETTINGS.iter().find(|setting| setting.hall.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
-        invalid!("`{symbol}` is not a known space group; give a symbol such as `P 21 21 21`, a number or the operations")
+        invalid!(
+            "`{symbol}` is not a known space group; give a symbol such as `P 21 21 21`, a number or the operations"
+        )
     })?;
     setting.group()
 }

@@ -115,7 +115,10 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize) -> Result<AtomR
         anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
     };
     ensure_input!(
-        [&site[..], &[record.weight, record.isotropic], &record.anisotropic].into_iter().flatten().all(|x| x.is_finite()),
+        [&site[..], &[record.weight, record.isotropic], &record.anisotropic]
+            .into_iter()
+            .flatten()
+            .all(|x| x.is_finite()),
         "{} must be finite, but has site {:?}, occupancy {} and displacement {:?}",
         atom.title(index),
         atom.site,

@@ -19,7 +19,13 @@ pub fn device() -> &'static Device {
 /// The same cases in every run. `CLATHRA_TEST_SEED` draws others.
 pub fn seeded(cases: u32) -> Config {
     let seed = std::env::var("CLATHRA_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, max_shrink_time: 20_000, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_time: 20_000,
+        ..Config::default()
+    }
 }
 
 /// Requires an error whose message holds each of `parts`.

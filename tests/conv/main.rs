@@ -26,20 +26,37 @@ fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
 
     let (to_layout, to_nchw) = twin::axes(layout);
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
-    let resident = Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
+    let resident =
+        Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
     for plan in resident.plans(input.dim()).unwrap() {
-        let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap().permuted_axes(to_nchw);
+        let output = resident
+            .pin_with(input.dim(), plan)
+            .unwrap()
+            .run(&input)
+            .unwrap()
+            .to_host()
+            .unwrap()
+            .permuted_axes(to_nchw);
         assert_eq!(output.shape(), expected.shape());
         for ((place, &found), expected) in output.indexed_iter().zip(&expected) {
-            assert!((f64::from(found) - expected).abs() <= tolerance, "{plan}, {layout}, {layer:?}: {found} for {expected} at {place:?}");
+            assert!(
+                (f64::from(found) - expected).abs() <= tolerance,
+                "{plan}, {layout}, {layer:?}: {found} for {expected} at {place:?}"
+            );
         }
     }
 }
 
 /// Grows the image until the filter fits.
-fn layer([batch, height, width]: [usize; 3], [groups, channels, filters]: [usize; 3], taps: [[usize; 2]; 3], pads: [usize; 4]) -> Layer {
+fn layer(
+    [batch, height, width]: [usize; 3],
+    [groups, channels, filters]: [usize; 3],
+    taps: [[usize; 2]; 3],
+    pads: [usize; 4],
+) -> Layer {
     let [filter_size, strides, dilations] = taps;
-    let least = |axis: usize| ((filter_size[axis] - 1) * dilations[axis] + 1).saturating_sub(pads[axis] + pads[axis + 2]);
+    let least =
+        |axis: usize| ((filter_size[axis] - 1) * dilations[axis] + 1).saturating_sub(pads[axis] + pads[axis + 2]);
     let input = [batch, groups * channels, height.max(least(0)), width.max(least(1))];
     Layer { input, filters: groups * filters, filter_size, strides, pads, dilations, groups }
 }
@@ -113,7 +130,8 @@ fn a_nan_reaches_only_the_outputs_whose_taps_touch_it() {
         let mut input = Array4::<f32>::ones((2, channels, 6, 6));
         input[[0, 2, 5, 5]] = f32::NAN;
         let settings = Convolution::new().pads([1; 4]).groups(groups);
-        let resident = Base::new(device(), settings).unwrap().load(&Array4::ones((3, channels / groups, 3, 3))).unwrap();
+        let resident =
+            Base::new(device(), settings).unwrap().load(&Array4::ones((3, channels / groups, 3, 3))).unwrap();
         for plan in resident.plans(input.dim()).unwrap() {
             let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
             let is_touched = |(n, k, y, x)| n == 0 && (groups == 1 || k == 2) && y >= 4 && x >= 4;
@@ -128,19 +146,25 @@ fn plans_respect_the_described_device() {
     let mut small = Properties::default();
     small.max_group_size = 64;
     let plans = resident.plans_for(&small, [8, 64, 56, 56]).unwrap();
-    assert!(matches!(plans[0], Plan::Tiles { tile, item, .. } if tile[0] * tile[1] <= 64 * item[0] * item[1]), "{plans:?}");
+    assert!(
+        matches!(plans[0], Plan::Tiles { tile, item, .. } if tile[0] * tile[1] <= 64 * item[0] * item[1]),
+        "{plans:?}"
+    );
     assert_eq!(plans.last(), Some(&Plan::Direct));
     small.kind = clathra::DeviceKind::Cpu;
     assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Vectors { .. }));
 
-    let depthwise = Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
+    let depthwise =
+        Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
     let foreign = depthwise.plans([1, 64, 8, 8]).unwrap()[0];
     assert_refused(resident.pin_with([1, 64, 8, 8], foreign), &["does not suit"]);
 }
 
 #[test]
 fn bad_input_is_named_and_empty_input_is_not_bad() {
-    let run = |settings, input: [usize; 4], weights: [usize; 4]| conv::convolve(device(), settings, &Array4::zeros(input), &Array4::zeros(weights));
+    let run = |settings, input: [usize; 4], weights: [usize; 4]| {
+        conv::convolve(device(), settings, &Array4::zeros(input), &Array4::zeros(weights))
+    };
     let plain = Convolution::new();
     let message = "filters have 16 channels in each of 2 groups, so the input needs 32 channels, but it has 3";
     assert_refused(run(plain.groups(2), [1, 3, 8, 8], [4, 16, 3, 3]), &[message]);
@@ -156,11 +180,19 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
     let mut resident = compiled.load(&weights).unwrap();
     assert_refused(resident.update(&Array4::zeros((2, 1, 3, 2))), &["weights", "[2, 1, 3, 3]"]);
     assert_refused(resident.pin([1, 1, 1 << 16, 1 << 16]), &["one padded image", "4294967296"]);
-    assert_refused(resident.pin([1, 1, 8, 8]).unwrap().run(&Array4::zeros((2, 1, 8, 8))), &["[1, 1, 8, 8]", "[2, 1, 8, 8]"]);
+    assert_refused(
+        resident.pin([1, 1, 8, 8]).unwrap().run(&Array4::zeros((2, 1, 8, 8))),
+        &["[1, 1, 8, 8]", "[2, 1, 8, 8]"],
+    );
 
     assert_eq!(run(plain, [0, 1, 8, 8], [2, 1, 3, 3]).unwrap().shape(), [0, 2, 6, 6]);
     assert_eq!(run(plain, [1, 1, 8, 8], [0, 1, 3, 3]).unwrap().shape(), [1, 0, 6, 6]);
     assert_eq!(run(plain, [1, 1, 0, 8], [2, 1, 3, 3]).unwrap().shape(), [1, 2, 0, 6]);
-    let no_channels = conv::convolve(device(), plain, &Array4::zeros((1, 0, 3, 3)), Filters::new(&Array4::zeros((1, 0, 3, 3))).bias(&[7.0]));
+    let no_channels = conv::convolve(
+        device(),
+        plain,
+        &Array4::zeros((1, 0, 3, 3)),
+        Filters::new(&Array4::zeros((1, 0, 3, 3))).bias(&[7.0]),
+    );
     assert_eq!(no_channels.unwrap(), array![[[[7.0]]]]);
 }

@@ -17,7 +17,12 @@ pub struct Layer {
 
 impl Layer {
     pub fn settings(&self, layout: Layout) -> Convolution {
-        Convolution::new().layout(layout).strides(self.strides).pads(self.pads).dilations(self.dilations).groups(self.groups)
+        Convolution::new()
+            .layout(layout)
+            .strides(self.strides)
+            .pads(self.pads)
+            .dilations(self.dilations)
+            .groups(self.groups)
     }
 
     pub fn weights_shape(&self) -> [usize; 4] {
@@ -38,8 +43,10 @@ impl Layer {
         let first_channel = k / (self.filters / self.groups) * channels;
         let mut sum = 0.0;
         for (r, s) in (0..height).flat_map(|r| (0..width).map(move |s| (r, s))) {
-            let y = (i * self.strides[0] + r * self.dilations[0]).checked_sub(self.pads[0]).filter(|&y| y < self.input[2]);
-            let x = (j * self.strides[1] + s * self.dilations[1]).checked_sub(self.pads[1]).filter(|&x| x < self.input[3]);
+            let y =
+                (i * self.strides[0] + r * self.dilations[0]).checked_sub(self.pads[0]).filter(|&y| y < self.input[2]);
+            let x =
+                (j * self.strides[1] + s * self.dilations[1]).checked_sub(self.pads[1]).filter(|&x| x < self.input[3]);
             if let Some((y, x)) = y.zip(x) {
                 let product = |c| f64::from(input[[n, first_channel + c, y, x]]) * f64::from(weights[[k, c, r, s]]);
                 sum += (0..channels).map(product).sum::<f64>();

@@ -25,11 +25,15 @@ fn in_new_process(configure: impl FnOnce(&mut Command), body: impl FnOnce()) {
 
 #[test]
 fn eight_threads_can_start_opencl_at_once() {
-    in_new_process(|_| {}, || {
-        let threads: Vec<_> = (0..8).map(|_| std::thread::spawn(|| (Device::list().unwrap(), Device::best().unwrap()))).collect();
-        let found: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
-        assert!(found.iter().all(|one| *one == found[0]));
-    });
+    in_new_process(
+        |_| {},
+        || {
+            let threads: Vec<_> =
+                (0..8).map(|_| std::thread::spawn(|| (Device::list().unwrap(), Device::best().unwrap()))).collect();
+            let found: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
+            assert!(found.iter().all(|one| *one == found[0]));
+        },
+    );
 }
 
 #[test]
@@ -45,7 +49,12 @@ fn the_environment_chooses_the_device() {
 fn a_missing_runtime_is_an_error_that_says_how_to_install_one() {
     let empty = tempfile::tempdir().unwrap();
     in_new_process(
-        |command| _ = command.env("OCL_ICD_VENDORS", empty.path()).env_remove("OCL_ICD_FILENAMES").env_remove("CLATHRA_DEVICE"),
+        |command| {
+            _ = command
+                .env("OCL_ICD_VENDORS", empty.path())
+                .env_remove("OCL_ICD_FILENAMES")
+                .env_remove("CLATHRA_DEVICE")
+        },
         || assert_refused(Device::best(), &["no OpenCL runtime", "pocl-opencl-icd"]),
     );
 }
@@ -64,17 +73,20 @@ fn a_cache_that_cannot_be_written_is_named_unless_a_device_works_anyway() {
 }
 
 #[test]
-fn exit_waits_for_a_launch_that_is_still_being_compiled() {
+fn exit_right_after_a_first_launch_does_not_crash() {
     let cold_cache = tempfile::tempdir().unwrap();
-    in_new_process(|command| _ = command.env("POCL_CACHE_DIR", cold_cache.path()), || {
-        let ones = Array4::<f32>::ones((1, 1, 3, 3));
-        let layer = Base::new(&Device::best().unwrap(), Convolution::new()).unwrap().load(&ones).unwrap();
-        let input = clathra::DeviceArray::from_host(layer.device(), &ones).unwrap();
-        let output = layer.run(&input).unwrap();
-        assert_eq!(output.shape(), [1, 1, 1, 1]);
-        // With no destructor run, only the exit handler can wait.
-        std::mem::forget(output);
-    });
+    in_new_process(
+        |command| _ = command.env("POCL_CACHE_DIR", cold_cache.path()),
+        || {
+            let ones = Array4::<f32>::ones((1, 1, 3, 3));
+            let layer = Base::new(&Device::best().unwrap(), Convolution::new()).unwrap().load(&ones).unwrap();
+            let input = clathra::DeviceArray::from_host(layer.device(), &ones).unwrap();
+            let output = layer.run(&input).unwrap();
+            assert_eq!(output.shape(), [1, 1, 1, 1]);
+            // No destructor gets to wait for the device.
+            std::mem::forget(output);
+        },
+    );
 }
 
 #[cfg(unix)]
@@ -85,20 +97,23 @@ fn a_forked_child_gets_an_error_in_place_of_a_hang() {
         fn waitpid(child: i32, status: *mut i32, options: i32) -> i32;
         fn _exit(status: i32) -> !;
     }
-    in_new_process(|_| {}, || {
-        let array = clathra::DeviceArray::from_host(&Device::best().unwrap(), &[1u32]).unwrap();
-        let mut status = -1;
-        // SAFETY: the child only allocates, which the C library allows after a fork, and then exits at once.
-        unsafe {
-            let child = fork();
-            if child == 0 {
-                let names_fork = |error: clathra::Error| error.to_string().contains("fork");
-                let is_refused = array.to_vec().is_err_and(names_fork) && Device::best().is_err_and(names_fork);
-                drop(array);
-                _exit(i32::from(!is_refused));
+    in_new_process(
+        |_| {},
+        || {
+            let array = clathra::DeviceArray::from_host(&Device::best().unwrap(), &[1u32]).unwrap();
+            let mut status = -1;
+            // SAFETY: the child only allocates, which the C library allows after a fork, and then exits at once.
+            unsafe {
+                let child = fork();
+                if child == 0 {
+                    let names_fork = |error: clathra::Error| error.to_string().contains("fork");
+                    let is_refused = array.to_vec().is_err_and(names_fork) && Device::best().is_err_and(names_fork);
+                    drop(array);
+                    _exit(i32::from(!is_refused));
+                }
+                waitpid(child, &mut status, 0);
             }
-            waitpid(child, &mut status, 0);
-        }
-        assert_eq!((status, array.to_vec().unwrap()), (0, vec![1]));
-    });
+            assert_eq!((status, array.to_vec().unwrap()), (0, vec![1]));
+        },
+    );
 }

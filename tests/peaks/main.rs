@@ -46,7 +46,8 @@ fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], win
         let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
         for plan in compiled.plans(shape.clone()).unwrap() {
             let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(series, thresholds).unwrap();
-            let found: Vec<_> = triggers.iter().map(|trigger| (trigger.row, trigger.index, bits(trigger.value))).collect();
+            let found: Vec<_> =
+                triggers.iter().map(|trigger| (trigger.row, trigger.index, bits(trigger.value))).collect();
             assert!(found == expected, "{mode}, {plan}: {} triggers for {}", found.len(), expected.len());
         }
     }
@@ -135,12 +136,18 @@ fn the_list_grows_until_every_trigger_fits_and_otherwise_little_travels() {
 
 #[test]
 fn more_rows_than_a_grid_axis_holds_each_keep_their_threshold() {
-    let series = Array2::from_shape_fn((70_000, 8), |(row, index)| Complex32::new(f32::from(index == row % 8) * 2.0, 0.0));
+    let series =
+        Array2::from_shape_fn((70_000, 8), |(row, index)| Complex32::new(f32::from(index == row % 8) * 2.0, 0.0));
     let mut peaks = Base::new(device(), Peaks::new()).unwrap().pin(Shape::of(series.shape(), 8).unwrap()).unwrap();
     for parity in [0, 1] {
         let thresholds: Vec<f64> = (0..70_000).map(|row| if row % 2 == parity { 1.0 } else { 3.0 }).collect();
         let triggers = peaks.run(&series, &thresholds).unwrap();
-        assert!(triggers.iter().map(|trigger| (trigger.row, trigger.index)).eq((parity..70_000).step_by(2).map(|row| (row, row % 8))));
+        assert!(
+            triggers
+                .iter()
+                .map(|trigger| (trigger.row, trigger.index))
+                .eq((parity..70_000).step_by(2).map(|row| (row, row % 8)))
+        );
     }
 }
 

@@ -5,7 +5,8 @@ use clathra::peaks::Mode;
 
 /// The triggers' indices. `limit` is the squared threshold.
 pub fn triggers(series: &[Complex32], limit: f32, window: usize, mode: Mode) -> Vec<usize> {
-    let power: Vec<f32> = series.iter().map(|z| z.re * z.re + z.im * z.im).map(|p| if p.is_nan() { 0.0 } else { p }).collect();
+    let power: Vec<f32> =
+        series.iter().map(|z| z.re * z.re + z.im * z.im).map(|p| if p.is_nan() { 0.0 } else { p }).collect();
     let loud = (0..series.len()).filter(|&i| power[i] > limit);
     if mode == Mode::Threshold {
         return loud.collect();
@@ -14,7 +15,9 @@ pub fn triggers(series: &[Complex32], limit: f32, window: usize, mode: Mode) -> 
         let mut found: Vec<usize> = Vec::new();
         for i in loud {
             match found.last_mut() {
-                Some(candidate) if i - *candidate <= window => *candidate = if power[i] > power[*candidate] { i } else { *candidate },
+                Some(candidate) if i - *candidate <= window => {
+                    *candidate = if power[i] > power[*candidate] { i } else { *candidate }
+                }
                 _ => found.push(i),
             }
         }

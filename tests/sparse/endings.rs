@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Shape, Status, Step, System, Value};
+use clathra::sparse::{
+    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Shape, Status, Step, System, Value,
+};
 use clathra::{Base, DeviceArray, Error, Pinned};
 
 use crate::common::{assert_refused, device};
@@ -30,7 +32,10 @@ fn status<T: std::fmt::Debug>(result: clathra::Result<T>) -> Status {
 fn the_second_difference_of_a_parabola_is_constant() {
     let solution = sparse::solve(device(), &laplacian(99, 0.0), &[2.0; 99], Options::new()).unwrap();
     // Only 50 eigenvectors are symmetric, as b is.
-    assert_eq!((solution.report.status, solution.report.iterations, solution.report.true_residuals), (Status::Converged, 50, 1));
+    assert_eq!(
+        (solution.report.status, solution.report.iterations, solution.report.true_residuals),
+        (Status::Converged, 50, 1)
+    );
     for (i, x) in (1..).zip(solution.x.to_vec().unwrap()) {
         assert!((x - f64::from(i * (100 - i))).abs() < 1e-8);
     }
@@ -55,7 +60,10 @@ fn assert_scale_is_immaterial<T: Value>(scales: &[(f64, f64)], rtol: f64) {
             let b: Vec<T> = wave(300).into_iter().map(|value| T::from_complex((of_b * value).into())).collect();
             let system = System::new(&matrix).preconditioner(preconditioner.clone());
             let solution = sparse::solve(device(), system, &b, Options::new()).unwrap();
-            assert!(twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= rtol, "{of_matrix:e}, {of_b:e}");
+            assert!(
+                twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= rtol,
+                "{of_matrix:e}, {of_b:e}"
+            );
             solution.report.iterations
         };
         let usual = iterations(&(1.0, 1.0));
@@ -73,19 +81,28 @@ fn tiny_and_huge_scales_solve_like_ordinary_ones() {
 fn a_guess_that_is_far_off_is_recovered_from() {
     let (matrix, b) = (laplacian(200, 0.1), wave(200));
     let solution = sparse::solve(device(), &matrix, &b, Options::new().initial_guess(&vec![1e15; 200])).unwrap();
-    assert!(solution.report.true_residuals > 2 && twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= 1e-8);
+    assert!(
+        solution.report.true_residuals > 2
+            && twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= 1e-8
+    );
 }
 
 #[test]
 fn a_singular_system_with_an_isolated_node_solves() {
     let matrix = CsrMatrix::from_triplets(3, 3, [(0, 0, 1.0), (0, 1, -1.0), (1, 0, -1.0), (1, 1, 1.0)]).unwrap();
-    assert_eq!(sparse::solve(device(), &matrix, &[1.0, -1.0, 0.0], Options::new()).unwrap().x.to_vec().unwrap(), [0.5, -0.5, 0.0]);
+    assert_eq!(
+        sparse::solve(device(), &matrix, &[1.0, -1.0, 0.0], Options::new()).unwrap().x.to_vec().unwrap(),
+        [0.5, -0.5, 0.0]
+    );
 }
 
 #[test]
 fn the_limit_keeps_the_last_iterate_and_its_true_residual() {
     let (matrix, b) = (laplacian(200, 0.0), wave(200));
-    let Err(Error::NotConverged(failure)) = sparse::solve(device(), &matrix, &b, Options::new().max_iterations(21)) else { panic!() };
+    let Err(Error::NotConverged(failure)) = sparse::solve(device(), &matrix, &b, Options::new().max_iterations(21))
+    else {
+        panic!()
+    };
     let (report, x) = (failure.report(), failure.last_iterate::<f64>().unwrap());
     assert_eq!((report.status, report.iterations), (Status::LimitReached, 21));
     assert!(twin::distance(&twin::widen(x), &twin::iterate(&matrix, &b, true, 21)) < 1e-12);
@@ -95,8 +112,12 @@ fn the_limit_keeps_the_last_iterate_and_its_true_residual() {
 
 #[test]
 fn a_tolerance_below_rounding_is_stagnation_and_never_success() {
-    let (matrix, b) = (laplacian(400, 0.0).map(|value| value as f32), wave(400).iter().map(|&value| value as f32).collect::<Vec<_>>());
-    for options in [Options::new(), Options::new().replace_residual_every(1), Options::new().replace_residual_every(30)] {
+    let (matrix, b) = (
+        laplacian(400, 0.0).map(|value| value as f32),
+        wave(400).iter().map(|&value| value as f32).collect::<Vec<_>>(),
+    );
+    for options in [Options::new(), Options::new().replace_residual_every(1), Options::new().replace_residual_every(30)]
+    {
         assert_eq!(status(pinned(&matrix).run(&b, options.rtol(1e-6).max_iterations(100_000))), Status::Stagnation);
     }
     assert_eq!(status(pinned(&laplacian(400, 0.1)).run(&wave(400), Options::new().rtol(0.0))), Status::Stagnation);
@@ -107,7 +128,10 @@ fn breakdowns_are_named_and_leave_a_finite_iterate() {
     let (b, good) = (wave(50), laplacian(50, 0.1));
     let mut indefinite = pinned(&laplacian(50, -1.0));
     let result = indefinite.run(&b, Options::new());
-    assert!(matches!(result, Err(Error::Breakdown(_))) && indefinite.solution().to_vec().unwrap().iter().all(|x| x.is_finite()));
+    assert!(
+        matches!(result, Err(Error::Breakdown(_)))
+            && indefinite.solution().to_vec().unwrap().iter().all(|x| x.is_finite())
+    );
     assert_refused(result, &["matrix is not positive definite"]);
 
     let (negate, _) = crate::operator(&good.map(|value| -value));
@@ -172,7 +196,10 @@ fn bad_systems_and_options_are_named() {
     assert_refused(compiled.load(&laplacian(4, -2.0)), &["not positive definite", "row 0"]);
     assert_refused(compiled.load(&laplacian(4, f64::NAN)), &["finite", "NaN"]);
     let shrink = Operator::new(|x, y| DeviceArray::zeros(x.device(), 1).map(|short| *y = short).map_err(Into::into));
-    assert_refused(compiled.load(System::matrix_free(4, shrink.clone()).preconditioner(Preconditioner::Jacobi)), &["diagonal"]);
+    assert_refused(
+        compiled.load(System::matrix_free(4, shrink.clone()).preconditioner(Preconditioner::Jacobi)),
+        &["diagonal"],
+    );
     assert_refused(pinned(System::matrix_free(4, shrink)).run(&[1.0; 4], Options::new()), &["operator", "[4]", "[1]"]);
 
     let (matrix, b) = (laplacian(4, 0.0), [1.0; 4]);

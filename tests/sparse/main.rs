@@ -8,7 +8,9 @@ mod twin;
 use std::sync::{Arc, Mutex};
 
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Product, Shape, Storage, System, Value};
+use clathra::sparse::{
+    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Product, Shape, Storage, System, Value,
+};
 use clathra::{Base, Real};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
@@ -61,19 +63,26 @@ fn assert_products_match<T: Value>(rows: usize, columns: usize, seed: u64) {
 
 fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
     let (matrix, b) = random_system::<T>(&mut Random(seed), size);
-    let system = System::new(&matrix).preconditioner(if jacobi { Preconditioner::Jacobi } else { Preconditioner::None });
+    let system =
+        System::new(&matrix).preconditioner(if jacobi { Preconditioner::Jacobi } else { Preconditioner::None });
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
     let rtol = 200.0 * epsilon::<T>();
     for plan in resident.plans(Shape::vector()).unwrap() {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let early = solver.run(&b, Options::new().max_iterations(3).replace_residual_every(2));
         let done = early.unwrap_or_else(|error| error.failure().unwrap().report()).iterations;
-        let error = twin::distance(&twin::widen(&solver.solution().to_vec().unwrap()), &twin::iterate(&matrix, &b, jacobi, done));
+        let error = twin::distance(
+            &twin::widen(&solver.solution().to_vec().unwrap()),
+            &twin::iterate(&matrix, &b, jacobi, done),
+        );
         assert!(error <= 2000.0 * epsilon::<T>(), "{plan}: iterate {done} is off by {error:e}");
 
         let report = solver.run(&b, Options::new().rtol(rtol)).unwrap();
         let residual = twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b);
-        assert!(residual <= 1.02 * rtol && (residual - report.relative_residual).abs() <= 0.05 * rtol, "{plan}: {residual:e}, {report:?}");
+        assert!(
+            residual <= 1.02 * rtol && (residual - report.relative_residual).abs() <= 0.05 * rtol,
+            "{plan}: {residual:e}, {report:?}"
+        );
     }
 }
 
@@ -140,7 +149,10 @@ fn small_systems_run_every_kernel() {
     for plan in resident.plans(Shape::vector()).unwrap() {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         assert!(solver.run(&b, Options::new().max_iterations(2).replace_residual_every(2)).is_err());
-        assert!(twin::distance(&twin::widen(&solver.solution().to_vec().unwrap()), &twin::iterate(&matrix, &b, true, 2)) < 1e-5);
+        assert!(
+            twin::distance(&twin::widen(&solver.solution().to_vec().unwrap()), &twin::iterate(&matrix, &b, true, 2))
+                < 1e-5
+        );
     }
 }
 
@@ -153,7 +165,10 @@ fn a_large_system_spreads_over_many_work_groups() {
     for plan in plans {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         solver.run(&b, Options::new()).unwrap();
-        assert!(plan.groups > 1 && twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= 1e-8, "{plan}");
+        assert!(
+            plan.groups > 1 && twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= 1e-8,
+            "{plan}"
+        );
     }
 }
 
@@ -162,7 +177,13 @@ fn an_infinity_in_x_reaches_only_the_rows_that_use_it() {
     let matrix = CsrMatrix::from_triplets(3, 3, [(0, 0, 1.0), (0, 1, 1.0), (0, 2, 1.0), (1, 1, 2.0)]).unwrap();
     let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
     for plan in resident.plans(Shape::vector()).unwrap() {
-        let y = resident.pin_with(Shape::vector(), plan).unwrap().run(&[f64::INFINITY, 1.0, 1.0]).unwrap().to_vec().unwrap();
+        let y = resident
+            .pin_with(Shape::vector(), plan)
+            .unwrap()
+            .run(&[f64::INFINITY, 1.0, 1.0])
+            .unwrap()
+            .to_vec()
+            .unwrap();
         assert_eq!(y, [f64::INFINITY, 2.0, 0.0], "{plan}");
     }
 }

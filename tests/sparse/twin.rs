@@ -31,7 +31,8 @@ pub fn iterate<T: Value>(matrix: &CsrMatrix<T>, b: &[T], jacobi: bool, iteration
     let (mut x, mut p) = (vec![Complex64::ZERO; b.len()], vec![Complex64::ZERO; b.len()]);
     let (mut r, mut last_rz) = (widen(b), 1.0);
     for _ in 0..iterations {
-        let z: Vec<_> = (0..r.len()).map(|i| if jacobi { r[i] / matrix.get(i, i).to_complex().re } else { r[i] }).collect();
+        let z: Vec<_> =
+            (0..r.len()).map(|i| if jacobi { r[i] / matrix.get(i, i).to_complex().re } else { r[i] }).collect();
         let rz = dot(&r, &z);
         (0..p.len()).for_each(|i| p[i] = z[i] + rz / last_rz * p[i]);
         let q = multiply(matrix, &p);

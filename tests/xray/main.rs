@@ -6,7 +6,9 @@ mod symmetry;
 mod twin;
 
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{self, Atom, Crystal, Displacement, Gaussians, Reflections, Scattering, StructureFactors, Table, UnitCell};
+use clathra::xray::{
+    self, Atom, Crystal, Displacement, Gaussians, Reflections, Scattering, StructureFactors, Table, UnitCell,
+};
 use clathra::{Base, Element, Real};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
@@ -32,7 +34,8 @@ fn random_atoms(random: &mut Random, count: usize) -> Vec<Atom> {
     let atom = |_| {
         let site = if random.below(8) == 0 { [0.0; 3] } else { [(); 3].map(|()| random.uniform(-1.5, 2.5)) };
         let u = [0.05, 0.05, 0.05, 0.0, 0.0, 0.0].map(|mean| mean + random.uniform(-0.015, 0.015));
-        let displacement = [Displacement::Isotropic(0.0), Displacement::Isotropic(5.0 * u[0]), Displacement::Anisotropic(u)];
+        let displacement =
+            [Displacement::Isotropic(0.0), Displacement::Isotropic(5.0 * u[0]), Displacement::Anisotropic(u)];
         let atom = Atom::new(["C", "O", "Se", "H"][random.below(4)], site).with_occupancy(random.uniform(0.2, 1.0));
         atom.with_displacement(displacement[random.below(3)])
     };
@@ -42,17 +45,24 @@ fn random_atoms(random: &mut Random, count: usize) -> Vec<Atom> {
 fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
     let table = Scattering::default();
     let scatter = |atom: &Atom, s_squared| {
-        table.form_factor(&atom.element, 0).unwrap().at(s_squared) + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
+        table.form_factor(&atom.element, 0).unwrap().at(s_squared)
+            + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
     };
     points.iter().map(|&hkl| twin::structure_factor(crystal, atoms, hkl, scatter)).collect()
 }
 
-fn assert_plans_match<T: Real>(crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>, expected: &[Complex64], limit: f64)
-where
+fn assert_plans_match<T: Real>(
+    crystal: &Crystal,
+    atoms: &[Atom],
+    reflections: Reflections<'_>,
+    expected: &[Complex64],
+    limit: f64,
+) where
     Complex<T>: Element,
 {
     let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
-    let resident = Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap();
+    let resident =
+        Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap();
     for plan in resident.plans(reflections).unwrap() {
         let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();
         let found: Vec<_> = factors.iter().map(|f| Complex64::new(f.re.into(), f.im.into())).collect();
@@ -113,7 +123,11 @@ fn high_indices_keep_their_phase_in_single_precision() {
     let atoms = random_atoms(&mut Random(3), 40);
     let line: Vec<_> = (460..508).map(|l| [-499, 487, l]).collect();
     assert_every_plan_matches(&crystal, &atoms, &line);
-    assert_every_plan_matches(&crystal, &atoms, &line.iter().map(|hkl| hkl.map(|index| f64::from(index) + 0.123_456_789)).collect::<Vec<_>>());
+    assert_every_plan_matches(
+        &crystal,
+        &atoms,
+        &line.iter().map(|hkl| hkl.map(|index| f64::from(index) + 0.123_456_789)).collect::<Vec<_>>(),
+    );
 }
 
 #[test]
@@ -128,18 +142,24 @@ fn a_run_may_start_where_its_terms_underflow() {
 #[test]
 fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
     let (device, crystal) = (device().reopen().unwrap(), crystal(5));
-    let compiled = Base::new(&device, StructureFactors::<f64>::new(&crystal).scattering(Scattering::default().anomalous("Se", -8.0, 4.5))).unwrap();
+    let compiled = Base::new(
+        &device,
+        StructureFactors::<f64>::new(&crystal).scattering(Scattering::default().anomalous("Se", -8.0, 4.5)),
+    )
+    .unwrap();
     // 24 images of 12,000 atoms are more than one slab.
     let (atoms, few) = (random_atoms(&mut Random(4), 12_000), [[0, 0, 0], [1, 1, 1], [4, 2, 2]]);
     let found = compiled.load(&atoms).unwrap().run(&few).unwrap().to_vec().unwrap();
     assert!(twin::r_factor(&found, &expected(&crystal, &atoms, &Reflections::from(&few).to_points())) < 1e-11);
 
     // With one image a segment, the sums of all runs would take over a gigabyte.
-    let (atoms, many) = (&atoms[..50], (0..64_000).map(|n| [n / 1600, n / 40 % 40, n % 40].map(|i| 2 * i + 1)).collect::<Vec<_>>());
+    let (atoms, many) =
+        (&atoms[..50], (0..64_000).map(|n| [n / 1600, n / 40 % 40, n % 40].map(|i| 2 * i + 1)).collect::<Vec<_>>());
     let resident = compiled.load(atoms).unwrap();
     let mut plan = resident.plans(&many).unwrap()[0];
     plan.segment = 1;
-    let found: Vec<_> = resident.pin_with(&many, plan).unwrap().run().unwrap().to_vec().unwrap().into_iter().step_by(499).collect();
+    let found: Vec<_> =
+        resident.pin_with(&many, plan).unwrap().run().unwrap().to_vec().unwrap().into_iter().step_by(499).collect();
     let sample: Vec<_> = Reflections::from(&many).to_points().into_iter().step_by(499).collect();
     assert!(twin::r_factor(&found, &expected(&crystal, atoms, &sample)) < 1e-11);
     assert!(device.usage().peak_bytes < 256 << 20, "{:?}", device.usage());
@@ -148,7 +168,10 @@ fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
 #[test]
 fn dense_sets_take_runs_and_scattered_ones_do_not() {
     let crystal = crystal(2);
-    let resident = Base::new(device(), StructureFactors::<f64>::new(&crystal)).unwrap().load(&random_atoms(&mut Random(5), 3)).unwrap();
+    let resident = Base::new(device(), StructureFactors::<f64>::new(&crystal))
+        .unwrap()
+        .load(&random_atoms(&mut Random(5), 3))
+        .unwrap();
     let unique = crystal.unique_reflections(0.5).unwrap();
     assert!(resident.plans(&unique).unwrap()[0].run >= 8);
     assert_eq!(resident.plans(&unique.iter().copied().step_by(211).collect::<Vec<_>>()).unwrap()[0].run, 1);
@@ -191,7 +214,10 @@ fn tables_ions_and_own_gaussians_set_the_forward_scattering() {
         (ions.clone().gaussians("bead", seven), "bead", 7.5),
     ] {
         let found: clathra::Result<f64> = forward(scattering, species);
-        assert!(found.as_ref().is_ok_and(|found| (found - expected).abs() < 0.03), "{species}: {found:?} for {expected}");
+        assert!(
+            found.as_ref().is_ok_and(|found| (found - expected).abs() < 0.03),
+            "{species}: {found:?} for {expected}"
+        );
     }
     assert_refused(forward(ions.clone(), "Bi5+"), &["Bi5+", "misprinted", "wk95"]);
     assert_refused(forward(ions.clone(), "Xx"), &["atom 0", "`Xx`", "it92"]);

@@ -50,7 +50,10 @@ fn the_cell_chooses_the_axes_and_must_fit_the_group() {
         let crystal = Crystal::from_symbol(UnitCell::new(lengths, angles).unwrap(), symbol).unwrap();
         assert_eq!(crystal.space_group().symbol(), Some(meant));
     }
-    assert_refused(Crystal::from_symbol(UnitCell::new([5.0, 6.0, 7.0], [90.0; 3]).unwrap(), "P 4"), &["impossible in P 4"]);
+    assert_refused(
+        Crystal::from_symbol(UnitCell::new([5.0, 6.0, 7.0], [90.0; 3]).unwrap(), "P 4"),
+        &["impossible in P 4"],
+    );
     assert_refused(UnitCell::new([5.0, 0.0, 7.0], [90.0; 3]), &["impossible", "lengths"]);
     for angles in [[120.0; 3], [30.0, 40.0, 100.0], [90.0, 90.0, 180.0], [f64::NAN; 3]] {
         assert_refused(UnitCell::new([5.0; 3], angles), &["impossible", "angles"]);
@@ -61,7 +64,8 @@ fn the_cell_chooses_the_axes_and_must_fit_the_group() {
 #[test]
 fn operations_come_in_any_order_and_spelling() {
     let diamond = SpaceGroup::from_symbol("F d -3 m").unwrap();
-    let mut operations: Vec<Operation> = diamond.operations().iter().map(|operation| operation.to_string().parse().unwrap()).collect();
+    let mut operations: Vec<Operation> =
+        diamond.operations().iter().map(|operation| operation.to_string().parse().unwrap()).collect();
     Random(1).shuffle(&mut operations);
     assert_eq!(SpaceGroup::from_operations(operations).unwrap(), diamond);
     assert_eq!(group(&["'-X, 1/2+Y, +0.5-z'", "1-x,-y,-z"]).unwrap().symbol(), Some("P 1 21/c 1"));
@@ -87,12 +91,16 @@ fn the_unique_set_has_one_of_each_present_orbit() {
         let crystal = crate::crystal(number);
         let (group, mut covered) = (crystal.space_group(), HashSet::new());
         for hkl in crystal.unique_reflections(2.0).unwrap() {
-            let turn = |operation: &Operation| [0, 1, 2].map(|j| (0..3).map(|i| hkl[i] * operation.rotation()[i][j]).sum::<i32>());
-            let orbit: HashSet<_> = group.operations().iter().map(turn).flat_map(|mate| [mate, mate.map(|index| -index)]).collect();
+            let turn = |operation: &Operation| {
+                [0, 1, 2].map(|j| (0..3).map(|i| hkl[i] * operation.rotation()[i][j]).sum::<i32>())
+            };
+            let orbit: HashSet<_> =
+                group.operations().iter().map(turn).flat_map(|mate| [mate, mate.map(|index| -index)]).collect();
             assert!(orbit.into_iter().all(|mate| covered.insert(mate)), "{group}: {hkl:?} is there twice");
         }
         let everything = (0..33 * 33 * 33).map(|n| [n / 1089 - 16, n / 33 % 33 - 16, n % 33 - 16]);
-        let is_wanted = |&hkl: &[i32; 3]| hkl != [0; 3] && crystal.cell().d_spacing(hkl) >= 2.0 - 1e-9 && !group.is_absent(hkl);
+        let is_wanted =
+            |&hkl: &[i32; 3]| hkl != [0; 3] && crystal.cell().d_spacing(hkl) >= 2.0 - 1e-9 && !group.is_absent(hkl);
         assert_eq!(covered, everything.filter(is_wanted).collect(), "{group}");
     }
     assert_refused(crate::crystal(0).unique_reflections(0.0), &["resolution"]);

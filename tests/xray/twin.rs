@@ -6,7 +6,12 @@ use clathra::num_complex::Complex64;
 use clathra::xray::{Atom, Crystal, Displacement};
 
 /// F at one point. `scatter` gives an atom's complex form factor at s².
-pub fn structure_factor(crystal: &Crystal, atoms: &[Atom], hkl: [f64; 3], scatter: impl Fn(&Atom, f64) -> Complex64) -> Complex64 {
+pub fn structure_factor(
+    crystal: &Crystal,
+    atoms: &[Atom],
+    hkl: [f64; 3],
+    scatter: impl Fn(&Atom, f64) -> Complex64,
+) -> Complex64 {
     let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
     let unit_steps = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|step| crystal.cell().to_fractional(step));
     let cartesian = |hkl: [f64; 3]| unit_steps.map(|step| dot(hkl, step));
@@ -25,7 +30,8 @@ pub fn structure_factor(crystal: &Crystal, atoms: &[Atom], hkl: [f64; 3], scatte
                 }
                 other => panic!("no twin for {other:?}"),
             };
-            sum += Complex64::from_polar((-2.0 * PI * PI * mean_square).exp(), TAU * dot(hkl, operation.apply(atom.site)));
+            sum +=
+                Complex64::from_polar((-2.0 * PI * PI * mean_square).exp(), TAU * dot(hkl, operation.apply(atom.site)));
         }
         let order = if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
         total += atom.occupancy / order as f64 * scatter(atom, inverse_d_squared / 4.0) * sum;

@@ -47,7 +47,11 @@ fn parse_sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
 fn read<D: Dimension>(path: &Path) -> Result<Array<f32, D>> {
     let array = io::read_npy(path)?;
     // A convolution of integers has rules of its own, so converting them would give another answer.
-    ensure!(array.kind() != NumberKind::Integer, "{}: float32 was expected, but the array holds integers", path.display());
+    ensure!(
+        array.kind() != NumberKind::Integer,
+        "{}: float32 was expected, but the array holds integers",
+        path.display()
+    );
     Ok(array.to_array()?)
 }
 
@@ -59,9 +63,15 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     progress.stage("convolving");
     let device = common.device()?;
     let &Arguments { layout, strides, pads, dilations, groups, .. } = arguments;
-    let compiled = Base::new(&device, Convolution::new().layout(layout).strides(strides).pads(pads).dilations(dilations).groups(groups))?;
+    let compiled = Base::new(
+        &device,
+        Convolution::new().layout(layout).strides(strides).pads(pads).dilations(dilations).groups(groups),
+    )?;
     let filters = bias.iter().fold(Filters::new(&weights), Filters::bias);
-    let names = arguments.bias.iter().fold(arguments.weights.display().to_string(), |names, bias| format!("{names} with {}", bias.display()));
+    let names = arguments
+        .bias
+        .iter()
+        .fold(arguments.weights.display().to_string(), |names, bias| format!("{names} with {}", bias.display()));
     let mut layer = compiled.load(filters).context(names)?.pin(input.dim()).map_err(about(&arguments.input))?;
     let input = DeviceArray::from_host(&device, &input)?;
     let time = layer.time(common.repeat.get(), |layer| layer.run(&input).map(drop))?;

@@ -30,8 +30,11 @@ type Demonstration = fn(&Device, usize) -> Result<Trial>;
 
 pub fn run(common: &Common, progress: &Progress) -> Result<Outcome> {
     let device = common.device()?;
-    let (xray, solve): (Demonstration, Demonstration) =
-        if device.properties().has_f64 { (rock_salt::<f64>, poisson::<f64>) } else { (rock_salt::<f32>, poisson::<f32>) };
+    let (xray, solve): (Demonstration, Demonstration) = if device.properties().has_f64 {
+        (rock_salt::<f64>, poisson::<f64>)
+    } else {
+        (rock_salt::<f32>, poisson::<f32>)
+    };
     let (mut rows, mut wrong, mut total) = (Vec::new(), Vec::new(), Duration::ZERO);
     for (name, demonstration) in [("xray", xray), ("peaks", hidden_peaks), ("sparse", solve), ("conv", box_filters)] {
         progress.stage(format!("running {name}"));
@@ -69,7 +72,8 @@ where
     let table = Scattering::default();
     let (sodium, chlorine) = (table.form_factor("Na", 0)?, table.form_factor("Cl", 0)?);
     let compare = |(&hkl, f): (&[i32; 3], Complex<T>)| {
-        let (s_squared, sign) = ((0.5 / crystal.cell().d_spacing(hkl)).powi(2), if hkl[0] % 2 == 0 { 1.0 } else { -1.0 });
+        let (s_squared, sign) =
+            ((0.5 / crystal.cell().d_spacing(hkl)).powi(2), if hkl[0] % 2 == 0 { 1.0 } else { -1.0 });
         let expected = 4.0 * (sodium.at(s_squared) + sign * chlorine.at(s_squared)) * (-B * s_squared).exp();
         (f64::hypot(f.re.into() - expected, f.im.into()), expected)
     };
@@ -88,7 +92,12 @@ fn hidden_peaks(device: &Device, runs: usize) -> Result<Trial> {
     let (series, mut triggers) = (DeviceArray::from_host(device, &series)?, Vec::new());
     let time = peaks.time(runs, |peaks| peaks.run(&series, 5.5).map(|found| triggers = found))?;
     let is_right = triggers.iter().map(|trigger| trigger.index).eq(HIDDEN);
-    Ok(Trial { problem: "3 peaks with echoes in 2^20 samples".into(), time, error: f64::from(!is_right), tolerance: 0.0 })
+    Ok(Trial {
+        problem: "3 peaks with echoes in 2^20 samples".into(),
+        time,
+        error: f64::from(!is_right),
+        tolerance: 0.0,
+    })
 }
 
 /// The five-point Laplacian, with b made from a chosen solution.
@@ -101,12 +110,18 @@ fn poisson<T: Real + Value>(device: &Device, runs: usize) -> Result<Trial> {
     }
     let matrix = CsrMatrix::from_triplets(SIDE * SIDE, SIDE * SIDE, triplets)?;
     let expected: Vec<f64> = (0..SIDE * SIDE).map(|cell| (PI * cell as f64 / 1000.0).sin()).collect();
-    let b: Vec<T> = (0..SIDE * SIDE).map(|row| T::from_f64(matrix.row(row).map(|(column, a)| a * expected[column]).sum())).collect();
+    let b: Vec<T> = (0..SIDE * SIDE)
+        .map(|row| T::from_f64(matrix.row(row).map(|(column, a)| a * expected[column]).sum()))
+        .collect();
 
-    let mut solver = Base::new(device, ConjugateGradient::new())?.load(&matrix.map(T::from_f64))?.pin(sparse::Shape::vector())?;
+    let mut solver =
+        Base::new(device, ConjugateGradient::new())?.load(&matrix.map(T::from_f64))?.pin(sparse::Shape::vector())?;
     let mut iterations = 0;
-    let time = solver.time(runs, |solver| solver.run(&b, Options::new()).map(|report| iterations = report.iterations))?;
-    let error = relative_error(solver.solution().to_vec()?.into_iter().zip(expected).map(|(x, expected)| (x.into() - expected, expected)));
+    let time =
+        solver.time(runs, |solver| solver.run(&b, Options::new()).map(|report| iterations = report.iterations))?;
+    let error = relative_error(
+        solver.solution().to_vec()?.into_iter().zip(expected).map(|(x, expected)| (x.into() - expected, expected)),
+    );
     let problem = format!("Poisson on {SIDE} x {SIDE}, {iterations} iterations");
     Ok(Trial { problem, time, error, tolerance: if T::BITS == 64 { 1e-6 } else { 1e-3 } })
 }

@@ -20,7 +20,10 @@ use progress::Progress;
 
 /// Portable OpenCL compute: structure factors, peak finding, conjugate gradient and convolution.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done; 1 bad input or device failure; 2 bad usage; 3 a solve that failed.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 done; 1 bad input or device failure; 2 bad usage; 3 a solve that failed."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -30,7 +30,12 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     }
 }
 
-fn describe<T: Value>(arguments: &Arguments, common: &Common, matrix: &CsrMatrix<T>, time: Duration) -> Result<Outcome> {
+fn describe<T: Value>(
+    arguments: &Arguments,
+    common: &Common,
+    matrix: &CsrMatrix<T>,
+    time: Duration,
+) -> Result<Outcome> {
     let (rows, columns, entries) = (matrix.rows(), matrix.columns(), matrix.values().len());
     let is_hermitian = rows == columns && matrix.find_asymmetry(SYMMETRY_TOLERANCE).is_none();
     let lengths = || (0..rows).map(|row| matrix.row(row).len());
@@ -40,7 +45,10 @@ fn describe<T: Value>(arguments: &Arguments, common: &Common, matrix: &CsrMatrix
         .fact("columns", columns)
         .fact("entries", entries)
         .fact("field", if T::IS_COMPLEX { "complex" } else { "real" })
-        .fact("symmetry", [["general", "symmetric"], ["general", "hermitian"]][usize::from(T::IS_COMPLEX)][usize::from(is_hermitian)])
+        .fact(
+            "symmetry",
+            [["general", "symmetric"], ["general", "hermitian"]][usize::from(T::IS_COMPLEX)][usize::from(is_hermitian)],
+        )
         .fact("shortest_row", lengths().min())
         .fact("longest_row", lengths().max())
         .fact("mean_row", entries as f64 / rows.max(1) as f64)

@@ -57,7 +57,9 @@ impl Outcome {
     pub fn deliver(mut self, common: &Common) -> Result<()> {
         let mut table = None;
         match (self.product, &common.output) {
-            (Product::Table(text), Some(path)) => write_whole(path, Box::new(move |writer| writer.write_all(text.as_bytes())))?,
+            (Product::Table(text), Some(path)) => {
+                write_whole(path, Box::new(move |writer| writer.write_all(text.as_bytes())))?
+            }
             (Product::Array(write), Some(path)) => write_whole(path, write)?,
             (Product::Table(text), None) => table = Some(text),
             (Product::Array(_), None) | (Product::Nothing, _) => {}

@@ -44,11 +44,14 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     let mut peaks = Base::new(&device, Peaks::new().mode(arguments.mode))?.pin(shape)?;
     let series = DeviceArray::from_host(&device, &series)?;
     let mut triggers = Vec::new();
-    let time = peaks.time(common.repeat.get(), |peaks| peaks.run(&series, arguments.threshold).map(|found| triggers = found))?;
+    let time = peaks
+        .time(common.repeat.get(), |peaks| peaks.run(&series, arguments.threshold).map(|found| triggers = found))?;
 
     let row = |Trigger { row, index, value, .. }: &Trigger| {
         format!("{}{index}\t{:?}\t{:?}", if is_batch { format!("{row}\t") } else { String::new() }, value.re, value.im)
     };
     let header = if is_batch { "row\tindex\tre\tim" } else { "index\tre\tim" };
-    Ok(Outcome::new(device.name(), peaks.plan(), time).fact("triggers", triggers.len()).table(header, triggers.iter().map(row)))
+    Ok(Outcome::new(device.name(), peaks.plan(), time)
+        .fact("triggers", triggers.len())
+        .table(header, triggers.iter().map(row)))
 }

@@ -20,7 +20,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn start() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let bar = ProgressBar::hidden().with_style(style);
         if log::set_logger(Box::leak(Box::new(Notes(bar.clone())))).is_ok() {
             let level = std::env::var("CLATHRA_LOG").ok().and_then(|level| level.parse().ok());

@@ -66,7 +66,11 @@ impl<'a> Vector<'a> {
     fn read(path: &'a Path, rows: usize) -> Result<Self> {
         let check = |shape: &[usize]| {
             let is_vector = shape == [rows] || shape == [rows, 1] || shape == [1, rows];
-            ensure!(is_vector, "{}: the matrix needs one vector of {rows} values, but the shape is {shape:?}", path.display());
+            ensure!(
+                is_vector,
+                "{}: the matrix needs one vector of {rows} values, but the shape is {shape:?}",
+                path.display()
+            );
             Ok(())
         };
         let (array, is_complex) = if io::is_npy(path)? {
@@ -92,7 +96,8 @@ impl<'a> Vector<'a> {
 
 /// Values that all round to 0, or one that overflows, would make it another system.
 fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -> Result<()> {
-    let greatest = values.filter(|value| value.is_finite()).map(|value| value.re.abs().max(value.im.abs())).fold(0.0, f64::max);
+    let greatest =
+        values.filter(|value| value.is_finite()).map(|value| value.re.abs().max(value.im.abs())).fold(0.0, f64::max);
     let rounded = T::from_complex(greatest.into()).to_complex().re;
     ensure!(
         (rounded - greatest).abs() <= 1e-6 * greatest,
@@ -118,8 +123,14 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     }
 }
 
-fn run_with<M: Value>(arguments: &Arguments, common: &Common, progress: &Progress, matrix: &CsrMatrix<M>) -> Result<Outcome> {
-    let [rhs, guess] = [&arguments.rhs, &arguments.x0].map(|path| path.as_deref().map(|path| Vector::read(path, matrix.rows())));
+fn run_with<M: Value>(
+    arguments: &Arguments,
+    common: &Common,
+    progress: &Progress,
+    matrix: &CsrMatrix<M>,
+) -> Result<Outcome> {
+    let [rhs, guess] =
+        [&arguments.rhs, &arguments.x0].map(|path| path.as_deref().map(|path| Vector::read(path, matrix.rows())));
     let job = Job { arguments, common, progress, rhs: rhs.transpose()?, guess: guess.transpose()? };
     let is_complex = M::IS_COMPLEX || job.rhs.iter().chain(&job.guess).any(|vector| vector.is_complex);
     match (is_complex, arguments.precision) {
@@ -147,7 +158,8 @@ impl Job<'_> {
             return options;
         }
         options.progress(PROGRESS_INTERVAL, |now| {
-            self.progress.stage(format!("iteration {}, relative residual {:.1e}", now.iterations, now.relative_residual));
+            self.progress
+                .stage(format!("iteration {}, relative residual {:.1e}", now.iterations, now.relative_residual));
             Ok(ControlFlow::Continue(()))
         })
     }
@@ -159,7 +171,8 @@ impl Job<'_> {
             Precond::Jacobi => Preconditioner::Jacobi,
             Precond::None => Preconditioner::None,
         });
-        let mut solver = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?.pin(Shape::vector())?;
+        let mut solver =
+            Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?.pin(Shape::vector())?;
         let b = self.rhs.as_ref().map_or_else(|| Ok(vec![T::one(); matrix.rows()]), Vector::narrow)?;
         let b = DeviceArray::from_host(&device, &b)?;
         let guess = self.guess.as_ref().map(Vector::narrow).transpose()?;
@@ -179,7 +192,10 @@ impl Job<'_> {
         let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
         if let Some((row, column)) = error.as_ref().and_then(|_| matrix.find_asymmetry(SYMMETRY_TOLERANCE)) {
             let (row, column) = (row + 1, column + 1);
-            log::warn!("{}: the matrix is not symmetric: entries ({row}, {column}) and ({column}, {row}) differ", path.display());
+            log::warn!(
+                "{}: the matrix is not symmetric: entries ({row}, {column}) and ({column}, {row}) differ",
+                path.display()
+            );
         }
         Ok(Outcome::new(device.name(), solver.plan(), time)
             .fact("status", report.status.to_string())

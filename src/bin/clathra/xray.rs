@@ -46,7 +46,8 @@ fn parse_anomalous(text: &str) -> Result<(String, f64, f64), &'static str> {
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
-    let wants_mtz = common.output.as_ref().and_then(|path| path.extension()).is_some_and(|end| end.eq_ignore_ascii_case("mtz"));
+    let wants_mtz =
+        common.output.as_ref().and_then(|path| path.extension()).is_some_and(|end| end.eq_ignore_ascii_case("mtz"));
     ensure!(!wants_mtz, "the output is a tab-separated table, not MTZ; give it another name");
     progress.stage("reading the model");
     let model = io::read_model(&arguments.model)?;
@@ -61,7 +62,12 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     }
 }
 
-fn compute<T: Real>(arguments: &Arguments, common: &Common, model: &Model, reflections: Reflections<'_>) -> Result<Outcome>
+fn compute<T: Real>(
+    arguments: &Arguments,
+    common: &Common,
+    model: &Model,
+    reflections: Reflections<'_>,
+) -> Result<Outcome>
 where
     Complex<T>: Element,
 {

@@ -1,0 +1,141 @@
+//! PDB, mmCIF and small-molecule CIF.
+
+use std::f64::consts::PI;
+
+use clathra::io::{self, Model};
+use clathra::xray::Displacement;
+
+use crate::common::assert_refused;
+use crate::{encodings, read};
+
+const PDB: &str = include_str!("samples/peptide.pdb");
+const MMCIF: &str = include_str!("samples/peptide.cif");
+const CIF: &str = include_str!("samples/oxide.cif");
+
+fn load(content: impl AsRef<[u8]>) -> clathra::Result<Model> {
+    read(content, |path| io::read_model(path))
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], expected: &[f64]) {
+    assert!(
+        found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-12),
+        "{found:?} for {expected:?}"
+    );
+}
+
+#[track_caller]
+fn assert_anisotropic(found: Displacement, expected: [f64; 6]) {
+    let Displacement::Anisotropic(found) = found else { panic!("{found:?} is not anisotropic") };
+    assert_close(&found, &expected);
+}
+
+fn species(model: &Model) -> Vec<(&str, i32)> {
+    model.atoms.iter().map(|atom| (atom.element.as_str(), atom.charge)).collect()
+}
+
+#[test]
+fn pdb_and_mmcif_give_the_same_atoms_and_their_ncs_copies() {
+    for model in [load(PDB).unwrap(), load(MMCIF).unwrap()] {
+        let (cell, atoms) = (model.crystal.cell(), &model.atoms);
+        assert_eq!((model.crystal.space_group().number(), cell.angles()[1]), (Some(4), 110.0));
+        assert_eq!(species(&model), [("C", 0), ("H", 0), ("Ca", 2), ("Se", 0)].repeat(2));
+        assert_close(&cell.to_cartesian(atoms[1].site), &[-4.5, 0.25, 10.125]);
+        assert_close(&cell.to_cartesian(atoms[5].site), &[4.75, -4.5, 11.125]);
+        assert_anisotropic(atoms[0].displacement, [0.1, 0.2, 0.3, 0.01, 0.02, 0.03]);
+        assert_anisotropic(atoms[4].displacement, [0.2, 0.1, 0.3, -0.01, -0.03, 0.02]);
+        assert!(
+            matches!(atoms[2].displacement, Displacement::Isotropic(u) if (8.0 * PI * PI * u - 15.0).abs() < 1e-12)
+        );
+        assert_eq!(
+            (atoms[2].occupancy, atoms[2].occupancy_is_reduced, atoms[2].label.as_str()),
+            (0.75, true, "CA CA A 101")
+        );
+    }
+}
+
+#[test]
+fn a_small_molecule_has_fractional_sites_and_u_along_reciprocal_axes() {
+    let model = load(CIF).unwrap();
+    assert_eq!(
+        (model.crystal.space_group().number(), species(&model)),
+        (Some(186), vec![("Zn", 0), ("O", 0), ("H", 0)])
+    );
+    let [zinc, oxygen, hydrogen] = &model.atoms[..] else { panic!() };
+    // U11 = U22 = 2 U12 is a circle in the hexagonal plane.
+    assert_anisotropic(zinc.displacement, [0.01, 0.01, 0.04, 0.0, 0.0, 0.0]);
+    assert_eq!((zinc.occupancy, zinc.occupancy_is_reduced, model.crystal.site_order(zinc.site)), (1.0, false, 6));
+    assert_eq!((oxygen.site[2], oxygen.occupancy, oxygen.displacement), (0.382, 0.9, Displacement::Isotropic(0.015)));
+    assert_eq!(hydrogen.displacement, Displacement::Isotropic(0.0));
+
+    let in_b = load(CIF.replace("_U_", "_B_")).unwrap();
+    assert_anisotropic(in_b.atoms[0].displacement, [0.01, 0.01, 0.04, 0.0, 0.0, 0.0].map(|b| b / (8.0 * PI * PI)));
+    assert_eq!(species(&load(CIF.replace("'H O Zn'", "'Ho O Zn'")).unwrap())[2], ("Ho", 0));
+}
+
+#[test]
+fn listed_operations_come_before_the_symbols() {
+    let group = |replacement: &str| {
+        let model = load(CIF.replace("_symmetry_space_group_name_H-M 'P 63 m c'", replacement)).unwrap();
+        model.crystal.space_group().number()
+    };
+    assert_eq!(
+        group("_symmetry_space_group_name_H-M 'P 6'\nloop_ _symmetry_equiv_pos_as_xyz -x,-y,-z 'x, y, z'"),
+        Some(2)
+    );
+    assert_eq!(group("_space_group_name_Hall 'P 3 2'\n_space_group_IT_number 1"), Some(149));
+    assert_eq!(group("_space_group_IT_number 176"), Some(176));
+    assert_eq!(group("_space_group_name_H-M_alt P 63 m c"), Some(186));
+}
+
+#[test]
+fn files_read_alike_however_they_are_saved() {
+    for text in [PDB, MMCIF, CIF] {
+        let clean = load(text).unwrap();
+        encodings(text).into_iter().for_each(|content| assert_eq!(load(content).unwrap(), clean));
+    }
+    assert_eq!(load(CIF.replace("_atom_site", "_ATOM_Site").replace("loop_", "LOOP_")).unwrap(), load(CIF).unwrap());
+    assert_eq!(load(format!("{CIF}{}", CIF.replace("3.250", "9.0"))).unwrap(), load(CIF).unwrap());
+    let twice = PDB.replace("END\n", "ENDMDL\n") + &PDB[PDB.find("ATOM").unwrap()..];
+    for variant in [twice, PDB.replace("HETATM    4", "HETATMA0000")] {
+        assert_eq!(load(variant).unwrap(), load(PDB).unwrap());
+    }
+    let without_elements: String = PDB.lines().map(|line| format!("{}\n", line.get(..72).unwrap_or(line))).collect();
+    assert_eq!(species(&load(without_elements).unwrap())[..4], [("C", 0), ("H", 0), ("Ca", 0), ("Se", 0)]);
+}
+
+#[test]
+fn faults_are_named_with_their_line() {
+    let cell = "   20.000   30.000   40.000";
+    for (content, parts) in [
+        (PDB.replace("CRYST1", "REMARK"), ["input:", "no unit cell"]),
+        (PDB.replace(cell, &"    1.000".repeat(3)), ["input:2:", "placeholder"]),
+        (PDB.replace("110.00", "190.00"), ["input:2:", "impossible"]),
+        (PDB.replace("P 1 21 1", "P 1 25 1"), ["input:2:", "`P 1 25 1` is not a known space group"]),
+        (PDB.replace("-4.500", "-4,500"), ["input:11:", "-4,500"]),
+        (PDB.replace("MTRIX3   2", "REMARK   2"), ["input:6:", "three rows"]),
+        (PDB[..PDB.find("   0.250").unwrap() + 6].into(), ["input:11:", "truncated"]),
+        (PDB[..PDB.find("  0.50 31").unwrap()].into(), ["input:11:", "truncated"]),
+        (MMCIF[..MMCIF.find("10.125").unwrap()].into(), ["input:46:", "truncated"]),
+        (MMCIF[..MMCIF.find("with _no").unwrap()].into(), ["input:3:", "truncated"]),
+        (MMCIF.replace("anisotrop.id 1", "anisotrop.id 9"), ["input:51:", "`9`"]),
+        (CIF.replace("_cell_length", "_cell_size"), ["input:", "no unit cell"]),
+        (CIF.replace("_symmetry_space", "_other"), ["input:", "no space group"]),
+        (CIF.replace("0.382(1)", "?"), ["input:21:", "_atom_site_fract_z"]),
+        (CIF.replace("0.1 ?", "0.1"), ["input:22:", "missing or extra"]),
+        (CIF.replace("Zn1 0.010", "Zn2 0.010"), ["input:31:", "`Zn2`"]),
+        (String::new(), ["input:", "no atoms"]),
+    ] {
+        assert_refused(load(content), &parts);
+    }
+}
+
+#[test]
+fn no_cut_of_a_file_makes_a_reader_panic_or_invent_an_atom() {
+    for text in [PDB, MMCIF, CIF] {
+        let whole = load(text).unwrap();
+        for model in (0..text.len()).filter_map(|length| load(&text[..length]).ok()) {
+            assert!(model.atoms.iter().all(|atom| whole.atoms.iter().any(|known| known.site == atom.site)));
+        }
+    }
+}
