@@ -16,8 +16,8 @@
 
 enum { RZ, NEXT_RZ, PQ, ALPHA, MINUS_ALPHA, SCALARS };
 
-__global__ void start(int rows, const int* offsets, const int* columns, const double* values, double* inverse, double* x,
-                      double* r, double* p) {
+__global__ void start(int rows, const int* offsets, const int* columns, const double* values, double* inverse,
+                      double* x, double* r, double* p) {
     int row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
     for (int k = offsets[row]; k < offsets[row + 1]; k++) {
@@ -73,13 +73,14 @@ int main(int count, char** arguments) {
     CHECK(cublasCreate(&blas));
     CHECK(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
     CHECK(cusparseCreate(&sparse));
-    CHECK(cusparseCreateCsr(&matrix, rows, rows, entries, offsets, columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                            CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
+    CHECK(cusparseCreateCsr(&matrix, rows, rows, entries, offsets, columns, values, CUSPARSE_INDEX_32I,
+                            CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
     CHECK(cusparseCreateDnVec(&p_vector, rows, p, CUDA_R_64F));
     CHECK(cusparseCreateDnVec(&q_vector, rows, q, CUDA_R_64F));
     const double one = 1, zero = 0;
-#define PRODUCT \
-    sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, p_vector, &zero, q_vector, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT
+#define PRODUCT                                                                                    \
+    sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, p_vector, &zero, q_vector, CUDA_R_64F, \
+        CUSPARSE_SPMV_ALG_DEFAULT
     size_t bytes;
     CHECK(cusparseSpMV_bufferSize(PRODUCT, &bytes));
     char* workspace = allocate<char>(bytes);

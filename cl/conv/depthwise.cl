@@ -1,5 +1,5 @@
-// Convolution with one channel for each filter, which is bound by memory: a work-item computes a patch of ROWS x COLUMNS
-// outputs, and loads each input under it once. In NHWC it does so for WIDTH channels at a time.
+// Convolution with one channel for each filter, which is bound by memory: a work-item computes ROWS x COLUMNS outputs,
+// and loads each input under them once. In NHWC it does so for WIDTH channels at a time.
 // `packed` is laid out as [tap][filter].
 // Defines: WIDTH, ROWS, COLUMNS, FILTER_SIZE_Y, FILTER_SIZE_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X.
 
@@ -9,7 +9,8 @@
 
 kernel void convolve_depthwise(global float* restrict output, global const float* restrict input,
                                global const float* restrict packed, global const float* restrict bias, Geometry g) {
-    uint across = (g.out_width + COLUMNS - 1) / COLUMNS, down = (g.out_height + ROWS - 1) / ROWS, deep = g.filters / WIDTH;
+    uint across = (g.out_width + COLUMNS - 1) / COLUMNS, down = (g.out_height + ROWS - 1) / ROWS,
+         deep = g.filters / WIDTH;
     // Neighbouring work-items are neighbours in memory.
     uint rest = get_global_id(0);
     int filter = 0;
@@ -43,7 +44,8 @@ kernel void convolve_depthwise(global float* restrict output, global const float
 #pragma unroll
             for (int i = 0; i < COLUMNS * FILTER_SIZE_X; i++) {
                 int column = i / FILTER_SIZE_X, s = i % FILTER_SIZE_X;
-                sums[row * COLUMNS + column] += line[column * STRIDE_X + s * DILATION_X] * weights[r * FILTER_SIZE_X + s];
+                sums[row * COLUMNS + column] +=
+                    line[column * STRIDE_X + s * DILATION_X] * weights[r * FILTER_SIZE_X + s];
             }
         }
     }
@@ -52,6 +54,7 @@ kernel void convolve_depthwise(global float* restrict output, global const float
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++) {
         int y = first_y + i / COLUMNS, x = first_x + i % COLUMNS;
-        if (y < g.out_height && x < g.out_width) store_aligned(sums[i], output + output_offset(g, filter, y * g.out_width + x));
+        if (y < g.out_height && x < g.out_width)
+            store_aligned(sums[i], output + output_offset(g, filter, y * g.out_width + x));
     }
 }

@@ -10,14 +10,16 @@ constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 1
 INLINE lanes load_strided(global const float* input, long first, long count) {
     bool is_within = first >= 0 && first + WIDTH * STRIDE_X <= count;
     if (is_within && STRIDE_X == 1) return load_lanes(input + first);
-    if (is_within && STRIDE_X == 2) return (lanes)(load_lanes(input + first).even, load_lanes(input + first + WIDTH).even);
+    if (is_within && STRIDE_X == 2)
+        return (lanes)(load_lanes(input + first).even, load_lanes(input + first + WIDTH).even);
     Lanes values;
     for (long i = 0; i < WIDTH; i++) values.lane[i] = input[clamp(first + i * STRIDE_X, 0L, count - 1)];
     return values.all;
 }
 
 kernel void convolve_depthwise_rows(global float* restrict output, global const float* restrict input,
-                                    global const float* restrict packed, global const float* restrict bias, Geometry g) {
+                                    global const float* restrict packed, global const float* restrict bias,
+                                    Geometry g) {
     int n = get_global_id(0) / g.filters, filter = get_global_id(0) % g.filters;
     long plane = input_image(g, n) + input_offset(g, filter / g.group_filters, 0, 0), count = input_image(g, g.batch);
     output += output_image(g, n) + output_offset(g, filter, 0);

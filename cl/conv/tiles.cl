@@ -37,7 +37,8 @@ INLINE float4 load_pack(global const float* first, int channel_step) {
 INLINE void store_quad(global float* output, Geometry g, Quad sums, uint pixel, int filter, int first_filter) {
     uint plane = g.out_height * g.out_width, pixels = g.batch * plane;
     if (pixel >= pixels || filter >= g.group_filters) return;
-    global float* first = output + output_image(g, pixel / plane) + output_offset(g, first_filter + filter, pixel % plane);
+    global float* first =
+        output + output_image(g, pixel / plane) + output_offset(g, first_filter + filter, pixel % plane);
     if ((CHANNELS_LAST ? g.group_filters : plane) % 4 == 0) {
         *(global float4*)first = sums.all;
         return;
@@ -46,8 +47,8 @@ INLINE void store_quad(global float* output, Geometry g, Quad sums, uint pixel, 
     for (int i = 0; i < 4; i++) {
         if (CHANNELS_LAST && filter + i < g.group_filters) first[i] = sums.part[i];
         if (!CHANNELS_LAST && pixel + i < pixels) {
-            output[output_image(g, (pixel + i) / plane) + output_offset(g, first_filter + filter, (pixel + i) % plane)] =
-                sums.part[i];
+            output[output_image(g, (pixel + i) / plane) +
+                   output_offset(g, first_filter + filter, (pixel + i) % plane)] = sums.part[i];
         }
     }
 }
@@ -108,7 +109,8 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
             }
 #pragma unroll
             for (int f = 0; f < FILTER_LOADS; f++) {
-                if (FILTER_QUADS % GROUP_SIZE == 0 || item + f * GROUP_SIZE < FILTER_QUADS) next_filters[f] = packed[f * GROUP_SIZE];
+                if (FILTER_QUADS % GROUP_SIZE == 0 || item + f * GROUP_SIZE < FILTER_QUADS)
+                    next_filters[f] = packed[f * GROUP_SIZE];
             }
             packed += FILTER_QUADS;
         }
@@ -119,7 +121,8 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
             for (int d = 0; d < TILE_DEPTH; d++) {
                 Quad pixels[ITEM_PIXELS / 4], filters[ITEM_FILTERS / 4];
 #pragma unroll
-                for (int p = 0; p < ITEM_PIXELS / 4; p++) pixels[p].all = pixel_tile[full][d][pixel_item + p * PIXEL_ITEMS];
+                for (int p = 0; p < ITEM_PIXELS / 4; p++)
+                    pixels[p].all = pixel_tile[full][d][pixel_item + p * PIXEL_ITEMS];
 #pragma unroll
                 for (int f = 0; f < ITEM_FILTERS / 4; f++) {
                     filters[f].all = filter_tile[full][d * (TILE_FILTERS / 4) + filter_item + f * FILTER_ITEMS];
@@ -127,7 +130,8 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
 #pragma unroll
                 for (int p = 0; p < ITEM_PIXELS; p++) {
 #pragma unroll
-                    for (int f = 0; f < ITEM_FILTERS; f++) sums[p][f] += pixels[p / 4].part[p % 4] * filters[f / 4].part[f % 4];
+                    for (int f = 0; f < ITEM_FILTERS; f++)
+                        sums[p][f] += pixels[p / 4].part[p % 4] * filters[f / 4].part[f % 4];
                 }
             }
         }
@@ -139,7 +143,8 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
                 for (int c = 0; c < PACK; c++) {
                     local float* row = (local float*)pixel_tile[filling][(gather_pack + k * GATHER_PACKS) * PACK + c];
 #pragma unroll
-                    for (int p = 0; p < PIXEL_LOADS; p++) row[gather_pixel + p * GATHER_PIXELS] = next_pixels[p][k].part[c];
+                    for (int p = 0; p < PIXEL_LOADS; p++)
+                        row[gather_pixel + p * GATHER_PIXELS] = next_pixels[p][k].part[c];
                 }
             }
 #pragma unroll
@@ -166,9 +171,11 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
                 Quad quad;
 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    quad.part[i] = CHANNELS_LAST ? sums[p + line][f + i] + offsets[i] : sums[p + i][f + line] + offsets[line];
+                    quad.part[i] =
+                        CHANNELS_LAST ? sums[p + line][f + i] + offsets[i] : sums[p + i][f + line] + offsets[line];
                 }
-                store_quad(output, g, quad, pixel + (CHANNELS_LAST ? line : 0), filter + (CHANNELS_LAST ? 0 : line), first_filter);
+                store_quad(output, g, quad, pixel + (CHANNELS_LAST ? line : 0), filter + (CHANNELS_LAST ? 0 : line),
+                           first_filter);
             }
         }
     }

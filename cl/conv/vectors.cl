@@ -24,10 +24,12 @@
 kernel void convolve_vectors(global float* restrict output, global const float* restrict input,
                              global const float* restrict packed, global const float* restrict bias, Geometry g,
                              global const int4* restrict taps) {
-    uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL, panels = panels_per_group * (g.filters / g.group_filters);
+    uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL,
+         panels = panels_per_group * (g.filters / g.group_filters);
     uint panel = (uint)get_global_id(0) % panels, first_pixel = (uint)get_global_id(0) / panels * (ITEM_TILES * PIXELS);
     int group = panel / panels_per_group, panel_filter = panel % panels_per_group * PANEL;
-    int first_filter = group * g.group_filters + panel_filter, filter_count = min(PANEL, g.group_filters - panel_filter);
+    int first_filter = group * g.group_filters + panel_filter,
+        filter_count = min(PANEL, g.group_filters - panel_filter);
     uint plane = g.out_height * g.out_width, end_pixel = min(first_pixel + ITEM_TILES * PIXELS, g.batch * plane);
     size_t depth = TAPS * g.group_channels, channel_step = CHANNEL_STEP(g.height * g.width);
     global const float* zero = packed + panels * depth * PANEL;
@@ -45,8 +47,8 @@ kernel void convolve_vectors(global float* restrict output, global const float* 
             top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
             corner[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
             target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
-            is_interior &= is_inside(g, top[p], left[p]) &
-                           is_inside(g, top[p] + (FILTER_SIZE_Y - 1) * g.dilation_y, left[p] + (FILTER_SIZE_X - 1) * g.dilation_x);
+            is_interior &= is_inside(g, top[p], left[p]) & is_inside(g, top[p] + (FILTER_SIZE_Y - 1) * g.dilation_y,
+                                                                     left[p] + (FILTER_SIZE_X - 1) * g.dilation_x);
             // Pixels past the end repeat the last.
             if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
                 x = 0;

@@ -6,8 +6,9 @@
 #define STEPS (CHUNK / TEAM)
 #define IN_FLIGHT (STEPS < 16 ? STEPS : 16)
 
-kernel void scan_teams(global Peak* restrict peaks, global uint4* restrict triggers, global const float2* restrict series,
-                       Layout layout, global const float* restrict limits, float limit) {
+kernel void scan_teams(global Peak* restrict peaks, global uint4* restrict triggers,
+                       global const float2* restrict series, Layout layout, global const float* restrict limits,
+                       float limit) {
     // Powers are not negative, so their bits order as they do.
     local uint loudest[TEAMS], earliest[TEAMS];
     uint team = get_local_id(0) / TEAM, member = get_local_id(0) % TEAM;
@@ -28,7 +29,8 @@ kernel void scan_teams(global Peak* restrict peaks, global uint4* restrict trigg
             // Reading the last sample again is harmless, and keeps branches from between the loads.
             float2 loaded[IN_FLIGHT];
 #pragma unroll
-            for (uint step = 0; step < IN_FLIGHT; step++) loaded[step] = samples[min(first + step * TEAM, span.end - 1)];
+            for (uint step = 0; step < IN_FLIGHT; step++)
+                loaded[step] = samples[min(first + step * TEAM, span.end - 1)];
 #pragma unroll
             for (uint step = 0; step < IN_FLIGHT; step++) {
                 float power = power_of(loaded[step]);

@@ -20,7 +20,8 @@ INLINE Row open_row(global const float2* series, global const Peak* peaks, Layou
 INLINE void emit(global uint4* triggers, uint capacity, const Row* row, uint index) {
     global uint* header = (global uint*)triggers;
     uint place = atomic_inc(header);
-    if (place < capacity) triggers[1 + place] = (uint4)(row->number, row->layout.start + index, as_uint2(row->samples[index]));
+    if (place < capacity)
+        triggers[1 + place] = (uint4)(row->number, row->layout.start + index, as_uint2(row->samples[index]));
     // The count must not wrap unnoticed.
     if (place == INT_MAX) atomic_inc(header + 1);
 }
@@ -99,7 +100,8 @@ kernel void select_peaks(global uint4* triggers, uint capacity, global const Pea
     }
     Peak after = block_peak(&row, block + 1);
     bool kept = true;
-    if (mode == SYMMETRIC) kept = peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);
+    if (mode == SYMMETRIC)
+        kept = peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);
     if (mode == SYMMETRIC_KEEP_TIES) kept = peak.power >= before.power && peak.power >= after.power;
     if (mode == DISTANCE) kept = !hides(before, peak, layout.window) && !hides(after, peak, layout.window);
     if (kept) emit(triggers, capacity, &row, peak.index);

@@ -1,5 +1,5 @@
 // The searched part of a series, cut into blocks of one window and those into chunks.
-// The trigger list starts with a header, (count, overflowed, 0, 0); then come records (row, index, re, im) in any order.
+// The trigger list starts with a header, (count, overflowed, 0, 0); records (row, index, re, im) follow, unordered.
 
 // A fused multiply-add would round the power differently, and give other triggers.
 #pragma OPENCL FP_CONTRACT OFF
@@ -15,7 +15,7 @@ typedef struct {
     uint chunk_length;
 } Layout;
 
-// The loudest sample of a range, the earliest if several tie. A quiet range has power 0: it could never hide a loud one.
+// The loudest sample of a range, the earliest if several tie. A quiet range has power 0, since it hides nothing.
 typedef struct {
     float power;
     uint index;

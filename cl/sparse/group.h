@@ -53,8 +53,9 @@ INLINE real2 sum_shares(global const real2* shares, uint count, local real2* scr
 // Runs i over this work-item's part of [0, count): one stretch on a CPU, interleaved with the others on a GPU.
 #if GROUP_SIZE == 1
 #define STRETCH_START(count, item) (uint)((ulong)(count) * (item) / get_global_size(0))
-#define FOR_SHARE_OF(i, count) \
-    for (size_t i = STRETCH_START(count, get_global_id(0)), end = STRETCH_START(count, get_global_id(0) + 1); i < end; i++)
+#define FOR_SHARE_OF(i, count)                                                                                         \
+    for (size_t i = STRETCH_START(count, get_global_id(0)), end = STRETCH_START(count, get_global_id(0) + 1); i < end; \
+         i++)
 #else
 #define FOR_SHARE_OF(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 #endif

@@ -152,7 +152,8 @@ kernel void subtract_from(global real* restrict y, global const real* restrict b
 #endif
 
 // Shares of the norm as (unit, sum of (v / unit)^2), which neither underflow nor overflow.
-kernel void measure_norm(global real2* restrict shares, global const real* restrict v, uint length, local real2* scratch) {
+kernel void measure_norm(global real2* restrict shares, global const real* restrict v, uint length,
+                         local real2* scratch) {
     lanes greatest = 0;
     FOR_EACH_PACK(greatest = fmax(greatest, fabs(LOAD(v)));)
     real unit = group_reduce((real2)max_lanes(greatest), scratch, true).s0;

@@ -29,7 +29,8 @@ INLINE void finish_product(global number* restrict y, global const number* restr
         uint row = long_rows[i];
         number sum = 0;
 #pragma unroll 4
-        for (uint k = offsets[row] + get_local_id(0); k < offsets[row + 1]; k += GROUP_SIZE) sum += times(values[k], x[columns[k]]);
+        for (uint k = offsets[row] + get_local_id(0); k < offsets[row + 1]; k += GROUP_SIZE)
+            sum += times(values[k], x[columns[k]]);
         sum = from_pair(group_reduce((real2)(sum), scratch, false));
         if (get_local_id(0) == 0) {
             y[row] = sum;
@@ -73,7 +74,8 @@ kernel void multiply_slices(global number* restrict y, global const number* rest
 #pragma unroll
             for (uint i = 0; i < BATCH; i++) {
                 column[i] = NO_ENTRY, value[i] = 0;
-                if (first + i * SLICE < last) column[i] = slice_columns[first + i * SLICE], value[i] = slice_values[first + i * SLICE];
+                if (first + i * SLICE < last)
+                    column[i] = slice_columns[first + i * SLICE], value[i] = slice_values[first + i * SLICE];
             }
 #pragma unroll
             for (uint i = 0; i < BATCH; i++) {
@@ -93,7 +95,8 @@ kernel void fill_slices(CSR_PARAMETERS, global const uint* restrict slice_offset
                         global number* restrict slice_values, global const uint* restrict order, uint slots) {
     FOR_SHARE_OF(slot, slots) {
         uint row = order ? order[slot] : slot, k = offsets[row];
-        for (uint place = slice_offsets[slot / SLICE] + slot % SLICE; place < slice_offsets[slot / SLICE + 1]; place += SLICE, k++) {
+        for (uint place = slice_offsets[slot / SLICE] + slot % SLICE; place < slice_offsets[slot / SLICE + 1];
+             place += SLICE, k++) {
             bool exists = k < offsets[row + 1];
             slice_columns[place] = exists ? columns[k] : NO_ENTRY;
             slice_values[place] = exists ? values[k] : (number)0;
@@ -138,7 +141,8 @@ kernel void true_residual(global number* restrict r, global const number* restri
         if (offsets[row + 1] - offsets[row] > LONG_ROW) continue;
         Remainder sum = subtract_products((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1], 1);
         real2 exact = (real2)(rounded(sum.re), rounded(sum.im)), plain = exact;
-        if (REAL_BITS == 64) plain = plain_remainder((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1]);
+        if (REAL_BITS == 64)
+            plain = plain_remainder((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1]);
         r[row] = from_pair(maxmag(exact, plain));
     }
     uint item = get_local_id(0);
