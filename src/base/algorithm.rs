@@ -5,6 +5,10 @@ use std::fmt::{Debug, Display};
 use crate::Result;
 use crate::driver::{Device, Properties, Sealed, Source};
 
+/// Only `Base` can make one, and so only it can hold a workspace. Hidden methods can still be called from outside, and
+/// a launch is sound only with the operand that its workspace was made for.
+pub struct Permit(pub(super) ());
+
 /// One of the library's algorithms, with its settings. [`Base`](super::Base) carries it through its states.
 ///
 /// The trait is sealed; only the three types below are for callers.
@@ -68,6 +72,7 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn workspace(
         &self,
+        permit: Permit,
         device: &Device,
         loaded: &Self::Loaded,
         problem: &Self::Problem,

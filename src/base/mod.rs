@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use algorithm::Algorithm;
+pub(crate) use algorithm::Permit;
 
 use crate::{Device, Error, Properties, Result};
 
@@ -121,7 +122,7 @@ impl<A: Algorithm> Base<Resident<A>> {
         let Resident { algorithm, loaded } = &self.state;
         let mut refusal = None;
         for plan in plans {
-            match algorithm.workspace(&self.device, loaded, &problem, &plan) {
+            match algorithm.workspace(Permit(()), &self.device, loaded, &problem, &plan) {
                 Ok(workspace) => {
                     return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
                 }

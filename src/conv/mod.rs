@@ -33,6 +33,7 @@ pub use filters::Filters;
 pub use plan::Plan;
 pub use settings::{Convolution, Layout, Shape};
 
+use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 use filters::Loaded;
@@ -127,7 +128,14 @@ impl Algorithm for Convolution {
         plan::candidates(device, problem)
     }
 
-    fn workspace(&self, device: &Device, loaded: &Loaded, problem: &Problem, plan: &Plan) -> Result<Workspace> {
+    fn workspace(
+        &self,
+        _: Permit,
+        device: &Device,
+        loaded: &Loaded,
+        problem: &Problem,
+        plan: &Plan,
+    ) -> Result<Workspace> {
         let mut workspace = Workspace::new(device, problem, plan)?;
         workspace.pack(loaded)?;
         Ok(workspace)

@@ -55,13 +55,13 @@ pub struct Report {
 /// A solve that did not meet its tolerance.
 pub struct Failure {
     report: Report,
-    cause: &'static str,
+    cause: String,
     iterate: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Failure {
     /// The error for a report whose status is not `Converged`. `cause` says why, and what to do.
-    pub(crate) fn error(report: Report, cause: &'static str) -> Error {
+    pub(crate) fn error(report: Report, cause: String) -> Error {
         let failure = Box::new(Self { report, cause, iterate: None });
         match report.status {
             Status::NotPositiveDefinite | Status::NotFinite => Error::Breakdown(failure),

@@ -144,7 +144,22 @@ pub(super) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
         let last = blocks.len() - 1;
         for (place, &tag) in tags.iter().enumerate() {
             let fields = values.iter().skip(place).step_by(tags.len()).copied().collect();
-            blocks[last].columns.insert(tag.text.to_lowercase().replace('.', "_"), Column { file, tag, fields });
+            let name = tag.text.to_lowercase().replace('.', "_");
+            let texts = |column: &Column<'a>| column.fields.iter().map(|field| field.text).collect::<Vec<_>>();
+            let column = Column { file, tag, fields };
+            // Published files repeat remarks, which harms nothing.
+            let shapes_model = ["_atom_site_", "_cell_length", "_cell_angle", "_struct_ncs_oper"]
+                .iter()
+                .any(|start| name.starts_with(start));
+            if let Some(first) =
+                blocks[last].columns.get(&name).filter(|first| shapes_model && texts(first) != texts(&column))
+            {
+                return Err(file.error_at(
+                    tag.line,
+                    format!("{} was already given in line {}, with other values", tag.text, first.tag.line),
+                ));
+            }
+            blocks[last].columns.insert(name, column);
         }
     }
     Ok(blocks)

@@ -27,18 +27,18 @@ impl File<'_> {
         log::warn!("{}: {message}", self.0.display());
     }
 
-    /// Up to `limit` bytes of the content.
-    pub(super) fn head(self, limit: u64) -> Result<Vec<u8>> {
+    /// The content, unzipped.
+    pub(super) fn bytes(self) -> Result<Vec<u8>> {
         let unreadable = |cause| Error::Io { file: self.0.into(), cause };
         let mut stream = std::fs::File::open(self.0).map_err(unreadable)?;
         let (mut magic, mut bytes) = (Vec::new(), Vec::new());
         stream.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
-        let stream = magic.as_slice().chain(stream);
+        let mut stream = magic.as_slice().chain(stream);
         if magic != GZIP_MAGIC {
-            stream.take(limit).read_to_end(&mut bytes).map_err(unreadable)?;
+            stream.read_to_end(&mut bytes).map_err(unreadable)?;
             return Ok(bytes);
         }
-        match MultiGzDecoder::new(stream).take(limit).read_to_end(&mut bytes) {
+        match MultiGzDecoder::new(stream).read_to_end(&mut bytes) {
             Ok(_) => Ok(bytes),
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
                 Err(self.error("the file is truncated: its gzip stream ends early"))
@@ -47,30 +47,36 @@ impl File<'_> {
         }
     }
 
-    pub(super) fn bytes(self) -> Result<Vec<u8>> {
-        self.head(u64::MAX)
+    pub(super) fn text(self) -> Result<String> {
+        self.bytes().map(decode)
     }
 
-    /// The content as text whose lines end in `\n` or `\r\n`.
-    pub(super) fn text(self) -> Result<String> {
-        let mut bytes = self.bytes()?;
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
-        };
-        let text = match bytes.as_slice() {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            _ => {
-                if bytes.starts_with("\u{feff}".as_bytes()) {
-                    bytes.drain(..3);
-                }
-                // What is not UTF-8 is taken as Latin-1; such bytes occur only in comments and names.
-                String::from_utf8(bytes)
-                    .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
-            }
-        };
-        Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+    /// A cut within the last number leaves a file that is valid but for its missing line end.
+    pub(super) fn note_open_end(self, text: &str) {
+        if text.ends_with(|c: char| c.is_ascii_digit() || c == '.') {
+            self.note("the last line has no end; if the file is truncated, its last number is wrong");
+        }
     }
+}
+
+/// Text whose lines end in `\n` or `\r\n`.
+pub(super) fn decode(mut bytes: Vec<u8>) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => {
+            if bytes.starts_with("\u{feff}".as_bytes()) {
+                bytes.drain(..3);
+            }
+            // What is not UTF-8 is taken as Latin-1; such bytes occur only in comments and names.
+            String::from_utf8(bytes)
+                .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
+        }
+    };
+    if text.contains('\n') { text } else { text.replace('\r', "\n") }
 }
 
 /// Lines with their numbers, counted from 1.

@@ -43,18 +43,22 @@ struct Header {
 /// triangle, but not both (i, j) and (j, i).
 pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Matrix> {
     let file = File(path.as_ref());
-    let text = file.text()?;
-    let mut lines = numbered_lines(&text).filter(|(_, line)| !line.trim().is_empty());
+    parse(file, &file.text()?)
+}
+
+pub(super) fn parse(file: File<'_>, text: &str) -> Result<Matrix> {
+    let mut lines = numbered_lines(text).filter(|(_, line)| !line.trim().is_empty());
     let banner = lines.next().unwrap_or((1, ""));
     let mut lines = lines
         .map(|(number, line)| (number, line.split('%').next().unwrap_or("").trim()))
         .filter(|(_, line)| !line.is_empty());
     let header = Header::parse(file, banner, lines.next())?;
-    if header.value_fields == 2 {
+    let matrix = if header.value_fields == 2 {
         header.read(file, lines).map(Matrix::Complex)
     } else {
         header.read(file, lines).map(Matrix::Real)
-    }
+    };
+    matrix.inspect(|_| file.note_open_end(text))
 }
 
 impl Header {
@@ -186,6 +190,9 @@ impl Header {
             let hint = if field.contains(',') { "; use a decimal point" } else { "" };
             *part = parse_number(field)
                 .ok_or_else(|| format!("a value must be a number, but is `{}`{hint}", excerpt(field)))?;
+        }
+        if parts.iter().any(|part| part.is_infinite()) && !line.to_lowercase().contains("inf") {
+            return Err(format!("a value in `{}` is too large for double precision", excerpt(line)));
         }
         if fields.next().is_some() {
             return Err(format!("`{}` has more values than the banner's field allows", excerpt(line)));

@@ -1,6 +1,6 @@
 //! The atoms of a macromolecular CIF block.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::f64::consts::PI;
 
 use super::cif::{Block, Column, numbers};
@@ -72,6 +72,8 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
         block.file.note("there are several models; the first is used");
     }
 
+    note_empty_chains(block);
+
     let rows: HashMap<String, usize> = (0..places.len()).rev().map(|row| (text(id, row), row)).collect();
     for (letter, unit) in DISPLACEMENT_UNITS.into_iter().rev() {
         for (prefix, owners) in [("aniso", None), ("anisotrop", Some("_atom_site_anisotrop_id"))] {
@@ -90,6 +92,18 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
     }
     expand_ncs(&mut atoms, cell, &missing_copies(block)?);
     Ok(atoms)
+}
+
+/// A file that is cut between two atoms is still valid, but then lacks chains that it announces.
+fn note_empty_chains(block: &Block<'_>) {
+    let Some((announced, of_atoms)) = block.column("_struct_asym_id").zip(block.column("_atom_site_label_asym_id"))
+    else {
+        return;
+    };
+    let present: HashSet<_> = (0..of_atoms.len()).map(|row| of_atoms.text(row)).collect();
+    if let Some(chain) = (0..announced.len()).map(|row| announced.text(row)).find(|chain| !present.contains(chain)) {
+        block.file.note(format!("chain {} has no atoms, so the file may be truncated", chain.unwrap_or("?")));
+    }
 }
 
 /// The `_struct_ncs_oper` operations whose copies the file does not hold.

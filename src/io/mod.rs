@@ -4,6 +4,7 @@
 //! names the file and, where there is one, the line; remarks that are no error go to the `log` crate as warnings.
 
 mod cif;
+mod cif_crystal;
 mod file;
 mod matrix_market;
 mod mmcif;
@@ -12,8 +13,10 @@ mod npy;
 mod pdb;
 mod reflection_table;
 mod small_molecule;
+mod vector;
 
 pub use matrix_market::{Matrix, read_matrix_market, write_matrix_market};
 pub use model::{Model, read_model};
-pub use npy::{NpyArray, NumberKind, is_npy, read_npy, write_npy};
+pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
 pub use reflection_table::{ReflectionList, read_reflections};
+pub use vector::{Vector, read_vector};

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::cif::{self, Block};
 use super::file::File;
-use super::{mmcif, pdb, small_molecule};
+use super::{cif_crystal, mmcif, pdb, small_molecule};
 use crate::Result;
 use crate::xray::matrix::{Matrix, apply, transform_symmetric};
-use crate::xray::{Atom, Crystal, Displacement, Operation, SpaceGroup, UnitCell};
+use crate::xray::{Atom, Crystal, Displacement, SpaceGroup, UnitCell};
 
 /// A crystal and the atoms of its asymmetric unit.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,69 +45,13 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
     if structures.next().is_some() {
         file.note(format!("there are several structures; the first, `{}`, is used", block.name));
     }
-    let crystal = cif_crystal(block)?;
+    let crystal = cif_crystal::crystal(block)?;
     let is_mmcif =
         has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
     let atoms =
         if is_mmcif { mmcif::atoms(block, crystal.cell()) } else { small_molecule::atoms(block, crystal.cell()) }?;
+    file.note_open_end(&text);
     Ok(Model { crystal, atoms })
-}
-
-/// Listed operations come first, then the Hall symbol, the Hermann-Mauguin symbol and the number.
-fn cif_crystal(block: &Block<'_>) -> Result<Crystal> {
-    let no_cell = || block.file.error("the model has no unit cell (_cell_length_a), which structure factors need");
-    let lengths = block
-        .columns("_cell_length_", ["a", "b", "c"])?
-        .filter(|lengths| lengths[0].field(0).is_some())
-        .ok_or_else(no_cell)?;
-    let mut angles = [90.0; 3];
-    for (angle, name) in angles.iter_mut().zip(["alpha", "beta", "gamma"]) {
-        if let Some(column) = block.column(&format!("_cell_angle_{name}")) {
-            *angle = column.required_number(0)?;
-        }
-    }
-    let cell = real_cell(cif::numbers(&lengths, 0)?, angles).map_err(|error| lengths[0].error(0, error))?;
-
-    if let Some(column) = block.first_of(&["_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"]) {
-        let parse = |row| column.text(row).unwrap_or("?").parse().map_err(|error| column.error(row, error));
-        let operations: Vec<Operation> = (0..column.len()).map(parse).collect::<Result<_>>()?;
-        let group = SpaceGroup::from_operations(operations).map_err(|error| column.error(0, error))?;
-        if group.operations().len() > column.len() {
-            block.file.note(format!(
-                "the {} listed operations generate {}, which are used",
-                column.len(),
-                group.operations().len()
-            ));
-        }
-        return Crystal::new(cell, group).map_err(|error| column.error(0, error));
-    }
-    let hall = block.first_of(&["_space_group_name_hall", "_symmetry_space_group_name_hall"]).map(|column| {
-        let group = SpaceGroup::from_hall_symbol(column.text(0).unwrap_or(""));
-        group.and_then(|group| Crystal::new(cell, group)).map_err(|error| column.error(0, error))
-    });
-    let tags = [
-        "_space_group_name_h-m_alt",
-        "_symmetry_space_group_name_h-m",
-        "_space_group_it_number",
-        "_symmetry_int_tables_number",
-    ];
-    match (hall, block.first_of(&tags)) {
-        (Some(Ok(crystal)), _) => Ok(crystal),
-        (Some(Err(error)), None) => Err(error),
-        (hall, Some(column)) => {
-            if let Some(Err(error)) = hall {
-                log::warn!("{error}; the other symbol is used");
-            }
-            let mut symbol = column.text(0).unwrap_or("").to_owned();
-            let code = block.first_of(&["_space_group_it_coordinate_system_code"]).and_then(|column| column.text(0));
-            if let Some(origin @ ("1" | "2")) = code.filter(|_| SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok())
-            {
-                symbol = format!("{symbol}:{origin}");
-            }
-            crystal_from_symbol(block.file, cell, &symbol).map_err(|error| column.error(0, error))
-        }
-        (None, None) => Err(block.file.error("the model has no space group: give its operations, symbol or number")),
-    }
 }
 
 pub(super) fn crystal_from_symbol(file: File<'_>, cell: UnitCell, symbol: &str) -> Result<Crystal> {

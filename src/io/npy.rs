@@ -11,7 +11,7 @@ use super::file::File;
 use crate::sparse::Value;
 use crate::{Real, Result};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// What kind of number an array holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +38,13 @@ pub struct NpyArray {
     data: Vec<u8>,
 }
 
-/// Whether a file holds a NumPy array, whatever its name.
-pub fn is_npy(path: impl AsRef<Path>) -> Result<bool> {
-    Ok(File(path.as_ref()).head(MAGIC.len() as u64)? == MAGIC)
-}
-
 /// Reads a `.npy` file of numbers.
 pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
     let file = File(path.as_ref());
-    let mut data = file.bytes()?;
+    parse(file, file.bytes()?)
+}
+
+pub(super) fn parse(file: File<'_>, mut data: Vec<u8>) -> Result<NpyArray> {
     if !data.starts_with(MAGIC) {
         let found = if data.starts_with(b"PK") { "is a zip archive, such as .npz" } else { "does not begin like one" };
         return Err(

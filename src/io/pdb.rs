@@ -77,14 +77,29 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Before 1996 these columns held the entry's code and a line number.
+    fn element(&self) -> Option<&'a str> {
+        Some(self.text(77..=78)).filter(|text| !text.is_empty() && text.chars().all(char::is_alphabetic))
+    }
+
+    /// An atom's record that something has pushed out of its columns.
+    fn is_shifted_atom(&self) -> bool {
+        let start = ["ATOM  ", "HETATM"].iter().find_map(|name| self.line.find(name)).unwrap_or(0);
+        start > 0
+            && self.line.matches('.').count() >= 3
+            && !self.line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '#')
+    }
+
     fn atom(&self, cell: &UnitCell) -> Result<Atom> {
         let position = self.numbers(31, 8, "a coordinate")?;
-        // Before 1996 these columns held the entry's code and a line number.
-        let element = Some(self.text(77..=78)).filter(|text| !text.is_empty() && text.chars().all(char::is_alphabetic));
         let (name, residue) = (self.raw(13..=16), self.text(18..=20));
         let label = [name.trim(), residue, self.text(22..=22), self.text(23..=27)].join(" ");
-        let mut atom =
-            macromolecular_atom(element.unwrap_or_else(|| element_from_name(name, residue)), label, cell, position);
+        let mut atom = macromolecular_atom(
+            self.element().unwrap_or_else(|| element_from_name(name, residue)),
+            label,
+            cell,
+            position,
+        );
         atom.charge = split_charge(&format!("X{}", self.text(79..=80))).1;
         Ok(atom.with_occupancy(self.number_or(55..=60, "the occupancy", 1.0)?).with_b_iso(self.number_or(
             61..=66,
@@ -98,9 +113,8 @@ impl<'a> Record<'a> {
 pub(super) fn element_from_name<'a>(name: &'a str, residue: &str) -> &'a str {
     let letters = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
     let (one, two) = (letters.get(..1).unwrap_or(""), letters.get(..2).unwrap_or(""));
-    let is_light = LIGHT_RESIDUES.split_whitespace().any(|light| light.eq_ignore_ascii_case(residue));
     let is_long_hydrogen = one.eq_ignore_ascii_case("H") && name.trim().len() == 4;
-    let starts_first = letters.len() == name.len() && !is_light && !is_long_hydrogen;
+    let starts_first = letters.len() == name.len() && !is_light(residue) && !is_long_hydrogen;
     if is_element(two) && (starts_first || two.eq_ignore_ascii_case(residue) || !is_element(one)) { two } else { one }
 }
 
@@ -118,6 +132,8 @@ pub(super) fn read(file: File<'_>, text: &str) -> Result<Model> {
         if record.is_atom() {
             atoms.push(record.atom(crystal.cell())?);
             previous = Some(record);
+        } else if record.is_shifted_atom() {
+            return Err(file.error_at(record.number, "an ATOM or HETATM record must begin in column 1"));
         } else if record.is("ANISOU") {
             let is_its_atom = previous.is_some_and(|atom| atom.text(13..=27) == record.text(13..=27));
             let stray =
@@ -133,8 +149,33 @@ pub(super) fn read(file: File<'_>, text: &str) -> Result<Model> {
             break;
         }
     }
+    note_doubts(records.clone(), crystal.cell());
     expand_ncs(&mut atoms, crystal.cell(), &missing_copies(records)?);
     Ok(Model { crystal, atoms })
+}
+
+fn note_doubts<'a>(mut records: impl Iterator<Item = Record<'a>> + Clone, cell: &UnitCell) {
+    let is_guessed =
+        |record: &Record<'_>| record.is_atom() && record.element().is_none() && !is_light(record.text(18..=20));
+    if let Some(first) = records.clone().find(is_guessed) {
+        let (count, line) = (records.clone().filter(is_guessed).count(), first.number);
+        first.file.note(format!("the elements of {count} atoms, from line {line} on, are guessed from their names"));
+    }
+    let disagrees = |record: &Record<'_>| {
+        let row = ["SCALE1", "SCALE2", "SCALE3"].iter().position(|name| record.is(name));
+        let given = record.numbers::<3>(11, 10, "").ok().zip(record.number(46..=55, "").ok());
+        row.zip(given).is_some_and(|(row, (factors, shift))| {
+            let from_cell = |axis| cell.to_fractional([0, 1, 2].map(|other| f64::from(other == axis)))[row];
+            shift.abs() > 1e-4 || (0..3).any(|axis| (factors[axis] - from_cell(axis)).abs() > 0.01 * from_cell(row))
+        })
+    };
+    if let Some(record) = records.find(disagrees) {
+        record.file.note("the SCALE records give other axes than the cell does; those of the cell are used");
+    }
+}
+
+fn is_light(residue: &str) -> bool {
+    LIGHT_RESIDUES.split_whitespace().any(|light| light.eq_ignore_ascii_case(residue))
 }
 
 /// The format has no counts, so a cut shows only in how the file ends.

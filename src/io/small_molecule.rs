@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::f64::consts::PI;
 
 use super::cif::{Block, numbers};
+use super::file::File;
 use super::mmcif::{DISPLACEMENT_UNITS, SiteColumns};
 use super::model::set_anisotropic;
 use crate::Result;
@@ -20,19 +21,23 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
 
     let mut atoms = Vec::new();
     for row in 0..site[0].len() {
-        // A dummy site without coordinates only records composition.
-        if text("calc_flag", row) == Some("dum") && site[0].field(row).is_none() {
+        if text("calc_flag", row).is_some_and(|flag| flag.eq_ignore_ascii_case("dum")) {
+            block.file.note(format!("the dummy site `{}` is left out", text("label", row).unwrap_or("")));
             continue;
         }
         let (label, symbol) = (text("label", row), text("type_symbol", row));
         let name = symbol
             .or(label)
             .ok_or_else(|| site[0].error(row, "an atom needs _atom_site_type_symbol or _atom_site_label"))?;
-        let is_species = is_element(&split_charge(name).0) && (symbol.is_some() || name.ends_with(['+', '-']));
-        // A type symbol of letters alone is never shortened: `Xx` must not turn into another element.
-        let is_whole =
-            is_species || symbol.is_some_and(|symbol| symbol.len() <= 2 && symbol.chars().all(char::is_alphabetic));
-        let mut atom = Atom::new(if is_whole { name } else { element_from_label(name, formula) }, numbers(&site, row)?);
+        let letters = &name[..name.find(|c: char| !c.is_alphabetic()).unwrap_or(name.len())];
+        // A type symbol's letters are never shortened: `Unknown` must not turn into uranium.
+        let species = match symbol {
+            _ if name.ends_with(['+', '-']) && is_element(&split_charge(name).0) => name,
+            Some(symbol) if split_charge(symbol).1 != 0 || letters.is_empty() => symbol,
+            Some(_) if is_element(letters) || !is_water(letters) => letters,
+            _ => element_from_label(block.file, name, formula),
+        };
+        let mut atom = Atom::new(species, numbers(&site, row)?);
         atom.label = label.unwrap_or(name).into();
         site_columns.fill(&mut atom, row)?;
         atoms.push(atom);
@@ -65,18 +70,31 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
     Ok(atoms)
 }
 
-/// The element at the start of a label such as `Fe1`, `O2A` or `CL3`. Where both one and two capitals name one, as in
-/// `CA1` or `HO2`, the chemical formula decides.
-fn element_from_label<'a>(label: &'a str, formula: Option<&str>) -> &'a str {
+/// Mineral databases call a water's oxygen Wat.
+fn is_water(name: &str) -> bool {
+    name.to_lowercase().starts_with("wat")
+}
+
+/// The element at the start of a label such as `Fe1`, `O2A`, `Ow1` or `CL3`. Where the first letter and the first two
+/// both name one, as in `CA1` or `HO2`, the letter case or the chemical formula decides.
+fn element_from_label<'a>(file: File<'_>, label: &'a str, formula: Option<&str>) -> &'a str {
     let (one, two) = (label.get(..1).unwrap_or(label), label.get(..2).unwrap_or(""));
-    // Mineral databases call a water's oxygen Wat.
-    if label.to_lowercase().starts_with("wat") {
-        return "O";
-    }
     let in_formula = |element: &str| {
         formula.is_some_and(|formula| {
             formula.split(|c: char| !c.is_alphabetic()).any(|part| part.eq_ignore_ascii_case(element))
         })
     };
-    if is_element(two) && (in_formula(two) || !in_formula(one)) { two } else { one }
+    let is_spelled_as_one = two.starts_with(char::is_uppercase) && two.ends_with(char::is_lowercase);
+    let (element, is_certain) = match (is_element(one), is_element(two)) {
+        _ if is_water(label) => ("O", true),
+        (true, true) if !is_spelled_as_one && in_formula(one) != in_formula(two) => {
+            (if in_formula(one) { one } else { two }, true)
+        }
+        (is_also_one, true) => (two, is_spelled_as_one || !is_also_one),
+        _ => (one, !is_spelled_as_one),
+    };
+    if !is_certain {
+        file.note(format!("`{label}` is taken as the element {element}; give _atom_site_type_symbol if it is not"));
+    }
+    element
 }

@@ -30,6 +30,7 @@ pub use plan::Plan;
 pub use settings::{Mode, Peaks, Shape, Squaring, Thresholds};
 pub use trigger_list::Trigger;
 
+use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Compiled, Device, Pinned, Properties, Resident, Result};
 use launch::Workspace;
@@ -124,7 +125,7 @@ impl Algorithm for Peaks {
         plan::candidates(device, problem)
     }
 
-    fn workspace(&self, device: &Device, (): &(), problem: &Problem, plan: &Plan) -> Result<Workspace> {
+    fn workspace(&self, _: Permit, device: &Device, (): &(), problem: &Problem, plan: &Plan) -> Result<Workspace> {
         Workspace::new(device, problem, plan)
     }
 

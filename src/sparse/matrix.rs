@@ -188,7 +188,8 @@ impl<T: Value> CsrMatrix<T> {
     pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
         let differs = |&(row, column, value): &(usize, usize, T)| {
             let (value, mirror) = (value.to_complex(), self.get(column, row).to_complex().conj());
-            (value - mirror).l1_norm() > tolerance * value.l1_norm().max(mirror.l1_norm())
+            let gap = (value - mirror).l1_norm();
+            value != mirror && !(gap.is_finite() && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()))
         };
         self.triplets().find(differs).map(|(row, column, _)| (row, column))
     }

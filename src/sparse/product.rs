@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::multiplier::{self, DeviceMatrix, Multiplier};
 use super::plan::{self, Problem};
 use super::{CsrMatrix, Plan, Shape, Value};
+use crate::base::Permit;
 use crate::driver::{Sealed, Source, Staging};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 
@@ -93,7 +94,14 @@ impl<T: Value> Algorithm for Product<T> {
         plan::candidates::<T>(device, problem)
     }
 
-    fn workspace(&self, device: &Device, loaded: &DeviceMatrix<T>, _: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+    fn workspace(
+        &self,
+        _: Permit,
+        device: &Device,
+        loaded: &DeviceMatrix<T>,
+        _: &Problem,
+        plan: &Plan,
+    ) -> Result<Workspace<T>> {
         Ok(Workspace {
             multiplier: Multiplier::new(device, loaded, plan)?,
             y: DeviceArray::zeros(device, loaded.pattern().rows())?,

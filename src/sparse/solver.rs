@@ -6,6 +6,7 @@ use super::iteration::{self, Workspace};
 use super::plan::{self, Problem};
 use super::system::{Loaded, Map};
 use super::{Options, Plan, Report, Shape, Steps, System, Value};
+use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
 
@@ -111,7 +112,14 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         plan::candidates::<T>(device, problem)
     }
 
-    fn workspace(&self, device: &Device, loaded: &Loaded<T>, _: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+    fn workspace(
+        &self,
+        _: Permit,
+        device: &Device,
+        loaded: &Loaded<T>,
+        _: &Problem,
+        plan: &Plan,
+    ) -> Result<Workspace<T>> {
         Workspace::new(device, loaded, plan)
     }
 

@@ -36,6 +36,7 @@ const INDEFINITE_PRECONDITIONER: (Status, &str) =
 
 /// What [`Steps::step`] led to.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Step {
     /// The solve goes on.
     Continue(Progress),
@@ -95,7 +96,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         } else {
             steps.recompute_residual()?;
         }
-        steps.judge(None)?;
+        steps.judge(system.diagonal.not_positive.map(|_| INDEFINITE_MATRIX))?;
         Ok(steps)
     }
 
@@ -137,7 +138,13 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         let Some((status, cause)) = self.outcome else { return Ok(None) };
         let Progress { iterations, residual, relative_residual } = self.progress();
         let report = Report { status, iterations, residual, relative_residual, true_residuals: self.true_residuals };
-        if status == Status::Converged { Ok(Some(report)) } else { Err(Failure::error(report, cause)) }
+        match (status, self.system.diagonal.not_positive) {
+            (Status::Converged, _) => Ok(Some(report)),
+            (Status::NotPositiveDefinite, Some((row, entry))) => {
+                Err(Failure::error(report, format!("{cause}: its diagonal is {entry} in row {row}, counted from 0")))
+            }
+            _ => Err(Failure::error(report, cause.into())),
+        }
     }
 
     /// Does up to `most` iterations: fewer if the kernels stop or a progress call falls due.
@@ -225,8 +232,9 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
 
         let (epsilon, largest_exponent) =
             if T::Real::BITS == 64 { (f64::EPSILON, 1000.0) } else { (f32::EPSILON.into(), 120.0) };
-        let exponent =
-            (self.system.balance.log2() - self.residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        let exponent = (self.system.diagonal.balance.log2() - self.residual.log2())
+            .round()
+            .clamp(-largest_exponent, largest_exponent);
         // Below epsilon times its start a cycle's residual means nothing. After a failed check, aim under the tolerance,
         // and check again soon, since the limit of accuracy is near.
         let target = match is_first {

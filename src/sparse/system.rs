@@ -85,15 +85,15 @@ impl<'a, T: Value> System<'a, T> {
         matches!(self.preconditioner, Preconditioner::Jacobi)
     }
 
-    /// Checks the system, and returns Jacobi's inverse diagonal, once for each real of a vector, and the balance.
-    fn examine(&self) -> Result<(Vec<T::Real>, f64)> {
+    /// Checks the system, and returns Jacobi's inverse diagonal, once for each real of a vector, and the rest.
+    fn examine(&self) -> Result<(Vec<T::Real>, Diagonal)> {
         index_u32(value::reals::<T>(self.size), "the number of reals in a vector")?;
         let Map::Matrix(matrix) = self.map else {
             ensure_input!(
                 !self.is_jacobi(),
                 "Jacobi needs a matrix's diagonal; give an operator a custom preconditioner"
             );
-            return Ok((Vec::new(), 1.0));
+            return Ok((Vec::new(), Diagonal { balance: 1.0, not_positive: None }));
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
@@ -104,6 +104,7 @@ impl<'a, T: Value> System<'a, T> {
         }
 
         let (mut inverse, mut least, mut greatest) = (Vec::new(), f64::INFINITY, 0.0f64);
+        let mut bad_diagonal = None;
         for row in 0..rows {
             let diagonal = matrix.get(row, row).to_complex().re;
             if diagonal > 0.0 {
@@ -111,16 +112,16 @@ impl<'a, T: Value> System<'a, T> {
             }
             if self.is_jacobi() {
                 // A graph's Laplacian has a zero row for each isolated node.
-                ensure_input!(
-                    diagonal > 0.0 || matrix.row(row).all(|(_, value)| value == T::zero()),
-                    "the matrix is not positive definite: its diagonal is {diagonal} in row {row}, counted from 0"
-                );
+                if diagonal <= 0.0 && matrix.row(row).any(|(_, value)| value != T::zero()) {
+                    bad_diagonal = bad_diagonal.or(Some((row, diagonal)));
+                }
                 let entry = T::Real::from_f64(if diagonal > 0.0 { diagonal.recip() } else { 1.0 });
                 inverse.extend(std::iter::repeat_n(entry, value::reals::<T>(1)));
             }
         }
         let balance = if greatest > 0.0 { least.powf(0.125) * greatest.powf(0.125) } else { 1.0 };
-        Ok((inverse, if matches!(self.preconditioner, Preconditioner::None) { balance.recip() } else { balance }))
+        let balance = if matches!(self.preconditioner, Preconditioner::None) { balance.recip() } else { balance };
+        Ok((inverse, Diagonal { balance, not_positive: bad_diagonal }))
     }
 }
 
@@ -136,6 +137,14 @@ pub struct Loaded<T: Value> {
     pub(super) map: Map<DeviceMatrix<T>, T>,
     pub(super) preconditioner: Preconditioner<T>,
     pub(super) inverse_diagonal: Option<DeviceArray<T::Real>>,
+    pub(super) diagonal: Diagonal,
+}
+
+/// What the matrix's diagonal tells the solver.
+#[derive(Clone, Copy)]
+pub(super) struct Diagonal {
+    /// The first row, with its entry, for which Jacobi is not positive definite.
+    pub(super) not_positive: Option<(usize, f64)>,
     /// The norm that residuals are scaled to. With a diagonal of size a, r . r and p . q differ by a factor of a; this
     /// puts them on either side of 1, so that neither leaves the range of `f32`.
     pub(super) balance: f64,
@@ -143,7 +152,7 @@ pub struct Loaded<T: Value> {
 
 impl<T: Value> Loaded<T> {
     pub(super) fn new(device: &Device, system: System<'_, T>) -> Result<Self> {
-        let (inverse, balance) = system.examine()?;
+        let (inverse, diagonal) = system.examine()?;
         Ok(Self {
             size: system.size,
             inverse_diagonal: system.is_jacobi().then(|| DeviceArray::from_host(device, &inverse)).transpose()?,
@@ -152,7 +161,7 @@ impl<T: Value> Loaded<T> {
                 Map::Operator(operator) => Map::Operator(operator),
             },
             preconditioner: system.preconditioner,
-            balance,
+            diagonal,
         })
     }
 
@@ -163,14 +172,14 @@ impl<T: Value> Loaded<T> {
             self.preconditioner,
             system.preconditioner
         );
-        let (inverse, balance) = system.examine()?;
+        let (inverse, diagonal) = system.examine()?;
         match (&mut self.map, system.map) {
             (Map::Matrix(loaded), Map::Matrix(matrix)) => loaded.overwrite(matrix)?,
             (Map::Operator(loaded), Map::Operator(operator)) if system.size == self.size => *loaded = operator,
             _ => return Err(invalid!("an update keeps the system's size, and whether it has a matrix; use `load`")),
         }
-        (self.preconditioner, self.balance) = (system.preconditioner, balance);
-        self.inverse_diagonal.as_mut().map_or(Ok(()), |diagonal| diagonal.assign(&inverse))
+        (self.preconditioner, self.diagonal) = (system.preconditioner, diagonal);
+        self.inverse_diagonal.as_mut().map_or(Ok(()), |array| array.assign(&inverse))
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {

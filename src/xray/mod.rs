@@ -53,6 +53,7 @@ pub use space_group::SpaceGroup;
 #[cfg(feature = "io")]
 pub(crate) use scattering::{is_element, split_charge};
 
+use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, Base, Device, DeviceArray, Element, Pinned, Properties, Real, Resident, Result};
 use launch::Workspace;
@@ -159,7 +160,14 @@ where
         plan::candidates::<T>(device, problem)
     }
 
-    fn workspace(&self, device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Workspace<T>> {
+    fn workspace(
+        &self,
+        _: Permit,
+        device: &Device,
+        loaded: &Loaded<T>,
+        problem: &Problem,
+        plan: &Plan,
+    ) -> Result<Workspace<T>> {
         Workspace::new(device, self.crystal.cell(), loaded, problem, plan)
     }
 

@@ -21,10 +21,6 @@ lazy_static! {
         include_str!("tables/space_groups.tsv").lines().filter_map(Setting::parse).collect();
 }
 
-/// The double glide `e`, and the older symbol that the table has.
-const DOUBLE_GLIDES: [(&str, &str); 5] =
-    [("aem2", "abm2"), ("aea2", "aba2"), ("cmce", "cmca"), ("cmme", "cmma"), ("ccce", "ccca")];
-
 impl Setting {
     fn parse(line: &'static str) -> Option<Self> {
         let [number, hermann_mauguin, extended, hall, order, operations] = *line.split('\t').collect::<Vec<_>>() else {
@@ -48,12 +44,22 @@ impl Setting {
         self.extended.split_once(':').map_or("", |(_, choice)| choice).to_lowercase()
     }
 
+    /// Since 1992 the glide plane that lies in the centred face is written `e`.
+    fn with_double_glide(&self) -> String {
+        let mut parts: Vec<&str> = self.hermann_mauguin.split(' ').collect();
+        if let Some(face) = ["A", "B", "C"].iter().position(|&lattice| lattice == parts[0]) {
+            parts[1 + face] = "e";
+        }
+        compact(&parts.concat())
+    }
+
     fn is_named(&self, name: &str) -> bool {
         let own = compact(self.hermann_mauguin);
         let short = || compact(&self.hermann_mauguin.split(' ').filter(|&part| part != "1").collect::<String>());
         name == own
             || name == self.number.to_string()
             || ((3..=15).contains(&self.number) && name == short())
+            || [39, 41, 64, 67, 68].contains(&self.number) && name == self.with_double_glide()
             // Before 1983 cubic symbols had no bar over the 3.
             || (self.number >= 200 && name == own.replace("-3", "3"))
     }
@@ -94,10 +100,10 @@ pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
     if let Some(rest) = name.strip_prefix('h') {
         (name, choice) = (format!("r{rest}"), "h");
     }
-    let name = DOUBLE_GLIDES.iter().find(|(new, _)| *new == name).map_or(name.as_str(), |(_, old)| old);
 
     let is_chosen = |setting: &&Setting| choice.is_empty() || setting.choice() == choice;
-    let mut found: Vec<&Setting> = SETTINGS.iter().filter(|setting| setting.is_named(name)).filter(is_chosen).collect();
+    let mut found: Vec<&Setting> =
+        SETTINGS.iter().filter(|setting| setting.is_named(&name)).filter(is_chosen).collect();
     if found.is_empty() {
         return hall(symbol).map(|group| vec![group]);
     }

@@ -113,7 +113,7 @@ fn a_failed_solve_still_writes_its_report_and_iterate() {
     desk.save("tiny.npy", array![1e-170, 1e-170]);
     assert!(desk.run("solve a.mtx --rhs tiny.npy --precision f32", 1).1.contains("tiny.npy"));
     desk.save("long.npy", array![1.0, 2.0, 3.0]);
-    assert!(desk.run("solve a.mtx --rhs long.npy", 1).1.contains("long.npy: the matrix needs one vector of 2"));
+    assert!(desk.run("solve a.mtx --rhs long.npy", 1).1.contains("long.npy: one vector of 2"));
 }
 
 #[test]
@@ -138,4 +138,26 @@ fn conv_follows_its_flags() {
     assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("x.npy: filters have 1 channels"));
     assert!(desk.run("conv x.npy w.npy --strides 0,1", 1).1.contains("strides"));
     desk.run("conv x.npy w.npy --pads 1,2", 2);
+}
+
+#[test]
+fn doubts_about_a_model_are_noted() {
+    let desk = Desk::new();
+    let (pdb, cif) = (include_str!("../io/samples/peptide.pdb"), include_str!("../io/samples/oxide.cif"));
+    let scale = "SCALE1      0.000000  0.033333  0.000000        0.00000\nMTRIX1   1";
+    for (content, note) in [
+        (cif.trim_end().into(), "last line has no end"),
+        (cif.replace("_cell_angle_beta 90\n", ""), "no angle beta"),
+        (format!("{cif}_symmetry_equiv_pos_as_xyz x,y,z\n"), "give P 1 and not `P 63 m c`"),
+        (cif.replace("'H O Zn'", "?"), "`HO1` is taken as the element HO"),
+        (pdb.replace("25.00          SE", "25.00"), "elements of 1 atoms, from line 13"),
+        (pdb.replace("MTRIX1   1", scale), "SCALE"),
+        (pdb.replace("END\n", ""), "no END record"),
+    ] {
+        desk.write("model", &content);
+        let notes = desk.run("xray model --d-min 50 --json", 0).1;
+        assert!(notes.starts_with("note: model: ") && notes.contains(note), "`{notes}` lacks `{note}`");
+    }
+    desk.write("model", pdb);
+    assert_eq!(desk.run("xray model --d-min 50 --json", 0).1, "");
 }

@@ -46,6 +46,7 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         "1\t-2\t3\n0\t0\t4\n",
         "h k l F\n 1  -2 3 10.5\n\n# a remark\n0 0 +4 2,5\n",
         "Run 7\n\"H\",\"K\",\"L\"\n1, -2, 3\n,,\n0,0,4.0\n",
+        "\th\tk\tl\n0\t1\t-2\t3\n1\t0\t0\t4\n",
         "F;l;k;h\n1,5;3;-2;1\n2,5;4;0;0\n",
     ];
     for content in tables.into_iter().flat_map(encodings) {
@@ -67,6 +68,10 @@ fn a_doubtful_row_of_reflections_is_an_error_with_its_line() {
     {
         assert_refused(reflections(table), &[&format!("input:{line}:"), "three numbers"]);
     }
+    for table in ["0,5;1,5;2,5\n1;2;3\n", "(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4\n"] {
+        assert_refused(reflections(table), &["input:1:", "three numbers"]);
+    }
+    assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), &["input:2:", "more columns"]);
     assert_refused(io::read_reflections("no/such/file"), &["no/such/file"]);
     let zipped = gzip(&b"1 2 3\n".repeat(1000));
     assert_refused(reflections(&zipped[..zipped.len() - 10]), &["input", "truncated"]);

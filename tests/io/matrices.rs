@@ -55,6 +55,7 @@ fn faults_are_named_with_their_line() {
         ("coordinate real general\n2 2 1\n1 3 1\n", ["input:3:", "column index"]),
         ("coordinate real general\n2 2 1\n1 1 1,5\n", ["input:3:", "decimal point"]),
         ("coordinate real general\n2 2 1\n1 1 1 2\n", ["input:3:", "more values"]),
+        ("coordinate real general\n2 2 1\n1 1 1e999\n", ["input:3:", "too large"]),
         ("coordinate complex general\n2 2 1\n1 1 1\n", ["input:3:", "missing"]),
         ("coordinate real symmetric\n2 3 0\n", ["input:2:", "square"]),
         ("coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1\n", ["(2, 1)", "both triangles"]),

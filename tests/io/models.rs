@@ -74,6 +74,15 @@ fn a_small_molecule_has_fractional_sites_and_u_along_reciprocal_axes() {
 }
 
 #[test]
+fn elements_come_from_the_type_symbol_or_the_label_and_dummies_are_left_out() {
+    let start = &CIF[..CIF.find("loop_").unwrap()].replace("'H O Zn'", "'C H N O'");
+    let sites = "_atom_site_label _atom_site_type_symbol _atom_site_calc_flag _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z";
+    let rows = ["Cl1 ? d", "CA1 ? d", "Wat2 ? d", "Cg1 C dum", "U1 Unknown d", "Fe1 Fe+3 d", "ZN1 ? d", "O1 O2 d"];
+    let model = load(format!("{start}loop_ {sites}\n{}", rows.map(|row| format!("{row} 0 0 0\n")).concat())).unwrap();
+    assert_eq!(species(&model), [("Cl", 0), ("C", 0), ("O", 0), ("Unknown", 0), ("Fe", 3), ("Zn", 0), ("O", 0)]);
+}
+
+#[test]
 fn listed_operations_come_before_the_symbols() {
     let group = |replacement: &str| {
         let model = load(CIF.replace("_symmetry_space_group_name_H-M 'P 63 m c'", replacement)).unwrap();
@@ -124,6 +133,8 @@ fn faults_are_named_with_their_line() {
         (CIF.replace("0.382(1)", "?"), ["input:21:", "_atom_site_fract_z"]),
         (CIF.replace("0.1 ?", "0.1"), ["input:22:", "missing or extra"]),
         (CIF.replace("Zn1 0.010", "Zn2 0.010"), ["input:31:", "`Zn2`"]),
+        (format!("{CIF}_atom_site_fract_x 0.5\n"), ["input:32:", "already given in line 15"]),
+        (PDB.replace("HETATM    3", " HETATM    3"), ["input:12:", "column 1"]),
         (String::new(), ["input:", "no atoms"]),
     ] {
         assert_refused(load(content), &parts);

@@ -134,6 +134,10 @@ fn breakdowns_are_named_and_leave_a_finite_iterate() {
     );
     assert_refused(result, &["matrix is not positive definite"]);
 
+    let result = pinned(&laplacian(50, -2.0)).run(&b, Options::new());
+    assert!(matches!(result, Err(Error::Breakdown(_))));
+    assert_refused(result, &["not positive definite", "diagonal is 0 in row 0"]);
+
     let (negate, _) = crate::operator(&good.map(|value| -value));
     let result = pinned(System::new(&good).preconditioner(Preconditioner::Custom(negate))).run(&b, Options::new());
     assert_refused(result, &["preconditioner is not positive definite"]);
@@ -193,7 +197,6 @@ fn replacements_are_counted_and_the_host_looks_only_now_and_then() {
 fn bad_systems_and_options_are_named() {
     let compiled = Base::new(device(), ConjugateGradient::new()).unwrap();
     assert_refused(compiled.load(&CsrMatrix::from_triplets(2, 3, []).unwrap()), &["square", "2 x 3"]);
-    assert_refused(compiled.load(&laplacian(4, -2.0)), &["not positive definite", "row 0"]);
     assert_refused(compiled.load(&laplacian(4, f64::NAN)), &["finite", "NaN"]);
     let shrink = Operator::new(|x, y| DeviceArray::zeros(x.device(), 1).map(|short| *y = short).map_err(Into::into));
     assert_refused(

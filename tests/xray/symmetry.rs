@@ -29,6 +29,8 @@ fn symbols_are_read_as_people_write_them() {
         ("P 63/m 2/m 2/c", "P 63/m m c"),
         ("P -3 1 2/m", "P -3 1 m"),
         ("Cmce", "C m c a"),
+        ("B m e b", "B m a b"),
+        ("Aem2", "A b m 2"),
         ("19", "P 21 21 21"),
         ("-P 2ybc", "P 1 21/c 1"),
     ] {

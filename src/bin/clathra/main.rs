@@ -94,7 +94,7 @@ fn main() -> ExitCode {
     match outcome.and_then(|outcome| outcome.deliver(&common)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            output::remark(format_args!("error: {error:#}"));
             let is_failed_solve = error.downcast_ref::<clathra::Error>().is_some_and(|error| error.failure().is_some());
             ExitCode::from(if is_failed_solve { 3 } else { 1 })
         }

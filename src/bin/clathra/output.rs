@@ -76,12 +76,17 @@ impl Outcome {
             print(&format!("{}\n", serde_json::Value::Object(self.facts)))?;
         } else if let Some(text) = table {
             print(&text)?;
-            eprint!("{summary}");
+            remark(summary.trim_end());
         } else {
             print(&summary)?;
         }
         self.failure.map_or(Ok(()), Err)
     }
+}
+
+/// A line on standard error. If that fails, there is nowhere left to say so.
+pub fn remark(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

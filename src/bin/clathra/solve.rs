@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
-use clathra::io::{self, Matrix, NumberKind};
-use clathra::ndarray::IxDyn;
+use clathra::io::{self, Matrix};
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Preconditioner, Shape, System, Value};
 use clathra::{Base, DeviceArray};
@@ -64,28 +63,12 @@ struct Vector<'a> {
 
 impl<'a> Vector<'a> {
     fn read(path: &'a Path, rows: usize) -> Result<Self> {
-        let check = |shape: &[usize]| {
-            let is_vector = shape == [rows] || shape == [rows, 1] || shape == [1, rows];
-            ensure!(
-                is_vector,
-                "{}: the matrix needs one vector of {rows} values, but the shape is {shape:?}",
-                path.display()
-            );
-            Ok(())
-        };
-        let (array, is_complex) = if io::is_npy(path)? {
-            let array = io::read_npy(path)?;
-            check(array.shape())?;
-            (array.to_array::<Complex64, IxDyn>()?, array.kind() == NumberKind::Complex)
-        } else {
-            let (matrix, is_complex) = match io::read_matrix_market(path)? {
-                Matrix::Real(matrix) => (matrix.map(Value::to_complex), false),
-                Matrix::Complex(matrix) => (matrix, true),
-            };
-            check(&[matrix.rows(), matrix.columns()])?;
-            (matrix.to_dense()?.into_dyn(), is_complex)
-        };
-        Ok(Self { path, values: array.into_iter().collect(), is_complex })
+        Ok(match io::read_vector(path, rows)? {
+            io::Vector::Real(values) => {
+                Self { path, values: values.into_iter().map(Value::to_complex).collect(), is_complex: false }
+            }
+            io::Vector::Complex(values) => Self { path, values, is_complex: true },
+        })
     }
 
     fn narrow<T: Value>(&self) -> Result<Vec<T>> {
@@ -144,6 +127,9 @@ fn run_with<M: Value>(
 impl Job<'_> {
     fn narrow<M: Value, T: Value>(&self, matrix: &CsrMatrix<M>) -> Result<CsrMatrix<T>> {
         check_range::<T>(&self.arguments.matrix, matrix.values().iter().map(|value| value.to_complex()))?;
+        for diagonal in (0..matrix.rows()).map(|row| matrix.get(row, row).to_complex()) {
+            check_range::<T>(&self.arguments.matrix, [diagonal].into_iter())?;
+        }
         Ok(matrix.map(|value| T::from_complex(value.to_complex())))
     }
 
@@ -191,9 +177,9 @@ impl Job<'_> {
         })?;
         let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
         if let Some((row, column)) = error.as_ref().and_then(|_| matrix.find_asymmetry(SYMMETRY_TOLERANCE)) {
-            let (row, column) = (row + 1, column + 1);
+            let (row, column, kind) = (row + 1, column + 1, if T::IS_COMPLEX { "Hermitian" } else { "symmetric" });
             log::warn!(
-                "{}: the matrix is not symmetric: entries ({row}, {column}) and ({column}, {row}) differ",
+                "{}: the matrix is not {kind}: entry ({row}, {column}) does not mirror ({column}, {row})",
                 path.display()
             );
         }
