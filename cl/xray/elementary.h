@@ -17,9 +17,10 @@
 
 INLINE lanes nearest_integer(lanes x) { return (x + ROUNDER) - ROUNDER; }
 
-// The cosine and sine of 2 pi turns, from those of half the angle, which need no quadrants.
+// The cosine and sine of 2 pi turns. Each half turn flips the signs, and so the polynomials' errors too: any mean error
+// would add up over N atoms while the sum itself grows only as the root of N.
 INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
-    lanes x = turns - nearest_integer(turns), x2 = x * x;
+    lanes shifted = 2 * turns + ROUNDER, x = 2 * turns - (shifted - ROUNDER), x2 = x * x;
 #if REAL_BITS == 64
     lanes s = -2.113362735205297e-05, c = -0.0001004164642205389;
     s = s * x2 + 0.0004659870158043378, c = c * x2 + 0.0019278700526981333;
@@ -36,10 +37,8 @@ INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
     s = s * x2 - 5.16771008f, c = c * x2 - 4.93479280f;
     s = s * x2 + 3.14159264f, c = c * x2 + 0.99999995f;
 #endif
-    s *= x;
-    lanes twice = s + s;
-    *cosine = 1 - twice * s;
-    *sine = twice * c;
+    *cosine = as_lanes(as_bits(c) ^ (as_bits(shifted) << (REAL_BITS - 1)));
+    *sine = as_lanes(as_bits(s * x) ^ (as_bits(shifted) << (REAL_BITS - 1)));
 }
 
 // 2^x. It is exactly 0 below -LARGEST_EXPONENT, well before slow subnormal numbers, and stays finite above.

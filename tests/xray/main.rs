@@ -131,6 +131,13 @@ fn high_indices_keep_their_phase_in_single_precision() {
 }
 
 #[test]
+fn errors_do_not_add_up_over_many_atoms() {
+    let mut random = Random(6);
+    let atoms: Vec<_> = (0..400_000).map(|_| Atom::new("C", [(); 3].map(|()| random.uniform(0.0, 1.0)))).collect();
+    assert_every_plan_matches(&crystal(0), &atoms, &(1..9).map(|l| [2, 3, l]).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_run_may_start_where_its_terms_underflow() {
     let crystal = Crystal::from_symbol(UnitCell::cubic(4.0).unwrap(), "P 1").unwrap();
     let line: Vec<_> = (-14..2).map(|h| [h, 0, 0]).collect();
