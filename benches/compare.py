@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "sparse", "conv")
+ALGORITHMS = ("xray", "peaks", "sparse", "conv", "driver")
 Row = dict[str, Any]
 
 
@@ -49,14 +49,17 @@ def print_rows(algorithm: str, rows: list[Row], peers: list[Row], limits: Row) -
     ratios: dict[str, list[float]] = {}
     for row, peer in zip(rows, peers, strict=True):
         moving, computing = row["bytes"] / limits["bandwidth"], row["flops"] / limits["flops"][str(row["bits"])]
-        if moving > computing:
-            rate = f"{row['bytes'] / row['seconds'] / 1e9:.0f} GB/s"
-        else:
-            rate = f"{row['flops'] / row['seconds'] / 1e9:.0f} GFLOP/s"
-        ratio, share = peer["seconds"] / row["seconds"], max(moving, computing) / row["seconds"]
-        ratios.setdefault(row["problem"].get("layout", ""), []).append(ratio)
-        times = [duration(row["seconds"]), peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"]
-        print("| " + " | ".join([algorithm, row["workload"], *times, rate, f"{share:.0%}", row["plan"]]) + " |")
+        amount, unit = (row["bytes"], "GB/s") if moving > computing else (row["flops"], "GFLOP/s")
+        against_limit, against_peer = ["", ""], ["", "", ""]
+        if amount:
+            share = max(moving, computing) / row["seconds"]
+            against_limit = [f"{amount / row['seconds'] / 1e9:.0f} {unit}", f"{share:.0%}"]
+        if peer:
+            ratio = peer["seconds"] / row["seconds"]
+            ratios.setdefault(row["problem"].get("layout", ""), []).append(ratio)
+            against_peer = [peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"]
+        cells = [algorithm, row["workload"], duration(row["seconds"]), *against_peer, *against_limit, row["plan"]]
+        print(f"| {' | '.join(cells)} |")
     for layout in filter(None, ratios):
         mean = statistics.geometric_mean(ratios[layout])
         print(f"| {algorithm} | geometric mean, {layout} | | | | {mean:.2f} | | | |")
@@ -85,6 +88,10 @@ def main() -> int:
         for algorithm in options.algorithms or ALGORITHMS:
             script = f"{algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
             rows = json_lines([programs[algorithm]])
+            if algorithm == "driver":
+                # Its rows carry their own yardsticks.
+                print_rows(algorithm, rows, [row["problem"] for row in rows], limits)
+                continue
             peers = time_peer(options.pycbc_python if script == "peaks_cpu.py" else sys.executable, script, rows)
             has_failed |= any(peer["peer"] == "FAILED" for peer in peers)
             print_rows(algorithm, rows, peers, limits)

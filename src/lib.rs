@@ -3,22 +3,20 @@
 #[macro_use]
 mod error;
 #[macro_use]
-mod driver;
+pub mod driver;
 mod base;
 
+pub mod algebra;
 pub mod conv;
-
 pub mod peaks;
-
 pub mod sparse;
-
 pub mod xray;
 
 #[cfg(feature = "io")]
 pub mod io;
 
 pub use base::{Algorithm, Base, Compiled, Pinned, Resident};
-pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Properties, Real, Usage};
+pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Properties, Real, Usage, Value};
 pub use error::{Error, Result};
 
 // Their types appear in this crate's signatures.

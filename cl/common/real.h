@@ -21,7 +21,7 @@
 
 // Helpers must be inlined for their constant arguments to fold and their arrays to stay in registers.
 // Oclgrind cannot run the aliasing hints that inlining leaves behind.
-#if OCLGRIND
+#ifdef OCLGRIND
 #define INLINE static __attribute__((noinline))
 #else
 #define INLINE static inline __attribute__((always_inline))

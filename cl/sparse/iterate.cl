@@ -6,39 +6,7 @@
 // z is inverse_diagonal * r, formed on the fly, or r itself where `inverse_diagonal` is null.
 // Defines: WIDTH, GROUP_SIZE, REAL_BITS.
 
-// `count` is WIDTH except at the vector's end, where the missing lanes are 0.
-INLINE lanes load_pack(global const real* vector, size_t first, uint count) {
-    if (count == WIDTH) return load_aligned(vector + first);
-    Lanes pack = {(lanes)0};
-#pragma unroll
-    for (uint i = 0; i < WIDTH; i++) if (i < count) pack.lane[i] = vector[first + i];
-    return pack.all;
-}
-
-INLINE void store_pack(lanes value, global real* vector, size_t first, uint count) {
-    if (count == WIDTH) {
-        store_aligned(value, vector + first);
-        return;
-    }
-    Lanes pack = {value};
-#pragma unroll
-    for (uint i = 0; i < WIDTH; i++) if (i < count) vector[first + i] = pack.lane[i];
-}
-
-#define LOAD(vector) load_pack(vector, first, count)
-#define STORE(vector, value) store_pack(value, vector, first, count)
 #define PRECONDITIONED(value) (inverse_diagonal ? LOAD(inverse_diagonal) * (value) : (value))
-
-// Runs the statements, which use LOAD and STORE, on this work-item's packs. The first also takes the ragged end.
-#define FOR_EACH_PACK(statements)                                 \
-    FOR_SHARE_OF(pack, length / WIDTH) {                          \
-        const size_t first = (size_t)pack * WIDTH, count = WIDTH; \
-        statements                                                \
-    }                                                             \
-    if (get_global_id(0) == 0 && length % WIDTH != 0) {           \
-        const size_t count = length % WIDTH, first = length - count; \
-        statements                                                \
-    }
 
 // alpha = rz / pq, r -= alpha q, and shares of (r . z, r . r).
 kernel void update_residual(global real* restrict r, global const real* restrict q,

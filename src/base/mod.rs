@@ -78,7 +78,7 @@ impl<T> Base<T> {
 impl<A: Algorithm> Base<Compiled<A>> {
     /// Checks the algorithm's settings and builds its general program.
     pub fn new(device: &Device, algorithm: A) -> Result<Self> {
-        device.program(&algorithm.source(device.properties())?)?;
+        device.compile(&algorithm.source(device.properties())?)?;
         Ok(Self { device: device.clone(), state: Compiled { algorithm } })
     }
 

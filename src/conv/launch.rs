@@ -45,7 +45,7 @@ struct Recipe {
 }
 
 fn source(files: &[SourceFile], layout: Layout, [height, width]: [usize; 2]) -> Source {
-    Source::new(files)
+    Source::built_in(files)
         .define("CHANNELS_LAST", layout == Layout::Nhwc)
         .define("FILTER_SIZE_Y", height)
         .define("FILTER_SIZE_X", width)
@@ -98,7 +98,7 @@ impl Recipe {
                 let (steps, group_size) = (problem.depth().div_ceil(depth), tile[0] / item[0] * (tile[1] / item[1]));
                 Self {
                     // The table of taps stands in for the filter's size, so one program serves them all.
-                    source: Source::new(&[GEOMETRY, cl_file!("conv/tiles.cl")])
+                    source: Source::built_in(&[GEOMETRY, cl_file!("conv/tiles.cl")])
                         .define("CHANNELS_LAST", problem.channels_last())
                         .define("TILE_PIXELS", tile[0])
                         .define("TILE_FILTERS", tile[1])
@@ -164,7 +164,7 @@ impl Packing {
     fn new(device: &Device, problem: &Problem, sizes @ [set, panel, depth]: [usize; 3]) -> Result<Self> {
         let count = (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth);
         index_u32(count, "the number of packed weights")?;
-        let program = device.program(&general_source(problem.settings.layout, problem.filter_size))?;
+        let program = device.compile(&general_source(problem.settings.layout, problem.filter_size))?;
         Ok(Self {
             kernel: program.kernel("pack_filters", device.properties().group_size(128))?,
             // The last value stays 0, for taps outside the image to read.
@@ -180,7 +180,7 @@ impl Workspace {
         index_u32(recipe.items.div_ceil(recipe.group_size), "the number of work-groups")?;
         Ok(Self {
             output: DeviceArray::zeros(device, problem.output_shape())?,
-            convolve: device.program(&recipe.source)?.kernel(recipe.kernel, recipe.group_size)?,
+            convolve: device.compile(&recipe.source)?.kernel(recipe.kernel, recipe.group_size)?,
             items: recipe.items,
             geometry: problem.geometry(),
             packing: recipe.packing.map(|sizes| Packing::new(device, problem, sizes)).transpose()?,

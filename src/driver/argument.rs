@@ -1,195 +1,203 @@
-//! Kernel arguments, and their check against the kernel's parameters.
-//!
-//! `ocl`'s own check matches substrings of type names, so it refuses right arguments and accepts wrong ones.
+//! What can be given to a kernel.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::marker::PhantomData;
-use std::ptr::null;
 
-use ndarray::Dimension;
-use ocl::ffi;
+use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix1};
 
-use super::info;
 use super::{Device, DeviceArray, Element, Memory, Scalar};
 use crate::Result;
 
-/// A kernel's arguments: `&array` to read, `&mut array` to write, `Option`s of those (`None` is a null pointer),
-/// numbers and [`Local`] memory.
+/// A kernel's arguments, in the order of its parameters. [`Argument`](crate::driver::Argument) lists what they can be.
+#[macro_export]
 macro_rules! args {
     ($($argument:expr),* $(,)?) => { &[$(&$argument as &dyn $crate::driver::Argument),*] };
 }
 
-pub(crate) trait Argument {
-    fn value(&self) -> Value<'_>;
+/// Something that a kernel's parameter can take.
+///
+/// | Parameter | Argument |
+/// |---|---|
+/// | `int`, `float`, `double2`, ... | The number of that exact type; a `Complex` for two floats |
+/// | A struct, or another vector | [`ByValue`] |
+/// | `global const T*`, `constant T*` | `&DeviceArray`, [`In`], or `None` for a null pointer |
+/// | `global T*` | `&mut DeviceArray`, [`Out`], [`InOut`] or `None` |
+/// | `local T*` | [`Local`] |
+/// | `image2d_t`, `sampler_t` | A reference to an [`Image`](super::Image) or a [`Sampler`](super::Sampler) |
+///
+/// An array fits a pointer to its element, to a vector of that element, or to any struct.
+pub trait Argument {
+    /// Its type cannot be named elsewhere, which seals the trait.
+    #[doc(hidden)]
+    fn value(&self) -> ArgumentValue<'_>;
 }
 
-pub(crate) struct Value<'a> {
-    kind: Kind<'a>,
-    scalar: Option<Scalar>,
-    bytes: usize,
+pub struct ArgumentValue<'a> {
+    pub(super) kind: Kind<'a>,
+    pub(super) scalar: Option<Scalar>,
+    pub(super) bytes: usize,
 }
 
-enum Kind<'a> {
+pub(super) enum Kind<'a> {
     Number(*const c_void),
-    Array { memory: ffi::cl_mem, device: &'a Device, writable: bool },
-    Null,
+    Array { handle: &'a ocl::core::Mem, device: &'a Device, writable: bool },
+    Host { array: &'a dyn HostArgument, writable: bool },
+    Image { handle: &'a ocl::core::Mem, device: &'a Device, writable: bool },
+    Sampler { handle: &'a ocl::core::Sampler, device: &'a Device },
     Local,
+    Null,
 }
 
-/// Local memory for a number of elements.
-pub(crate) struct Local<T>(usize, PhantomData<T>);
+impl<'a> ArgumentValue<'a> {
+    fn of<T: Element>(kind: Kind<'a>, len: usize) -> Self {
+        Self { kind, scalar: T::SCALAR, bytes: len.saturating_mul(size_of::<T>()) }
+    }
 
-impl<T> Local<T> {
-    pub(crate) fn new(elements: usize) -> Self {
+    pub(crate) fn array<T: Element>(array: &'a Memory<T>, writable: bool) -> Self {
+        Self::of::<T>(Kind::Array { handle: array.buffer().as_core(), device: array.device(), writable }, array.len())
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let element = self.scalar.map_or("struct", |scalar| scalar.0);
+        match self.kind {
+            Kind::Number(_) => format!("a value of {} bytes of {element}", self.bytes),
+            Kind::Array { .. } | Kind::Host { .. } => format!("an array of {element}"),
+            Kind::Image { .. } => "an image".into(),
+            Kind::Sampler { .. } => "a sampler".into(),
+            Kind::Local => format!("local memory of {element}"),
+            Kind::Null => "a null pointer".into(),
+        }
+    }
+}
+
+impl<T: Element> Argument for T {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::of::<T>(Kind::Number(std::ptr::from_ref(self).cast()), 1)
+    }
+}
+
+impl<T: Element, D: Dimension> Argument for &DeviceArray<T, D> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::array(self.memory(), false)
+    }
+}
+
+impl<T: Element, D: Dimension> Argument for &mut DeviceArray<T, D> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::array(self.memory(), true)
+    }
+}
+
+impl<T: Element> Argument for &Memory<T> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::array(self, false)
+    }
+}
+
+impl<A: Argument> Argument for Option<A> {
+    fn value(&self) -> ArgumentValue<'_> {
+        self.as_ref().map_or(ArgumentValue { kind: Kind::Null, scalar: None, bytes: 0 }, A::value)
+    }
+}
+
+/// A `#[repr(C)]` struct, or an array for a vector such as `float4`. Its size is checked against the parameter's; its
+/// fields must agree, and OpenCL aligns a vector to its whole size.
+#[derive(Clone, Copy, Debug)]
+pub struct ByValue<T: Copy>(pub T);
+
+impl<T: Copy> Argument for ByValue<T> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue { kind: Kind::Number(std::ptr::from_ref(&self.0).cast()), scalar: None, bytes: size_of::<T>() }
+    }
+}
+
+/// Local memory, which CUDA calls dynamic shared memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Local<T>(usize, PhantomData<T>);
+
+impl<T: Element> Local<T> {
+    /// Room for this many elements in each work-group.
+    pub fn new(elements: usize) -> Self {
         Self(elements, PhantomData)
     }
 }
 
 impl<T: Element> Argument for Local<T> {
-    fn value(&self) -> Value<'_> {
-        Value { kind: Kind::Local, scalar: T::SCALAR, bytes: self.0.max(1).saturating_mul(size_of::<T>()) }
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::of::<T>(Kind::Local, self.0.max(1))
     }
 }
 
-impl<T: Element> Argument for T {
-    fn value(&self) -> Value<'_> {
-        Value { kind: Kind::Number(std::ptr::from_ref(self).cast()), scalar: T::SCALAR, bytes: size_of::<T>() }
+/// Brings a kernel's results back to the host, and keeps the device's copy alive until then.
+pub(super) type Retrieve<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
+
+/// A host array that is copied for one launch.
+pub(super) trait HostArgument {
+    fn stage(&self, device: &Device) -> Result<(ocl::ffi::cl_mem, Retrieve<'_>)>;
+}
+
+/// A host array that is copied to the device before the launch.
+#[derive(Debug)]
+pub struct In<'a, T, D: Dimension = Ix1>(ArrayView<'a, T, D>);
+
+/// A host array that the kernel fills. It starts as zeros on the device, and the launch waits to copy it back.
+#[derive(Debug)]
+pub struct Out<'a, T, D: Dimension = Ix1>(RefCell<ArrayViewMut<'a, T, D>>);
+
+/// A host array that is copied to the device before the launch, which then waits to copy it back.
+#[derive(Debug)]
+pub struct InOut<'a, T, D: Dimension = Ix1>(RefCell<ArrayViewMut<'a, T, D>>);
+
+impl<'a, T: Element, D: Dimension> In<'a, T, D> {
+    /// Takes a reference to a slice, a `Vec` or an `ndarray` array, or a view. The kernel sees it in row-major order.
+    pub fn new(values: impl Into<ArrayView<'a, T, D>>) -> Self {
+        Self(values.into())
     }
 }
 
-impl<T: Element, D: Dimension> Argument for &DeviceArray<T, D> {
-    fn value(&self) -> Value<'_> {
-        Value::array(self.memory(), false)
+impl<T: Element, D: Dimension> HostArgument for In<'_, T, D> {
+    fn stage(&self, device: &Device) -> Result<(ocl::ffi::cl_mem, Retrieve<'_>)> {
+        let array = DeviceArray::from_host(device, self.0.view())?;
+        let raw = array.memory().raw();
+        let keep = move || {
+            drop(array);
+            Ok(())
+        };
+        Ok((raw, Box::new(keep)))
     }
 }
 
-impl<T: Element, D: Dimension> Argument for &mut DeviceArray<T, D> {
-    fn value(&self) -> Value<'_> {
-        Value::array(self.memory(), true)
+impl<T: Element, D: Dimension> Argument for In<'_, T, D> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::of::<T>(Kind::Host { array: self, writable: false }, self.0.len())
     }
 }
 
-impl<T: Element> Argument for &Memory<T> {
-    fn value(&self) -> Value<'_> {
-        Value::array(self, false)
-    }
-}
-
-impl<A: Argument> Argument for Option<A> {
-    fn value(&self) -> Value<'_> {
-        self.as_ref().map_or(Value { kind: Kind::Null, scalar: None, bytes: 0 }, A::value)
-    }
-}
-
-impl<'a> Value<'a> {
-    fn array<T: Element>(array: &'a Memory<T>, writable: bool) -> Self {
-        let kind = Kind::Array { memory: array.raw(), device: array.device(), writable };
-        Self { kind, scalar: T::SCALAR, bytes: array.bytes() }
-    }
-
-    pub(super) fn local_bytes(&self) -> usize {
-        if matches!(self.kind, Kind::Local) { self.bytes } else { 0 }
-    }
-
-    /// The size and pointer for `clSetKernelArg`.
-    pub(super) fn raw(&self) -> (usize, *const c_void) {
-        match &self.kind {
-            Kind::Number(value) => (self.bytes, *value),
-            Kind::Array { memory, .. } => (size_of::<ffi::cl_mem>(), std::ptr::from_ref(memory).cast()),
-            Kind::Null => (size_of::<ffi::cl_mem>(), null()),
-            Kind::Local => (self.bytes, null()),
-        }
-    }
-
-    fn describe(&self) -> String {
-        let element = self.scalar.map_or("struct", |scalar| scalar.0);
-        match self.kind {
-            Kind::Number(_) => format!("a value of {} bytes of {element}", self.bytes),
-            Kind::Array { .. } => format!("an array of {element}"),
-            Kind::Null => "a null pointer".into(),
-            Kind::Local => format!("local memory of {element}"),
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Space {
-    Global,
-    Constant,
-    Local,
-    Private,
-}
-
-/// What a kernel declares about one parameter.
-pub(super) struct Parameter {
-    /// Such as "parameter `x` (global float*) of kernel `scale`".
-    pub(super) title: String,
-    /// `None` where the runtime does not say.
-    space: Option<Space>,
-    scalar: Option<Scalar>,
-    may_write: bool,
-}
-
-impl Parameter {
-    /// # Safety
-    /// `kernel` must be a live handle.
-    pub(super) unsafe fn list(kernel: ffi::cl_kernel, kernel_name: &str) -> Vec<Self> {
-        // SAFETY: the kernel is alive, and `info` passes a buffer of the size that it states.
-        let count = info::number::<u32>(|size, value, written| unsafe {
-            ffi::clGetKernelInfo(kernel, ffi::CL_KERNEL_NUM_ARGS, size, value, written)
-        });
-        let indices = 0..count.unwrap_or(0);
-        let ask = |index, question| {
-            // SAFETY: as above.
-            move |size, value, written| unsafe {
-                ffi::clGetKernelArgInfo(kernel, index, question, size, value, written)
+macro_rules! written_host_argument {
+    ($name:ident, |$device:ident, $view:ident| $start:expr) => {
+        impl<'a, T: Element, D: Dimension> $name<'a, T, D> {
+            /// Takes a mutable reference to a slice, a `Vec` or an `ndarray` array, or a mutable view. The kernel sees it
+            /// in row-major order.
+            pub fn new(values: impl Into<ArrayViewMut<'a, T, D>>) -> Self {
+                Self(RefCell::new(values.into()))
             }
-        };
-        let is_const = |index| {
-            let qualifiers = info::number::<u64>(ask(index, ffi::CL_KERNEL_ARG_TYPE_QUALIFIER));
-            qualifiers.unwrap_or(0) & ffi::CL_KERNEL_ARG_TYPE_CONST != 0
-        };
-        // A runtime that reports `const` nowhere may just not report it.
-        let reports_const = indices.clone().any(is_const);
-        let parameter = |index| {
-            let name = info::text(ask(index, ffi::CL_KERNEL_ARG_NAME)).unwrap_or_else(|| format!("#{index}"));
-            let type_name = info::text(ask(index, ffi::CL_KERNEL_ARG_TYPE_NAME)).unwrap_or_default();
-            let (space, prefix) = match info::number::<u32>(ask(index, ffi::CL_KERNEL_ARG_ADDRESS_QUALIFIER)) {
-                Some(ffi::CL_KERNEL_ARG_ADDRESS_GLOBAL) => (Some(Space::Global), "global "),
-                Some(ffi::CL_KERNEL_ARG_ADDRESS_CONSTANT) => (Some(Space::Constant), "constant "),
-                Some(ffi::CL_KERNEL_ARG_ADDRESS_LOCAL) => (Some(Space::Local), "local "),
-                Some(ffi::CL_KERNEL_ARG_ADDRESS_PRIVATE) => (Some(Space::Private), ""),
-                _ => (None, ""),
-            };
-            Self {
-                title: format!("parameter `{name}` ({prefix}{type_name}) of kernel `{kernel_name}`"),
-                space,
-                scalar: Scalar::parse(&type_name),
-                may_write: reports_const && space == Some(Space::Global) && !is_const(index),
-            }
-        };
-        indices.map(parameter).collect()
-    }
-
-    pub(super) fn accept(&self, value: &Value<'_>, device: &Device) -> Result<()> {
-        let title = &self.title;
-        let right_space = self.space.is_none_or(|space| match value.kind {
-            Kind::Number(_) => space == Space::Private,
-            Kind::Array { .. } | Kind::Null => matches!(space, Space::Global | Space::Constant),
-            Kind::Local => space == Space::Local,
-        });
-        let right_type = self.scalar.zip(value.scalar).is_none_or(|(declared, given)| declared == given);
-        ensure_input!(right_space && right_type, "{title} was given {}", value.describe());
-        if let Kind::Array { device: owner, writable, .. } = value.kind {
-            device.ensure_same(owner, title)?;
-            ensure_input!(writable || !self.may_write, "{title} is not const, so it needs a `&mut` array");
-            let limit = device.properties().constant_memory_bytes;
-            ensure_supported!(
-                self.space != Some(Space::Constant) || value.bytes <= limit,
-                "{title} takes at most {limit} bytes, but the array has {}",
-                value.bytes
-            );
         }
-        Ok(())
-    }
+
+        impl<T: Element, D: Dimension> HostArgument for $name<'_, T, D> {
+            fn stage(&self, $device: &Device) -> Result<(ocl::ffi::cl_mem, Retrieve<'_>)> {
+                let $view = self.0.borrow();
+                let array: DeviceArray<T, D> = $start?;
+                Ok((array.memory().raw(), Box::new(move || array.read_into(self.0.borrow_mut().view_mut()))))
+            }
+        }
+
+        impl<T: Element, D: Dimension> Argument for $name<'_, T, D> {
+            fn value(&self) -> ArgumentValue<'_> {
+                ArgumentValue::of::<T>(Kind::Host { array: self, writable: true }, self.0.borrow().len())
+            }
+        }
+    };
 }
+written_host_argument!(Out, |device, view| DeviceArray::zeros(device, view.raw_dim()));
+written_host_argument!(InOut, |device, view| DeviceArray::from_host(device, view.view()));

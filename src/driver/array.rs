@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ndarray::{Array, Dimension, IntoDimension, Ix1};
+use ndarray::{Array, ArrayViewMut, Dimension, IntoDimension, Ix1};
 
 use super::memory::{Memory, byte_size};
 use super::{ArrayInput, Device, Element};
@@ -20,8 +20,8 @@ use crate::{Error, Result};
 /// # Ok::<(), clathra::Error>(())
 /// ```
 pub struct DeviceArray<T: Element, D: Dimension = Ix1> {
-    memory: Memory<T>,
-    dim: D,
+    pub(super) memory: Memory<T>,
+    pub(super) dim: D,
 }
 
 impl<T: Element, D: Dimension> DeviceArray<T, D> {
@@ -116,7 +116,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         values.ensure_fits(self, "the array to copy")?;
         match values {
             ArrayInput::Host(view) => self.memory.write(view),
-            ArrayInput::Device(source) => self.memory.copy_at(0, &source.memory, 0..source.len()),
+            ArrayInput::Device(source) => self.memory.copy_from(&source.memory),
         }
     }
 
@@ -134,6 +134,16 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         values.resize(self.len(), T::default());
         self.memory.read_at(0, &mut values)?;
         Ok(values)
+    }
+
+    /// Like [`to_host`](Self::to_host), into the caller's own slice, `ndarray` array or view of the same shape.
+    pub fn read_into<'a>(&self, target: impl Into<ArrayViewMut<'a, T, D>>) -> Result<()> {
+        let mut target = target.into();
+        ArrayInput::from(target.view()).ensure_fits(self, "the host array")?;
+        match target.as_slice_mut() {
+            Some(slice) => self.memory.read_at(0, slice),
+            None => self.to_host().map(|values| target.assign(&values)),
+        }
     }
 
     pub(crate) fn memory(&self) -> &Memory<T> {

@@ -1,14 +1,16 @@
 //! A handle to one context, one in-order queue and a program cache.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use lazy_static::lazy_static;
 use ocl::ffi;
 
+use super::lane::{Lane, Lanes};
 use super::program::ProgramCache;
-use super::status::{Owned, check, guarded};
+use super::status::{Owned, guarded};
+use super::usage::{Counters, Usage};
 use super::{Properties, discovery, fork, info, lock};
 use crate::{Error, Result};
 
@@ -21,43 +23,19 @@ lazy_static! {
 ///
 /// Work runs in the order in which it was submitted; anything that returns data to the host waits for it.
 #[derive(Clone)]
-pub struct Device(pub(super) Arc<Shared>);
+pub struct Device {
+    pub(super) lane: Arc<Lane>,
+    pub(super) shared: Arc<Shared>,
+}
 
 pub(super) struct Shared {
     pub(super) programs: ProgramCache,
-    pub(super) queue: Owned<ocl::Queue>,
+    pub(super) lanes: Lanes,
     pub(super) context: Owned<ocl::Context>,
     pub(super) hardware: ocl::Device,
     pub(super) counters: Counters,
     properties: Properties,
-}
-
-#[derive(Default)]
-pub(super) struct Counters {
-    programs_built: AtomicU64,
-    launches: AtomicU64,
-    allocations: AtomicU64,
-    bytes_in_use: AtomicU64,
-    peak_bytes: AtomicU64,
-    bytes_to_host: AtomicU64,
-}
-
-/// What a device has done since it was opened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Programs compiled; those taken from the cache do not count.
-    pub programs_built: u64,
-    /// Kernels launched.
-    pub launches: u64,
-    /// Arrays allocated.
-    pub allocations: u64,
-    /// The size of the arrays that exist now.
-    pub bytes_in_use: u64,
-    /// The most that `bytes_in_use` has been.
-    pub peak_bytes: u64,
-    /// Data copied from the device to the host.
-    pub bytes_to_host: u64,
+    is_debugging: AtomicBool,
 }
 
 impl Device {
@@ -86,7 +64,7 @@ impl Device {
 
     /// Opens the same hardware again, with a context, queue, program cache and [`usage`](Self::usage) of its own.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.0.hardware, false)
+        Self::open(self.shared.hardware, false)
     }
 
     /// Works on the caller's own in-order queue, so that the caller's kernels and this library's run in sequence.
@@ -109,7 +87,7 @@ impl Device {
         let _alone = lock(&discovery::START_UP);
         let open = lock(&OPEN).iter().filter_map(Weak::upgrade).find(|open| reusable && open.hardware == hardware);
         if let Some(shared) = open {
-            return Ok(Self(shared));
+            return Ok(Self::on_main(shared));
         }
         let (context, queue) = guarded("opening the device", || {
             let ocl::enums::DeviceInfoResult::Platform(platform) = hardware.info(ocl::enums::DeviceInfo::Platform)?
@@ -117,7 +95,7 @@ impl Device {
                 return Err("the device names no platform".into());
             };
             let context = ocl::Context::builder().platform(platform.into()).devices(hardware).build()?;
-            let queue = ocl::Queue::new(&context, hardware, None)?;
+            let queue = timed_queue(&context, hardware)?;
             Ok((context, queue))
         })?;
         Ok(Self::register(context, queue, hardware, reusable))
@@ -126,62 +104,82 @@ impl Device {
     fn register(context: ocl::Context, queue: ocl::Queue, hardware: ocl::Device, reusable: bool) -> Self {
         let shared = Arc::new(Shared {
             programs: ProgramCache::default(),
-            queue: Owned::new(queue),
+            lanes: Lanes::new(queue),
             context: Owned::new(context),
             hardware,
             counters: Counters::default(),
             properties: Properties::of(hardware),
+            is_debugging: std::env::var_os("CLATHRA_DEBUG")
+                .is_some_and(|value| !value.is_empty() && value != "0")
+                .into(),
         });
         if reusable {
             let mut open = lock(&OPEN);
             open.retain(|device| device.strong_count() > 0);
             open.push(Arc::downgrade(&shared));
         }
-        Self(shared)
+        Self::on_main(shared)
     }
 
-    /// The queue that all work goes through, for the caller's own `ocl` code.
+    /// This handle's queue, for the caller's own `ocl` code. What that queues is not ordered with other streams.
     pub fn queue(&self) -> &ocl::Queue {
-        &self.0.queue
+        &self.lane.queue
     }
 
     /// The device's description and limits.
     pub fn properties(&self) -> &Properties {
-        &self.0.properties
+        &self.shared.properties
     }
 
     /// The device's name.
     pub fn name(&self) -> &str {
-        &self.0.properties.name
+        &self.shared.properties.name
     }
 
-    /// Waits until all submitted work is done.
+    /// Waits until all work submitted here is done. On the main queue that includes all streams.
     pub fn finish(&self) -> Result<()> {
-        self.0.finish()
+        self.shared.lanes.catch_up(&self.lane)?;
+        self.lane.finish()
     }
 
     /// Counts of programs, launches and memory.
     pub fn usage(&self) -> Usage {
-        let counters = &self.0.counters;
-        Usage {
-            programs_built: counters.programs_built.load(Relaxed),
-            launches: counters.launches.load(Relaxed),
-            allocations: counters.allocations.load(Relaxed),
-            bytes_in_use: counters.bytes_in_use.load(Relaxed),
-            peak_bytes: counters.peak_bytes.load(Relaxed),
-            bytes_to_host: counters.bytes_to_host.load(Relaxed),
-        }
+        self.shared.counters.usage()
     }
 
-    /// The queue for a raw call.
-    pub(super) fn raw_queue(&self) -> Result<ffi::cl_command_queue> {
-        self.0.raw_queue()
+    /// Makes every launch wait for its kernel, so that an error names the kernel that failed. On a CPU, where a stray
+    /// access ends the process, each name also goes to standard error first. `CLATHRA_DEBUG=1` turns it on from the start.
+    pub fn set_debugging(&self, is_on: bool) {
+        self.shared.is_debugging.store(is_on, Relaxed);
     }
 
-    /// Fails unless work on `other` is ordered with work on `self`. `what` names the array in the message.
+    pub(super) fn is_debugging(&self) -> bool {
+        self.shared.is_debugging.load(Relaxed)
+    }
+
+    /// The handle to the main queue.
+    pub(super) fn main(&self) -> Self {
+        Self::on_main(self.shared.clone())
+    }
+
+    fn on_main(shared: Arc<Shared>) -> Self {
+        Self { lane: shared.lanes.main.clone(), shared }
+    }
+
+    pub(super) fn raw_context(&self) -> ffi::cl_context {
+        self.shared.context.as_core().as_ptr()
+    }
+
+    /// Every command goes to the queue through this, which keeps its order with the other queues.
+    pub(super) fn submit<R>(&self, enqueue: impl FnOnce(ffi::cl_command_queue) -> Result<R>) -> Result<R> {
+        self.shared.lanes.catch_up(&self.lane)?;
+        enqueue(self.lane.raw()).inspect(|_| self.shared.lanes.count(&self.lane))
+    }
+
+    /// Fails unless both are the same device, or streams of it. `what` names the array in the message.
     pub(crate) fn ensure_same(&self, other: &Self, what: &str) -> Result<()> {
         ensure_input!(
-            self == other,
+            self.shared.lanes.main.raw() == other.shared.lanes.main.raw(),
             "{what} must be on the device that runs the work, {}, but belongs to another handle, to {}; \
              copy it through the host",
             self.name(),
@@ -191,7 +189,7 @@ impl Device {
     }
 }
 
-/// Handles are equal when they share a queue, and so can share arrays.
+/// Handles are equal when they share a queue.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
         self.queue().as_core().as_ptr() == other.queue().as_core().as_ptr()
@@ -212,46 +210,7 @@ impl fmt::Display for Device {
     }
 }
 
-impl Shared {
-    fn raw_queue(&self) -> Result<ffi::cl_command_queue> {
-        fork::ensure_not_forked()?;
-        Ok(self.queue.as_core().as_ptr())
-    }
-
-    fn finish(&self) -> Result<()> {
-        // SAFETY: the queue lives as long as `self`.
-        check(unsafe { ffi::clFinish(self.raw_queue()?) }, "waiting for the device")
-    }
-}
-
-impl Drop for Shared {
-    // No runtime thread may still be at work when the process ends.
-    fn drop(&mut self) {
-        if let Err(error) = self.finish() {
-            log::warn!("{error}");
-        }
-    }
-}
-
-impl Counters {
-    pub(super) fn built_program(&self) {
-        self.programs_built.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn launched(&self) {
-        self.launches.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn allocated(&self, bytes: u64) {
-        self.allocations.fetch_add(1, Relaxed);
-        self.peak_bytes.fetch_max(self.bytes_in_use.fetch_add(bytes, Relaxed) + bytes, Relaxed);
-    }
-
-    pub(super) fn freed(&self, bytes: u64) {
-        self.bytes_in_use.fetch_sub(bytes, Relaxed);
-    }
-
-    pub(super) fn downloaded(&self, bytes: usize) {
-        self.bytes_to_host.fetch_add(bytes as u64, Relaxed);
-    }
+/// A queue whose events have times.
+pub(super) fn timed_queue(context: &ocl::Context, hardware: ocl::Device) -> ocl::Result<ocl::Queue> {
+    ocl::Queue::new(context, hardware, Some(ocl::CommandQueueProperties::new().profiling()))
 }

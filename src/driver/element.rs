@@ -12,16 +12,43 @@ pub trait Sealed {}
 pub struct Scalar(pub(super) &'static str);
 
 impl Scalar {
-    /// The component of a type as a runtime spells it, such as `float4` or `unsigned int`.
+    /// With their sizes, in the order of `cl/driver/probe_types.cl`.
+    pub(super) const ALL: [(Self, usize); 11] = [
+        (Self("char"), 1),
+        (Self("uchar"), 1),
+        (Self("short"), 2),
+        (Self("ushort"), 2),
+        (Self("int"), 4),
+        (Self("uint"), 4),
+        (Self("long"), 8),
+        (Self("ulong"), 8),
+        (Self("float"), 4),
+        (Self("double"), 8),
+        (Self("half"), 2),
+    ];
+
+    /// The component and the size of a type as a runtime spells it, such as `float4` or `unsigned int`.
     /// `None` for a struct or a typedef.
-    pub(super) fn parse(type_name: &str) -> Option<Self> {
+    pub(super) fn parse(type_name: &str) -> Option<(Self, usize)> {
         let name = type_name.replace("unsigned ", "u");
-        let name = name.trim_end_matches(['*', ' ']).trim_end_matches(|c: char| c.is_ascii_digit());
-        ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"]
-            .into_iter()
-            .find(|&known| known == name)
-            .map(Self)
+        let (name, width) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let width = match width {
+            "" => 1,
+            "2" => 2,
+            "3" | "4" => 4,
+            "8" => 8,
+            "16" => 16,
+            _ => return None,
+        };
+        Self::ALL.into_iter().find(|(scalar, _)| scalar.0 == name).map(|(scalar, bytes)| (scalar, bytes * width))
     }
+}
+
+/// An element's type in OpenCL C.
+pub(crate) fn type_name<T: Element>() -> String {
+    let (scalar, bytes) =
+        Scalar::ALL.into_iter().find(|&(scalar, _)| Some(scalar) == T::SCALAR).unwrap_or(Scalar::ALL[1]);
+    format!("{}{}", scalar.0, if size_of::<T>() > bytes { "2" } else { "" })
 }
 
 /// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f32`, `f64` and their

@@ -1,6 +1,5 @@
 //! Device memory without a shape: allocation and copies.
 
-use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use ndarray::{ArrayView, Dimension};
@@ -23,11 +22,20 @@ pub struct Memory<T: Element> {
 impl<T: Element> Memory<T> {
     /// Room for an array of this shape, with arbitrary values.
     pub(super) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::allocate_with(device, shape, ocl::MemFlags::new().read_write())
+    }
+
+    /// The same, in page-locked host memory.
+    pub(super) fn allocate_on_host(device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::allocate_with(device, shape, ocl::MemFlags::new().read_write().alloc_host_ptr())
+    }
+
+    fn allocate_with(device: &Device, shape: &[usize], flags: ocl::MemFlags) -> Result<Self> {
         let bytes = checked_bytes::<T>(device, shape)?;
         // OpenCL has no empty buffers.
         let length = bytes.max(size_of::<T>()) / size_of::<T::Storage>();
         let buffer = guarded("allocating an array", || {
-            ocl::Buffer::builder().queue(device.queue().clone()).len(length).build()
+            ocl::Buffer::builder().queue(device.queue().clone()).flags(flags).len(length).build()
         })?;
         Ok(Self::counted(device, buffer, bytes))
     }
@@ -45,7 +53,7 @@ impl<T: Element> Memory<T> {
             })
         };
         ensure_input!(
-            ask(ffi::CL_MEM_CONTEXT) == Some(device.0.context.as_core().as_ptr() as usize),
+            ask(ffi::CL_MEM_CONTEXT) == Some(device.raw_context() as usize),
             "the buffer belongs to another OpenCL context than the device; make the device with `Device::from_queue`"
         );
         ensure_input!(
@@ -56,7 +64,7 @@ impl<T: Element> Memory<T> {
     }
 
     fn counted(device: &Device, buffer: ocl::Buffer<T::Storage>, bytes: usize) -> Self {
-        device.0.counters.allocated(bytes as u64);
+        device.shared.counters.allocated(bytes as u64);
         Self { buffer: Owned::new(buffer), len: bytes / size_of::<T>(), device: device.clone() }
     }
 
@@ -87,74 +95,45 @@ impl<T: Element> Memory<T> {
         }
         // The pattern's size must be a power of two that divides the array's; a longer one fills faster.
         let (zeros, pattern) = ([0u8; 16], 1 << self.bytes().trailing_zeros().min(4));
-        let (queue, buffer) = (self.device().raw_queue()?, self.raw());
+        let (buffer, zeros, bytes) = (self.raw(), zeros.as_ptr().cast(), self.bytes());
         // SAFETY: the range lies in the buffer, and the runtime copies the pattern before it returns.
-        let status = unsafe {
-            ffi::clEnqueueFillBuffer(
-                queue,
-                buffer,
-                zeros.as_ptr().cast(),
-                pattern,
-                0,
-                self.bytes(),
-                0,
-                null(),
-                null_mut(),
-            )
-        };
-        check(status, "clearing an array")
+        self.enqueue("clearing an array", |queue| unsafe {
+            ffi::clEnqueueFillBuffer(queue, buffer, zeros, pattern, 0, bytes, 0, null(), null_mut())
+        })
     }
 
     /// Overwrites the elements from `start` on, and waits until `values` has been read.
     pub(crate) fn write_at(&mut self, start: usize, values: &[T]) -> Result<()> {
         let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
-        let (queue, host) = (self.device().raw_queue()?, values.as_ptr().cast());
+        let host = values.as_ptr().cast();
         // SAFETY: the range lies in the buffer and in `values`, and the call blocks while it uses them.
-        let status = unsafe {
+        self.enqueue("copying an array to the device", |queue| unsafe {
             ffi::clEnqueueWriteBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
-        };
-        check(status, "copying an array to the device")
+        })
     }
 
     /// Waits for earlier work and fills `values` with the elements from `start` on.
     pub(crate) fn read_at(&self, start: usize, values: &mut [T]) -> Result<()> {
-        // SAFETY: `values` has room for its own length, and without an event the call blocks while it writes.
-        unsafe { self.enqueue_read(start, values.len(), values.as_mut_ptr(), None) }
+        let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
+        let host = values.as_mut_ptr().cast();
+        self.device.shared.counters.downloaded(bytes);
+        // SAFETY: as in `write_at`, and any bits are a valid `T`.
+        self.enqueue("copying an array to the host", |queue| unsafe {
+            ffi::clEnqueueReadBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
+        })
     }
 
-    /// Copies `count` elements to `host`. With an `event` it does not wait, and sets it unless `count` is 0.
-    ///
-    /// # Safety
-    /// `host` must have room for `count` elements, and stay untouched until the copy is done.
-    pub(super) unsafe fn enqueue_read(
-        &self,
-        start: usize,
-        count: usize,
-        host: *mut T,
-        event: Option<&mut ffi::cl_event>,
-    ) -> Result<()> {
-        let Some((offset, bytes)) = self.byte_range(start, count)? else { return Ok(()) };
-        let (queue, blocking) = (self.device().raw_queue()?, u32::from(event.is_none()));
-        let event = event.map_or(null_mut(), std::ptr::from_mut);
-        self.device().0.counters.downloaded(bytes);
-        // SAFETY: the range lies in the buffer, the caller answers for `host`, and any bits are a valid `T`.
-        let status = unsafe {
-            ffi::clEnqueueReadBuffer(queue, self.raw(), blocking, offset, bytes, host.cast(), 0, null(), event)
-        };
-        check(status, "copying an array to the host")
+    /// Queues a copy of `source`, from its start to this array's.
+    pub(super) fn copy_from(&mut self, source: &Self) -> Result<()> {
+        let Some((_, bytes)) = self.byte_range(0, source.len)? else { return Ok(()) };
+        // SAFETY: the range lies in both buffers, which the runtime keeps until the copy is done.
+        self.enqueue("copying an array on the device", |queue| unsafe {
+            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), 0, 0, bytes, 0, null(), null_mut())
+        })
     }
 
-    /// Queues a copy of `source[range]` to the elements from `start` on.
-    pub(crate) fn copy_at(&mut self, start: usize, source: &Self, range: Range<usize>) -> Result<()> {
-        self.device().ensure_same(source.device(), "the array to copy")?;
-        let (from, to) = (source.byte_range(range.start, range.len())?, self.byte_range(start, range.len())?);
-        let Some(((from, bytes), (to, _))) = from.zip(to) else { return Ok(()) };
-        let queue = self.device().raw_queue()?;
-        // SAFETY: both ranges lie in their buffers, which the runtime keeps until the copy is done.
-        let status = unsafe {
-            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut())
-        };
-        check(status, "copying an array on the device")
+    fn enqueue(&self, action: &str, command: impl FnOnce(ffi::cl_command_queue) -> i32) -> Result<()> {
+        self.device.submit(|queue| check(command(queue), action))
     }
 
     pub(super) fn raw(&self) -> ffi::cl_mem {
@@ -176,9 +155,15 @@ impl<T: Element> Memory<T> {
     }
 }
 
+impl<T: Element> AsRef<Self> for Memory<T> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl<T: Element> Drop for Memory<T> {
     fn drop(&mut self) {
-        self.device.0.counters.freed(self.bytes() as u64);
+        self.device.shared.counters.freed(self.bytes() as u64);
     }
 }
 

@@ -1,39 +1,79 @@
-//! The layer over OpenCL: devices, arrays, programs and launches.
+//! Your own kernels: compile, launch, stream and time them on the library's arrays. The four algorithms launch through
+//! this same layer. Launching a kernel is `unsafe`, since nothing can check its indices; nothing else here is.
+//!
+//! ```
+//! use clathra::driver::{In, Out, Source};
+//! use clathra::{Device, args};
+//!
+//! let source = "kernel void scale(global float* y, global const float* x, float factor) {
+//!     y[get_global_id(0)] = factor * x[get_global_id(0)] + OFFSET;
+//! }";
+//! let program = Device::best()?.compile(&Source::new("scale.cl", source).define("OFFSET", 0.5f32))?;
+//! let mut scale = program.kernel("scale", 4)?;
+//!
+//! let (x, mut y) = ([1.0f32, 2.0, 3.0, 4.0], [0.0f32; 4]);
+//! // SAFETY: one work-group of four, and both arrays have four elements.
+//! unsafe { scale.launch(1, args![Out::new(&mut y), In::new(&x), 10.0f32]) }?;
+//! assert_eq!(y, [10.5, 20.5, 30.5, 40.5]);
+//! # Ok::<(), clathra::Error>(())
+//! ```
 
 #[macro_use]
 mod argument;
 #[macro_use]
 mod element;
 #[macro_use]
-mod program;
+mod source;
 
 mod array;
+mod attributes;
 mod device;
 mod discovery;
+mod event;
 mod fork;
+mod host;
+mod image;
 mod info;
 mod input;
 mod kernel;
+mod lane;
 mod memory;
+mod parameter;
+mod prepared;
+mod program;
 mod properties;
-mod readback;
 mod status;
-#[cfg(test)]
-mod tests;
+mod stream;
+mod transfer;
+mod usage;
+mod value;
 
+pub use argument::{Argument, ByValue, In, InOut, Local, Out};
 pub use array::DeviceArray;
-pub use device::{Device, Usage};
+pub use attributes::Attribute;
+pub use device::Device;
 pub use element::{Element, Real};
+pub use event::Event;
+pub use host::{HostArray, Mapped};
+pub use image::{Addressing, Channel, Filter, Image, Sampler};
 pub use input::ArrayInput;
+pub use kernel::{Kernel, Resources};
+pub use prepared::Prepared;
+pub use program::Program;
 pub use properties::{DeviceKind, Properties};
+pub use source::{Define, Source};
+pub use stream::Stream;
+pub use transfer::{HostMemory, Transfer};
+pub use usage::Usage;
+pub use value::Value;
 
-pub(crate) use argument::{Argument, Local};
-pub(crate) use element::{Scalar, Sealed};
+pub(crate) use argument::ArgumentValue;
+pub(crate) use element::{Scalar, Sealed, type_name};
 pub(crate) use input::{AnyInput, Staging};
-pub(crate) use kernel::Kernel;
 pub(crate) use memory::Memory;
-pub(crate) use program::{Program, Source, SourceFile};
-pub(crate) use readback::Readback;
+pub(crate) use source::SourceFile;
+pub(crate) use transfer::Readback;
+pub(crate) use value::reals;
 
 use crate::Result;
 

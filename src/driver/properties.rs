@@ -50,6 +50,8 @@ pub struct Properties {
     pub clock_mhz: usize,
     /// The most work-items in a work-group.
     pub max_group_size: usize,
+    /// The most along each of its axes.
+    pub max_group_shape: [usize; 3],
     /// Local memory for one work-group.
     pub local_memory_bytes: usize,
     /// The largest array that a `constant` parameter can take.
@@ -81,6 +83,7 @@ impl Default for Properties {
             compute_units: 16,
             clock_mhz: 1000,
             max_group_size: 256,
+            max_group_shape: [256; 3],
             local_memory_bytes: 32 << 10,
             constant_memory_bytes: PORTABLE_CONSTANT_BYTES,
             global_memory_bytes: 4 << 30,
@@ -116,10 +119,6 @@ impl Properties {
     }
 
     pub(super) fn of(device: ocl::Device) -> Self {
-        fn ask(device: ocl::Device, question: u32) -> impl Query {
-            // SAFETY: the handle came from the runtime, and `info` passes a buffer of the size that it states.
-            move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
-        }
         let text = |question| info::text(ask(device, question)).unwrap_or_default();
         let small = |question| info::number::<u32>(ask(device, question)).unwrap_or(0);
         let large = |question| info::number::<u64>(ask(device, question)).unwrap_or(0);
@@ -146,6 +145,7 @@ impl Properties {
             compute_units: small(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1) as usize,
             clock_mhz: small(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY) as usize,
             max_group_size: size(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE).max(1),
+            max_group_shape: info::number(ask(device, ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES)).unwrap_or([usize::MAX; 3]),
             local_memory_bytes: large(ffi::CL_DEVICE_LOCAL_MEM_SIZE) as usize,
             constant_memory_bytes: large(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE).min(PORTABLE_CONSTANT_BYTES as u64)
                 as usize,
@@ -165,4 +165,9 @@ impl fmt::Display for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}, {})", self.name, self.kind, self.platform)
     }
+}
+
+pub(super) fn ask(device: ocl::Device, question: u32) -> impl Query {
+    // SAFETY: the handle came from the runtime, and `info` passes a buffer of the size that it states.
+    move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
 }

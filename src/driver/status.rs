@@ -88,3 +88,25 @@ impl<T> Drop for Owned<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_statuses_and_panics_in_ocl_become_errors() {
+        assert!(matches!(check(-71, "testing"), Err(Error::OpenCl { status: Some(-71), .. })));
+        assert!(matches!(check(-4, "testing"), Err(Error::OutOfMemory(_))));
+        let status = -1002;
+        let caught = guarded::<()>("testing", || panic!("Invalid error code: '{status}'"));
+        assert!(caught.unwrap_err().to_string().contains("-1002"));
+
+        struct FailsToRelease;
+        impl Drop for FailsToRelease {
+            fn drop(&mut self) {
+                panic!("release failed");
+            }
+        }
+        assert!(catch_unwind(|| drop(Owned::new(FailsToRelease))).is_ok());
+    }
+}

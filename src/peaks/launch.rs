@@ -49,7 +49,7 @@ pub struct Workspace {
 }
 
 pub(super) fn select_source() -> Source {
-    Source::new(&[SERIES, cl_file!("peaks/select.cl")])
+    Source::built_in(&[SERIES, cl_file!("peaks/select.cl")])
 }
 
 impl Workspace {
@@ -88,7 +88,7 @@ impl Workspace {
         Ok(Self {
             layout,
             scan: Scan::new(device, plan, chunks)?,
-            select: device.program(&select_source())?.kernel(name, group_size)?,
+            select: device.compile(&select_source())?.kernel(name, group_size)?,
             select_items: items,
             select_detail,
             limits: DeviceArray::uninit(device, problem.rows)?,
@@ -138,18 +138,19 @@ impl Scan {
                     chunk.is_multiple_of(team) && group_size.is_multiple_of(team),
                     "in plan `{plan}` the team must divide the chunk and the work-group"
                 );
-                let source = Source::new(&[SERIES, cl_file!("peaks/scan_teams.cl")])
+                let source = Source::built_in(&[SERIES, cl_file!("peaks/scan_teams.cl")])
                     .define("CHUNK", chunk)
                     .define("TEAM", team)
                     .define("GROUP_SIZE", group_size);
-                (device.program(&source)?.kernel("scan_teams", group_size)?, group_size / team)
+                (device.compile(&source)?.kernel("scan_teams", group_size)?, group_size / team)
             }
             Plan::Vectors { chunk } => {
-                let source = Source::new(&[cl_file!("common/vector.h"), SERIES, cl_file!("peaks/scan_vectors.cl")])
-                    .define("CHUNK", chunk)
-                    .define("WIDTH", 16)
-                    .define("ITEM_SAMPLES", ITEM_SAMPLES);
-                (device.program(&source)?.kernel("scan_vectors", 1)?, ITEM_SAMPLES.div_ceil(chunk))
+                let source =
+                    Source::built_in(&[cl_file!("common/vector.h"), SERIES, cl_file!("peaks/scan_vectors.cl")])
+                        .define("CHUNK", chunk)
+                        .define("WIDTH", 16)
+                        .define("ITEM_SAMPLES", ITEM_SAMPLES);
+                (device.compile(&source)?.kernel("scan_vectors", 1)?, ITEM_SAMPLES.div_ceil(chunk))
             }
             Plan::Direct => return Ok(None),
         };

@@ -3,7 +3,7 @@
 use num_complex::Complex32;
 use rayon::slice::ParallelSliceMut;
 
-use crate::driver::Readback;
+use crate::driver::HostArray;
 use crate::{Device, DeviceArray, Result};
 
 /// A sample that passed the threshold and the mode's rule.
@@ -28,7 +28,8 @@ const PARALLEL_SORT_FROM: usize = 1 << 15;
 
 pub(super) struct TriggerList {
     words: DeviceArray<u32>,
-    readback: Readback<u32>,
+    /// Page-locked, which makes a small copy quicker.
+    fetched: HostArray<u32>,
     /// Consecutive runs find about as many triggers.
     last_count: usize,
 }
@@ -36,7 +37,7 @@ pub(super) struct TriggerList {
 impl TriggerList {
     pub(super) fn new(device: &Device) -> Result<Self> {
         let words = DeviceArray::zeros(device, (1 + FIRST_CAPACITY) * WORDS)?;
-        Ok(Self { readback: Readback::new(device, words.len())?, words, last_count: 0 })
+        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_count: 0 })
     }
 
     /// Calls `append` with the list and its capacity, and returns the triggers in order. If they did not fit, it makes
@@ -49,7 +50,9 @@ impl TriggerList {
             let capacity = self.words.len() / WORDS - 1;
             append(&mut self.words, capacity as u32)?;
             let guess = (ALWAYS_FETCHED + self.last_count + self.last_count / 4).min(FIRST_CAPACITY);
-            let (header, fetched) = self.readback.read(self.words.memory(), 0..(1 + guess) * WORDS)?.split_at(WORDS);
+            let fetched = &mut self.fetched.as_mut_slice()[..(1 + guess) * WORDS];
+            self.words.memory().read_at(0, fetched)?;
+            let (header, fetched) = fetched.split_at(WORDS);
             ensure_supported!(header[1] == 0, "there are over {} triggers; raise the threshold", i32::MAX);
             let count = header[0] as usize;
             self.last_count = count;

@@ -2,11 +2,11 @@
 
 use super::multiplier::{Multiplier, scratch};
 use super::system::{Loaded, Map};
-use super::{Plan, Storage, Value, value};
-use crate::driver::{Kernel, Readback, Source};
+use super::{Plan, Storage, Value};
+use crate::driver::{Kernel, Readback, Source, reals};
 use crate::{Device, DeviceArray, Real, Result};
 
-/// `Scalars` of `cl/sparse/group.h`.
+/// `Scalars` of `cl/sparse/scalars.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub(super) struct Scalars<R> {
@@ -88,10 +88,16 @@ pub struct Workspace<T: Value> {
 }
 
 pub(super) fn source<T: Value>(plan: &Plan) -> Source {
-    Source::new(&[cl_file!("common/vector.h"), cl_file!("sparse/group.h"), cl_file!("sparse/iterate.cl")])
-        .real::<T::Real>()
-        .define("GROUP_SIZE", plan.group_size)
-        .define("WIDTH", plan.width)
+    Source::built_in(&[
+        cl_file!("common/vector.h"),
+        cl_file!("common/group.h"),
+        cl_file!("common/packs.h"),
+        cl_file!("sparse/scalars.h"),
+        cl_file!("sparse/iterate.cl"),
+    ])
+    .real::<T::Real>()
+    .define("GROUP_SIZE", plan.group_size)
+    .define("WIDTH", plan.width)
 }
 
 impl<T: Value> Workspace<T> {
@@ -102,13 +108,13 @@ impl<T: Value> Workspace<T> {
             Map::Operator(_) => None,
         };
         ensure_supported!(multiplier.is_some() || plan.storage == Storage::MatrixFree, "plan `{plan}` needs a matrix");
-        let program = device.program(&source::<T>(plan))?;
+        let program = device.compile(&source::<T>(plan))?;
         let kernel = |name| program.kernel(name, plan.group_size);
         let vector = || DeviceArray::zeros(device, system.size);
         let shares = || DeviceArray::zeros(device, 2 * plan.groups);
         Ok(Self {
             plan: *plan,
-            length: value::reals::<T>(system.size) as u32,
+            length: reals::<T>(system.size) as u32,
             kernels: Kernels {
                 update_residual: kernel("update_residual")?,
                 update_direction: kernel("update_direction")?,
@@ -165,7 +171,8 @@ impl<T: Value> Workspace<T> {
         let arguments = args![&mut self.gap_shares, &self.q, self.length, scratch::<T>(&self.plan)];
         // SAFETY: see `Workspace`.
         unsafe { self.kernels.measure_norm.launch(self.plan.groups, arguments) }?;
-        let shares = self.norm_shares.read(self.gap_shares.memory(), 0..2 * self.plan.groups)?;
+        self.norm_shares.start(&self.gap_shares)?;
+        let shares = self.norm_shares.wait()?;
         let norms = shares.chunks_exact(2).map(|share| share[0].into() * f64::sqrt(share[1].into()));
         Ok(norms.fold(0.0, f64::hypot))
     }
@@ -266,7 +273,7 @@ impl<T: Value> Workspace<T> {
 
     /// Asks for the scalars as they will be after the work queued so far. Numbers of equal parity share a place.
     pub(super) fn request_snapshot(&mut self, number: usize) -> Result<()> {
-        self.snapshots[number % 2].start(self.current.memory(), 0..1)
+        self.snapshots[number % 2].start(&self.current)
     }
 
     pub(super) fn await_snapshot(&mut self, number: usize) -> Result<Scalars<T::Real>> {

@@ -28,8 +28,8 @@ mod slices;
 mod solver;
 mod steps;
 mod system;
-mod value;
 
+pub use crate::Value;
 pub use crate::error::{Failure, Report, Status};
 pub use matrix::CsrMatrix;
 pub use options::{Options, Progress};
@@ -38,4 +38,3 @@ pub use product::{Product, multiply};
 pub use solver::{ConjugateGradient, Solution, solve};
 pub use steps::{Step, Steps};
 pub use system::{Operator, Preconditioner, System};
-pub use value::Value;

@@ -88,18 +88,23 @@ struct Sliced<T: Value> {
 }
 
 pub(super) fn source<T: Value>(group_size: usize) -> Source {
-    Source::new(&[cl_file!("common/compensated.h"), cl_file!("sparse/group.h"), cl_file!("sparse/product.cl")])
-        .real::<T::Real>()
-        .define("COMPLEX", T::IS_COMPLEX)
-        .define("GROUP_SIZE", group_size)
-        .define("LONG_ROW", LONG_ROW)
-        .define("SLICE", SLICE)
+    Source::built_in(&[
+        cl_file!("common/compensated.h"),
+        cl_file!("common/group.h"),
+        cl_file!("sparse/scalars.h"),
+        cl_file!("sparse/product.cl"),
+    ])
+    .real::<T::Real>()
+    .define("COMPLEX", T::IS_COMPLEX)
+    .define("GROUP_SIZE", group_size)
+    .define("LONG_ROW", LONG_ROW)
+    .define("SLICE", SLICE)
 }
 
 impl<T: Value> Multiplier<T> {
     pub(super) fn new(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
         plan.check()?;
-        let program = device.program(&source::<T>(plan.group_size))?;
+        let program = device.compile(&source::<T>(plan.group_size))?;
         let sliced = match plan.storage {
             Storage::Csr => None,
             Storage::SlicedEll { sort_window } => {

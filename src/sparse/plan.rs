@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use super::Value;
 use super::matrix::Pattern;
 use super::slices::{LONG_ROW, Slices};
-use super::{Value, value};
+use crate::driver::reals;
 use crate::{Properties, Result};
 
 /// What a solver or a product is pinned to: how many vectors it takes at once.
@@ -117,8 +118,7 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
     let general = if problem.entries.is_some() { Storage::Csr } else { Storage::MatrixFree };
     let (entries, short_entries) = problem.entries.unwrap_or_default();
     // Waking a second core pays from about 2^14 values on.
-    let stretches =
-        (entries + value::reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
+    let stretches = (entries + reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
     let for_cpus =
         Plan { storage: general, group_size: 1, groups: stretches, width: 2 * device.vector_width::<T::Real>().min(8) };
     let for_gpus = |storage| {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::multiplier::DeviceMatrix;
-use super::{CsrMatrix, Value, value};
-use crate::driver::index_u32;
+use super::{CsrMatrix, Value};
+use crate::driver::{index_u32, reals};
 use crate::{Device, DeviceArray, Error, Real, Result};
 
 type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
@@ -87,7 +87,7 @@ impl<'a, T: Value> System<'a, T> {
 
     /// Checks the system, and returns Jacobi's inverse diagonal, once for each real of a vector, and the rest.
     fn examine(&self) -> Result<(Vec<T::Real>, Diagonal)> {
-        index_u32(value::reals::<T>(self.size), "the number of reals in a vector")?;
+        index_u32(reals::<T>(self.size), "the number of reals in a vector")?;
         let Map::Matrix(matrix) = self.map else {
             ensure_input!(
                 !self.is_jacobi(),
@@ -116,7 +116,7 @@ impl<'a, T: Value> System<'a, T> {
                     bad_diagonal = bad_diagonal.or(Some((row, diagonal)));
                 }
                 let entry = T::Real::from_f64(if diagonal > 0.0 { diagonal.recip() } else { 1.0 });
-                inverse.extend(std::iter::repeat_n(entry, value::reals::<T>(1)));
+                inverse.extend(std::iter::repeat_n(entry, reals::<T>(1)));
             }
         }
         let balance = if greatest > 0.0 { least.powf(0.125) * greatest.powf(0.125) } else { 1.0 };

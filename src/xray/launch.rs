@@ -93,7 +93,7 @@ where
 }
 
 pub(super) fn general_source<T: Real>(operations: usize) -> Source {
-    Source::new(&[cl_file!("common/compensated.h"), IMAGE, cl_file!("xray/expand.cl"), cl_file!("xray/gather.cl")])
+    Source::built_in(&[cl_file!("common/compensated.h"), IMAGE, cl_file!("xray/expand.cl"), cl_file!("xray/gather.cl")])
         .real::<T>()
         .define("SYM_ORDER", operations)
 }
@@ -140,9 +140,9 @@ where
         let first_entry = |batch| places.partition_point(|place| place.run / batch_runs < batch) as u32;
         let entries: Vec<_> = places.iter().map(|place| entry(cell, problem, place, batch_runs)).collect();
 
-        let general = device.program(&general_source::<T>(order))?;
+        let general = device.compile(&general_source::<T>(order))?;
         let files = [cl_file!("common/vector.h"), cl_file!("xray/elementary.h"), IMAGE, cl_file!("xray/sum_runs.cl")];
-        let source = Source::new(&files)
+        let source = Source::built_in(&files)
             .real::<T>()
             .define("RUN", plan.run)
             .define("WIDTH", plan.width)
@@ -152,7 +152,7 @@ where
             std::array::from_fn(|axis| direction.filter(|along| along.axis == axis).map_or(0, |along| along.stride));
         Ok(Self {
             expand: general.kernel("expand_atoms", group_size)?,
-            sum: device.program(&source)?.kernel("sum_runs", if plan.width > 1 { 1 } else { group_size })?,
+            sum: device.compile(&source)?.kernel("sum_runs", if plan.width > 1 { 1 } else { group_size })?,
             gather: general.kernel("gather_sums", group_size)?,
             width: plan.width,
             lattice: Lattice {

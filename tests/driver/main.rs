@@ -2,7 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod kernels;
 mod process;
+mod streams;
 
 use clathra::ndarray::{Array2, Array3, Ix2, s};
 use clathra::num_complex::Complex64;

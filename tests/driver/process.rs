@@ -1,17 +1,19 @@
 //! Start-up and shut-down, each in a fresh process.
 
-use std::process::Command;
+use std::process::{Command, Output};
 
 use clathra::conv::Convolution;
+use clathra::driver::Source;
 use clathra::ndarray::Array4;
-use clathra::{Base, Device};
+use clathra::{Base, Device, DeviceArray, args};
 
 use crate::common::assert_refused;
 
+const DONE: i32 = 42;
+
 /// Runs the calling test again in a new process, where `body` takes the place of this call.
-fn in_new_process(configure: impl FnOnce(&mut Command), body: impl FnOnce()) {
+fn run_again(configure: impl FnOnce(&mut Command), body: impl FnOnce()) -> Output {
     const MARK: &str = "CLATHRA_TEST_CHILD";
-    const DONE: i32 = 42;
     if std::env::var_os(MARK).is_some() {
         body();
         std::process::exit(DONE);
@@ -19,8 +21,37 @@ fn in_new_process(configure: impl FnOnce(&mut Command), body: impl FnOnce()) {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(MARK, "1");
     configure(&mut command);
-    let output = command.output().unwrap();
+    command.output().unwrap()
+}
+
+fn in_new_process(configure: impl FnOnce(&mut Command), body: impl FnOnce()) {
+    let output = run_again(configure, body);
     assert_eq!(output.status.code(), Some(DONE), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn debugging_names_the_kernel_that_fails() {
+    let output = run_again(
+        |command| _ = command.env("CLATHRA_DEBUG", "1"),
+        || {
+            let text = "kernel void sound(global int* y) {} kernel void stray(global int* y) { y[1] = 1; }";
+            let program = Device::best().unwrap().compile(&Source::new("stray.cl", text)).unwrap();
+            for name in ["sound", "stray", "sound"] {
+                // SAFETY: none; the write through a null pointer is the fault under test, in a process of its own.
+                let result =
+                    unsafe { program.kernel(name, 1).unwrap().launch(1, args![None::<&mut DeviceArray<i32>>]) };
+                if let Err(error) = result {
+                    return eprintln!("{error}");
+                }
+            }
+        },
+    );
+    // A GPU gives an error. On a CPU the process dies, after the kernel's name.
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        report.lines().rfind(|line| line.contains("kernel `")).is_some_and(|line| line.contains("`stray`")),
+        "{report}"
+    );
 }
 
 #[test]
@@ -80,7 +111,7 @@ fn exit_right_after_a_first_launch_does_not_crash() {
         || {
             let ones = Array4::<f32>::ones((1, 1, 3, 3));
             let layer = Base::new(&Device::best().unwrap(), Convolution::new()).unwrap().load(&ones).unwrap();
-            let input = clathra::DeviceArray::from_host(layer.device(), &ones).unwrap();
+            let input = DeviceArray::from_host(layer.device(), &ones).unwrap();
             let output = layer.run(&input).unwrap();
             assert_eq!(output.shape(), [1, 1, 1, 1]);
             // No destructor gets to wait for the device.
@@ -100,7 +131,7 @@ fn a_forked_child_gets_an_error_in_place_of_a_hang() {
     in_new_process(
         |_| {},
         || {
-            let array = clathra::DeviceArray::from_host(&Device::best().unwrap(), &[1u32]).unwrap();
+            let array = DeviceArray::from_host(&Device::best().unwrap(), &[1u32]).unwrap();
             let mut status = -1;
             // SAFETY: the child only allocates, which the C library allows after a fork, and then exits at once.
             unsafe {

@@ -1,19 +1,8 @@
-// What the sparse kernels share: the solver's scalars, sums over a work-group, and how work is dealt out.
+// Sums over a work-group, and how work is dealt out.
 //
 // A sum over a vector takes two steps, in a fixed order: each work-group stores its share, and every work-group of the
 // next kernel adds up all the shares for itself. That saves a launch, and the host never sees the number.
 // Defines: GROUP_SIZE (a power of two; 1 on CPUs, where barriers are slow).
-
-enum { RUNNING, SMALL_RESIDUAL, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE };
-
-// Once `stop` is set, kernels that are already queued change nothing.
-typedef struct {
-    real rz;
-    real rr;
-    real alpha;
-    uint iterations;
-    uint stop;
-} Scalars;
 
 // Every work-item gets the result. `scratch` has GROUP_SIZE entries.
 INLINE real2 group_reduce(real2 value, local real2* scratch, bool takes_maximum) {

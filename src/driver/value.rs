@@ -1,4 +1,4 @@
-//! The numbers that matrices hold.
+//! The numbers that linear algebra works on.
 
 use ndarray::LinalgScalar;
 use num_complex::{Complex, Complex64};
@@ -52,6 +52,6 @@ macro_rules! values {
 values!(f32, f64);
 
 /// The number of reals in `count` values.
-pub(super) fn reals<T: Value>(count: usize) -> usize {
+pub(crate) fn reals<T: Value>(count: usize) -> usize {
     count.saturating_mul(1 + usize::from(T::IS_COMPLEX))
 }

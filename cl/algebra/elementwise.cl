@@ -1,0 +1,26 @@
+// Does a caller's statement for each i below n. The host gives "parameters" and "operation" as headers.
+// A work-group takes one tile. Its pointers are restrict, so a CPU's loop becomes vector code, and a GPU starts all of a
+// work-item's loads before the first store.
+// Defines: CLATHRA_GROUP (work-items in a group), CLATHRA_STEPS (elements for each).
+
+kernel void elementwise(
+#include "parameters"
+    , const ulong n) {
+    const size_t clathra_tile = get_group_id(0) * (CLATHRA_GROUP * CLATHRA_STEPS);
+    const size_t clathra_first = clathra_tile + get_local_id(0);
+    if (CLATHRA_GROUP > 1 && clathra_tile + CLATHRA_GROUP * CLATHRA_STEPS <= n) {
+#pragma unroll 8
+        for (int clathra_step = 0; clathra_step < CLATHRA_STEPS; clathra_step++) {
+            const size_t i = clathra_first + clathra_step * CLATHRA_GROUP;
+#include "operation"
+            ;
+        }
+        return;
+    }
+    const size_t clathra_end = min((ulong)clathra_tile + CLATHRA_GROUP * CLATHRA_STEPS, n);
+    for (size_t clathra_index = clathra_first; clathra_index < clathra_end; clathra_index += CLATHRA_GROUP) {
+        const size_t i = clathra_index;
+#include "operation"
+        ;
+    }
+}

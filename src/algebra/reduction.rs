@@ -1,0 +1,95 @@
+//! A reduction from C expressions.
+
+use std::fmt;
+
+use super::DeviceScalar;
+use super::expression::Parameters;
+use crate::driver::{Argument, Kernel, Source};
+use crate::{Device, DeviceArray, Element, Result};
+
+/// Enough to share the work out evenly and to keep sums short; few enough for one work-group to finish.
+pub(super) const MOST_SHARES: usize = 4096;
+
+/// Maps each index `i` below `n` to a value of type `T`, and combines the values into one. The order is the same in
+/// every run, but not from left to right, so combining must be associative and commutative.
+pub struct Reduction<T: Element> {
+    reduce: Kernel,
+    finish: Kernel,
+    parameters: Parameters,
+    /// The fewest elements for a work-group, in whole tiles.
+    least_stretch: usize,
+    shares: DeviceArray<T>,
+}
+
+impl<T: Element> Reduction<T> {
+    /// `parameters` is as for [`Elementwise`](super::Elementwise). `map` is an expression such as `x[i] * y[i]`,
+    /// `combine` one in `a` and `b` such as `a + b`, and `neutral` the value that changes nothing, such as `0`.
+    pub fn new(device: &Device, parameters: &str, map: &str, combine: &str, neutral: &str) -> Result<Self> {
+        Self::with_prelude(device, Source::default(), parameters, map, combine, neutral)
+    }
+
+    /// Like [`new`](Self::new), after the functions, types and defines of `prelude`, and with its options.
+    pub fn with_prelude(
+        device: &Device,
+        prelude: Source,
+        parameters: &str,
+        map: &str,
+        combine: &str,
+        neutral: &str,
+    ) -> Result<Self> {
+        let parameters = Parameters::parse(parameters, map)?;
+        let properties = device.properties();
+        let (group_size, steps, tiles) =
+            if properties.is_cpu() { (1, 32, 256) } else { (properties.group_size(256), 8, 1) };
+        let source = prelude
+            .append(cl_file!("algebra/reduce.cl"))
+            .header("parameters", &parameters.declaration)
+            .header("map", map)
+            .header("combine", combine)
+            .header("neutral", neutral)
+            .define("CLATHRA_TYPE", crate::driver::type_name::<T>())
+            .define("CLATHRA_GROUP", group_size)
+            .define("CLATHRA_STEPS", steps);
+        let program = device.compile(&source)?;
+        Ok(Self {
+            reduce: program.kernel("reduce", group_size)?,
+            finish: program.kernel("reduce_shares", group_size)?,
+            parameters,
+            least_stretch: group_size * steps * tiles,
+            shares: DeviceArray::uninit(device, MOST_SHARES)?,
+        })
+    }
+
+    /// Reduces, and waits for the result. That of empty arrays is the neutral value.
+    ///
+    /// # Safety
+    /// Any index but `[i]` must be in bounds.
+    pub unsafe fn run(&mut self, arguments: &[&dyn Argument]) -> Result<T> {
+        let mut result = DeviceScalar::new(self.shares.device(), T::default())?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.run_into(&mut result, arguments) }?;
+        result.get()
+    }
+
+    /// Queues the reduction, and leaves its result on the device.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_into(&mut self, result: &mut DeviceScalar<T>, arguments: &[&dyn Argument]) -> Result<()> {
+        let length = self.parameters.length(&self.reduce, arguments)?;
+        let stretch = length.div_ceil(MOST_SHARES).max(1).next_multiple_of(self.least_stretch);
+        let groups = length.div_ceil(stretch);
+        // SAFETY: `i` stays below the length of the arrays that it indexes, and there is a share for each work-group.
+        unsafe {
+            self.reduce
+                .launch(groups, &[arguments, args![length as u64, stretch as u64, &mut self.shares]].concat())?;
+            self.finish.launch(1, args![result, &self.shares, groups as u32])
+        }
+    }
+}
+
+impl<T: Element> fmt::Debug for Reduction<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reduction").field(&self.parameters.declaration).finish()
+    }
+}
