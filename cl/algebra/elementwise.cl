@@ -8,8 +8,9 @@ kernel void elementwise(
     , const ulong n) {
     const size_t clathra_tile = get_group_id(0) * (CLATHRA_GROUP * CLATHRA_STEPS);
     const size_t clathra_first = clathra_tile + get_local_id(0);
-    if (CLATHRA_GROUP > 1 && clathra_tile + CLATHRA_GROUP * CLATHRA_STEPS <= n) {
-#pragma unroll 8
+#if CLATHRA_GROUP > 1
+    if (clathra_tile + CLATHRA_GROUP * CLATHRA_STEPS <= n) {
+#pragma unroll
         for (int clathra_step = 0; clathra_step < CLATHRA_STEPS; clathra_step++) {
             const size_t i = clathra_first + clathra_step * CLATHRA_GROUP;
 #include "operation"
@@ -17,6 +18,7 @@ kernel void elementwise(
         }
         return;
     }
+#endif
     const size_t clathra_end = min((ulong)clathra_tile + CLATHRA_GROUP * CLATHRA_STEPS, n);
     for (size_t clathra_index = clathra_first; clathra_index < clathra_end; clathra_index += CLATHRA_GROUP) {
         const size_t i = clathra_index;

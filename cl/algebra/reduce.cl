@@ -34,7 +34,9 @@ kernel void reduce(
     local CLATHRA_TYPE clathra_scratch[CLATHRA_GROUP];
     CLATHRA_TYPE clathra_partial[CLATHRA_STEPS];
 #pragma unroll
-    for (int clathra_step = 0; clathra_step < CLATHRA_STEPS; clathra_step++) clathra_partial[clathra_step] = clathra_neutral();
+    for (int clathra_step = 0; clathra_step < CLATHRA_STEPS; clathra_step++) {
+        clathra_partial[clathra_step] = clathra_neutral();
+    }
 
     size_t clathra_tile = get_group_id(0) * clathra_stretch;
     const size_t clathra_end = min(clathra_tile + clathra_stretch, n);
@@ -64,7 +66,6 @@ kernel void reduce(
 kernel void reduce_shares(global CLATHRA_TYPE* result, global const CLATHRA_TYPE* shares, uint count) {
     local CLATHRA_TYPE scratch[CLATHRA_GROUP];
     CLATHRA_TYPE total = clathra_neutral();
-#pragma unroll 4
     for (uint i = get_local_id(0); i < count; i += CLATHRA_GROUP) total = clathra_combine(total, shares[i]);
     clathra_store_group(result, total, scratch);
 }
