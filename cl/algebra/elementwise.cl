@@ -1,6 +1,6 @@
 // Does a caller's statement for each i below n. The host gives "parameters" and "operation" as headers.
-// A work-group takes one tile. Its pointers are restrict, so a CPU's loop becomes vector code, and a GPU starts all of a
-// work-item's loads before the first store.
+// A work-group takes one tile. Its pointers are restrict, so a CPU's loop becomes vector code, and a GPU starts all of
+// a work-item's loads before the first store.
 // Defines: CLATHRA_GROUP (work-items in a group), CLATHRA_STEPS (elements for each).
 
 kernel void elementwise(

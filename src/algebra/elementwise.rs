@@ -14,8 +14,8 @@ pub struct Elementwise {
 }
 
 impl Elementwise {
-    /// `parameters` is a C list such as `float a, const float* x, float* y`, and `operation` one or more statements such
-    /// as `y[i] += a * x[i]`. A `Complex32` is a `float2`.
+    /// `parameters` is a C list such as `float a, const float* x, float* y`, and `operation` one or more statements
+    /// such as `y[i] += a * x[i]`. A `Complex32` is a `float2`.
     pub fn new(device: &Device, parameters: &str, operation: &str) -> Result<Self> {
         Self::with_prelude(device, Source::default(), parameters, operation)
     }

@@ -1,5 +1,5 @@
-//! Small kernels for the steps between algorithms: element-wise statements and reductions from C expressions, and linear
-//! algebra whose scalars can stay on the device.
+//! Small kernels for the steps between algorithms: element-wise statements and reductions from C expressions, and
+//! linear algebra whose scalars can stay on the device.
 //!
 //! ```
 //! use clathra::algebra::{Elementwise, Reduction};

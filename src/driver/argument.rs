@@ -177,8 +177,8 @@ impl<T: Element, D: Dimension> Argument for In<'_, T, D> {
 macro_rules! written_host_argument {
     ($name:ident, |$device:ident, $view:ident| $start:expr) => {
         impl<'a, T: Element, D: Dimension> $name<'a, T, D> {
-            /// Takes a mutable reference to a slice, a `Vec` or an `ndarray` array, or a mutable view. The kernel sees it
-            /// in row-major order.
+            /// Takes a mutable reference to a slice, a `Vec` or an `ndarray` array, or a mutable view. The kernel sees
+            /// it in row-major order.
             pub fn new(values: impl Into<ArrayViewMut<'a, T, D>>) -> Self {
                 Self(RefCell::new(values.into()))
             }

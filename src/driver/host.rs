@@ -52,7 +52,8 @@ impl<T: Element, D: Dimension, M: AsRef<Memory<T>>> Mapping<T, D, M> {
     }
 
     fn view(&self) -> ArrayView<'_, T, D> {
-        // SAFETY: the mapping holds these elements until it is dropped, aligned as any buffer is, and any bits are valid.
+        // SAFETY: the mapping holds these elements until it is dropped, aligned as any buffer is, and any bits are
+        // valid.
         unsafe { ArrayView::from_shape_ptr(self.dim.clone(), self.start.as_ptr()) }
     }
 
@@ -147,8 +148,8 @@ impl<T: Element, D: Dimension> fmt::Debug for Mapped<'_, T, D> {
 
 impl<T: Element, D: Dimension> DeviceArray<T, D> {
     /// An array of zeros in host memory that is mapped into the device. Kernels take it like any other, and
-    /// [`map`](Self::map) gives it to the host: without a copy where the two share memory, and otherwise at the speed of
-    /// page-locked memory.
+    /// [`map`](Self::map) gives it to the host: without a copy where the two share memory, and otherwise at the speed
+    /// of page-locked memory.
     pub fn zeros_on_host(device: &Device, shape: impl IntoDimension<Dim = D>) -> Result<Self> {
         let dim = shape.into_dimension();
         let mut memory = Memory::allocate_on_host(device, dim.slice())?;

@@ -11,7 +11,8 @@ use crate::Result;
 /// A queue whose work can overlap that of other streams. It dereferences to a [`Device`] that shares the arrays and
 /// programs of the first, so kernels, transfers and whole algorithms can run on it.
 ///
-/// As with CUDA's default stream, work on a stream follows all earlier work on the device's main queue, and the reverse.
+/// As with CUDA's default stream, work on a stream follows all earlier work on the device's main queue, and the
+/// reverse.
 /// Between two streams there is no order but what [`wait_for`](Device::wait_for) sets.
 #[derive(Clone, Debug)]
 pub struct Stream(Device);

@@ -183,8 +183,8 @@ impl<T: Value> CsrMatrix<T> {
         CsrMatrix { pattern: self.pattern.clone(), values: self.values.iter().copied().map(convert).collect() }
     }
 
-    /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance` times
-    /// the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
+    /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance`
+    /// times the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
     pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
         let differs = |&(row, column, value): &(usize, usize, T)| {
             let (value, mirror) = (value.to_complex(), self.get(column, row).to_complex().conj());

@@ -20,8 +20,8 @@ pub fn solve<'a, T: Value>(
     Base::new(device, ConjugateGradient::new())?.load(system)?.run(b, options)
 }
 
-/// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and kind
-/// of preconditioner.
+/// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and
+/// kind of preconditioner.
 ///
 /// The matrix must be Hermitian and positive definite, or semidefinite with b in its range.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,7 +1,7 @@
 //! Steers one solve: when to check, when to restart and when to give up.
 //!
-//! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against the
-//! true residual, and if that is still too large, the iteration restarts from it.
+//! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
+//! the true residual, and if that is still too large, the iteration restarts from it.
 
 use std::fmt;
 
@@ -235,8 +235,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         let exponent = (self.system.diagonal.balance.log2() - self.residual.log2())
             .round()
             .clamp(-largest_exponent, largest_exponent);
-        // Below epsilon times its start a cycle's residual means nothing. After a failed check, aim under the tolerance,
-        // and check again soon, since the limit of accuracy is near.
+        // Below epsilon times its start a cycle's residual means nothing. After a failed check, aim under the
+        // tolerance, and check again soon, since the limit of accuracy is near.
         let target = match is_first {
             true => self.tolerance().max(epsilon * self.residual),
             false => (self.tolerance() / 2.0).max(1e-3 * self.residual),

@@ -27,7 +27,8 @@ impl Displacement {
 pub struct Atom {
     /// A name for messages.
     pub label: String,
-    /// The element's symbol in any letter case, or a name given to [`Scattering::gaussians`](super::Scattering::gaussians).
+    /// The element's symbol in any letter case, or a name given to
+    /// [`Scattering::gaussians`](super::Scattering::gaussians).
     pub element: String,
     /// Used only with [`Scattering::charges`](super::Scattering::charges).
     pub charge: i32,

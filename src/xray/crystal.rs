@@ -62,8 +62,8 @@ impl Crystal {
         SpaceGroup::from_operations(near).map_or(1, |group| group.operations().len())
     }
 
-    /// One of each set of equivalent reflections with d >= `d_min` in Å, sorted by h, k and l. Friedel mates are merged;
-    /// systematic absences and 0 0 0 are left out.
+    /// One of each set of equivalent reflections with d >= `d_min` in Å, sorted by h, k and l. Friedel mates are
+    /// merged; systematic absences and 0 0 0 are left out.
     pub fn unique_reflections(&self, d_min: f64) -> Result<Vec<[i32; 3]>> {
         ensure_input!(d_min > 0.0, "the resolution must be a positive number of Å, but is {d_min}");
         // A reflection exactly on the limit must not be lost to rounding.
