@@ -36,6 +36,8 @@ pub(super) struct Shared {
     pub(super) counters: Counters,
     properties: Properties,
     is_debugging: AtomicBool,
+    /// Made when the main queue first needs an event with times.
+    pub(super) timing_lane: Mutex<Option<Arc<Lane>>>,
 }
 
 impl Device {
@@ -95,7 +97,7 @@ impl Device {
                 return Err("the device names no platform".into());
             };
             let context = ocl::Context::builder().platform(platform.into()).devices(hardware).build()?;
-            let queue = timed_queue(&context, hardware)?;
+            let queue = ocl::Queue::new(&context, hardware, None)?;
             Ok((context, queue))
         })?;
         Ok(Self::register(context, queue, hardware, reusable))
@@ -109,6 +111,7 @@ impl Device {
             hardware,
             counters: Counters::default(),
             properties: Properties::of(hardware),
+            timing_lane: Mutex::default(),
             is_debugging: std::env::var_os("CLATHRA_DEBUG")
                 .is_some_and(|value| !value.is_empty() && value != "0")
                 .into(),
@@ -209,9 +212,4 @@ impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.properties().fmt(f)
     }
-}
-
-/// A queue whose events have times.
-pub(super) fn timed_queue(context: &ocl::Context, hardware: ocl::Device) -> ocl::Result<ocl::Queue> {
-    ocl::Queue::new(context, hardware, Some(ocl::CommandQueueProperties::new().profiling()))
 }

@@ -64,8 +64,7 @@ impl Event {
             let nanoseconds = info::number::<u64>(|size, value, written| unsafe {
                 ffi::clGetEventProfilingInfo(self.raw(), question, size, value, written)
             });
-            let untimed =
-                || Error::Unsupported("the event has no times: make its queue with profiling, or use a stream".into());
+            let untimed = || Error::Unsupported("the runtime kept no times for this event".into());
             nanoseconds.map(Duration::from_nanos).ok_or_else(untimed)
         };
         Ok(time(ffi::CL_PROFILING_COMMAND_START)?..time(ffi::CL_PROFILING_COMMAND_END)?)

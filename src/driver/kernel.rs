@@ -260,16 +260,17 @@ impl Kernel {
             }
         }
         let (kernel, items, group) = (self.handle.as_ptr(), items.as_ptr(), self.group.as_ptr());
-        // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for
-        // bounds.
-        let submitted = device.submit(|queue| unsafe {
-            let enqueue = |event| ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), event);
-            if wants_event {
-                Event::of(queue, "", enqueue).map(Some)
-            } else {
-                check(enqueue(null_mut()), "").map(|()| None)
+        // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for bounds.
+        let submitted = unsafe {
+            let enqueue =
+                |queue, event| ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), event);
+            match wants_event {
+                true => {
+                    device.submit_timed(|lane| Event::of(lane.raw(), "", |event| enqueue(lane.raw(), event))).map(Some)
+                }
+                false => device.submit(|queue| check(enqueue(queue, null_mut()), "")).map(|()| None),
             }
-        });
+        };
         let event = submitted.map_err(|error| self.blame(error, "launching"))?;
         device.shared.counters.launched();
         if std::mem::take(&mut self.awaits_next_launch) || is_debugging {

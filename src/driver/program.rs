@@ -119,7 +119,8 @@ impl Device {
         let builder = self.builder(&unit);
         let options =
             builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
-        let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log };
+        let locate = |log: String| true_positions(&log, &builder);
+        let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log: locate(log) };
         let program = guarded(ACTION, || match builder.build(&self.shared.context) {
             Err(ocl::Error::OclCore(CoreError::ProgramBuild(log))) => Ok(Err(without_banner(&log.to_string()))),
             Err(error) if error.api_status() == Some(ocl::core::Status::CL_INVALID_BUILD_OPTIONS) => {
@@ -140,7 +141,7 @@ impl Device {
         if info::number::<i32>(ask(ffi::CL_PROGRAM_BUILD_STATUS)) != Some(ffi::CL_BUILD_SUCCESS) {
             return Err(refused("the compiler gave no reason".into()));
         }
-        let log = info::text(ask(ffi::CL_PROGRAM_BUILD_LOG)).unwrap_or_default();
+        let log = locate(info::text(ask(ffi::CL_PROGRAM_BUILD_LOG)).unwrap_or_default());
         log::debug!("built {} with `{options}`\n{log}", unit.name);
         self.shared.counters.built_program();
         // `ProQueBuilder` would make a second queue, and work would lose its order.
@@ -153,4 +154,21 @@ impl Device {
 /// `ocl` frames the compiler's log with rows of `#`.
 fn without_banner(log: &str) -> String {
     log.lines().filter(|line| !line.starts_with("####")).collect::<Vec<_>>().join("\n").trim().into()
+}
+
+/// NVIDIA's compiler and oclgrind ignore `#line`, and count lines from the start of all that they were given.
+fn true_positions(log: &str, builder: &ocl::builders::ProgramBuilder<'_>) -> String {
+    let given: String =
+        builder.get_src_strings().unwrap_or_default().iter().map(|text| text.to_string_lossy()).collect();
+    let lines: Vec<&str> = given.lines().collect();
+    let relocate = |message: &str| {
+        let (number, rest) =
+            ["<kernel>:", "input.cl:"].iter().find_map(|name| message.strip_prefix(name))?.split_once(':')?;
+        let above = lines.get(..number.parse::<usize>().ok()?.checked_sub(1)?)?;
+        above.iter().rev().enumerate().find_map(|(distance, line)| {
+            let (first, file) = line.strip_prefix("#line ")?.split_once(' ')?;
+            Some(format!("{}:{}:{rest}", file.trim_matches('"'), first.parse::<usize>().ok()? + distance))
+        })
+    };
+    log.lines().map(|message| relocate(message).unwrap_or_else(|| message.into())).collect::<Vec<_>>().join("\n")
 }

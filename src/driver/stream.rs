@@ -1,11 +1,13 @@
 //! Further queues on a device, and the order between them.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use ocl::ffi;
 
+use super::lane::Lane;
 use super::status::guarded;
-use super::{Device, Event, info};
+use super::{Device, Event, info, lock};
 use crate::Result;
 
 /// A queue whose work can overlap that of other streams. It dereferences to a [`Device`] that shares the arrays and
@@ -28,14 +30,12 @@ impl Deref for Stream {
 impl Device {
     /// A new stream.
     pub fn stream(&self) -> Result<Stream> {
-        let queue =
-            guarded("making a stream", || super::device::timed_queue(&self.shared.context, self.shared.hardware))?;
-        Ok(Stream(Self { lane: self.shared.lanes.add_stream(queue), shared: self.shared.clone() }))
+        Ok(Stream(Self { lane: self.new_lane()?, shared: self.shared.clone() }))
     }
 
     /// An event that is done when all work submitted here so far is.
     pub fn record(&self) -> Result<Event> {
-        self.submit(|_| self.lane.mark())
+        self.submit_timed(|lane| lane.mark())
     }
 
     /// Holds later work here back until the event is done. The host does not wait.
@@ -50,5 +50,29 @@ impl Device {
             self.name()
         );
         self.submit(|_| self.lane.follow(event))
+    }
+
+    fn new_lane(&self) -> Result<Arc<Lane>> {
+        let profiling = Some(ocl::CommandQueueProperties::new().profiling());
+        let queue =
+            guarded("making a stream", || ocl::Queue::new(&self.shared.context, self.shared.hardware, profiling))?;
+        Ok(self.shared.lanes.add_stream(queue))
+    }
+
+    /// Submits a command whose event has times. Keeping times slows a queue's short round trips, so the main queue keeps
+    /// none, and such a command takes a detour through a stream, in its place in the order.
+    pub(super) fn submit_timed<R>(&self, enqueue: impl FnOnce(&Lane) -> Result<R>) -> Result<R> {
+        if !Arc::ptr_eq(&self.lane, &self.shared.lanes.main) {
+            return self.submit(|_| enqueue(&self.lane));
+        }
+        let mut slot = lock(&self.shared.timing_lane);
+        let lane = match &*slot {
+            Some(lane) => lane.clone(),
+            None => slot.insert(self.new_lane()?).clone(),
+        };
+        drop(slot);
+        self.submit(|_| Ok(()))?;
+        let result = Self { lane: lane.clone(), shared: self.shared.clone() }.submit(|_| enqueue(&lane))?;
+        self.submit(|_| Ok(result))
     }
 }

@@ -67,6 +67,14 @@ impl<H> fmt::Debug for Transfer<H> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Upload,
+    Download,
+    /// A download that nobody times.
+    Readback,
+}
+
 impl Device {
     /// Queues a copy of `host` into an array with as many elements, and returns at once.
     pub fn upload<T: Element, D: Dimension, H: HostMemory<T>>(
@@ -74,7 +82,7 @@ impl Device {
         host: H,
         target: &mut DeviceArray<T, D>,
     ) -> Result<Transfer<H>> {
-        self.transfer(host, target.memory(), true)
+        self.transfer(host, target.memory(), Purpose::Upload)
     }
 
     /// Queues a copy of an array into `host`, which has as many elements, and returns at once.
@@ -83,27 +91,33 @@ impl Device {
         source: &DeviceArray<T, D>,
         host: H,
     ) -> Result<Transfer<H>> {
-        self.transfer(host, source.memory(), false)
+        self.transfer(host, source.memory(), Purpose::Download)
     }
 
     fn transfer<T: Element, H: HostMemory<T>>(
         &self,
         mut host: H,
         array: &Memory<T>,
-        is_upload: bool,
+        purpose: Purpose,
     ) -> Result<Transfer<H>> {
         self.ensure_same(array.device(), "the array to copy")?;
         let (length, found) = (array.len(), host.elements().len());
         ensure_input!(found == length, "the device array has {length} elements, but the host memory has {found}");
+        let is_upload = purpose == Purpose::Upload;
         let (buffer, bytes, start) = (array.raw(), array.bytes(), host.elements().as_mut_ptr().cast());
         // SAFETY: both sides have `bytes` bytes, and the transfer keeps `host` to itself until the event is done.
-        let event = self.submit(|queue| unsafe {
+        let enqueue = |queue| unsafe {
             Event::of(queue, "copying an array", |event| match (bytes, is_upload) {
                 (0, _) => ffi::clEnqueueMarkerWithWaitList(queue, 0, null(), event),
                 (_, true) => ffi::clEnqueueWriteBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
                 (_, false) => ffi::clEnqueueReadBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
             })
-        })?;
+        };
+        let event = if purpose == Purpose::Readback {
+            self.submit(enqueue)
+        } else {
+            self.submit_timed(|lane| enqueue(lane.raw()))
+        }?;
         self.shared.counters.downloaded(if is_upload { 0 } else { bytes });
         Ok(Transfer { pending: Pending(event), host })
     }
@@ -124,7 +138,7 @@ impl<T: Element> Readback<T> {
         self.wait()?;
         // A failed copy takes its room with it.
         let room = self.idle.take().map_or_else(|| HostArray::zeros(array.device(), array.len()), Ok)?;
-        self.in_flight = Some(array.device().download(array, room)?);
+        self.in_flight = Some(array.device().transfer(room, array.memory(), Purpose::Readback)?);
         Ok(())
     }
 

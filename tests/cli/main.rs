@@ -59,10 +59,11 @@ impl Desk {
 
 #[test]
 fn devices_are_listed_and_the_demo_checks_out() {
-    let (desk, device) = (Desk::new(), clathra::Device::best().unwrap());
-    assert!(desk.run("devices", 0).0.contains(device.name()));
+    let desk = Desk::new();
+    let device = desk.report("devices", 0)["device"].as_str().unwrap().to_owned();
+    assert!(desk.run("devices", 0).0.contains(&format!("\t{device}\t")));
     let (table, summary) = desk.run("demo", 0);
-    assert!(table.matches("\tok\t").count() == 4 && summary.contains(device.name()), "{table}{summary}");
+    assert!(table.matches("\tok\t").count() == 4 && summary.contains(&device), "{table}{summary}");
     assert!(desk.run("demo --device nonesuch", 1).1.contains("nonesuch"));
 }
 

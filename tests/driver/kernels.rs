@@ -102,7 +102,7 @@ fn headers_nest_and_those_on_disk_are_never_stale() {
 }
 
 #[test]
-fn a_compile_error_names_the_callers_file_and_line_and_the_options() {
+fn small_compile_errors_name_the_callers_file_and_line_and_the_options() {
     let add = |source: Source| {
         source.define("CHUNK", 64).define("TYPE", "long long").header("bad.h", "\n\nconstant int a = nothing;")
     };

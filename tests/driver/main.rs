@@ -3,7 +3,6 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod kernels;
-mod process;
 mod streams;
 
 use clathra::ndarray::{Array2, Array3, Ix2, s};

@@ -127,7 +127,11 @@ fn algorithms_run_on_streams_with_the_devices_arrays() {
 }
 
 #[test]
-fn a_queue_without_profiling_says_why_it_has_no_times() {
+fn events_have_times_on_a_callers_queue_without_profiling() {
     let queue = ocl::Queue::new(&device().queue().context(), device().queue().device(), None).unwrap();
-    assert_refused(Device::from_queue(queue).unwrap().record().unwrap().duration(), &["profiling"]);
+    let own = Device::from_queue(queue).unwrap();
+    let (start, mut array) = (own.record().unwrap(), DeviceArray::zeros(&own, 1 << 20).unwrap());
+    let upload = own.upload(vec![1u8; 1 << 20], &mut array).unwrap();
+    assert!(own.record().unwrap().elapsed_since(&start).unwrap() >= upload.event().duration().unwrap());
+    assert_eq!(array.to_vec().unwrap(), [1; 1 << 20]);
 }

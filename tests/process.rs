@@ -1,4 +1,8 @@
 //! Start-up and shut-down, each in a fresh process.
+//!
+//! The parent never starts OpenCL: a loader that has run can leave its children with fewer runtimes.
+
+mod common;
 
 use std::process::{Command, Output};
 
@@ -7,7 +11,7 @@ use clathra::driver::Source;
 use clathra::ndarray::Array4;
 use clathra::{Base, Device, DeviceArray, args};
 
-use crate::common::assert_refused;
+use common::assert_refused;
 
 const DONE: i32 = 42;
 
