@@ -1,7 +1,7 @@
-//! Structure factors of two proteins, for their whole unique sets.
+//! Structure factors and their gradients, for whole unique sets.
 //!
 //! `CLATHRA_MODELS` names a folder that holds, at any depth, the PDB entries `3wip.cif.gz` and `2xhe.pdb.gz`. Without
-//! it, random atoms of the same number stand in for them.
+//! it, random atoms of the same number stand in for them. The other workloads are always random atoms.
 
 mod common;
 #[path = "../tests/xray/twin.rs"]
@@ -12,43 +12,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{Atom, Crystal, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, Element, Real, io};
+use clathra::xray::{Atom, Crystal, Method, Scattering, StructureFactors, UnitCell};
+use clathra::{Base, DeviceArray, Element, Real, io};
 use common::random::Random;
 use common::{Bench, Floor};
 use rayon::prelude::*;
 use serde_json::json;
 
-/// Six multiply-adds.
-const FLOPS_PER_TERM: usize = 12;
-const CHECKED_REFLECTIONS: usize = 48;
+const CHECKED_REFLECTIONS: usize = 32;
 
-struct Protein {
-    file: &'static str,
-    d_min: f64,
-    cell: ([f64; 3], [f64; 3]),
-    symbol: &'static str,
-    atoms: usize,
-}
+/// A name, a PDB entry's file, the space group, the cell, the atoms and the resolution.
+struct Case(&'static str, Option<&'static str>, &'static str, [f64; 6], usize, f64);
 
-const PROTEINS: [Protein; 2] = [
-    Protein {
-        file: "3wip.cif.gz",
-        d_min: 2.6,
-        cell: ([236.85, 73.15, 132.47], [90.0, 101.45, 90.0]),
-        symbol: "C 2",
-        atoms: 17146,
-    },
-    Protein {
-        file: "2xhe.pdb.gz",
-        d_min: 2.8,
-        cell: ([146.2, 146.2, 214.861], [90.0, 90.0, 120.0]),
-        symbol: "P 65 2 2",
-        atoms: 6315,
-    },
+const CASES: [Case; 7] = [
+    Case("3wip", Some("3wip.cif.gz"), "C 2", [236.85, 73.15, 132.47, 90.0, 101.45, 90.0], 17146, 2.6),
+    Case("2xhe", Some("2xhe.pdb.gz"), "P 65 2 2", [146.2, 146.2, 214.861, 90.0, 90.0, 120.0], 6315, 2.8),
+    Case("triclinic", None, "P 1", [88.0, 97.0, 121.0, 78.0, 84.0, 69.0], 20000, 2.6),
+    Case("orthorhombic", None, "P 21 21 21", [79.0, 104.0, 143.0, 90.0, 90.0, 90.0], 8000, 2.0),
+    Case("cubic", None, "I 4 3 2", [245.0, 245.0, 245.0, 90.0, 90.0, 90.0], 6000, 3.3),
+    Case("many atoms", None, "P 21", [310.0, 420.0, 380.0, 90.0, 97.0, 90.0], 1_000_000, 110.0),
+    Case("many reflections", None, "P 21", [31.0, 42.0, 38.0, 90.0, 97.0, 90.0], 100, 0.4),
 ];
 
 struct Workload {
+    name: String,
     crystal: Crystal,
     atoms: Vec<Atom>,
     path: Option<PathBuf>,
@@ -59,35 +46,42 @@ fn find(folder: &Path, name: &str) -> Option<PathBuf> {
     paths.find_map(|path| if path.ends_with(name) { Some(path) } else { find(&path, name) })
 }
 
-impl Protein {
-    fn workload(&self) -> Result<Workload> {
-        if let Some(folder) = std::env::var_os("CLATHRA_MODELS") {
-            let path =
-                find(folder.as_ref(), self.file).with_context(|| format!("CLATHRA_MODELS has no {}", self.file))?;
-            let model = io::read_model(&path)?;
-            return Ok(Workload { crystal: model.crystal, atoms: model.atoms, path: Some(path) });
-        }
-        let mut random = Random(1);
-        let atom = |_| {
-            let element = ["C", "C", "C", "C", "C", "N", "O", "O"][random.below(8)];
-            Atom::new(element, [(); 3].map(|()| random.uniform(0.0, 1.0))).with_b_iso(random.uniform(20.0, 90.0))
-        };
-        let crystal = Crystal::from_symbol(UnitCell::new(self.cell.0, self.cell.1)?, self.symbol)?;
-        Ok(Workload { crystal, atoms: (0..self.atoms).map(atom).collect(), path: None })
+fn workload(&Case(name, file, symbol, [a, b, c, alpha, beta, gamma], atoms, d_min): &Case) -> Result<Workload> {
+    if let Some((file, folder)) = file.zip(std::env::var_os("CLATHRA_MODELS")) {
+        let path = find(folder.as_ref(), file).with_context(|| format!("CLATHRA_MODELS has no {file}"))?;
+        let model = io::read_model(&path)?;
+        return Ok(Workload { name: name.into(), crystal: model.crystal, atoms: model.atoms, path: Some(path) });
     }
+    let mut random = Random(1);
+    let atom = |_| {
+        let element = ["C", "C", "C", "C", "C", "N", "O", "O"][random.below(8)];
+        let b = random.uniform(3.0, 12.0) * d_min.min(3.0).powi(2);
+        let mut atom = Atom::new(element, [(); 3].map(|()| random.uniform(0.0, 1.0))).with_b_iso(b);
+        atom.occupancy_is_reduced = true;
+        atom
+    };
+    Ok(Workload {
+        name: format!("{name}{}", if file.is_some() { " stand-in" } else { "" }),
+        crystal: Crystal::from_symbol(UnitCell::new([a, b, c], [alpha, beta, gamma])?, symbol)?,
+        atoms: (0..atoms).map(atom).collect(),
+        path: None,
+    })
 }
 
-fn measure<T: Real>(bench: &Bench, protein: &Protein, tolerance: f64) -> Result<()>
+fn widened<T: Real>(f: &Complex<T>) -> Complex64 {
+    Complex::new(f.re.into(), f.im.into())
+}
+
+fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()>
 where
     Complex<T>: Element,
 {
-    let Workload { crystal, atoms, path } = protein.workload()?;
-    let name = format!("{}{}, f{}", &protein.file[..4], if path.is_some() { "" } else { " stand-in" }, T::BITS);
-    if !bench.wants(&name) {
+    if !bench.wants(&format!("{}, f{}", case.0, T::BITS)) {
         return Ok(());
     }
-    let reflections = crystal.unique_reflections(protein.d_min)?;
-    let (table, step) = (Scattering::default(), reflections.len() / CHECKED_REFLECTIONS);
+    let (&Case(_, _, symbol, cell, _, d_min), Workload { name, crystal, atoms, path }) = (case, workload(case)?);
+    let (name, reflections) = (format!("{name}, f{}", T::BITS), crystal.unique_reflections(d_min)?);
+    let (table, step) = (Scattering::default(), reflections.len() / CHECKED_REFLECTIONS.min(4_000_000 / atoms.len()));
     let scatter =
         |atom: &Atom, s_squared| table.form_factor(&atom.element, 0).map_or(f64::NAN, |f| f.at(s_squared)).into();
     let exact = |hkl: &[i32; 3]| twin::structure_factor(&crystal, &atoms, hkl.map(f64::from), scatter);
@@ -96,29 +90,42 @@ where
         crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();
 
     let resident = Base::new(&bench.device, StructureFactors::<T>::new(&crystal))?.load(&atoms)?;
-    for plan in bench.select(resident.plans(&reflections)?) {
-        let mut factors = resident.pin_with(&reflections, plan)?;
-        let seconds = bench.median(|| Ok(()), || Ok(factors.run().map(drop)?))?;
-        let found: Vec<_> =
-            factors.output().to_vec()?.iter().step_by(step).map(|f| Complex::new(f.re.into(), f.im.into())).collect();
-        let r = twin::r_factor(&found, &expected);
+    for mut plan in bench.select(resident.plans(&reflections)?) {
+        let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        if plan.run > 1 { plan.run = knob("F_RUN", plan.run); }
+        plan.segment = plan.segment * knob("F_SEG", 100) / 100;
+        plan.width = knob("F_WIDTH", plan.width);
+        let mut pinned = resident.pin_with(&reflections, plan)?;
+        let seconds = bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?;
+        let factors: Vec<_> = pinned.output().to_vec()?.iter().map(widened).collect();
+        let r = twin::r_factor(&factors.iter().copied().step_by(step).collect::<Vec<_>>(), &expected);
         ensure!(r < tolerance, "{name}: R = {r:.1e} with {plan}");
-        let floor =
-            Floor { bytes: 0, flops: FLOPS_PER_TERM * atoms.len() * rotations * reflections.len(), bits: T::BITS };
+        let multiply_adds = if plan.method == Method::Product { 2 } else { 6 };
+        let terms = atoms.len() * rotations * reflections.len();
         let problem = json!({
-            "path": path, "d_min": protein.d_min, "cell": protein.cell, "symbol": protein.symbol,
+            "path": path, "d_min": d_min, "cell": cell, "symbol": symbol,
             "atoms": atoms.len(), "rotations": rotations, "reflections": reflections.len(), "r_factor": r,
         });
-        bench.report(&name, plan, seconds, floor, problem);
+        bench.report(&name, plan, seconds, Floor { bytes: 0, flops: 2 * multiply_adds * terms, bits: T::BITS }, problem);
+
+        // T is half the summed intensity, so dT/dF = F, and scaling all occupancies shows that they give 2 T.
+        let by_factor = DeviceArray::from_host(&bench.device, pinned.output())?;
+        let gradient_seconds = bench.median(|| Ok(()), || Ok(pinned.gradients(&by_factor).map(drop)?))?;
+        let gradients = pinned.gradients(&by_factor)?.to_vec()?;
+        let found: f64 = gradients.iter().zip(&atoms).map(|(by, atom)| atom.occupancy * by.occupancy.into()).sum();
+        let error = found / factors.iter().map(Complex::norm_sqr).sum::<f64>() - 1.0;
+        ensure!(error.abs() < tolerance, "{name}: the gradients are off by {error:.1e} with {plan}");
+        let (floor, yardstick) = (Floor { bytes: 0, flops: 0, bits: T::BITS }, json!({"peer": "the sum", "seconds": seconds}));
+        bench.report(&format!("{name}, gradients"), plan, gradient_seconds, floor, yardstick);
     }
     Ok(())
 }
 
 fn main() -> Result<()> {
     let bench = Bench::new()?;
-    for protein in &PROTEINS {
-        measure::<f64>(&bench, protein, 1e-9)?;
-        measure::<f32>(&bench, protein, 2e-5)?;
+    for case in &CASES {
+        measure::<f64>(&bench, case, 1e-9)?;
+        measure::<f32>(&bench, case, 2e-5)?;
     }
     Ok(())
 }

@@ -15,8 +15,6 @@
 #endif
 #define as_lanes PASTE(as_, lanes)
 
-INLINE lanes nearest_integer(lanes x) { return (x + ROUNDER) - ROUNDER; }
-
 // The cosine and sine of 2 pi turns. Each half turn flips the signs, and so the polynomials' errors too: any mean error
 // would add up over N atoms while the sum itself grows only as the root of N.
 INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
@@ -41,29 +39,56 @@ INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
     *sine = as_lanes(as_bits(s * x) ^ (as_bits(shifted) << (REAL_BITS - 1)));
 }
 
+// turns + index * coordinate, less whole turns. In f32 the plain product would lose the phase at high indices.
+INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
+#if REAL_BITS == 64
+    return turns + index * coordinate;
+#else
+    lanes whole = fma(index, coordinate, (lanes)ROUNDER) - ROUNDER;
+    return fma(index, coordinate, -whole) + (turns + index * coordinate_low);
+#endif
+}
+
+// 2^x and 2^-x for |x| <= LARGEST_EXPONENT, from the even and odd parts of one polynomial.
+INLINE void bounded_powers_of_two(lanes x, lanes* power, lanes* inverse) {
+#if REAL_BITS == 32 && WIDTH == 1
+    // GPUs have an instruction for it.
+    *power = exp2(x), *inverse = exp2(-x);
+#else
+    lanes shifted = x + ROUNDER, f = x - (shifted - ROUNDER), f2 = f * f;
+#if REAL_BITS == 64
+    lanes even = 7.072585949269223e-09, odd = 1.0208690299958306e-07;
+    even = even * f2 + 1.321544258792169e-06, odd = odd * f2 + 1.5252657260200837e-05;
+    even = even * f2 + 0.0001540353044173605, odd = odd * f2 + 0.0013333558230164974;
+    even = even * f2 + 0.009618129107606888, odd = odd * f2 + 0.05550410866444772;
+    even = even * f2 + 0.24022650695910097, odd = odd * f2 + 0.69314718055995;
+#else
+    lanes even = 0.00015461445f, odd = 0.0013400428f;
+    even = even * f2 + 0.0096180567f, odd = odd * f2 + 0.055503272f;
+    even = even * f2 + 0.24022651f, odd = odd * f2 + 0.69314721f;
+#endif
+    even = even * f2 + 1;
+    *power = as_lanes(as_bits(even + odd * f) + (as_bits(shifted) << MANTISSA_BITS));
+    *inverse = as_lanes(as_bits(even - odd * f) - (as_bits(shifted) << MANTISSA_BITS));
+#endif
+}
+
+// The same for any x, held within those bounds.
+INLINE void powers_of_two(lanes x, lanes* power, lanes* inverse) {
+    x = x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x;
+    bounded_powers_of_two(x < -LARGEST_EXPONENT ? (lanes)-LARGEST_EXPONENT : x, power, inverse);
+}
+
 // 2^x. It is exactly 0 below -LARGEST_EXPONENT, well before slow subnormal numbers, and stays finite above.
 INLINE lanes power_of_two(lanes x) {
-    x = x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x;
-    lanes shifted = x + ROUNDER, f = x - (shifted - ROUNDER);
-#if REAL_BITS == 64
-    lanes p = 7.072585949269223e-09;
-    p = p * f + 1.0208690299958306e-07;
-    p = p * f + 1.321544258792169e-06;
-    p = p * f + 1.5252657260200837e-05;
-    p = p * f + 0.0001540353044173605;
-    p = p * f + 0.0013333558230164974;
-    p = p * f + 0.009618129107606888;
-    p = p * f + 0.05550410866444772;
-    p = p * f + 0.24022650695910097;
-    p = p * f + 0.69314718055995;
-#else
-    lanes p = 0.00015461445f;
-    p = p * f + 0.0013400428f;
-    p = p * f + 0.0096180567f;
-    p = p * f + 0.055503272f;
-    p = p * f + 0.24022651f;
-    p = p * f + 0.69314721f;
-#endif
-    p = p * f + 1;
-    return x < -LARGEST_EXPONENT ? (lanes)0 : as_lanes(as_bits(p) + (as_bits(shifted) << MANTISSA_BITS));
+    lanes power, inverse;
+    bounded_powers_of_two(x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x, &power, &inverse);
+    return x < -LARGEST_EXPONENT ? (lanes)0 : power;
+}
+
+// 2^(-beta l^2) exp(2 pi i l z): the factor of an isotropic term that depends on l, if l is perpendicular to h and k.
+INLINE void axial_factor(lanes z, lanes z_low, lanes beta, real l, lanes* re, lanes* im) {
+    lanes amplitude = power_of_two(-beta * (l * l));
+    cos_sin_turns(add_turns(0, l, z, z_low), re, im);
+    *re *= amplitude, *im *= amplitude;
 }

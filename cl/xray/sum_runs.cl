@@ -1,96 +1,134 @@
-// Sums one segment of images along WIDTH runs of RUN reflections, without form factors.
+// A work-group sums one segment of images over one tile of runs, without form factors.
 //
-// Only a run's first term needs a sine and an exponential. After it, with u = exp(i phase) and a = the amplitude,
-//     u[j+1] = 2 cos(step) u[j] - u[j-1],    a[j+1] = a[j] ratio[j],    ratio[j+1] = ratio[j] 2^(-2 curvature),
-// which is six multiply-adds a term with the sum. RUN = 1 is the plain sum, for any reflections.
+// RECURRENCE walks each term along both arms: six multiply-adds a term, for any atom and any cell.
+// PRODUCT is for isotropic atoms and an axis l perpendicular to h and k. The term is then u(h, k) b(l), with b from
+// `table`, and b(-l) is its conjugate: the four real products of u and b give two terms, at two multiply-adds each.
 //
-// `starts` has planes of `plane` values: h, k, l, and if SPLIT_INDICES their rounding errors.
-// `sums` is laid out as [segment][j][re, im][run of the batch].
-// Defines: RUN, WIDTH, SPLIT_INDICES, REAL_BITS.
+// `sums` is laid out as [segment][re, im][slot]. TILE is GROUP_SIZE * WIDTH.
 
-// A term that starts as 0 stays 0. Up to this curvature, one that underflows at the start of a run cannot rise above
-// the working precision by its end: sqrt(curvature) RUN < sqrt(LARGEST_EXPONENT) - sqrt(bits of precision).
-#define STEEPEST ((REAL_BITS == 64 ? REAL(400.0) : REAL(20.0)) / (RUN * RUN))
+// Images copied to local memory at a time.
+#define STAGE (GROUP_SIZE > 1 ? 32 : 1 << 20)
+// A CPU starts this many images together, so that their polynomials overlap and a product loads its sums less often.
+#define BLOCK (GROUP_SIZE > 1 ? 1 : 16)
 
-// index * coordinate, less whole turns. In f32 the plain product would lose the phase at high indices.
-INLINE lanes turns_along(lanes index, lanes index_low, real coordinate, real coordinate_low) {
-#if REAL_BITS == 64
-    return index * coordinate;
-#else
-    lanes turns = fma(index, (lanes)coordinate, -nearest_integer(index * coordinate)) + index * coordinate_low;
-    return SPLIT_INDICES ? turns + index_low * coordinate : turns;
-#endif
-}
-
-INLINE lanes exponent_at(lanes h, lanes k, lanes l, real4 diagonal, real4 cross) {
-    return h * (h * diagonal.x + k * cross.x + l * cross.y) + k * (k * diagonal.y + l * cross.z) + l * (l * diagonal.z);
-}
-
-kernel void sum_runs(global real* restrict sums, global const real* restrict starts, uint plane, uint first_run,
-                     uint runs, global const Image* restrict images, global const Segment* restrict segments,
-                     uint first_segment, uint segment_count, Lattice lattice) {
-    uint item = get_global_id(0), items_per_segment = runs / WIDTH;
-    uint run = item % items_per_segment * WIDTH, number = item / items_per_segment;
-    if (number >= segment_count) return;
-    Segment segment = segments[first_segment + number];
-
-    lanes index[3], index_low[3];
-#pragma unroll
-    for (size_t axis = 0; axis < 3; axis++) {
-        index[axis] = load_lanes(starts + axis * plane + first_run + run);
-        index_low[axis] = SPLIT_INDICES ? load_lanes(starts + (axis + 3) * plane + first_run + run) : (lanes)0;
-    }
-    lanes h = index[0], k = index[1], l = index[2];
-    lanes re[RUN], im[RUN];
-#pragma unroll
-    for (int j = 0; j < RUN; j++) re[j] = im[j] = 0;
-
-    for (global const Image *image = images + segment.first, *end = image + segment.count; image < end; image++) {
-        real4 site = image->site_weight, low = image->site_low_curvature;
-        real4 diagonal = image->diagonal_cos, cross = image->cross_sin;
-        lanes cosine, sine;
-        cos_sin_turns(turns_along(h, index_low[0], site.x, low.x) + turns_along(k, index_low[1], site.y, low.y) +
-                          turns_along(l, index_low[2], site.z, low.z),
-                      &cosine, &sine);
-        lanes amplitude = site.w * power_of_two(-exponent_at(h, k, l, diagonal, cross));
-        re[0] += amplitude * cosine;
-        im[0] += amplitude * sine;
-#if RUN > 1
-        real4 slope = image->slope_shrink;
-        real curvature = low.w, twice_cos = 2 * diagonal.w;
-        lanes cosine_before = cosine * diagonal.w + sine * cross.w, sine_before = sine * diagonal.w - cosine * cross.w;
-
-#define ADD_TERM(j)                                                                                       \
-    lanes cosine_next = twice_cos * cosine - cosine_before, sine_next = twice_cos * sine - sine_before; \
-    cosine_before = cosine, sine_before = sine, cosine = cosine_next, sine = sine_next;                 \
-    re[j] += amplitude * cosine, im[j] += amplitude * sine
-
-        if (fabs(curvature) <= STEEPEST) {
-            lanes ratio = power_of_two(-(curvature + h * slope.x + k * slope.y + l * slope.z));
-#pragma unroll
-            for (int j = 1; j < RUN; j++) {
-                amplitude *= ratio;
-                ratio += ratio * slope.w;
-                ADD_TERM(j);
-            }
-        } else {
-            // The indices move on and come back, exactly, since they are integers. Were they fixed, the compiler would
-            // keep every step's in registers.
-#pragma unroll
-            for (int j = 1; j < RUN; j++) {
-                h += lattice.step[0], k += lattice.step[1], l += lattice.step[2];
-                amplitude = site.w * power_of_two(-exponent_at(h, k, l, diagonal, cross));
-                ADD_TERM(j);
-            }
-            h -= (RUN - 1) * lattice.step[0], k -= (RUN - 1) * lattice.step[1], l -= (RUN - 1) * lattice.step[2];
+#if METHOD == PRODUCT
+// sum[j] holds u.re b.re, u.im b.re, u.re b.im and u.im b.im.
+INLINE void add_products(lanes sum[ARM][4], int steps, const lanes* centre, SHARED const real* images,
+                         SHARED const real* table, uint count) {
+    for (uint first = 0; first < count; first += BLOCK, images += BLOCK * IMAGE_REALS, table += BLOCK * 2 * ARM) {
+        int block = BLOCK == 1 ? 1 : min((uint)BLOCK, count - first);
+        lanes re[BLOCK], im[BLOCK];
+        for (int i = 0; i < block; i++) {
+            BROADCAST(image, images[i * IMAGE_REALS + field], IMAGE_REALS);
+            centre_term(image, centre, image[WEIGHT], &re[i], &im[i]);
         }
+        UNROLL_ARM for (int j = 0; j < steps; j++) {
+            lanes a = sum[j][0], b = sum[j][1], c = sum[j][2], d = sum[j][3];
+            for (int i = 0; i < block; i++) {
+                real b_re = table[2 * (i * ARM + j)], b_im = table[2 * (i * ARM + j) + 1];
+                a += re[i] * b_re, b += im[i] * b_re, c += re[i] * b_im, d += im[i] * b_im;
+            }
+            sum[j][0] = a, sum[j][1] = b, sum[j][2] = c, sum[j][3] = d;
+        }
+    }
+}
+#else
+INLINE void walk_arm(lanes sum[ARM][4], int side, int steps, Walker walker, lanes twice_cos, lanes shrink) {
+    UNROLL_ARM for (int first = 0; first < steps; first += GRAIN) {
+#pragma unroll
+        for (int j = first; j < first + GRAIN; j++) {
+            sum[j][2 * side] += walker.amplitude * walker.cosine;
+            sum[j][2 * side + 1] += walker.amplitude * walker.sine;
+            advance(&walker, twice_cos, shrink);
+        }
+    }
+}
+
+// sum[j] holds the real and imaginary parts on the upper arm, then on the lower. Steep images are only noted.
+INLINE void add_walks(lanes sum[ARM][4], int steps, const lanes* centre, SHARED const real* images, uint count,
+                      real stride, bool* has_steep) {
+    for (uint first = 0; first < count; first += BLOCK, images += BLOCK * IMAGE_REALS) {
+        int block = BLOCK == 1 ? 1 : min((uint)BLOCK, count - first);
+        Walker up[BLOCK], down[BLOCK];
+        for (int i = 0; i < block; i++) {
+            SHARED const real* record = images + i * IMAGE_REALS;
+            BROADCAST(image, record[field], IMAGE_REALS);
+            bool is_steep = record[FIRST_RATIO] == 0;
+            *has_steep |= is_steep;
+            start_walkers(image, centre, stride, is_steep ? 0 : record[WEIGHT], &up[i], &down[i]);
+        }
+        for (int i = 0; i < block; i++) {
+            real twice_cos = 2 * images[i * IMAGE_REALS + STEP_COS], shrink = images[i * IMAGE_REALS + SHRINK];
+            walk_arm(sum, 0, steps, up[i], twice_cos, shrink);
+            walk_arm(sum, 1, steps, down[i], twice_cos, shrink);
+        }
+    }
+}
+
+// Adds the terms of the steep images, one by one, to sums that are already stored.
+INLINE void add_steep(global real* sums, uint slots, Tile tile, const lanes* centre, global const real* images,
+                      uint count, Lattice lattice) {
+    for (uint i = 0; i < count; i++, images += IMAGE_REALS) {
+        if (images[FIRST_RATIO] != 0) continue;
+        BROADCAST(image, images[field], IMAGE_REALS);
+        for (uint point = 0; point < 2 * tile.arm; point++) {
+            lanes re, im;
+            term_at(image, centre, offset_of(tile, point / 2, point % 2, lattice.stride), lattice, image[WEIGHT], &re, &im);
+            global real* sum = sums + point * TILE;
+            store_lanes(load_lanes(sum) + re, sum);
+            store_lanes(load_lanes(sum + slots) + im, sum + slots);
+        }
+    }
+}
+#endif
+
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_runs(
+    global real* restrict sums, uint slots, global const real* restrict centres, global const Tile* restrict tiles,
+    global const real* restrict images, global const real* restrict table, uint image_count,
+    global const Segment* restrict segments, uint first_segment, uint segment_count, Lattice lattice) {
+    SHARED_ROOM(image_room, STAGE * IMAGE_REALS);
+#if METHOD == PRODUCT
+    SHARED_ROOM(table_room, STAGE * 2 * ARM);
+#endif
+    // Tiles come longest first, so a GPU ends on short work. A CPU keeps a segment in its cache for all tiles.
+    uint group = get_group_id(0), tile_count = get_num_groups(0) / segment_count;
+    uint number = GROUP_SIZE > 1 ? group % segment_count : group / tile_count;
+    uint tile_number = GROUP_SIZE > 1 ? group / segment_count : group % tile_count, lane = get_local_id(0) * WIDTH;
+    Segment segment = segments[first_segment + number];
+    Tile tile = tiles[tile_number];
+    LOAD_CENTRES(centre, centres, tile_number * TILE + lane);
+    images += (size_t)segment.first * IMAGE_REALS;
+
+    lanes sum[ARM][4];
+    UNROLL_ARM for (int j = 0; j < ARM; j++) sum[j][0] = sum[j][1] = sum[j][2] = sum[j][3] = 0;
+    bool has_steep = false;
+    for (uint first = 0; first < segment.count; first += STAGE) {
+        uint count = min((uint)(STAGE), segment.count - first);
+        SYNCHRONIZE;
+        SHARED const real* staged = SHARE(image_room, images + first * IMAGE_REALS, count * IMAGE_REALS);
+#if METHOD == PRODUCT
+        size_t row = (size_t)tile.band * image_count + segment.first + first;
+        SHARED const real* factors = SHARE(table_room, table + row * 2 * ARM, count * 2 * ARM);
+        SYNCHRONIZE;
+        WITH_STEPS(tile.arm, add_products(sum, steps, centre, staged, factors, count));
+#else
+        SYNCHRONIZE;
+        WITH_STEPS(tile.arm, add_walks(sum, steps, centre, staged, count, lattice.stride, &has_steep));
 #endif
     }
 
-    global real* out = sums + (size_t)number * RUN * 2 * runs + run;
-#pragma unroll
-    for (int j = 0; j < RUN; j++) {
-        store_lanes(re[j], out + 2 * j * runs);
-        store_lanes(im[j], out + (2 * j + 1) * runs);
+    sums += (size_t)number * 2 * slots + tile.first_slot + lane;
+    UNROLL_ARM for (int j = 0; j < ARM; j++) {
+        if (j < tile.arm) {
+            lanes a = sum[j][0], b = sum[j][1], c = sum[j][2], d = sum[j][3];
+            global real *up = sums + 2 * j * TILE, *down = up + TILE;
+            store_lanes(METHOD == PRODUCT ? a - d : a, up);
+            store_lanes(METHOD == PRODUCT ? b + c : b, up + slots);
+            store_lanes(METHOD == PRODUCT ? a + d : c, down);
+            store_lanes(METHOD == PRODUCT ? b - c : d, down + slots);
+        }
     }
+#if METHOD == RECURRENCE
+    if (has_steep) add_steep(sums, slots, tile, centre, images, segment.count, lattice);
+#endif
 }

@@ -76,6 +76,10 @@ impl Atom {
         Self { displacement, ..self }
     }
 
+    pub(super) fn is_anisotropic(&self) -> bool {
+        matches!(self.displacement, Displacement::Anisotropic(_))
+    }
+
     /// Such as "atom 12 (CA ALA A 3)".
     pub(super) fn title(&self, index: usize) -> String {
         if self.label.is_empty() { format!("atom {index}") } else { format!("atom {index} ({})", self.label) }

@@ -88,7 +88,7 @@ impl UnitCell {
         transform_symmetric(&self.orthogonalization, u_star)
     }
 
-    pub(super) fn inverse_d_squared(&self, hkl: [f64; 3]) -> f64 {
+    fn inverse_d_squared(&self, hkl: [f64; 3]) -> f64 {
         let vector = apply(&transpose(&self.fractionalization), hkl);
         dot(vector, vector)
     }
@@ -98,8 +98,25 @@ impl UnitCell {
         transform_symmetric(&self.fractionalization, u)
     }
 
-    pub(super) fn reciprocal_metric(&self) -> [f64; 6] {
-        self.u_star([1.0, 1.0, 1.0, 0.0, 0.0, 0.0])
+    /// Its rows are a*, b* and c* on Cartesian axes.
+    pub(super) fn reciprocal_axes(&self) -> Matrix {
+        self.fractionalization
+    }
+
+    /// The cell whose metric is the mean of this one's under the rotations of a group, which keep it exactly.
+    pub(super) fn averaged(&self, rotations: impl ExactSizeIterator<Item = Matrix>) -> Result<Self> {
+        let metric = |axes: Matrix| PACKED.map(|(i, j)| dot(axes[i], axes[j]));
+        let (own, count, mut shift) = (metric(transpose(&self.orthogonalization)), rotations.len() as f64, [0.0; 6]);
+        for rotation in rotations {
+            let turned = metric(transpose(&rotation).map(|axis| self.to_cartesian(axis)));
+            shift = std::array::from_fn(|k| shift[k] + (turned[k] - own[k]) / count);
+        }
+        if PACKED.iter().zip(shift).all(|(&(i, j), shift)| shift.abs() < 1e-14 * self.lengths[i] * self.lengths[j]) {
+            return Ok(*self);
+        }
+        let lengths = [0, 1, 2].map(|k| (own[k] + shift[k]).sqrt());
+        let cosine = |k: usize| (own[k] + shift[k]) / (lengths[PACKED[k].0] * lengths[PACKED[k].1]);
+        Self::new(lengths, [5, 4, 3].map(|k| (cosine(k).acos().to_degrees() * 1e12).round() / 1e12))
     }
 
     /// Whether a rotation of fractional coordinates keeps lengths and angles, within about 1% and 1 degree.

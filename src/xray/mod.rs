@@ -26,15 +26,21 @@
 mod atom;
 mod cell;
 mod crystal;
-mod launch;
+mod gradients;
+mod images;
 pub(crate) mod matrix;
 mod operation;
+mod parts;
 mod plan;
+mod problem;
+mod programs;
 mod reflections;
 mod runs;
 mod scattering;
 mod space_group;
+mod sum;
 mod symbols;
+mod unique;
 mod upload;
 
 use std::marker::PhantomData;
@@ -44,21 +50,25 @@ use num_complex::Complex;
 pub use atom::{Atom, Atoms, Displacement};
 pub use cell::UnitCell;
 pub use crystal::Crystal;
+pub use gradients::Gradient;
 pub use operation::Operation;
-pub use plan::Plan;
+pub use plan::{Method, Plan};
 pub use reflections::Reflections;
 pub use scattering::{Gaussians, Scattering, Table};
 pub use space_group::SpaceGroup;
+pub use unique::UniqueSet;
 
 #[cfg(feature = "io")]
 pub(crate) use scattering::{is_element, split_charge};
 
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
-use crate::{Algorithm, Base, Device, DeviceArray, Element, Pinned, Properties, Real, Resident, Result};
-use launch::Workspace;
-use reflections::Problem;
+use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Element, Pinned, Properties, Real, Resident, Result};
+use gradients::Gradients;
+use problem::Problem;
+use sum::Sum;
 use upload::Loaded;
+use workspace::Workspace;
 
 /// Computes X-ray structure factors in `f64`, with [`Table::It92`] and neutral atoms, in one call.
 pub fn structure_factors<'a>(
@@ -72,7 +82,8 @@ pub fn structure_factors<'a>(
 
 /// The summation for one crystal, in precision `T`. Its operand is the atoms, and it is pinned to [`Reflections`].
 ///
-/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges.
+/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges. A model that
+/// was loaded with only isotropic atoms, which have a faster sum, must stay so.
 #[derive(Clone, Debug)]
 pub struct StructureFactors<T: Real = f64> {
     crystal: Crystal,
@@ -101,7 +112,7 @@ where
     pub fn run<'a>(&self, reflections: impl Into<Reflections<'a>>) -> Result<DeviceArray<Complex<T>>> {
         let mut pinned = self.pin(reflections)?;
         pinned.run()?;
-        Ok(pinned.state.workspace.factors)
+        Ok(pinned.state.workspace.sum.factors)
     }
 }
 
@@ -116,7 +127,43 @@ where
 
     /// The result of the last run; zeros before the first.
     pub fn output(&self) -> &DeviceArray<Complex<T>> {
-        &self.state.workspace.factors
+        &self.state.workspace.sum.factors
+    }
+
+    /// The gradient of a target T by each atom's parameters, in the atoms' order.
+    ///
+    /// `by_factor` has dT/dA + i dT/dB for each pinned reflection, where F = A + iB. The first call does the work of
+    /// [`prepare_gradients`](Self::prepare_gradients); later ones build and allocate nothing.
+    pub fn gradients<'a>(&mut self, by_factor: impl Into<ArrayInput<'a, Complex<T>>>) -> Result<&DeviceArray<Gradient<T>>> {
+        let (gradients, loaded) = self.prepared_gradients()?;
+        gradients.run(loaded, by_factor.into())
+    }
+
+    /// Builds and allocates what [`gradients`](Self::gradients) needs, which `pin` leaves out for those who want only F.
+    pub fn prepare_gradients(&mut self) -> Result<()> {
+        self.prepared_gradients().map(drop)
+    }
+
+    fn prepared_gradients(&mut self) -> Result<(&mut Gradients<T>, &Loaded<T>)> {
+        let (device, plan) = (self.device().clone(), *self.plan());
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        let gradients = match workspace.gradients.take() {
+            Some(gradients) => gradients,
+            None => Gradients::new(&device, &resident.loaded, problem, &plan)?,
+        };
+        Ok((workspace.gradients.insert(gradients), &resident.loaded))
+    }
+}
+
+mod workspace {
+    use super::{Complex, Element, Gradients, Real, Sum};
+
+    pub struct Workspace<T: Real>
+    where
+        Complex<T>: Element,
+    {
+        pub(super) sum: Sum<T>,
+        pub(super) gradients: Option<Gradients<T>>,
     }
 }
 
@@ -137,7 +184,7 @@ where
 
     fn source(&self, _: &Properties) -> Result<Source> {
         self.scattering.check()?;
-        Ok(launch::general_source::<T>(self.crystal.space_group().factored().operations.len()))
+        Ok(programs::general::<T>(1))
     }
 
     fn upload(&self, device: &Device, atoms: Atoms<'_>) -> Result<Loaded<T>> {
@@ -153,7 +200,7 @@ where
     }
 
     fn problem(&self, loaded: &Loaded<T>, reflections: Reflections<'_>) -> Result<Problem> {
-        Problem::new(&self.crystal, loaded.atoms.len(), reflections)
+        Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_anisotropic, reflections)
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
@@ -168,7 +215,8 @@ where
         problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
-        Workspace::new(device, self.crystal.cell(), loaded, problem, plan)
+        plan.check(problem)?;
+        Ok(Workspace { sum: Sum::new(device, loaded, problem, plan)?, gradients: None })
     }
 
     fn launch<'w>(
@@ -178,6 +226,6 @@ where
         workspace: &'w mut Workspace<T>,
         (): (),
     ) -> Result<Self::Output<'w>> {
-        workspace.run(loaded)
+        workspace.sum.run(loaded)
     }
 }

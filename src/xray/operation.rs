@@ -8,6 +8,7 @@ use super::matrix::{Matrix, apply, determinant, dot, multiply, transpose};
 use crate::{Error, Result};
 
 /// Translations are multiples of one over this: all crystallographic fractions, and any four decimals.
+/// It is `PHASE_PARTS` in `cl/xray/layout.h`.
 const DENOMINATOR: i64 = 720_000;
 /// Far above any real setting; it keeps a wrong list of operations from growing without bound.
 const LARGEST_ENTRY: i64 = 12;
@@ -75,9 +76,9 @@ impl Operation {
         apply(&transpose(&self.rotation), hkl.map(i64::from))
     }
 
-    /// h . t, less whole turns.
-    pub(super) fn phase_turns(&self, hkl: [i32; 3]) -> f64 {
-        dot(hkl.map(i64::from), self.translation).rem_euclid(DENOMINATOR) as f64 / DENOMINATOR as f64
+    /// h . t, less whole turns, in parts of `DENOMINATOR`.
+    pub(super) fn phase(&self, hkl: [i32; 3]) -> u32 {
+        dot(hkl.map(i64::from), self.translation).rem_euclid(DENOMINATOR) as u32
     }
 
     pub(super) fn determinant(&self) -> i64 {

@@ -1,77 +1,111 @@
-//! Covers a list of reflections with runs: evenly spaced indices along one axis.
+//! Covers points of the reciprocal lattice with runs: evenly spaced points along one axis.
 
 use rayon::slice::ParallelSliceMut;
 
-use super::Operation;
-use super::reflections::Present;
+use super::{Method, Operation};
 
 /// Three indices then fit in one sort key, and are exact in `f32`.
 pub(super) const LARGEST_INDEX: i32 = 1_000_000;
 const KEY_BITS: u32 = 21;
 
-/// The lengths that plans choose among.
-const RUN_LENGTHS: [usize; 6] = [4, 8, 12, 16, 24, 32];
-
+/// What decides which points share a run.
 #[derive(Clone, Copy)]
-pub(super) struct Direction {
+pub(super) struct Shape {
+    pub(super) method: Method,
     pub(super) axis: usize,
-    /// The distance between the reflections that centring leaves on a line.
-    pub(super) stride: u64,
+    /// The distance between the points that centring leaves on a line.
+    pub(super) stride: i32,
+    /// The most points on each side of a run's centre.
+    pub(super) arm: usize,
 }
 
-pub(super) struct RunCount {
-    pub(super) length: usize,
-    pub(super) runs: usize,
+/// `Tile` in `cl/xray/layout.h` describes a run.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    /// With the run's axis last.
+    pub(super) centre: [f64; 3],
+    pub(super) arm: usize,
+    /// A product's arms begin at plus and minus this.
+    pub(super) start: u32,
 }
 
-/// Where a reflection lies among the runs.
+/// Where a point lies among the runs.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Place {
-    /// Its index in the list that was covered.
-    pub(super) reflection: usize,
-    pub(super) run: usize,
-    /// 0 for a run's start, which is always one of the list's reflections.
-    pub(super) step: usize,
+    pub(super) run: u32,
+    /// Twice the step along the arm, plus 1 on the lower arm.
+    pub(super) point: u16,
+    /// Whether the run holds the point's Friedel mate in its stead.
+    pub(super) is_mirrored: bool,
 }
 
-impl Direction {
-    pub(super) fn along(axis: usize, centrings: &[Operation]) -> Self {
-        let is_allowed = |&stride: &i32| {
-            let step = std::array::from_fn(|i| if i == axis { stride } else { 0 });
-            centrings.iter().all(|centring| centring.phase_turns(step) == 0.0)
-        };
-        Self { axis, stride: (1..=centrings.len() as i32).find(is_allowed).unwrap_or(1) as u64 }
+/// The distance along an axis between the reflections that these centrings allow.
+pub(super) fn stride(axis: usize, centrings: &[Operation]) -> i32 {
+    let is_allowed = |&stride: &i32| {
+        let step = std::array::from_fn(|i| if i == axis { stride } else { 0 });
+        centrings.iter().all(|centring| centring.phase(step) == 0)
+    };
+    (1..=centrings.len() as i32).find(is_allowed).unwrap_or(1)
+}
+
+/// The same three values, with that of `axis` last.
+pub(super) fn turned<T: Copy>(values: [T; 3], axis: usize) -> [T; 3] {
+    [1, 2, 0].map(|offset| values[(axis + offset) % 3])
+}
+
+impl Shape {
+    /// The point or its Friedel mate, turned, and whether it is the mate. Whole lines go to the same side.
+    fn folded(self, point: [i32; 3]) -> ([i32; 3], bool) {
+        let point = turned(point, self.axis);
+        if point < [0; 3] { (point.map(|index| -index), true) } else { (point, false) }
     }
 
-    pub(super) fn count_runs(self, reflections: &[Present]) -> Vec<RunCount> {
-        let sorted = self.sorted(reflections);
-        let count =
-            |length| RunCount { length, runs: self.walk(&sorted, length).last().map_or(0, |place| place.run + 1) };
-        RUN_LENGTHS.map(count).into()
+    /// Puts each line's points together and in order.
+    pub(super) fn key(self, point: [i32; 3]) -> u64 {
+        let [h, k, l] = self.folded(point).0;
+        let along = if self.method == Method::Product { self.band_start(l) } else { l };
+        [h, k, along].into_iter().fold(0, |key, index| key << KEY_BITS | (index + LARGEST_INDEX) as u64)
     }
 
-    /// The place of each reflection, in the order of the runs.
-    pub(super) fn cover(self, reflections: &[Present], length: usize) -> Vec<Place> {
-        self.walk(&self.sorted(reflections), length).collect()
+    pub(super) fn line(self, point: [i32; 3]) -> u64 {
+        self.key(point) >> KEY_BITS
     }
 
-    /// Keys that put each line's reflections together and in order, with the reflections' indices.
-    fn sorted(self, reflections: &[Present]) -> Vec<(u64, usize)> {
-        let field = |hkl: [f64; 3], offset: usize| (hkl[(self.axis + offset) % 3] + f64::from(LARGEST_INDEX)) as u64;
-        let key = |hkl| (field(hkl, 1) << (2 * KEY_BITS)) | (field(hkl, 2) << KEY_BITS) | field(hkl, 0);
-        let mut keys: Vec<_> = reflections.iter().map(|reflection| key(reflection.hkl)).zip(0..).collect();
-        keys.par_sort_unstable();
-        keys
+    /// Products begin at fixed values of |l|, so that the runs of all lines share a few rows of one table.
+    fn band_start(self, l: i32) -> i32 {
+        l.abs() - l.abs() / self.stride % self.arm as i32 * self.stride
     }
 
-    fn walk(self, sorted: &[(u64, usize)], length: usize) -> impl Iterator<Item = Place> {
-        let mut start = sorted.first().map_or(0, |first| first.0);
-        let mut run = 0;
-        sorted.iter().map(move |&(key, reflection)| {
-            let distance = key - start;
-            if key >> KEY_BITS != start >> KEY_BITS || distance >= length as u64 * self.stride {
-                (start, run) = (key, run + 1);
+    /// The runs, and the place of each point. Repeats and Friedel mates share a place.
+    pub(super) fn cover(self, points: &[[i32; 3]]) -> (Vec<Run>, Vec<Place>) {
+        let mut sorted: Vec<(u64, u32)> = points.iter().map(|&point| self.key(point)).zip(0..).collect();
+        sorted.par_sort_unstable();
+        let reach = if self.method == Method::Recurrence { (2 * self.arm as u64 - 1) * self.stride as u64 } else { 0 };
+        let (mut runs, mut places, mut rest) = (Vec::new(), vec![Place::default(); points.len()], &sorted[..]);
+        while let Some(&(first, member)) = rest.first() {
+            let is_within = |&&(key, _): &&(u64, u32)| key >> KEY_BITS == first >> KEY_BITS && key - first <= reach;
+            let members;
+            (members, rest) = rest.split_at(rest.iter().take_while(is_within).count());
+            let [h, k, l] = self.folded(points[member as usize]).0;
+            let length = (members[members.len() - 1].0 - first) as i32 / self.stride + 1;
+            let (centre, start) = match self.method {
+                Method::Product => (0, self.band_start(l)),
+                _ => (l + length / 2 * self.stride, 0),
+            };
+
+            let mut arm = 0;
+            for &(_, member) in members {
+                let ([.., l], is_mirrored) = self.folded(points[member as usize]);
+                let step = match self.method {
+                    Method::Product => (l.abs() - start) / self.stride,
+                    _ => (l - centre).abs() / self.stride - i32::from(l < centre),
+                };
+                let point = 2 * step as u16 + u16::from(l < centre);
+                places[member as usize] = Place { run: runs.len() as u32, point, is_mirrored };
+                arm = arm.max(step as usize + 1);
             }
-            Place { reflection, run, step: ((key - start) / self.stride) as usize }
-        })
+            runs.push(Run { centre: [h, k, centre].map(f64::from), arm, start: start as u32 });
+        }
+        (runs, places)
     }
 }

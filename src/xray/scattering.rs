@@ -163,6 +163,11 @@ impl Scattering {
         (capitalize(element.trim()), if self.charges { charge } else { 0 })
     }
 
+    /// Whether `species` would give this one, without its allocation.
+    pub(super) fn is_of(&self, species: &Species, element: &str, charge: i32) -> bool {
+        species.0.eq_ignore_ascii_case(element.trim()) && (!self.charges || species.1 == charge)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         for ((name, _), Gaussians { terms, constant }) in &self.own {
             let finite = constant.is_finite() && terms.iter().all(|(a, b)| a.is_finite() && b.is_finite());

@@ -16,10 +16,11 @@ pub struct SpaceGroup {
     operations: Vec<Operation>,
 }
 
-/// A group as a product: every operation is one of `operations`, then perhaps the inversion, then a centring.
+/// A group as a product: every operation is one of `on_atoms`, then one of `on_reflections`, then a centring.
+/// The first make images of the atoms, and the second make mates of the reflections.
 pub(super) struct Factored {
-    pub(super) operations: Vec<Operation>,
-    pub(super) inversion: Option<Operation>,
+    pub(super) on_atoms: Vec<Operation>,
+    pub(super) on_reflections: Vec<Operation>,
     /// Pure translations, the identity included.
     pub(super) centrings: Vec<Operation>,
 }
@@ -82,7 +83,12 @@ impl SpaceGroup {
     /// Whether symmetry makes F zero at this reflection, whatever the atoms.
     pub fn is_absent(&self, hkl: [i32; 3]) -> bool {
         let keeps = |operation: &&Operation| operation.rotate_index(hkl) == hkl.map(i64::from);
-        self.operations.iter().filter(keeps).any(|operation| operation.phase_turns(hkl) != 0.0)
+        self.operations.iter().filter(keeps).any(|operation| operation.phase(hkl) != 0)
+    }
+
+    /// Whether an operation takes the reflection to its Friedel mate.
+    pub fn is_centric(&self, hkl: [i32; 3]) -> bool {
+        self.operations.iter().any(|operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index)))
     }
 
     /// The first operation that would distort the cell.
@@ -90,20 +96,24 @@ impl SpaceGroup {
         self.operations.iter().find(|operation| !cell.allows(&operation.real_rotation()))
     }
 
-    pub(super) fn factored(&self) -> Factored {
+    /// With `on_atoms` the reflections get only the inversion, whose mates cost nothing.
+    pub(super) fn factored(&self, on_atoms: bool) -> Factored {
         let all = || self.operations.iter().copied();
-        let inversion = all().find(Operation::is_inversion);
-        let mut rotations = BTreeSet::new();
-        let operations = all()
-            .filter(|operation| inversion.is_none() || operation.determinant() > 0)
-            .filter(|operation| rotations.insert(operation.rotation))
-            .collect();
-        Factored { operations, inversion, centrings: all().filter(Operation::is_translation).collect() }
+        let mut seen = BTreeSet::new();
+        let mut on_reflections: Vec<_> = all().filter(|operation| seen.insert(operation.rotation)).collect();
+        let mut images = vec![Operation::IDENTITY];
+        if on_atoms {
+            images.clone_from(&on_reflections);
+            on_reflections.retain(|operation| operation.is_translation() || operation.is_inversion());
+            images.retain(|operation| on_reflections.len() == 1 || operation.determinant() > 0);
+        }
+        Factored { on_atoms: images, on_reflections, centrings: all().filter(Operation::is_translation).collect() }
     }
 
     /// The trivial product, for points off the lattice, where moving an atom by a whole cell changes its term.
     pub(super) fn unfactored(&self) -> Factored {
-        Factored { operations: self.operations.clone(), inversion: None, centrings: vec![Operation::IDENTITY] }
+        let identity = vec![Operation::IDENTITY];
+        Factored { on_atoms: self.operations.clone(), on_reflections: identity.clone(), centrings: identity }
     }
 }
 

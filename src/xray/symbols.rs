@@ -145,9 +145,10 @@ mod tests {
                 assert_eq!(settings(symbol).unwrap()[0], group, "{symbol}");
             }
             assert_eq!(hall(setting.hall).unwrap(), group, "{}", setting.hall);
-            let factored = group.factored();
-            let inversions = 1 + usize::from(factored.inversion.is_some());
-            assert_eq!(factored.operations.len() * inversions * factored.centrings.len(), setting.order);
+            for factored in [false, true].map(|on_atoms| group.factored(on_atoms)) {
+                let sizes = [factored.on_atoms, factored.on_reflections, factored.centrings].map(|part| part.len());
+                assert_eq!(sizes.iter().product::<usize>(), setting.order);
+            }
         }
     }
 }

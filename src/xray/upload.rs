@@ -11,15 +11,18 @@ use crate::{Device, DeviceArray, Real, Result};
 /// T = exp(-2 pi² h U* h) = 2^-(h beta h).
 const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
 
-/// `Atom` of `cl/xray/expand.cl`.
+/// `Atom` of `cl/xray/atom.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub struct AtomRecord<T> {
     site: [T; 3],
     site_low: [T; 3],
-    weight: T,
+    occupancy: T,
+    share: T,
     isotropic: T,
     anisotropic: [T; 6],
+    number: u32,
+    is_anisotropic: u32,
 }
 device_struct!(AtomRecord<T>, T: Real);
 
@@ -39,9 +42,11 @@ pub(super) struct Structure<T: Real> {
     scattering: Scattering,
     /// Each species with the caller's indices of its atoms.
     pub(super) members: BTreeMap<Species, Vec<usize>>,
-    /// Rows as `cl/xray/gather.cl` describes them.
+    /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
     pub(super) form_factors: DeviceArray<T>,
     pub(super) gaussians: usize,
+    /// Whether any atom is.
+    pub(super) is_anisotropic: bool,
 }
 
 impl<T: Real> Loaded<T> {
@@ -61,11 +66,12 @@ impl<T: Real> Loaded<T> {
         for (form_factor, (f_prime, f_double_prime)) in rows {
             table.extend([form_factor.constant + f_prime, f_double_prime].map(T::from_f64));
             let padded = form_factor.terms.iter().chain(std::iter::repeat(&(0.0, 0.0))).take(gaussians);
-            table.extend(padded.flat_map(|&(a, b)| [a, b].map(T::from_f64)));
+            table.extend(padded.flat_map(|&(a, b)| [a, b * LOG2_E / 4.0].map(T::from_f64)));
         }
 
         let form_factors = DeviceArray::from_host(device, &table)?;
-        let structure = Arc::new(Structure { scattering: scattering.clone(), members, form_factors, gaussians });
+        let (scattering, is_anisotropic) = (scattering.clone(), atoms.iter().any(Atom::is_anisotropic));
+        let structure = Arc::new(Structure { scattering, members, form_factors, gaussians, is_anisotropic });
         let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
         loaded.overwrite(crystal, atoms)?;
         Ok(loaded)
@@ -83,11 +89,16 @@ impl<T: Real> Loaded<T> {
             for &index in indices {
                 let atom = &atoms[index];
                 ensure_input!(
-                    self.structure.scattering.species(&atom.element, atom.charge) == *species,
+                    self.structure.scattering.is_of(species, &atom.element, atom.charge),
                     "an update keeps each atom's element and charge, but {} was {} and is now {}; use `load`",
                     atom.title(index),
                     species.0,
                     atom.element
+                );
+                ensure_input!(
+                    self.structure.is_anisotropic || !atom.is_anisotropic(),
+                    "an update keeps an isotropic model isotropic, but {} is now anisotropic; use `load`",
+                    atom.title(index)
                 );
                 records.push(record(crystal, atom, index)?);
             }
@@ -110,12 +121,15 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize) -> Result<AtomR
     let record = AtomRecord::<T> {
         site,
         site_low,
-        weight: T::from_f64(atom.occupancy / order as f64),
+        occupancy: T::from_f64(atom.occupancy),
+        share: T::from_f64(1.0 / order as f64),
         isotropic: T::from_f64(BETA_PER_U * isotropic),
         anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
+        number: index as u32,
+        is_anisotropic: atom.is_anisotropic().into(),
     };
     ensure_input!(
-        [&site[..], &[record.weight, record.isotropic], &record.anisotropic]
+        [&site[..], &[record.occupancy, record.isotropic], &record.anisotropic]
             .into_iter()
             .flatten()
             .all(|x| x.is_finite()),

@@ -1,0 +1,29 @@
+// The atoms and operations as the host gives them. Symmetric matrices are in the order 11, 22, 33, 12, 13, 23.
+
+typedef struct {
+    real site[3];
+    real site_low[3];
+    real occupancy;
+    real share;      // one over the order of its site
+    real isotropic;  // beta is this times the reciprocal metric, plus the anisotropic part
+    real anisotropic[6];
+    uint number;  // in the caller's list
+    uint is_anisotropic;
+} Atom;
+
+// Its rows are in the turned order of the axes.
+typedef struct {
+    real rotation[3][3];
+    real translation[3];
+    real translation_low[3];
+} Operation;
+
+INLINE int symmetric_index(int row, int column) { return row == column ? row : row + column + 2; }
+
+// Entry (i, j) of M S M^T.
+INLINE real transformed(real matrix[3][3], const real* symmetric, int i, int j) {
+    real sum = 0;
+#pragma unroll
+    for (int k = 0; k < 9; k++) sum += matrix[i][k / 3] * matrix[j][k % 3] * symmetric[symmetric_index(k / 3, k % 3)];
+    return sum;
+}

@@ -1,0 +1,85 @@
+// From the images' moments to the atoms' gradients.
+
+typedef struct {
+    real site[3];
+    real cartesian[3];
+    real occupancy;
+    real u_iso;
+    real u_aniso[6];
+    real f_prime;
+    real f_double_prime;
+} Gradient;
+
+typedef struct {
+    real to_cartesian[3][3];  // of a vector in reciprocal space
+    uint first_atom;
+    uint atom_count;
+    uint padded;  // the images in a row of `moments`
+    uint shares;
+    uint is_anisotropic;
+    uint accumulates;
+} Finishing;
+
+// Adds each of `shares` rows of `length` values to the row whose number is its own modulo `kept`.
+kernel void fold_shares(global real* rows, uint length, uint shares, uint kept) {
+    size_t item = get_global_id(0), stride = (size_t)kept * length;
+    if (item >= stride) return;
+    real sum = 0;
+    for (size_t i = item; i < (size_t)shares * length; i += stride) sum += rows[i];
+    rows[item] = sum;
+}
+
+kernel void finish_gradients(global Gradient* restrict gradients, global const real* restrict moments,
+                             global const Atom* restrict atoms, global const Operation* restrict operations,
+                             Finishing finishing) {
+    uint number = get_global_id(0);
+    if (number >= finishing.atom_count) return;
+    Atom atom = atoms[finishing.first_atom + number];
+
+    // Each image's moments, turned back to the atom's own axes.
+    real total[MOMENTS] = {0};
+    for (int image = 0; image < SYM_ORDER; image++) {
+        real moment[MOMENTS] = {0}, back[3][3];
+        for (size_t share = 0; share < finishing.shares; share++) {
+#pragma unroll
+            for (int i = 0; i < MOMENTS; i++) {
+                moment[i] += moments[(share * MOMENTS + i) * finishing.padded + number * SYM_ORDER + image];
+            }
+        }
+#pragma unroll
+        for (int k = 0; k < 9; k++) back[k / 3][k % 3] = operations[image].rotation[k % 3][k / 3];
+#pragma unroll
+        for (int k = 0; k < 9; k++) {
+            int i = k / 3, j = k % 3;
+            total[BY_X + i] += back[i][j] * moment[BY_X + j];
+            if (j == 0) total[i] += moment[i];
+            if (j >= i && finishing.is_anisotropic) {
+                total[BY_HH + symmetric_index(i, j)] += transformed(back, moment + BY_HH, i, j);
+            }
+        }
+        if (!finishing.is_anisotropic) total[BY_LL] += moment[BY_LL];
+    }
+
+    real weight = atom.occupancy * atom.share, per_site = REAL(-6.283185307179586) * weight;
+    real per_u = REAL(-19.739208802178716) * weight;  // 2 pi^2
+    Gradient gradient = {{0}};
+    if (finishing.accumulates) gradient = gradients[atom.number];
+    gradient.occupancy += atom.share * total[BY_WEIGHT];
+    gradient.f_prime += weight * total[BY_F_PRIME];
+    gradient.f_double_prime += weight * total[BY_F_DOUBLE_PRIME];
+    if (!finishing.is_anisotropic) gradient.u_iso += per_u * total[BY_LL];
+#pragma unroll
+    for (int k = 0; k < 9; k++) {
+        int i = k / 3, j = k % 3;
+        if (j == 0) gradient.site[i] += per_site * total[BY_X + i];
+        gradient.cartesian[i] += per_site * finishing.to_cartesian[i][j] * total[BY_X + j];
+        if (j < i || !finishing.is_anisotropic) continue;
+        real by_u = per_u * transformed(finishing.to_cartesian, total + BY_HH, i, j);
+        if (atom.is_anisotropic) {
+            gradient.u_aniso[symmetric_index(i, j)] += i == j ? by_u : 2 * by_u;
+        } else if (i == j) {
+            gradient.u_iso += by_u;
+        }
+    }
+    gradients[atom.number] = gradient;
+}

@@ -1,0 +1,241 @@
+//! The gradients' kernels and arrays: the sum's transpose, a species at a time.
+
+use std::ops::Range;
+
+use num_complex::Complex;
+
+use super::images::{Images, loose_group, slab_limit};
+use super::matrix::transpose;
+use super::parts::{Link, Part, Tile, map_parts};
+use super::plan::GROUP_SIZE;
+use super::problem::Problem;
+use super::programs::Tiling;
+use super::upload::Loaded;
+use super::{Method, Plan};
+use crate::driver::{Kernel, Staging};
+use crate::{ArrayInput, Device, DeviceArray, Element, Real, Result};
+
+/// `SLOT_REALS` and `MOMENTS` of `cl/xray/layout.h`.
+const SLOT_REALS: usize = 10;
+const MOMENTS: usize = 12;
+/// One work-item adds up this many shares of an atom's moments; more are folded first.
+const KEPT_SHARES: usize = 16;
+/// A term of a gradient costs at most this many of the sum's.
+const COST_FACTOR: usize = 5;
+
+/// The derivatives of a target T by one atom's parameters.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+#[non_exhaustive]
+pub struct Gradient<T = f64> {
+    /// By the fractional coordinates, as in [`Atom::site`](super::Atom::site).
+    pub site: [T; 3],
+    /// By the Cartesian coordinates, per Å.
+    pub cartesian: [T; 3],
+    /// By the occupancy.
+    pub occupancy: T,
+    /// By an isotropic U, per Å²; 0 for an anisotropic atom. That by B is this over 8 pi².
+    pub u_iso: T,
+    /// By the Cartesian U 11, 22, 33, 12, 13, 23, per Å², where Uji moves with Uij; 0 for an isotropic atom.
+    pub u_aniso: [T; 6],
+    /// By this atom's f'. That of an element is the sum over its atoms.
+    pub f_prime: T,
+    /// By this atom's f''.
+    pub f_double_prime: T,
+}
+device_struct!(Gradient<T>, T: Real);
+
+/// `Finishing` of `cl/xray/gradients.cl`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+struct Finishing<T> {
+    to_cartesian: [[T; 3]; 3],
+    first_atom: u32,
+    atom_count: u32,
+    padded: u32,
+    shares: u32,
+    is_anisotropic: u32,
+    accumulates: u32,
+}
+device_struct!(Finishing<T>, T: Real);
+
+/// A [`Part`] on the device, with its links turned round.
+struct Uploaded<T: Real> {
+    first_links: DeviceArray<u32>,
+    links: DeviceArray<Link>,
+    tiles: DeviceArray<Tile>,
+    centres: DeviceArray<T>,
+}
+
+/// Atoms of one species.
+struct Slab {
+    species: u32,
+    atoms: Range<u32>,
+    /// The work-groups that their images fill.
+    blocks: usize,
+    /// How many work-groups share the tiles for each of those.
+    shares: usize,
+}
+
+pub(super) struct Gradients<T: Real>
+where
+    Complex<T>: Element,
+{
+    tiling: Tiling,
+    scatter: Kernel,
+    spread: Kernel,
+    sum: Kernel,
+    fold: Kernel,
+    finish: Kernel,
+    centrings: u32,
+    finishing: Finishing<T>,
+    /// The tiles whose weights are held at once.
+    slice: usize,
+    parts: Vec<Uploaded<T>>,
+    slabs: Vec<Slab>,
+    images: Images<T>,
+    pulls: DeviceArray<T>,
+    weights: DeviceArray<T>,
+    moments: DeviceArray<T>,
+    gradients: DeviceArray<Gradient<T>>,
+    reflections: usize,
+    staging: Staging<Complex<T>>,
+}
+
+impl<T: Real> Gradients<T>
+where
+    Complex<T>: Element,
+{
+    pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+        let properties = device.properties();
+        let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        let tiling = if plan.width == 1 {
+            // Two images for each weight that is loaded keep local memory from being the limit.
+            let tile = if plan.method == Method::Plain { 16 } else { 4 };
+            let plan = Plan { run: plan.run.min(knob("G_RUN", 32)), ..*plan };
+            Tiling { plan, tile, group_size: properties.group_size(knob("G_GROUP", GROUP_SIZE)), width: knob("G_WIDTH", 2) }
+        } else {
+            // Ten sums in vectors of twice the native width would not fit in the registers.
+            Tiling { plan: *plan, tile: 1, group_size: 1, width: plan.width / 2 }
+        };
+        let parts = map_parts(problem, &tiling, |part| Uploaded::new(device, &part))?;
+        let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);
+        let tiles = parts.iter().map(|part| part.tiles.len()).max().unwrap_or(1);
+        // A CPU reads the weights again for each vector of images, so they must stay in its cache.
+        let weight_bytes = if properties.is_cpu() { knob("G_BYTES", 1 << 20) } else { 64 << 20 };
+        let tile_reals = tiling.tile * tiling.plan.run * SLOT_REALS;
+        let slice = tiles.div_ceil(tiles.div_ceil(weight_bytes / (tile_reals * size_of::<T>())));
+
+        let symmetry = problem.symmetry(plan.images);
+        let (order, block) = (symmetry.on_atoms.len(), tiling.group_size * tiling.width);
+        let cost = COST_FACTOR * plan.method.cost(slice * tiling.tile, slice * tiling.tile * tiling.plan.arm());
+        let most_atoms = (slab_limit(device, cost) / order).max(1);
+        let (mut slabs, mut end) = (Vec::new(), 0);
+        for (species, members) in (0..).zip(loaded.structure.members.values()) {
+            for count in members.chunks(most_atoms).map(<[_]>::len) {
+                let blocks = (count * order).div_ceil(block);
+                let shares = (knob("G_WAVES", 16) * properties.compute_units / blocks).clamp(1, slice);
+                slabs.push(Slab { species, atoms: end..end + count as u32, blocks, shares });
+                end += count as u32;
+            }
+        }
+        let largest = |size: &dyn Fn(&Slab) -> usize| slabs.iter().map(size).max().unwrap_or(0);
+
+        let images = Images::new(device, problem, &tiling.plan, largest(&|slab| slab.atoms.len() * order))?;
+        let scalar = Tiling { group_size: 1, width: 1, ..tiling }.source::<T>(problem, &[cl_file!("xray/weights.cl")]);
+        let source = tiling.source::<T>(problem, &[cl_file!("xray/moments.cl")]);
+        Ok(Self {
+            tiling,
+            scatter: images.general.kernel("scatter_pulls", loose_group(device))?,
+            spread: device.compile(&scalar)?.kernel("spread_weights", loose_group(device))?,
+            sum: device.compile(&source)?.kernel("sum_moments", tiling.group_size)?,
+            fold: images.general.kernel("fold_shares", loose_group(device))?,
+            finish: images.general.kernel("finish_gradients", loose_group(device))?,
+            centrings: symmetry.centrings.len() as u32,
+            finishing: Finishing {
+                to_cartesian: transpose(&problem.crystal.cell().reciprocal_axes()).map(|row| row.map(T::from_f64)),
+                is_anisotropic: problem.is_anisotropic.into(),
+                ..Finishing::default()
+            },
+            slice,
+            images,
+            pulls: DeviceArray::uninit(device, 4 * slots)?,
+            weights: DeviceArray::uninit(device, slice * tile_reals)?,
+            moments: DeviceArray::uninit(device, largest(&|slab| slab.shares * slab.blocks) * block * MOMENTS)?,
+            gradients: DeviceArray::zeros(device, problem.atoms)?,
+            parts,
+            slabs,
+            reflections: problem.outputs,
+            staging: Staging::new(device, &[problem.outputs])?,
+        })
+    }
+
+    pub(super) fn run(&mut self, loaded: &Loaded<T>, by_factor: ArrayInput<'_, Complex<T>>) -> Result<&DeviceArray<Gradient<T>>> {
+        let by_factor = self.staging.on_device(by_factor.into(), &[self.reflections], "dT/dF")?;
+        let (form_factors, gaussians) = (&loaded.structure.form_factors, loaded.structure.gaussians as u32);
+        for (number, Uploaded { first_links, links, tiles, centres }) in self.parts.iter().enumerate() {
+            let slots = first_links.len() - 1;
+            let arguments = args![&mut self.pulls, slots as u32, first_links, links, self.centrings, by_factor];
+            // SAFETY: `pulls` has room for the most slots, and links point into the pinned reflections.
+            unsafe { self.scatter.launch_items(slots, arguments) }?;
+
+            for &Slab { species, ref atoms, blocks, shares } in &self.slabs {
+                let order = self.images.order as u32;
+                self.images.make(loaded, atoms.start * order..atoms.end * order)?;
+                let Self { weights, moments, pulls, tiling, .. } = self;
+                let (images, lattice, image_count) = (&self.images.records, self.images.lattice, atoms.len() as u32 * order);
+                for first in (0..tiles.len()).step_by(self.slice) {
+                    let (first, count) = (first as u32, self.slice.min(tiles.len() - first) as u32);
+                    let arguments =
+                        args![&mut *weights, &*pulls, centres, tiles, first, count, form_factors, species, gaussians, lattice];
+                    // SAFETY: `weights` has room for a slice of the longest tiles.
+                    unsafe { self.spread.launch_items(count as usize * tiling.tile * tiling.plan.arm(), arguments) }?;
+                    let arguments =
+                        args![&mut *moments, shares as u32, images, image_count, &*weights, centres, tiles, first, count, lattice];
+                    // SAFETY: `moments` has room for the most work-groups.
+                    unsafe { self.sum.launch(blocks * shares, arguments) }?;
+                }
+
+                let padded = blocks * tiling.group_size * tiling.width;
+                if shares > KEPT_SHARES {
+                    let arguments = args![&mut *moments, (MOMENTS * padded) as u32, shares as u32, KEPT_SHARES as u32];
+                    // SAFETY: those are the rows that were just written.
+                    unsafe { self.fold.launch_items(KEPT_SHARES * MOMENTS * padded, arguments) }?;
+                }
+                let finishing = Finishing {
+                    first_atom: atoms.start,
+                    atom_count: atoms.len() as u32,
+                    padded: padded as u32,
+                    shares: shares.min(KEPT_SHARES) as u32,
+                    accumulates: (number > 0).into(),
+                    ..self.finishing
+                };
+                let arguments = args![&mut self.gradients, &*moments, &loaded.atoms, &self.images.operations, finishing];
+                // SAFETY: there is a gradient for each loaded atom.
+                unsafe { self.finish.launch_items(atoms.len(), arguments) }?;
+            }
+        }
+        Ok(&self.gradients)
+    }
+}
+
+impl<T: Real> Uploaded<T> {
+    fn new(device: &Device, part: &Part<T>) -> Result<Self> {
+        // A counting sort by slot.
+        let mut first_links = vec![0; part.slots + 1];
+        part.links.iter().for_each(|link| first_links[link.index as usize] += 1);
+        (1..first_links.len()).for_each(|slot| first_links[slot] += first_links[slot - 1]);
+        let mut links = vec![Link::default(); part.links.len()];
+        for (link, &output) in part.links.iter().zip(part.outputs.iter().cycle()) {
+            let end: &mut u32 = &mut first_links[link.index as usize];
+            *end -= 1;
+            links[*end as usize] = Link { index: output, ..*link };
+        }
+        Ok(Self {
+            first_links: DeviceArray::from_host(device, &first_links)?,
+            links: DeviceArray::from_host(device, &links)?,
+            tiles: DeviceArray::from_host(device, &part.tiles)?,
+            centres: DeviceArray::from_host(device, &part.centres)?,
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The unique reflections of a crystal.
+
+use rayon::prelude::*;
+
+use super::{Crystal, Operation, SpaceGroup};
+use crate::Result;
+
+/// The most indices that are examined: ten times what a virus crystal at 2 Å needs.
+const MOST_CANDIDATES: f64 = 2e9;
+/// A reflection exactly on a limit must not be lost to rounding.
+const SLACK: f64 = 1e-12;
+
+/// Which reflections [`Crystal::unique_reflections`] lists. They lie in the asymmetric unit of CCP4 and cctbx, for a
+/// group on its standard axes.
+///
+/// ```
+/// use clathra::xray::{Crystal, UniqueSet, UnitCell};
+///
+/// let crystal = Crystal::from_symbol(UnitCell::cubic(10.0)?, "P 1")?;
+/// let shell = crystal.unique_reflections(UniqueSet::new(7.0).d_max(8.0).friedel_mates(true))?;
+/// assert_eq!(shell[..2], [[-1, 0, 1], [1, 0, -1]]);
+/// assert_eq!(shell.len(), 12);
+/// # Ok::<(), clathra::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct UniqueSet {
+    d_min: f64,
+    d_max: f64,
+    friedel_mates: bool,
+}
+
+impl From<f64> for UniqueSet {
+    fn from(d_min: f64) -> Self {
+        Self::new(d_min)
+    }
+}
+
+impl UniqueSet {
+    /// All reflections with d >= `d_min` in Å, Friedel mates merged.
+    pub fn new(d_min: f64) -> Self {
+        Self { d_min, d_max: f64::INFINITY, friedel_mates: false }
+    }
+
+    /// Keeps only those with d <= `d_max` in Å.
+    #[must_use]
+    pub fn d_max(self, d_max: f64) -> Self {
+        Self { d_max, ..self }
+    }
+
+    /// Whether each acentric reflection is followed by its Friedel mate, as anomalous scattering needs.
+    #[must_use]
+    pub fn friedel_mates(self, friedel_mates: bool) -> Self {
+        Self { friedel_mates, ..self }
+    }
+
+    pub(super) fn list(self, crystal: &Crystal) -> Result<Vec<[i32; 3]>> {
+        let Self { d_min, d_max, friedel_mates } = self;
+        ensure_input!(d_min > 0.0, "the resolution must be a positive number of Å, but is {d_min}");
+        ensure_input!(d_max >= d_min, "the low-resolution limit must be at least {d_min} Å, but is {d_max}");
+        let shell = d_min * (1.0 - SLACK)..=d_max * (1.0 + SLACK);
+        let bounds = crystal.cell().lengths().map(|length| (length / shell.start()).floor());
+        let candidates = (2.0 * bounds[0] + 1.0) * (2.0 * bounds[1] + 1.0) * (bounds[2] + 1.0);
+        ensure_supported!(
+            candidates <= MOST_CANDIDATES,
+            "a resolution of {d_min} Å in this cell spans {candidates:.1e} indices, but at most {MOST_CANDIDATES:.0e} are \
+             supported"
+        );
+        let [h_max, k_max, l_max] = bounds.map(|bound| bound as i32);
+
+        let group = crystal.space_group();
+        let (rotations, is_in_wedge) = (group.factored(false).on_reflections, wedge(group));
+        // The mate with the greatest l stands for the rest during the search, which so needs no negative l.
+        let rank = |&[h, k, l]: &[i32; 3]| (l, h, k);
+        let is_wanted = |&hkl: &[i32; 3]| {
+            hkl != [0; 3]
+                && shell.contains(&crystal.cell().d_spacing(hkl))
+                && mates(&rotations, hkl).all(|mate| rank(&mate) <= rank(&hkl))
+                && !group.is_absent(hkl)
+        };
+        let usual = |hkl| mates(&rotations, hkl).max_by_key(|mate| (is_in_wedge(*mate), rank(mate))).unwrap_or(hkl);
+        let plane = |h| (-k_max..=k_max).flat_map(move |k| (0..=l_max).map(move |l| [h, k, l]));
+        let mut list: Vec<_> =
+            (-h_max..=h_max).into_par_iter().flat_map_iter(|h| plane(h).filter(is_wanted).map(usual)).collect();
+        list.par_sort_unstable();
+        if friedel_mates {
+            let pair = |&hkl: &[i32; 3]| [hkl, hkl.map(|index| -index)].into_iter().take(2 - usize::from(group.is_centric(hkl)));
+            list = list.iter().flat_map(pair).collect();
+        }
+        Ok(list)
+    }
+}
+
+/// The equivalents of a reflection, Friedel mates included.
+fn mates(rotations: &[Operation], hkl: [i32; 3]) -> impl Iterator<Item = [i32; 3]> {
+    let turned = rotations.iter().map(move |operation| operation.rotate_index(hkl).map(|index| index as i32));
+    turned.flat_map(|mate| [mate, mate.map(|index| -index)])
+}
+
+/// The conventional asymmetric unit of the group's Laue class. Where it holds several mates, the greatest l wins.
+fn wedge(group: &SpaceGroup) -> fn([i32; 3]) -> bool {
+    match group.number().unwrap_or(1) {
+        3..=74 => |[_, k, _]| k >= 0,
+        75..=88 | 143..=148 | 168..=176 => |[h, k, _]| h >= 0 && k > 0,
+        89..=142 | 149..=167 | 177..=194 => |[h, k, _]| h >= k && k >= 0,
+        195..=206 => |[h, k, l]| h >= 0 && (l >= h && k > h || l == h && k == h),
+        207.. => |[h, k, l]| k >= l && l >= h && h >= 0,
+        _ => |_| true,
+    }
+}
