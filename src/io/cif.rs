@@ -113,6 +113,13 @@ pub(super) fn numbers<const N: usize>(columns: &[&Column<'_>; N], row: usize) ->
     Ok(numbers)
 }
 
+pub(super) fn is_cif(text: &str) -> bool {
+    text.lines().any(|line| {
+        let start = line.trim_start().chars().take(6).collect::<String>().to_lowercase();
+        ["data_", "loop_", "_cell_", "_cell."].iter().any(|keyword| start.starts_with(keyword))
+    })
+}
+
 pub(super) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>> {
     let mut tokens = tokenize(file, text)?.into_iter().peekable();
     let mut blocks = vec![Block { file, name: "", columns: HashMap::new() }];

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::f64::consts::PI;
 
 use super::cif::{Block, Column, numbers};
-use super::model::{NcsOperation, expand_ncs, macromolecular_atom, set_anisotropic};
+use super::model::{NcsOperation, choose, expand_ncs, macromolecular_atom, set_anisotropic};
 use super::pdb::element_from_name;
 use crate::Result;
 use crate::xray::{Atom, Displacement, UnitCell};
@@ -39,7 +39,7 @@ impl<'b, 'a> SiteColumns<'b, 'a> {
     }
 }
 
-pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
+pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell, wanted_model: Option<usize>) -> Result<Vec<Atom>> {
     let required = |axis| block.required(&format!("_atom_site_cartn_{axis}"));
     let position = [required("x")?, required("y")?, required("z")?];
     let either = |name| block.first_of(&[&format!("_atom_site_auth_{name}"), &format!("_atom_site_label_{name}")]);
@@ -49,10 +49,13 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
     let text = |column: Option<&Column<'_>>, row| column.and_then(|column| column.text(row)).unwrap_or("").to_owned();
     let site_columns = SiteColumns::new(block);
 
-    // Each row's place among the atoms; none for the rows of later models.
+    // Each row's place among the atoms; none for the rows of other models.
     let (mut atoms, mut places) = (Vec::new(), vec![None; position[0].len()]);
-    let first_model = text(model, 0);
-    for row in (0..position[0].len()).filter(|&row| text(model, row) == first_model) {
+    let model_of = |row| model.and_then(|column| column.text(row)).unwrap_or("1");
+    let mut seen = HashSet::new();
+    let models: Vec<_> = (0..places.len()).map(model_of).filter(|&name| seen.insert(name)).map(String::from).collect();
+    let chosen = &models[choose(block.file, "model", &models, wanted_model)?];
+    for row in (0..position[0].len()).filter(|&row| model_of(row) == chosen) {
         let label = names.map(|column| text(column, row));
         let mut species = text(element, row);
         if species.is_empty() {
@@ -68,10 +71,6 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell) -> Result<Vec<Atom>> {
         places[row] = Some(atoms.len());
         atoms.push(atom);
     }
-    if atoms.len() < places.len() {
-        block.file.note("there are several models; the first is used");
-    }
-
     note_empty_chains(block);
 
     let rows: HashMap<String, usize> = (0..places.len()).rev().map(|row| (text(id, row), row)).collect();

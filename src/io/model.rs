@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::cif::{self, Block};
-use super::file::File;
+use super::file::{File, excerpt};
 use super::{cif_crystal, mmcif, pdb, small_molecule};
 use crate::Result;
 use crate::xray::matrix::{Matrix, apply, transform_symmetric};
@@ -21,37 +21,86 @@ pub struct Model {
 }
 
 /// Reads a PDB, mmCIF or small-molecule CIF file, recognised by its content. Of several models or data blocks it takes
-/// the first, and says so.
+/// the first, and says so; [`ModelChoice`] takes another.
 pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
-    let file = File(path.as_ref());
-    let text = file.text()?;
-    let is_cif_line = |line: &str| {
-        let start = line.trim_start().chars().take(6).collect::<String>().to_lowercase();
-        ["data_", "loop_", "_cell_", "_cell."].iter().any(|keyword| start.starts_with(keyword))
-    };
-    if !text.lines().any(is_cif_line) {
-        return pdb::read(file, &text);
+    ModelChoice::default().read(path)
+}
+
+/// Which of a file's structures to read: `ModelChoice::default().block("phase_2").read(path)`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModelChoice {
+    block: Option<String>,
+    model: Option<usize>,
+}
+
+impl ModelChoice {
+    /// The CIF data block with this name, without `data_`. If none has it, a number counts those with atoms from 1.
+    #[must_use]
+    pub fn block(self, name: impl Into<String>) -> Self {
+        Self { block: Some(name.into()), ..self }
     }
 
-    let blocks = cif::parse(file, &text)?;
-    let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
-    let mut structures =
-        blocks.iter().filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x"));
-    let block = structures.next().ok_or_else(|| {
-        file.error(
-            "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model",
-        )
-    })?;
-    if structures.next().is_some() {
-        file.note(format!("there are several structures; the first, `{}`, is used", block.name));
+    /// The model that the file gives this number. Models without one count from 1.
+    #[must_use]
+    pub fn model(self, number: usize) -> Self {
+        Self { model: Some(number), ..self }
     }
-    let crystal = cif_crystal::crystal(block)?;
-    let is_mmcif =
-        has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
-    let atoms =
-        if is_mmcif { mmcif::atoms(block, crystal.cell()) } else { small_molecule::atoms(block, crystal.cell()) }?;
-    file.note_open_end(&text);
-    Ok(Model { crystal, atoms })
+
+    /// Reads the chosen structure, as [`read_model`] does the first.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Model> {
+        let file = File(path.as_ref());
+        let text = file.text()?;
+        if !cif::is_cif(&text) {
+            return match &self.block {
+                Some(name) => Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks"))),
+                None => pdb::read(file, &text, self.model),
+            };
+        }
+
+        let blocks = cif::parse(file, &text)?;
+        let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
+        let structures: Vec<_> =
+            blocks.iter().filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x")).collect();
+        if structures.is_empty() {
+            return Err(file.error(
+                "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model",
+            ));
+        }
+        let names: Vec<_> = structures.iter().map(|block| block.name.to_owned()).collect();
+        let place = self.block.as_ref().filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted)));
+        let by_place = place.and_then(|place| structures.get(place.parse::<usize>().ok()?.checked_sub(1)?));
+        let block = match by_place {
+            Some(block) => block,
+            None => structures[choose(file, "block", &names, self.block.clone())?],
+        };
+
+        let crystal = cif_crystal::crystal(block)?;
+        let is_mmcif =
+            has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
+        let atoms = if is_mmcif {
+            mmcif::atoms(block, crystal.cell(), self.model)?
+        } else {
+            choose(file, "model", &["1".into()], self.model)?;
+            small_molecule::atoms(block, crystal.cell())?
+        };
+        file.note_open_end(&text);
+        Ok(Model { crystal, atoms })
+    }
+}
+
+/// The place of the wanted name, or with a note that of the first.
+pub(super) fn choose(file: File<'_>, what: &str, names: &[String], wanted: Option<impl ToString>) -> Result<usize> {
+    const LISTED: usize = 8;
+    let listed = names.iter().take(LISTED).map(|name| excerpt(name)).chain((names.len() > LISTED).then(|| "...".into()));
+    let listed = listed.collect::<Vec<_>>().join(", ");
+    let Some(wanted) = wanted.map(|wanted| wanted.to_string()) else {
+        if names.len() > 1 {
+            file.note(format!("there are {} {what}s ({listed}); the first is used, as no other is chosen", names.len()));
+        }
+        return Ok(0);
+    };
+    let place = names.iter().position(|name| name.eq_ignore_ascii_case(&wanted));
+    place.ok_or_else(|| file.error(format!("there is no {what} `{wanted}` with atoms; the file has {listed}")))
 }
 
 pub(super) fn crystal_from_symbol(file: File<'_>, cell: UnitCell, symbol: &str) -> Result<Crystal> {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::file::{File, excerpt, numbered_lines, parse_number};
 use super::model::{
-    Model, NcsOperation, crystal_from_symbol, expand_ncs, macromolecular_atom, real_cell, set_anisotropic,
+    Model, NcsOperation, choose, crystal_from_symbol, expand_ncs, macromolecular_atom, real_cell, set_anisotropic,
 };
 use crate::Result;
 use crate::xray::{Atom, Crystal, UnitCell, is_element, split_charge};
@@ -118,40 +118,56 @@ pub(super) fn element_from_name<'a>(name: &'a str, residue: &str) -> &'a str {
     if is_element(two) && (starts_first || two.eq_ignore_ascii_case(residue) || !is_element(one)) { two } else { one }
 }
 
-pub(super) fn read(file: File<'_>, text: &str) -> Result<Model> {
+pub(super) fn read(file: File<'_>, text: &str, wanted_model: Option<usize>) -> Result<Model> {
     let records = numbered_lines(text).map(|(number, line)| Record { file, number, line });
     let Some(last_atom) = records.clone().filter(Record::is_atom).last() else {
         return Err(file.error("the file has no atoms: it is truncated, or is not a PDB, mmCIF or CIF model"));
     };
     let no_cell = || file.error("the model has no unit cell (a CRYST1 record), which structure factors need");
-    let crystal = records.clone().find(|record| record.is("CRYST1")).ok_or_else(no_cell)?.crystal()?;
+    let (names, lines): (Vec<_>, Vec<_>) = models(records.clone()).into_iter().unzip();
+    let lines = &lines[choose(file, "model", &names, wanted_model)?];
+    // Each frame of a trajectory has its own cell.
+    let cells = records.clone().filter(|record| record.is("CRYST1"));
+    let own_cell = cells.clone().take_while(|record| record.number < *lines.start()).last();
+    let crystal = own_cell.or(cells.clone().next()).ok_or_else(no_cell)?.crystal()?;
     check_end(records.clone(), last_atom, text)?;
 
     let (mut atoms, mut previous) = (Vec::<Atom>::new(), None::<Record<'_>>);
     for record in records.clone() {
-        if record.is_atom() {
+        if record.is_shifted_atom() {
+            return Err(file.error_at(record.number, "an ATOM or HETATM record must begin in column 1"));
+        } else if !lines.contains(&record.number) {
+            continue;
+        } else if record.is_atom() {
             atoms.push(record.atom(crystal.cell())?);
             previous = Some(record);
-        } else if record.is_shifted_atom() {
-            return Err(file.error_at(record.number, "an ATOM or HETATM record must begin in column 1"));
         } else if record.is("ANISOU") {
             let is_its_atom = previous.is_some_and(|atom| atom.text(13..=27) == record.text(13..=27));
             let stray =
                 || file.error_at(record.number, "an ANISOU record must follow the ATOM or HETATM record of its atom");
             let atom = atoms.last_mut().filter(|_| is_its_atom).ok_or_else(stray)?;
             set_anisotropic(atom, record.numbers(29, 7, "U times 10000")?.map(|u| u / 1e4));
-        } else if !atoms.is_empty()
-            && (record.is("ENDMDL") || record.is("MODEL ") || record.text(1..=6).eq_ignore_ascii_case("END"))
-        {
-            if record.number < last_atom.number {
-                file.note("there are several models; the first is used");
-            }
-            break;
         }
     }
     note_doubts(records.clone(), crystal.cell());
     expand_ncs(&mut atoms, crystal.cell(), &missing_copies(records)?);
     Ok(Model { crystal, atoms })
+}
+
+/// Each model's number, and the lines from its first atom to its end.
+fn models<'a>(records: impl Iterator<Item = Record<'a>>) -> Vec<(String, RangeInclusive<usize>)> {
+    let (mut models, mut serial, mut is_open) = (Vec::<(String, RangeInclusive<usize>)>::new(), None, false);
+    for record in records {
+        if record.is("ENDMDL") || record.is("MODEL ") || record.text(1..=6).eq_ignore_ascii_case("END") {
+            (serial, is_open) = (record.text(7..=80).parse::<usize>().ok().filter(|_| record.is("MODEL ")), false);
+        } else if let Some((_, lines)) = models.last_mut().filter(|_| is_open) {
+            *lines = *lines.start()..=record.number;
+        } else if record.is_atom() {
+            models.push((serial.unwrap_or(models.len() + 1).to_string(), record.number..=record.number));
+            is_open = true;
+        }
+    }
+    models
 }
 
 fn note_doubts<'a>(mut records: impl Iterator<Item = Record<'a>> + Clone, cell: &UnitCell) {

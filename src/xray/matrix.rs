@@ -35,3 +35,9 @@ pub(crate) fn transform_symmetric(matrix: &Matrix, [s11, s22, s33, s12, s13, s23
     let product = multiply(matrix, &[[s11, s12, s13], [s12, s22, s23], [s13, s23, s33]]);
     PACKED.map(|(i, j)| dot(product[i], matrix[j]))
 }
+
+pub(crate) fn inverse(matrix: &Matrix) -> Matrix {
+    let entry = |i: usize, j: usize| matrix[i % 3][j % 3];
+    let cofactor = |i, j| entry(i + 1, j + 1) * entry(i + 2, j + 2) - entry(i + 1, j + 2) * entry(i + 2, j + 1);
+    from_fn(|i| from_fn(|j| cofactor(j, i) / determinant(matrix)))
+}

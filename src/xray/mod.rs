@@ -27,6 +27,7 @@ mod atom;
 mod cell;
 mod crystal;
 mod gradients;
+mod hall;
 mod images;
 pub(crate) mod matrix;
 mod operation;

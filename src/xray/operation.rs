@@ -42,6 +42,14 @@ impl Operation {
         Ok(operation)
     }
 
+    pub(super) fn from_real(rotation: Matrix, translation: [f64; 3]) -> Result<Self> {
+        ensure_input!(
+            rotation.as_flattened().iter().all(|entry| (entry - entry.round()).abs() < 1e-9),
+            "a symmetry operation needs whole factors, but has {rotation:?}"
+        );
+        Self::new(rotation.map(|row| row.map(|entry| entry.round() as i32)), translation)
+    }
+
     /// The rows of R.
     pub fn rotation(&self) -> [[i32; 3]; 3] {
         self.rotation.map(|row| row.map(|entry| entry as i32))
@@ -106,33 +114,35 @@ impl FromStr for Operation {
     type Err = Error;
 
     fn from_str(triplet: &str) -> Result<Self> {
-        let compact: String =
-            triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
-        let rows: Option<Vec<_>> = compact.split(',').map(parse_row).collect();
-        match rows.as_deref() {
-            Some(&[x, y, z]) => Self::new([x.0, y.0, z.0], [x.1, y.1, z.1]),
-            _ => Err(invalid!("a symmetry operation looks like `-x, y+1/2, -z`, but this is `{triplet}`")),
-        }
+        let (rotation, translation) = parse_triplet(triplet)
+            .ok_or_else(|| invalid!("a symmetry operation looks like `-x, y+1/2, -z`, but this is `{triplet}`"))?;
+        Self::from_real(rotation, translation)
     }
 }
 
-/// One coordinate of a triplet, such as `1/2-x+y`: its row of R and its translation.
-fn parse_row(text: &str) -> Option<([i32; 3], f64)> {
-    let (mut row, mut shift) = ([0i32; 3], 0.0);
+/// The matrix and the translation of a triplet, whose factors may be fractions.
+pub(super) fn parse_triplet(triplet: &str) -> Option<(Matrix, [f64; 3])> {
+    let compact: String = triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
+    let rows: [_; 3] = compact.split(',').map(parse_row).collect::<Option<Vec<_>>>()?.try_into().ok()?;
+    Some((rows.map(|[x, y, z, _]| [x, y, z]), rows.map(|row| row[3])))
+}
+
+/// One coordinate of a triplet, such as `1/2-x+y`: the factors of x, y and z, and the constant.
+fn parse_row(text: &str) -> Option<[f64; 4]> {
+    let mut row = [0.0; 4];
     let spaced = text.replace('-', "+-");
     for term in spaced.strip_prefix('+').unwrap_or(&spaced).replace("++", "+").split('+') {
-        if let Some(axis) = ['x', 'y', 'z'].iter().position(|&axis| term.ends_with(axis)) {
-            row[axis] = row[axis].checked_add(match &term[..term.len() - 1] {
-                "" => 1,
-                "-" => -1,
-                factor => factor.parse().ok()?,
-            })?;
-        } else {
-            let (numerator, denominator) = term.split_once('/').unwrap_or((term, "1"));
-            shift += numerator.parse::<f64>().ok()? / denominator.parse::<f64>().ok()?;
-        }
+        let axis = ['x', 'y', 'z'].into_iter().enumerate().find(|&(_, axis)| term.contains(axis));
+        let number = axis.map_or(term.into(), |(_, axis)| term.replacen(axis, "", 1));
+        let (numerator, denominator) = number.split_once('/').unwrap_or((&number, "1"));
+        let numerator = match numerator {
+            "" if axis.is_some() => 1.0,
+            "-" if axis.is_some() => -1.0,
+            digits => digits.parse().ok()?,
+        };
+        row[axis.map_or(3, |(place, _)| place)] += numerator / denominator.parse::<f64>().ok()?;
     }
-    Some((row, shift))
+    Some(row)
 }
 
 impl fmt::Display for Operation {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Operation, UnitCell, symbols};
+use super::{Operation, UnitCell, hall, symbols};
 use crate::Result;
 
 /// The largest group in a conventional cell has 192 operations; this leaves room for a cell doubled on each axis.
@@ -33,10 +33,10 @@ impl SpaceGroup {
         Ok(symbols::settings(symbol)?.swap_remove(0))
     }
 
-    /// The tabulated setting with this Hall symbol. Some, such as `P 4 2`, would read as another group's
+    /// The group with any Hall symbol, a change of basis included. Some, such as `P 4 2`, would read as another group's
     /// Hermann-Mauguin symbol.
     pub fn from_hall_symbol(symbol: &str) -> Result<Self> {
-        symbols::hall(symbol)
+        hall::group(symbol)
     }
 
     /// The group that these operations generate. Order and repeats do not matter.

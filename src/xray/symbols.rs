@@ -2,7 +2,7 @@
 
 use lazy_static::lazy_static;
 
-use super::SpaceGroup;
+use super::{SpaceGroup, hall};
 use crate::Result;
 
 struct Setting {
@@ -85,18 +85,13 @@ fn shorten(parts: &[&str]) -> String {
 /// The settings that a symbol can mean, the usual one first. Never empty.
 pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
     let lower = symbol.trim().to_lowercase();
-    let (name, mut choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
-    let mut parts: Vec<&str> = name.split_whitespace().collect();
+    let (name, choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
     // The ICSD appends its choice as a letter.
-    if let [_, .., last @ ("s" | "z" | "h" | "r")] = parts[..] {
-        parts.pop();
-        choice = match last {
-            "s" => "1",
-            "z" => "2",
-            axes => axes,
-        };
-    }
-    let mut name = compact(&shorten(&parts));
+    let letters = [('s', "1"), ('z', "2"), ('h', "h"), ('r', "r")];
+    let appended = letters.into_iter().find_map(|(letter, meant)| Some((name.trim().strip_suffix(letter)?, meant)));
+    let (name, choice) = appended.unwrap_or((name, choice));
+    let parts: Vec<&str> = name.split_whitespace().collect();
+    let (mut name, mut choice) = (compact(&shorten(&parts)), choice);
     if let Some(rest) = name.strip_prefix('h') {
         (name, choice) = (format!("r{rest}"), "h");
     }
@@ -105,14 +100,22 @@ pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
     let mut found: Vec<&Setting> =
         SETTINGS.iter().filter(|setting| setting.is_named(&name)).filter(is_chosen).collect();
     if found.is_empty() {
-        return hall(symbol).map(|group| vec![group]);
+        return unmistakable_hall(symbol).map(|group| vec![group]);
     }
     found.sort_by_key(|setting| setting.choice() == "1");
     found.into_iter().map(Setting::group).collect()
 }
 
-/// The tabulated setting with this Hall symbol.
-pub(super) fn hall(symbol: &str) -> Result<SpaceGroup> {
+/// A mistyped Hermann-Mauguin symbol is often a valid Hall symbol, so this takes only those that are tabulated or that
+/// show what they are.
+fn unmistakable_hall(symbol: &str) -> Result<SpaceGroup> {
+    let symbol = symbol.trim();
+    if symbol.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("hall:")) {
+        return hall::group(&symbol[5..]);
+    }
+    if symbol.starts_with('-') {
+        return hall::group(symbol);
+    }
     let wanted = symbol.split([' ', '_']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
     let setting = SETTINGS.iter().find(|setting| setting.hall.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
         invalid!(
@@ -144,7 +147,9 @@ mod tests {
             for symbol in [setting.extended, &setting.extended.replace(' ', "")] {
                 assert_eq!(settings(symbol).unwrap()[0], group, "{symbol}");
             }
-            assert_eq!(hall(setting.hall).unwrap(), group, "{}", setting.hall);
+            for found in [hall::group(setting.hall), unmistakable_hall(setting.hall)] {
+                assert_eq!(found.unwrap(), group, "{}", setting.hall);
+            }
             for factored in [false, true].map(|on_atoms| group.factored(on_atoms)) {
                 let sizes = [factored.on_atoms, factored.on_reflections, factored.centrings].map(|part| part.len());
                 assert_eq!(sizes.iter().product::<usize>(), setting.order);

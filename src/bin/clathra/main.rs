@@ -60,7 +60,7 @@ enum Command {
     Devices,
     /// Run all four algorithms on small built-in problems, and check each
     Demo,
-    /// Compute structure factors from a PDB, mmCIF or CIF model
+    /// Compute structure factors or their gradients from a PDB, mmCIF or CIF model
     Xray(xray::Arguments),
     /// Threshold and cluster a complex series, or each row of a batch
     Peaks(peaks::Arguments),

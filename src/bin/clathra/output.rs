@@ -17,7 +17,7 @@ type Writer = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
 enum Product {
     /// Tab-separated text with a header.
     Table(String),
-    Array(Writer),
+    Binary(Writer),
     Nothing,
 }
 
@@ -47,7 +47,11 @@ impl Outcome {
     }
 
     pub fn array<T: Value, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
-        Self { product: Product::Array(Box::new(move |writer| clathra::io::write_npy(writer, array.view()))), ..self }
+        self.binary(move |writer| clathra::io::write_npy(writer, array.view()))
+    }
+
+    pub fn binary(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'static) -> Self {
+        Self { product: Product::Binary(Box::new(write)), ..self }
     }
 
     pub fn failure(self, failure: Option<anyhow::Error>) -> Self {
@@ -60,9 +64,9 @@ impl Outcome {
             (Product::Table(text), Some(path)) => {
                 write_whole(path, Box::new(move |writer| writer.write_all(text.as_bytes())))?
             }
-            (Product::Array(write), Some(path)) => write_whole(path, write)?,
+            (Product::Binary(write), Some(path)) => write_whole(path, write)?,
             (Product::Table(text), None) => table = Some(text),
-            (Product::Array(_), None) | (Product::Nothing, _) => {}
+            (Product::Binary(_), None) | (Product::Nothing, _) => {}
         }
         let readable = |(name, value): (&String, &serde_json::Value)| match (value.as_str(), value.as_f64()) {
             (Some(text), _) => format!("{name}: {text}\n"),
