@@ -92,7 +92,9 @@ where
     let resident = Base::new(&bench.device, StructureFactors::<T>::new(&crystal))?.load(&atoms)?;
     for mut plan in bench.select(resident.plans(&reflections)?) {
         let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-        if plan.run > 1 { plan.run = knob("F_RUN", plan.run); }
+        if plan.run > 1 {
+            plan.run = knob("F_RUN", plan.run);
+        }
         plan.segment = plan.segment * knob("F_SEG", 100) / 100;
         plan.width = knob("F_WIDTH", plan.width);
         let mut pinned = resident.pin_with(&reflections, plan)?;
@@ -106,7 +108,13 @@ where
             "path": path, "d_min": d_min, "cell": cell, "symbol": symbol,
             "atoms": atoms.len(), "rotations": rotations, "reflections": reflections.len(), "r_factor": r,
         });
-        bench.report(&name, plan, seconds, Floor { bytes: 0, flops: 2 * multiply_adds * terms, bits: T::BITS }, problem);
+        bench.report(
+            &name,
+            plan,
+            seconds,
+            Floor { bytes: 0, flops: 2 * multiply_adds * terms, bits: T::BITS },
+            problem,
+        );
 
         // T is half the summed intensity, so dT/dF = F, and scaling all occupancies shows that they give 2 T.
         let by_factor = DeviceArray::from_host(&bench.device, pinned.output())?;
@@ -115,7 +123,8 @@ where
         let found: f64 = gradients.iter().zip(&atoms).map(|(by, atom)| atom.occupancy * by.occupancy.into()).sum();
         let error = found / factors.iter().map(Complex::norm_sqr).sum::<f64>() - 1.0;
         ensure!(error.abs() < tolerance, "{name}: the gradients are off by {error:.1e} with {plan}");
-        let (floor, yardstick) = (Floor { bytes: 0, flops: 0, bits: T::BITS }, json!({"peer": "the sum", "seconds": seconds}));
+        let (floor, yardstick) =
+            (Floor { bytes: 0, flops: 0, bits: T::BITS }, json!({"peer": "the sum", "seconds": seconds}));
         bench.report(&format!("{name}, gradients"), plan, gradient_seconds, floor, yardstick);
     }
     Ok(())

@@ -18,7 +18,8 @@ fn main() -> Result<()> {
     let (cell, reflections) = (*crystal.cell(), crystal.unique_reflections(1.2)?);
     let atom = |n: usize| Atom::new(["C", "N", "O"][n % 3], [0, 1, 2].map(|i| scattered(3 * n + i))).with_b_iso(8.0);
     let mut atoms: Vec<_> = (0..ATOMS).map(atom).collect();
-    let mut factors = Base::new(&Device::best()?, StructureFactors::<f64>::new(&crystal))?.load(&atoms)?.pin(&reflections)?;
+    let mut factors =
+        Base::new(&Device::best()?, StructureFactors::<f64>::new(&crystal))?.load(&atoms)?.pin(&reflections)?;
     let observed: Vec<f64> = factors.run()?.to_vec()?.iter().map(|f| f.norm()).collect();
 
     let shift = |atom: &mut Atom, cartesian: [f64; 3]| {
@@ -30,7 +31,8 @@ fn main() -> Result<()> {
     }
 
     // The target is half the summed squared misfit. Its curvature by one coordinate is, on average, this.
-    let stiffness = |(&hkl, amplitude): (&[i32; 3], &f64)| (std::f64::consts::TAU * amplitude / cell.d_spacing(hkl)).powi(2);
+    let stiffness =
+        |(&hkl, amplitude): (&[i32; 3], &f64)| (std::f64::consts::TAU * amplitude / cell.d_spacing(hkl)).powi(2);
     let curvature = reflections.iter().zip(&observed).map(stiffness).sum::<f64>() / (6 * ATOMS) as f64;
 
     let mut r = f64::NAN;
@@ -41,7 +43,8 @@ fn main() -> Result<()> {
         r = misfits.iter().map(|misfit| misfit.abs()).sum::<f64>() / observed.iter().sum::<f64>();
         println!("cycle {cycle:2}: R = {r:.5}");
 
-        let by_factor: Vec<_> = calculated.iter().zip(misfits).map(|(f, misfit)| Complex64::from_polar(misfit, f.arg())).collect();
+        let by_factor: Vec<_> =
+            calculated.iter().zip(misfits).map(|(f, misfit)| Complex64::from_polar(misfit, f.arg())).collect();
         for (atom, gradient) in atoms.iter_mut().zip(factors.gradients(&by_factor)?.to_vec()?) {
             shift(atom, gradient.cartesian.map(|slope| -0.5 * slope / curvature));
         }

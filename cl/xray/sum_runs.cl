@@ -8,8 +8,9 @@
 
 // Images copied to local memory at a time.
 #define STAGE (GROUP_SIZE > 1 ? 32 : 1 << 20)
-// A CPU starts this many images together, so that their polynomials overlap and a product loads its sums less often.
+// A CPU has its sums in memory, and stores limit it. So it adds this many images at once: to a product, and on a walk.
 #define BLOCK (GROUP_SIZE > 1 ? 1 : 16)
+#define ABREAST (GROUP_SIZE > 1 ? 1 : 2)
 
 #if METHOD == PRODUCT
 // sum[j] holds u.re b.re, u.im b.re, u.re b.im and u.im b.im.
@@ -33,13 +34,23 @@ INLINE void add_products(lanes sum[ARM][4], int steps, const lanes* centre, SHAR
     }
 }
 #else
-INLINE void walk_arm(lanes sum[ARM][4], int side, int steps, Walker walker, lanes twice_cos, lanes shrink) {
+INLINE void walk_arm(lanes sum[ARM][4], int side, int steps, const Walker* starts, SHARED const real* const* records) {
+    Walker walker[ABREAST];
+    real twice_cos[ABREAST], shrink[ABREAST];
+#pragma unroll
+    for (int i = 0; i < ABREAST; i++) {
+        walker[i] = starts[i], twice_cos[i] = 2 * records[i][STEP_COS], shrink[i] = records[i][SHRINK];
+    }
     UNROLL_ARM for (int first = 0; first < steps; first += GRAIN) {
 #pragma unroll
         for (int j = first; j < first + GRAIN; j++) {
-            sum[j][2 * side] += walker.amplitude * walker.cosine;
-            sum[j][2 * side + 1] += walker.amplitude * walker.sine;
-            advance(&walker, twice_cos, shrink);
+            lanes re = sum[j][2 * side], im = sum[j][2 * side + 1];
+#pragma unroll
+            for (int i = 0; i < ABREAST; i++) {
+                re += walker[i].amplitude * walker[i].cosine, im += walker[i].amplitude * walker[i].sine;
+                advance(&walker[i], twice_cos[i], shrink[i]);
+            }
+            sum[j][2 * side] = re, sum[j][2 * side + 1] = im;
         }
     }
 }
@@ -47,21 +58,20 @@ INLINE void walk_arm(lanes sum[ARM][4], int side, int steps, Walker walker, lane
 // sum[j] holds the real and imaginary parts on the upper arm, then on the lower. Steep images are only noted.
 INLINE void add_walks(lanes sum[ARM][4], int steps, const lanes* centre, SHARED const real* images, uint count,
                       real stride, bool* has_steep) {
-    for (uint first = 0; first < count; first += BLOCK, images += BLOCK * IMAGE_REALS) {
-        int block = BLOCK == 1 ? 1 : min((uint)BLOCK, count - first);
-        Walker up[BLOCK], down[BLOCK];
-        for (int i = 0; i < block; i++) {
-            SHARED const real* record = images + i * IMAGE_REALS;
-            BROADCAST(image, record[field], IMAGE_REALS);
-            bool is_steep = record[FIRST_RATIO] == 0;
+    for (uint first = 0; first < count; first += ABREAST) {
+        Walker up[ABREAST], down[ABREAST];
+        SHARED const real* records[ABREAST];
+#pragma unroll
+        for (int i = 0; i < ABREAST; i++) {
+            bool is_there = i == 0 || first + i < count;
+            records[i] = images + (is_there ? first + i : first) * IMAGE_REALS;
+            BROADCAST(image, records[i][field], IMAGE_REALS);
+            bool is_steep = records[i][FIRST_RATIO] == 0;
             *has_steep |= is_steep;
-            start_walkers(image, centre, stride, is_steep ? 0 : record[WEIGHT], &up[i], &down[i]);
+            start_walkers(image, centre, stride, is_there && !is_steep ? records[i][WEIGHT] : 0, &up[i], &down[i]);
         }
-        for (int i = 0; i < block; i++) {
-            real twice_cos = 2 * images[i * IMAGE_REALS + STEP_COS], shrink = images[i * IMAGE_REALS + SHRINK];
-            walk_arm(sum, 0, steps, up[i], twice_cos, shrink);
-            walk_arm(sum, 1, steps, down[i], twice_cos, shrink);
-        }
+        walk_arm(sum, 0, steps, up, records);
+        walk_arm(sum, 1, steps, down, records);
     }
 }
 

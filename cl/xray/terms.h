@@ -12,7 +12,7 @@
 #if GROUP_SIZE > 1
 #define SHARED local
 #define SHARED_ROOM(name, reals) local real4 name[((reals) + 3) / 4]
-#define SHARE(room, source, reals) share(room, source, reals)
+#define SHARE(room, source, reals) copy_to_local(room, source, reals)
 #define SYNCHRONIZE barrier(CLK_LOCAL_MEM_FENCE)
 #define UNROLL_ARM _Pragma("unroll")
 #define WITH_STEPS(arm, statement)                                \
@@ -23,7 +23,7 @@
         default: { const int steps = ARM; statement; }               \
     }
 
-INLINE local const real* share(local real4* room, global const real* source, uint reals) {
+INLINE local const real* copy_to_local(local real4* room, global const real* source, uint reals) {
     for (uint i = get_local_id(0); i < reals / 4; i += GROUP_SIZE) room[i] = ((global const real4*)source)[i];
     return (local const real*)room;
 }

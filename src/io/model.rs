@@ -52,15 +52,19 @@ impl ModelChoice {
         let text = file.text()?;
         if !cif::is_cif(&text) {
             return match &self.block {
-                Some(name) => Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks"))),
+                Some(name) => {
+                    Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks")))
+                }
                 None => pdb::read(file, &text, self.model),
             };
         }
 
         let blocks = cif::parse(file, &text)?;
         let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
-        let structures: Vec<_> =
-            blocks.iter().filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x")).collect();
+        let structures: Vec<_> = blocks
+            .iter()
+            .filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x"))
+            .collect();
         if structures.is_empty() {
             return Err(file.error(
                 "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model",
@@ -91,11 +95,15 @@ impl ModelChoice {
 /// The place of the wanted name, or with a note that of the first.
 pub(super) fn choose(file: File<'_>, what: &str, names: &[String], wanted: Option<impl ToString>) -> Result<usize> {
     const LISTED: usize = 8;
-    let listed = names.iter().take(LISTED).map(|name| excerpt(name)).chain((names.len() > LISTED).then(|| "...".into()));
+    let listed =
+        names.iter().take(LISTED).map(|name| excerpt(name)).chain((names.len() > LISTED).then(|| "...".into()));
     let listed = listed.collect::<Vec<_>>().join(", ");
     let Some(wanted) = wanted.map(|wanted| wanted.to_string()) else {
         if names.len() > 1 {
-            file.note(format!("there are {} {what}s ({listed}); the first is used, as no other is chosen", names.len()));
+            file.note(format!(
+                "there are {} {what}s ({listed}); the first is used, as no other is chosen",
+                names.len()
+            ));
         }
         return Ok(0);
     };

@@ -41,7 +41,11 @@ impl Mtz {
 
     /// The columns `H K L FC(+) PHIC(+) FC(-) PHIC(-)`. A reflection whose Friedel mate -h came earlier fills that row's
     /// (-) columns; where none does, they hold the mark of a missing number.
-    pub fn with_friedel_mates<T: Real>(crystal: &Crystal, reflections: &[[i32; 3]], factors: &[Complex<T>]) -> Result<Self> {
+    pub fn with_friedel_mates<T: Real>(
+        crystal: &Crystal,
+        reflections: &[[i32; 3]],
+        factors: &[Complex<T>],
+    ) -> Result<Self> {
         check_lengths(reflections, factors)?;
         let (mut values, mut open_rows) = (Vec::new(), HashMap::new());
         for (hkl, factor) in reflections.iter().zip(factors) {
@@ -74,7 +78,8 @@ impl Mtz {
 
     fn header(&self) -> Vec<String> {
         let (cell, rows) = (self.crystal.cell(), self.values.chunks(self.columns.len()));
-        let parameters: String = cell.lengths().iter().chain(&cell.angles()).map(|value| format!(" {value:10.5}")).collect();
+        let parameters: String =
+            cell.lengths().iter().chain(&cell.angles()).map(|value| format!(" {value:10.5}")).collect();
         let inverse_d_squared = |row: &[f32]| cell.d_spacing([0, 1, 2].map(|i| row[i] as i32)).powi(-2);
         let (low, high) = range(rows.clone().map(inverse_d_squared));
         let mut records = vec![
@@ -125,7 +130,8 @@ const POINT_GROUPS: [(u32, &str); 32] = [
 fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
     let mut seen = HashMap::new();
     let mut operations = group.operations().to_vec();
-    operations.sort_by_cached_key(|operation| *seen.entry(operation.rotation()).and_modify(|count| *count += 1).or_insert(0));
+    operations
+        .sort_by_cached_key(|operation| *seen.entry(operation.rotation()).and_modify(|count| *count += 1).or_insert(0));
     let name = match group.symbol().map(|symbol| (symbol, symbol.strip_suffix(":H"))) {
         Some((_, Some(hexagonal))) => hexagonal.replacen('R', "H", 1),
         Some((symbol, None)) => symbol.trim_end_matches(":R").to_owned(),
@@ -156,7 +162,13 @@ pub(super) fn read_indices(file: File<'_>, bytes: &[u8]) -> Result<Vec<[i32; 3]>
     };
     // A file over 8 GiB has a longer position further on.
     let header_word = match (word(&prefix[4..]), u64::from(word(&prefix[12..])), u64::from(word(&prefix[16..]))) {
-        (u32::MAX, first, second) => if is_big_endian { first << 32 | second } else { second << 32 | first },
+        (u32::MAX, first, second) => {
+            if is_big_endian {
+                first << 32 | second
+            } else {
+                second << 32 | first
+            }
+        }
         (position, ..) => position.into(),
     };
     let start = usize::try_from(header_word.saturating_sub(1).saturating_mul(4)).unwrap_or(usize::MAX);
@@ -164,21 +176,31 @@ pub(super) fn read_indices(file: File<'_>, bytes: &[u8]) -> Result<Vec<[i32; 3]>
 
     let records: Vec<_> = header.chunks_exact(RECORD).map(String::from_utf8_lossy).collect();
     let end = records.iter().position(|record| record.trim_end_matches([' ', '\0']) == "END").ok_or_else(truncated)?;
-    let fields = |keyword| records[..end].iter().filter(move |record| record.starts_with(keyword)).map(|record| record.split_whitespace());
-    let sizes = fields("NCOL").next().and_then(|mut fields| Some((fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?)));
+    let fields = |keyword| {
+        records[..end].iter().filter(move |record| record.starts_with(keyword)).map(|record| record.split_whitespace())
+    };
+    let sizes =
+        fields("NCOL").next().and_then(|mut fields| Some((fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?)));
     let (width, rows): (usize, usize) = sizes.ok_or_else(|| file.error("the MTZ header gives no size (NCOL)"))?;
     let is_index = fields("COLU").map(|mut fields| fields.nth(2) == Some("H"));
     let columns: Vec<_> = (0..width).zip(is_index).filter(|&(_, is_index)| is_index).map(|(place, _)| place).collect();
     let [h, k, l, ..] = columns[..] else { return Err(file.error("the MTZ header names no columns H, K and L")) };
     let table = &table[RECORD..];
-    if width.checked_mul(rows.max(1)).and_then(|words| words.checked_mul(4)).is_none_or(|size| rows > 0 && size > table.len()) {
-        return Err(file.error(format!("the header announces {rows} rows of {width} numbers, but {} are there", table.len() / 4)));
+    if width
+        .checked_mul(rows.max(1))
+        .and_then(|words| words.checked_mul(4))
+        .is_none_or(|size| rows > 0 && size > table.len())
+    {
+        return Err(file
+            .error(format!("the header announces {rows} rows of {width} numbers, but {} are there", table.len() / 4)));
     }
 
     let indices = |(number, row): (usize, &[u8])| {
         let hkl = [h, k, l].map(|column| f32::from_bits(word(&row[4 * column..])));
         let is_whole = hkl.iter().all(|&index| index as i32 as f32 == index);
-        is_whole.then(|| hkl.map(|index| index as i32)).ok_or_else(|| file.error(format!("row {number} has the indices {hkl:?}")))
+        is_whole
+            .then(|| hkl.map(|index| index as i32))
+            .ok_or_else(|| file.error(format!("row {number} has the indices {hkl:?}")))
     };
     (1..).zip(table.chunks_exact(4 * width).take(rows)).map(indices).collect()
 }

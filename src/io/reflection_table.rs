@@ -8,7 +8,10 @@ use crate::Result;
 /// The rows of the first `N` columns, or of those that the header gives these names.
 pub(super) fn read<const N: usize>(file: File<'_>, text: &str, names: [&str; N]) -> Result<Vec<[f64; N]>> {
     let not_a_row = |(number, line)| {
-        file.error_at(number, format!("the numbers {} were expected, but the line is `{}`", names.join(", "), excerpt(line)))
+        file.error_at(
+            number,
+            format!("the numbers {} were expected, but the line is `{}`", names.join(", "), excerpt(line)),
+        )
     };
     let (mut rows, mut columns) = (Vec::new(), from_fn::<_, N, _>(|column| column));
     let (mut header_width, mut first_title) = (None, None);
@@ -21,7 +24,8 @@ pub(super) fn read<const N: usize>(file: File<'_>, text: &str, names: [&str; N])
         if !values.contains(&None) {
             // R leaves the column of row names out of its header.
             if header_width.is_some_and(|named| width > named) {
-                return Err(file.error_at(number, "this row has more columns than the header names, so h, k and l are in doubt"));
+                return Err(file
+                    .error_at(number, "this row has more columns than the header names, so h, k and l are in doubt"));
             }
             rows.push(values.map(Option::unwrap_or_default));
         } else if !named[..3].contains(&None) {
@@ -31,7 +35,12 @@ pub(super) fn read<const N: usize>(file: File<'_>, text: &str, names: [&str; N])
             }
             columns = named.map(Option::unwrap_or_default);
             header_width = Some(fields.len());
-        } else if values[0].is_none() && values[1..3].contains(&None) && rows.is_empty() && header_width.is_none() && fields.iter().any(is_word) {
+        } else if values[0].is_none()
+            && values[1..3].contains(&None)
+            && rows.is_empty()
+            && header_width.is_none()
+            && fields.iter().any(is_word)
+        {
             first_title = first_title.or(Some((number, line)));
         } else {
             return Err(not_a_row((number, line)));

@@ -55,7 +55,11 @@ pub fn read_reflections(path: impl AsRef<Path>) -> Result<ReflectionList> {
         return Ok(ReflectionList::Indices(indices));
     }
     let is_cif = cif::is_cif(&text) && text.lines().any(|line| line.trim_start().starts_with('_'));
-    if is_cif { from_cif(file, &text) } else { reflection_table::read(file, &text, ["h", "k", "l"]).map(ReflectionList::new) }
+    if is_cif {
+        from_cif(file, &text)
+    } else {
+        reflection_table::read(file, &text, ["h", "k", "l"]).map(ReflectionList::new)
+    }
 }
 
 /// Reads a table with the columns `h k l re im`, such as F or dT/dF, laid out as for [`read_reflections`].
@@ -81,7 +85,10 @@ fn from_cif(file: File<'_>, text: &str) -> Result<ReflectionList> {
         let Some(block) = first_with(&format!("{prefix}h")) else { continue };
         let Some(columns) = block.columns(prefix, ["h", "k", "l"])? else { continue };
         file.note_open_end(text);
-        return (0..columns[0].len()).map(|row| cif::numbers(&columns, row)).collect::<Result<_>>().map(ReflectionList::new);
+        return (0..columns[0].len())
+            .map(|row| cif::numbers(&columns, row))
+            .collect::<Result<_>>()
+            .map(ReflectionList::new);
     }
     let embedded = first_with("_shelx_hkl_file").and_then(|block| block.column("_shelx_hkl_file")?.field(0));
     let indices = embedded.and_then(|field| shelx::indices(file, field.text));

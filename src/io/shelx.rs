@@ -5,14 +5,21 @@ use super::file::{File, parse_number};
 /// The indices, if the text is in this format. Its fields may touch, and a row of zeros ends it.
 pub(super) fn indices(file: File<'_>, text: &str) -> Option<Vec<[i32; 3]>> {
     // Some programs separate the fields by spaces alone. Only the name tells such a file from a table.
-    let is_named = file.0.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".hkl"));
+    let is_named = file
+        .0
+        .file_name()
+        .is_some_and(|name| name.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".hkl"));
     let row = |line: &str| fixed_fields(line).or_else(|| free_fields(line).filter(|_| is_named));
     let (mut indices, mut lines) = (Vec::new(), text.lines().filter(|line| !line.trim().is_empty()));
     while let Some(line) = lines.next() {
-        let is_end = line.split_whitespace().count() >= 3 && line.chars().all(|c| c.is_whitespace() || "0.".contains(c));
+        let is_end =
+            line.split_whitespace().count() >= 3 && line.chars().all(|c| c.is_whitespace() || "0.".contains(c));
         if is_end && !indices.is_empty() {
             if lines.next().and_then(row).is_some() {
-                file.note(format!("the row of zeros after {} reflections ends a SHELX file; the rest is left out", indices.len()));
+                file.note(format!(
+                    "the row of zeros after {} reflections ends a SHELX file; the rest is left out",
+                    indices.len()
+                ));
             }
             return Some(indices);
         }

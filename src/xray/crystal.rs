@@ -57,7 +57,11 @@ impl Crystal {
         };
         // Near the limit only some of the site's operations pass; together they generate the rest.
         let mut near = self.space_group.operations()[1..].iter().filter(stays).copied().peekable();
-        if near.peek().is_none() { 1 } else { SpaceGroup::from_operations(near).map_or(1, |group| group.operations().len()) }
+        if near.peek().is_none() {
+            1
+        } else {
+            SpaceGroup::from_operations(near).map_or(1, |group| group.operations().len())
+        }
     }
 
     /// One of each set of equivalent reflections, sorted by h, k and l. Give the resolution d in Å, or a [`UniqueSet`]

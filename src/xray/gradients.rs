@@ -113,10 +113,15 @@ where
             // Two images for each weight that is loaded keep local memory from being the limit.
             let tile = if plan.method == Method::Plain { 16 } else { 4 };
             let plan = Plan { run: plan.run.min(knob("G_RUN", 32)), ..*plan };
-            Tiling { plan, tile, group_size: properties.group_size(knob("G_GROUP", GROUP_SIZE)), width: knob("G_WIDTH", 2) }
+            Tiling {
+                plan,
+                tile,
+                group_size: properties.group_size(knob("G_GROUP", GROUP_SIZE)),
+                width: knob("G_WIDTH", 2),
+            }
         } else {
             // Ten sums in vectors of twice the native width would not fit in the registers.
-            Tiling { plan: *plan, tile: 1, group_size: 1, width: plan.width / 2 }
+            Tiling { plan: *plan, tile: 1, group_size: 1, width: properties.vector_width::<T>() }
         };
         let parts = map_parts(problem, &tiling, |part| Uploaded::new(device, &part))?;
         let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);
@@ -170,7 +175,11 @@ where
         })
     }
 
-    pub(super) fn run(&mut self, loaded: &Loaded<T>, by_factor: ArrayInput<'_, Complex<T>>) -> Result<&DeviceArray<Gradient<T>>> {
+    pub(super) fn run(
+        &mut self,
+        loaded: &Loaded<T>,
+        by_factor: ArrayInput<'_, Complex<T>>,
+    ) -> Result<&DeviceArray<Gradient<T>>> {
         let by_factor = self.staging.on_device(by_factor.into(), &[self.reflections], "dT/dF")?;
         let (form_factors, gaussians) = (&loaded.structure.form_factors, loaded.structure.gaussians as u32);
         for (number, Uploaded { first_links, links, tiles, centres }) in self.parts.iter().enumerate() {
@@ -183,15 +192,36 @@ where
                 let order = self.images.order as u32;
                 self.images.make(loaded, atoms.start * order..atoms.end * order)?;
                 let Self { weights, moments, pulls, tiling, .. } = self;
-                let (images, lattice, image_count) = (&self.images.records, self.images.lattice, atoms.len() as u32 * order);
+                let (images, lattice, image_count) =
+                    (&self.images.records, self.images.lattice, atoms.len() as u32 * order);
                 for first in (0..tiles.len()).step_by(self.slice) {
                     let (first, count) = (first as u32, self.slice.min(tiles.len() - first) as u32);
-                    let arguments =
-                        args![&mut *weights, &*pulls, centres, tiles, first, count, form_factors, species, gaussians, lattice];
+                    let arguments = args![
+                        &mut *weights,
+                        &*pulls,
+                        centres,
+                        tiles,
+                        first,
+                        count,
+                        form_factors,
+                        species,
+                        gaussians,
+                        lattice
+                    ];
                     // SAFETY: `weights` has room for a slice of the longest tiles.
                     unsafe { self.spread.launch_items(count as usize * tiling.tile * tiling.plan.arm(), arguments) }?;
-                    let arguments =
-                        args![&mut *moments, shares as u32, images, image_count, &*weights, centres, tiles, first, count, lattice];
+                    let arguments = args![
+                        &mut *moments,
+                        shares as u32,
+                        images,
+                        image_count,
+                        &*weights,
+                        centres,
+                        tiles,
+                        first,
+                        count,
+                        lattice
+                    ];
                     // SAFETY: `moments` has room for the most work-groups.
                     unsafe { self.sum.launch(blocks * shares, arguments) }?;
                 }
@@ -210,7 +240,8 @@ where
                     accumulates: (number > 0).into(),
                     ..self.finishing
                 };
-                let arguments = args![&mut self.gradients, &*moments, &loaded.atoms, &self.images.operations, finishing];
+                let arguments =
+                    args![&mut self.gradients, &*moments, &loaded.atoms, &self.images.operations, finishing];
                 // SAFETY: there is a gradient for each loaded atom.
                 unsafe { self.finish.launch_items(atoms.len(), arguments) }?;
             }

@@ -48,7 +48,8 @@ fn change_of_basis(text: &str) -> Option<Affine> {
     if text.contains(',') {
         return parse_triplet(text).filter(|(turn, _)| determinant(turn) != 0.0);
     }
-    let twelfths: Option<Vec<_>> = text.split_whitespace().map(|word| Some(f64::from(word.parse::<i8>().ok()?) / 12.0)).collect();
+    let twelfths: Option<Vec<_>> =
+        text.split_whitespace().map(|word| Some(f64::from(word.parse::<i8>().ok()?) / 12.0)).collect();
     Some((UNIT, twelfths?.try_into().ok()?))
 }
 

@@ -135,7 +135,10 @@ where
     ///
     /// `by_factor` has dT/dA + i dT/dB for each pinned reflection, where F = A + iB. The first call does the work of
     /// [`prepare_gradients`](Self::prepare_gradients); later ones build and allocate nothing.
-    pub fn gradients<'a>(&mut self, by_factor: impl Into<ArrayInput<'a, Complex<T>>>) -> Result<&DeviceArray<Gradient<T>>> {
+    pub fn gradients<'a>(
+        &mut self,
+        by_factor: impl Into<ArrayInput<'a, Complex<T>>>,
+    ) -> Result<&DeviceArray<Gradient<T>>> {
         let (gradients, loaded) = self.prepared_gradients()?;
         gradients.run(loaded, by_factor.into())
     }

@@ -122,7 +122,8 @@ impl FromStr for Operation {
 
 /// The matrix and the translation of a triplet, whose factors may be fractions.
 pub(super) fn parse_triplet(triplet: &str) -> Option<(Matrix, [f64; 3])> {
-    let compact: String = triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
+    let compact: String =
+        triplet.to_lowercase().chars().filter(|c| !c.is_whitespace() && !"'\"*".contains(*c)).collect();
     let rows: [_; 3] = compact.split(',').map(parse_row).collect::<Option<Vec<_>>>()?.try_into().ok()?;
     Some((rows.map(|[x, y, z, _]| [x, y, z]), rows.map(|row| row[3])))
 }

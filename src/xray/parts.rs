@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use rayon::slice::ParallelSliceMut;
 
+use super::Method;
 use super::matrix::{Matrix, apply, dot, transpose};
 use super::problem::{MOST_POINTS, Present, Problem, mates};
 use super::programs::{Tiling, splits_indices};
 use super::runs::{Place, Run, Shape, stride, turned};
 use super::upload::split;
-use super::Method;
 use crate::driver::index_u32;
 use crate::{Real, Result};
 
@@ -50,7 +50,11 @@ pub(super) struct Part<T> {
 }
 
 /// Hands over one part after the other, so that the host too holds only one.
-pub(super) fn map_parts<T: Real, R>(problem: &Problem, tiling: &Tiling, mut take: impl FnMut(Part<T>) -> Result<R>) -> Result<Vec<R>> {
+pub(super) fn map_parts<T: Real, R>(
+    problem: &Problem,
+    tiling: &Tiling,
+    mut take: impl FnMut(Part<T>) -> Result<R>,
+) -> Result<Vec<R>> {
     let plan = tiling.plan;
     let axes = turned(problem.crystal.cell().reciprocal_axes(), plan.axis);
     let mut finish = |outputs, (runs, places): (Vec<Run>, Vec<Place>), phases: Vec<u32>| {
@@ -69,7 +73,11 @@ pub(super) fn map_parts<T: Real, R>(problem: &Problem, tiling: &Tiling, mut take
             let part = |(points, first): (&[[f64; 3]], u32)| {
                 let runs = points.iter().map(|&point| Run { centre: turned(point, plan.axis), arm: 1, start: 0 });
                 let places = (0..points.len() as u32).map(|run| Place { run, ..Place::default() });
-                finish((first..).take(points.len()).collect(), (runs.collect(), places.collect()), vec![0; points.len()])
+                finish(
+                    (first..).take(points.len()).collect(),
+                    (runs.collect(), places.collect()),
+                    vec![0; points.len()],
+                )
             };
             points.chunks(MOST_POINTS).zip((0..).step_by(MOST_POINTS)).map(part).collect()
         }

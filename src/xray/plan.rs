@@ -70,6 +70,16 @@ impl Method {
     }
 }
 
+impl Coverage {
+    /// The multiply-adds for one image, with the runs that fill up the tiles and a product's table.
+    fn cost(&self, width: usize) -> usize {
+        let tile = if width == 1 && self.method != Method::Plain { GROUP_SIZE } else { width };
+        let padded = self.runs.next_multiple_of(tile * self.bands.max(1));
+        let table = if self.method == Method::Product { Method::Plain.cost(16 * self.bands * width, 0) } else { 0 };
+        self.method.cost(padded, self.steps * padded / self.runs.max(1)) + table
+    }
+}
+
 impl Plan {
     pub(super) fn arm(&self) -> usize {
         self.run.div_ceil(2)
@@ -98,26 +108,22 @@ impl Plan {
 }
 
 pub(super) fn candidates<T: Real>(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    // Two vectors in flight hide the latency of the recurrence.
-    let vectors = (2 * device.vector_width::<T>()).min(16);
-    let widths = if device.is_cpu() { [vectors, 1] } else { [1, vectors] };
     let plain = &problem.coverages[0];
-
     let mut plans = Vec::new();
-    for width in widths {
-        let tile = if width == 1 { GROUP_SIZE } else { width };
-        let cost = |coverage: &&Coverage| {
-            let padding = if coverage.method == Method::Plain { width } else { tile * coverage.bands };
-            let padded = coverage.runs.next_multiple_of(padding.max(1));
-            let table = if coverage.method == Method::Product { Method::Plain.cost(16 * coverage.bands * width, 0) } else { 0 };
-            coverage.method.cost(padded, coverage.steps * padded / coverage.runs.max(1)) + table
+    for has_vectors in [device.is_cpu(), !device.is_cpu()] {
+        // Two vectors in flight hide the polynomials' latency; the recurrence takes two atoms abreast instead.
+        let width = |method| match method {
+            _ if !has_vectors => 1,
+            Method::Recurrence => device.vector_width::<T>(),
+            _ => (2 * device.vector_width::<T>()).min(16),
         };
+        let cost = |coverage: &&Coverage| coverage.cost(width(coverage.method));
         let mut cheapest: Vec<_> = [Method::Plain, Method::Recurrence, Method::Product]
             .into_iter()
             .filter_map(|method| problem.coverages.iter().filter(|coverage| coverage.method == method).min_by_key(cost))
             .collect();
         cheapest.sort_by_key(cost);
-        plans.extend(cheapest.iter().map(|coverage| plan::<T>(device, problem, coverage, width)));
+        plans.extend(cheapest.iter().map(|coverage| plan::<T>(device, problem, coverage, width(coverage.method))));
     }
     let general = Plan { images: true, ..plan::<T>(device, problem, plain, 1) };
     plans.extend([Plan { images: true, ..plans[0] }].into_iter().filter(|_| problem.mates_fit));

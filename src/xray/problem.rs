@@ -49,12 +49,20 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(crystal: &Crystal, atoms: usize, is_anisotropic: bool, reflections: Reflections<'_>) -> Result<Self> {
+    pub(super) fn new(
+        crystal: &Crystal,
+        atoms: usize,
+        is_anisotropic: bool,
+        reflections: Reflections<'_>,
+    ) -> Result<Self> {
         let (group, points) = (crystal.space_group(), reflections.to_points());
         let outputs = index_u32(points.len(), "the number of reflections")? as usize;
         let size = |hkl: &[f64; 3]| hkl.iter().map(|index| index.abs()).max_by(f64::total_cmp).unwrap_or(0.0);
         if let Some(place) = points.iter().position(|hkl| !(0.0..=f64::from(LARGEST_INDEX)).contains(&size(hkl))) {
-            return Err(invalid!("indices must lie within ±{LARGEST_INDEX}, but reflection {place} is {:?}", points[place]));
+            return Err(invalid!(
+                "indices must lie within ±{LARGEST_INDEX}, but reflection {place} is {:?}",
+                points[place]
+            ));
         }
 
         let (present, mates_fit) = match reflections {
@@ -63,8 +71,10 @@ impl Problem {
                 let numbered = list.par_iter().copied().zip(0..outputs as u32);
                 let present: Vec<_> = numbered.filter(|&(hkl, _)| !group.is_absent(hkl)).collect();
                 let rotations = group.factored(false).on_reflections;
-                let growth = |operation: &Operation| operation.rotation.as_flattened().iter().map(|r| r.abs()).sum::<i64>();
-                let reach = points.iter().map(size).fold(0.0, f64::max) * rotations.iter().map(growth).max().unwrap_or(1) as f64;
+                let growth =
+                    |operation: &Operation| operation.rotation.as_flattened().iter().map(|r| r.abs()).sum::<i64>();
+                let reach = points.iter().map(size).fold(0.0, f64::max)
+                    * rotations.iter().map(growth).max().unwrap_or(1) as f64;
                 let mates_fit = present.len() * rotations.len() <= MOST_POINTS && reach <= f64::from(LARGEST_INDEX);
                 (Present::Indices(present), mates_fit)
             }
@@ -75,8 +85,12 @@ impl Problem {
         index_u32(atoms.saturating_mul(symmetry.on_atoms.len()), "the number of atoms times operations")?;
 
         let along_axes = (0..3).flat_map(|axis| [(Method::Recurrence, axis), (Method::Product, axis)]);
-        let options: Vec<_> = [(Method::Plain, 0)].into_iter().chain(along_axes.filter(|&(method, axis)| problem.allows(method, axis))).collect();
-        problem.coverages = options.into_par_iter().map(|(method, axis)| problem.coverage(&symmetry, method, axis)).collect();
+        let options: Vec<_> = [(Method::Plain, 0)]
+            .into_iter()
+            .chain(along_axes.filter(|&(method, axis)| problem.allows(method, axis)))
+            .collect();
+        problem.coverages =
+            options.into_par_iter().map(|(method, axis)| problem.coverage(&symmetry, method, axis)).collect();
         Ok(problem)
     }
 
@@ -132,6 +146,7 @@ pub(super) fn mates<'a>(
     reflections: &'a [([i32; 3], u32)],
     operations: &'a [Operation],
 ) -> impl Iterator<Item = ([i32; 3], u32)> + 'a {
-    let mate = |operation: &Operation, hkl| (operation.rotate_index(hkl).map(|index| index as i32), operation.phase(hkl));
+    let mate =
+        |operation: &Operation, hkl| (operation.rotate_index(hkl).map(|index| index as i32), operation.phase(hkl));
     operations.iter().flat_map(move |operation| reflections.iter().map(move |&(hkl, _)| mate(operation, hkl)))
 }

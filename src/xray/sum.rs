@@ -104,7 +104,8 @@ where
         })?;
         let largest = |size: &dyn Fn(&Uploaded<T>) -> usize| parts.iter().map(size).max().unwrap_or(1);
         let slots = largest(&|part| part.slots);
-        let table_reals = if plan.method == Method::Product { largest(&|part| part.starts.len()) * plan.run } else { 0 };
+        let table_reals =
+            if plan.method == Method::Product { largest(&|part| part.starts.len()) * plan.run } else { 0 };
 
         let symmetry = problem.symmetry(plan.images);
         let counts = loaded.structure.members.values().map(|atoms| atoms.len() * symmetry.on_atoms.len());
@@ -116,8 +117,11 @@ where
         let slab_images = slabs.iter().map(|slab| slab.images.len()).max().unwrap_or(1);
         let shares = (BUSY_SLOTS * properties.compute_units / slots).clamp(1, slab_segments.isqrt());
 
-        let (name, file) =
-            if is_plain { ("sum_plain", cl_file!("xray/sum_plain.cl")) } else { ("sum_runs", cl_file!("xray/sum_runs.cl")) };
+        let (name, file) = if is_plain {
+            ("sum_plain", cl_file!("xray/sum_plain.cl"))
+        } else {
+            ("sum_runs", cl_file!("xray/sum_runs.cl"))
+        };
         let program = device.compile(&tiling.source::<T>(problem, &[file, cl_file!("xray/weigh.cl")]))?;
         let images = Images::new(device, problem, plan, slab_images)?;
         Ok(Self {
@@ -149,8 +153,17 @@ where
             let Uploaded { outputs, links, slots, .. } = &self.parts[part];
             let (count, operations) = (outputs.len() as u32, (links.len() / outputs.len()) as u32);
             let (slots, shares) = (*slots as u32, self.shares as u32);
-            let arguments =
-                args![&mut self.factors, outputs, count, links, operations, self.centrings, &self.totals, slots, shares];
+            let arguments = args![
+                &mut self.factors,
+                outputs,
+                count,
+                links,
+                operations,
+                self.centrings,
+                &self.totals,
+                slots,
+                shares
+            ];
             // SAFETY: links point at the part's slots, and outputs into `factors`.
             unsafe { self.gather.launch_items(outputs.len(), arguments) }?;
         }
@@ -185,12 +198,24 @@ where
             if tiling.plan.method == Method::Plain {
                 self.sum.launch_items(items, args![&mut *sums, slots, centres, runs, images, segments, first, count])
             } else {
-                let arguments =
-                    args![&mut *sums, slots, centres, tiles, images, &*table, image_count, segments, first, count, lattice];
+                let arguments = args![
+                    &mut *sums,
+                    slots,
+                    centres,
+                    tiles,
+                    images,
+                    &*table,
+                    image_count,
+                    segments,
+                    first,
+                    count,
+                    lattice
+                ];
                 self.sum.launch_items(items, arguments)
             }
         }?;
-        let arguments = args![totals, &*sums, centres, tiles, segments, &loaded.structure.form_factors, lattice, weighing];
+        let arguments =
+            args![totals, &*sums, centres, tiles, segments, &loaded.structure.form_factors, lattice, weighing];
         // SAFETY: `totals` has room for the most slots, and segments name loaded species.
         unsafe { self.weigh.launch_items(vectors * tiling.plan.run * self.shares, arguments) }
     }

@@ -83,7 +83,9 @@ impl UniqueSet {
             (-h_max..=h_max).into_par_iter().flat_map_iter(|h| plane(h).filter(is_wanted).map(usual)).collect();
         list.par_sort_unstable();
         if friedel_mates {
-            let pair = |&hkl: &[i32; 3]| [hkl, hkl.map(|index| -index)].into_iter().take(2 - usize::from(group.is_centric(hkl)));
+            let pair = |&hkl: &[i32; 3]| {
+                [hkl, hkl.map(|index| -index)].into_iter().take(2 - usize::from(group.is_centric(hkl)))
+            };
             list = list.iter().flat_map(pair).collect();
         }
         Ok(list)

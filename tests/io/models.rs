@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use clathra::io::{self, Model};
+use clathra::io::{self, Model, ModelChoice};
 use clathra::xray::Displacement;
 
 use crate::common::assert_refused;
@@ -111,6 +111,63 @@ fn files_read_alike_however_they_are_saved() {
     }
     let without_elements: String = PDB.lines().map(|line| format!("{}\n", line.get(..72).unwrap_or(line))).collect();
     assert_eq!(species(&load(without_elements).unwrap())[..4], [("C", 0), ("H", 0), ("Ca", 0), ("Se", 0)]);
+}
+
+#[test]
+fn u_in_a_monoclinic_cell_is_turned_to_cartesian_axes() {
+    // A sphere has U13 = U cos beta*.
+    let model = load(
+        "data_m _cell_length_a 5 _cell_length_b 6 _cell_length_c 7.0(2) _cell_angle_alpha 90 _cell_angle_beta 120
+         _cell_angle_gamma 90 _space_group_name_H-M_alt P21/c
+         loop_ _atom_site_label _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z _atom_site_occupancy
+         _atom_site_B_iso_or_equiv C1 0.1 0.2 0.3 . ? N1 0.3 0.1 0.2 ? 2.5(3)
+         loop_ _atom_site_aniso_label _atom_site_aniso_U_11 _atom_site_aniso_U_22 _atom_site_aniso_U_33
+         _atom_site_aniso_U_23 _atom_site_aniso_U_13 _atom_site_aniso_U_12 C1 0.02(1) 0.05 0.02 0 0.010(2) 0\n",
+    )
+    .unwrap();
+    assert_anisotropic(model.atoms[0].displacement, [0.02, 0.05, 0.02, 0.0, 0.0, 0.0]);
+    assert_eq!((model.atoms[1].displacement, model.atoms[1].occupancy), (Displacement::from_b(2.5), 1.0));
+}
+
+#[test]
+fn symbols_in_files_name_their_setting() {
+    for (symbol, cell, meant) in [
+        ("F d 3 m", "   20.000   20.000   20.000  90.00  90.00  90.00", "F d -3 m:2"),
+        ("H 3", "   20.000   20.000   30.000  90.00  90.00 120.00", "R 3:H"),
+        ("I 1 2 1", "   20.000   25.000   30.000  90.00  99.00  90.00", "I 1 2 1"),
+        ("R -3 c", "   20.000   20.000   30.000  90.00  90.00 120.00", "R -3 c:H"),
+        ("R -3 c", "   20.000   20.000   20.000  55.00  55.00  55.00", "R -3 c:R"),
+        ("14", "   20.000   25.000   30.000  90.00  99.00  90.00", "P 1 21/c 1"),
+    ] {
+        let model = load(format!("CRYST1{cell} {symbol}\n{}", &PDB[PDB.find("ATOM").unwrap()..])).unwrap();
+        assert_eq!(model.crystal.space_group().symbol(), Some(meant));
+    }
+}
+
+#[test]
+fn the_user_chooses_among_blocks_and_models() {
+    let chosen = |content: &str, choice: ModelChoice| read(content, |path| choice.read(path));
+    let any = ModelChoice::default;
+    let wider = CIF.replace("3.250", "9.0");
+    let blocks = format!("data_global\n_title x\n{CIF}{}", wider.replace("data_", "data_Wide\n#"));
+    for name in ["wide", "2"] {
+        assert_eq!(chosen(&blocks, any().block(name)).unwrap(), load(&wider).unwrap());
+    }
+    assert_refused(chosen(&blocks, any().block("global")), &["no block `global`", "Wide"]);
+    assert_refused(chosen(CIF, any().model(2)), &["no model `2`"]);
+    assert_refused(chosen(PDB, any().block("x")), &["only CIF"]);
+
+    let (head, atoms) = PDB.trim_end_matches("END\n").split_at(PDB.find("ATOM").unwrap());
+    let moved = atoms.replace("-4.500", "-1.500");
+    let models = format!("{head}MODEL        3\n{atoms}ENDMDL\nMODEL        7\n{moved}ENDMDL\nEND\n");
+    assert_eq!(chosen(&models, any().model(7)).unwrap(), load(format!("{head}{moved}END\n")).unwrap());
+    assert_eq!(load(&models).unwrap(), load(PDB).unwrap());
+    assert_refused(chosen(&models, any().model(1)), &["no model `1`", "3, 7"]);
+
+    let sites = "loop_ _atom_site.type_symbol _atom_site.Cartn_x _atom_site.Cartn_y _atom_site.Cartn_z _atom_site.pdbx_PDB_model_num";
+    let ensemble = format!("{}{sites}\nC 0 0 0 1\nN 1 0 0 2\nO 0 1 0 2\n", &CIF[..CIF.find("loop_").unwrap()]);
+    assert_eq!(species(&load(&ensemble).unwrap()), [("C", 0)]);
+    assert_eq!(species(&chosen(&ensemble, any().model(2)).unwrap()), [("N", 0), ("O", 0)]);
 }
 
 #[test]

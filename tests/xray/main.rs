@@ -2,14 +2,15 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod gradients;
 mod symmetry;
 mod twin;
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{
-    self, Atom, Crystal, Displacement, Gaussians, Reflections, Scattering, StructureFactors, Table, UnitCell,
+    self, Atom, Crystal, Displacement, Gaussians, Method, Reflections, Scattering, StructureFactors, Table, UnitCell,
 };
-use clathra::{Base, Element, Real};
+use clathra::{Base, Element, Real, Resident};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
 use proptest::prelude::*;
@@ -42,12 +43,30 @@ fn random_atoms(random: &mut Random, count: usize) -> Vec<Atom> {
     (0..count).map(atom).collect()
 }
 
+/// The same atoms, all isotropic.
+fn rounded_off(mut atoms: Vec<Atom>) -> Vec<Atom> {
+    for atom in &mut atoms {
+        if let Displacement::Anisotropic(u) = atom.displacement {
+            atom.displacement = Displacement::Isotropic(u[0]);
+        }
+    }
+    atoms
+}
+
+fn scatter(atom: &Atom, s_squared: f64) -> Complex64 {
+    Scattering::default().form_factor(&atom.element, 0).unwrap().at(s_squared)
+        + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
+}
+
+fn resident<T: Real>(crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>>
+where
+    Complex<T>: Element,
+{
+    let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
+    Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap()
+}
+
 fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
-    let table = Scattering::default();
-    let scatter = |atom: &Atom, s_squared| {
-        table.form_factor(&atom.element, 0).unwrap().at(s_squared)
-            + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
-    };
     points.iter().map(|&hkl| twin::structure_factor(crystal, atoms, hkl, scatter)).collect()
 }
 
@@ -60,9 +79,7 @@ fn assert_plans_match<T: Real>(
 ) where
     Complex<T>: Element,
 {
-    let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
-    let resident =
-        Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap();
+    let resident = resident::<T>(crystal, atoms);
     for plan in resident.plans(reflections).unwrap() {
         let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();
         let found: Vec<_> = factors.iter().map(|f| Complex64::new(f.re.into(), f.im.into())).collect();
@@ -89,12 +106,13 @@ fn block(random: &mut Random, axis: usize, length: i32) -> Vec<[i32; 3]> {
 }
 
 proptest! {
-    #![proptest_config(seeded(30))]
+    #![proptest_config(seeded(24))]
 
     #[test]
-    fn every_plan_matches_the_twin(number in 0..CRYSTALS.len(), atoms in 1..90usize, axis in 0..3usize, length in 2..40, seed: u64) {
+    fn every_plan_matches_the_twin(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
         let mut random = Random(seed);
         let atoms = random_atoms(&mut random, atoms);
+        let atoms = if is_isotropic { rounded_off(atoms) } else { atoms };
         assert_every_plan_matches(&crystal(number), &atoms, &block(&mut random, axis, length));
     }
 }
@@ -105,6 +123,7 @@ fn small_models_run_every_kernel() {
     let (mut atoms, line) = (random_atoms(&mut random, 5), (-4..12).map(|l| [1, 3, l]).collect::<Vec<_>>());
     atoms.push(Atom::new("C", [0.3; 3]).with_b_iso(3000.0));
     assert_every_plan_matches(&crystal(2), &atoms, &line);
+    assert_every_plan_matches(&crystal(2), &rounded_off(atoms.clone()), &line);
     assert_every_plan_matches(&crystal(0), &atoms, &[[0.5, 1.25, -3.1]]);
 }
 
@@ -123,6 +142,7 @@ fn high_indices_keep_their_phase_in_single_precision() {
     let atoms = random_atoms(&mut Random(3), 40);
     let line: Vec<_> = (460..508).map(|l| [-499, 487, l]).collect();
     assert_every_plan_matches(&crystal, &atoms, &line);
+    assert_every_plan_matches(&crystal, &rounded_off(atoms.clone()), &line);
     assert_every_plan_matches(
         &crystal,
         &atoms,
@@ -147,7 +167,43 @@ fn a_run_may_start_where_its_terms_underflow() {
 }
 
 #[test]
-fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
+fn whole_lines_at_high_resolution_stay_accurate_with_large_displacements() {
+    // 0.4 Å is index 500 in this cell. The lines pass near the origin, where the large B still leaves something.
+    for angles in [[90.0; 3], [83.0, 98.0, 104.0]] {
+        let crystal = Crystal::from_symbol(UnitCell::new([200.0; 3], angles).unwrap(), "P 1").unwrap();
+        for (b, h) in [(300.0, 1), (300.0, 40), (2.0, 300)] {
+            let atoms: Vec<_> = random_atoms(&mut Random(7), 20).into_iter().map(|atom| atom.with_b_iso(b)).collect();
+            assert_every_plan_matches(&crystal, &atoms, &(-500..=500).map(|l| [h, -3, l]).collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn millions_of_reflections_go_in_parts() {
+    let (crystal, atoms) = (crystal(0), [Atom::new("Se", [0.11, 0.27, 0.63]), Atom::new("C", [0.4, 0.9, 0.35])]);
+    let many: Vec<_> = (0..3_200_000).map(|n| [n / 25_600, n / 160 % 160 - 80, n % 160 - 80]).collect();
+    let mut pinned = resident::<f64>(&crystal, &atoms).pin(&many).unwrap();
+    let found = pinned.run().unwrap().to_vec().unwrap();
+    let sample: Vec<_> = many.iter().step_by(4999).map(|hkl| hkl.map(f64::from)).collect();
+    let found_sample: Vec<_> = found.iter().copied().step_by(4999).collect();
+    assert!(twin::r_factor(&found_sample, &expected(&crystal, &atoms, &sample)) < 1e-11);
+
+    // F is linear in the occupancies, so with dT/dF = F their gradients add up to the summed intensity.
+    let by_occupancy: f64 = pinned.gradients(&found).unwrap().to_vec().unwrap().iter().map(|by| by.occupancy).sum();
+    assert!((by_occupancy / found.iter().map(Complex::norm_sqr).sum::<f64>() - 1.0).abs() < 1e-11);
+}
+
+#[test]
+fn a_cell_that_almost_fits_its_group_gives_mates_one_amplitude() {
+    let cell = UnitCell::new([10.0, 10.04, 14.0], [90.0, 90.2, 90.0]).unwrap();
+    let (crystal, atoms) = (Crystal::from_symbol(cell, "P 4").unwrap(), random_atoms(&mut Random(8), 9));
+    assert_eq!(crystal.cell().angles(), [90.0; 3]);
+    assert!((crystal.cell().lengths()[1] - 10.02).abs() < 1e-4);
+    assert_every_plan_matches(&crystal, &rounded_off(atoms), &crystal.unique_reflections(2.5).unwrap());
+}
+
+#[test]
+fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
     let (device, crystal) = (device().reopen().unwrap(), crystal(5));
     let compiled = Base::new(
         &device,
@@ -156,7 +212,9 @@ fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
     .unwrap();
     // 24 images of 12,000 atoms are more than one slab.
     let (atoms, few) = (random_atoms(&mut Random(4), 12_000), [[0, 0, 0], [1, 1, 1], [4, 2, 2]]);
-    let found = compiled.load(&atoms).unwrap().run(&few).unwrap().to_vec().unwrap();
+    let resident = compiled.load(&atoms).unwrap();
+    let general = resident.plans(&few).unwrap().pop().unwrap();
+    let found = resident.pin_with(&few, general).unwrap().run().unwrap().to_vec().unwrap();
     assert!(twin::r_factor(&found, &expected(&crystal, &atoms, &Reflections::from(&few).to_points())) < 1e-11);
 
     // With one image a segment, the sums of all runs would take over a gigabyte.
@@ -164,6 +222,7 @@ fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
         (&atoms[..50], (0..64_000).map(|n| [n / 1600, n / 40 % 40, n % 40].map(|i| 2 * i + 1)).collect::<Vec<_>>());
     let resident = compiled.load(atoms).unwrap();
     let mut plan = resident.plans(&many).unwrap()[0];
+    assert!(!plan.images);
     plan.segment = 1;
     let found: Vec<_> =
         resident.pin_with(&many, plan).unwrap().run().unwrap().to_vec().unwrap().into_iter().step_by(499).collect();
@@ -175,12 +234,15 @@ fn many_atoms_and_reflections_go_in_slabs_and_batches_within_bounded_memory() {
 #[test]
 fn dense_sets_take_runs_and_scattered_ones_do_not() {
     let crystal = crystal(2);
-    let resident = Base::new(device(), StructureFactors::<f64>::new(&crystal))
-        .unwrap()
-        .load(&random_atoms(&mut Random(5), 3))
-        .unwrap();
+    let atoms = [Atom::new("C", [0.1; 3]).with_displacement(Displacement::Anisotropic([0.1, 0.1, 0.2, 0.0, 0.0, 0.0]))];
+    let (mut isotropic, resident) =
+        (resident::<f64>(&crystal, &rounded_off(atoms.to_vec())), resident::<f64>(&crystal, &atoms));
     let unique = crystal.unique_reflections(0.5).unwrap();
-    assert!(resident.plans(&unique).unwrap()[0].run >= 8);
+    let product = isotropic.plans(&unique).unwrap()[0];
+    assert_eq!((product.method, product.axis), (Method::Product, 1));
+    assert_eq!(resident.plans(&unique).unwrap()[0].method, Method::Recurrence);
+    assert_refused(resident.pin_with(&unique, product), &["isotropic atoms"]);
+    assert_refused(isotropic.update(&atoms), &["atom 0 is now anisotropic"]);
     assert_eq!(resident.plans(&unique.iter().copied().step_by(211).collect::<Vec<_>>()).unwrap()[0].run, 1);
     assert_refused(resident.pin_with(&[[0.5; 3]], resident.plans(&unique).unwrap()[0]), &["integer reflections"]);
 }

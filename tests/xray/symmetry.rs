@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use clathra::xray::{Crystal, Operation, SpaceGroup, UnitCell};
+use clathra::xray::{Crystal, Operation, SpaceGroup, UniqueSet, UnitCell};
 
 use crate::common::assert_refused;
 use crate::common::random::Random;
@@ -24,6 +24,9 @@ fn symbols_are_read_as_people_write_them() {
         ("R -3 2/c :R", "R -3 c:R"),
         ("F d 3 m", "F d -3 m:2"),
         ("F d -3 m S", "F d -3 m:1"),
+        ("Fd-3mS", "F d -3 m:1"),
+        ("R-3cR", "R -3 c:R"),
+        ("Hall: P 2yb (z,x,y)", "P 1 1 21"),
         ("F 4/m -3 2/m", "F m -3 m"),
         ("P 21/n 21/m 21/a", "P n m a"),
         ("P 63/m 2/m 2/c", "P 63/m m c"),
@@ -37,9 +40,20 @@ fn symbols_are_read_as_people_write_them() {
         assert_eq!(SpaceGroup::from_symbol(written).unwrap().symbol(), Some(meant), "{written}");
     }
     assert_eq!(SpaceGroup::from_hall_symbol("P 3 2").unwrap().number(), Some(149));
-    for unknown in ["P 5", "", "231", "Q 1", "P 21:H"] {
+    for unknown in
+        ["P 5", "", "231", "Q 1", "P 21:H", "P 21 2", "-P 7", "Hall: P", "Hall: P 4 (x,x,z)", "Hall: P 4 (2*x,y,z)"]
+    {
         assert_refused(SpaceGroup::from_symbol(unknown), &["not a known space group"]);
     }
+}
+
+#[test]
+fn hall_symbols_need_not_be_tabulated() {
+    let hall = |symbol| SpaceGroup::from_hall_symbol(symbol).unwrap();
+    assert_eq!(hall("-P 1 (x+1/4,y,z)"), group(&["1/2-x,-y,-z"]).unwrap());
+    assert_eq!(hall("P 2 (3 0 0)"), group(&["1/2-x,-y,z"]).unwrap());
+    assert_eq!(hall("P 41x"), group(&["x+1/4,-z,y"]).unwrap());
+    assert_eq!(hall("P 4 (1/2*x+1/2*y,-x/2+y/2,z)"), group(&["-y,x,z", "x+1/2,y+1/2,z"]).unwrap());
 }
 
 #[test]
@@ -107,4 +121,32 @@ fn the_unique_set_has_one_of_each_present_orbit() {
     }
     assert_refused(crate::crystal(0).unique_reflections(0.0), &["resolution"]);
     assert_refused(crate::crystal(0).unique_reflections(0.001), &["at most"]);
+}
+
+#[test]
+fn unique_sets_lie_in_the_conventional_wedges() {
+    for (symbol, gamma, inside) in [
+        ("P 1", 90.0, [[-1, 2, 1], [1, -2, 0]]),
+        ("P 2", 90.0, [[-1, 2, 1], [1, 2, 0]]),
+        ("P 4", 90.0, [[0, 2, 1], [2, 1, 0]]),
+        ("P 3", 120.0, [[1, 2, -1], [0, 1, 0]]),
+        ("P 3 1 2", 120.0, [[2, 2, -1], [2, 0, 1]]),
+        ("P 3 2 1", 120.0, [[2, 2, 1], [2, 0, -1]]),
+        ("P 2 3", 90.0, [[0, 1, 2], [1, 2, 1]]),
+        ("P 4 3 2", 90.0, [[1, 3, 2], [0, 1, 0]]),
+    ] {
+        let crystal = Crystal::from_symbol(UnitCell::new([10.0; 3], [90.0, 90.0, gamma]).unwrap(), symbol).unwrap();
+        let unique = crystal.unique_reflections(2.0).unwrap();
+        assert!(unique.is_sorted() && inside.iter().all(|hkl| unique.contains(hkl)), "{symbol}");
+    }
+}
+
+#[test]
+fn shells_and_friedel_mates() {
+    let crystal = Crystal::from_symbol(UnitCell::new([10.0, 11.0, 12.0], [90.0; 3]).unwrap(), "P 2 2 2").unwrap();
+    let shell = UniqueSet::new(6.0).d_max(7.5);
+    assert_eq!(crystal.unique_reflections(shell).unwrap(), [[0, 0, 2], [1, 1, 0], [1, 1, 1]]);
+    let with_mates = crystal.unique_reflections(shell.friedel_mates(true)).unwrap();
+    assert_eq!(with_mates, [[0, 0, 2], [1, 1, 0], [1, 1, 1], [-1, -1, -1]]);
+    assert_refused(crystal.unique_reflections(shell.d_max(5.0)), &["low-resolution", "at least 6"]);
 }

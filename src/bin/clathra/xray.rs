@@ -74,7 +74,10 @@ struct Job {
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
     let wants_mtz =
         common.output.as_ref().and_then(|path| path.extension()).is_some_and(|end| end.eq_ignore_ascii_case("mtz"));
-    ensure!(!wants_mtz || arguments.gradients.is_none(), "gradients are a table, not MTZ; give the output another name");
+    ensure!(
+        !wants_mtz || arguments.gradients.is_none(),
+        "gradients are a table, not MTZ; give the output another name"
+    );
     progress.stage("reading the model");
     let choice = arguments.block.iter().fold(ModelChoice::default(), ModelChoice::block);
     let model = arguments.model_number.into_iter().fold(choice, ModelChoice::model).read(&arguments.model)?;
@@ -118,7 +121,8 @@ where
     };
 
     if let Some(values) = &job.by_factor {
-        let rounded: Vec<_> = values.iter().map(|value| Complex::new(T::from_f64(value.re), T::from_f64(value.im))).collect();
+        let rounded: Vec<_> =
+            values.iter().map(|value| Complex::new(T::from_f64(value.re), T::from_f64(value.im))).collect();
         let by_factor = DeviceArray::from_host(&device, &rounded)?;
         pinned.prepare_gradients()?;
         let time = pinned.time(common.repeat.get(), |pinned| pinned.gradients(&by_factor).map(drop))?;
@@ -140,12 +144,21 @@ where
     Ok(outcome.table("h\tk\tl\tre\tim", points.iter().zip(&factors).map(row)))
 }
 
-fn gradient_table<T: Real>(outcome: Outcome, atoms: &[Atom], gradients: &[Gradient<T>], with_anomalous: bool) -> Outcome {
-    let names = ["atom", "element", "x", "y", "z", "occ", "u_iso", "u11", "u22", "u33", "u12", "u13", "u23", "fp", "fdp"];
+fn gradient_table<T: Real>(
+    outcome: Outcome,
+    atoms: &[Atom],
+    gradients: &[Gradient<T>],
+    with_anomalous: bool,
+) -> Outcome {
+    let names =
+        ["atom", "element", "x", "y", "z", "occ", "u_iso", "u11", "u22", "u33", "u12", "u13", "u23", "fp", "fdp"];
     let width = names.len() - if with_anomalous { 0 } else { 2 };
     let row = |(number, (atom, by)): (usize, (&Atom, &Gradient<T>))| {
-        let values = [&by.cartesian[..], &[by.occupancy, by.u_iso], &by.u_aniso, &[by.f_prime, by.f_double_prime]].concat();
-        let cells = [number.to_string(), atom.element.clone()].into_iter().chain(values.iter().map(|value| format!("{value:?}")));
+        let values =
+            [&by.cartesian[..], &[by.occupancy, by.u_iso], &by.u_aniso, &[by.f_prime, by.f_double_prime]].concat();
+        let cells = [number.to_string(), atom.element.clone()]
+            .into_iter()
+            .chain(values.iter().map(|value| format!("{value:?}")));
         cells.take(width).collect::<Vec<_>>().join("\t")
     };
     outcome.table(&names[..width].join("\t"), atoms.iter().zip(gradients).enumerate().map(row))

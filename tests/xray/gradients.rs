@@ -1,0 +1,147 @@
+//! Gradients against central differences of the twin.
+
+use clathra::num_complex::{Complex, Complex64};
+use clathra::xray::{Atom, Crystal, Displacement, Gradient, Reflections};
+use clathra::{DeviceArray, Element, Real};
+use proptest::prelude::*;
+
+use crate::common::random::Random;
+use crate::common::{assert_refused, device, seeded};
+use crate::{CRYSTALS, block, crystal, random_atoms, resident, rounded_off, scatter, twin};
+
+/// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
+const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
+
+fn flat<T: Real>(by: &Gradient<T>) -> Vec<f64> {
+    let parts = [&by.site[..], &by.cartesian, &[by.occupancy, by.u_iso], &by.u_aniso, &[by.f_prime, by.f_double_prime]];
+    parts.concat().into_iter().map(Into::into).collect()
+}
+
+fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &[Complex64]) -> Vec<f64> {
+    let target = |parameter: usize, step: f64| {
+        let (mut atom, mut extra) = (atom.clone(), Complex64::ZERO);
+        match (parameter, &mut atom.displacement) {
+            (0..3, _) => atom.site[parameter] += step,
+            (3..6, _) => {
+                let shift =
+                    crystal.cell().to_fractional([3, 4, 5].map(|axis| if axis == parameter { step } else { 0.0 }));
+                atom.site = [0, 1, 2].map(|i| atom.site[i] + shift[i]);
+            }
+            (6, _) => atom.occupancy += step,
+            (7, Displacement::Isotropic(u)) => *u += step,
+            (8..14, Displacement::Anisotropic(u)) => u[parameter - 8] += step,
+            (14, _) => extra.re = step,
+            (15, _) => extra.im = step,
+            _ => {}
+        }
+        let factor = |&hkl| {
+            twin::structure_factor(crystal, std::slice::from_ref(&atom), hkl, |atom, s| scatter(atom, s) + extra)
+        };
+        points.iter().map(factor).zip(by_factor).map(|(f, by)| f.re * by.re + f.im * by.im).sum::<f64>()
+    };
+    let step = |parameter| if matches!(parameter, 6 | 14 | 15) { 1.0 } else { 1e-6 };
+    (0..16).map(|p| (target(p, step(p)) - target(p, -step(p))) / (2.0 * step(p))).collect()
+}
+
+/// `expected` has the gradients of the last atoms.
+fn assert_plans_match<T: Real>(
+    (crystal, atoms, reflections): (&Crystal, &[Atom], Reflections<'_>),
+    by_factor: &[Complex64],
+    expected: &[Vec<f64>],
+    limit: f64,
+) where
+    Complex<T>: Element,
+{
+    let by_factor: Vec<_> = by_factor.iter().map(|by| Complex::new(T::from_f64(by.re), T::from_f64(by.im))).collect();
+    let resident = resident::<T>(crystal, atoms);
+    for plan in resident.plans(reflections).unwrap() {
+        let gradients = resident.pin_with(reflections, plan).unwrap().gradients(&by_factor).unwrap().to_vec().unwrap();
+        let found: Vec<_> = gradients.iter().map(flat).collect();
+        for kind in KINDS {
+            let size = found.iter().flat_map(|row| &row[kind.clone()]).fold(1e-30, |size, value| value.abs().max(size));
+            for (found, expected) in found[atoms.len() - expected.len()..].iter().zip(expected) {
+                let is_close = |p: usize| (found[p] - expected[p]).abs() <= limit * size;
+                assert!(kind.clone().all(is_close), "f{}, {plan}, {kind:?}: {found:?} for {expected:?}", T::BITS);
+            }
+        }
+    }
+}
+
+fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
+    let (reflections, mut random) = (reflections.into(), Random(9));
+    let points = reflections.to_points();
+    let by_factor: Vec<_> =
+        points.iter().map(|_| Complex64::new(random.normal_pair().0, random.normal_pair().0)).collect();
+    let last = &atoms[atoms.len().saturating_sub(4)..];
+    let expected: Vec<_> = last.iter().map(|atom| differences(crystal, atom, &points, &by_factor)).collect();
+    assert_plans_match::<f64>((crystal, atoms, reflections), &by_factor, &expected, 1e-7);
+    assert_plans_match::<f32>((crystal, atoms, reflections), &by_factor, &expected, 1e-4);
+}
+
+proptest! {
+    #![proptest_config(seeded(10))]
+
+    #[test]
+    fn every_plan_matches_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {
+        let mut random = Random(seed);
+        let atoms = random_atoms(&mut random, atoms);
+        let atoms = if is_isotropic { rounded_off(atoms) } else { atoms };
+        assert_every_plan_matches(&crystal(number), &atoms, &block(&mut random, axis, length));
+    }
+}
+
+#[test]
+fn small_gradients_run_every_kernel() {
+    // The first atom has no occupancy, which must not hide the gradient by it; the second is steep.
+    let mut atoms =
+        vec![Atom::new("Se", [0.1, 0.3, 0.2]).with_occupancy(0.0), Atom::new("Se", [0.3; 3]).with_b_iso(3000.0)];
+    atoms.push(
+        Atom::new("Se", [0.7, 0.2, 0.4]).with_displacement(Displacement::Anisotropic([0.1, 0.2, 0.1, 0.02, 0.0, 0.03])),
+    );
+    let plane: Vec<_> = (0..30).map(|n| [n / 6 * 2 + 1, n % 3 * 2 - 1, n / 3 % 2]).collect();
+    assert_every_plan_matches(&crystal(2), &atoms, &plane);
+    assert_every_plan_matches(&crystal(2), &rounded_off(atoms), &plane);
+}
+
+#[test]
+fn points_between_reflections_have_gradients() {
+    let mut random = Random(2);
+    let points: Vec<[f64; 3]> = (0..200).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
+    assert_every_plan_matches(&crystal(2), &random_atoms(&mut random, 30), &points);
+}
+
+#[test]
+fn whole_sets_go_in_slices() {
+    let crystal = crystal(4);
+    assert_every_plan_matches(
+        &crystal,
+        &rounded_off(random_atoms(&mut Random(3), 12)),
+        &crystal.unique_reflections(0.55).unwrap(),
+    );
+}
+
+#[test]
+fn a_cycle_of_refinement_builds_and_allocates_nothing() {
+    let (device, crystal) = (device().reopen().unwrap(), crystal(2));
+    let (mut atoms, unique) = (random_atoms(&mut Random(4), 20), crystal.unique_reflections(2.0).unwrap());
+    let compiled = clathra::Base::new(&device, clathra::xray::StructureFactors::<f64>::new(&crystal)).unwrap();
+    let mut pinned = compiled.load(&atoms).unwrap().pin(&unique).unwrap();
+    pinned.prepare_gradients().unwrap();
+    let by_factor = DeviceArray::from_host(&device, pinned.run().unwrap()).unwrap();
+    let (first, before) = (pinned.gradients(&by_factor).unwrap().to_vec().unwrap(), device.usage());
+
+    atoms[3].site[0] += 0.01;
+    pinned.update(&atoms).unwrap();
+    pinned.run().unwrap();
+    let second = pinned.gradients(&by_factor.to_vec().unwrap()).unwrap().to_vec().unwrap();
+    assert!((0..atoms.len()).all(|atom| (first[atom] == second[atom]) == (atom != 3)));
+    assert_eq!(
+        (device.usage().programs_built, device.usage().allocations),
+        (before.programs_built, before.allocations)
+    );
+    assert_refused(pinned.gradients(&[Complex64::ONE]), &["dT/dF must have shape"]);
+
+    let mut empty = compiled.load(&atoms).unwrap().pin(&[[1, 0, 0]]).unwrap();
+    assert_eq!(empty.gradients(&[Complex64::ONE]).unwrap().to_vec().unwrap(), vec![Gradient::default(); atoms.len()]);
+    assert!(compiled.load(&[]).unwrap().pin(&unique).unwrap().gradients(&by_factor).unwrap().is_empty());
+}
