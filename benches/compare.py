@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "sparse", "conv", "driver")
+ALGORITHMS = ("xray", "peaks", "filter", "sparse", "conv", "driver")
 Row = dict[str, Any]
 
 
@@ -31,13 +31,15 @@ def build() -> dict[str, str]:
     return {row["target"]["name"]: row["executable"] for row in json_lines(command) if row.get("executable")}
 
 
-def time_peer(python: str, script: str, rows: list[Row]) -> list[Row]:
-    """The peer's answer for each row; without the peer, the table says so."""
-    problems = "".join(json.dumps({**row["problem"], "bits": row["bits"]}) + "\n" for row in rows)
+def time_peer(python: str, script: str, rows: list[Row]) -> list[list[Row]]:
+    """The peers' answers for each row; without a peer, the table says so. Some rows carry their own yardstick."""
+    asked = [row for row in rows if row["problem"] and "peer" not in row["problem"]]
+    problems = "".join(json.dumps({**row["problem"], "bits": row["bits"]}) + "\n" for row in asked)
     try:
-        return json_lines([python, str(HERE / "peers" / script)], problems)
+        answers = json_lines([python, str(HERE / "peers" / script)], problems) if asked else []
     except subprocess.CalledProcessError:
-        return [{"peer": "FAILED", "seconds": float("nan")} for _ in rows]
+        answers = [{"peers": [{"peer": "FAILED", "seconds": float("nan")}]} for _ in asked]
+    return [answers.pop(0)["peers"] if row in asked else [row["problem"]] if row["problem"] else [] for row in rows]
 
 
 def duration(seconds: float) -> str:
@@ -45,21 +47,25 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:.4g} {unit}"
 
 
-def print_rows(algorithm: str, rows: list[Row], peers: list[Row], limits: Row) -> None:
+def print_rows(algorithm: str, rows: list[Row], peers: list[list[Row]], limits: Row) -> None:
     ratios: dict[str, list[float]] = {}
-    for row, peer in zip(rows, peers, strict=True):
+    for row, answers in zip(rows, peers, strict=True):
         moving, computing = row["bytes"] / limits["bandwidth"], row["flops"] / limits["flops"][str(row["bits"])]
         amount, unit = (row["bytes"], "GB/s") if moving > computing else (row["flops"], "GFLOP/s")
-        against_limit, against_peer = ["", ""], ["", "", ""]
+        against_limit = ["", ""]
         if amount:
             share = max(moving, computing) / row["seconds"]
             against_limit = [f"{amount / row['seconds'] / 1e9:.0f} {unit}", f"{share:.0%}"]
-        if peer:
+        against_peers = []
+        for peer in answers:
             ratio = peer["seconds"] / row["seconds"]
             ratios.setdefault(row["problem"].get("layout", ""), []).append(ratio)
-            against_peer = [peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"]
-        cells = [algorithm, row["workload"], duration(row["seconds"]), *against_peer, *against_limit, row["plan"]]
-        print(f"| {' | '.join(cells)} |")
+            against_peers.append([peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"])
+        first, *others = against_peers or [["", "", ""]]
+        error = f", R {row['problem']['r_factor']:.0e}" if "r_factor" in (row["problem"] or {}) else ""
+        own = [algorithm, row["workload"] + error, duration(row["seconds"]), *first, *against_limit, row["plan"]]
+        for cells in [own, *(["", "", "", *other, "", "", ""] for other in others)]:
+            print(f"| {' | '.join(cells)} |")
     for layout in filter(None, ratios):
         mean = statistics.geometric_mean(ratios[layout])
         print(f"| {algorithm} | geometric mean, {layout} | | | | {mean:.2f} | | | |")
@@ -88,12 +94,9 @@ def main() -> int:
         for algorithm in options.algorithms or ALGORITHMS:
             script = f"{algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
             rows = json_lines([programs[algorithm]])
-            if algorithm == "driver":
-                # Its rows carry their own yardsticks.
-                print_rows(algorithm, rows, [row["problem"] for row in rows], limits)
-                continue
-            peers = time_peer(options.pycbc_python if script == "peaks_cpu.py" else sys.executable, script, rows)
-            has_failed |= any(peer["peer"] == "FAILED" for peer in peers)
+            is_pycbc = script in ("peaks_cpu.py", "filter_cpu.py")
+            peers = time_peer(options.pycbc_python if is_pycbc else sys.executable, script, rows)
+            has_failed |= any(peer["peer"] == "FAILED" for answers in peers for peer in answers)
             print_rows(algorithm, rows, peers, limits)
             sys.stdout.flush()
     return int(has_failed)

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Crystal, Method, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, DeviceArray, Element, Real, io};
+use clathra::{Base, DeviceArray, Real, io};
 use common::random::Random;
 use common::{Bench, Floor};
 use rayon::prelude::*;
@@ -72,10 +72,7 @@ fn widened<T: Real>(f: &Complex<T>) -> Complex64 {
     Complex::new(f.re.into(), f.im.into())
 }
 
-fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()>
-where
-    Complex<T>: Element,
-{
+fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
     if !bench.wants(&format!("{}, f{}", case.0, T::BITS)) {
         return Ok(());
     }

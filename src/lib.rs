@@ -8,6 +8,8 @@ mod base;
 
 pub mod algebra;
 pub mod conv;
+pub mod fft;
+pub mod matched_filter;
 pub mod peaks;
 pub mod sparse;
 pub mod xray;

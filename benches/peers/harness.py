@@ -8,13 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 Problem = dict[str, Any]
+Answer = tuple[str, float]
 LEAST_RUNS = 5
 
 
-def serve(measure: Callable[[Problem], tuple[str, float]]) -> None:
+def serve(measure: Callable[[Problem], Answer | list[Answer]]) -> None:
     for line in sys.stdin:
-        peer, seconds = measure(json.loads(line))
-        print(json.dumps({"peer": peer, "seconds": seconds}), flush=True)
+        found = measure(json.loads(line))
+        answers = found if isinstance(found, list) else [found]
+        print(json.dumps({"peers": [{"peer": peer, "seconds": seconds} for peer, seconds in answers]}), flush=True)
 
 
 def median(timed: Callable[[], float], patience: float = 0.4) -> float:

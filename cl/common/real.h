@@ -19,6 +19,8 @@
 #define real8 PASTE(real, 8)
 #define real16 PASTE(real, 16)
 
+#define UNROLL _Pragma("unroll")
+
 // Helpers must be inlined for their constant arguments to fold and their arrays to stay in registers.
 // Oclgrind cannot run the aliasing hints that inlining leaves behind.
 #ifdef OCLGRIND

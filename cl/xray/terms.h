@@ -14,7 +14,7 @@
 #define SHARED_ROOM(name, reals) local real4 name[((reals) + 3) / 4]
 #define SHARE(room, source, reals) copy_to_local(room, source, reals)
 #define SYNCHRONIZE barrier(CLK_LOCAL_MEM_FENCE)
-#define UNROLL_ARM _Pragma("unroll")
+#define UNROLL_ARM UNROLL
 #define WITH_STEPS(arm, statement)                                \
     switch ((arm) / (ARM / 4)) {                                  \
         case 1: { const int steps = ARM / 4; statement; } break;     \
@@ -38,7 +38,7 @@ INLINE local const real* copy_to_local(local real4* room, global const real* sou
 
 #define BROADCAST(record, source, reals) \
     lanes record[reals];                 \
-    _Pragma("unroll") for (int field = 0; field < (reals); field++) record[field] = (source)
+    UNROLL for (int field = 0; field < (reals); field++) record[field] = (source)
 
 // The centres of WIDTH runs, from number `run` on.
 #define LOAD_CENTRES(centre, centres, run) \

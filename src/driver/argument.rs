@@ -95,6 +95,12 @@ impl<T: Element> Argument for &Memory<T> {
     }
 }
 
+impl<T: Element> Argument for &mut Memory<T> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue::array(self, true)
+    }
+}
+
 impl<A: Argument> Argument for Option<A> {
     fn value(&self) -> ArgumentValue<'_> {
         self.as_ref().map_or(ArgumentValue { kind: Kind::Null, scalar: None, bytes: 0 }, A::value)

@@ -74,11 +74,22 @@ macro_rules! elements {
 
 elements!(
     i8 => "char", u8 => "uchar", i16 => "short", u16 => "ushort", i32 => "int", u32 => "uint", i64 => "long",
-    u64 => "ulong", f32 => "float", f64 => "double", Complex<f32> => "float", Complex<f64> => "double"
+    u64 => "ulong", f32 => "float", f64 => "double"
 );
+
+impl<T: Real> Sealed for Complex<T> {}
+
+impl<T: Real> Element for Complex<T> {
+    type Storage = T::ComplexStorage;
+    const SCALAR: Option<Scalar> = T::SCALAR;
+}
 
 /// A precision to compute in: `f32` or `f64`.
 pub trait Real: Element + ndarray::NdFloat + Display + LowerExp + Into<f64> {
+    /// `Complex<Self>`, under a name that generic code can bound.
+    #[doc(hidden)]
+    type ComplexStorage: ocl::OclPrm;
+
     /// 32 or 64.
     const BITS: u32;
 
@@ -87,6 +98,7 @@ pub trait Real: Element + ndarray::NdFloat + Display + LowerExp + Into<f64> {
 }
 
 impl Real for f32 {
+    type ComplexStorage = Complex<Self>;
     const BITS: u32 = 32;
 
     fn from_f64(value: f64) -> Self {
@@ -95,6 +107,7 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
+    type ComplexStorage = Complex<Self>;
     const BITS: u32 = 64;
 
     fn from_f64(value: f64) -> Self {

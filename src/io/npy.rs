@@ -121,6 +121,11 @@ impl NpyArray {
         self.kind
     }
 
+    /// The bits in a number, or in each part of a complex one.
+    pub fn bits(&self) -> usize {
+        self.item_bytes * if self.kind == NumberKind::Complex { 4 } else { 8 }
+    }
+
     /// The array as `T`, with `D`'s number of axes. Rounding to single precision is noted; complex numbers are never
     /// made real, and no finite number is made infinite.
     pub fn to_array<T: Value, D: Dimension>(&self) -> Result<Array<T, D>> {

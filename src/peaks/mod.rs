@@ -20,6 +20,7 @@
 
 mod launch;
 mod plan;
+pub(crate) mod selector;
 mod settings;
 mod trigger_list;
 
@@ -34,7 +35,7 @@ use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Compiled, Device, Pinned, Properties, Resident, Result};
 use launch::Workspace;
-use settings::Problem;
+pub(crate) use settings::Problem;
 
 /// Finds the [`Mode::Symmetric`] triggers of one series, or of each row of a batch, in one call.
 pub fn find<'a, D: Dimension + 'a>(
@@ -102,7 +103,7 @@ impl Algorithm for Peaks {
     type Output<'w> = Vec<Trigger>;
 
     fn source(&self, _: &Properties) -> Result<Source> {
-        Ok(launch::select_source())
+        Ok(selector::select_source())
     }
 
     fn upload(&self, _: &Device, (): ()) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::selector::chunk_length;
 use super::settings::Problem;
 use crate::Properties;
 
@@ -41,8 +42,6 @@ impl fmt::Display for Plan {
 
 /// Below this window the chunks' peaks would be half as large as the series.
 const SHORTEST_CHUNKED_WINDOW: usize = 4;
-/// One work-item merges a block's chunks, so there must not be too many; this many still fill a GPU.
-const MOST_CHUNKS_PER_BLOCK: usize = 1024;
 /// 32 KiB: a loud chunk is still in a CPU's first cache when it is searched for its index.
 const USUAL_CHUNK: usize = 4096;
 /// On an H100 these read 3030 GB/s, and 256 work-items of 16 samples 3000.
@@ -55,9 +54,7 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     if problem.window < SHORTEST_CHUNKED_WINDOW {
         return vec![Plan::Direct];
     }
-    let chunk = |usual: usize| {
-        problem.window.min(usual.max(problem.window.div_ceil(MOST_CHUNKS_PER_BLOCK))).next_power_of_two()
-    };
+    let chunk = |usual| chunk_length(problem, usual);
     let (group_size, vectors) = (device.group_size(GROUP_SIZE), Plan::Vectors { chunk: chunk(USUAL_CHUNK) });
     let chunk = chunk(group_size * SAMPLES_PER_ITEM);
     let team = (chunk / SAMPLES_PER_ITEM).max(SMALLEST_TEAM).min(chunk).min(group_size);

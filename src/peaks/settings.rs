@@ -68,7 +68,7 @@ pub enum Squaring {
 /// The peak finder and its settings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Peaks {
-    pub(super) mode: Mode,
+    pub(crate) mode: Mode,
     squaring: Option<Squaring>,
 }
 
@@ -92,7 +92,7 @@ impl Peaks {
     }
 
     /// The bounds on the power: one for all rows, or one for each.
-    pub(super) fn squared(&self, thresholds: Thresholds<'_>, rows: usize) -> Result<Vec<f32>> {
+    pub(crate) fn squared(&self, thresholds: Thresholds<'_>, rows: usize) -> Result<Vec<f32>> {
         let squaring = self.squaring.unwrap_or(match self.mode {
             Mode::Threshold | Mode::Findchirp => Squaring::SquareFirst,
             _ => Squaring::RoundFirst,
@@ -191,7 +191,7 @@ impl Problem {
     /// Without clustering, blocks only divide the work.
     const THRESHOLD_BLOCK: usize = 4096;
 
-    pub(super) fn new(mode: Mode, Shape { rows, length, window, range }: Shape) -> Result<Self> {
+    pub(crate) fn new(mode: Mode, Shape { rows, length, window, range }: Shape) -> Result<Self> {
         ensure_input!(window > 0, "the window must be at least 1 sample, but is 0");
         ensure_input!(
             range.start <= range.end && range.end <= length,

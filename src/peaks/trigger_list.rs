@@ -26,8 +26,8 @@ const ALWAYS_FETCHED: usize = 15;
 /// Below this, waking other threads costs more than the sort.
 const PARALLEL_SORT_FROM: usize = 1 << 15;
 
-pub(super) struct TriggerList {
-    words: DeviceArray<u32>,
+pub(crate) struct TriggerList {
+    pub(crate) words: DeviceArray<u32>,
     /// Page-locked, which makes a small copy quicker.
     fetched: HostArray<u32>,
     /// Consecutive runs find about as many triggers.
@@ -40,8 +40,12 @@ impl TriggerList {
         Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_count: 0 })
     }
 
+    pub(super) fn clear(&mut self) -> Result<()> {
+        self.words.memory_mut().write_at(0, &[0; WORDS])
+    }
+
     /// Calls `append` with the list and its capacity, and returns the triggers in order. If they did not fit, it makes
-    /// room and calls again. `append` must reset the count first.
+    /// room and calls again. The count must have been reset.
     pub(super) fn collect(
         &mut self,
         mut append: impl FnMut(&mut DeviceArray<u32>, u32) -> Result<()>,
@@ -58,6 +62,7 @@ impl TriggerList {
             self.last_count = count;
             if count > capacity {
                 self.words = DeviceArray::uninit(self.words.device(), (1 + count + count / 4) * WORDS)?;
+                self.clear()?;
                 continue;
             }
 

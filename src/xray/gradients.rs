@@ -13,7 +13,7 @@ use super::programs::Tiling;
 use super::upload::Loaded;
 use super::{Method, Plan};
 use crate::driver::{Kernel, Staging};
-use crate::{ArrayInput, Device, DeviceArray, Element, Real, Result};
+use crate::{ArrayInput, Device, DeviceArray, Real, Result};
 
 /// `SLOT_REALS` and `MOMENTS` of `cl/xray/layout.h`.
 const SLOT_REALS: usize = 10;
@@ -77,10 +77,7 @@ struct Slab {
     shares: usize,
 }
 
-pub(super) struct Gradients<T: Real>
-where
-    Complex<T>: Element,
-{
+pub(super) struct Gradients<T: Real> {
     tiling: Tiling,
     scatter: Kernel,
     spread: Kernel,
@@ -102,10 +99,7 @@ where
     staging: Staging<Complex<T>>,
 }
 
-impl<T: Real> Gradients<T>
-where
-    Complex<T>: Element,
-{
+impl<T: Real> Gradients<T> {
     pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let properties = device.properties();
         let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());

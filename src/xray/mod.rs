@@ -64,7 +64,7 @@ pub(crate) use scattering::{is_element, split_charge};
 
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
-use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Element, Pinned, Properties, Real, Resident, Result};
+use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
 use gradients::Gradients;
 use problem::Problem;
 use sum::Sum;
@@ -105,10 +105,7 @@ impl<T: Real> StructureFactors<T> {
     }
 }
 
-impl<T: Real> Base<Resident<StructureFactors<T>>>
-where
-    Complex<T>: Element,
-{
+impl<T: Real> Base<Resident<StructureFactors<T>>> {
     /// Computes F at any reflections, in their order.
     pub fn run<'a>(&self, reflections: impl Into<Reflections<'a>>) -> Result<DeviceArray<Complex<T>>> {
         let mut pinned = self.pin(reflections)?;
@@ -117,10 +114,7 @@ where
     }
 }
 
-impl<T: Real> Base<Pinned<StructureFactors<T>>>
-where
-    Complex<T>: Element,
-{
+impl<T: Real> Base<Pinned<StructureFactors<T>>> {
     /// Computes F at the pinned reflections, in their order. Systematic absences are exactly 0.
     pub fn run(&mut self) -> Result<&DeviceArray<Complex<T>>> {
         self.launch(())
@@ -160,12 +154,9 @@ where
 }
 
 mod workspace {
-    use super::{Complex, Element, Gradients, Real, Sum};
+    use super::{Gradients, Real, Sum};
 
-    pub struct Workspace<T: Real>
-    where
-        Complex<T>: Element,
-    {
+    pub struct Workspace<T: Real> {
         pub(super) sum: Sum<T>,
         pub(super) gradients: Option<Gradients<T>>,
     }
@@ -173,10 +164,7 @@ mod workspace {
 
 impl<T: Real> Sealed for StructureFactors<T> {}
 
-impl<T: Real> Algorithm for StructureFactors<T>
-where
-    Complex<T>: Element,
-{
+impl<T: Real> Algorithm for StructureFactors<T> {
     type Operand<'a> = Atoms<'a>;
     type Shape<'a> = Reflections<'a>;
     type Plan = Plan;

@@ -5,8 +5,8 @@ use super::{Method, Plan};
 use crate::Real;
 use crate::driver::{Source, SourceFile};
 
-const HEADERS: [SourceFile; 3] =
-    [cl_file!("common/vector.h"), cl_file!("xray/elementary.h"), cl_file!("xray/layout.h")];
+const HEADERS: [SourceFile; 4] =
+    [cl_file!("common/vector.h"), cl_file!("common/elementary.h"), cl_file!("xray/phase.h"), cl_file!("xray/layout.h")];
 
 /// The kernels that no plan changes, for atoms with `operations` images each.
 pub(super) fn general<T: Real>(operations: usize) -> Source {

@@ -15,7 +15,7 @@ use super::programs::Tiling;
 use super::upload::Loaded;
 use super::{Method, Plan};
 use crate::driver::Kernel;
-use crate::{Device, DeviceArray, Element, Real, Result};
+use crate::{Device, DeviceArray, Real, Result};
 
 /// For the segments' sums and the slots' totals, unless one segment needs more.
 const SUMS_BYTES: usize = 160 << 20;
@@ -62,10 +62,7 @@ struct Uploaded<T: Real> {
     slots: usize,
 }
 
-pub(super) struct Sum<T: Real>
-where
-    Complex<T>: Element,
-{
+pub(super) struct Sum<T: Real> {
     tiling: Tiling,
     tabulate: Kernel,
     sum: Kernel,
@@ -83,13 +80,14 @@ where
     pub(super) factors: DeviceArray<Complex<T>>,
 }
 
-impl<T: Real> Sum<T>
-where
-    Complex<T>: Element,
-{
+impl<T: Real> Sum<T> {
     pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (properties, is_plain) = (device.properties(), plan.method == Method::Plain);
-        let group_size = if plan.width > 1 { 1 } else { properties.group_size(GROUP_SIZE) };
+        let group_size = if plan.width > 1 {
+            1
+        } else {
+            properties.group_size(std::env::var("F_GROUP").map_or(GROUP_SIZE, |v| v.parse().unwrap()))
+        };
         let tiling = Tiling { plan: *plan, tile: group_size * plan.width, group_size, width: plan.width };
         let parts = map_parts(problem, &tiling, |part: Part<T>| {
             Ok(Uploaded {

@@ -2,7 +2,7 @@
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Crystal, Displacement, Gradient, Reflections};
-use clathra::{DeviceArray, Element, Real};
+use clathra::{DeviceArray, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
@@ -49,9 +49,7 @@ fn assert_plans_match<T: Real>(
     by_factor: &[Complex64],
     expected: &[Vec<f64>],
     limit: f64,
-) where
-    Complex<T>: Element,
-{
+) {
     let by_factor: Vec<_> = by_factor.iter().map(|by| Complex::new(T::from_f64(by.re), T::from_f64(by.im))).collect();
     let resident = resident::<T>(crystal, atoms);
     for plan in resident.plans(reflections).unwrap() {

@@ -10,7 +10,7 @@ use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{
     self, Atom, Crystal, Displacement, Gaussians, Method, Reflections, Scattering, StructureFactors, Table, UnitCell,
 };
-use clathra::{Base, Element, Real, Resident};
+use clathra::{Base, Real, Resident};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
 use proptest::prelude::*;
@@ -58,10 +58,7 @@ fn scatter(atom: &Atom, s_squared: f64) -> Complex64 {
         + if atom.element == "Se" { SELENIUM } else { Complex64::ZERO }
 }
 
-fn resident<T: Real>(crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>>
-where
-    Complex<T>: Element,
-{
+fn resident<T: Real>(crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>> {
     let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
     Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap()
 }
@@ -76,9 +73,7 @@ fn assert_plans_match<T: Real>(
     reflections: Reflections<'_>,
     expected: &[Complex64],
     limit: f64,
-) where
-    Complex<T>: Element,
-{
+) {
     let resident = resident::<T>(crystal, atoms);
     for plan in resident.plans(reflections).unwrap() {
         let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();

@@ -10,7 +10,7 @@ use clathra::num_complex::{Complex, Complex32};
 use clathra::peaks::{self, Peaks};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options, Value};
 use clathra::xray::{Atom, Crystal, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, Device, DeviceArray, Element, Real};
+use clathra::{Base, Device, DeviceArray, Real};
 
 use crate::output::Outcome;
 use crate::{Common, Progress};
@@ -58,10 +58,7 @@ fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
 }
 
 /// F is 4 (f_Na + f_Cl) at even indices and 4 (f_Na - f_Cl) at odd ones.
-fn rock_salt<T: Real>(device: &Device, runs: usize) -> Result<Trial>
-where
-    Complex<T>: Element,
-{
+fn rock_salt<T: Real>(device: &Device, runs: usize) -> Result<Trial> {
     const B: f64 = 1.2;
     let crystal = Crystal::from_symbol(UnitCell::cubic(5.64)?, "F m -3 m")?;
     let atoms = [Atom::new("Na", [0.0; 3]).with_b_iso(B), Atom::new("Cl", [0.5; 3]).with_b_iso(B)];

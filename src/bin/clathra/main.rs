@@ -3,6 +3,7 @@
 mod conv;
 mod demo;
 mod devices;
+mod filter;
 mod matrix;
 mod output;
 mod peaks;
@@ -64,6 +65,8 @@ enum Command {
     Xray(xray::Arguments),
     /// Threshold and cluster a complex series, or each row of a batch
     Peaks(peaks::Arguments),
+    /// Filter a segment of data with a bank of templates, and cluster the triggers
+    Filter(filter::Arguments),
     /// Solve a positive definite system by conjugate gradient
     Solve(solve::Arguments),
     /// Describe a Matrix Market file; with -o, write it out as a dense array
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
         Command::Demo => demo::run(&common, &progress),
         Command::Xray(arguments) => xray::run(&arguments, &common, &progress),
         Command::Peaks(arguments) => peaks::run(&arguments, &common, &progress),
+        Command::Filter(arguments) => filter::run(&arguments, &common, &progress),
         Command::Solve(arguments) => solve::run(&arguments, &common, &progress),
         Command::Matrix(arguments) => matrix::run(&arguments, &common, &progress),
         Command::Conv(arguments) => conv::run(&arguments, &common, &progress),

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clathra::io::{self, Model, ModelChoice, Mtz, ReflectionList};
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Gradient, Reflections, Scattering, StructureFactors, Table, UniqueSet};
-use clathra::{Base, DeviceArray, Element, Real};
+use clathra::{Base, DeviceArray, Real};
 
 use crate::output::{Outcome, about};
 use crate::{Common, Precision, Progress};
@@ -98,10 +98,7 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     }
 }
 
-fn compute<T: Real>(arguments: &Arguments, common: &Common, job: &Job) -> Result<Outcome>
-where
-    Complex<T>: Element,
-{
+fn compute<T: Real>(arguments: &Arguments, common: &Common, job: &Job) -> Result<Outcome> {
     let (Model { crystal, atoms, .. }, points) = (&job.model, Reflections::from(&job.reflections).to_points());
     let mut scattering = Scattering::new(arguments.table).charges(arguments.charges);
     for (element, f_prime, f_double_prime) in &arguments.anomalous {

@@ -39,16 +39,6 @@ INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
     *sine = as_lanes(as_bits(s * x) ^ (as_bits(shifted) << (REAL_BITS - 1)));
 }
 
-// turns + index * coordinate, less whole turns. In f32 the plain product would lose the phase at high indices.
-INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
-#if REAL_BITS == 64
-    return turns + index * coordinate;
-#else
-    lanes whole = fma(index, coordinate, (lanes)ROUNDER) - ROUNDER;
-    return fma(index, coordinate, -whole) + (turns + index * coordinate_low);
-#endif
-}
-
 // 2^x and 2^-x for |x| <= LARGEST_EXPONENT, from the even and odd parts of one polynomial.
 INLINE void bounded_powers_of_two(lanes x, lanes* power, lanes* inverse) {
 #if REAL_BITS == 32 && WIDTH == 1
@@ -84,11 +74,4 @@ INLINE lanes power_of_two(lanes x) {
     lanes power, inverse;
     bounded_powers_of_two(x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x, &power, &inverse);
     return x < -LARGEST_EXPONENT ? (lanes)0 : power;
-}
-
-// 2^(-beta l^2) exp(2 pi i l z): the factor of an isotropic term that depends on l, if l is perpendicular to h and k.
-INLINE void axial_factor(lanes z, lanes z_low, lanes beta, real l, lanes* re, lanes* im) {
-    lanes amplitude = power_of_two(-beta * (l * l));
-    cos_sin_turns(add_turns(0, l, z, z_low), re, im);
-    *re *= amplitude, *im *= amplitude;
 }

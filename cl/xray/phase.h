@@ -1,0 +1,18 @@
+// Phases that keep their accuracy at high indices.
+
+// turns + index * coordinate, less whole turns. In f32 the plain product would lose the phase at high indices.
+INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
+#if REAL_BITS == 64
+    return turns + index * coordinate;
+#else
+    lanes whole = fma(index, coordinate, (lanes)ROUNDER) - ROUNDER;
+    return fma(index, coordinate, -whole) + (turns + index * coordinate_low);
+#endif
+}
+
+// 2^(-beta l^2) exp(2 pi i l z): the factor of an isotropic term that depends on l, if l is perpendicular to h and k.
+INLINE void axial_factor(lanes z, lanes z_low, lanes beta, real l, lanes* re, lanes* im) {
+    lanes amplitude = power_of_two(-beta * (l * l));
+    cos_sin_turns(add_turns(0, l, z, z_low), re, im);
+    *re *= amplitude, *im *= amplitude;
+}

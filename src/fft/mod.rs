@@ -1,0 +1,219 @@
+//! Batched complex Fourier transforms in `f32` and `f64`, for lengths up to 2^24 with the factors 2, 3, 5 and 7.
+//!
+//! As in FFTW and cuFFT neither direction is normalised, so a round trip multiplies by the length.
+//!
+//! ```
+//! use clathra::fft::{Direction, Fft, Shape};
+//! use clathra::{Base, Device, num_complex::Complex32};
+//!
+//! let mut fft = Base::new(&Device::best()?, Fft::<f32>::new())?.pin(Shape::new(4))?;
+//! let spectrum = fft.run(&[0.0, 1.0, 0.0, -1.0].map(Complex32::from), Direction::Forward)?.to_vec()?;
+//! assert_eq!(spectrum, [0.0, -2.0, 0.0, 2.0].map(|im| Complex32::new(0.0, im)));
+//! # Ok::<(), clathra::Error>(())
+//! ```
+
+mod lengths;
+mod passes;
+mod plan;
+mod twiddles;
+
+use std::marker::PhantomData;
+
+use ndarray::{Array, Dimension, IxDyn};
+use num_complex::Complex;
+
+pub use lengths::{LONGEST, next_length};
+pub use plan::Plan;
+
+pub(crate) use lengths::check_length;
+pub(crate) use passes::Passes;
+pub(crate) use plan::candidates;
+
+use crate::base::Permit;
+use crate::driver::{AnyInput, Sealed, Source, SourceFile, Staging, index_u32};
+use crate::{Algorithm, ArrayInput, Base, Compiled, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
+
+const ENDS: SourceFile = cl_file!("fft/ends.h");
+
+/// Transforms one series, or each row of a batch, in one call.
+pub fn transform<'a, T: Real, D: Dimension + 'a>(
+    device: &Device,
+    input: impl Into<ArrayInput<'a, Complex<T>, D>>,
+    direction: Direction,
+) -> Result<Array<Complex<T>, D>> {
+    Base::new(device, Fft::<T>::new())?.load(())?.run(input, direction)?.to_host()
+}
+
+/// The sign of the exponent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    /// The sum of x\[n\] exp(-2 pi i k n / N).
+    Forward,
+    /// The sum of x\[k\] exp(+2 pi i k n / N), with no factor 1 / N.
+    Inverse,
+}
+
+/// The transform in precision `T`. It has no operand, and is pinned to a [`Shape`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fft<T: Real = f32>(PhantomData<T>);
+
+impl<T: Real> Fft<T> {
+    /// The transform.
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// What the transform is pinned to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    length: usize,
+    /// `None` for one series, whose arrays have one axis.
+    rows: Option<usize>,
+}
+
+impl Shape {
+    /// One series of `length` samples.
+    pub fn new(length: usize) -> Self {
+        Self { length, rows: None }
+    }
+
+    /// The shape for an array of one series, or of one series a row.
+    pub fn of(array_shape: &[usize]) -> Result<Self> {
+        match *array_shape {
+            [length] => Ok(Self::new(length)),
+            [rows, length] => Ok(Self::new(length).rows(rows)),
+            _ => Err(invalid!("a series has one axis and a batch has two, but this array has shape {array_shape:?}")),
+        }
+    }
+
+    /// A batch of this many series.
+    #[must_use]
+    pub fn rows(self, rows: usize) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
+
+    fn axes(&self) -> Vec<usize> {
+        self.rows.into_iter().chain([self.length]).collect()
+    }
+}
+
+/// There is no operand, so the transform pins without a `load`.
+impl<T: Real> Base<Compiled<Fft<T>>> {
+    /// Prepares for one shape, with the best plan.
+    pub fn pin(&self, shape: Shape) -> Result<Base<Pinned<Fft<T>>>> {
+        self.load(())?.pin(shape)
+    }
+
+    /// Like [`pin`](Self::pin), with a plan from [`plans`](Self::plans) and no fall-back.
+    pub fn pin_with(&self, shape: Shape, plan: Plan) -> Result<Base<Pinned<Fft<T>>>> {
+        self.load(())?.pin_with(shape, plan)
+    }
+
+    /// The plans for a shape on this device, best first and the general one last.
+    pub fn plans(&self, shape: Shape) -> Result<Vec<Plan>> {
+        self.load(())?.plans(shape)
+    }
+}
+
+impl<T: Real> Base<Resident<Fft<T>>> {
+    /// Transforms a series or a batch of any shape.
+    pub fn run<'a, D: Dimension + 'a>(
+        &self,
+        input: impl Into<ArrayInput<'a, Complex<T>, D>>,
+        direction: Direction,
+    ) -> Result<DeviceArray<Complex<T>, D>> {
+        let input = input.into();
+        let (dim, mut pinned) = (input.raw_dim(), self.pin(Shape::of(input.shape())?)?);
+        pinned.run(input, direction)?;
+        pinned.state.workspace.output.into_shape(dim)
+    }
+}
+
+impl<T: Real> Base<Pinned<Fft<T>>> {
+    /// Transforms an array of the pinned shape, which stays as it is.
+    pub fn run<'a, D: Dimension + 'a>(
+        &mut self,
+        input: impl Into<ArrayInput<'a, Complex<T>, D>>,
+        direction: Direction,
+    ) -> Result<&DeviceArray<Complex<T>, IxDyn>> {
+        self.launch((input.into().into(), direction))
+    }
+
+    /// The result of the last run; zeros before the first.
+    pub fn output(&self) -> &DeviceArray<Complex<T>, IxDyn> {
+        &self.state.workspace.output
+    }
+}
+
+mod workspace {
+    use super::{Complex, DeviceArray, IxDyn, Passes, Real, Staging};
+
+    pub struct Workspace<T: Real> {
+        pub(super) passes: Passes<T>,
+        pub(super) output: DeviceArray<Complex<T>, IxDyn>,
+        pub(super) staging: Staging<Complex<T>>,
+    }
+}
+
+impl<T: Real> Sealed for Fft<T> {}
+
+impl<T: Real> Algorithm for Fft<T> {
+    type Operand<'a> = ();
+    type Shape<'a> = Shape;
+    type Plan = Plan;
+    type Loaded = ();
+    type Problem = Shape;
+    type Workspace = workspace::Workspace<T>;
+    type Input<'a> = (AnyInput<'a, Complex<T>>, Direction);
+    type Output<'w> = &'w DeviceArray<Complex<T>, IxDyn>;
+
+    fn source(&self, _: &Properties) -> Result<Source> {
+        Ok(passes::general_source::<T>(ENDS))
+    }
+
+    fn upload(&self, _: &Device, (): ()) -> Result<()> {
+        Ok(())
+    }
+
+    fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
+        Ok(())
+    }
+
+    fn duplicate(&self, (): &()) -> Result<()> {
+        Ok(())
+    }
+
+    fn problem(&self, (): &(), shape: Shape) -> Result<Shape> {
+        index_u32(shape.rows.unwrap_or(1), "the number of rows")?;
+        check_length(shape.length.max(1)).map(|()| shape)
+    }
+
+    fn plans(&self, device: &Properties, shape: &Shape) -> Vec<Plan> {
+        candidates::<T>(device, shape.length.max(1))
+    }
+
+    fn workspace(&self, _: Permit, device: &Device, (): &(), shape: &Shape, plan: &Plan) -> Result<Self::Workspace> {
+        Ok(workspace::Workspace {
+            output: DeviceArray::zeros(device, shape.axes())?,
+            passes: Passes::new(device, shape.length.max(1), shape.rows.unwrap_or(1), plan, ENDS)?,
+            staging: Staging::new(device, &shape.axes())?,
+        })
+    }
+
+    fn launch<'w>(
+        &self,
+        (): &(),
+        shape: &Shape,
+        workspace: &'w mut Self::Workspace,
+        (input, direction): Self::Input<'_>,
+    ) -> Result<Self::Output<'w>> {
+        let workspace::Workspace { passes, output, staging } = workspace;
+        let input = staging.on_device(input, output.shape(), "the input")?;
+        let (rows, sign) =
+            (output.len() / shape.length.max(1), if direction == Direction::Forward { -T::one() } else { T::one() });
+        // SAFETY: the input and the output have the shape that the passes were made for.
+        unsafe { passes.launch(rows, output.memory_mut(), input, args![sign]) }?;
+        Ok(output)
+    }
+}
