@@ -87,13 +87,7 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
         crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();
 
     let resident = Base::new(&bench.device, StructureFactors::<T>::new(&crystal))?.load(&atoms)?;
-    for mut plan in bench.select(resident.plans(&reflections)?) {
-        let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-        if plan.run > 1 {
-            plan.run = knob("F_RUN", plan.run);
-        }
-        plan.segment = plan.segment * knob("F_SEG", 100) / 100;
-        plan.width = knob("F_WIDTH", plan.width);
+    for plan in bench.select(resident.plans(&reflections)?) {
         let mut pinned = resident.pin_with(&reflections, plan)?;
         let seconds = bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?;
         let factors: Vec<_> = pinned.output().to_vec()?.iter().map(widened).collect();

@@ -3,7 +3,9 @@
 mod common;
 
 use clathra::conv::{Convolution, Filters};
-use clathra::ndarray::Array4;
+use clathra::fft::{self, Direction, Fft};
+use clathra::matched_filter::{Bank, MatchedFilter, Search};
+use clathra::ndarray::{Array2, Array4};
 use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Peaks};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options, Product};
@@ -99,6 +101,16 @@ fn peaks_keep_their_promises() {
 }
 
 #[test]
+fn the_transform_keeps_its_promises() {
+    keeps_its_promises::<Fft>();
+}
+
+#[test]
+fn the_matched_filter_keeps_its_promises() {
+    keeps_its_promises::<MatchedFilter>();
+}
+
+#[test]
 fn conjugate_gradient_keeps_its_promises() {
     keeps_its_promises::<ConjugateGradient>();
 }
@@ -177,6 +189,67 @@ impl Subject for Peaks {
 
     fn expected(_: f64, size: usize) -> Vec<f64> {
         (size > 0).then_some(size as f64).into_iter().collect()
+    }
+}
+
+/// `size` rows of two ones.
+impl Subject for Fft {
+    const BAD_SIZE: Option<usize> = Some(1 << 31);
+
+    fn algorithm() -> Self {
+        Self::new()
+    }
+
+    fn with_operand<R>(_: f64, take: impl FnOnce(()) -> R) -> R {
+        take(())
+    }
+
+    fn with_shape<R>(size: usize, take: impl FnOnce(fft::Shape) -> R) -> R {
+        take(fft::Shape::new(2).rows(size))
+    }
+
+    fn run_resident(base: &Base<Resident<Self>>, size: usize) -> Result<Vec<f64>> {
+        let spectra = base.run(&Array2::from_elem((size, 2), Complex32::ONE), Direction::Forward)?;
+        Ok(spectra.to_vec()?.iter().map(|value| value.re.into()).collect())
+    }
+
+    fn run_pinned(base: &mut Base<Pinned<Self>>, size: usize) -> Result<Vec<f64>> {
+        let spectra = base.run(&Array2::from_elem((size, 2), Complex32::ONE), Direction::Forward)?;
+        Ok(spectra.to_vec()?.iter().map(|value| value.re.into()).collect())
+    }
+
+    fn expected(_: f64, size: usize) -> Vec<f64> {
+        [2.0, 0.0].repeat(size)
+    }
+}
+
+/// A click at sample 0, matched over 25 bins, in noise that is weaker by `factor`.
+impl Subject for MatchedFilter {
+    const BAD_SIZE: Option<usize> = Some(65);
+
+    fn algorithm() -> Self {
+        Self::new(1.0, 7.0)
+    }
+
+    fn with_operand<R>(factor: f64, take: impl FnOnce(Bank<'_>) -> R) -> R {
+        take(Bank::new(&Array2::from_elem((1, 33), Complex32::ONE), &[factor.powi(-2); 33]))
+    }
+
+    fn with_shape<R>(size: usize, take: impl FnOnce(Search) -> R) -> R {
+        take(Search::new(64).range(0..size))
+    }
+
+    fn run_resident(base: &Base<Resident<Self>>, size: usize) -> Result<Vec<f64>> {
+        let triggers = Self::with_shape(size, |search| base.run(&[Complex32::ONE; 33], 5.0, search))?;
+        Ok(triggers.iter().map(|trigger| trigger.snr.re.into()).collect())
+    }
+
+    fn run_pinned(base: &mut Base<Pinned<Self>>, _: usize) -> Result<Vec<f64>> {
+        Ok(base.run(&[Complex32::ONE; 33], 5.0)?.iter().map(|trigger| trigger.snr.re.into()).collect())
+    }
+
+    fn expected(factor: f64, size: usize) -> Vec<f64> {
+        (size > 0).then_some(10.0 * factor).into_iter().collect()
     }
 }
 

@@ -70,7 +70,7 @@ kernel __attribute__((reqd_work_group_size(COLUMNS * TEAM, 1, 1))) void transfor
     uint taken = min(column, columns.count - 1), source = columns.source + taken * NEXT_SOURCE;
     FOR_VALUES(RADIX_0, {
         uint n = source + SOURCE(RADIX_0) * (LENGTH / POINTS);
-        bool is_there = i * (LENGTH / RADIX_0) < MOST_EXTENT(LENGTH) && n < extent_of(ends);
+        bool is_there = i * (LENGTH / RADIX_0) < MOST_EXTENT(LENGTH);
         v[i] = broadcast(is_there ? load_point(ends, columns.row + taken * NEXT_ROW, n) : (real2)0);
     })
     FOR_BUTTERFLIES(RADIX_0, {

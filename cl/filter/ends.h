@@ -29,6 +29,8 @@ INLINE global const float2* source_row(Ends ends, uint row) {
 }
 
 INLINE float2 load_point(Ends ends, uint row, uint n) {
+    // A row ends with a zero. Reading that keeps branches from between the loads.
+    if (FIRST) n = min(n, ends.search.band - 1);
     float2 a = source_row(ends, row)[n];
     if (!FIRST) return a;
     float2 b = ends.data[n];

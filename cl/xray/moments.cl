@@ -6,17 +6,22 @@
 INLINE void add_term(lanes sum[SETS][2], SHARED const real* weights, lanes re, lanes im) {
 #pragma unroll
     for (int set = 0; set < SETS; set++) {
-        sum[set][0] += weights[2 * set] * re, sum[set][0] -= weights[2 * set + 1] * im;
-        sum[set][1] += weights[2 * set] * im, sum[set][1] += weights[2 * set + 1] * re;
+        real2 weight = pair_at(weights, 2 * set);
+        sum[set][0] += weight.x * re, sum[set][0] -= weight.y * im;
+        sum[set][1] += weight.x * im, sum[set][1] += weight.y * re;
     }
 }
 
 #if METHOD == PRODUCT
 INLINE void sum_run(lanes sum[SETS][2], int steps, const lanes* image, const lanes* centre, SHARED const real* weights,
                     lanes axial[2 * ARM]) {
-    UNROLL_ARM for (int point = 0; point < 2 * steps; point++) {
-#pragma unroll
-        for (int i = 0; i < SLOT_REALS; i++) sum[i / 2][i % 2] += weights[point * TILE * SLOT_REALS + i] * axial[point];
+    FOR_STEPS(j, steps, 1) {
+        UNROLL for (int point = 2 * j; point < 2 * j + 2; point++) {
+            UNROLL for (int set = 0; set < SETS; set++) {
+                real2 weight = pair_at(weights, point * TILE * SLOT_REALS + 2 * set);
+                sum[set][0] += weight.x * axial[point], sum[set][1] += weight.y * axial[point];
+            }
+        }
     }
     lanes re, im;
     centre_term(image, centre, 1, &re, &im);
@@ -108,7 +113,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_moments(
         if (tile.band != band) {
             band = tile.band;
             // A band's first tile is its longest.
-            UNROLL_ARM for (int j = 0; j < (GROUP_SIZE > 1 ? ARM : tile.arm); j++) {
+            FOR_STEPS(j, GROUP_SIZE > 1 ? ARM : tile.arm, 1) {
                 axial_factor(image[Z], image[Z_LOW], image[ISOTROPIC] * lattice.metric[2], tile.start + j * lattice.stride,
                              &axial[2 * j], &axial[2 * j + 1]);
             }

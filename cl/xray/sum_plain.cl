@@ -12,8 +12,7 @@ kernel void sum_plain(global real* restrict sums, uint slots, global const real*
 
     lanes sum_re = 0, sum_im = 0, re, im;
     for (size_t i = segment.first; i < segment.first + segment.count; i++) {
-        global const real* record = (global const real*)((global const real4*)images + i * (IMAGE_REALS / 4));
-        BROADCAST(image, record[field], IMAGE_REALS);
+        BROADCAST(image, images[i * IMAGE_REALS + field], IMAGE_REALS);
         centre_term(image, centre, image[WEIGHT], &re, &im);
         sum_re += re, sum_im += im;
     }

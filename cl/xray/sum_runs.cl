@@ -20,14 +20,14 @@ INLINE void add_products(lanes sum[ARM][4], int steps, const lanes* centre, SHAR
         int block = BLOCK == 1 ? 1 : min((uint)BLOCK, count - first);
         lanes re[BLOCK], im[BLOCK];
         for (int i = 0; i < block; i++) {
-            BROADCAST(image, images[i * IMAGE_REALS + field], IMAGE_REALS);
+            LOAD_IMAGE(image, images + i * IMAGE_REALS);
             centre_term(image, centre, image[WEIGHT], &re[i], &im[i]);
         }
-        UNROLL_ARM for (int j = 0; j < steps; j++) {
+        FOR_STEPS(j, steps, 1) {
             lanes a = sum[j][0], b = sum[j][1], c = sum[j][2], d = sum[j][3];
             for (int i = 0; i < block; i++) {
-                real b_re = table[2 * (i * ARM + j)], b_im = table[2 * (i * ARM + j) + 1];
-                a += re[i] * b_re, b += im[i] * b_re, c += re[i] * b_im, d += im[i] * b_im;
+                real2 axial = pair_at(table, 2 * (i * ARM + j));
+                a += re[i] * axial.x, b += im[i] * axial.x, c += re[i] * axial.y, d += im[i] * axial.y;
             }
             sum[j][0] = a, sum[j][1] = b, sum[j][2] = c, sum[j][3] = d;
         }
@@ -41,7 +41,7 @@ INLINE void walk_arm(lanes sum[ARM][4], int side, int steps, const Walker* start
     for (int i = 0; i < ABREAST; i++) {
         walker[i] = starts[i], twice_cos[i] = 2 * records[i][STEP_COS], shrink[i] = records[i][SHRINK];
     }
-    UNROLL_ARM for (int first = 0; first < steps; first += GRAIN) {
+    FOR_STEPS(first, steps, GRAIN) {
 #pragma unroll
         for (int j = first; j < first + GRAIN; j++) {
             lanes re = sum[j][2 * side], im = sum[j][2 * side + 1];
@@ -65,7 +65,7 @@ INLINE void add_walks(lanes sum[ARM][4], int steps, const lanes* centre, SHARED 
         for (int i = 0; i < ABREAST; i++) {
             bool is_there = i == 0 || first + i < count;
             records[i] = images + (is_there ? first + i : first) * IMAGE_REALS;
-            BROADCAST(image, records[i][field], IMAGE_REALS);
+            LOAD_IMAGE(image, records[i]);
             bool is_steep = records[i][FIRST_RATIO] == 0;
             *has_steep |= is_steep;
             start_walkers(image, centre, stride, is_there && !is_steep ? records[i][WEIGHT] : 0, &up[i], &down[i]);
@@ -110,7 +110,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_runs(
     images += (size_t)segment.first * IMAGE_REALS;
 
     lanes sum[ARM][4];
-    UNROLL_ARM for (int j = 0; j < ARM; j++) sum[j][0] = sum[j][1] = sum[j][2] = sum[j][3] = 0;
+    FOR_STEPS(j, ARM, 1) sum[j][0] = sum[j][1] = sum[j][2] = sum[j][3] = 0;
     bool has_steep = false;
     for (uint first = 0; first < segment.count; first += STAGE) {
         uint count = min((uint)(STAGE), segment.count - first);
@@ -128,15 +128,13 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_runs(
     }
 
     sums += (size_t)number * 2 * slots + tile.first_slot + lane;
-    UNROLL_ARM for (int j = 0; j < ARM; j++) {
-        if (j < tile.arm) {
-            lanes a = sum[j][0], b = sum[j][1], c = sum[j][2], d = sum[j][3];
-            global real *up = sums + 2 * j * TILE, *down = up + TILE;
-            store_lanes(METHOD == PRODUCT ? a - d : a, up);
-            store_lanes(METHOD == PRODUCT ? b + c : b, up + slots);
-            store_lanes(METHOD == PRODUCT ? a + d : c, down);
-            store_lanes(METHOD == PRODUCT ? b - c : d, down + slots);
-        }
+    FOR_STEPS(j, tile.arm, 1) {
+        lanes a = sum[j][0], b = sum[j][1], c = sum[j][2], d = sum[j][3];
+        global real *up = sums + 2 * j * TILE, *down = up + TILE;
+        store_lanes(METHOD == PRODUCT ? a - d : a, up);
+        store_lanes(METHOD == PRODUCT ? b + c : b, up + slots);
+        store_lanes(METHOD == PRODUCT ? a + d : c, down);
+        store_lanes(METHOD == PRODUCT ? b - c : d, down + slots);
     }
 #if METHOD == RECURRENCE
     if (has_steep) add_steep(sums, slots, tile, centre, images, segment.count, lattice);

@@ -13,8 +13,8 @@
 #define SHARED local
 #define SHARED_ROOM(name, reals) local real4 name[((reals) + 3) / 4]
 #define SHARE(room, source, reals) copy_to_local(room, source, reals)
-#define SYNCHRONIZE barrier(CLK_LOCAL_MEM_FENCE)
-#define UNROLL_ARM UNROLL
+#define SYNCHRONIZE finish_copies(), barrier(CLK_LOCAL_MEM_FENCE)
+#define FOR_STEPS(j, steps, stride) UNROLL for (int j = 0; j < ARM; j += (stride)) if (j < (steps))
 #define WITH_STEPS(arm, statement)                                \
     switch ((arm) / (ARM / 4)) {                                  \
         case 1: { const int steps = ARM / 4; statement; } break;     \
@@ -24,7 +24,8 @@
     }
 
 INLINE local const real* copy_to_local(local real4* room, global const real* source, uint reals) {
-    for (uint i = get_local_id(0); i < reals / 4; i += GROUP_SIZE) room[i] = ((global const real4*)source)[i];
+    const uint each = 16 / sizeof(real);
+    for (uint i = each * get_local_id(0); i < reals; i += each * GROUP_SIZE) start_copy((local real*)room + i, source + i);
     return (local const real*)room;
 }
 #else
@@ -32,13 +33,25 @@ INLINE local const real* copy_to_local(local real4* room, global const real* sou
 #define SHARED_ROOM(name, reals)
 #define SHARE(room, source, reals) (source)
 #define SYNCHRONIZE
-#define UNROLL_ARM
+#define FOR_STEPS(j, steps, stride) for (int j = 0; j < (steps); j += (stride))
 #define WITH_STEPS(arm, statement) { const int steps = (arm); statement; }
 #endif
 
 #define BROADCAST(record, source, reals) \
     lanes record[reals];                 \
     UNROLL for (int field = 0; field < (reals); field++) record[field] = (source)
+
+// Two reals from an even index on. A GPU gets them with one instruction, and a CPU broadcasts each from memory.
+INLINE real2 pair_at(SHARED const real* values, int index) {
+    return GROUP_SIZE > 1 ? *(SHARED const real2*)(values + index) : (real2)(values[index], values[index + 1]);
+}
+
+#define LOAD_IMAGE(image, record)                                 \
+    lanes image[IMAGE_REALS];                                     \
+    UNROLL for (int field = 0; field < IMAGE_REALS; field += 2) { \
+        real2 pair = pair_at(record, field);                      \
+        image[field] = pair.x, image[field + 1] = pair.y;         \
+    }
 
 // The centres of WIDTH runs, from number `run` on.
 #define LOAD_CENTRES(centre, centres, run) \

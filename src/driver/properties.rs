@@ -108,6 +108,11 @@ impl Properties {
         self.kind == DeviceKind::Cpu
     }
 
+    /// Whether `cl/common/copy.h` can use NVIDIA's instruction.
+    pub(crate) fn has_async_copy(&self) -> bool {
+        self.nvidia_capability >= Some((8, 0))
+    }
+
     /// `wanted`, or the largest power of two that the device allows in a work-group.
     pub(crate) fn group_size(&self, wanted: usize) -> usize {
         wanted.min(1 << self.max_group_size.max(1).ilog2())

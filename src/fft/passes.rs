@@ -103,8 +103,8 @@ fn group_source(
     ]
     .into_iter()
     .fold(source, |source, (name, value)| source.define(name, value));
-    // Left alone, NVIDIA's compiler takes so many registers that only one work-group fits.
-    let registers = std::env::var("T_REGS").map_or(128, |v| v.parse().unwrap());
+    // Left alone, NVIDIA's compiler takes so many registers that too few work-groups fit to hide the loads.
+    let registers = if columns * team <= 128 && values <= 32 && points.is_power_of_two() { 96 } else { 128 };
     let source = if device.nvidia_capability.is_some() {
         source.option(&format!("-cl-nv-maxrregcount={registers}"))
     } else {

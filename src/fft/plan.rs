@@ -91,32 +91,22 @@ impl Plan {
 }
 
 pub(crate) fn candidates<T: Real>(device: &Properties, length: usize) -> Vec<Plan> {
-    let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
     // A work-item holds 64 registers of values, and half of each is in local memory at a time.
     let radix = 128 / size_of::<T>();
     let in_local_memory = device.local_memory_bytes / size_of::<T>() * 7 / 8;
     let points = (device.group_size(256) * radix).min(1 << in_local_memory.max(1).ilog2()).max(64);
-    // Columns read 64 bytes side by side, or 32 if that saves a pass.
-    let groups = |bytes: usize| {
-        let columns = bytes / (2 * size_of::<T>());
-        Plan::Groups { longest: points / columns, columns, radix }
-    };
-    let groups =
-        if groups(32).passes(length).len() < groups(64).passes(length).len() { groups(32) } else { groups(64) };
-    let groups = match groups {
-        Plan::Groups { longest, columns, radix } => Plan::Groups {
-            longest: knob("T_LONGEST", longest),
-            columns: knob("T_COLUMNS", columns),
-            radix: knob("T_RADIX", radix),
-        },
-        other => other,
-    };
+    // For 2^20 on an H100, the filter took 2.5 ms with four columns in a work-group and 2.9 ms with eight.
+    let longest = (points / 4).min(1024);
+    let usual = Plan::Groups { longest, columns: 4, radix };
+    // Longer columns pay if they save a pass, as long as neighbours still read 32 bytes side by side.
+    let longer = Plan::Groups { longest: points * size_of::<T>() / 16, columns: 16 / size_of::<T>(), radix };
+    let groups = if longer.passes(length).len() < usual.passes(length).len() { longer } else { usual };
 
-    let width = knob("T_WIDTH", device.vector_width::<T>());
+    let width = device.vector_width::<T>();
     // A GPU sets a work-item's private memory aside for every one that it could run.
     let general = Plan::Vectors { longest: 128, width, packs: 1 };
     // Short rows would leave lanes empty if they were few.
-    let longest = if length > 2048 { knob("T_LONGEST", 1024) } else { 128 };
-    let vectors = Plan::Vectors { longest, width, packs: knob("T_PACKS", (256 / (2 * size_of::<T>() * width)).max(1)) };
+    let longest = if length > 2048 { 1024 } else { 128 };
+    let vectors = Plan::Vectors { longest, width, packs: (256 / (2 * size_of::<T>() * width)).max(1) };
     if device.is_cpu() { vec![vectors, groups, general] } else { vec![groups, general] }
 }

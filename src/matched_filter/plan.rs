@@ -109,7 +109,6 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
             // No more than the bank itself takes.
             false => (8 * problem.row_length * problem.templates).clamp(GPU_BATCH_BYTES.start, GPU_BATCH_BYTES.end),
         };
-        let wanted = std::env::var("T_BATCH").map_or(wanted, |v| v.parse::<usize>().unwrap() << 23);
         let most = (wanted.min(device.max_allocation_bytes as usize) / (8 * problem.length))
             .min(problem.room.saturating_sub(fixed) / each)
             .max(1);

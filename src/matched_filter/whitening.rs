@@ -57,9 +57,9 @@ impl Noise {
         2 * (self.bins - 1)
     }
 
-    /// The length of a whitened spectrum.
+    /// The length of a whitened spectrum, which ends with at least one zero.
     pub(super) fn row_length(&self) -> usize {
-        self.band.end.next_multiple_of(ROW_ALIGNMENT)
+        (self.band.end + 1).next_multiple_of(ROW_ALIGNMENT)
     }
 
     fn whitened(&self, bin: usize, value: Complex64) -> Complex64 {

@@ -7,7 +7,6 @@ use num_complex::Complex;
 use super::images::{Images, loose_group, slab_limit};
 use super::matrix::transpose;
 use super::parts::{Link, Part, Tile, map_parts};
-use super::plan::GROUP_SIZE;
 use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
@@ -101,17 +100,22 @@ pub(super) struct Gradients<T: Real> {
 
 impl<T: Real> Gradients<T> {
     pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let properties = device.properties();
-        let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        let (properties, symmetry) = (device.properties(), problem.symmetry(plan.images));
+        let order = symmetry.on_atoms.len();
         let tiling = if plan.width == 1 {
-            // Two images for each weight that is loaded keep local memory from being the limit.
+            // Two images for each weight that is loaded keep local memory from being the limit, but a work-group has
+            // one species, and few atoms must not leave it mostly empty.
+            let padded = |block: usize| -> usize {
+                loaded.structure.members.values().map(|atoms| (atoms.len() * order).next_multiple_of(block)).sum()
+            };
+            let is_full = |&(group_size, width): &(usize, usize)| 7 * padded(group_size * width) <= 8 * padded(32);
+            let (group_size, width) = Some((64, 2)).filter(is_full).unwrap_or((32, 1));
             let tile = if plan.method == Method::Plain { 16 } else { 4 };
-            let plan = Plan { run: plan.run.min(knob("G_RUN", 32)), ..*plan };
             Tiling {
-                plan,
+                plan: Plan { run: plan.run.min(32), ..*plan },
                 tile,
-                group_size: properties.group_size(knob("G_GROUP", GROUP_SIZE)),
-                width: knob("G_WIDTH", 2),
+                group_size: properties.group_size(group_size),
+                width,
             }
         } else {
             // Ten sums in vectors of twice the native width would not fit in the registers.
@@ -121,19 +125,20 @@ impl<T: Real> Gradients<T> {
         let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);
         let tiles = parts.iter().map(|part| part.tiles.len()).max().unwrap_or(1);
         // A CPU reads the weights again for each vector of images, so they must stay in its cache.
-        let weight_bytes = if properties.is_cpu() { knob("G_BYTES", 1 << 20) } else { 64 << 20 };
+        let weight_bytes = if properties.is_cpu() { 1 << 20 } else { 64 << 20 };
         let tile_reals = tiling.tile * tiling.plan.run * SLOT_REALS;
         let slice = tiles.div_ceil(tiles.div_ceil(weight_bytes / (tile_reals * size_of::<T>())));
 
-        let symmetry = problem.symmetry(plan.images);
-        let (order, block) = (symmetry.on_atoms.len(), tiling.group_size * tiling.width);
+        let block = tiling.group_size * tiling.width;
         let cost = COST_FACTOR * plan.method.cost(slice * tiling.tile, slice * tiling.tile * tiling.plan.arm());
         let most_atoms = (slab_limit(device, cost) / order).max(1);
+        let groups_wanted =
+            properties.compute_units * if properties.is_cpu() { 16 } else { 1536 / tiling.group_size.max(32) };
         let (mut slabs, mut end) = (Vec::new(), 0);
         for (species, members) in (0..).zip(loaded.structure.members.values()) {
             for count in members.chunks(most_atoms).map(<[_]>::len) {
                 let blocks = (count * order).div_ceil(block);
-                let shares = (knob("G_WAVES", 16) * properties.compute_units / blocks).clamp(1, slice);
+                let shares = (groups_wanted / blocks).clamp(1, slice);
                 slabs.push(Slab { species, atoms: end..end + count as u32, blocks, shares });
                 end += count as u32;
             }
@@ -141,8 +146,12 @@ impl<T: Real> Gradients<T> {
         let largest = |size: &dyn Fn(&Slab) -> usize| slabs.iter().map(size).max().unwrap_or(0);
 
         let images = Images::new(device, problem, &tiling.plan, largest(&|slab| slab.atoms.len() * order))?;
-        let scalar = Tiling { group_size: 1, width: 1, ..tiling }.source::<T>(problem, &[cl_file!("xray/weights.cl")]);
-        let source = tiling.source::<T>(problem, &[cl_file!("xray/moments.cl")]);
+        let scalar = Tiling { group_size: 1, width: 1, ..tiling }.source::<T>(
+            properties,
+            problem,
+            &[cl_file!("xray/weights.cl")],
+        );
+        let source = tiling.source::<T>(properties, problem, &[cl_file!("xray/moments.cl")]);
         Ok(Self {
             tiling,
             scatter: images.general.kernel("scatter_pulls", loose_group(device))?,
@@ -221,16 +230,19 @@ impl<T: Real> Gradients<T> {
                 }
 
                 let padded = blocks * tiling.group_size * tiling.width;
-                if shares > KEPT_SHARES {
-                    let arguments = args![&mut *moments, (MOMENTS * padded) as u32, shares as u32, KEPT_SHARES as u32];
+                let mut shares = shares;
+                while shares > KEPT_SHARES {
+                    let kept = (shares / KEPT_SHARES).max(KEPT_SHARES);
+                    let arguments = args![&mut *moments, (MOMENTS * padded) as u32, shares as u32, kept as u32];
                     // SAFETY: those are the rows that were just written.
-                    unsafe { self.fold.launch_items(KEPT_SHARES * MOMENTS * padded, arguments) }?;
+                    unsafe { self.fold.launch_items(kept * MOMENTS * padded, arguments) }?;
+                    shares = kept;
                 }
                 let finishing = Finishing {
                     first_atom: atoms.start,
                     atom_count: atoms.len() as u32,
                     padded: padded as u32,
-                    shares: shares.min(KEPT_SHARES) as u32,
+                    shares: shares as u32,
                     accumulates: (number > 0).into(),
                     ..self.finishing
                 };

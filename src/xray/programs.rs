@@ -2,8 +2,8 @@
 
 use super::problem::Problem;
 use super::{Method, Plan};
-use crate::Real;
 use crate::driver::{Source, SourceFile};
+use crate::{Properties, Real};
 
 const HEADERS: [SourceFile; 4] =
     [cl_file!("common/vector.h"), cl_file!("common/elementary.h"), cl_file!("xray/phase.h"), cl_file!("xray/layout.h")];
@@ -43,9 +43,10 @@ impl Tiling {
         }
     }
 
-    pub(super) fn source<T: Real>(&self, problem: &Problem, files: &[SourceFile]) -> Source {
-        Source::built_in(&[&HEADERS[..], &[cl_file!("xray/terms.h")], files].concat())
+    pub(super) fn source<T: Real>(&self, device: &Properties, problem: &Problem, files: &[SourceFile]) -> Source {
+        Source::built_in(&[&HEADERS[..], &[cl_file!("common/copy.h"), cl_file!("xray/terms.h")], files].concat())
             .real::<T>()
+            .define("ASYNC_COPY", device.has_async_copy())
             .define("METHOD", self.plan.method as u32)
             .define("ARM", self.plan.arm())
             .define("GRAIN", self.grain())

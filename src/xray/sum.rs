@@ -83,11 +83,7 @@ pub(super) struct Sum<T: Real> {
 impl<T: Real> Sum<T> {
     pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (properties, is_plain) = (device.properties(), plan.method == Method::Plain);
-        let group_size = if plan.width > 1 {
-            1
-        } else {
-            properties.group_size(std::env::var("F_GROUP").map_or(GROUP_SIZE, |v| v.parse().unwrap()))
-        };
+        let group_size = if plan.width > 1 { 1 } else { properties.group_size(GROUP_SIZE) };
         let tiling = Tiling { plan: *plan, tile: group_size * plan.width, group_size, width: plan.width };
         let parts = map_parts(problem, &tiling, |part: Part<T>| {
             Ok(Uploaded {
@@ -120,7 +116,7 @@ impl<T: Real> Sum<T> {
         } else {
             ("sum_runs", cl_file!("xray/sum_runs.cl"))
         };
-        let program = device.compile(&tiling.source::<T>(problem, &[file, cl_file!("xray/weigh.cl")]))?;
+        let program = device.compile(&tiling.source::<T>(properties, problem, &[file, cl_file!("xray/weigh.cl")]))?;
         let images = Images::new(device, problem, plan, slab_images)?;
         Ok(Self {
             tiling,

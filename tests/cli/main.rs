@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 
 use clathra::io;
 use clathra::ndarray::{Array, Array4, Dimension, IxDyn, array};
-use clathra::num_complex::Complex32;
+use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::Value;
 
 const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 4\n2 1 1\n2 2 3\n";
@@ -120,6 +120,25 @@ fn xray_writes_mtz_and_gradients() {
     desk.write("between.tsv", "0.5 0 0\n");
     assert!(desk.run("xray model.cif --hkl between.tsv -o g.mtz", 1).1.contains("whole indices"));
     assert!(desk.run("xray model.cif --d-min 2 --block other", 1).1.contains("no block `other`"));
+}
+
+#[test]
+fn the_filter_takes_unscaled_strain_in_double_precision() {
+    let desk = Desk::new();
+    desk.save("click.npy", Array::from_elem(33, Complex64::new(1e-23, 0.0)));
+    desk.save("psd.npy", Array::from_elem(33, 1e-46));
+    let command = "filter --data click.npy --templates click.npy --delta-f 1 --f-low 7 --threshold 5 --window 64";
+    let table = desk.run(&format!("{command} --psd psd.npy --chisq-bins 1"), 0).0;
+    let (header, row) = table.split_once('\n').unwrap();
+    assert_eq!(header, "template\tindex\tre\tim\tsigmasq\tchisq");
+    let numbers: Vec<f64> = row.split_whitespace().map(|number| number.parse().unwrap()).collect();
+    let is_close = |(found, expected): (&f64, f64)| (found - expected).abs() < 1e-4;
+    assert!(numbers.len() == 6 && numbers.iter().zip([0.0, 0.0, 10.0, 0.0, 100.0, 0.0]).all(is_close), "{table}");
+
+    desk.save("single.npy", Array::from_elem(33, 1e-46 as f32));
+    let message = desk.run(&format!("{command} --psd single.npy"), 1).1;
+    assert!(["single.npy", "bin 7", "double precision"].iter().all(|part| message.contains(part)), "{message}");
+    assert!(desk.run(&format!("{command} --psd psd.npy --chisq-edges psd.npy"), 1).1.contains("integers"));
 }
 
 #[test]
