@@ -7,7 +7,7 @@ demo: opencl
 	$(CARGO) run --release --features cli -- demo
 
 test: opencl
-	$(CARGO) test --features cli
+	$(CARGO) test --features cli,sprs
 
 # Needs the peers that docs/benchmarks.md lists.
 bench: opencl

@@ -1,5 +1,5 @@
-//! One Jacobi iteration of conjugate gradient in `f64`: a solve's whole time, with its start and its final check, over
-//! its iterations.
+//! Conjugate gradient in `f64`: one Jacobi iteration, which is a solve's whole time, with its start and its final check,
+//! over its iterations; the same for eight right-hand sides; whole solves with multigrid; and reading a matrix.
 //!
 //! If `CLATHRA_EXPORT` names a folder, each matrix's CSR arrays are written there for the peers.
 
@@ -7,13 +7,19 @@ mod common;
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Shape};
+use clathra::io;
+use clathra::ndarray::Array2;
+use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Shape, System};
 use clathra::{Base, DeviceArray};
+use common::random::Random;
 use common::{Bench, Floor, matrices};
 use rayon::prelude::*;
 use serde_json::json;
+
+const TOGETHER: usize = 8;
 
 /// Little-endian row offsets and columns as `i32`, then values as `f64`.
 fn export(matrix: &CsrMatrix<f64>, path: &Path) -> Result<()> {
@@ -38,13 +44,14 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     path.iter().try_for_each(|path| export(&matrix, path))?;
     let resident = Base::new(&bench.device, ConjugateGradient::new())?.load(&matrix)?;
     let b = DeviceArray::from_host(&bench.device, &vec![1.0; rows])?;
-    let limit = if bench.is_gpu() { 200 } else { 50 };
+    let (limit, mut single) = (if bench.is_gpu() { 200 } else { 50 }, f64::NAN);
 
     for plan in bench.select(resident.plans(Shape::vector())?) {
         let (mut solver, mut ending) = (resident.pin_with(Shape::vector(), plan)?, (0, f64::NAN));
         let solve = || {
             let result = solver.run(&b, Options::new().max_iterations(limit));
-            let report = result.or_else(|error| error.failure().map(|failure| failure.report()).ok_or(error))?;
+            let report =
+                result.or_else(|error| error.failure().map(|failure| failure.report().clone()).ok_or(error))?;
             ending = (report.iterations, report.relative_residual);
             Ok(())
         };
@@ -58,12 +65,81 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         );
         ensure!(iterations == limit || residual <= 1e-8, "{name}: {plan} gave up after {iterations} iterations");
 
-        // The matrix once, p and q in the product, and ten more values a row in the two updates.
-        let floor = Floor { bytes: 12 * entries + 96 * rows, flops: 2 * entries + 13 * rows, bits: 64 };
-        let problem =
-            json!({"path": path, "rows": rows, "entries": entries, "iterations": iterations, "residual": residual});
-        bench.report(name, plan, seconds / iterations as f64, floor, problem);
+        // The values once, without their indices, and ten more a row.
+        let floor = Floor { bytes: 8 * entries + 80 * rows, flops: 2 * entries + 13 * rows, bits: 64 };
+        let problem = json!({"kind": "jacobi", "path": path, "rows": rows, "entries": entries, "iterations": iterations, "residual": residual});
+        single = seconds / iterations as f64;
+        bench.report(name, plan, single, floor, problem);
     }
+
+    let mut random = Random(1);
+    let many = DeviceArray::from_host(
+        &bench.device,
+        &Array2::from_shape_simple_fn((TOGETHER, rows), || random.uniform(0.5, 1.5)),
+    )?;
+    let (mut solver, mut rounds) = (resident.pin(Shape::vectors(TOGETHER))?, 0);
+    let solve = || {
+        let result = solver.run_many(&many, Options::new().max_iterations(limit / 2));
+        let reports = result.or_else(|error| error.failure().map(|failure| failure.reports().to_vec()).ok_or(error))?;
+        rounds = reports.iter().map(|report| report.iterations).min().unwrap_or(0);
+        Ok(())
+    };
+    let seconds = bench.median(|| Ok(()), solve)? / rounds as f64;
+    ensure!(rounds == limit / 2, "{name}: several right-hand sides gave up after {rounds} iterations");
+    let floor =
+        Floor { bytes: 8 * entries + 72 * TOGETHER * rows, flops: TOGETHER * (2 * entries + 13 * rows), bits: 64 };
+    bench.report(
+        &format!("{name}, {TOGETHER} at once"),
+        solver.plan(),
+        seconds,
+        floor,
+        json!({"peer": "one", "seconds": single}),
+    );
+    drop((solver, many));
+    if std::env::var("S_QUICK").is_ok() || !name.starts_with("Poisson") || rows < 1_000_000 {
+        return Ok(());
+    }
+
+    let mut jacobi = resident.pin(Shape::vector())?;
+    let jacobi_seconds = jacobi.time(1, |jacobi| jacobi.run(&b, Options::new()).map(drop))?.as_secs_f64();
+    let compiled = Base::new(&bench.device, ConjugateGradient::new())?;
+    let set_up = || -> Result<_> {
+        let resident = compiled.load(System::new(&matrix).preconditioner(Multigrid::new()))?;
+        let complexity = resident.levels().iter().map(|level| level.1).sum::<usize>() as f64 / entries as f64;
+        Ok((resident.pin(Shape::vector())?, complexity))
+    };
+    // The first builds the programs.
+    set_up()?.0.run(&b, Options::new())?;
+    let begun = Instant::now();
+    let (mut solver, complexity) = set_up()?;
+    let (set_up_seconds, mut iterations) = (begun.elapsed().as_secs_f64(), 0);
+    let seconds =
+        bench.median(|| Ok(()), || Ok(solver.run(&b, Options::new()).map(|report| iterations = report.iterations)?))?;
+    let (outcome, nothing) =
+        (format!("{iterations} iterations, complexity {complexity:.2}"), || Floor { bytes: 0, flops: 0, bits: 64 });
+    let yardstick = json!({"peer": "the Jacobi solve", "seconds": jacobi_seconds});
+    bench.report(&format!("{name}, multigrid solve"), &outcome, seconds, nothing(), yardstick);
+    let problem = json!({"kind": "multigrid", "path": path, "rows": rows, "entries": entries});
+    bench.report(&format!("{name}, set-up and solve"), &outcome, set_up_seconds + seconds, nothing(), problem);
+    Ok(())
+}
+
+fn read(bench: &Bench, name: &str) -> Result<()> {
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    let (matrix, scratch) = (matrices::poisson(84)?, tempfile::tempdir()?);
+    let path = std::env::var_os("CLATHRA_EXPORT").map_or(scratch.path().into(), PathBuf::from).join("poisson.mtx");
+    io::write_matrix_market(BufWriter::new(std::fs::File::create(&path)?), &matrix)?;
+    let seconds = bench.median(|| Ok(()), || Ok(io::read_matrix_market(&path).map(drop)?))?;
+    ensure!(io::read_matrix_market(&path)? == io::Matrix::Real(matrix), "the matrix reads back differently");
+    bench.report(
+        name,
+        "on the host",
+        seconds,
+        Floor { bytes: 0, flops: 0, bits: 64 },
+        json!({"kind": "read", "path": path}),
+    );
     Ok(())
 }
 
@@ -73,5 +149,6 @@ fn main() -> Result<()> {
         measure(&bench, &format!("Poisson {side}^3"), || matrices::poisson(side))?;
     }
     measure(&bench, "finite elements", || matrices::finite_elements(1100))?;
-    measure(&bench, "uneven rows", || matrices::uneven(1_000_000))
+    measure(&bench, "uneven rows", || matrices::uneven(1_000_000))?;
+    read(&bench, "reading 4.1 million entries")
 }

@@ -1,103 +1,108 @@
 // The vector steps of conjugate gradient. With a Hermitian matrix all scalars are real, so a complex vector is just
-// twice as many reals. Vectors have `length` reals.
+// twice as many reals. Vectors have `length` reals, and the second axis of a launch counts the right-hand sides.
 //
-// An iteration is the product q = A p, update_residual and update_direction, and moves 10 values a row beside the
+// An iteration is the product q = A p, update_residual and update_direction, and moves 9 values a row beside the
 // product. No kernel writes scalars that it also reads: they alternate between `current` and `halfway`.
-// z is inverse_diagonal * r, formed on the fly, or r itself where `inverse_diagonal` is null.
+// With Jacobi, the array r holds z = r / diagonal, so that only one kernel reads the diagonal. Otherwise that is null.
 // Defines: WIDTH, GROUP_SIZE, REAL_BITS.
 
-#define PRECONDITIONED(value) (inverse_diagonal ? LOAD(inverse_diagonal) * (value) : (value))
+#define OWN get_group_id(1)
+#define FIRST (OWN * length)
+#define FIRST_SHARE (OWN * get_num_groups(0))
+
+// The lanes past the end must not divide by 0.
+INLINE lanes positive_or_one(lanes value) { return value > 0 ? value : (lanes)1; }
+#define DIAGONAL (diagonal ? positive_or_one(LOAD(diagonal)) : (lanes)1)
 
 // alpha = rz / pq, r -= alpha q, and shares of (r . z, r . r).
 kernel void update_residual(global real* restrict r, global const real* restrict q,
-                            global const real* restrict inverse_diagonal, uint length, global real2* restrict shares,
-                            global const real2* restrict pq_shares, global Scalars* restrict halfway,
+                            global const real* restrict diagonal, uint length, global real2* restrict shares,
+                            global const real2* restrict pq_shares, uint pq_count, global Scalars* restrict halfway,
                             global const Scalars* restrict current, local real2* scratch) {
-    Scalars scalars = *current;
-    real pq = sum_shares(pq_shares, get_num_groups(0), scratch).s0;
+    Scalars scalars = current[OWN];
+    real pq = sum_shares(pq_shares + OWN * pq_count, pq_count, scratch).s0;
     if (!scalars.stop) {
         scalars.alpha = scalars.rz / pq;
         scalars.stop = pq <= 0 ? INDEFINITE_MATRIX : isfinite(pq) && isfinite(scalars.alpha) ? RUNNING : NOT_FINITE;
     }
-    if (get_global_id(0) == 0) *halfway = scalars;
+    if (get_global_id(0) == 0) halfway[OWN] = scalars;
     if (scalars.stop) return;
 
+    r += FIRST, q += FIRST;
     lanes rz = 0;
     lanes rr = 0;
     FOR_EACH_PACK(
-        lanes residual = LOAD(r) - scalars.alpha * LOAD(q);
-        rz += residual * PRECONDITIONED(residual);
+        lanes d = DIAGONAL;
+        lanes change = LOAD(q);
+        lanes z = LOAD(r) - scalars.alpha * (diagonal ? change / d : change);
+        lanes residual = d * z;
+        rz += residual * z;
         rr += residual * residual;
-        STORE(r, residual);
+        STORE(r, z);
     )
-    store_share(shares, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
+    store_share(shares + FIRST_SHARE, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
 }
 
-// x += alpha p / scale unless x is null, then p = z + beta p, and the decision to stop.
-// r and p carry the factor `scale`, which keeps their squares in range. A restart forgets the old direction.
-// `gap_shares` is null unless the residual was just replaced.
-kernel void update_direction(global real* restrict p, global real* restrict x, global const real* restrict r,
-                             global const real* restrict inverse_diagonal, uint length,
-                             global const real2* restrict shares, global const real2* restrict gap_shares,
+// x += alpha p / scale unless x is null, then p = z + beta p, and the decision to stop. A restart forgets the old
+// direction. `gap_shares` is null unless the residual was just replaced.
+kernel void update_direction(global real* restrict p, global real* restrict x, global const real* restrict z,
+                             uint length, global const real2* restrict shares, global const real2* restrict gap_shares,
                              global Scalars* restrict current, global const Scalars* restrict halfway,
-                             real inverse_scale, real target_rr, uint restarts, local real2* scratch) {
-    Scalars scalars = *halfway;
-    real2 sums = sum_shares(shares, get_num_groups(0), scratch);
-    real gap = sum_shares(gap_shares, gap_shares ? get_num_groups(0) : 0, scratch).s0;
-    bool had_stopped = scalars.stop && !restarts;
-    real beta = restarts ? 0 : sums.s0 / scalars.rz;
-    if (!had_stopped) {
-        scalars.iterations += !restarts;
-        scalars.rz = sums.s0;
-        scalars.rr = sums.s1;
-        // A replacement that moves the residual by a tenth shows that rounding has taken over.
-        bool is_small = !restarts && (scalars.rr <= target_rr || 100 * gap > scalars.rr);
-        scalars.stop = !isfinite(sums.s0 + sums.s1) ? NOT_FINITE
-                       : is_small                   ? SMALL_RESIDUAL
-                       : scalars.rz <= 0            ? INDEFINITE_PRECONDITIONER
-                                                    : RUNNING;
-    }
-    if (get_global_id(0) == 0) *current = scalars;
+                             local real2* scratch) {
+    Scalars scalars = halfway[OWN];
+    real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
+    real gap = sum_shares((gap_shares ? gap_shares : shares) + FIRST_SHARE, gap_shares ? get_num_groups(0) : 0, scratch).s0;
+    bool had_stopped = scalars.stop, restarts = scalars.restarts, moves = x != 0;
+    real beta = had_stopped ? 0 : conclude(&scalars, sums, gap), step = scalars.alpha / scalars.scale;
+    if (get_global_id(0) == 0) current[OWN] = scalars;
     if (had_stopped) return;
 
+    p += FIRST, z += FIRST;
+    if (moves) x += FIRST;
     FOR_EACH_PACK(
         lanes direction = restarts ? (lanes)0 : LOAD(p);
-        lanes z = PRECONDITIONED(LOAD(r));
-        if (x) STORE(x, LOAD(x) + scalars.alpha * direction * inverse_scale);
-        STORE(p, z + beta * direction);
+        if (moves) STORE(x, LOAD(x) + step * direction);
+        STORE(p, LOAD(z) + beta * direction);
     )
 }
 
 // x += alpha p / scale on its own, for when the residual is to be replaced.
 kernel void update_solution(global real* restrict x, global const real* restrict p, uint length,
-                            global const Scalars* restrict halfway, real inverse_scale) {
-    if (halfway->stop) return;
-    real alpha = halfway->alpha;
-    FOR_EACH_PACK(STORE(x, LOAD(x) + alpha * LOAD(p) * inverse_scale);)
+                            global const Scalars* restrict halfway) {
+    if (halfway[OWN].stop) return;
+    real step = halfway[OWN].alpha / halfway[OWN].scale;
+    x += FIRST, p += FIRST;
+    FOR_EACH_PACK(STORE(x, LOAD(x) + step * LOAD(p));)
 }
 
 // r = scale * exact, with shares of (r . z, r . r) and of the squared change.
 kernel void replace_residual(global real* restrict r, global const real* restrict exact,
-                             global const real* restrict inverse_diagonal, uint length, global real2* restrict shares,
-                             global real2* restrict gap_shares, real scale, local real2* scratch) {
+                             global const real* restrict diagonal, uint length, global real2* restrict shares,
+                             global real2* restrict gap_shares, global const Scalars* restrict halfway,
+                             local real2* scratch) {
+    real scale = halfway[OWN].scale;
+    r += FIRST, exact += FIRST;
     lanes rz = 0;
     lanes rr = 0;
     lanes gap = 0;
     FOR_EACH_PACK(
+        lanes d = DIAGONAL;
         lanes residual = scale * LOAD(exact);
-        lanes change = residual - LOAD(r);
-        rz += residual * PRECONDITIONED(residual);
+        lanes change = residual - d * LOAD(r);
+        lanes z = residual / d;
+        rz += residual * z;
         rr += residual * residual;
         gap += change * change;
-        STORE(r, residual);
+        STORE(r, z);
     )
-    store_share(shares, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
-    store_share(gap_shares, (real2)(sum_lanes(gap), 0), scratch);
+    store_share(shares + FIRST_SHARE, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
+    store_share(gap_shares + FIRST_SHARE, (real2)(sum_lanes(gap), 0), scratch);
 }
 
-// Shares of (a . b, a . a), after the caller's own operator has made b from a.
+// Shares of (a . b, a . a), after an operator or a preconditioner has made b from a.
 kernel void dot_products(global real2* restrict shares, global const real* restrict a, global const real* restrict b,
                          uint length, local real2* scratch) {
+    a += FIRST, b += FIRST;
     lanes ab = 0;
     lanes aa = 0;
     FOR_EACH_PACK(
@@ -105,11 +110,12 @@ kernel void dot_products(global real2* restrict shares, global const real* restr
         ab += value * LOAD(b);
         aa += value * value;
     )
-    store_share(shares, (real2)(sum_lanes(ab), sum_lanes(aa)), scratch);
+    store_share(shares + FIRST_SHARE, (real2)(sum_lanes(ab), sum_lanes(aa)), scratch);
 }
 
 // y = b - y.
 kernel void subtract_from(global real* restrict y, global const real* restrict b, uint length) {
+    y += FIRST, b += FIRST;
     FOR_EACH_PACK(STORE(y, LOAD(b) - LOAD(y));)
 }
 
@@ -122,6 +128,7 @@ kernel void subtract_from(global real* restrict y, global const real* restrict b
 // Shares of the norm as (unit, sum of (v / unit)^2), which neither underflow nor overflow.
 kernel void measure_norm(global real2* restrict shares, global const real* restrict v, uint length,
                          local real2* scratch) {
+    v += FIRST, shares += FIRST_SHARE;
     lanes greatest = 0;
     FOR_EACH_PACK(greatest = fmax(greatest, fabs(LOAD(v)));)
     real unit = group_reduce((real2)max_lanes(greatest), scratch, true).s0;

@@ -1,166 +1,133 @@
-// y = A x, and this work-group's share of Re(x* . y) unless `shares` is null. `scalars` may be null too.
-// Rows of over LONG_ROW entries are listed in `long_rows`, and a whole work-group takes each of those.
-// Defines: COMPLEX, LONG_ROW, SLICE (rows in a slice).
+// The sparse product, in one of the roles of roles.h. Short rows get a work-item each. Long ones are listed in
+// `long_rows`, longest first, and get a team whose size suits their length.
+// Defines: IS_SLICED, BLOCK, GROUP_SIZE.
 
-#if COMPLEX
-#define number real2
-#define times(a, x) ((a).s0 * (x) + (a).s1 * (real2)(-(x).s1, (x).s0))
-#define real_dot(a, b) ((a).s0 * (b).s0 + (a).s1 * (b).s1)
-#define from_pair(pair) (pair)
+// Steps that a work-item loads before it uses the first.
+#define BATCH (BLOCK == 1 ? 8 : BLOCK == 2 ? 4 : BLOCK < 6 ? 2 : 1)
+
+// The long rows that a work-group takes at once.
+typedef struct {
+    uint first;
+    uint count;
+    uint size;  // of each team
+} Teams;
+
+INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_rows, local real2* scratch,
+                               global const uint* offsets, global const uint* columns, global const number* values) {
+    uint item = get_local_id(0), member = item & (teams.size - 1), team = item / teams.size;
+    uint row = long_rows[teams.first + min(team, teams.count - 1)], end = team < teams.count ? offsets[row + 1] : 0;
+    number sum[VECTORS] = {0};
+    for (uint first = offsets[row] + member; first < end; first += 4 * teams.size) {
+        uint column[4];
+        number value[4];
+        UNROLL for (uint i = 0; i < 4; i++) {
+            uint k = min(first + i * teams.size, end - 1);
+            column[i] = columns[k], value[i] = values[k];
+        }
+        FOR_VECTORS(job, v) {
+            UNROLL for (uint i = 0; i < 4; i++) {
+                number factor = factor_at(job, v, column[i]);
+                sum[v] += first + i * teams.size < end ? times(value[i], factor) : (number)0;
+            }
+        }
+    }
+    FOR_VECTORS_IN_TURN(v) {
+        AT_VECTOR(v, scratch[item] = (real2)(sum[at]));
+        barrier(CLK_LOCAL_MEM_FENCE);
+        // Up to 16 members add up the rest, and then the first adds up those.
+        for (uint i = 16; member < 16 && i < teams.size; i += 16) scratch[item] += scratch[item + i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        number total = 0;
+        for (uint i = 0; member == 0 && i < min(teams.size, 16u); i++) total += from_pair(scratch[item + i]);
+        AT_VECTOR(v, sum[at] = total);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    if (member == 0 && team < teams.count) FOR_VECTORS(job, v) finish_row(job, v, row, sum[v]);
+}
+
+#if IS_SLICED
+#define LOAD_BLOCKS(kind)                                                                                   \
+    UNROLL for (uint i = 0; i < BATCH; i++) {                                                               \
+        block[i] = NO_ENTRY;                                                                                \
+        if (first + i < steps) block[i] = block_at(indices, slice, kind, first + i, lane, row);             \
+    }
+
+INLINE void multiply_slot(Job* job, uint slot, global const number* slice_values, global const Slice* slices,
+                          global const uint* indices, global const uint* order) {
+    Slice slice = slices[slot / SLICE];
+    uint row = order ? order[slot] : slot, lane = slot % SLICE, steps = slice.steps_and_kind / 4;
+    slice_values += slice.first_step * BLOCK * SLICE + lane;
+    number sum[VECTORS] = {0};
+    for (uint first = 0; first < steps; first += BATCH, slice_values += BATCH * BLOCK * SLICE) {
+        uint block[BATCH];
+        number value[BATCH * BLOCK];
+        UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
+            value[i] = 0;
+            if (first + i / BLOCK < steps) value[i] = slice_values[i * SLICE];
+        }
+        if (slice.steps_and_kind % 4 == DIAGONALS) {
+            LOAD_BLOCKS(DIAGONALS)
+        } else if (slice.steps_and_kind % 4 == SHORT) {
+            LOAD_BLOCKS(SHORT)
+        } else {
+            LOAD_BLOCKS(WIDE)
+        }
+        FOR_VECTORS(job, v) {
+            // Padding reads the first column, which keeps branches from between the loads, but must not take its NaN.
+            number factor[BATCH * BLOCK];
+            UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
+                factor[i] = factor_at(job, v, (block[i / BLOCK] == NO_ENTRY ? 0 : block[i / BLOCK] * BLOCK) + i % BLOCK);
+            }
+            UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
+                number taken = block[i / BLOCK] == NO_ENTRY ? (number)0 : factor[i];
+                sum[v] += times(value[i], taken);
+            }
+        }
+    }
+    FOR_VECTORS(job, v) finish_row(job, v, row, sum[v]);
+}
 #else
-#define number real
-#define times(a, x) ((a) * (x))
-#define real_dot(a, b) ((a) * (b))
-#define from_pair(pair) (pair).s0
+// Each vector in turn, while the rows stay in the cache.
+INLINE void multiply_rows(Job* job, size_t first_row, size_t end_row, uint longest, global const uint* offsets,
+                          global const uint* columns, global const number* values) {
+    FOR_VECTORS(job, v) {
+        for (size_t row = first_row; row < end_row; row++) {
+            size_t first = offsets[row], end = offsets[row + 1];
+            if (GROUP_SIZE > 1 && end - first > longest) continue;
+            number sum = 0;
+#pragma unroll 1
+            for (size_t k = first; k < end; k++) {
+                number factor = factor_at(job, v, columns[k]);
+                sum += times(values[k], factor);
+            }
+            finish_row(job, v, row, sum);
+        }
+    }
+}
 #endif
 
-#define NO_ENTRY UINT_MAX
-// Entries that a work-item loads before it uses the first.
-#define BATCH 8
-
-#define CSR_PARAMETERS                                                                                           \
-    global const uint* restrict offsets, global const uint* restrict columns, global const number* restrict values, \
-        uint rows, global const uint* restrict long_rows, uint long_row_count
-#define CSR_ARGUMENTS offsets, columns, values, rows, long_rows, long_row_count
-
-INLINE void finish_product(global number* restrict y, global const number* restrict x, global real2* restrict shares,
-                           local real2* scratch, real share, CSR_PARAMETERS) {
-    for (uint i = get_group_id(0); i < long_row_count; i += get_num_groups(0)) {
-        uint row = long_rows[i];
-        number sum = 0;
-#pragma unroll 4
-        for (uint k = offsets[row] + get_local_id(0); k < offsets[row + 1]; k += GROUP_SIZE)
-            sum += times(values[k], x[columns[k]]);
-        sum = from_pair(group_reduce((real2)(sum), scratch, false));
-        if (get_local_id(0) == 0) {
-            y[row] = sum;
-            if (shares) share += real_dot(x[row], sum);
-        }
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void multiply(
+    global number* restrict y, global const number* restrict x, CSR_PARAMETERS, global const uint* restrict long_rows,
+    global const Teams* restrict teams, global const number* restrict slice_values, SLICE_PARAMETERS, Sizes sizes,
+    ROLE_PARAMETERS) {
+    local real2 scratch[GROUP_SIZE];
+    OPEN_JOB(job);
+    // An early return would put the barriers below under a condition, which POCL takes minutes to compile.
+    if (!job.active) sizes.teams = sizes.slots = sizes.rows = 0;
+#if GROUP_SIZE > 1
+    // From the last work-group down, since the first ones get the last round of short rows.
+    for (uint i = get_num_groups(0) - 1 - get_group_id(0); i < sizes.teams; i += get_num_groups(0)) {
+        multiply_long_rows(&job, teams[i], long_rows, scratch, offsets, columns, values);
     }
-    if (shares) store_share(shares, (real2)(share, 0), scratch);
-}
-
-// From the CSR arrays, one work-item a row.
-kernel void multiply_rows(global number* restrict y, global const number* restrict x, global real2* restrict shares,
-                          global const Scalars* restrict scalars, local real2* scratch, CSR_PARAMETERS) {
-    if (scalars && scalars->stop) return;
-    real share = 0;
-    FOR_SHARE_OF(row, rows) {
-        size_t first = offsets[row], last = offsets[row + 1];
-        if (last - first > LONG_ROW) continue;
-        number sum = 0;
-#pragma unroll 1
-        for (size_t k = first; k < last; k++) sum += times(values[k], x[columns[k]]);
-        y[row] = sum;
-        if (shares) share += real_dot(x[row], sum);
+#endif
+#if IS_SLICED
+    FOR_SHARE_OF(slot, sizes.slots) multiply_slot(&job, slot, slice_values, slices, indices, order);
+#else
+    const uint together = GROUP_SIZE > 1 ? 1 : 64;
+    FOR_SHARE_OF(block, (sizes.rows + together - 1) / together) {
+        uint first = block * together;
+        multiply_rows(&job, first, min(first + together, sizes.rows), sizes.longest_row, offsets, columns, values);
     }
-    finish_product(y, x, shares, scratch, share, CSR_ARGUMENTS);
-}
-
-// From sliced ELL: SLICE rows are padded to one length and stored column by column, so that neighbouring work-items
-// read neighbouring entries. `order` gives the row in each of `slots` places; if it is null, they are in order.
-kernel void multiply_slices(global number* restrict y, global const number* restrict x, global real2* restrict shares,
-                            global const Scalars* restrict scalars, local real2* scratch, CSR_PARAMETERS,
-                            global const uint* restrict slice_offsets, global const uint* restrict slice_columns,
-                            global const number* restrict slice_values, global const uint* restrict order, uint slots) {
-    if (scalars && scalars->stop) return;
-    real share = 0;
-    FOR_SHARE_OF(slot, slots) {
-        uint row = order ? order[slot] : slot, last = slice_offsets[slot / SLICE + 1];
-        number sum = 0;
-        for (uint first = slice_offsets[slot / SLICE] + slot % SLICE; first < last; first += BATCH * SLICE) {
-            uint column[BATCH];
-            number value[BATCH];
-#pragma unroll
-            for (uint i = 0; i < BATCH; i++) {
-                column[i] = NO_ENTRY, value[i] = 0;
-                if (first + i * SLICE < last)
-                    column[i] = slice_columns[first + i * SLICE], value[i] = slice_values[first + i * SLICE];
-            }
-#pragma unroll
-            for (uint i = 0; i < BATCH; i++) {
-                number factor = 0;
-                if (column[i] != NO_ENTRY) factor = x[column[i]];
-                sum += times(value[i], factor);
-            }
-        }
-        y[row] = sum;
-        if (shares) share += real_dot(x[row], sum);
-    }
-    finish_product(y, x, shares, scratch, share, CSR_ARGUMENTS);
-}
-
-// Copies the CSR arrays into the slices.
-kernel void fill_slices(CSR_PARAMETERS, global const uint* restrict slice_offsets, global uint* restrict slice_columns,
-                        global number* restrict slice_values, global const uint* restrict order, uint slots) {
-    FOR_SHARE_OF(slot, slots) {
-        uint row = order ? order[slot] : slot, k = offsets[row];
-        for (uint place = slice_offsets[slot / SLICE] + slot % SLICE; place < slice_offsets[slot / SLICE + 1];
-             place += SLICE, k++) {
-            bool exists = k < offsets[row + 1];
-            slice_columns[place] = exists ? columns[k] : NO_ENTRY;
-            slice_values[place] = exists ? values[k] : (number)0;
-        }
-    }
-}
-
-typedef struct {
-    Compensated re;
-    Compensated im;
-} Remainder;
-
-// b less every `step`-th entry's product, from entry `first` to `last`.
-INLINE Remainder subtract_products(real2 b, global const uint* columns, global const number* values,
-                                   global const number* x, uint first, uint last, uint step) {
-    Remainder sum = {{b.s0, 0}, {b.s1, 0}};
-    for (uint k = first; k < last; k += step) {
-        real2 a = (real2)(values[k]), factor = (real2)(x[columns[k]]);
-        sum.re = add_product(sum.re, -a.s0, factor.s0);
-        if (COMPLEX) {
-            sum.re = add_product(sum.re, a.s1, factor.s1);
-            sum.im = add_product(add_product(sum.im, -a.s0, factor.s1), -a.s1, factor.s0);
-        }
-    }
-    return sum;
-}
-
-// One row of b - A x as a caller's own check in f64 finds it: in order, with every operation rounded.
-INLINE real2 plain_remainder(real2 b, global const uint* columns, global const number* values, global const number* x,
-                             uint first, uint last) {
-#pragma OPENCL FP_CONTRACT OFF
-    number sum = 0;
-    for (uint k = first; k < last; k++) sum += times(values[k], x[columns[k]]);
-    return b - (real2)(sum);
-}
-
-// r = b - A x. Success is judged by it, and near the end it is all cancellation, so it is summed in twice the working
-// precision. In f64 a row takes the plain sum where that is larger, so that a success also survives the caller's check.
-kernel void true_residual(global number* restrict r, global const number* restrict x, global const number* restrict b,
-                          local real2* scratch, CSR_PARAMETERS) {
-    FOR_SHARE_OF(row, rows) {
-        if (offsets[row + 1] - offsets[row] > LONG_ROW) continue;
-        Remainder sum = subtract_products((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1], 1);
-        real2 exact = (real2)(rounded(sum.re), rounded(sum.im)), plain = exact;
-        if (REAL_BITS == 64)
-            plain = plain_remainder((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1]);
-        r[row] = from_pair(maxmag(exact, plain));
-    }
-    uint item = get_local_id(0);
-    for (uint i = get_group_id(0); i < long_row_count; i += get_num_groups(0)) {
-        uint row = long_rows[i];
-        real2 start = item == 0 ? (real2)(b[row]) : (real2)0;
-        Remainder sum = subtract_products(start, columns, values, x, offsets[row] + item, offsets[row + 1], GROUP_SIZE);
-        real2 low = group_reduce((real2)(sum.re.low, sum.im.low), scratch, false);
-        scratch[item] = (real2)(sum.re.high, sum.im.high);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (item == 0) {
-            Compensated re = {0, low.s0}, im = {0, low.s1};
-            for (uint other = 0; other < GROUP_SIZE; other++) {
-                re = add_exactly(re, scratch[other].s0);
-                im = add_exactly(im, scratch[other].s1);
-            }
-            r[row] = from_pair((real2)(rounded(re), rounded(im)));
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
+#endif
+    close_job(&job, scratch);
 }

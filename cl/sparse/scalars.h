@@ -1,12 +1,32 @@
-// The solver's scalars, which stay on the device.
+// The solver's scalars for one right-hand side, which stay on the device.
 
-enum { RUNNING, SMALL_RESIDUAL, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE };
+enum { RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE };
 
 // Once `stop` is set, kernels that are already queued change nothing.
 typedef struct {
     real rz;
     real rr;
     real alpha;
+    real scale;  // a power of two that r and p carry, which keeps their squares in range
+    real target_rr;
     uint iterations;
+    uint limit;
     uint stop;
+    uint restarts;  // 1 until the first direction is made
 } Scalars;
+
+// Ends an iteration with its sums (r . z, r . r), decides whether to stop, and returns beta. `gap` is the squared
+// change of a residual that was just replaced.
+INLINE real conclude(Scalars* scalars, real2 sums, real gap) {
+    bool restarts = scalars->restarts;
+    real beta = restarts ? 0 : sums.s0 / scalars->rz;
+    scalars->iterations += !restarts;
+    scalars->restarts = 0, scalars->rz = sums.s0, scalars->rr = sums.s1;
+    // A replacement that moves the residual by a tenth shows that rounding has taken over.
+    bool is_small = !restarts && (sums.s1 <= scalars->target_rr || 100 * gap > sums.s1);
+    scalars->stop = !isfinite(sums.s0 + sums.s1)                            ? NOT_FINITE
+                    : is_small || scalars->iterations == scalars->limit ? NEEDS_CHECK
+                    : sums.s0 <= 0                                          ? INDEFINITE_PRECONDITIONER
+                                                                            : RUNNING;
+    return beta;
+}

@@ -13,16 +13,24 @@ INLINE void add_term(lanes sum[SETS][2], SHARED const real* weights, lanes re, l
 }
 
 #if METHOD == PRODUCT
-INLINE void sum_run(lanes sum[SETS][2], int steps, const lanes* image, const lanes* centre, SHARED const real* weights,
-                    lanes axial[2 * ARM]) {
+INLINE void add_products(lanes sum[SETS][2], int first_set, int end_set, int steps, SHARED const real* weights,
+                         lanes axial[2 * ARM]) {
     FOR_STEPS(j, steps, 1) {
-        UNROLL for (int point = 2 * j; point < 2 * j + 2; point++) {
+        UNROLL for (int side = 0; side < 2; side++) {
             UNROLL for (int set = 0; set < SETS; set++) {
-                real2 weight = pair_at(weights, point * TILE * SLOT_REALS + 2 * set);
-                sum[set][0] += weight.x * axial[point], sum[set][1] += weight.y * axial[point];
+                if (set < first_set || set >= end_set) continue;
+                real2 weight = pair_at(weights + (size_t)j * 2 * TILE * SLOT_REALS, side * TILE * SLOT_REALS + 2 * set);
+                sum[set][0] += weight.x * axial[2 * j + side], sum[set][1] += weight.y * axial[2 * j + side];
             }
         }
     }
+}
+
+INLINE void sum_run(lanes sum[SETS][2], int steps, const lanes* image, const lanes* centre, SHARED const real* weights,
+                    lanes axial[2 * ARM]) {
+    // A CPU has no registers for all the sets at once.
+    add_products(sum, 0, GROUP_SIZE > 1 ? SETS : PRIME_SET, steps, weights, axial);
+    if (GROUP_SIZE == 1) add_products(sum, PRIME_SET, SETS, steps, weights, axial);
     lanes re, im;
     centre_term(image, centre, 1, &re, &im);
 #pragma unroll

@@ -101,6 +101,7 @@ impl Real for f32 {
     type ComplexStorage = Complex<Self>;
     const BITS: u32 = 32;
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value as f32
     }
@@ -110,6 +111,7 @@ impl Real for f64 {
     type ComplexStorage = Complex<Self>;
     const BITS: u32 = 64;
 
+    #[inline]
     fn from_f64(value: f64) -> Self {
         value
     }

@@ -102,6 +102,19 @@ impl<T: Element> AnyInput<'_, T> {
             Self::Device(_, shape) => shape,
         }
     }
+
+    /// Checks the input's device and its `shape`, which has as many elements as `target`. `what` names it in messages.
+    pub(crate) fn ensure_fits(&self, target: &Memory<T>, shape: &[usize], what: &str) -> Result<()> {
+        ensure_shape(self.shape(), shape, what)?;
+        if let Self::Device(memory, _) = self { target.device().ensure_same(memory.device(), what) } else { Ok(()) }
+    }
+
+    pub(crate) fn copy_to(&self, target: &mut Memory<T>) -> Result<()> {
+        match self {
+            Self::Host(view) => target.write(view.view()),
+            Self::Device(memory, _) => target.copy_from(memory),
+        }
+    }
 }
 
 /// Room on the device for one host input, so that a pinned run allocates nothing.

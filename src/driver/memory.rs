@@ -125,10 +125,16 @@ impl<T: Element> Memory<T> {
 
     /// Queues a copy of `source`, from its start to this array's.
     pub(super) fn copy_from(&mut self, source: &Self) -> Result<()> {
-        let Some((_, bytes)) = self.byte_range(0, source.len)? else { return Ok(()) };
+        self.copy_range(0, source, 0..source.len)
+    }
+
+    /// Queues a copy of some of `source`'s elements to this array's from `start` on.
+    pub(crate) fn copy_range(&mut self, start: usize, source: &Self, range: std::ops::Range<usize>) -> Result<()> {
+        let ranges = self.byte_range(start, range.len())?.zip(source.byte_range(range.start, range.len())?);
+        let Some(((to, bytes), (from, _))) = ranges else { return Ok(()) };
         // SAFETY: the range lies in both buffers, which the runtime keeps until the copy is done.
         self.enqueue("copying an array on the device", |queue| unsafe {
-            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), 0, 0, bytes, 0, null(), null_mut())
+            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut())
         })
     }
 

@@ -10,6 +10,14 @@ pub trait Value: Element + LinalgScalar {
     /// The precision.
     type Real: Real;
 
+    /// The same kind of number in single precision.
+    #[doc(hidden)]
+    type Single: Value;
+
+    /// And in double precision.
+    #[doc(hidden)]
+    type Double: Value;
+
     /// Whether there is an imaginary part.
     const IS_COMPLEX: bool;
 
@@ -24,12 +32,16 @@ macro_rules! values {
     ($($real:ty),+) => {$(
         impl Value for $real {
             type Real = $real;
+            type Single = f32;
+            type Double = f64;
             const IS_COMPLEX: bool = false;
 
+            #[inline]
             fn to_complex(self) -> Complex64 {
                 f64::from(self).into()
             }
 
+            #[inline]
             fn from_complex(value: Complex64) -> Self {
                 Self::from_f64(value.re)
             }
@@ -37,12 +49,16 @@ macro_rules! values {
 
         impl Value for Complex<$real> {
             type Real = $real;
+            type Single = Complex<f32>;
+            type Double = Complex64;
             const IS_COMPLEX: bool = true;
 
+            #[inline]
             fn to_complex(self) -> Complex64 {
                 Complex::new(self.re.into(), self.im.into())
             }
 
+            #[inline]
             fn from_complex(value: Complex64) -> Self {
                 Self::new(Real::from_f64(value.re), Real::from_f64(value.im))
             }

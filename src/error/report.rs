@@ -37,7 +37,7 @@ impl fmt::Display for Status {
 }
 
 /// What a solve did.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
     /// Why it ended.
@@ -50,20 +50,25 @@ pub struct Report {
     pub relative_residual: f64,
     /// How often b - Ax was recomputed.
     pub true_residuals: usize,
+    /// If it was asked for, |b - Ax| at the start and after each iteration: the iteration's estimate, or the true
+    /// value where the solver checked it.
+    pub history: Vec<f64>,
 }
 
 /// A solve that did not meet its tolerance.
 pub struct Failure {
-    report: Report,
+    reports: Vec<Report>,
+    /// The first that failed.
+    failed: usize,
     cause: String,
     iterate: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Failure {
-    /// The error for a report whose status is not `Converged`. `cause` says why, and what to do.
-    pub(crate) fn error(report: Report, cause: String) -> Error {
-        let failure = Box::new(Self { report, cause, iterate: None });
-        match report.status {
+    /// The error for reports of which number `failed` is not `Converged`. `cause` says why, and what to do.
+    pub(crate) fn error(reports: Vec<Report>, failed: usize, cause: String) -> Error {
+        let failure = Box::new(Self { reports, failed, cause, iterate: None });
+        match failure.report().status {
             Status::NotPositiveDefinite | Status::NotFinite => Error::Breakdown(failure),
             _ => Error::NotConverged(failure),
         }
@@ -73,9 +78,14 @@ impl Failure {
         self.iterate = Some(Box::new(iterate));
     }
 
-    /// The status, the iterations and the residual of the last iterate.
-    pub fn report(&self) -> Report {
-        self.report
+    /// The status, the iterations and the residual of the last iterate; of several right-hand sides, the first that failed.
+    pub fn report(&self) -> &Report {
+        &self.reports[self.failed]
+    }
+
+    /// The report of each right-hand side.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
     }
 
     /// The last iterate, if `T` is the system's type. A pinned solver keeps it on the device instead, as its
@@ -87,7 +97,10 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { iterations, relative_residual, .. } = self.report;
+        let Report { iterations, relative_residual, .. } = self.report();
+        if self.reports.len() > 1 {
+            write!(f, "right-hand side {}: ", self.failed)?;
+        }
         write!(
             f,
             "no solution after {iterations} iterations (relative residual {relative_residual:.2e}): {}",
@@ -98,6 +111,6 @@ impl fmt::Display for Failure {
 
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Failure").field("report", &self.report).field("cause", &self.cause).finish_non_exhaustive()
+        f.debug_struct("Failure").field("report", self.report()).field("cause", &self.cause).finish_non_exhaustive()
     }
 }

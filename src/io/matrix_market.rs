@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use num_complex::Complex64;
+use rayon::prelude::*;
 
 use super::file::{File, excerpt, numbered_lines, parse_number};
 use crate::Result;
@@ -11,6 +12,11 @@ use crate::sparse::{CsrMatrix, Value};
 
 /// Each row costs memory, so a short file must not be able to claim billions of them.
 const MOST_EMPTY_ROWS: usize = 1 << 25;
+
+/// Threads parse about this much text at a time.
+const PIECE_BYTES: usize = 1 << 20;
+
+type Triplet<T> = (usize, usize, T);
 
 /// A matrix in the field that its file declares; integer and pattern files are real.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,16 +55,21 @@ pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Matrix> {
 pub(super) fn parse(file: File<'_>, text: &str) -> Result<Matrix> {
     let mut lines = numbered_lines(text).filter(|(_, line)| !line.trim().is_empty());
     let banner = lines.next().unwrap_or((1, ""));
-    let mut lines = lines
-        .map(|(number, line)| (number, line.split('%').next().unwrap_or("").trim()))
-        .filter(|(_, line)| !line.is_empty());
-    let header = Header::parse(file, banner, lines.next())?;
+    let mut lines = lines.filter_map(|(number, line)| Some((number, content(line)?)));
+    let sizes = lines.next();
+    let header = Header::parse(file, banner, sizes)?;
+    let body = sizes.map_or("", |(_, sizes)| &text[sizes.as_ptr() as usize - text.as_ptr() as usize + sizes.len()..]);
     let matrix = if header.value_fields == 2 {
-        header.read(file, lines).map(Matrix::Complex)
+        header.read(file, body, lines).map(Matrix::Complex)
     } else {
-        header.read(file, lines).map(Matrix::Real)
+        header.read(file, body, lines).map(Matrix::Real)
     };
     matrix.inspect(|_| file.note_open_end(text))
+}
+
+/// A line without its comment, unless nothing is left.
+fn content(line: &str) -> Option<&str> {
+    Some(line.find('%').map_or(line, |start| &line[..start]).trim()).filter(|line| !line.is_empty())
 }
 
 impl Header {
@@ -118,11 +129,28 @@ impl Header {
         Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
     }
 
-    fn read<'a, T: Value>(
+    /// The entries of a faultless coordinate file. Finding a fault's line is left to `read_in_order`.
+    fn read_in_parallel<T: Value>(&self, mut body: &str) -> Option<Vec<Vec<Triplet<T>>>> {
+        let mut pieces = Vec::new();
+        while !body.is_empty() {
+            let line_end = body.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
+            let piece;
+            (piece, body) = body.split_at(line_end.map_or(body.len(), |end| PIECE_BYTES + end));
+            pieces.push(piece);
+        }
+        let entry = |line: &str| {
+            self.parse_entry(line, (0, 0)).ok().map(|(row, column, value)| (row, column, T::from_complex(value)))
+        };
+        let parse = |piece: &&str| piece.lines().filter_map(content).map(entry).collect();
+        let pieces: Vec<Vec<_>> = pieces.par_iter().map(parse).collect::<Option<_>>()?;
+        (pieces.iter().map(Vec::len).sum::<usize>() == self.entries).then_some(pieces)
+    }
+
+    fn read_in_order<'a, T: Value>(
         &self,
         file: File<'_>,
         lines: impl Iterator<Item = (usize, &'a str)>,
-    ) -> Result<CsrMatrix<T>> {
+    ) -> Result<Vec<Triplet<T>>> {
         let (mut triplets, mut count) = (Vec::new(), 0);
         // An array runs down each column, from the diagonal on if it is symmetric.
         let first_row = |column| match self.symmetry {
@@ -149,25 +177,39 @@ impl Header {
                 self.entries
             )));
         }
+        Ok(triplets)
+    }
 
-        if self.symmetry != Symmetry::General {
-            if let Some((row, column)) = in_both_triangles(&triplets).map(|(row, column)| (row + 1, column + 1)) {
-                return Err(file.error(format!(
+    /// `body` and `lines` are the same text.
+    fn read<'a, T: Value>(
+        &self,
+        file: File<'_>,
+        body: &str,
+        lines: impl Iterator<Item = (usize, &'a str)>,
+    ) -> Result<CsrMatrix<T>> {
+        let pieces = match (!self.is_array).then(|| self.read_in_parallel(body)).flatten() {
+            Some(pieces) => pieces,
+            None => vec![self.read_in_order(file, lines)?],
+        };
+        let stored = || pieces.iter().flatten().copied();
+        let is_mirrored = self.symmetry != Symmetry::General;
+        if is_mirrored
+            && let Some((row, column)) = in_both_triangles(stored().map(|(row, column, _)| (row, column)))
+                .map(|(row, column)| (row + 1, column + 1))
+        {
+            return Err(file.error(format!(
                     "a symmetric file stores one triangle, but this one has entries in both triangles, at ({row}, {column}) \
                      and ({column}, {row}); mirroring would double them, so declare it `general`"
                 )));
-            }
-            let mirror = |value: T| match self.symmetry {
-                Symmetry::Skew => T::zero() - value,
-                Symmetry::Hermitian => T::from_complex(value.to_complex().conj()),
-                _ => value,
-            };
-            for stored in 0..triplets.len() {
-                let (row, column, value) = triplets[stored];
-                triplets.extend((row != column).then(|| (column, row, mirror(value))));
-            }
         }
-        CsrMatrix::from_triplets(self.rows, self.columns, triplets).map_err(|error| file.error(error))
+        let mirror = |value: T| match self.symmetry {
+            Symmetry::Skew => T::zero() - value,
+            Symmetry::Hermitian => T::from_complex(value.to_complex().conj()),
+            _ => value,
+        };
+        let mirrored = stored().take_while(|_| is_mirrored).filter(|(row, column, _)| row != column);
+        let all = stored().chain(mirrored.map(|(row, column, value)| (column, row, mirror(value))));
+        CsrMatrix::from_checked_triplets(self.rows, self.columns, all).map_err(|error| file.error(error))
     }
 
     /// `next` is the position of an array's entry.
@@ -204,11 +246,11 @@ impl Header {
     }
 }
 
-fn in_both_triangles<T>(triplets: &[(usize, usize, T)]) -> Option<(usize, usize)> {
-    let positions = || triplets.iter().map(|&(row, column, _)| (row, column));
-    let mut lower = positions().filter(|(row, column)| row > column).peekable();
+fn in_both_triangles(positions: impl Iterator<Item = (usize, usize)> + Clone) -> Option<(usize, usize)> {
+    let mut lower = positions.clone().filter(|(row, column)| row > column).peekable();
     lower.peek()?;
-    let mut upper: Vec<_> = positions().filter(|(row, column)| row < column).collect();
+    let mut upper: Vec<_> = positions.filter(|(row, column)| row < column).collect();
+    upper.first()?;
     upper.sort_unstable();
     lower.find(|&(row, column)| upper.binary_search(&(column, row)).is_ok())
 }

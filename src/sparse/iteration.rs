@@ -1,48 +1,12 @@
 //! Conjugate gradient's vectors and kernels. Nothing here decides when to stop.
 
-use super::multiplier::{Multiplier, scratch};
+use super::cycle::Cycle;
+use super::multiplier::{Multiplier, Role, TrueResidual, scratch};
+use super::scalars::Scalars;
 use super::system::{Loaded, Map};
-use super::{Plan, Storage, Value};
+use super::{Operator, Plan, Storage, Value};
 use crate::driver::{Kernel, Readback, Source, reals};
-use crate::{Device, DeviceArray, Real, Result};
-
-/// `Scalars` of `cl/sparse/scalars.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[repr(C)]
-pub(super) struct Scalars<R> {
-    rz: R,
-    pub(super) rr: R,
-    alpha: R,
-    /// Since the last restart.
-    pub(super) iterations: u32,
-    stop: u32,
-}
-device_struct!(Scalars<R>, R: Real);
-
-/// Why the kernels stopped iterating.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stop {
-    SmallResidual,
-    IndefiniteMatrix,
-    IndefinitePreconditioner,
-    NotFinite,
-}
-
-impl<R> Scalars<R> {
-    pub(super) fn stop(&self) -> Option<Stop> {
-        let reasons = [Stop::SmallResidual, Stop::IndefiniteMatrix, Stop::IndefinitePreconditioner, Stop::NotFinite];
-        reasons.get((self.stop as usize).checked_sub(1)?).copied()
-    }
-}
-
-/// The iterations from one restart to the next.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Cycle {
-    /// The power of two that r and p carry.
-    pub(super) scale: f64,
-    /// The kernels stop at this |r|, without the scale.
-    pub(super) target: f64,
-}
+use crate::{Device, DeviceArray, Result};
 
 /// Which kind of `update_direction` ends a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,21 +26,30 @@ struct Kernels {
     measure_norm: Kernel,
 }
 
-/// Every vector has `length` reals, every array of shares has a pair for each of the plan's work-groups, and every
-/// launch has that many work-groups. The `unsafe` launches rest on this.
+/// For each right-hand side, every vector has `length` reals, the scalars one entry, and every array of shares a pair
+/// for each work-group that writes it. The kernels here are launched over `grid`. The `unsafe` launches rest on this.
 pub struct Workspace<T: Value> {
     plan: Plan,
     length: u32,
+    /// Work-groups for each right-hand side, and the right-hand sides.
+    grid: (usize, usize),
     kernels: Kernels,
-    multiplier: Option<Multiplier<T>>,
+    products: Option<(Multiplier<T>, TrueResidual)>,
+    cycle: Option<Cycle<T>>,
     pub(super) b: DeviceArray<T>,
     pub(super) x: DeviceArray<T>,
+    /// With Jacobi it holds z.
     r: DeviceArray<T>,
     p: DeviceArray<T>,
+    /// Where a fused product puts the new direction.
+    next_p: Option<DeviceArray<T>>,
+    /// Whether the last iteration has left its `update_direction` to that product.
+    is_unsettled: bool,
     /// A p, and between iterations the true residual.
     q: DeviceArray<T>,
-    /// Only a custom preconditioner's is stored.
     z: Option<DeviceArray<T>>,
+    /// The caller's operators take one of several vectors through these.
+    single: Option<[DeviceArray<T>; 2]>,
     pq_shares: DeviceArray<T::Real>,
     shares: DeviceArray<T::Real>,
     gap_shares: DeviceArray<T::Real>,
@@ -100,21 +73,52 @@ pub(super) fn source<T: Value>(plan: &Plan) -> Source {
     .define("WIDTH", plan.width)
 }
 
+/// Applies the caller's operator to each vector of x.
+fn apply<T: Value>(
+    operator: &Operator<T>,
+    single: &mut Option<[DeviceArray<T>; 2]>,
+    x: &DeviceArray<T>,
+    y: &mut DeviceArray<T>,
+) -> Result<()> {
+    let Some([input, output]) = single else { return operator.apply(x, y) };
+    let size = input.len();
+    (0..x.len()).step_by(size.max(1)).try_for_each(|first| {
+        input.memory_mut().copy_range(0, x.memory(), first..first + size)?;
+        operator.apply(input, output)?;
+        y.memory_mut().copy_range(first, output.memory(), 0..size)
+    })
+}
+
 impl<T: Value> Workspace<T> {
-    pub(super) fn new(device: &Device, system: &Loaded<T>, plan: &Plan) -> Result<Self> {
+    pub(super) fn new(device: &Device, system: &Loaded<T>, plan: &Plan, vectors: usize) -> Result<Self> {
         plan.check()?;
-        let multiplier = match &system.map {
-            Map::Matrix(matrix) => Some(Multiplier::new(device, matrix, plan)?),
+        let products = match &system.map {
+            Map::Matrix(matrix) => {
+                let roles = &[Role::Plain, Role::Direction][..1 + usize::from(plan.fused)];
+                Some((Multiplier::new(device, matrix, plan, roles, vectors)?, TrueResidual::new(device, matrix, plan)?))
+            }
             Map::Operator(_) => None,
         };
-        ensure_supported!(multiplier.is_some() || plan.storage == Storage::MatrixFree, "plan `{plan}` needs a matrix");
-        let program = device.compile(&source::<T>(plan))?;
+        ensure_supported!(
+            products.is_some() || plan.storage == Storage::MatrixFree && !plan.fused,
+            "plan `{plan}` needs a matrix"
+        );
+        // Narrow packs are loaded as aligned, which all vectors but the first are only if the width divides them.
+        let length = reals::<T>(system.size);
+        let is_aligned = vectors <= 1 || plan.width * size_of::<T::Real>() > 16 || length.is_multiple_of(plan.width);
+        let program =
+            device.compile(&source::<T>(&Plan { width: if is_aligned { plan.width } else { 1 }, ..*plan }))?;
+        // The right-hand sides then pass over the diagonal together, and all but one find it in the cache.
+        let groups = if vectors > 1 && plan.group_size > 1 { (2 * plan.groups / vectors).max(1) } else { plan.groups };
+
         let kernel = |name| program.kernel(name, plan.group_size);
-        let vector = || DeviceArray::zeros(device, system.size);
-        let shares = || DeviceArray::zeros(device, 2 * plan.groups);
+        let vector = || DeviceArray::zeros(device, vectors * system.size);
+        let one = || DeviceArray::zeros(device, system.size);
+        let shares = |groups| DeviceArray::zeros(device, 2 * groups * vectors);
         Ok(Self {
             plan: *plan,
-            length: reals::<T>(system.size) as u32,
+            length: length as u32,
+            grid: (groups, vectors),
             kernels: Kernels {
                 update_residual: kernel("update_residual")?,
                 update_direction: kernel("update_direction")?,
@@ -124,32 +128,37 @@ impl<T: Value> Workspace<T> {
                 subtract_from: kernel("subtract_from")?,
                 measure_norm: kernel("measure_norm")?,
             },
-            multiplier,
+            pq_shares: shares(if products.is_some() { plan.groups } else { groups })?,
+            products,
+            cycle: system.hierarchy.as_ref().map(|hierarchy| Cycle::new(device, hierarchy, plan)).transpose()?,
             b: vector()?,
             x: vector()?,
             r: vector()?,
             p: vector()?,
+            next_p: plan.fused.then(vector).transpose()?,
+            is_unsettled: false,
             q: vector()?,
-            z: system.custom_preconditioner().map(|_| vector()).transpose()?,
-            pq_shares: shares()?,
-            shares: shares()?,
-            gap_shares: shares()?,
-            current: DeviceArray::zeros(device, 1)?,
-            halfway: DeviceArray::zeros(device, 1)?,
-            snapshots: [Readback::new(device, 1)?, Readback::new(device, 1)?],
-            norm_shares: Readback::new(device, 2 * plan.groups)?,
+            z: (system.custom_preconditioner().is_some() || system.hierarchy.is_some()).then(vector).transpose()?,
+            single: if vectors != 1 && system.has_operators() { Some([one()?, one()?]) } else { None },
+            shares: shares(groups)?,
+            gap_shares: shares(groups)?,
+            current: DeviceArray::zeros(device, vectors)?,
+            halfway: DeviceArray::zeros(device, vectors)?,
+            snapshots: [Readback::new(device, vectors)?, Readback::new(device, vectors)?],
+            norm_shares: Readback::new(device, 2 * groups * vectors)?,
         })
     }
 
     pub(super) fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.cycle.iter_mut().zip(&system.hierarchy).try_for_each(|(cycle, hierarchy)| cycle.refresh(hierarchy))?;
         match &system.map {
-            Map::Matrix(matrix) => pinned(&mut self.multiplier)?.refresh(matrix),
+            Map::Matrix(matrix) => pinned(&mut self.products)?.0.refresh(matrix),
             Map::Operator(_) => Ok(()),
         }
     }
 
-    /// Makes b the true residual, as it is for x = 0, and returns its norm.
-    pub(super) fn measure_b(&mut self) -> Result<f64> {
+    /// Makes b the true residual, as it is for x = 0, and returns its norms.
+    pub(super) fn measure_b(&mut self) -> Result<Vec<f64>> {
         self.q.assign(&self.b)?;
         self.measure_residual()
     }
@@ -157,118 +166,151 @@ impl<T: Value> Workspace<T> {
     /// Queues b - A x.
     pub(super) fn recompute_residual(&mut self, system: &Loaded<T>) -> Result<()> {
         match &system.map {
-            Map::Matrix(matrix) => pinned(&mut self.multiplier)?.residual(matrix, &self.x, &self.b, &mut self.q),
+            Map::Matrix(matrix) => pinned(&mut self.products)?.1.launch(matrix, &self.x, &self.b, &mut self.q),
             Map::Operator(operator) => {
-                operator.apply(&self.x, &mut self.q)?;
+                apply(operator, &mut self.single, &self.x, &mut self.q)?;
                 // SAFETY: see `Workspace`.
-                unsafe { self.kernels.subtract_from.launch(self.plan.groups, args![&mut self.q, &self.b, self.length]) }
+                unsafe { self.kernels.subtract_from.launch(self.grid, args![&mut self.q, &self.b, self.length]) }
             }
         }
     }
 
-    /// Waits for the norm of the true residual.
-    pub(super) fn measure_residual(&mut self) -> Result<f64> {
+    /// Waits for the norms of the true residuals.
+    pub(super) fn measure_residual(&mut self) -> Result<Vec<f64>> {
         let arguments = args![&mut self.gap_shares, &self.q, self.length, scratch::<T>(&self.plan)];
         // SAFETY: see `Workspace`.
-        unsafe { self.kernels.measure_norm.launch(self.plan.groups, arguments) }?;
+        unsafe { self.kernels.measure_norm.launch(self.grid, arguments) }?;
         self.norm_shares.start(&self.gap_shares)?;
-        let shares = self.norm_shares.wait()?;
-        let norms = shares.chunks_exact(2).map(|share| share[0].into() * f64::sqrt(share[1].into()));
-        Ok(norms.fold(0.0, f64::hypot))
+        let norm = |shares: &[T::Real]| {
+            shares.chunks_exact(2).map(|share| share[0].into() * f64::sqrt(share[1].into())).fold(0.0, f64::hypot)
+        };
+        Ok(self.norm_shares.wait()?.chunks_exact(2 * self.grid.0).map(norm).collect())
     }
 
-    /// Begins a cycle from the true residual.
-    pub(super) fn restart(&mut self, system: &Loaded<T>, cycle: Cycle) -> Result<()> {
-        self.halfway.memory_mut().clear()?;
-        self.replace_residual(system, cycle)?;
-        self.update_direction(system, cycle, Ending::Restart)
+    /// Begins anew from the true residuals.
+    pub(super) fn restart(&mut self, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()> {
+        self.is_unsettled = false;
+        self.halfway.assign(scalars)?;
+        self.replace_residual(system)?;
+        self.update_direction(Ending::Restart)
     }
 
-    /// Queues one iteration, which takes the true residual for its own if it `replaces`.
-    pub(super) fn iterate(&mut self, system: &Loaded<T>, cycle: Cycle, replaces: bool) -> Result<()> {
-        let (groups, length, scratch) = (self.plan.groups, self.length, || scratch::<T>(&self.plan));
-        match &system.map {
-            Map::Matrix(matrix) => {
-                let fused = Some((&mut self.pq_shares, &self.current));
-                pinned(&mut self.multiplier)?.multiply(matrix, self.p.memory(), &mut self.q, fused)?;
-            }
-            Map::Operator(operator) => {
-                operator.apply(&self.p, &mut self.q)?;
-                // SAFETY: see `Workspace`.
-                unsafe {
-                    self.kernels
-                        .dot_products
-                        .launch(groups, args![&mut self.pq_shares, &self.p, &self.q, length, scratch()])
-                }?;
-            }
-        }
+    /// Queues one iteration, which takes the true residual for its own if it `replaces`. Its last step may wait for the
+    /// next iteration, or for [`settle`](Self::settle).
+    pub(super) fn iterate(&mut self, system: &Loaded<T>, replaces: bool) -> Result<()> {
+        self.multiply(system)?;
+        let pq_count = (self.pq_shares.len() / (2 * self.grid.1)) as u32;
         let arguments = args![
             &mut self.r,
             &self.q,
-            system.inverse_diagonal.as_ref(),
-            length,
+            system.jacobi.as_ref(),
+            self.length,
             &mut self.shares,
             &self.pq_shares,
+            pq_count,
             &mut self.halfway,
             &self.current,
-            scratch(),
+            scratch::<T>(&self.plan),
         ];
-        // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
-        unsafe { self.kernels.update_residual.launch(groups, arguments) }?;
+        // SAFETY: see `Workspace`; the diagonal has `length` reals too.
+        unsafe { self.kernels.update_residual.launch(self.grid, arguments) }?;
         if !replaces {
-            return self.update_direction(system, cycle, Ending::Plain);
+            self.precondition(system)?;
+            self.is_unsettled = true;
+            return if self.plan.fused { Ok(()) } else { self.settle() };
         }
-        let arguments = args![&mut self.x, &self.p, length, &self.halfway, T::Real::from_f64(cycle.scale.recip())];
         // SAFETY: see `Workspace`.
-        unsafe { self.kernels.update_solution.launch(groups, arguments) }?;
+        unsafe {
+            self.kernels.update_solution.launch(self.grid, args![&mut self.x, &self.p, self.length, &self.halfway])
+        }?;
         self.recompute_residual(system)?;
-        self.replace_residual(system, cycle)?;
-        self.update_direction(system, cycle, Ending::Replaced)
+        self.replace_residual(system)?;
+        self.update_direction(Ending::Replaced)
     }
 
-    fn replace_residual(&mut self, system: &Loaded<T>, cycle: Cycle) -> Result<()> {
+    /// Completes the last iteration.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_unsettled) { self.update_direction(Ending::Plain) } else { Ok(()) }
+    }
+
+    /// q = A p, with the shares of p . q.
+    fn multiply(&mut self, system: &Loaded<T>) -> Result<()> {
+        let Self { p, q, pq_shares, current, .. } = self;
+        let matrix = match &system.map {
+            Map::Matrix(matrix) => matrix,
+            Map::Operator(operator) => {
+                apply(operator, &mut self.single, p, q)?;
+                // SAFETY: see `Workspace`.
+                return unsafe {
+                    self.kernels
+                        .dot_products
+                        .launch(self.grid, args![pq_shares, &*p, &*q, self.length, scratch::<T>(&self.plan)])
+                };
+            }
+        };
+        let multiplier = &mut pinned(&mut self.products)?.0;
+        let Some(next) = self.next_p.as_mut().filter(|_| std::mem::take(&mut self.is_unsettled)) else {
+            // SAFETY: see `Workspace`.
+            return unsafe {
+                multiplier.launch(Role::Plain, matrix, p.memory(), q.memory_mut(), args![pq_shares, &*current])
+            };
+        };
+        let z = self.z.as_ref().unwrap_or(&self.r).memory();
+        let rest =
+            args![pq_shares, &mut *next, &*p, &mut self.x, &self.shares, self.grid.0 as u32, current, &self.halfway];
+        // SAFETY: see `Workspace`.
+        unsafe { multiplier.launch(Role::Direction, matrix, z, q.memory_mut(), rest) }?;
+        std::mem::swap(p, next);
+        Ok(())
+    }
+
+    fn replace_residual(&mut self, system: &Loaded<T>) -> Result<()> {
         let arguments = args![
             &mut self.r,
             &self.q,
-            system.inverse_diagonal.as_ref(),
+            system.jacobi.as_ref(),
             self.length,
             &mut self.shares,
             &mut self.gap_shares,
-            T::Real::from_f64(cycle.scale),
+            &self.halfway,
             scratch::<T>(&self.plan),
         ];
-        // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
-        unsafe { self.kernels.replace_residual.launch(self.plan.groups, arguments) }
+        // SAFETY: see `Workspace`; the diagonal has `length` reals too.
+        unsafe { self.kernels.replace_residual.launch(self.grid, arguments) }?;
+        self.precondition(system)
     }
 
-    fn update_direction(&mut self, system: &Loaded<T>, cycle: Cycle, ending: Ending) -> Result<()> {
-        let (groups, length, scratch) = (self.plan.groups, self.length, || scratch::<T>(&self.plan));
-        if let Some((preconditioner, z)) = system.custom_preconditioner().zip(self.z.as_mut()) {
-            preconditioner.apply(&self.r, z)?;
-            // SAFETY: see `Workspace`.
-            unsafe {
-                self.kernels.dot_products.launch(groups, args![&mut self.shares, &self.r, &*z, length, scratch()])
-            }?;
+    /// Makes z, where that is stored, and the shares of r . z.
+    fn precondition(&mut self, system: &Loaded<T>) -> Result<()> {
+        let Some(z) = &mut self.z else { return Ok(()) };
+        if let Some(operator) = system.custom_preconditioner() {
+            apply(operator, &mut self.single, &self.r, z)?;
         }
-        let [inverse_scale, target_rr] =
-            [cycle.scale.recip(), (cycle.scale * cycle.target).powi(2)].map(T::Real::from_f64);
+        for (cycle, hierarchy) in self.cycle.iter_mut().zip(&system.hierarchy) {
+            cycle.apply(hierarchy, system.diagonal.balance, &self.halfway, &self.r, z)?;
+        }
+        // SAFETY: see `Workspace`.
+        unsafe {
+            self.kernels
+                .dot_products
+                .launch(self.grid, args![&mut self.shares, &self.r, &*z, self.length, scratch::<T>(&self.plan)])
+        }
+    }
+
+    fn update_direction(&mut self, ending: Ending) -> Result<()> {
         let arguments = args![
             &mut self.p,
             (ending == Ending::Plain).then_some(&mut self.x),
             self.z.as_ref().unwrap_or(&self.r),
-            system.inverse_diagonal.as_ref(),
-            length,
+            self.length,
             &self.shares,
             (ending == Ending::Replaced).then_some(&self.gap_shares),
             &mut self.current,
             &self.halfway,
-            inverse_scale,
-            target_rr,
-            u32::from(ending == Ending::Restart),
-            scratch(),
+            scratch::<T>(&self.plan),
         ];
-        // SAFETY: see `Workspace`; the inverse diagonal has `length` reals too.
-        unsafe { self.kernels.update_direction.launch(groups, arguments) }
+        // SAFETY: see `Workspace`.
+        unsafe { self.kernels.update_direction.launch(self.grid, arguments) }
     }
 
     /// Asks for the scalars as they will be after the work queued so far. Numbers of equal parity share a place.
@@ -276,11 +318,11 @@ impl<T: Value> Workspace<T> {
         self.snapshots[number % 2].start(&self.current)
     }
 
-    pub(super) fn await_snapshot(&mut self, number: usize) -> Result<Scalars<T::Real>> {
-        Ok(self.snapshots[number % 2].wait()?.first().copied().unwrap_or_default())
+    pub(super) fn await_snapshot(&mut self, number: usize) -> Result<&[Scalars<T::Real>]> {
+        self.snapshots[number % 2].wait()
     }
 }
 
-fn pinned<T: Value>(multiplier: &mut Option<Multiplier<T>>) -> Result<&mut Multiplier<T>> {
-    multiplier.as_mut().ok_or_else(|| invalid!("the solver was pinned without a matrix"))
+fn pinned<P>(products: &mut Option<P>) -> Result<&mut P> {
+    products.as_mut().ok_or_else(|| invalid!("the solver was pinned without a matrix"))
 }

@@ -5,10 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::Value;
 use crate::driver::index_u32;
 use crate::{Error, Result};
+
+/// The unknowns at one node of a mesh, as they commonly come.
+pub(super) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
 
 /// Where a matrix has entries.
 #[derive(Debug, PartialEq, Eq)]
@@ -23,8 +27,23 @@ impl Pattern {
         self.offsets.len() - 1
     }
 
+    #[inline]
     pub(super) fn span(&self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    /// Whether every row is made of whole blocks of `size` columns, each beginning at a multiple of that.
+    pub(super) fn has_blocks(&self, size: usize) -> bool {
+        let is_block = |columns: &[u32]| {
+            (columns[0] as usize).is_multiple_of(size) && columns.get(size - 1) == Some(&(columns[0] + size as u32 - 1))
+        };
+        size == 1
+            || BLOCK_SIZES.contains(&size)
+                && (0..self.rows()).all(|row| self.columns[self.span(row)].chunks(size).all(is_block))
+    }
+
+    pub(super) fn block_size(&self) -> usize {
+        BLOCK_SIZES.into_iter().find(|&size| !self.columns.is_empty() && self.has_blocks(size)).unwrap_or(1)
     }
 }
 
@@ -33,7 +52,7 @@ impl Pattern {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CsrMatrix<T> {
     pub(super) pattern: Arc<Pattern>,
-    values: Vec<T>,
+    pub(super) values: Vec<T>,
 }
 
 impl<T: Value> CsrMatrix<T> {
@@ -95,23 +114,36 @@ impl<T: Value> CsrMatrix<T> {
             Ok((row as u32, column as u32, value))
         };
         let triplets: Vec<_> = triplets.into_iter().enumerate().map(narrow).collect::<Result<_>>()?;
-        check_sizes(rows, columns, triplets.len())?;
+        let widened = triplets.iter().map(|&(row, column, value)| (row as usize, column as usize, value));
+        Self::from_checked_triplets(rows, columns, widened)
+    }
 
-        let mut offsets = vec![0u32; rows + 1];
-        for &(row, ..) in &triplets {
-            offsets[row as usize] += 1;
-        }
-        for row in 0..rows {
-            offsets[row + 1] += offsets[row];
-        }
-        // Filling each row from its end leaves its offset at its start.
-        let (mut indices, mut values) = (vec![0; triplets.len()], vec![T::zero(); triplets.len()]);
-        for &(row, column, value) in triplets.iter().rev() {
-            offsets[row as usize] -= 1;
-            let place = offsets[row as usize] as usize;
-            (indices[place], values[place]) = (column, value);
-        }
+    /// The same from positions that are in range, which are gone through twice and never copied.
+    pub(crate) fn from_checked_triplets(
+        rows: usize,
+        columns: usize,
+        triplets: impl Iterator<Item = (usize, usize, T)> + Clone,
+    ) -> Result<Self> {
+        check_sizes(rows, columns, 0)?;
+        let mut next = vec![0usize; rows + 1];
+        triplets.clone().for_each(|(row, ..)| next[row + 1] += 1);
+        (0..rows).for_each(|row| next[row + 1] += next[row]);
+        check_sizes(rows, columns, next[rows])?;
+
+        let offsets = next.iter().map(|&offset| offset as u32).collect();
+        let (mut indices, mut values) = (vec![0; next[rows]], vec![T::zero(); next[rows]]);
+        triplets.for_each(|(row, column, value)| {
+            (indices[next[row]], values[next[row]]) = (column as u32, value);
+            next[row] += 1;
+        });
         Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values))
+    }
+
+    /// From a matrix of the `sprs` crate, in either storage order.
+    #[cfg(feature = "sprs")]
+    pub fn from_sprs<I: sprs::SpIndex, P: sprs::SpIndex>(matrix: sprs::CsMatViewI<'_, T, I, P>) -> Result<Self> {
+        let triplets = matrix.iter().map(|(&value, (row, column))| (row.index(), column.index(), value));
+        Self::from_triplets(matrix.rows(), matrix.cols(), triplets)
     }
 
     /// Sorts each row and adds up repeats, in the order given.
@@ -186,12 +218,25 @@ impl<T: Value> CsrMatrix<T> {
     /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance`
     /// times the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
     pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
-        let differs = |&(row, column, value): &(usize, usize, T)| {
+        self.find_asymmetry_above(tolerance, |_, _| 0.0)
+    }
+
+    /// The same, where entries count as no smaller than `floor` of their position.
+    pub(super) fn find_asymmetry_above(
+        &self,
+        tolerance: f64,
+        floor: impl Fn(usize, usize) -> f64 + Sync,
+    ) -> Option<(usize, usize)> {
+        let differs = |row, column, value: T| {
             let (value, mirror) = (value.to_complex(), self.get(column, row).to_complex().conj());
             let gap = (value - mirror).l1_norm();
-            value != mirror && !(gap.is_finite() && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()))
+            value != mirror
+                && !(gap.is_finite()
+                    && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()).max(floor(row, column)))
         };
-        self.triplets().find(differs).map(|(row, column, _)| (row, column))
+        let of_row =
+            |row| self.row(row).find(|&(column, value)| differs(row, column, value)).map(|(column, _)| (row, column));
+        (0..self.rows()).into_par_iter().find_map_first(of_row)
     }
 
     /// The matrix with its zeros written out.

@@ -18,14 +18,21 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
+mod cycle;
+mod device_matrix;
+mod hierarchy;
 mod iteration;
 mod matrix;
 mod multiplier;
 mod options;
 mod plan;
+mod preconditioner;
 mod product;
+mod scalars;
+mod setup;
 mod slices;
 mod solver;
+mod standing;
 mod steps;
 mod system;
 
@@ -34,7 +41,8 @@ pub use crate::error::{Failure, Report, Status};
 pub use matrix::CsrMatrix;
 pub use options::{Options, Progress};
 pub use plan::{Plan, Shape, Storage};
+pub use preconditioner::{Multigrid, Preconditioner};
 pub use product::{Product, multiply};
 pub use solver::{ConjugateGradient, Solution, solve};
 pub use steps::{Step, Steps};
-pub use system::{Operator, Preconditioner, System};
+pub use system::{Operator, System};

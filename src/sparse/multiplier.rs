@@ -1,133 +1,121 @@
-//! A matrix on the device, and the kernels that multiply by it.
+//! A matrix in the storage of one plan, and the kernels that multiply by it.
 
-use std::sync::Arc;
+use super::device_matrix::DeviceMatrix;
+use super::slices::{self, Slice, Slices, Teams};
+use super::{Plan, Storage, Value};
+use crate::driver::{Argument, Kernel, Local, Memory, Source, SourceFile};
+use crate::{Device, DeviceArray, Error, Result};
 
-use super::iteration::Scalars;
-use super::matrix::Pattern;
-use super::slices::{self, LONG_ROW, SLICE, Slices};
-use super::{CsrMatrix, Plan, Storage, Value};
-use crate::driver::{Argument, Kernel, Local, Memory, Source, index_u32};
-use crate::{Device, DeviceArray, Result};
+/// Vectors that share one reading of the matrix.
+const MOST_TOGETHER: usize = 8;
+/// In the true residual, a row with more entries than this gets a work-group to itself.
+const LONG_ROW: usize = 128;
 
-/// The CSR arrays on the device.
-pub struct DeviceMatrix<T: Value> {
-    structure: Arc<Structure>,
-    values: DeviceArray<T>,
+/// `ROLE` of `cl/sparse/roles.h`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Plain,
+    Direction,
+    Smoothing,
 }
 
-/// What `update` keeps.
-struct Structure {
-    pattern: Arc<Pattern>,
-    offsets: DeviceArray<u32>,
-    columns: DeviceArray<u32>,
+/// `Sizes` of `cl/sparse/roles.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+struct Sizes {
+    rows: u32,
+    columns: u32,
+    vectors: u32,
+    longest_row: u32,
+    teams: u32,
+    slots: u32,
+}
+device_struct!(Sizes);
+
+pub(super) struct Multiplier<T: Value> {
+    kernels: Vec<(Role, Kernel)>,
+    groups: usize,
+    sizes: Sizes,
     long_rows: DeviceArray<u32>,
-}
-
-impl<T: Value> DeviceMatrix<T> {
-    pub(super) fn new(device: &Device, matrix: &CsrMatrix<T>) -> Result<Self> {
-        let pattern = matrix.pattern.clone();
-        let structure = Structure {
-            offsets: DeviceArray::from_host(device, &pattern.offsets)?,
-            columns: DeviceArray::from_host(device, &pattern.columns)?,
-            long_rows: DeviceArray::from_host(device, &slices::long_rows(&pattern))?,
-            pattern,
-        };
-        Ok(Self { structure: Arc::new(structure), values: DeviceArray::from_host(device, matrix.values())? })
-    }
-
-    pub(super) fn pattern(&self) -> &Pattern {
-        &self.structure.pattern
-    }
-
-    pub(super) fn overwrite(&mut self, matrix: &CsrMatrix<T>) -> Result<()> {
-        ensure_input!(
-            matrix.pattern == self.structure.pattern,
-            "an update needs entries at the positions of the loaded matrix, but this one has others; use `load`"
-        );
-        self.values.assign(matrix.values())
-    }
-
-    pub(super) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { structure: self.structure.clone(), values: self.values.try_clone()? })
-    }
-
-    /// Launches a kernel whose parameters are `before`, `CSR_PARAMETERS` and `after`.
-    unsafe fn launch(
-        &self,
-        kernel: &mut Kernel,
-        groups: usize,
-        before: &[&dyn Argument],
-        after: &[&dyn Argument],
-    ) -> Result<()> {
-        let Structure { pattern, offsets, columns, long_rows } = &*self.structure;
-        let csr: &[&dyn Argument] =
-            args![offsets, columns, &self.values, pattern.rows() as u32, long_rows, long_rows.len() as u32];
-        // SAFETY: `CsrMatrix` checked the offsets and columns; the caller answers for the rest.
-        unsafe { kernel.launch(groups, &[before, csr, after].concat()) }
-    }
-}
-
-/// Where a solver's product leaves its shares of p . q, and the scalars that can tell it to do nothing.
-pub(super) type Fused<'a, R> = (&'a mut DeviceArray<R>, &'a DeviceArray<Scalars<R>>);
-
-/// The kernels and the storage of one plan.
-pub struct Multiplier<T: Value> {
-    multiply: Kernel,
-    residual: Kernel,
-    plan: Plan,
+    teams: DeviceArray<Teams>,
     sliced: Option<Sliced<T>>,
 }
 
 struct Sliced<T: Value> {
     fill: Kernel,
-    offsets: DeviceArray<u32>,
-    columns: DeviceArray<u32>,
-    values: DeviceArray<T>,
+    slices: DeviceArray<Slice>,
+    indices: DeviceArray<u32>,
     order: Option<DeviceArray<u32>>,
-    slots: u32,
+    values: DeviceArray<T>,
 }
 
-pub(super) fn source<T: Value>(group_size: usize) -> Source {
-    Source::built_in(&[
-        cl_file!("common/compensated.h"),
-        cl_file!("common/group.h"),
+fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
+    Source::built_in(&[&[cl_file!("common/group.h"), cl_file!("sparse/number.h")], files].concat())
+        .real::<T::Real>()
+        .define("COMPLEX", T::IS_COMPLEX)
+        .define("GROUP_SIZE", group_size)
+}
+
+pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Role, vectors: usize) -> Source {
+    let block = if let Storage::SlicedEll { block, .. } = plan.storage { Some(block) } else { None };
+    let files = [
         cl_file!("sparse/scalars.h"),
+        cl_file!("sparse/slices.cl"),
+        cl_file!("sparse/roles.h"),
         cl_file!("sparse/product.cl"),
-    ])
-    .real::<T::Real>()
-    .define("COMPLEX", T::IS_COMPLEX)
-    .define("GROUP_SIZE", group_size)
-    .define("LONG_ROW", LONG_ROW)
-    .define("SLICE", SLICE)
+    ];
+    let source = with_numbers::<T>(&files, plan.group_size)
+        .define("IS_SLICED", block.is_some())
+        .define("BLOCK", block.unwrap_or(1))
+        .define("ROLE", role as u32)
+        .define("VECTORS", vectors.clamp(1, MOST_TOGETHER));
+    // All the work-groups must be resident at once, since they share the rows evenly.
+    let room = 65536 * device.compute_units / (plan.groups * plan.group_size);
+    let registers = [128, 80].into_iter().find(|&registers| registers <= room).unwrap_or(64);
+    if device.nvidia_capability.is_some() { source.option(&format!("-cl-nv-maxrregcount={registers}")) } else { source }
 }
 
 impl<T: Value> Multiplier<T> {
-    pub(super) fn new(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
+    pub(super) fn new(
+        device: &Device,
+        matrix: &DeviceMatrix<T>,
+        plan: &Plan,
+        roles: &[Role],
+        vectors: usize,
+    ) -> Result<Self> {
         plan.check()?;
-        let program = device.compile(&source::<T>(plan.group_size))?;
-        let sliced = match plan.storage {
-            Storage::Csr => None,
-            Storage::SlicedEll { sort_window } => {
-                let slices = Slices::new(matrix.pattern(), sort_window);
-                index_u32(slices.entries, "the number of entries with padding")?;
-                Some(Sliced {
-                    fill: program.kernel("fill_slices", plan.group_size)?,
-                    offsets: DeviceArray::from_host(device, &slices.offsets)?,
-                    columns: DeviceArray::uninit(device, slices.entries)?,
-                    values: DeviceArray::uninit(device, slices.entries)?,
-                    order: slices.order.map(|order| DeviceArray::from_host(device, &order)).transpose()?,
-                    slots: slices.slots as u32,
-                })
+        let pattern = matrix.pattern();
+        let program = |role| device.compile(&source::<T>(device.properties(), plan, role, vectors));
+        // A lone work-item has no team.
+        let longest_row = if plan.group_size > 1 { plan.longest_row.min(1 << 28) } else { u32::MAX as usize };
+        let long_rows = slices::long_rows(pattern, longest_row);
+        let teams = slices::teams(pattern, &long_rows, plan.group_size);
+        let (sliced, slots) = match plan.storage {
+            Storage::Csr => (None, 0),
+            Storage::SlicedEll { sort_window, block } => {
+                ensure_supported!(pattern.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
+                let Slices { order, slots, slices, indices, entries } =
+                    Slices::new(pattern, sort_window, longest_row, block)?;
+                let sliced = Sliced {
+                    fill: program(roles[0])?.kernel("fill_slices", plan.group_size)?,
+                    slices: DeviceArray::from_host(device, &slices)?,
+                    indices: DeviceArray::from_host(device, &indices)?,
+                    order: order.map(|order| DeviceArray::from_host(device, &order)).transpose()?,
+                    values: DeviceArray::uninit(device, entries)?,
+                };
+                (Some(sliced), slots)
             }
-            Storage::MatrixFree => {
-                return Err(crate::Error::Unsupported(format!("plan `{plan}` cannot hold a matrix")));
-            }
+            Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
         };
+        let [rows, columns, vectors, longest_row, team_count, slots] =
+            [pattern.rows(), pattern.column_count, vectors, longest_row, teams.len(), slots].map(|size| size as u32);
+        let kernel = |&role| Ok((role, program(role)?.kernel("multiply", plan.group_size)?));
         let mut multiplier = Self {
-            multiply: program
-                .kernel(if sliced.is_some() { "multiply_slices" } else { "multiply_rows" }, plan.group_size)?,
-            residual: program.kernel("true_residual", plan.group_size)?,
-            plan: *plan,
+            kernels: roles.iter().map(kernel).collect::<Result<_>>()?,
+            groups: plan.groups,
+            sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
+            long_rows: DeviceArray::from_host(device, &long_rows)?,
+            teams: DeviceArray::from_host(device, &teams)?,
             sliced,
         };
         multiplier.refresh(matrix)?;
@@ -136,55 +124,98 @@ impl<T: Value> Multiplier<T> {
 
     /// Takes over the matrix's present values.
     pub(super) fn refresh(&mut self, matrix: &DeviceMatrix<T>) -> Result<()> {
-        let Some(Sliced { fill, offsets, columns, values, order, slots }) = &mut self.sliced else { return Ok(()) };
+        let Some(Sliced { fill, slices, indices, order, values }) = &mut self.sliced else { return Ok(()) };
+        let (offsets, columns, source) = matrix.arrays();
         // SAFETY: the slices were laid out for this pattern.
-        unsafe { matrix.launch(fill, self.plan.groups, &[], args![&*offsets, columns, values, order.as_ref(), *slots]) }
-    }
-
-    /// y = A x.
-    pub(super) fn multiply(
-        &mut self,
-        matrix: &DeviceMatrix<T>,
-        x: &Memory<T>,
-        y: &mut DeviceArray<T>,
-        fused: Option<Fused<'_, T::Real>>,
-    ) -> Result<()> {
-        let pattern = matrix.pattern();
-        let has_room =
-            fused.as_ref().is_none_or(|(shares, _)| shares.len() >= 2 * self.plan.groups && x.len() == y.len());
-        ensure_input!(
-            x.len() == pattern.column_count && y.len() == pattern.rows() && has_room,
-            "vectors must fit the matrix"
-        );
-        let (shares, scalars) = fused.unzip();
-        let before: &[&dyn Argument] = args![y, x, shares, scalars, scratch::<T>(&self.plan)];
-        let (kernel, groups) = (&mut self.multiply, self.plan.groups);
-        // SAFETY: the vectors and the shares were just checked, and the slices were laid out for this pattern.
         unsafe {
-            match &self.sliced {
-                None => matrix.launch(kernel, groups, before, &[]),
-                Some(Sliced { offsets, columns, values, order, slots, .. }) => {
-                    matrix.launch(kernel, groups, before, args![offsets, columns, values, order.as_ref(), *slots])
-                }
-            }
+            fill.launch(
+                self.groups,
+                args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots],
+            )
         }
     }
 
-    /// r = b - A x, for a square matrix.
-    pub(super) fn residual(
+    /// Queues the product of `matrix`, for which this was made, with x. `rest` are the role's own arguments.
+    ///
+    /// # Safety
+    /// The arrays among `rest` fit the matrix, the vectors and the plan's work-groups.
+    pub(super) unsafe fn launch(
+        &mut self,
+        role: Role,
+        matrix: &DeviceMatrix<T>,
+        x: &Memory<T>,
+        y: &mut Memory<T>,
+        rest: &[&dyn Argument],
+    ) -> Result<()> {
+        let [rows, columns, vectors] =
+            [self.sizes.rows, self.sizes.columns, self.sizes.vectors].map(|size| size as usize);
+        let kernel = self.kernels.iter_mut().find(|(own, _)| *own == role).map(|(_, kernel)| kernel);
+        let kernel = kernel.filter(|_| (x.len(), y.len()) == (vectors * columns, vectors * rows));
+        let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
+        let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
+        let own: &[&dyn Argument] = args![
+            y,
+            x,
+            offsets,
+            columns,
+            values,
+            &self.long_rows,
+            &self.teams,
+            sliced.map(|sliced| &sliced.values),
+            sliced.map(|sliced| &sliced.slices),
+            sliced.map(|sliced| &sliced.indices),
+            sliced.and_then(|sliced| sliced.order.as_ref()),
+            self.sizes
+        ];
+        // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for
+        // the rest.
+        unsafe { kernel.launch((self.groups, vectors.div_ceil(MOST_TOGETHER)), &[own, rest].concat()) }
+    }
+}
+
+/// Finds b - A x in twice the working precision.
+pub(super) struct TrueResidual {
+    kernel: Kernel,
+    plan: Plan,
+    long_rows: DeviceArray<u32>,
+}
+
+impl TrueResidual {
+    pub(super) fn new<T: Value>(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
+        let source =
+            with_numbers::<T>(&[cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")], plan.group_size);
+        Ok(Self {
+            kernel: device.compile(&source.define("LONG_ROW", LONG_ROW))?.kernel("true_residual", plan.group_size)?,
+            plan: *plan,
+            long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
+        })
+    }
+
+    /// For the square matrix that this was made for.
+    pub(super) fn launch<T: Value>(
         &mut self,
         matrix: &DeviceMatrix<T>,
         x: &DeviceArray<T>,
         b: &DeviceArray<T>,
         r: &mut DeviceArray<T>,
     ) -> Result<()> {
-        let rows = matrix.pattern().rows();
-        ensure_input!(
-            [x.len(), b.len(), r.len(), matrix.pattern().column_count] == [rows; 4],
-            "vectors must fit the matrix"
-        );
-        // SAFETY: the vectors were just checked.
-        unsafe { matrix.launch(&mut self.residual, self.plan.groups, args![r, x, b, scratch::<T>(&self.plan)], &[]) }
+        let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
+        ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
+        let (groups, long_rows) = ((self.plan.groups, r.len() / rows.max(1)), &self.long_rows);
+        let arguments = args![
+            r,
+            x,
+            b,
+            scratch::<T>(&self.plan),
+            offsets,
+            columns,
+            values,
+            rows as u32,
+            long_rows,
+            long_rows.len() as u32
+        ];
+        // SAFETY: the launch covers the whole vectors that the arrays hold.
+        unsafe { self.kernel.launch(groups, arguments) }
     }
 }
 

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
+use ndarray::Dimension;
+
 use super::Value;
+use crate::driver::AnyInput;
 use crate::{ArrayInput, Real, Result};
 
-/// Where a solve stands.
+/// Where a solve stands; with several right-hand sides, where the one with the largest relative residual does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -22,7 +25,7 @@ type Callback<'a> = Box<dyn FnMut(Progress) -> anyhow::Result<ControlFlow<()>> +
 
 pub(super) enum Guess<'a, T: Value> {
     Zero,
-    Given(ArrayInput<'a, T>),
+    Given(AnyInput<'a, T>),
     LastSolution,
 }
 
@@ -32,6 +35,7 @@ pub struct Options<'a, T: Value> {
     pub(super) atol: f64,
     pub(super) max_iterations: Option<usize>,
     pub(super) replace_every: Option<usize>,
+    pub(super) keeps_history: bool,
     pub(super) guess: Guess<'a, T>,
     pub(super) progress: Option<(usize, Callback<'a>)>,
 }
@@ -39,7 +43,15 @@ pub struct Options<'a, T: Value> {
 impl<T: Value> Default for Options<'_, T> {
     fn default() -> Self {
         let rtol = if T::Real::BITS == 64 { 1e-8 } else { 1e-5 };
-        Self { rtol, atol: 0.0, max_iterations: None, replace_every: None, guess: Guess::Zero, progress: None }
+        Self {
+            rtol,
+            atol: 0.0,
+            max_iterations: None,
+            replace_every: None,
+            keeps_history: false,
+            guess: Guess::Zero,
+            progress: None,
+        }
     }
 }
 
@@ -67,10 +79,10 @@ impl<'a, T: Value> Options<'a, T> {
         Self { max_iterations: Some(limit), ..self }
     }
 
-    /// Starts from this x.
+    /// Starts from this x, which has the shape of b.
     #[must_use]
-    pub fn initial_guess(self, x: impl Into<ArrayInput<'a, T>>) -> Self {
-        Self { guess: Guess::Given(x.into()), ..self }
+    pub fn initial_guess<D: Dimension + 'a>(self, x: impl Into<ArrayInput<'a, T, D>>) -> Self {
+        Self { guess: Guess::Given(x.into().into()), ..self }
     }
 
     /// Starts from a pinned solver's last solution or iterate, which is still on the device.
@@ -83,6 +95,12 @@ impl<'a, T: Value> Options<'a, T> {
     #[must_use]
     pub fn replace_residual_every(self, interval: usize) -> Self {
         Self { replace_every: Some(interval), ..self }
+    }
+
+    /// Whether the report gets the [`history`](super::Report::history) of the residual, for one small copy an iteration.
+    #[must_use]
+    pub fn history(self, keeps_history: bool) -> Self {
+        Self { keeps_history, ..self }
     }
 
     /// Calls `callback` every `interval` iterations; each call waits for the device. `Break` ends the solve at that

@@ -2,11 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::multiplier::{self, DeviceMatrix, Multiplier};
+use ndarray::Ix2;
+
+use super::device_matrix::DeviceMatrix;
+use super::multiplier::{self, Multiplier, Role};
 use super::plan::{self, Problem};
 use super::{CsrMatrix, Plan, Shape, Value};
 use crate::base::Permit;
-use crate::driver::{Sealed, Source, Staging};
+use crate::driver::{AnyInput, Sealed, Source, Staging};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 
 /// Computes A x in one call.
@@ -42,7 +45,12 @@ impl<T: Value> Base<Resident<Product<T>>> {
 impl<T: Value> Base<Pinned<Product<T>>> {
     /// Computes A x.
     pub fn run<'a>(&mut self, x: impl Into<ArrayInput<'a, T>>) -> Result<&DeviceArray<T>> {
-        self.launch(x.into())
+        self.launch(x.into().into())
+    }
+
+    /// Computes A x for each row of `x`. The results lie one after the other.
+    pub fn run_many<'a>(&mut self, x: impl Into<ArrayInput<'a, T, Ix2>>) -> Result<&DeviceArray<T>> {
+        self.launch(x.into().into())
     }
 
     /// The result of the last run; zeros before the first.
@@ -66,12 +74,11 @@ impl<T: Value> Algorithm for Product<T> {
     type Loaded = DeviceMatrix<T>;
     type Problem = Problem;
     type Workspace = Workspace<T>;
-    type Input<'a> = ArrayInput<'a, T>;
+    type Input<'a> = AnyInput<'a, T>;
     type Output<'w> = &'w DeviceArray<T>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        let plan = plan::candidates::<T>(device, &Problem::matrix_free(0))[0];
-        Ok(multiplier::source::<T>(plan.group_size))
+        Ok(multiplier::source::<T>(device, &plan::general::<T>(device), Role::Plain, 1))
     }
 
     fn upload(&self, device: &Device, matrix: &CsrMatrix<T>) -> Result<DeviceMatrix<T>> {
@@ -86,12 +93,12 @@ impl<T: Value> Algorithm for Product<T> {
         loaded.try_clone()
     }
 
-    fn problem(&self, loaded: &DeviceMatrix<T>, _: Shape) -> Result<Problem> {
-        Ok(Problem::of(loaded.pattern()))
+    fn problem(&self, loaded: &DeviceMatrix<T>, shape: Shape) -> Result<Problem> {
+        Problem::of(loaded.pattern(), shape)
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem)
+        plan::candidates::<T>(device, problem).into_iter().map(|plan| Plan { fused: false, ..plan }).collect()
     }
 
     fn workspace(
@@ -99,13 +106,13 @@ impl<T: Value> Algorithm for Product<T> {
         _: Permit,
         device: &Device,
         loaded: &DeviceMatrix<T>,
-        _: &Problem,
+        problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
         Ok(Workspace {
-            multiplier: Multiplier::new(device, loaded, plan)?,
-            y: DeviceArray::zeros(device, loaded.pattern().rows())?,
-            x: Staging::new(device, &[loaded.pattern().column_count])?,
+            multiplier: Multiplier::new(device, loaded, plan, &[Role::Plain], problem.vectors)?,
+            y: DeviceArray::zeros(device, problem.vectors * loaded.pattern().rows())?,
+            x: Staging::new(device, &[problem.vectors, loaded.pattern().column_count])?,
         })
     }
 
@@ -116,12 +123,15 @@ impl<T: Value> Algorithm for Product<T> {
     fn launch<'w>(
         &self,
         loaded: &DeviceMatrix<T>,
-        _: &Problem,
+        problem: &Problem,
         Workspace { multiplier, x: staging, y }: &'w mut Workspace<T>,
-        x: ArrayInput<'_, T>,
+        x: AnyInput<'_, T>,
     ) -> Result<&'w DeviceArray<T>> {
-        let x = staging.on_device(x.into(), &[loaded.pattern().column_count], "x, with one value for each column,")?;
-        multiplier.multiply(loaded, x, y, None)?;
+        let axes = problem.axes(loaded.pattern().column_count, x.shape());
+        let x = staging.on_device(x, &axes, "x, with one value for each column,")?;
+        let nothing = None::<&DeviceArray<T>>;
+        // SAFETY: the role's arrays are null.
+        unsafe { multiplier.launch(Role::Plain, loaded, x, y.memory_mut(), args![nothing, nothing]) }?;
         Ok(y)
     }
 }

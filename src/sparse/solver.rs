@@ -2,12 +2,14 @@
 
 use std::marker::PhantomData;
 
+use ndarray::Ix2;
+
 use super::iteration::{self, Workspace};
 use super::plan::{self, Problem};
 use super::system::{Loaded, Map};
 use super::{Options, Plan, Report, Shape, Steps, System, Value};
 use crate::base::Permit;
-use crate::driver::{Sealed, Source};
+use crate::driver::{AnyInput, Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
 
 /// Solves A x = b in one call. A failure carries the [last iterate](super::Failure::last_iterate).
@@ -21,7 +23,7 @@ pub fn solve<'a, T: Value>(
 }
 
 /// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and
-/// kind of preconditioner.
+/// kind of preconditioner; multigrid keeps its aggregates.
 ///
 /// The matrix must be Hermitian and positive definite, or semidefinite with b in its range.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,20 +56,36 @@ impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
         }
         Ok(Solution { report: result?, x: pinned.state.workspace.x })
     }
+
+    /// The rows and the entries of each level of multigrid, the finest first; none for another preconditioner.
+    pub fn levels(&self) -> &[(usize, usize)] {
+        self.state.loaded.hierarchy.as_ref().map_or(&[], |hierarchy| &hierarchy.sizes)
+    }
 }
 
 impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
     /// Solves A x = b. Whether it succeeds or not, [`solution`](Self::solution) then has the last iterate.
     pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
-        self.launch((b.into(), options))
+        Ok(self.launch((b.into().into(), options))?.swap_remove(0))
+    }
+
+    /// Solves A x = b for each row of `b`, on a solver pinned to [`Shape::vectors`]. Each converges or fails on its own,
+    /// and a failure has the [reports](super::Failure::reports) of all.
+    pub fn run_many<'a>(
+        &mut self,
+        b: impl Into<ArrayInput<'a, T, Ix2>>,
+        options: Options<'a, T>,
+    ) -> Result<Vec<Report>> {
+        self.launch((b.into().into(), options))
     }
 
     /// Begins a solve that the caller takes one iteration at a time.
     pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
-        Steps::new(&self.state.resident.loaded, &mut self.state.workspace, b.into(), options)
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        Steps::new(&resident.loaded, problem, workspace, b.into().into(), options)
     }
 
-    /// The last solve's solution or last iterate; zeros before the first.
+    /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
         &self.state.workspace.x
     }
@@ -82,11 +100,11 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     type Loaded = Loaded<T>;
     type Problem = Problem;
     type Workspace = Workspace<T>;
-    type Input<'a> = (ArrayInput<'a, T>, Options<'a, T>);
-    type Output<'w> = Report;
+    type Input<'a> = (AnyInput<'a, T>, Options<'a, T>);
+    type Output<'w> = Vec<Report>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(iteration::source::<T>(&plan::candidates::<T>(device, &Problem::matrix_free(0))[0]))
+        Ok(iteration::source::<T>(&plan::general::<T>(device)))
     }
 
     fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
@@ -101,11 +119,11 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         loaded.try_clone()
     }
 
-    fn problem(&self, loaded: &Loaded<T>, _: Shape) -> Result<Problem> {
-        Ok(match &loaded.map {
-            Map::Matrix(matrix) => Problem::of(matrix.pattern()),
-            Map::Operator(_) => Problem::matrix_free(loaded.size),
-        })
+    fn problem(&self, loaded: &Loaded<T>, shape: Shape) -> Result<Problem> {
+        match &loaded.map {
+            Map::Matrix(matrix) => Problem::of(matrix.pattern(), shape),
+            Map::Operator(_) => Problem::matrix_free(loaded.size, shape),
+        }
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
@@ -117,10 +135,10 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         _: Permit,
         device: &Device,
         loaded: &Loaded<T>,
-        _: &Problem,
+        problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
-        Workspace::new(device, loaded, plan)
+        Workspace::new(device, loaded, plan, problem.vectors)
     }
 
     fn refresh(&self, loaded: &Loaded<T>, _: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
@@ -130,10 +148,10 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     fn launch(
         &self,
         loaded: &Loaded<T>,
-        _: &Problem,
+        problem: &Problem,
         workspace: &mut Workspace<T>,
         (b, options): Self::Input<'_>,
-    ) -> Result<Report> {
-        Steps::new(loaded, workspace, b, options)?.finish()
+    ) -> Result<Vec<Report>> {
+        Steps::new(loaded, problem, workspace, b, options)?.finish_all()
     }
 }

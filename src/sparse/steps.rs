@@ -1,41 +1,25 @@
-//! Steers one solve: when to check, when to restart and when to give up.
-//!
-//! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
-//! the true residual, and if that is still too large, the iteration restarts from it.
+//! Steers one solve: how many iterations to queue, and when to check. All right-hand sides iterate together, and are
+//! checked once the kernels have stopped on each.
 
 use std::fmt;
 
-use super::iteration::{Cycle, Scalars, Stop, Workspace};
+use super::iteration::Workspace;
 use super::options::Guess;
-use super::system::{Loaded, Map};
+use super::plan::Problem;
+use super::scalars::Scalars;
+use super::standing::{INDEFINITE_MATRIX, Outcome, STOPPED, Standing};
+use super::system::Loaded;
 use super::{Failure, Options, Progress, Report, Status, Value};
-use crate::{ArrayInput, DeviceArray, Real, Result};
+use crate::driver::AnyInput;
+use crate::{DeviceArray, Error, Result};
 
 /// Iterations queued between two looks at the scalars. Those queued after a stop cost only their launches.
-const BATCH: usize = 8;
-/// The caller's operators do their full work even after a stop.
-const BATCH_WITH_OPERATORS: usize = 2;
-/// Restarts in a row that gain less than a tenth, after which the solve has stagnated.
-const FRUITLESS_RESTARTS: usize = 3;
-/// The scalars count a cycle's iterations in 32 bits.
-const LONGEST_CYCLE: usize = u32::MAX as usize;
-
-const CONVERGED: (Status, &str) = (Status::Converged, "");
-const LIMIT_REACHED: (Status, &str) = (Status::LimitReached, "the iteration limit was reached");
-const STOPPED: (Status, &str) = (Status::Stopped, "the progress callback stopped the solve");
-const STAGNATION: (Status, &str) = (
-    Status::Stagnation,
-    "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
-);
-const NOT_FINITE: (Status, &str) =
-    (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
-const INDEFINITE_MATRIX: (Status, &str) =
-    (Status::NotPositiveDefinite, "the matrix is not positive definite, which conjugate gradient needs");
-const INDEFINITE_PRECONDITIONER: (Status, &str) =
-    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which conjugate gradient needs");
+const BATCH: usize = 10;
+/// The caller's operators do their full work even after a stop, and a cycle has many launches.
+const BATCH_OF_COSTLY_ITERATIONS: usize = 2;
 
 /// What [`Steps::step`] led to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Step {
     /// The solve goes on.
@@ -49,68 +33,67 @@ pub struct Steps<'s, 'a, T: Value> {
     system: &'s Loaded<T>,
     workspace: &'s mut Workspace<T>,
     options: Options<'a, T>,
-    b_norm: f64,
-    cycle: Cycle,
-    cycle_start: usize,
-    iterations: usize,
-    /// True just after a check, and otherwise the iteration's estimate.
-    residual: f64,
-    least_true_residual: f64,
-    true_residuals: usize,
-    fruitless_restarts: usize,
-    outcome: Option<(Status, &'static str)>,
+    standings: Vec<Standing>,
+    /// The iterations in which any right-hand side took part.
+    rounds: usize,
 }
 
 impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     pub(super) fn new(
         system: &'s Loaded<T>,
+        problem: &Problem,
         workspace: &'s mut Workspace<T>,
-        b: ArrayInput<'_, T>,
+        b: AnyInput<'_, T>,
         options: Options<'a, T>,
     ) -> Result<Self> {
         options.check()?;
-        b.ensure_fits(&workspace.b, "the right-hand side, with one value for each row,")?;
+        let axes = problem.axes(system.size, b.shape());
+        b.ensure_fits(workspace.b.memory(), &axes, "the right-hand side, with one value for each row,")?;
         if let Guess::Given(guess) = &options.guess {
-            guess.ensure_fits(&workspace.x, "the initial guess, with one value for each row,")?;
-            workspace.x.assign(guess.clone())?;
+            guess.ensure_fits(workspace.x.memory(), &axes, "the initial guess, with one value for each row,")?;
+            guess.copy_to(workspace.x.memory_mut())?;
         }
-        workspace.b.assign(b)?;
-        let b_norm = workspace.measure_b()?;
-        let starts_from_zero = b_norm == 0.0 || matches!(options.guess, Guess::Zero);
-        let mut steps = Self {
-            system,
-            workspace,
-            options,
-            b_norm,
-            cycle: Cycle::default(),
-            cycle_start: 0,
-            iterations: 0,
-            residual: b_norm,
-            least_true_residual: f64::INFINITY,
-            true_residuals: 0,
-            fruitless_restarts: 0,
-            outcome: None,
+        b.copy_to(workspace.b.memory_mut())?;
+        let mut residuals = workspace.measure_b()?;
+        let limit = options.max_iterations.unwrap_or(system.size.saturating_mul(10));
+        let standing = |&b_norm: &f64| {
+            Standing::new(b_norm, options.atol.max(options.rtol * b_norm), limit, options.keeps_history)
         };
-        if starts_from_zero {
+        let mut steps =
+            Self { standings: residuals.iter().map(standing).collect(), system, workspace, options, rounds: 0 };
+
+        if matches!(steps.options.guess, Guess::Zero) || residuals.iter().all(|&norm| norm == 0.0) {
             steps.workspace.x.memory_mut().clear()?;
         } else {
-            steps.recompute_residual()?;
+            // No iteration would reach a tolerance of 0, which x = 0 meets at once.
+            for vector in (0..residuals.len()).filter(|&vector| residuals[vector] == 0.0) {
+                steps.workspace.x.memory_mut().write_at(vector * system.size, &vec![T::zero(); system.size])?;
+            }
+            residuals = steps.true_residuals()?;
         }
-        steps.judge(system.diagonal.not_positive.map(|_| INDEFINITE_MATRIX))?;
+        let is_hopeless = system.diagonal.not_positive.is_some() && system.preconditioner.needs_diagonal();
+        steps.judge(&residuals, is_hopeless.then_some(INDEFINITE_MATRIX))?;
         Ok(steps)
     }
 
     /// Does one iteration and waits for it. Once the solve has ended, this returns its result again.
     pub fn step(&mut self) -> Result<Step> {
         self.advance(1)?;
-        Ok(self.result()?.map_or(Step::Continue(self.progress()), Step::Converged))
+        Ok(self
+            .result()?
+            .and_then(|mut reports| reports.pop())
+            .map_or(Step::Continue(self.progress()), Step::Converged))
     }
 
     /// Does the remaining iterations, without a wait in each.
-    pub fn finish(mut self) -> Result<Report> {
+    pub fn finish(self) -> Result<Report> {
+        Ok(self.finish_all()?.swap_remove(0))
+    }
+
+    pub(super) fn finish_all(mut self) -> Result<Vec<Report>> {
         loop {
-            if let Some(report) = self.result()? {
-                return Ok(report);
+            if let Some(reports) = self.result()? {
+                return Ok(reports);
             }
             self.advance(usize::MAX)?;
         }
@@ -121,128 +104,120 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         &self.workspace.x
     }
 
-    fn tolerance(&self) -> f64 {
-        self.options.atol.max(self.options.rtol * self.b_norm)
-    }
-
-    fn iterations_left(&self) -> usize {
-        self.options.max_iterations.unwrap_or(self.system.size.saturating_mul(10)) - self.iterations
-    }
-
     fn progress(&self) -> Progress {
-        let relative_residual = if self.b_norm == 0.0 { 0.0 } else { self.residual / self.b_norm };
-        Progress { iterations: self.iterations, residual: self.residual, relative_residual }
+        let worst = self
+            .standings
+            .iter()
+            .map(Standing::progress)
+            .max_by(|a, b| a.relative_residual.total_cmp(&b.relative_residual));
+        Progress { iterations: self.rounds, ..worst.unwrap_or(Standing::default().progress()) }
     }
 
-    fn result(&self) -> Result<Option<Report>> {
-        let Some((status, cause)) = self.outcome else { return Ok(None) };
-        let Progress { iterations, residual, relative_residual } = self.progress();
-        let report = Report { status, iterations, residual, relative_residual, true_residuals: self.true_residuals };
-        match (status, self.system.diagonal.not_positive) {
-            (Status::Converged, _) => Ok(Some(report)),
-            (Status::NotPositiveDefinite, Some((row, entry))) => {
-                Err(Failure::error(report, format!("{cause}: its diagonal is {entry} in row {row}, counted from 0")))
-            }
-            _ => Err(Failure::error(report, cause.into())),
-        }
+    /// `None` while the solve goes on.
+    fn result(&self) -> Result<Option<Vec<Report>>> {
+        let Some(reports) = self.standings.iter().map(Standing::report).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let outcomes = self.standings.iter().filter_map(|standing| standing.outcome);
+        let Some((failed, (_, cause))) = outcomes.enumerate().find(|(_, outcome)| outcome.0 != Status::Converged)
+        else {
+            return Ok(Some(reports));
+        };
+        let cause = match self.system.diagonal.not_positive {
+            Some((row, entry)) => format!("{cause}; the matrix's diagonal is {entry} in row {row}, counted from 0"),
+            None => cause.into(),
+        };
+        Err(Failure::error(reports, failed, cause))
     }
 
     /// Does up to `most` iterations: fewer if the kernels stop or a progress call falls due.
     fn advance(&mut self, most: usize) -> Result<()> {
-        if self.outcome.is_some() {
-            return Ok(());
-        }
+        let running = self.standings.iter().filter(|standing| standing.is_running());
+        let Some(left) = running.map(Standing::iterations_left).max() else { return Ok(()) };
         let until_call =
-            self.options.progress.as_ref().map_or(usize::MAX, |(interval, _)| interval - self.iterations % interval);
-        let cycle_left = LONGEST_CYCLE - (self.iterations - self.cycle_start);
-        let count = most.min(until_call).min(self.iterations_left()).min(cycle_left);
-        let scalars = self.queue_iterations(count)?;
+            self.options.progress.as_ref().map_or(usize::MAX, |(interval, _)| interval - self.rounds % interval);
+        let before: Vec<usize> = self.standings.iter().map(|standing| standing.iterations).collect();
+        self.queue_iterations(most.min(until_call).min(left))?;
 
-        let done = self.cycle_start + scalars.iterations as usize - self.iterations;
-        if let Some(interval) = self.options.replace_every {
-            self.true_residuals += (self.iterations + done) / interval - self.iterations / interval;
+        let mut rounds = 0;
+        for (standing, before) in self.standings.iter_mut().zip(before) {
+            let done = standing.iterations - before;
+            rounds = rounds.max(done);
+            if let Some(interval) = self.options.replace_every {
+                standing.true_residuals += (self.rounds + done) / interval - self.rounds / interval;
+            }
         }
-        self.iterations += done;
-        self.residual = f64::sqrt(scalars.rr.into()) / self.cycle.scale;
+        self.rounds += rounds;
         let progress = self.progress();
         let is_stopped = match &mut self.options.progress {
-            Some((_, callback)) if done == until_call => match callback(progress) {
-                Ok(flow) => flow.is_break(),
-                Err(error) => return Err(crate::Error::Callback(error)),
-            },
+            Some((_, callback)) if rounds == until_call => callback(progress).map_err(Error::Callback)?.is_break(),
             _ => false,
         };
-
-        let reason = match scalars.stop() {
-            Some(Stop::IndefiniteMatrix) => Some(INDEFINITE_MATRIX),
-            Some(Stop::IndefinitePreconditioner) => Some(INDEFINITE_PRECONDITIONER),
-            Some(Stop::NotFinite) => Some(NOT_FINITE),
-            _ if is_stopped => Some(STOPPED),
-            None if self.iterations_left() > 0 && done < cycle_left => return Ok(()),
-            _ => None,
-        };
-        self.recompute_residual()?;
-        self.judge(reason)
+        if !is_stopped && self.standings.iter().any(Standing::is_running) {
+            return Ok(());
+        }
+        let residuals = self.true_residuals()?;
+        self.judge(&residuals, is_stopped.then_some(STOPPED))
     }
 
     /// Looks at each batch's scalars only once the next batch is queued, so that the device never idles.
-    fn queue_iterations(&mut self, count: usize) -> Result<Scalars<T::Real>> {
-        let has_operators =
-            matches!(self.system.map, Map::Operator(_)) || self.system.custom_preconditioner().is_some();
-        let batch = if has_operators { BATCH_WITH_OPERATORS } else { BATCH };
-        let mut number = 0;
-        loop {
+    fn queue_iterations(&mut self, count: usize) -> Result<()> {
+        let batch = match self.system.has_operators() || self.system.hierarchy.is_some() {
+            _ if self.options.keeps_history => 1,
+            true => BATCH_OF_COSTLY_ITERATIONS,
+            false => BATCH,
+        };
+        for number in 0.. {
             let end = count.min((number + 1) * batch);
-            for iteration in self.iterations + number * batch..self.iterations + end {
-                let replaces =
-                    self.options.replace_every.is_some_and(|interval| (iteration + 1).is_multiple_of(interval));
-                self.workspace.iterate(self.system, self.cycle, replaces)?;
+            for round in self.rounds + number * batch..self.rounds + end {
+                let replaces = self.options.replace_every.is_some_and(|interval| (round + 1).is_multiple_of(interval));
+                self.workspace.iterate(self.system, replaces)?;
+            }
+            if end == count || batch < BATCH {
+                self.workspace.settle()?;
             }
             self.workspace.request_snapshot(number)?;
-            if end == count || number > 0 && self.workspace.await_snapshot(number - 1)?.stop().is_some() {
-                return self.workspace.await_snapshot(number);
+            if number > 0 && !self.follow(number - 1)? {
+                return self.workspace.settle();
             }
-            number += 1;
+            if end == count {
+                self.follow(number)?;
+                break;
+            }
         }
-    }
-
-    fn recompute_residual(&mut self) -> Result<()> {
-        self.workspace.recompute_residual(self.system)?;
-        self.residual = self.workspace.measure_residual()?;
-        self.true_residuals += 1;
         Ok(())
     }
 
-    /// With the true residual in hand, ends the solve or begins a cycle. `reason` is one to end even without success.
-    fn judge(&mut self, reason: Option<(Status, &'static str)>) -> Result<()> {
-        let is_first = self.least_true_residual.is_infinite();
-        self.fruitless_restarts =
-            if self.residual < 0.9 * self.least_true_residual { 0 } else { self.fruitless_restarts + 1 };
-        self.least_true_residual = self.least_true_residual.min(self.residual);
-        self.outcome = match reason {
-            _ if !(self.residual.is_finite() && self.b_norm.is_finite()) => Some(NOT_FINITE),
-            _ if self.residual <= self.tolerance() => Some(CONVERGED),
-            None if self.iterations_left() == 0 => Some(LIMIT_REACHED),
-            None if self.fruitless_restarts >= FRUITLESS_RESTARTS => Some(STAGNATION),
-            reason => reason,
-        };
-        if self.outcome.is_some() {
-            return Ok(());
-        }
+    /// Waits for a snapshot, and says whether the kernels still run.
+    fn follow(&mut self, number: usize) -> Result<bool> {
+        let pairs = self.standings.iter_mut().zip(self.workspace.await_snapshot(number)?);
+        pairs.filter(|(standing, _)| standing.is_running()).for_each(|(standing, scalars)| standing.follow(scalars));
+        Ok(self.standings.iter().any(Standing::is_running))
+    }
 
-        let (epsilon, largest_exponent) =
-            if T::Real::BITS == 64 { (f64::EPSILON, 1000.0) } else { (f32::EPSILON.into(), 120.0) };
-        let exponent = (self.system.diagonal.balance.log2() - self.residual.log2())
-            .round()
-            .clamp(-largest_exponent, largest_exponent);
-        // Below epsilon times its start a cycle's residual means nothing. After a failed check, aim under the
-        // tolerance, and check again soon, since the limit of accuracy is near.
-        let target = match is_first {
-            true => self.tolerance().max(epsilon * self.residual),
-            false => (self.tolerance() / 2.0).max(1e-3 * self.residual),
+    fn true_residuals(&mut self) -> Result<Vec<f64>> {
+        self.workspace.recompute_residual(self.system)?;
+        self.standings
+            .iter_mut()
+            .for_each(|standing| standing.true_residuals += usize::from(standing.outcome.is_none()));
+        self.workspace.measure_residual()
+    }
+
+    /// Ends or restarts each right-hand side. `reason` is one to end even without success.
+    fn judge(&mut self, residuals: &[f64], reason: Option<Outcome>) -> Result<()> {
+        let judge = |(standing, &residual): (&mut Standing, _)| {
+            let is_open = standing.outcome.is_none();
+            is_open
+                .then(|| standing.judge(residual, reason, self.system.diagonal.balance))
+                .flatten()
+                .unwrap_or_else(Scalars::ended)
         };
-        (self.cycle, self.cycle_start) = (Cycle { scale: exponent.exp2(), target }, self.iterations);
-        self.workspace.restart(self.system, self.cycle)
+        let scalars: Vec<_> = self.standings.iter_mut().zip(residuals).map(judge).collect();
+        if self.standings.iter().any(Standing::is_running) {
+            self.workspace.restart(self.system, &scalars)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -118,8 +118,12 @@ impl<T: Real> Gradients<T> {
                 width,
             }
         } else {
-            // Ten sums in vectors of twice the native width would not fit in the registers.
-            Tiling { plan: *plan, tile: 1, group_size: 1, width: properties.vector_width::<T>() }
+            Tiling {
+                plan: *plan,
+                tile: 1,
+                group_size: 1,
+                width: if plan.method == Method::Plain { plan.width / 2 } else { plan.width },
+            }
         };
         let parts = map_parts(problem, &tiling, |part| Uploaded::new(device, &part))?;
         let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);

@@ -164,7 +164,10 @@ fn stepping_gives_the_same_iterates_as_running() {
         let residual = twin::relative_residual(&matrix, &steps.solution().to_vec().unwrap(), &b);
         assert!(progress.iterations == iteration && (progress.relative_residual / residual - 1.0).abs() < 1e-4);
     }
-    assert_eq!([steps.step().unwrap(), steps.step().unwrap()], [Step::Converged(report); 2]);
+    assert_eq!(
+        [steps.step().unwrap(), steps.step().unwrap()],
+        [Step::Converged(report.clone()), Step::Converged(report)]
+    );
     assert_eq!(steps.solution().to_vec().unwrap(), x);
 }
 
@@ -175,7 +178,7 @@ fn a_callback_sees_progress_and_can_stop_or_fail_the_solve() {
         seen.push(progress.iterations);
         Ok(if seen.len() == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     });
-    let report = solver.run(&b, watch).unwrap_err().failure().unwrap().report();
+    let report = solver.run(&b, watch).unwrap_err().failure().unwrap().report().clone();
     assert_eq!((report.status, report.iterations, seen), (Status::Stopped, 33, vec![11, 22, 33]));
     let result = solver.run(&b, Options::new().progress(1, |_| anyhow::bail!("disk full")));
     assert!(matches!(result, Err(Error::Callback(error)) if error.to_string() == "disk full"));
@@ -198,6 +201,9 @@ fn bad_systems_and_options_are_named() {
     let compiled = Base::new(device(), ConjugateGradient::new()).unwrap();
     assert_refused(compiled.load(&CsrMatrix::from_triplets(2, 3, []).unwrap()), &["square", "2 x 3"]);
     assert_refused(compiled.load(&laplacian(4, f64::NAN)), &["finite", "NaN"]);
+    let lower =
+        CsrMatrix::from_triplets(3, 3, laplacian(3, 0.0).triplets().filter(|entry| entry.0 != 1 || entry.1 != 2));
+    assert_refused(compiled.load(&lower.unwrap()), &["symmetric", "entry (2, 1) is -1.0", "entry (1, 2) is 0.0"]);
     let shrink = Operator::new(|x, y| DeviceArray::zeros(x.device(), 1).map(|short| *y = short).map_err(Into::into));
     assert_refused(
         compiled.load(System::matrix_free(4, shrink.clone()).preconditioner(Preconditioner::Jacobi)),
@@ -215,4 +221,24 @@ fn bad_systems_and_options_are_named() {
     assert_refused(solver.update(&laplacian(5, 0.0)), &["positions"]);
     assert_refused(solver.update(System::new(&matrix).preconditioner(Preconditioner::None)), &["preconditioner"]);
     assert_eq!(solver.run(&b, Options::new()).unwrap().iterations, 2);
+}
+
+#[test]
+fn the_history_has_the_residual_after_each_iteration() {
+    let (matrix, b) = (laplacian(120, 0.2), wave(120));
+    let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
+    for plan in resident.plans(Shape::vector()).unwrap() {
+        let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
+        let (plain, report) =
+            (solver.run(&b, Options::new()).unwrap(), solver.run(&b, Options::new().history(true)).unwrap());
+        assert!(plain.history.is_empty() && report.history.len() == plain.iterations + 1, "{plan}");
+        assert_eq!(report.history[plain.iterations], plain.residual);
+        for done in [0, 1, 7] {
+            let stopped = solver.run(&b, Options::new().max_iterations(done)).unwrap_err();
+            assert!(
+                (report.history[done] / stopped.failure().unwrap().report().residual - 1.0).abs() < 1e-12,
+                "{plan}"
+            );
+        }
+    }
 }

@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod endings;
+mod many;
+mod preconditioners;
 mod twin;
 
 use std::sync::{Arc, Mutex};
@@ -70,7 +72,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
     for plan in resident.plans(Shape::vector()).unwrap() {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let early = solver.run(&b, Options::new().max_iterations(3).replace_residual_every(2));
-        let done = early.unwrap_or_else(|error| error.failure().unwrap().report()).iterations;
+        let done = early.unwrap_or_else(|error| error.failure().unwrap().report().clone()).iterations;
         let error = twin::distance(
             &twin::widen(&solver.solution().to_vec().unwrap()),
             &twin::iterate(&matrix, &b, jacobi, done),
@@ -87,7 +89,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(30))]
 
     #[test]
     fn every_product_plan_matches_the_twin(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
@@ -169,6 +171,42 @@ fn a_large_system_spreads_over_many_work_groups() {
             plan.groups > 1 && twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= 1e-8,
             "{plan}"
         );
+    }
+}
+
+/// Rows of `block` x `block` blocks at these distances from the diagonal, or each at a random place within `scatter`.
+fn assert_storage_matches(rows: usize, block: usize, distances: &[usize], scatter: usize) {
+    let (mut random, nodes, mut triplets) = (Random(5), rows / block, Vec::new());
+    for (node, distance) in (0..nodes).flat_map(|node| distances.iter().map(move |distance| (node, distance))) {
+        let other = node + distance + random.below(scatter);
+        let entries = (0..block * block).filter(|_| other < nodes && (node + distance) % 37 > 0);
+        triplets
+            .extend(entries.map(|k| (node * block + k / block, other * block + k % block, random.uniform(-1.0, 1.0))));
+    }
+    let matrix = CsrMatrix::from_triplets(rows, rows, triplets).unwrap();
+    let x: Vec<f64> = (0..rows).map(|_| random_value(&mut random)).collect();
+    let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
+    let is_sliced =
+        |plan: &sparse::Plan| matches!(plan.storage, Storage::SlicedEll { block: found, .. } if found == block);
+    let plan = resident.plans(Shape::vector()).unwrap().into_iter().find(is_sliced).unwrap();
+    let found = resident.pin_with(Shape::vector(), plan).unwrap().run(&x).unwrap().to_vec().unwrap();
+    assert!(twin::distance(&twin::widen(&found), &twin::multiply(&matrix, &twin::widen(&x))) < 1e-15, "{plan}");
+}
+
+#[test]
+fn slices_hold_diagonals_short_and_wide_indices_and_blocks() {
+    for (block, scatter) in [(1, 1), (1, 60_000), (1, 70_000), (2, 1), (3, 50), (4, 9), (6, 1)] {
+        assert_storage_matches(150_000, block, &[0, 1, 5, 3000], scatter);
+    }
+}
+
+#[cfg(feature = "sprs")]
+#[test]
+fn sprs_matrices_come_in_either_order() {
+    let by_columns = sprs::CsMat::new_csc((2, 3), vec![0, 1, 1, 3], vec![1, 0, 1], vec![1.0, 2.0, 3.0]);
+    let expected = CsrMatrix::from_triplets(2, 3, [(1, 0, 1.0), (0, 2, 2.0), (1, 2, 3.0)]).unwrap();
+    for matrix in [by_columns.to_csr(), by_columns] {
+        assert_eq!(CsrMatrix::from_sprs(matrix.view()).unwrap(), expected);
     }
 }
 

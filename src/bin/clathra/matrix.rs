@@ -13,7 +13,7 @@ use crate::{Common, Progress};
 /// 8192 x 8192, or 512 MiB of reals.
 const MOST_DENSE_VALUES: usize = 1 << 26;
 /// Assembly leaves mirrored entries a few roundings apart.
-pub const SYMMETRY_TOLERANCE: f64 = 1e-10;
+const SYMMETRY_TOLERANCE: f64 = 1e-10;
 
 #[derive(clap::Args)]
 pub struct Arguments {

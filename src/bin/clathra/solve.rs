@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use clathra::io::{self, Matrix};
+use clathra::ndarray::{Array2, Axis, IxDyn};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Preconditioner, Shape, System, Value};
+use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System, Value};
 use clathra::{Base, DeviceArray};
 
-use crate::matrix::SYMMETRY_TOLERANCE;
 use crate::output::{Outcome, about};
 use crate::{Common, Precision, Progress};
 
@@ -28,6 +28,21 @@ pub struct Arguments {
     /// The preconditioner
     #[arg(long, value_enum, default_value = "jacobi")]
     precond: Precond,
+    /// The rows in a block of block-jacobi
+    #[arg(long, value_name = "N", default_value_t = 6)]
+    block_size: usize,
+    /// The steps of chebyshev
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    degree: usize,
+    /// For amg: a .npy array whose columns the matrix leaves small, such as rigid-body modes [default: ones]
+    #[arg(long, value_name = "FILE")]
+    near_null: Option<PathBuf>,
+    /// For amg: keep unknowns apart whose coupling is weaker than this; about 0.05 suits anisotropic problems
+    #[arg(long, value_name = "S", default_value_t)]
+    strength: f64,
+    /// Add the residual after each iteration to the report
+    #[arg(long)]
+    history: bool,
     /// The initial guess, as .npy or Matrix Market [default: zeros]
     #[arg(long, value_name = "FILE")]
     x0: Option<PathBuf>,
@@ -52,6 +67,9 @@ pub struct Arguments {
 enum Precond {
     Jacobi,
     None,
+    BlockJacobi,
+    Chebyshev,
+    Amg,
 }
 
 /// A vector from a file, before the precision is known.
@@ -88,6 +106,23 @@ fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -
         path.display()
     );
     Ok(())
+}
+
+/// Vectors of `rows` values as columns, whichever way the file has them.
+fn read_columns<T: Value>(path: &Path, rows: usize) -> Result<Array2<T>> {
+    let array = io::read_npy(path)?.to_array::<T, IxDyn>()?;
+    let columns = match *array.shape() {
+        [found] if found == rows => array.insert_axis(Axis(1)),
+        [found, _] if found == rows => array,
+        [_, found] if found == rows => array.reversed_axes(),
+        ref shape => {
+            return Err(anyhow!(
+                "{}: vectors of {rows} values were expected, but the shape is {shape:?}",
+                path.display()
+            ));
+        }
+    };
+    Ok(columns.into_dimensionality()?)
 }
 
 struct Job<'a> {
@@ -135,7 +170,7 @@ impl Job<'_> {
 
     fn options<'a, T: Value>(&'a self, guess: Option<&'a DeviceArray<T>>) -> Options<'a, T> {
         let Arguments { rtol, atol, max_iterations, replace_residual, .. } = *self.arguments;
-        let mut options = Options::new().atol(atol);
+        let mut options = Options::new().atol(atol).history(self.arguments.history);
         options = rtol.into_iter().fold(options, Options::rtol);
         options = max_iterations.into_iter().fold(options, Options::max_iterations);
         options = replace_residual.into_iter().fold(options, Options::replace_residual_every);
@@ -150,15 +185,27 @@ impl Job<'_> {
         })
     }
 
+    fn preconditioner<T: Value>(&self, rows: usize) -> Result<Preconditioner<T>> {
+        let Arguments { precond, block_size, degree, ref near_null, strength, .. } = *self.arguments;
+        ensure!(near_null.is_none() || matches!(precond, Precond::Amg), "--near-null is only for --precond amg");
+        Ok(match precond {
+            Precond::Jacobi => Preconditioner::Jacobi,
+            Precond::None => Preconditioner::None,
+            Precond::BlockJacobi => Preconditioner::BlockJacobi(block_size),
+            Precond::Chebyshev => Preconditioner::Chebyshev(degree),
+            Precond::Amg => {
+                let vectors = near_null.as_deref().map(|path| read_columns(path, rows)).transpose()?;
+                vectors.iter().fold(Multigrid::new().strength(strength), Multigrid::near_null).into()
+            }
+        })
+    }
+
     fn solve<T: Value>(&self, matrix: &CsrMatrix<T>) -> Result<Outcome> {
         self.progress.stage("solving");
         let (device, path) = (self.common.device()?, &self.arguments.matrix);
-        let system = System::new(matrix).preconditioner(match self.arguments.precond {
-            Precond::Jacobi => Preconditioner::Jacobi,
-            Precond::None => Preconditioner::None,
-        });
-        let mut solver =
-            Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?.pin(Shape::vector())?;
+        let system = System::new(matrix).preconditioner(self.preconditioner(matrix.rows())?);
+        let resident = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?;
+        let mut solver = resident.pin(Shape::vector())?;
         let b = self.rhs.as_ref().map_or_else(|| Ok(vec![T::one(); matrix.rows()]), Vector::narrow)?;
         let b = DeviceArray::from_host(&device, &b)?;
         let guess = self.guess.as_ref().map(Vector::narrow).transpose()?;
@@ -169,21 +216,22 @@ impl Job<'_> {
             ending = Some(match solver.run(&b, self.options(guess.as_ref())) {
                 Ok(report) => (report, None),
                 Err(error) => match error.failure() {
-                    Some(failure) => (failure.report(), Some(error)),
+                    Some(failure) => (failure.report().clone(), Some(error)),
                     None => return Err(error),
                 },
             });
             Ok(())
         })?;
         let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
-        if let Some((row, column)) = error.as_ref().and_then(|_| matrix.find_asymmetry(SYMMETRY_TOLERANCE)) {
-            let (row, column, kind) = (row + 1, column + 1, if T::IS_COMPLEX { "Hermitian" } else { "symmetric" });
-            log::warn!(
-                "{}: the matrix is not {kind}: entry ({row}, {column}) does not mirror ({column}, {row})",
-                path.display()
-            );
+        let mut outcome = Outcome::new(device.name(), solver.plan(), time);
+        if let levels @ [(_, entries), ..] = resident.levels() {
+            let complexity = levels.iter().map(|level| level.1).sum::<usize>() as f64 / (*entries).max(1) as f64;
+            outcome = outcome.fact("levels", levels.len()).fact("operator_complexity", complexity);
         }
-        Ok(Outcome::new(device.name(), solver.plan(), time)
+        if self.arguments.history {
+            outcome = outcome.fact("history", report.history);
+        }
+        Ok(outcome
             .fact("status", report.status.to_string())
             .fact("iterations", report.iterations)
             .fact("residual", report.residual)

@@ -1,0 +1,132 @@
+// What a product multiplies, and what becomes of each row's sum. Vectors lie one after the other, and a work-item takes
+// VECTORS of them, so that it reads the matrix once for all. Defines: ROLE, VECTORS.
+
+#define PLAIN 0
+#define DIRECTION 1
+#define SMOOTHING 2
+
+typedef struct {
+    uint rows;
+    uint columns;
+    uint vectors;
+    uint longest_row;  // longer ones are left to teams
+    uint teams;
+    uint slots;
+} Sizes;
+
+#define FIRST_VECTOR (VECTORS == 1 ? 0 : (uint)get_group_id(1) * VECTORS)
+#define FOR_VECTORS(job, v) UNROLL for (int v = 0; v < VECTORS; v++) if (VECTORS == 1 || (job)->active >> v & 1)
+
+// A loop with barriers stays rolled, since POCL takes minutes to compile many. Then values in registers are reached by
+// comparing, not by an index.
+#define FOR_VECTORS_IN_TURN(v) _Pragma("unroll 1") for (uint v = 0; v < VECTORS; v++)
+#define AT_VECTOR(v, statement) UNROLL for (uint at = 0; at < VECTORS; at++) if (at == v) statement
+
+#if ROLE == PLAIN
+// y = A x, and shares of Re(x* . y). `shares` and `scalars` may be null.
+#define ROLE_PARAMETERS global real2 *restrict shares, global const Scalars *restrict scalars
+#define ROLE_FIELDS
+#define OPEN(job) \
+    UNROLL for (uint v = 0; v < VECTORS; v++) { \
+        if (FIRST_VECTOR + v < sizes.vectors && !(scalars && scalars[FIRST_VECTOR + v].stop)) job.active |= 1 << v; \
+    } \
+    job.shares = shares
+
+#elif ROLE == DIRECTION
+// The end of one iteration and the start of the next, which saves a launch and a pass over p: the solution moves along
+// the old direction, next = x + beta old is formed wherever it is read, and y = A next. Here x is the solver's z.
+#define ROLE_PARAMETERS                                                                                  \
+    global real2 *restrict shares, global number *restrict next, global const number *restrict old,     \
+        global number *restrict solution, global const real2 *restrict residual_shares, uint share_count, \
+        global Scalars *restrict current, global const Scalars *restrict halfway
+#define ROLE_FIELDS                \
+    global number *next, *solution; \
+    global const number* old;      \
+    real beta[VECTORS], step[VECTORS];
+#define OPEN(job) \
+    FOR_VECTORS_IN_TURN(v) { \
+        uint vector = min(FIRST_VECTOR + v, sizes.vectors - 1); \
+        real2 sums = sum_shares(residual_shares + vector * share_count, share_count, scratch); \
+        Scalars scalars = halfway[vector]; \
+        bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop; \
+        real beta = runs ? conclude(&scalars, sums, 0) : 0; \
+        job.active |= (uint)runs << v; \
+        AT_VECTOR(v, (job.beta[at] = beta, job.step[at] = scalars.alpha / scalars.scale)); \
+        if (exists && get_global_id(0) == 0) current[vector] = scalars; \
+    } \
+    job.shares = shares, job.next = next + job.first_row, job.old = old + job.first_row, job.solution = solution + job.first_row
+
+#else
+// y = own x + old y + step weights (b - A x), where b and the weights may be null for 0 and 1.
+typedef struct {
+    real own, old, step;
+} Mix;
+// The solver's scalars may have another precision, so their `stop` is found by its place.
+typedef struct {
+    uint value;
+} Word;
+#define ROLE_PARAMETERS                                                                                       \
+    global const number *restrict b, global const real *restrict weights, Mix mix, global const Word *restrict scalars, \
+        uint stop_word
+#define ROLE_FIELDS             \
+    global const number* b;     \
+    global const real* weights; \
+    Mix mix;
+#define OPEN(job) job.active = !scalars[stop_word].value, job.b = b, job.weights = weights, job.mix = mix
+#endif
+
+typedef struct {
+    global number* y;
+    global const number* x;
+    size_t first_row;
+    uint rows, columns;
+    uint active;  // a bit for each vector
+    global real2* shares;
+    real share[VECTORS];
+    ROLE_FIELDS
+} Job;
+
+#define OPEN_JOB(job)                                                                                            \
+    Job job = {y + (size_t)FIRST_VECTOR * sizes.rows, x + (size_t)FIRST_VECTOR * sizes.columns,                  \
+               (size_t)FIRST_VECTOR * sizes.rows, sizes.rows, sizes.columns};                                    \
+    OPEN(job)
+
+INLINE number factor_at(const Job* job, int v, uint column) {
+    size_t place = (size_t)v * job->columns + column;
+#if ROLE == DIRECTION
+    return job->x[place] + job->beta[v] * job->old[place];
+#else
+    return job->x[place];
+#endif
+}
+
+INLINE void finish_row(Job* job, int v, uint row, number sum) {
+    size_t place = (size_t)v * job->rows + row;
+#if ROLE == SMOOTHING
+    sum = job->mix.step * (job->weights ? job->weights[row] : 1) * ((job->b ? job->b[row] : (number)0) - sum);
+    if (job->mix.own != 0) sum += job->mix.own * job->x[row];
+    if (job->mix.old != 0) sum += job->mix.old * job->y[row];
+#else
+    if (ROLE == DIRECTION || job->shares) {
+        number own = factor_at(job, v, row);
+        job->share[v] += real_dot(own, sum);
+#if ROLE == DIRECTION
+        job->solution[place] += job->step[v] * job->old[place];
+        job->next[place] = own;
+#endif
+    }
+#endif
+    job->y[place] = sum;
+}
+
+INLINE void close_job(Job* job, local real2* scratch) {
+    if (ROLE == SMOOTHING) return;
+    FOR_VECTORS_IN_TURN(v) {
+        real2 share = 0;
+        AT_VECTOR(v, share.s0 = job->share[at]);
+        share = group_reduce(share, scratch, false);
+        if (get_local_id(0) == 0 && job->shares && job->active >> v & 1) {
+            job->shares[(FIRST_VECTOR + v) * get_num_groups(0) + get_group_id(0)] = share;
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A preconditioner's matrices on the device, in single precision where that is safe.
+
+use std::sync::Arc;
+
+use super::device_matrix::DeviceMatrix;
+use super::setup::{Aggregates, SetUp, map_entries};
+use super::system::Diagonal;
+use super::{CsrMatrix, Value};
+use crate::{Device, DeviceArray, Real, Result};
+
+/// Single precision moves the scaled matrix's eigenvalues by up to 1e-7, so the least must be well above that.
+const LEAST_IN_SINGLE: f64 = 3e-6;
+/// And a residual over the root of the diagonal must stay in its range.
+const WIDEST_DIAGONAL_IN_SINGLE: f64 = 1e24;
+
+/// In the order of use on the way down: each level's matrix, restriction and prolongation, then the inverse.
+pub(super) struct Matrices<U: Value> {
+    pub(super) matrices: Vec<DeviceMatrix<U>>,
+    /// Each level's smoother.
+    pub(super) weights: Vec<DeviceArray<U::Real>>,
+}
+
+pub(super) enum Precision<T: Value> {
+    Full(Matrices<T>),
+    Single(Matrices<T::Single>),
+}
+
+pub(super) struct Hierarchy<T: Value> {
+    pub(super) precision: Precision<T>,
+    pub(super) scaling: DeviceArray<T::Real>,
+    pub(super) smoothing_steps: usize,
+    pub(super) aggregates: Arc<Vec<Aggregates>>,
+    pub(super) sizes: Vec<(usize, usize)>,
+}
+
+fn rounded<R: Real>(values: &[f64]) -> Vec<R> {
+    values.iter().map(|&value| R::from_f64(value)).collect()
+}
+
+fn matrices_of<D: Value, U: Value>(set_up: &SetUp<D>) -> impl Iterator<Item = CsrMatrix<U>> {
+    let of_levels =
+        set_up.levels.iter().flat_map(|level| [&level.matrix].into_iter().chain(level.transfers.iter().flatten()));
+    of_levels
+        .chain(&set_up.inverse)
+        .map(|matrix| map_entries(matrix, |_, _, value| U::from_complex(value.to_complex())))
+}
+
+impl<U: Value> Matrices<U> {
+    fn new<D: Value>(device: &Device, set_up: &SetUp<D>) -> Result<Self> {
+        Ok(Self {
+            matrices: matrices_of(set_up).map(|matrix| DeviceMatrix::new(device, &matrix)).collect::<Result<_>>()?,
+            weights: set_up
+                .levels
+                .iter()
+                .map(|level| DeviceArray::from_host(device, &rounded(&level.weights)))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    fn overwrite<D: Value>(&mut self, set_up: &SetUp<D>) -> Result<()> {
+        self.matrices.iter_mut().zip(matrices_of(set_up)).try_for_each(|(own, new)| own.overwrite(&new))?;
+        self.weights.iter_mut().zip(&set_up.levels).try_for_each(|(own, level)| own.assign(&rounded(&level.weights)))
+    }
+
+    fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            matrices: self.matrices.iter().map(DeviceMatrix::try_clone).collect::<Result<_>>()?,
+            weights: self.weights.iter().map(DeviceArray::try_clone).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl<T: Value> Hierarchy<T> {
+    pub(super) fn new(device: &Device, set_up: SetUp<T::Double>, diagonal: Diagonal) -> Result<Self> {
+        let is_single = set_up.least >= LEAST_IN_SINGLE && diagonal.spread <= WIDEST_DIAGONAL_IN_SINGLE;
+        log::info!("preconditioner: levels {:?}, least eigenvalue about {:.1e}", set_up.sizes, set_up.least);
+        Ok(Self {
+            precision: match is_single {
+                true => Precision::Single(Matrices::new(device, &set_up)?),
+                false => Precision::Full(Matrices::new(device, &set_up)?),
+            },
+            scaling: DeviceArray::from_host(device, &rounded(&set_up.scaling))?,
+            smoothing_steps: set_up.smoothing_steps,
+            aggregates: set_up.aggregates,
+            sizes: set_up.sizes,
+        })
+    }
+
+    pub(super) fn overwrite(&mut self, set_up: SetUp<T::Double>) -> Result<()> {
+        match &mut self.precision {
+            Precision::Full(matrices) => matrices.overwrite(&set_up),
+            Precision::Single(matrices) => matrices.overwrite(&set_up),
+        }?;
+        self.smoothing_steps = set_up.smoothing_steps;
+        self.scaling.assign(&rounded(&set_up.scaling))
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            precision: match &self.precision {
+                Precision::Full(matrices) => Precision::Full(matrices.try_clone()?),
+                Precision::Single(matrices) => Precision::Single(matrices.try_clone()?),
+            },
+            scaling: self.scaling.try_clone()?,
+            smoothing_steps: self.smoothing_steps,
+            aggregates: self.aggregates.clone(),
+            sizes: self.sizes.clone(),
+        })
+    }
+}

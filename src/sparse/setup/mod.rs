@@ -1,0 +1,208 @@
+//! Builds block Jacobi, Chebyshev and multigrid on the host, in double precision.
+//!
+//! All three work on the matrix scaled to a unit diagonal, and have one form: levels that smooth, and below them an
+//! explicit inverse. Block Jacobi has only the inverse, and Chebyshev only one level.
+
+mod aggregates;
+mod algebra;
+mod spectrum;
+
+use std::sync::Arc;
+
+use ndarray::NdFloat;
+use rayon::prelude::*;
+
+pub(super) use aggregates::Aggregates;
+pub(super) use algebra::map_entries;
+
+use super::{CsrMatrix, Multigrid, Preconditioner, Value};
+use crate::Result;
+use algebra::{adjoint, by_rows, converted, invert, product, product_cost, row_times, scaled};
+
+/// A level this small is inverted.
+const COARSEST: usize = 200;
+/// Jacobi sweeps that bend the near-null vectors to the boundaries.
+const IMPROVING_SWEEPS: usize = 8;
+/// Smoothing the prolongation is given up where hubs in a graph would make the coarse matrix dense: past this many
+/// multiplications for each entry and near-null vector, unless there are few in all.
+const MOST_FILL: usize = 16;
+const FEW_MULTIPLICATIONS: usize = 1 << 25;
+
+pub(super) struct Level<T> {
+    pub(super) matrix: CsrMatrix<T>,
+    /// The inverse diagonal over the largest eigenvalue.
+    pub(super) weights: Vec<f64>,
+    /// To the next level and back.
+    pub(super) transfers: Option<[CsrMatrix<T>; 2]>,
+}
+
+pub(super) struct SetUp<T> {
+    /// One over the root of the diagonal.
+    pub(super) scaling: Vec<f64>,
+    pub(super) levels: Vec<Level<T>>,
+    pub(super) inverse: Option<CsrMatrix<T>>,
+    pub(super) smoothing_steps: usize,
+    pub(super) aggregates: Arc<Vec<Aggregates>>,
+    /// The rows and entries of multigrid's matrices.
+    pub(super) sizes: Vec<(usize, usize)>,
+    /// About the least eigenvalue that is inverted; 0 if single precision is forbidden.
+    pub(super) least: f64,
+    /// Below this, a diagonal entry is the rounding of a zero.
+    negligible: f64,
+}
+
+fn epsilon<R: NdFloat + Into<f64>>() -> f64 {
+    R::epsilon().into()
+}
+
+impl<D: Value> SetUp<D> {
+    /// `None` for a preconditioner that needs none. With `kept` aggregates, all patterns come out as they did before.
+    pub(super) fn new<T: Value<Double = D>>(
+        matrix: &CsrMatrix<T>,
+        diagonal: &[f64],
+        preconditioner: &Preconditioner<T>,
+        kept: Option<&Arc<Vec<Aggregates>>>,
+    ) -> Result<Option<Self>> {
+        if matches!(preconditioner, Preconditioner::None | Preconditioner::Jacobi | Preconditioner::Custom(_)) {
+            return Ok(None);
+        }
+        let scaling: Vec<f64> = diagonal.iter().map(|entry| entry.sqrt().recip()).collect();
+        let matrix =
+            map_entries(matrix, |row, column, value| scaled(converted::<T, D>(value), scaling[row] * scaling[column]));
+        let mut set_up = Self {
+            scaling,
+            levels: Vec::new(),
+            inverse: None,
+            smoothing_steps: 0,
+            aggregates: Arc::default(),
+            sizes: Vec::new(),
+            least: f64::INFINITY,
+            negligible: 30.0 * epsilon::<T::Real>(),
+        };
+        match preconditioner {
+            Preconditioner::BlockJacobi(size) => set_up.invert_blocks(&matrix, *size)?,
+            Preconditioner::Chebyshev(steps) => {
+                let weights = set_up.weights(&matrix).1;
+                (set_up.levels, set_up.smoothing_steps) = (vec![Level { matrix, weights, transfers: None }], *steps);
+            }
+            Preconditioner::Multigrid(settings) => set_up.coarsen(matrix, settings, kept)?,
+            _ => {}
+        }
+        Ok(Some(set_up))
+    }
+
+    /// The inverse diagonal, and a smoother's weights.
+    fn weights(&mut self, matrix: &CsrMatrix<D>) -> (Vec<f64>, Vec<f64>) {
+        let diagonal: Vec<f64> =
+            (0..matrix.rows()).into_par_iter().map(|row| matrix.get(row, row).to_complex().re).collect();
+        self.least = diagonal.iter().copied().filter(|&entry| entry != 0.0).fold(self.least, f64::min);
+        let inverse: Vec<f64> =
+            diagonal.iter().map(|&entry| if entry > self.negligible { entry.recip() } else { 1.0 }).collect();
+        let largest = spectrum::largest_eigenvalue(matrix, &inverse);
+        let weights = inverse.iter().map(|entry| entry / largest).collect();
+        (inverse, weights)
+    }
+
+    fn invert_blocks(&mut self, matrix: &CsrMatrix<D>, size: usize) -> Result<()> {
+        let rows = matrix.rows();
+        let block = |first: usize| {
+            let size = size.min(rows - first);
+            let mut dense: Vec<D> = (0..size * size).map(|k| matrix.get(first + k / size, first + k % size)).collect();
+            (invert(&mut dense, size, self.negligible), dense)
+        };
+        let (pivots, blocks): (Vec<f64>, Vec<_>) = (0..rows).into_par_iter().step_by(size).map(block).unzip();
+        self.least = pivots.into_iter().fold(self.least, f64::min);
+        self.inverse = Some(by_rows(rows, rows, |row, sums| {
+            let (first, block) = (row / size * size, &blocks[row / size]);
+            let own = size.min(rows - first);
+            (first..).zip(&block[(row - first) * own..][..own]).for_each(|(column, &value)| sums.add(column, value));
+        })?);
+        Ok(())
+    }
+
+    fn coarsen<T: Value>(
+        &mut self,
+        mut matrix: CsrMatrix<D>,
+        settings: &Multigrid<T>,
+        kept: Option<&Arc<Vec<Aggregates>>>,
+    ) -> Result<()> {
+        let (rows, given) = (matrix.rows(), settings.near_null.as_deref());
+        let vectors = given.map_or(1, |given| given.ncols());
+        let entry = |k: usize| {
+            scaled(
+                given.map_or(D::one(), |given| converted(given[(k / vectors, k % vectors)])),
+                self.scaling[k / vectors].recip(),
+            )
+        };
+        let mut near_null: Vec<D> = (0..rows * vectors).map(entry).collect();
+        // Without vectors for each unknown at a node, one constant over all of them is no better than over some.
+        let node_size = if vectors > 1 { matrix.pattern.block_size() } else { 1 };
+        let (mut nodes, mut made): (Vec<_>, _) = ((0..rows).step_by(node_size).chain([rows]).collect(), Vec::new());
+
+        loop {
+            self.sizes.push((matrix.rows(), matrix.values.len()));
+            if matrix.rows() <= COARSEST {
+                self.invert_blocks(&matrix, COARSEST)?;
+                break;
+            }
+            let (depth, (inverse, weights)) = (self.levels.len(), self.weights(&matrix));
+            if kept.is_none() {
+                // Coarse couplings are spread over more neighbours.
+                let strength = settings.strength * 0.5f64.powi(depth as i32);
+                made.push(Aggregates::new(&matrix, &inverse, &nodes, strength, vectors));
+            }
+            let aggregates = &kept.map_or(&made, |kept| kept)[depth];
+            if aggregates.coarse_rows() == 0 || 5 * aggregates.coarse_rows() > 4 * matrix.rows() {
+                self.levels.push(Level { matrix, weights, transfers: None });
+                break;
+            }
+            if depth == 0 {
+                near_null = (0..IMPROVING_SWEEPS).fold(near_null, |old, _| relaxed(&matrix, &weights, &old, vectors));
+            }
+            let tentative;
+            (tentative, near_null) = aggregates.fit(&near_null, vectors)?;
+            nodes.clone_from(&aggregates.coarse_nodes);
+            let (transfers, coarse) = galerkin(&matrix, &weights, tentative, vectors)?;
+            self.levels.push(Level {
+                matrix: std::mem::replace(&mut matrix, coarse),
+                weights,
+                transfers: Some(transfers),
+            });
+        }
+        (self.aggregates, self.smoothing_steps) = (kept.cloned().unwrap_or(Arc::new(made)), settings.smoothing_steps);
+        if !settings.allows_single {
+            self.least = 0.0;
+        }
+        Ok(())
+    }
+}
+
+/// One damped Jacobi sweep on A x = 0 for each vector.
+fn relaxed<D: Value>(matrix: &CsrMatrix<D>, weights: &[f64], old: &[D], vectors: usize) -> Vec<D> {
+    let entry = |k: usize| {
+        let (row, vector) = (k / vectors, k % vectors);
+        old[k] - scaled(row_times(matrix, row, |column| old[column * vectors + vector]), 4.0 / 3.0 * weights[row])
+    };
+    (0..old.len()).into_par_iter().with_min_len(algebra::PIECE).map(entry).collect()
+}
+
+/// The restriction R and the prolongation P, which is the tentative one after such a sweep, and R A P.
+fn galerkin<D: Value>(
+    matrix: &CsrMatrix<D>,
+    weights: &[f64],
+    tentative: CsrMatrix<D>,
+    vectors: usize,
+) -> Result<([CsrMatrix<D>; 2], CsrMatrix<D>)> {
+    let smoothed = by_rows(matrix.rows(), tentative.columns(), |row, sums| {
+        sums.add_row(D::one(), &tentative, row);
+        matrix
+            .row(row)
+            .for_each(|(column, value)| sums.add_row(scaled(value, -4.0 / 3.0 * weights[row]), &tentative, column));
+    })?;
+    let is_sparse =
+        product_cost(matrix, &smoothed) <= (MOST_FILL * vectors * matrix.values.len()).max(FEW_MULTIPLICATIONS);
+    let prolongation = if is_sparse { smoothed } else { tentative };
+    let (restriction, half) = rayon::join(|| adjoint(&prolongation), || product(matrix, &prolongation));
+    let coarse = product(&restriction, &half?)?;
+    Ok(([restriction, prolongation], coarse))
+}

@@ -1,0 +1,129 @@
+//! Where one right-hand side stands, and what its true residual decides.
+//!
+//! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
+//! the true residual, and if that is still too large, the iteration restarts from it.
+
+use super::scalars::{Scalars, Stop};
+use super::{Progress, Report, Status};
+use crate::Real;
+
+/// Restarts in a row that gain less than a tenth, after which the solve has stagnated.
+const FRUITLESS_RESTARTS: usize = 3;
+
+/// How a solve ended, and why.
+pub(super) type Outcome = (Status, &'static str);
+
+const CONVERGED: Outcome = (Status::Converged, "");
+const LIMIT_REACHED: Outcome = (Status::LimitReached, "the iteration limit was reached");
+pub(super) const STOPPED: Outcome = (Status::Stopped, "the progress callback stopped the solve");
+const STAGNATION: Outcome = (
+    Status::Stagnation,
+    "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
+);
+const NOT_FINITE: Outcome =
+    (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
+pub(super) const INDEFINITE_MATRIX: Outcome =
+    (Status::NotPositiveDefinite, "the matrix is not positive definite, which conjugate gradient needs");
+const INDEFINITE_PRECONDITIONER: Outcome =
+    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which conjugate gradient needs");
+
+#[derive(Default)]
+pub(super) struct Standing {
+    pub(super) b_norm: f64,
+    tolerance: f64,
+    limit: usize,
+    pub(super) iterations: usize,
+    /// Those before the last restart.
+    earlier_iterations: usize,
+    /// True just after a check, and otherwise the iteration's estimate.
+    residual: f64,
+    least_true_residual: Option<f64>,
+    pub(super) true_residuals: usize,
+    fruitless_restarts: usize,
+    history: Option<Vec<f64>>,
+    /// Why the kernels have stopped.
+    pub(super) stop: Option<Stop>,
+    pub(super) outcome: Option<Outcome>,
+}
+
+impl Standing {
+    pub(super) fn new(b_norm: f64, tolerance: f64, limit: usize, keeps_history: bool) -> Self {
+        Self { b_norm, tolerance, limit, history: keeps_history.then(Vec::new), ..Self::default() }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.outcome.is_none() && self.stop.is_none()
+    }
+
+    pub(super) fn iterations_left(&self) -> usize {
+        self.limit - self.iterations
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        let relative_residual = if self.b_norm == 0.0 { 0.0 } else { self.residual / self.b_norm };
+        Progress { iterations: self.iterations, residual: self.residual, relative_residual }
+    }
+
+    pub(super) fn report(&self) -> Option<Report> {
+        let (Progress { iterations, residual, relative_residual }, status) = (self.progress(), self.outcome?.0);
+        let (true_residuals, history) = (self.true_residuals, self.history.clone().unwrap_or_default());
+        Some(Report { status, iterations, residual, relative_residual, true_residuals, history })
+    }
+
+    fn set_residual(&mut self, residual: f64) {
+        self.residual = residual;
+        if let Some(history) = &mut self.history {
+            history.resize(self.iterations, f64::NAN);
+            history.push(residual);
+        }
+    }
+
+    /// Takes over what the kernels have done.
+    pub(super) fn follow<R: Real>(&mut self, scalars: &Scalars<R>) {
+        let iterations = self.earlier_iterations + scalars.iterations as usize;
+        if iterations > self.iterations {
+            self.iterations = iterations;
+            self.set_residual(scalars.residual());
+        }
+        self.stop = scalars.stop();
+    }
+
+    /// With the true residual in hand, ends the solve or returns the scalars for a restart. `reason` is one to end even
+    /// without success, and `balance` the norm that residuals are scaled to.
+    pub(super) fn judge<R: Real>(
+        &mut self,
+        residual: f64,
+        reason: Option<Outcome>,
+        balance: f64,
+    ) -> Option<Scalars<R>> {
+        self.set_residual(residual);
+        let least = self.least_true_residual;
+        self.fruitless_restarts =
+            if least.is_none_or(|least| residual < 0.9 * least) { 0 } else { self.fruitless_restarts + 1 };
+        self.least_true_residual = Some(least.map_or(residual, |least| least.min(residual)));
+        self.outcome = match self.stop.take() {
+            _ if !(residual.is_finite() && self.b_norm.is_finite()) => Some(NOT_FINITE),
+            _ if residual <= self.tolerance => Some(CONVERGED),
+            Some(Stop::IndefiniteMatrix) => Some(INDEFINITE_MATRIX),
+            Some(Stop::IndefinitePreconditioner) => Some(INDEFINITE_PRECONDITIONER),
+            Some(Stop::NotFinite) => Some(NOT_FINITE),
+            _ if reason.is_some() => reason,
+            _ if self.iterations_left() == 0 => Some(LIMIT_REACHED),
+            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS).then_some(STAGNATION),
+        };
+        if self.outcome.is_some() {
+            return None;
+        }
+
+        let largest_exponent = if R::BITS == 64 { 1000.0 } else { 120.0 };
+        let exponent = (balance.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        // Below epsilon times its start the iteration's residual means nothing. After a failed check, aim under the
+        // tolerance, and check again soon, since the limit of accuracy is near.
+        let target = match least {
+            None => self.tolerance.max(R::epsilon().into() * residual),
+            Some(_) => (self.tolerance / 2.0).max(1e-3 * residual),
+        };
+        self.earlier_iterations = self.iterations;
+        Some(Scalars::restart(exponent.exp2(), target, self.iterations_left()))
+    }
+}

@@ -1,0 +1,98 @@
+//! Several vectors at once.
+
+use clathra::ndarray::Array2;
+use clathra::num_complex::Complex32;
+use clathra::sparse::{
+    ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Product, Shape, Status, System, Value,
+};
+use clathra::{Base, Error};
+
+use crate::common::random::Random;
+use crate::common::{assert_refused, device};
+use crate::endings::laplacian;
+use crate::{epsilon, operator, random_entries, random_system, random_value, twin};
+
+fn random_rows<T: Value>(rows: usize, length: usize) -> Array2<T> {
+    let mut random = Random(3);
+    Array2::from_shape_simple_fn((rows, length), || random_value(&mut random))
+}
+
+#[test]
+fn a_product_takes_more_vectors_than_go_together() {
+    let matrix = CsrMatrix::<f64>::from_triplets(301, 450, random_entries(&mut Random(1), 301, 450)).unwrap();
+    let (resident, x) = (Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap(), random_rows(11, 450));
+    let expected: Vec<_> =
+        x.rows().into_iter().flat_map(|x| twin::multiply(&matrix, &twin::widen(&x.to_vec()))).collect();
+    for plan in resident.plans(Shape::vectors(11)).unwrap() {
+        let found = resident.pin_with(Shape::vectors(11), plan).unwrap().run_many(&x).unwrap().to_vec().unwrap();
+        assert!(twin::distance(&twin::widen(&found), &expected) < 1e-14, "{plan}");
+    }
+}
+
+/// The right-hand sides differ in scale and in the iterations that they need, and one is zero.
+fn assert_each_is_solved_as_alone<T: Value>(system: System<'_, T>, matrix: &CsrMatrix<T>, count: usize) {
+    let (size, rtol) = (matrix.rows(), 1000.0 * epsilon::<T>());
+    let mut b = random_rows::<T>(count, size);
+    b.row_mut(0).mapv_inplace(|value| value * T::from_complex(1e-20.into()));
+    b.row_mut(1).fill(T::zero());
+    let options = || Options::new().rtol(rtol).atol(1e-22).replace_residual_every(7);
+    let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
+    let alone: Vec<_> = b.rows().into_iter().map(|b| resident.run(b, options()).unwrap()).collect();
+    for plan in resident.plans(Shape::vectors(count)).unwrap() {
+        let mut solver = resident.pin_with(Shape::vectors(count), plan).unwrap();
+        let reports = solver.run_many(&b, options()).unwrap();
+        let x = solver.solution().to_vec().unwrap();
+        for (number, (report, alone)) in reports.iter().zip(&alone).enumerate() {
+            let own = &x[number * size..][..size];
+            assert!(
+                report.iterations.abs_diff(alone.report.iterations) <= 1,
+                "{plan}: {report:?} for {:?}",
+                alone.report
+            );
+            match number {
+                0 => assert!(report.relative_residual > rtol && report.residual <= 1e-22, "{report:?}"),
+                1 => assert!(own.iter().all(|&value| value == T::zero())),
+                _ => assert!(
+                    twin::relative_residual(matrix, own, &b.row(number).to_vec()) <= 1.02 * rtol,
+                    "{plan}: {number}"
+                ),
+            }
+        }
+        let guess = Array2::from_shape_vec((count, size), x).unwrap();
+        let again = solver.run_many(&b, Options::new().rtol(rtol).atol(1e-22).initial_guess(&guess)).unwrap();
+        assert!(again.iter().all(|report| report.iterations == 0));
+    }
+}
+
+#[test]
+fn each_right_hand_side_is_solved_as_it_would_be_alone() {
+    let (real, complex) =
+        (random_system::<f64>(&mut Random(2), 333).0, random_system::<Complex32>(&mut Random(2), 77).0);
+    assert_each_is_solved_as_alone(System::new(&real), &real, 11);
+    assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8);
+    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3);
+    let identity = CsrMatrix::from_triplets(333, 333, (0..333).map(|i| (i, i, 1.0 / real.get(i, i)))).unwrap();
+    let free =
+        System::matrix_free(333, operator(&real).0).preconditioner(Preconditioner::Custom(operator(&identity).0));
+    assert_each_is_solved_as_alone(free, &real, 3);
+}
+
+#[test]
+fn small_failures_leave_the_other_right_hand_sides_solved() {
+    let (matrix, mut b) = (laplacian(9, 3.0), random_rows::<f64>(3, 9));
+    b[(1, 4)] = f64::NAN;
+    let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
+    for plan in resident.plans(Shape::vectors(3)).unwrap() {
+        let mut solver = resident.pin_with(Shape::vectors(3), plan).unwrap();
+        let Err(Error::Breakdown(failure)) = solver.run_many(&b, Options::new().rtol(0.01)) else { panic!("{plan}") };
+        let statuses: Vec<_> = failure.reports().iter().map(|report| report.status).collect();
+        assert_eq!(statuses, [Status::Converged, Status::NotFinite, Status::Converged]);
+        assert!(failure.to_string().starts_with("right-hand side 1: "));
+        assert!(
+            twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap()[18..], &b.row(2).to_vec()) <= 0.01
+        );
+        assert_refused(solver.run(b.row(0), Options::new()), &["[3, 9]", "[9]"]);
+    }
+    let none = resident.pin(Shape::vectors(0)).unwrap().run_many(&random_rows::<f64>(0, 9), Options::new());
+    assert_eq!(none.unwrap(), []);
+}
