@@ -77,15 +77,16 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         &bench.device,
         &Array2::from_shape_simple_fn((TOGETHER, rows), || random.uniform(0.5, 1.5)),
     )?;
-    let (mut solver, mut rounds) = (resident.pin(Shape::vectors(TOGETHER))?, 0);
+    let (mut solver, mut rounds, mut converged) = (resident.pin(Shape::vectors(TOGETHER))?, 0, false);
     let solve = || {
-        let result = solver.run_many(&many, Options::new().max_iterations(limit / 2));
+        let result = solver.run_many(&many, Options::new().max_iterations(limit));
+        converged = result.is_ok();
         let reports = result.or_else(|error| error.failure().map(|failure| failure.reports().to_vec()).ok_or(error))?;
         rounds = reports.iter().map(|report| report.iterations).min().unwrap_or(0);
         Ok(())
     };
     let seconds = bench.median(|| Ok(()), solve)? / rounds as f64;
-    ensure!(rounds == limit / 2, "{name}: several right-hand sides gave up after {rounds} iterations");
+    ensure!(rounds == limit || converged, "{name}: several right-hand sides gave up after {rounds} iterations");
     let floor =
         Floor { bytes: 8 * entries + 72 * TOGETHER * rows, flops: TOGETHER * (2 * entries + 13 * rows), bits: 64 };
     bench.report(
@@ -96,7 +97,7 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         json!({"peer": "one", "seconds": single}),
     );
     drop((solver, many));
-    if std::env::var("S_QUICK").is_ok() || !name.starts_with("Poisson") || rows < 1_000_000 {
+    if !name.starts_with("Poisson") || rows < 1_000_000 {
         return Ok(());
     }
 

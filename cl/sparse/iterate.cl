@@ -44,14 +44,14 @@ kernel void update_residual(global real* restrict r, global const real* restrict
 }
 
 // x += alpha p / scale unless x is null, then p = z + beta p, and the decision to stop. A restart forgets the old
-// direction. `gap_shares` is null unless the residual was just replaced.
+// direction.
 kernel void update_direction(global real* restrict p, global real* restrict x, global const real* restrict z,
                              uint length, global const real2* restrict shares, global const real2* restrict gap_shares,
                              global Scalars* restrict current, global const Scalars* restrict halfway,
                              local real2* scratch) {
     Scalars scalars = halfway[OWN];
     real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
-    real gap = sum_shares((gap_shares ? gap_shares : shares) + FIRST_SHARE, gap_shares ? get_num_groups(0) : 0, scratch).s0;
+    real gap = sum_gaps(gap_shares, FIRST_SHARE, get_num_groups(0), scratch);
     bool had_stopped = scalars.stop, restarts = scalars.restarts, moves = x != 0;
     real beta = had_stopped ? 0 : conclude(&scalars, sums, gap), step = scalars.alpha / scalars.scale;
     if (get_global_id(0) == 0) current[OWN] = scalars;

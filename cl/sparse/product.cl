@@ -14,7 +14,7 @@ typedef struct {
 
 INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_rows, local real2* scratch,
                                global const uint* offsets, global const uint* columns, global const number* values) {
-    uint item = get_local_id(0), member = item & (teams.size - 1), team = item / teams.size;
+    uint item = get_local_id(0), member = item / ABREAST & (teams.size - 1), team = item / ABREAST / teams.size;
     uint row = long_rows[teams.first + min(team, teams.count - 1)], end = team < teams.count ? offsets[row + 1] : 0;
     number sum[VECTORS] = {0};
     for (uint first = offsets[row] + member; first < end; first += 4 * teams.size) {
@@ -22,9 +22,9 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
         number value[4];
         UNROLL for (uint i = 0; i < 4; i++) {
             uint k = min(first + i * teams.size, end - 1);
-            column[i] = columns[k], value[i] = values[k];
+            column[i] = read_index_once(columns + k), value[i] = read_once(values + k);
         }
-        FOR_VECTORS(job, v) {
+        UNROLL for (int v = 0; v < VECTORS; v++) {
             UNROLL for (uint i = 0; i < 4; i++) {
                 number factor = factor_at(job, v, column[i]);
                 sum[v] += first + i * teams.size < end ? times(value[i], factor) : (number)0;
@@ -35,48 +35,54 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
         AT_VECTOR(v, scratch[item] = (real2)(sum[at]));
         barrier(CLK_LOCAL_MEM_FENCE);
         // Up to 16 members add up the rest, and then the first adds up those.
-        for (uint i = 16; member < 16 && i < teams.size; i += 16) scratch[item] += scratch[item + i];
+        for (uint i = 16; member < 16 && i < teams.size; i += 16) scratch[item] += scratch[item + i * ABREAST];
         barrier(CLK_LOCAL_MEM_FENCE);
         number total = 0;
-        for (uint i = 0; member == 0 && i < min(teams.size, 16u); i++) total += from_pair(scratch[item + i]);
+        for (uint i = 0; member == 0 && i < min(teams.size, 16u); i++) {
+            total += from_pair(scratch[item + i * ABREAST]);
+        }
         AT_VECTOR(v, sum[at] = total);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    if (member == 0 && team < teams.count) FOR_VECTORS(job, v) finish_row(job, v, row, sum[v]);
+    if (member == 0 && team < teams.count) {
+        FOR_VECTORS(job, v) finish_row(job, v, row, own_factor(job, v, row), sum[v]);
+    }
 }
 
 #if IS_SLICED
-#define LOAD_BLOCKS(kind)                                                                                   \
-    UNROLL for (uint i = 0; i < BATCH; i++) {                                                               \
-        block[i] = NO_ENTRY;                                                                                \
-        if (first + i < steps) block[i] = block_at(indices, slice, kind, first + i, lane, row);             \
+#define LOAD_BLOCKS(kind)                                                                       \
+    UNROLL for (uint i = 0; i < BATCH; i++) {                                                   \
+        block[i] = NO_ENTRY;                                                                    \
+        if (first + i < steps) block[i] = block_at(indices, slice, kind, first + i, lane, row); \
     }
 
-INLINE void multiply_slot(Job* job, uint slot, global const number* slice_values, global const Slice* slices,
-                          global const uint* indices, global const uint* order) {
-    Slice slice = slices[slot / SLICE];
-    uint row = order ? order[slot] : slot, lane = slot % SLICE, steps = slice.steps_and_kind / 4;
+INLINE void multiply_slot(Job* job, Slice slice, uint lane, uint row, global const number* slice_values,
+                          global const uint* indices) {
+    uint steps = slice.steps_and_kind / 256;
     slice_values += slice.first_step * BLOCK * SLICE + lane;
-    number sum[VECTORS] = {0};
+    // Loaded first and together, these bring the vectors into the cache for the neighbouring rows too.
+    number own[VECTORS], sum[VECTORS] = {0};
+    UNROLL for (int v = 0; v < VECTORS; v++) own[v] = own_factor(job, v, row);
     for (uint first = 0; first < steps; first += BATCH, slice_values += BATCH * BLOCK * SLICE) {
         uint block[BATCH];
         number value[BATCH * BLOCK];
         UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
             value[i] = 0;
-            if (first + i / BLOCK < steps) value[i] = slice_values[i * SLICE];
+            if (first + i / BLOCK < steps) value[i] = read_once(slice_values + i * SLICE);
         }
-        if (slice.steps_and_kind % 4 == DIAGONALS) {
+        if (slice.steps_and_kind % 256 == DIAGONALS) {
             LOAD_BLOCKS(DIAGONALS)
-        } else if (slice.steps_and_kind % 4 == SHORT) {
+        } else if (slice.steps_and_kind % 256 == SHORT) {
             LOAD_BLOCKS(SHORT)
         } else {
             LOAD_BLOCKS(WIDE)
         }
-        FOR_VECTORS(job, v) {
+        UNROLL for (int v = 0; v < VECTORS; v++) {
             // Padding reads the first column, which keeps branches from between the loads, but must not take its NaN.
             number factor[BATCH * BLOCK];
             UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
-                factor[i] = factor_at(job, v, (block[i / BLOCK] == NO_ENTRY ? 0 : block[i / BLOCK] * BLOCK) + i % BLOCK);
+                uint first_column = block[i / BLOCK] == NO_ENTRY ? 0 : block[i / BLOCK] * BLOCK;
+                factor[i] = factor_at(job, v, first_column + i % BLOCK);
             }
             UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
                 number taken = block[i / BLOCK] == NO_ENTRY ? (number)0 : factor[i];
@@ -84,7 +90,36 @@ INLINE void multiply_slot(Job* job, uint slot, global const number* slice_values
             }
         }
     }
-    FOR_VECTORS(job, v) finish_row(job, v, row, sum[v]);
+    FOR_VECTORS(job, v) finish_row(job, v, row, own[v], sum[v]);
+}
+
+// Sorted slices fall in length within each window. A work-item moves on by this much in each round, which is near
+// 0.4 of any window, or else it would meet the longest every time.
+#define TURN (437 * SLICE)
+
+INLINE void multiply_slices(Job* job, uint slots, global const number* slice_values, global const Slice* slices,
+                            global const uint* indices, global const uint* order) {
+    uint items = get_global_size(0) / ABREAST, place = get_global_id(0) / ABREAST, turn = order ? TURN % items : 0;
+    for (uint first = 0; first + place < slots; first += items) {
+        uint slot = first + place;
+        multiply_slot(job, slices[slot / SLICE], slot % SLICE, order ? order[slot] : slot, slice_values, indices);
+        place += turn, place -= place < items ? 0 : items;
+    }
+}
+#elif IS_INTERLEAVED
+INLINE void multiply_rows(Job* job, size_t first_row, size_t end_row, uint longest, global const uint* offsets,
+                          global const uint* columns, global const number* values) {
+    for (size_t row = first_row; row < end_row; row++) {
+        size_t first = offsets[row], end = offsets[row + 1];
+        if (GROUP_SIZE > 1 && end - first > longest) continue;
+        Column sum = {{0}};
+#pragma unroll 1
+        for (size_t k = first; k < end; k++) {
+            Column factors = load_column(job->x, columns[k]);
+            UNROLL for (int i = 0; i < PACKS; i++) sum.pack[i] += times_pack(values[k], factors.pack[i]);
+        }
+        FOR_VECTORS(job, v) finish_row(job, v, row, own_factor(job, v, row), sum.of[v]);
+    }
 }
 #else
 // Each vector in turn, while the rows stay in the cache.
@@ -100,7 +135,7 @@ INLINE void multiply_rows(Job* job, size_t first_row, size_t end_row, uint longe
                 number factor = factor_at(job, v, columns[k]);
                 sum += times(values[k], factor);
             }
-            finish_row(job, v, row, sum);
+            finish_row(job, v, row, own_factor(job, v, row), sum);
         }
     }
 }
@@ -121,7 +156,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void multiply(
     }
 #endif
 #if IS_SLICED
-    FOR_SHARE_OF(slot, sizes.slots) multiply_slot(&job, slot, slice_values, slices, indices, order);
+    multiply_slices(&job, sizes.slots, slice_values, slices, indices, order);
 #else
     const uint together = GROUP_SIZE > 1 ? 1 : 64;
     FOR_SHARE_OF(block, (sizes.rows + together - 1) / together) {

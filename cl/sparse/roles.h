@@ -1,5 +1,5 @@
-// What a product multiplies, and what becomes of each row's sum. Vectors lie one after the other, and a work-item takes
-// VECTORS of them, so that it reads the matrix once for all. Defines: ROLE, VECTORS.
+// What a product multiplies, and what becomes of each row's sum. Only x may be interleaved, and only in the plain role.
+// Defines: ROLE.
 
 #define PLAIN 0
 #define DIRECTION 1
@@ -14,47 +14,43 @@ typedef struct {
     uint slots;
 } Sizes;
 
-#define FIRST_VECTOR (VECTORS == 1 ? 0 : (uint)get_group_id(1) * VECTORS)
-#define FOR_VECTORS(job, v) UNROLL for (int v = 0; v < VECTORS; v++) if (VECTORS == 1 || (job)->active >> v & 1)
-
-// A loop with barriers stays rolled, since POCL takes minutes to compile many. Then values in registers are reached by
-// comparing, not by an index.
-#define FOR_VECTORS_IN_TURN(v) _Pragma("unroll 1") for (uint v = 0; v < VECTORS; v++)
-#define AT_VECTOR(v, statement) UNROLL for (uint at = 0; at < VECTORS; at++) if (at == v) statement
+#define IS_ACTIVE(job, v) ((job)->active >> (SIDE * VECTORS + v) & 1)
+#define FOR_VECTORS(job, v) UNROLL for (int v = 0; v < VECTORS; v++) if (TOGETHER == 1 || IS_ACTIVE(job, v))
 
 #if ROLE == PLAIN
 // y = A x, and shares of Re(x* . y). `shares` and `scalars` may be null.
 #define ROLE_PARAMETERS global real2 *restrict shares, global const Scalars *restrict scalars
 #define ROLE_FIELDS
-#define OPEN(job) \
-    UNROLL for (uint v = 0; v < VECTORS; v++) { \
-        if (FIRST_VECTOR + v < sizes.vectors && !(scalars && scalars[FIRST_VECTOR + v].stop)) job.active |= 1 << v; \
-    } \
+#define OPEN(job)                                                                                                   \
+    UNROLL for (uint v = 0; v < TOGETHER; v++) {                                                                    \
+        if (FIRST_OF_SET + v < sizes.vectors && !(scalars && scalars[FIRST_OF_SET + v].stop)) job.active |= 1 << v; \
+    }                                                                                                               \
     job.shares = shares
 
 #elif ROLE == DIRECTION
 // The end of one iteration and the start of the next, which saves a launch and a pass over p: the solution moves along
 // the old direction, next = x + beta old is formed wherever it is read, and y = A next. Here x is the solver's z.
-#define ROLE_PARAMETERS                                                                                  \
-    global real2 *restrict shares, global number *restrict next, global const number *restrict old,     \
+#define ROLE_PARAMETERS                                                                                   \
+    global real2 *restrict shares, global number *restrict next, global const number *restrict old,       \
         global number *restrict solution, global const real2 *restrict residual_shares, uint share_count, \
         global Scalars *restrict current, global const Scalars *restrict halfway
-#define ROLE_FIELDS                \
+#define ROLE_FIELDS                 \
     global number *next, *solution; \
-    global const number* old;      \
+    global const number* old;       \
     real beta[VECTORS], step[VECTORS];
-#define OPEN(job) \
-    FOR_VECTORS_IN_TURN(v) { \
-        uint vector = min(FIRST_VECTOR + v, sizes.vectors - 1); \
+#define OPEN(job)                                                                              \
+    FOR_VECTORS_IN_TURN(v) {                                                                   \
+        uint vector = min(FIRST_VECTOR + v, sizes.vectors - 1);                                \
         real2 sums = sum_shares(residual_shares + vector * share_count, share_count, scratch); \
-        Scalars scalars = halfway[vector]; \
-        bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop; \
-        real beta = runs ? conclude(&scalars, sums, 0) : 0; \
-        job.active |= (uint)runs << v; \
-        AT_VECTOR(v, (job.beta[at] = beta, job.step[at] = scalars.alpha / scalars.scale)); \
-        if (exists && get_global_id(0) == 0) current[vector] = scalars; \
-    } \
-    job.shares = shares, job.next = next + job.first_row, job.old = old + job.first_row, job.solution = solution + job.first_row
+        Scalars scalars = halfway[vector];                                                     \
+        bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop;              \
+        real beta = runs ? conclude(&scalars, sums, 0) : 0;                                    \
+        job.active |= (uint)runs << v;                                                         \
+        AT_VECTOR(v, (job.beta[at] = beta, job.step[at] = scalars.alpha / scalars.scale));     \
+        if (exists && get_global_id(0) == 0) current[vector] = scalars;                        \
+    }                                                                                          \
+    job.shares = shares, job.next = next + job.first_row, job.old = old + job.first_row;       \
+    job.solution = solution + job.first_row
 
 #else
 // y = own x + old y + step weights (b - A x), where b and the weights may be null for 0 and 1.
@@ -65,9 +61,9 @@ typedef struct {
 typedef struct {
     uint value;
 } Word;
-#define ROLE_PARAMETERS                                                                                       \
-    global const number *restrict b, global const real *restrict weights, Mix mix, global const Word *restrict scalars, \
-        uint stop_word
+#define ROLE_PARAMETERS                                                            \
+    global const number *restrict b, global const real *restrict weights, Mix mix, \
+        global const Word *restrict scalars, uint stop_word
 #define ROLE_FIELDS             \
     global const number* b;     \
     global const real* weights; \
@@ -80,41 +76,58 @@ typedef struct {
     global const number* x;
     size_t first_row;
     uint rows, columns;
-    uint active;  // a bit for each vector
+    uint last;    // of the vectors that exist
+    uint active;  // a bit for each vector of the set
     global real2* shares;
     real share[VECTORS];
     ROLE_FIELDS
 } Job;
 
-#define OPEN_JOB(job)                                                                                            \
-    Job job = {y + (size_t)FIRST_VECTOR * sizes.rows, x + (size_t)FIRST_VECTOR * sizes.columns,                  \
-               (size_t)FIRST_VECTOR * sizes.rows, sizes.rows, sizes.columns};                                    \
+#define OPEN_JOB(job)                                                                                           \
+    Job job = {y + (size_t)FIRST_VECTOR * sizes.rows, x + FIRST_VALUE(sizes.columns),                           \
+               (size_t)FIRST_VECTOR * sizes.rows, sizes.rows, sizes.columns, sizes.vectors - 1 - FIRST_VECTOR}; \
     OPEN(job)
 
+#if IS_INTERLEAVED
+// The compiler keeps one load for all the vectors.
 INLINE number factor_at(const Job* job, int v, uint column) {
-    size_t place = (size_t)v * job->columns + column;
+    Column factors = load_column(job->x, column);
+    return factors.of[v];
+}
+#else
+// Vectors past the last repeat it, so that loads need no branch.
+INLINE number factor_at(const Job* job, int v, uint column) {
+    size_t place = (size_t)min((uint)v, job->last) * job->columns + column;
 #if ROLE == DIRECTION
     return job->x[place] + job->beta[v] * job->old[place];
 #else
     return job->x[place];
 #endif
 }
+#endif
 
-INLINE void finish_row(Job* job, int v, uint row, number sum) {
+// The factor at a row's own index, where the role needs it. Only then is the matrix known to be square.
+INLINE number own_factor(const Job* job, int v, uint row) {
+#if ROLE == SMOOTHING
+    bool is_needed = job->mix.own != 0;
+#else
+    bool is_needed = ROLE == DIRECTION || job->shares;
+#endif
+    return is_needed ? factor_at(job, v, row) : (number)0;
+}
+
+INLINE void finish_row(Job* job, int v, uint row, number own, number sum) {
     size_t place = (size_t)v * job->rows + row;
 #if ROLE == SMOOTHING
     sum = job->mix.step * (job->weights ? job->weights[row] : 1) * ((job->b ? job->b[row] : (number)0) - sum);
-    if (job->mix.own != 0) sum += job->mix.own * job->x[row];
+    sum += job->mix.own * own;
     if (job->mix.old != 0) sum += job->mix.old * job->y[row];
 #else
-    if (ROLE == DIRECTION || job->shares) {
-        number own = factor_at(job, v, row);
-        job->share[v] += real_dot(own, sum);
-#if ROLE == DIRECTION
-        job->solution[place] += job->step[v] * job->old[place];
-        job->next[place] = own;
+    job->share[v] += real_dot(own, sum);
 #endif
-    }
+#if ROLE == DIRECTION
+    job->solution[place] += job->step[v] * job->old[place];
+    job->next[place] = own;
 #endif
     job->y[place] = sum;
 }
@@ -125,7 +138,7 @@ INLINE void close_job(Job* job, local real2* scratch) {
         real2 share = 0;
         AT_VECTOR(v, share.s0 = job->share[at]);
         share = group_reduce(share, scratch, false);
-        if (get_local_id(0) == 0 && job->shares && job->active >> v & 1) {
+        if (get_local_id(0) < ABREAST && job->shares && IS_ACTIVE(job, v)) {
             job->shares[(FIRST_VECTOR + v) * get_num_groups(0) + get_group_id(0)] = share;
         }
     }

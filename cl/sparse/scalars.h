@@ -15,6 +15,11 @@ typedef struct {
     uint restarts;  // 1 until the first direction is made
 } Scalars;
 
+// `shares` is null unless the residual was just replaced.
+INLINE real sum_gaps(global const real2* shares, uint first, uint count, local real2* scratch) {
+    return sum_shares(shares ? shares + first : shares, shares ? count : 0, scratch).s0;
+}
+
 // Ends an iteration with its sums (r . z, r . r), decides whether to stop, and returns beta. `gap` is the squared
 // change of a residual that was just replaced.
 INLINE real conclude(Scalars* scalars, real2 sums, real gap) {

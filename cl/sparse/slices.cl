@@ -12,17 +12,43 @@ enum { DIAGONALS, SHORT, WIDE };
 
 typedef struct __attribute__((aligned(16))) {
     uint first_step;
-    uint steps_and_kind;  // 4 steps + kind
+    uint steps_and_kind;  // 256 steps + kind
     uint first_index;
     uint base;
 } Slice;
 
-#define SLICE_PARAMETERS global const Slice *restrict slices, global const uint *restrict indices, global const uint *restrict order
+#define SLICE_PARAMETERS \
+    global const Slice *restrict slices, global const uint *restrict indices, global const uint *restrict order
+
+// What is read once an iteration should leave the caches to the vectors. Defines: EVICTS_FIRST (NVIDIA only).
+INLINE number read_once(global const number* address) {
+#if EVICTS_FIRST && !COMPLEX && REAL_BITS == 64
+    number value;
+    asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"((ulong)address));
+    return value;
+#elif EVICTS_FIRST && !COMPLEX
+    number value;
+    asm("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"((ulong)address));
+    return value;
+#else
+    return *address;
+#endif
+}
+
+INLINE uint read_index_once(global const uint* address) {
+#if EVICTS_FIRST
+    uint index;
+    asm("ld.global.cs.u32 %0, [%1];" : "=r"(index) : "l"((ulong)address));
+    return index;
+#else
+    return *address;
+#endif
+}
 
 // The block of columns at one step, or NO_ENTRY.
 INLINE uint block_at(global const uint* indices, Slice slice, uint kind, uint step, uint lane, uint row) {
     indices += slice.first_index;
-    if (kind == WIDE) return indices[step * SLICE + lane];
+    if (kind == WIDE) return read_index_once(indices + step * SLICE + lane);
     if (kind == SHORT) {
         uint distance = ((global const ushort*)indices)[step * SLICE + lane];
         return distance == USHRT_MAX ? NO_ENTRY : slice.base + distance;
@@ -33,11 +59,11 @@ INLINE uint block_at(global const uint* indices, Slice slice, uint kind, uint st
 
 // Copies the CSR values into the slices.
 kernel void fill_slices(global number* restrict slice_values, CSR_PARAMETERS, SLICE_PARAMETERS, uint slots) {
-    FOR_SHARE_OF(slot, slots) {
+    FOR_SHARE_OF(slot, SIDE == 0 ? slots : 0) {
         Slice slice = slices[slot / SLICE];
         uint row = order ? order[slot] : slot, k = offsets[row], lane = slot % SLICE;
-        for (uint step = 0; step < slice.steps_and_kind / 4; step++) {
-            bool exists = block_at(indices, slice, slice.steps_and_kind % 4, step, lane, row) != NO_ENTRY;
+        for (uint step = 0; step < slice.steps_and_kind / 256; step++) {
+            bool exists = block_at(indices, slice, slice.steps_and_kind % 256, step, lane, row) != NO_ENTRY;
             for (uint e = 0; e < BLOCK; e++) {
                 slice_values[((slice.first_step + step) * BLOCK + e) * SLICE + lane] = exists ? values[k++] : (number)0;
             }

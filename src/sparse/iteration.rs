@@ -1,7 +1,7 @@
 //! Conjugate gradient's vectors and kernels. Nothing here decides when to stop.
 
 use super::cycle::Cycle;
-use super::multiplier::{Multiplier, Role, TrueResidual, scratch};
+use super::multiplier::{Multiplier, Role, TrueResidual, interleaving_kernel, scratch};
 use super::scalars::Scalars;
 use super::system::{Loaded, Map};
 use super::{Operator, Plan, Storage, Value};
@@ -12,6 +12,8 @@ use crate::{Device, DeviceArray, Result};
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
     Plain,
+    /// Only x moves, since the residual is yet to be replaced.
+    Unfinished,
     Replaced,
     Restart,
 }
@@ -24,6 +26,8 @@ struct Kernels {
     dot_products: Kernel,
     subtract_from: Kernel,
     measure_norm: Kernel,
+    /// Where p is interleaved, this stands in for both of the kernels that read it.
+    update_interleaved: Option<Kernel>,
 }
 
 /// For each right-hand side, every vector has `length` reals, the scalars one entry, and every array of shares a pair
@@ -40,6 +44,7 @@ pub struct Workspace<T: Value> {
     pub(super) x: DeviceArray<T>,
     /// With Jacobi it holds z.
     r: DeviceArray<T>,
+    /// Laid out as the product reads it.
     p: DeviceArray<T>,
     /// Where a fused product puts the new direction.
     next_p: Option<DeviceArray<T>>,
@@ -100,7 +105,7 @@ impl<T: Value> Workspace<T> {
             Map::Operator(_) => None,
         };
         ensure_supported!(
-            products.is_some() || plan.storage == Storage::MatrixFree && !plan.fused,
+            products.is_some() || plan.storage == Storage::MatrixFree && !plan.fused && !plan.interleaved,
             "plan `{plan}` needs a matrix"
         );
         // Narrow packs are loaded as aligned, which all vectors but the first are only if the width divides them.
@@ -109,7 +114,11 @@ impl<T: Value> Workspace<T> {
         let program =
             device.compile(&source::<T>(&Plan { width: if is_aligned { plan.width } else { 1 }, ..*plan }))?;
         // The right-hand sides then pass over the diagonal together, and all but one find it in the cache.
-        let groups = if vectors > 1 && plan.group_size > 1 { (2 * plan.groups / vectors).max(1) } else { plan.groups };
+        let groups = if vectors > 1 && plan.group_size > 1 {
+            (plan.groups * if plan.is_heavy::<T>() { 2 } else { 1 } / vectors).max(1)
+        } else {
+            plan.groups
+        };
 
         let kernel = |name| program.kernel(name, plan.group_size);
         let vector = || DeviceArray::zeros(device, vectors * system.size);
@@ -127,6 +136,7 @@ impl<T: Value> Workspace<T> {
                 dot_products: kernel("dot_products")?,
                 subtract_from: kernel("subtract_from")?,
                 measure_norm: kernel("measure_norm")?,
+                update_interleaved: interleaving_kernel::<T>(device, plan, "update_interleaved")?,
             },
             pq_shares: shares(if products.is_some() { plan.groups } else { groups })?,
             products,
@@ -134,7 +144,7 @@ impl<T: Value> Workspace<T> {
             b: vector()?,
             x: vector()?,
             r: vector()?,
-            p: vector()?,
+            p: DeviceArray::zeros(device, plan.stored_vectors(vectors) * system.size)?,
             next_p: plan.fused.then(vector).transpose()?,
             is_unsettled: false,
             q: vector()?,
@@ -219,10 +229,7 @@ impl<T: Value> Workspace<T> {
             self.is_unsettled = true;
             return if self.plan.fused { Ok(()) } else { self.settle() };
         }
-        // SAFETY: see `Workspace`.
-        unsafe {
-            self.kernels.update_solution.launch(self.grid, args![&mut self.x, &self.p, self.length, &self.halfway])
-        }?;
+        self.update_direction(Ending::Unfinished)?;
         self.recompute_residual(system)?;
         self.replace_residual(system)?;
         self.update_direction(Ending::Replaced)
@@ -298,19 +305,23 @@ impl<T: Value> Workspace<T> {
     }
 
     fn update_direction(&mut self, ending: Ending) -> Result<()> {
-        let arguments = args![
-            &mut self.p,
-            (ending == Ending::Plain).then_some(&mut self.x),
-            self.z.as_ref().unwrap_or(&self.r),
-            self.length,
-            &self.shares,
-            (ending == Ending::Replaced).then_some(&self.gap_shares),
-            &mut self.current,
-            &self.halfway,
-            scratch::<T>(&self.plan),
-        ];
-        // SAFETY: see `Workspace`.
-        unsafe { self.kernels.update_direction.launch(self.grid, arguments) }
+        let Self { kernels, p, shares, current, halfway, length, grid, .. } = self;
+        let x = matches!(ending, Ending::Plain | Ending::Unfinished).then_some(&mut self.x);
+        let z = (ending != Ending::Unfinished).then_some(self.z.as_ref().unwrap_or(&self.r));
+        let gaps = (ending == Ending::Replaced).then_some(&self.gap_shares);
+        // SAFETY: see `Workspace`; an interleaved p holds whole sets.
+        unsafe {
+            if let (Some(kernel), Some((multiplier, _))) = (&mut kernels.update_interleaved, &self.products) {
+                let [size, vectors, share_count] = [*length as usize / reals::<T>(1), grid.1, grid.0].map(|n| n as u32);
+                let arguments = args![p, x, z, size, vectors, &*shares, gaps, share_count, current, &*halfway];
+                kernel.launch(multiplier.grid(), arguments)
+            } else if z.is_none() {
+                kernels.update_solution.launch(*grid, args![x, &*p, *length, &*halfway])
+            } else {
+                let arguments = args![p, x, z, *length, &*shares, gaps, current, &*halfway, scratch::<T>(&self.plan)];
+                kernels.update_direction.launch(*grid, arguments)
+            }
+        }
     }
 
     /// Asks for the scalars as they will be after the work queued so far. Numbers of equal parity share a place.

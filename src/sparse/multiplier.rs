@@ -3,11 +3,9 @@
 use super::device_matrix::DeviceMatrix;
 use super::slices::{self, Slice, Slices, Teams};
 use super::{Plan, Storage, Value};
-use crate::driver::{Argument, Kernel, Local, Memory, Source, SourceFile};
+use crate::driver::{Argument, Kernel, Local, Memory, Source, SourceFile, reals};
 use crate::{Device, DeviceArray, Error, Result};
 
-/// Vectors that share one reading of the matrix.
-const MOST_TOGETHER: usize = 8;
 /// In the true residual, a row with more entries than this gets a work-group to itself.
 const LONG_ROW: usize = 128;
 
@@ -35,10 +33,13 @@ device_struct!(Sizes);
 pub(super) struct Multiplier<T: Value> {
     kernels: Vec<(Role, Kernel)>,
     groups: usize,
+    together: usize,
     sizes: Sizes,
     long_rows: DeviceArray<u32>,
     teams: DeviceArray<Teams>,
     sliced: Option<Sliced<T>>,
+    /// The vectors in x, with those that pad its last set.
+    stored_vectors: usize,
 }
 
 struct Sliced<T: Value> {
@@ -56,23 +57,37 @@ fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
         .define("GROUP_SIZE", group_size)
 }
 
-pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Role, vectors: usize) -> Source {
+pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Role) -> Source {
     let block = if let Storage::SlicedEll { block, .. } = plan.storage { Some(block) } else { None };
     let files = [
+        cl_file!("common/vector.h"),
         cl_file!("sparse/scalars.h"),
+        cl_file!("sparse/sets.h"),
+        cl_file!("sparse/interleave.cl"),
         cl_file!("sparse/slices.cl"),
         cl_file!("sparse/roles.h"),
         cl_file!("sparse/product.cl"),
     ];
+    let each = plan.together / plan.abreast::<T>();
     let source = with_numbers::<T>(&files, plan.group_size)
         .define("IS_SLICED", block.is_some())
         .define("BLOCK", block.unwrap_or(1))
         .define("ROLE", role as u32)
-        .define("VECTORS", vectors.clamp(1, MOST_TOGETHER));
+        .define("VECTORS", each)
+        .define("ABREAST", plan.abreast::<T>())
+        .define("EVICTS_FIRST", device.nvidia_capability.is_some())
+        .define("IS_INTERLEAVED", plan.interleaved)
+        .define("WIDTH", if plan.interleaved { plan.width.clamp(2, reals::<T>(each)) } else { 1 });
     // All the work-groups must be resident at once, since they share the rows evenly.
     let room = 65536 * device.compute_units / (plan.groups * plan.group_size);
     let registers = [128, 80].into_iter().find(|&registers| registers <= room).unwrap_or(64);
     if device.nvidia_capability.is_some() { source.option(&format!("-cl-nv-maxrregcount={registers}")) } else { source }
+}
+
+/// A kernel of `cl/sparse/interleave.cl`, if the plan interleaves.
+pub(super) fn interleaving_kernel<T: Value>(device: &Device, plan: &Plan, name: &str) -> Result<Option<Kernel>> {
+    let kernel = || device.compile(&source::<T>(device.properties(), plan, Role::Plain))?.kernel(name, plan.group_size);
+    plan.interleaved.then(kernel).transpose()
 }
 
 impl<T: Value> Multiplier<T> {
@@ -84,15 +99,18 @@ impl<T: Value> Multiplier<T> {
         vectors: usize,
     ) -> Result<Self> {
         plan.check()?;
+        // The kernel for a lone vector has no second axis.
+        let plan = &Plan { together: plan.together.max(vectors.min(2)), ..*plan };
         let pattern = matrix.pattern();
-        let program = |role| device.compile(&source::<T>(device.properties(), plan, role, vectors));
+        let program = |role| device.compile(&source::<T>(device.properties(), plan, role));
         // A lone work-item has no team.
-        let longest_row = if plan.group_size > 1 { plan.longest_row.min(1 << 28) } else { u32::MAX as usize };
+        let longest_row = if plan.group_size > 1 { plan.longest_row.min(1 << 23) } else { u32::MAX as usize };
         let long_rows = slices::long_rows(pattern, longest_row);
-        let teams = slices::teams(pattern, &long_rows, plan.group_size);
+        let teams = slices::teams(pattern, &long_rows, plan.group_size / plan.abreast::<T>());
         let (sliced, slots) = match plan.storage {
             Storage::Csr => (None, 0),
             Storage::SlicedEll { sort_window, block } => {
+                ensure_supported!(plan.group_size > 1, "plan `{plan}` needs work-groups for its long rows");
                 ensure_supported!(pattern.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
                 let Slices { order, slots, slices, indices, entries } =
                     Slices::new(pattern, sort_window, longest_row, block)?;
@@ -107,19 +125,27 @@ impl<T: Value> Multiplier<T> {
             }
             Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
         };
+        let stored_vectors = plan.stored_vectors(vectors);
         let [rows, columns, vectors, longest_row, team_count, slots] =
             [pattern.rows(), pattern.column_count, vectors, longest_row, teams.len(), slots].map(|size| size as u32);
         let kernel = |&role| Ok((role, program(role)?.kernel("multiply", plan.group_size)?));
         let mut multiplier = Self {
             kernels: roles.iter().map(kernel).collect::<Result<_>>()?,
             groups: plan.groups,
+            together: plan.together,
             sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
             long_rows: DeviceArray::from_host(device, &long_rows)?,
             teams: DeviceArray::from_host(device, &teams)?,
             sliced,
+            stored_vectors,
         };
         multiplier.refresh(matrix)?;
         Ok(multiplier)
+    }
+
+    /// The work-groups for each set of vectors, and the sets.
+    pub(super) fn grid(&self) -> (usize, usize) {
+        (self.groups, (self.sizes.vectors as usize).div_ceil(self.together))
     }
 
     /// Takes over the matrix's present values.
@@ -135,7 +161,8 @@ impl<T: Value> Multiplier<T> {
         }
     }
 
-    /// Queues the product of `matrix`, for which this was made, with x. `rest` are the role's own arguments.
+    /// Queues the product of `matrix`, for which this was made, with x, which is laid out as the plan says. `rest`
+    /// are the role's own arguments.
     ///
     /// # Safety
     /// The arrays among `rest` fit the matrix, the vectors and the plan's work-groups.
@@ -149,18 +176,21 @@ impl<T: Value> Multiplier<T> {
     ) -> Result<()> {
         let [rows, columns, vectors] =
             [self.sizes.rows, self.sizes.columns, self.sizes.vectors].map(|size| size as usize);
+        let grid = self.grid();
         let kernel = self.kernels.iter_mut().find(|(own, _)| *own == role).map(|(_, kernel)| kernel);
-        let kernel = kernel.filter(|_| (x.len(), y.len()) == (vectors * columns, vectors * rows));
+        let kernel = kernel.filter(|_| (x.len(), y.len()) == (self.stored_vectors * columns, vectors * rows));
         let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
         let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
+        // Each array makes a launch dearer on NVIDIA's runtime.
+        let reads_rows = sliced.is_none() || self.sizes.teams > 0;
         let own: &[&dyn Argument] = args![
             y,
             x,
-            offsets,
-            columns,
-            values,
-            &self.long_rows,
-            &self.teams,
+            reads_rows.then_some(offsets),
+            reads_rows.then_some(columns),
+            reads_rows.then_some(values),
+            reads_rows.then_some(&self.long_rows),
+            reads_rows.then_some(&self.teams),
             sliced.map(|sliced| &sliced.values),
             sliced.map(|sliced| &sliced.slices),
             sliced.map(|sliced| &sliced.indices),
@@ -169,7 +199,7 @@ impl<T: Value> Multiplier<T> {
         ];
         // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for
         // the rest.
-        unsafe { kernel.launch((self.groups, vectors.div_ceil(MOST_TOGETHER)), &[own, rest].concat()) }
+        unsafe { kernel.launch(grid, &[own, rest].concat()) }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use super::Value;
-use super::matrix::{BLOCK_SIZES, Pattern};
+use super::matrix::Pattern;
 use super::slices::padded_entries;
 use crate::driver::reals;
 use crate::{Properties, Result};
 
+const MOST_TOGETHER: usize = 8;
 /// OpenCL's limit on a launch's second axis.
 const MOST_VECTORS: usize = u16::MAX as usize;
 
@@ -58,6 +59,10 @@ pub struct Plan {
     pub longest_row: usize,
     /// Whether a solver makes each new direction within the product, which saves a launch but reads two vectors there.
     pub fused: bool,
+    /// The vectors that share one reading of the matrix.
+    pub together: usize,
+    /// Whether the product reads those from a layout in which their values lie side by side.
+    pub interleaved: bool,
     /// Work-items in a work-group: 1 for CPUs.
     pub group_size: usize,
     /// Work-groups in each launch.
@@ -70,11 +75,28 @@ impl Plan {
     pub(super) fn check(&self) -> Result<()> {
         ensure_supported!(
             self.group_size.is_power_of_two()
+                && (1..=MOST_TOGETHER).contains(&self.together)
+                && (!self.interleaved || self.together > 1 && self.together.is_power_of_two() && !self.fused)
                 && [1, 2, 4, 8, 16].contains(&self.width)
                 && (1..=1 << 24).contains(&self.groups.saturating_mul(self.group_size)),
             "plan `{self}` has a size out of range"
         );
         Ok(())
+    }
+
+    /// The neighbouring work-items that share a row, each with a part of the vectors.
+    pub(super) fn abreast<T: Value>(&self) -> usize {
+        if self.interleaved { (self.together * size_of::<T>() / LOAD_BYTES).clamp(1, self.group_size) } else { 1 }
+    }
+
+    /// Whether a GPU's work-items need twice the usual registers.
+    pub(super) fn is_heavy<T: Value>(&self) -> bool {
+        self.fused || self.together > 1 && !self.interleaved || size_of::<T>() > 8
+    }
+
+    /// The vectors that a product's input has room for.
+    pub(super) fn stored_vectors(&self, vectors: usize) -> usize {
+        if self.interleaved { vectors.next_multiple_of(self.together) } else { vectors }
     }
 }
 
@@ -93,6 +115,9 @@ impl fmt::Display for Plan {
             }
             Storage::MatrixFree => f.write_str("matrix-free")?,
         }
+        if self.together > 1 {
+            write!(f, ", {} {}", self.together, if self.interleaved { "interleaved" } else { "together" })?;
+        }
         let fused = if self.fused { ", fused" } else { "" };
         write!(f, "{fused}, {} groups of {}, vectors of {}", self.groups, self.group_size, self.width)
     }
@@ -104,7 +129,10 @@ const SORT_WINDOWS: [usize; 4] = [1, 512, 4096, 1 << 15];
 const MOST_PADDING_BYTES: usize = 128 << 20;
 /// With fewer rows than this, even those of modest length go to teams, which then fill the device.
 const FEW_ROWS: usize = 1 << 14;
-/// With fewer entries than this, an iteration's time is that of its launches.
+/// What a GPU's work-item loads at once.
+const LOAD_BYTES: usize = 16;
+/// With fewer entries than this, an iteration's time is that of its launches. With more, a fused product gains nothing
+/// on an H100, since it reads two vectors at each entry.
 const FEW_ENTRIES: usize = 1 << 21;
 
 /// On an H100, groups of 256 to 1024 and 1024 to 2048 work-items a unit came within 3% of each other. With these, all
@@ -129,8 +157,6 @@ struct Survey {
     padded_entries: usize,
     sort_window: usize,
     block: usize,
-    /// Whether neighbouring rows mostly read neighbouring columns.
-    is_regular: bool,
 }
 
 impl Problem {
@@ -149,25 +175,17 @@ impl Problem {
 
     pub(super) fn of(pattern: &Pattern, shape: Shape) -> Result<Self> {
         let (rows, entries) = (pattern.rows(), pattern.columns.len());
-        let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-        let longest_row = if rows < FEW_ROWS { 16 } else { knob("S_LONG", (3 * entries / rows).max(32)) };
+        let longest_row = if rows < FEW_ROWS { 16 } else { (3 * entries / rows).max(32) };
         let short_entries = (0..rows).map(|row| pattern.span(row).len()).filter(|&length| length <= longest_row).sum();
         let mut survey =
             Survey { entries, longest_row, short_entries, block: pattern.block_size(), ..Survey::default() };
         for window in SORT_WINDOWS {
-            let window = knob("S_WINDOW", window);
             (survey.sort_window, survey.padded_entries) = (window, padded_entries(pattern, window, longest_row));
             // Sorting further could not save what scattering the rows costs.
-            if survey.padded_entries <= short_entries + short_entries / 12 {
+            if survey.padded_entries <= short_entries + short_entries / if window == 1 { 12 } else { 6 } {
                 break;
             }
         }
-        let columns = |row| pattern.columns[pattern.span(row)].iter();
-        let follows = |&row: &usize| {
-            columns(row).zip(columns(row - 1)).all(|(own, other)| own.abs_diff(*other) <= BLOCK_SIZES[0] as u32)
-        };
-        let sample = (1..rows).step_by(61);
-        survey.is_regular = 3 * sample.clone().filter(follows).count() > 2 * sample.len();
         Ok(Self { survey: Some(survey), ..Self::matrix_free(rows, shape)? })
     }
 }
@@ -179,38 +197,48 @@ pub(super) fn general<T: Value>(device: &Properties) -> Plan {
 
 pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let general = if problem.survey.is_some() { Storage::Csr } else { Storage::MatrixFree };
-    let Survey { entries, longest_row, short_entries, padded_entries, sort_window, block, is_regular } =
+    let Survey { entries, longest_row, short_entries, padded_entries, sort_window, block } =
         problem.survey.unwrap_or_default();
     // Waking a second core pays from about 2^14 values on.
     let stretches = (entries + reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
     let width = 2 * device.vector_width::<T::Real>().min(8);
-    let for_cpus = Plan { storage: general, longest_row, fused: false, group_size: 1, groups: stretches, width };
-
-    let knob = |name: &str, default: usize| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-    let for_gpus = |storage| {
-        // Several vectors, or complex ones, take twice the registers.
-        let is_heavy = problem.vectors > 1 || size_of::<T>() > 8;
-        let items = problem
-            .rows
-            .max((entries - short_entries) / 4)
-            .min(device.compute_units * if is_heavy { knob("S_HEAVY", 512) } else { knob("S_ITEMS", ITEMS_PER_UNIT) });
-        // A small matrix is spread over all compute units.
-        let group_size =
-            device.group_size(if items < GROUP_SIZE * device.compute_units { GROUP_SIZE / 2 } else { knob("S_GROUP", GROUP_SIZE) });
-        let fused = knob("S_FUSED", 1) == 1 && storage != general && (is_regular || entries < FEW_ENTRIES);
+    let for_cpus = |interleaved: bool| {
+        let together = problem.vectors.clamp(1, MOST_TOGETHER);
+        let together = if interleaved { together.next_power_of_two() } else { together };
         Plan {
-            storage,
+            storage: general,
             longest_row,
-            fused,
-            group_size,
-            groups: items.div_ceil(group_size).max(1),
-            width: 16 / size_of::<T::Real>(),
+            fused: false,
+            together,
+            interleaved,
+            group_size: 1,
+            groups: stretches,
+            width,
         }
+    };
+
+    let is_launch_bound = entries * problem.vectors < FEW_ENTRIES;
+    let for_gpus = |storage, interleaved: bool| {
+        let (fused, width) = (storage != general && !interleaved && is_launch_bound, LOAD_BYTES / size_of::<T::Real>());
+        let plan = Plan { storage, fused, width, group_size: GROUP_SIZE, ..for_cpus(interleaved) };
+        let most_items = device.compute_units * if plan.is_heavy::<T>() { ITEMS_PER_UNIT / 2 } else { ITEMS_PER_UNIT };
+        let items = (problem.rows.max((entries - short_entries) / 4) * plan.abreast::<T>()).min(most_items);
+        // A small matrix is spread over all compute units.
+        let is_small = items < GROUP_SIZE * device.compute_units;
+        let group_size = device.group_size(if is_small { GROUP_SIZE / 2 } else { GROUP_SIZE });
+        Plan { group_size, groups: items.div_ceil(group_size).max(1), ..plan }
+    };
+    // Interleaved vectors come in one fetch, and a CPU multiplies them in one instruction. A fused product cannot.
+    let interleaves = device.is_cpu() || !is_launch_bound;
+    let layouts = match problem.vectors > 1 && problem.survey.is_some() {
+        true => vec![interleaves, !interleaves],
+        false => vec![false],
     };
     let fits = padded_entries.saturating_sub(entries) * (size_of::<T>() + size_of::<u32>()) <= MOST_PADDING_BYTES;
     let sliced = (fits && problem.survey.is_some()).then_some(Storage::SlicedEll { sort_window, block });
-    let mut plans: Vec<Plan> = sliced.into_iter().chain([general]).map(for_gpus).collect();
-    // The CPU's plan uses no local memory and no work-groups, so it is also the most general.
-    plans.insert(if device.is_cpu() { 0 } else { plans.len() }, for_cpus);
-    plans
+    let sliced = layouts.iter().filter_map(|&interleaved| Some(for_gpus(sliced?, interleaved)));
+    let gpu_plans = sliced.chain([for_gpus(general, layouts[0])]);
+    // A CPU's plans use no local memory and no work-groups, so they are also the most general.
+    let cpu_plans = layouts.iter().map(|&interleaved| for_cpus(interleaved));
+    if device.is_cpu() { cpu_plans.chain(gpu_plans).collect() } else { gpu_plans.chain(cpu_plans).collect() }
 }

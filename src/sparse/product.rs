@@ -9,7 +9,7 @@ use super::multiplier::{self, Multiplier, Role};
 use super::plan::{self, Problem};
 use super::{CsrMatrix, Plan, Shape, Value};
 use crate::base::Permit;
-use crate::driver::{AnyInput, Sealed, Source, Staging};
+use crate::driver::{AnyInput, Kernel, Sealed, Source, Staging};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 
 /// Computes A x in one call.
@@ -62,6 +62,8 @@ impl<T: Value> Base<Pinned<Product<T>>> {
 pub struct Workspace<T: Value> {
     multiplier: Multiplier<T>,
     x: Staging<T>,
+    /// The kernel that interleaves x, and its output.
+    interleaving: Option<(Kernel, DeviceArray<T>)>,
     y: DeviceArray<T>,
 }
 
@@ -78,7 +80,7 @@ impl<T: Value> Algorithm for Product<T> {
     type Output<'w> = &'w DeviceArray<T>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(multiplier::source::<T>(device, &plan::general::<T>(device), Role::Plain, 1))
+        Ok(multiplier::source::<T>(device, &plan::general::<T>(device), Role::Plain))
     }
 
     fn upload(&self, device: &Device, matrix: &CsrMatrix<T>) -> Result<DeviceMatrix<T>> {
@@ -109,8 +111,12 @@ impl<T: Value> Algorithm for Product<T> {
         problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
+        let multiplier = Multiplier::new(device, loaded, plan, &[Role::Plain], problem.vectors)?;
+        let copy = || DeviceArray::uninit(device, plan.stored_vectors(problem.vectors) * loaded.pattern().column_count);
+        let interleave = multiplier::interleaving_kernel::<T>(device, plan, "interleave")?;
         Ok(Workspace {
-            multiplier: Multiplier::new(device, loaded, plan, &[Role::Plain], problem.vectors)?,
+            multiplier,
+            interleaving: interleave.map(|kernel| copy().map(|copy| (kernel, copy))).transpose()?,
             y: DeviceArray::zeros(device, problem.vectors * loaded.pattern().rows())?,
             x: Staging::new(device, &[problem.vectors, loaded.pattern().column_count])?,
         })
@@ -124,11 +130,17 @@ impl<T: Value> Algorithm for Product<T> {
         &self,
         loaded: &DeviceMatrix<T>,
         problem: &Problem,
-        Workspace { multiplier, x: staging, y }: &'w mut Workspace<T>,
+        Workspace { multiplier, x: staging, interleaving, y }: &'w mut Workspace<T>,
         x: AnyInput<'_, T>,
     ) -> Result<&'w DeviceArray<T>> {
         let axes = problem.axes(loaded.pattern().column_count, x.shape());
-        let x = staging.on_device(x, &axes, "x, with one value for each column,")?;
+        let mut x = staging.on_device(x, &axes, "x, with one value for each column,")?;
+        if let Some((interleave, copy)) = interleaving {
+            let arguments = args![&mut *copy, x, loaded.pattern().column_count as u32, problem.vectors as u32];
+            // SAFETY: x has that shape, and the copy has room for whole sets of vectors.
+            unsafe { interleave.launch(multiplier.grid(), arguments) }?;
+            x = copy.memory();
+        }
         let nothing = None::<&DeviceArray<T>>;
         // SAFETY: the role's arrays are null.
         unsafe { multiplier.launch(Role::Plain, loaded, x, y.memory_mut(), args![nothing, nothing]) }?;

@@ -1,6 +1,7 @@
 //! Lays a pattern out as sliced ELL, as `cl/sparse/slices.cl` describes it, and deals its long rows out to teams.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
@@ -88,10 +89,17 @@ impl Slices {
         let order = order(pattern, window, longest);
         let encoded: Vec<_> = order.par_chunks(SLICE).map(|rows| encode(pattern, rows, block)).collect();
         let (mut slices, mut indices, mut steps) = (Vec::new(), Vec::new(), 0);
-        for (slice, own) in encoded {
-            slices.push(Slice { first_step: steps as u32, first_index: indices.len() as u32, ..slice });
-            steps += slice.steps_and_kind as usize / 4;
-            indices.extend(own);
+        // A stencil has few different lists of diagonals, which then stay in the cache.
+        let mut known_diagonals = HashMap::new();
+        for (slice, own) in &encoded {
+            let mut append = || {
+                indices.extend_from_slice(own);
+                (indices.len() - own.len()) as u32
+            };
+            let is_banded = slice.steps_and_kind % 256 == DIAGONALS;
+            let first_index = if is_banded { *known_diagonals.entry(own).or_insert_with(append) } else { append() };
+            slices.push(Slice { first_step: steps as u32, first_index, ..*slice });
+            steps += slice.steps_and_kind as usize / 256;
         }
         let entries = index_u32(steps * block * SLICE, "the number of entries with padding")? as usize;
         let (slots, is_plain) = (order.len(), window <= 1 && order.len() == pattern.rows());
@@ -105,7 +113,7 @@ fn encode(pattern: &Pattern, rows: &[u32], block: usize) -> (Slice, Vec<u32>) {
         pattern.columns[pattern.span(row as usize)].iter().step_by(block).map(|column| column / block as u32)
     };
     let steps = rows.iter().map(|&row| blocks(row).len()).max().unwrap_or(0);
-    let slice = |kind, base| Slice { steps_and_kind: 4 * steps as u32 + kind, base, ..Slice::default() };
+    let slice = |kind, base| Slice { steps_and_kind: 256 * steps as u32 + kind, base, ..Slice::default() };
 
     // Each distance from the diagonal, with the rows that have it.
     let mut diagonals: Vec<(i32, u32)> = Vec::new();

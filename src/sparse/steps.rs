@@ -2,6 +2,7 @@
 //! checked once the kernels have stopped on each.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::iteration::Workspace;
 use super::options::Guess;
@@ -15,6 +16,8 @@ use crate::{DeviceArray, Error, Result};
 
 /// Iterations queued between two looks at the scalars. Those queued after a stop cost only their launches.
 const BATCH: usize = 10;
+/// Iterations that keep the device busy while the host looks at the scalars.
+const LEAD: usize = 4;
 /// The caller's operators do their full work even after a stop, and a cycle has many launches.
 const BATCH_OF_COSTLY_ITERATIONS: usize = 2;
 
@@ -160,7 +163,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.judge(&residuals, is_stopped.then_some(STOPPED))
     }
 
-    /// Looks at each batch's scalars only once the next batch is queued, so that the device never idles.
+    /// Looks at each batch's scalars only once the next batch is begun, so that the device never idles.
     fn queue_iterations(&mut self, count: usize) -> Result<()> {
         let batch = match self.system.has_operators() || self.system.hierarchy.is_some() {
             _ if self.options.keeps_history => 1,
@@ -168,24 +171,31 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             false => BATCH,
         };
         for number in 0.. {
-            let end = count.min((number + 1) * batch);
-            for round in self.rounds + number * batch..self.rounds + end {
-                let replaces = self.options.replace_every.is_some_and(|interval| (round + 1).is_multiple_of(interval));
-                self.workspace.iterate(self.system, replaces)?;
+            let (start, end) = (number * batch, count.min((number + 1) * batch));
+            let lead_end = end.min(start + LEAD);
+            self.queue_rounds(start..lead_end)?;
+            if number > 0 && !self.follow(number - 1)? {
+                return self.workspace.settle();
             }
+            self.queue_rounds(lead_end..end)?;
             if end == count || batch < BATCH {
                 self.workspace.settle()?;
             }
             self.workspace.request_snapshot(number)?;
-            if number > 0 && !self.follow(number - 1)? {
-                return self.workspace.settle();
-            }
             if end == count {
                 self.follow(number)?;
                 break;
             }
         }
         Ok(())
+    }
+
+    /// `rounds` count on from those that are done.
+    fn queue_rounds(&mut self, mut rounds: Range<usize>) -> Result<()> {
+        rounds.try_for_each(|round| {
+            let is_due = |interval| (self.rounds + round + 1).is_multiple_of(interval);
+            self.workspace.iterate(self.system, self.options.replace_every.is_some_and(is_due))
+        })
     }
 
     /// Waits for a snapshot, and says whether the kernels still run.

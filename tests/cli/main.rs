@@ -135,7 +135,7 @@ fn the_filter_takes_unscaled_strain_in_double_precision() {
     let is_close = |(found, expected): (&f64, f64)| (found - expected).abs() < 1e-4;
     assert!(numbers.len() == 6 && numbers.iter().zip([0.0, 0.0, 10.0, 0.0, 100.0, 0.0]).all(is_close), "{table}");
 
-    desk.save("single.npy", Array::from_elem(33, 1e-46 as f32));
+    desk.save("single.npy", Array::from_elem(33, 0f32));
     let message = desk.run(&format!("{command} --psd single.npy"), 1).1;
     assert!(["single.npy", "bin 7", "double precision"].iter().all(|part| message.contains(part)), "{message}");
     assert!(desk.run(&format!("{command} --psd psd.npy --chisq-edges psd.npy"), 1).1.contains("integers"));
@@ -153,6 +153,12 @@ fn a_failed_solve_still_writes_its_report_and_iterate() {
 
     assert_eq!(desk.report("solve a.mtx --precond none --max-iterations 1 -o x.npy", 3)["status"], "limit-reached");
     assert_eq!(desk.load("x.npy"), [2.0 / 9.0; 2]);
+    for precond in ["amg", "block-jacobi", "chebyshev"] {
+        let report = desk.report(&format!("solve a.mtx --precond {precond} --history"), 0);
+        assert!((report["history"][0].as_f64().unwrap() - 2f64.sqrt()).abs() < 1e-15, "{report}");
+    }
+    desk.save("modes.npy", array![1.0, 2.0, 3.0]);
+    assert!(desk.run("solve a.mtx --precond amg --near-null modes.npy", 1).1.contains("modes.npy: vectors of 2"));
     desk.save("tiny.npy", array![1e-170, 1e-170]);
     assert!(desk.run("solve a.mtx --rhs tiny.npy --precision f32", 1).1.contains("tiny.npy"));
     desk.save("long.npy", array![1.0, 2.0, 3.0]);

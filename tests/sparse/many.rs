@@ -1,7 +1,7 @@
 //! Several vectors at once.
 
 use clathra::ndarray::Array2;
-use clathra::num_complex::Complex32;
+use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{
     ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Product, Shape, Status, System, Value,
 };
@@ -17,16 +17,27 @@ fn random_rows<T: Value>(rows: usize, length: usize) -> Array2<T> {
     Array2::from_shape_simple_fn((rows, length), || random_value(&mut random))
 }
 
-#[test]
-fn a_product_takes_more_vectors_than_go_together() {
-    let matrix = CsrMatrix::<f64>::from_triplets(301, 450, random_entries(&mut Random(1), 301, 450)).unwrap();
-    let (resident, x) = (Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap(), random_rows(11, 450));
+fn assert_products_match(rows: usize, columns: usize, count: usize) {
+    let matrix = CsrMatrix::<f64>::from_triplets(rows, columns, random_entries(&mut Random(1), rows, columns)).unwrap();
+    let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
+    let (shape, x) = (Shape::vectors(count), random_rows(count, columns));
     let expected: Vec<_> =
         x.rows().into_iter().flat_map(|x| twin::multiply(&matrix, &twin::widen(&x.to_vec()))).collect();
-    for plan in resident.plans(Shape::vectors(11)).unwrap() {
-        let found = resident.pin_with(Shape::vectors(11), plan).unwrap().run_many(&x).unwrap().to_vec().unwrap();
+    let for_one = resident.plans(Shape::vector()).unwrap()[0];
+    for plan in resident.plans(shape).unwrap().into_iter().chain([for_one]) {
+        let found = resident.pin_with(shape, plan).unwrap().run_many(&x).unwrap().to_vec().unwrap();
         assert!(twin::distance(&twin::widen(&found), &expected) < 1e-14, "{plan}");
     }
+}
+
+#[test]
+fn a_product_takes_more_vectors_than_go_together() {
+    assert_products_match(301, 450, 11);
+}
+
+#[test]
+fn small_products_pad_their_last_set_of_vectors() {
+    assert_products_match(35, 40, 3);
 }
 
 /// The right-hand sides differ in scale and in the iterations that they need, and one is zero.
@@ -71,6 +82,9 @@ fn each_right_hand_side_is_solved_as_it_would_be_alone() {
     assert_each_is_solved_as_alone(System::new(&real), &real, 11);
     assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8);
     assert_each_is_solved_as_alone(System::new(&complex), &complex, 3);
+    let (narrow, wide) = (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
+    assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5);
+    assert_each_is_solved_as_alone(System::new(&wide), &wide, 9);
     let identity = CsrMatrix::from_triplets(333, 333, (0..333).map(|i| (i, i, 1.0 / real.get(i, i)))).unwrap();
     let free =
         System::matrix_free(333, operator(&real).0).preconditioner(Preconditioner::Custom(operator(&identity).0));
