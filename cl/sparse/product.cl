@@ -99,12 +99,26 @@ INLINE void multiply_slot(Job* job, Slice slice, uint lane, uint row, global con
 
 INLINE void multiply_slices(Job* job, uint slots, global const number* slice_values, global const Slice* slices,
                             global const uint* indices, global const uint* order) {
+#if GROUP_SIZE == 1
+    FOR_SHARE_OF(index, (slots + SLICE - 1) / SLICE) {
+        uint first = index * SLICE, count = min(slots - first, (uint)SLICE);
+        Slice slice = slices[index];
+#if SWEEPS_BANDS
+        bool is_band = slice.steps_and_kind % 256 == DIAGONALS && !order && count == SLICE;
+        if (is_band && multiply_band(job, slice, first, slice_values, indices)) continue;
+#endif
+        for (uint lane = 0; lane < count; lane++) {
+            multiply_slot(job, slice, lane, order ? order[first + lane] : first + lane, slice_values, indices);
+        }
+    }
+#else
     uint items = get_global_size(0) / ABREAST, place = get_global_id(0) / ABREAST, turn = order ? TURN % items : 0;
     for (uint first = 0; first + place < slots; first += items) {
         uint slot = first + place;
         multiply_slot(job, slices[slot / SLICE], slot % SLICE, order ? order[slot] : slot, slice_values, indices);
         place += turn, place -= place < items ? 0 : items;
     }
+#endif
 }
 #elif IS_INTERLEAVED
 INLINE void multiply_rows(Job* job, size_t first_row, size_t end_row, uint longest, global const uint* offsets,

@@ -35,6 +35,8 @@ impl File<'_> {
         stream.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
         let mut stream = magic.as_slice().chain(stream);
         if magic != GZIP_MAGIC {
+            // A failure to reserve shows again as the vector grows.
+            let _ = bytes.try_reserve_exact(std::fs::metadata(self.0).map_or(0, |metadata| metadata.len() as usize));
             stream.read_to_end(&mut bytes).map_err(unreadable)?;
             return Ok(bytes);
         }

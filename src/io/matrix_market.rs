@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::file::{File, excerpt, numbered_lines, parse_number};
 use crate::Result;
+use crate::driver::index_u32;
 use crate::sparse::{CsrMatrix, Value};
 
 /// Each row costs memory, so a short file must not be able to claim billions of them.
@@ -16,7 +17,8 @@ const MOST_EMPTY_ROWS: usize = 1 << 25;
 /// Threads parse about this much text at a time.
 const PIECE_BYTES: usize = 1 << 20;
 
-type Triplet<T> = (usize, usize, T);
+/// Narrow, since fresh memory costs as much as parsing does.
+type Triplet<T> = (u32, u32, T);
 
 /// A matrix in the field that its file declares; integer and pattern files are real.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +128,9 @@ impl Header {
             );
             return Err(file.error_at(line, message));
         }
+        for (size, what) in [(rows, "the number of rows"), (columns, "the number of columns")] {
+            index_u32(size, what).map_err(|error| file.error_at(line, error))?;
+        }
         Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
     }
 
@@ -138,10 +143,20 @@ impl Header {
             (piece, body) = body.split_at(line_end.map_or(body.len(), |end| PIECE_BYTES + end));
             pieces.push(piece);
         }
-        let entry = |line: &str| {
-            self.parse_entry(line, (0, 0)).ok().map(|(row, column, value)| (row, column, T::from_complex(value)))
+        let parse = |&piece: &&str| {
+            let (mut rest, mut triplets) = (piece, Vec::with_capacity(piece.len() / 16));
+            while !rest.is_empty() {
+                let entry = self.take_plain_entry(&mut rest).map(Ok).or_else(|| {
+                    let line;
+                    (line, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+                    content(line).map(|line| self.parse_entry(line, (0, 0)))
+                });
+                if let Some((row, column, value)) = entry.transpose().ok()? {
+                    triplets.push((row as u32, column as u32, T::from_complex(value)));
+                }
+            }
+            Some(triplets)
         };
-        let parse = |piece: &&str| piece.lines().filter_map(content).map(entry).collect();
         let pieces: Vec<Vec<_>> = pieces.par_iter().map(parse).collect::<Option<_>>()?;
         (pieces.iter().map(Vec::len).sum::<usize>() == self.entries).then_some(pieces)
     }
@@ -166,7 +181,7 @@ impl Header {
             let (row, column, value) =
                 self.parse_entry(line, next).map_err(|message| file.error_at(number, message))?;
             if !self.is_array || value != Complex64::ZERO {
-                triplets.push((row, column, T::from_complex(value)));
+                triplets.push((row as u32, column as u32, T::from_complex(value)));
             }
             next = if row + 1 < self.rows { (row + 1, column) } else { (first_row(column + 1), column + 1) };
             count += 1;
@@ -191,7 +206,7 @@ impl Header {
             Some(pieces) => pieces,
             None => vec![self.read_in_order(file, lines)?],
         };
-        let stored = || pieces.iter().flatten().copied();
+        let stored = || pieces.iter().flatten().map(|&(row, column, value)| (row as usize, column as usize, value));
         let is_mirrored = self.symmetry != Symmetry::General;
         if is_mirrored
             && let Some((row, column)) = in_both_triangles(stored().map(|(row, column, _)| (row, column)))
@@ -210,6 +225,24 @@ impl Header {
         let mirrored = stored().take_while(|_| is_mirrored).filter(|(row, column, _)| row != column);
         let all = stored().chain(mirrored.map(|(row, column, value)| (column, row, mirror(value))));
         CsrMatrix::from_checked_triplets(self.rows, self.columns, all).map_err(|error| file.error(error))
+    }
+
+    /// Takes the first line off `text` if it is an entry as programs write them, in one pass. Anything else is left to
+    /// `parse_entry`.
+    fn take_plain_entry(&self, text: &mut &str) -> Option<(usize, usize, Complex64)> {
+        let mut rest = *text;
+        let (row, column) = (take_index(&mut rest, self.rows)?, take_index(&mut rest, self.columns)?);
+        let mut parts = [1.0, 0.0];
+        for part in &mut parts[..self.value_fields] {
+            let field = without_blanks(rest);
+            let end = field.bytes().position(|byte| byte <= b' ')?;
+            (*part, rest) = (field[..end].parse().ok().filter(|value: &f64| value.is_finite())?, &field[end..]);
+        }
+        let rest = without_blanks(rest).strip_prefix('\n')?;
+        (self.symmetry != Symmetry::Skew || row != column).then(|| {
+            *text = rest;
+            (row, column, Complex64::new(parts[0], parts[1]))
+        })
     }
 
     /// `next` is the position of an array's entry.
@@ -244,6 +277,20 @@ impl Header {
         }
         Ok((row, column, Complex64::new(parts[0], parts[1])))
     }
+}
+
+fn without_blanks(text: &str) -> &str {
+    &text[text.bytes().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).count()..]
+}
+
+/// Takes an index in 1..=size off the text, and counts it from 0.
+fn take_index(text: &mut &str, size: usize) -> Option<usize> {
+    let field = without_blanks(text);
+    let digits = field.bytes().take(10).take_while(u8::is_ascii_digit);
+    let (index, length) =
+        digits.fold((0u64, 0), |(index, length), digit| (10 * index + u64::from(digit - b'0'), length + 1));
+    *text = &field[length..];
+    (text.bytes().next()?.is_ascii_whitespace() && (1..=size as u64).contains(&index)).then(|| index as usize - 1)
 }
 
 fn in_both_triangles(positions: impl Iterator<Item = (usize, usize)> + Clone) -> Option<(usize, usize)> {

@@ -66,6 +66,7 @@ pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Ro
         cl_file!("sparse/interleave.cl"),
         cl_file!("sparse/slices.cl"),
         cl_file!("sparse/roles.h"),
+        cl_file!("sparse/bands.cl"),
         cl_file!("sparse/product.cl"),
     ];
     let each = plan.together / plan.abreast::<T>();
@@ -104,13 +105,17 @@ impl<T: Value> Multiplier<T> {
         let pattern = matrix.pattern();
         let program = |role| device.compile(&source::<T>(device.properties(), plan, role));
         // A lone work-item has no team.
-        let longest_row = if plan.group_size > 1 { plan.longest_row.min(1 << 23) } else { u32::MAX as usize };
+        let takes_any_row = plan.group_size == 1 && plan.storage == Storage::Csr;
+        let longest_row = if takes_any_row { u32::MAX as usize } else { plan.longest_row.min(1 << 23) };
         let long_rows = slices::long_rows(pattern, longest_row);
         let teams = slices::teams(pattern, &long_rows, plan.group_size / plan.abreast::<T>());
         let (sliced, slots) = match plan.storage {
             Storage::Csr => (None, 0),
             Storage::SlicedEll { sort_window, block } => {
-                ensure_supported!(plan.group_size > 1, "plan `{plan}` needs work-groups for its long rows");
+                ensure_supported!(
+                    plan.group_size > 1 || teams.is_empty(),
+                    "plan `{plan}` needs work-groups for its long rows"
+                );
                 ensure_supported!(pattern.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
                 let Slices { order, slots, slices, indices, entries } =
                     Slices::new(pattern, sort_window, longest_row, block)?;

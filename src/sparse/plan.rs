@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Value;
 use super::matrix::Pattern;
-use super::slices::padded_entries;
+use super::slices::{is_banded, padded_entries};
 use crate::driver::reals;
 use crate::{Properties, Result};
 
@@ -34,10 +34,10 @@ impl Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Storage {
-    /// Compressed rows, as loaded. General, and the best for CPUs.
+    /// Compressed rows, as loaded. General, and the best for CPUs unless the matrix is banded.
     Csr,
-    /// For GPUs: slices of 32 rows, padded to one length and stored column by column, with short indices or none
-    /// where a slice allows.
+    /// Slices of 32 rows, padded to one length and stored column by column, with short indices or none where a slice
+    /// allows.
     #[non_exhaustive]
     SlicedEll {
         /// Rows are sorted by length within stretches of this many; 1 leaves them in order.
@@ -161,6 +161,8 @@ struct Survey {
     block: usize,
     /// Whether most entries lie far from the diagonal.
     is_scattered: bool,
+    /// Whether all rows are short, and lie on a few diagonals as those of a stencil do.
+    is_banded: bool,
 }
 
 impl Problem {
@@ -190,6 +192,7 @@ impl Problem {
                 break;
             }
         }
+        survey.is_banded = short_entries == entries && survey.sort_window == 1 && is_banded(pattern);
         let distances = (0..rows).step_by(61).flat_map(|row| {
             pattern.columns[pattern.span(row)].iter().map(move |&column| row.abs_diff(column as usize))
         });
@@ -205,7 +208,7 @@ pub(super) fn general<T: Value>(device: &Properties) -> Plan {
 
 pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let general = if problem.survey.is_some() { Storage::Csr } else { Storage::MatrixFree };
-    let Survey { entries, longest_row, short_entries, padded_entries, sort_window, block, is_scattered } =
+    let Survey { entries, longest_row, short_entries, padded_entries, sort_window, block, is_scattered, is_banded } =
         problem.survey.unwrap_or_default();
     // Waking a second core pays from about 2^14 values on.
     let stretches = (entries + reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
@@ -248,6 +251,8 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
     let sliced = layouts.iter().filter_map(|&interleaved| Some(for_gpus(sliced?, interleaved)));
     let gpu_plans = sliced.chain([for_gpus(general, layouts[0])]);
     // A CPU's plans use no local memory and no work-groups, so they are also the most general.
-    let cpu_plans = layouts.iter().map(|&interleaved| for_cpus(interleaved));
+    let banded = (is_banded && fits && problem.vectors == 1 && !T::IS_COMPLEX)
+        .then(|| Plan { storage: Storage::SlicedEll { sort_window: 1, block: 1 }, ..for_cpus(false) });
+    let cpu_plans = banded.into_iter().chain(layouts.iter().map(|&interleaved| for_cpus(interleaved)));
     if device.is_cpu() { cpu_plans.chain(gpu_plans).collect() } else { gpu_plans.chain(cpu_plans).collect() }
 }

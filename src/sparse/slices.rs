@@ -73,6 +73,17 @@ pub(super) fn padded_entries(pattern: &Pattern, window: usize, longest: usize) -
     order(pattern, window, longest).chunks(SLICE).map(|rows| SLICE * width(rows)).sum()
 }
 
+/// Whether nearly all slices of rows in order are made of whole diagonals, by a sample of them.
+pub(super) fn is_banded(pattern: &Pattern) -> bool {
+    let slices = pattern.rows() / SLICE;
+    let sample = (0..slices).step_by((slices / 256) | 1);
+    let has_diagonals = |&slice: &usize| {
+        let rows: Vec<u32> = (0..SLICE).map(|lane| (slice * SLICE + lane) as u32).collect();
+        encode(pattern, &rows, 1).0.steps_and_kind % 256 == DIAGONALS
+    };
+    10 * sample.clone().filter(has_diagonals).count() > 9 * sample.len()
+}
+
 pub(super) struct Slices {
     /// The row in each slot, or `None` if that is every row in order.
     pub(super) order: Option<Vec<u32>>,

@@ -200,6 +200,29 @@ fn slices_hold_diagonals_short_and_wide_indices_and_blocks() {
     }
 }
 
+/// The diagonals begin and end inside slices, and have gaps that x's infinities lie in.
+fn assert_bands_match<T: Value>(rows: usize, columns: usize) {
+    let mut random = Random(7);
+    let positions =
+        (0..rows).flat_map(|row| [-37, -1, 0, 2, 40].map(|distance| (row, row.wrapping_add_signed(distance))));
+    let positions = positions.filter(|&(_, column)| column < columns && column % 61 != 60);
+    let entries: Vec<_> = positions.map(|(row, column)| (row, column, random_value(&mut random))).collect();
+    let matrix = CsrMatrix::<T>::from_triplets(rows, columns, entries).unwrap();
+    let mut x: Vec<T> = (0..columns).map(|_| random_value(&mut random)).collect();
+    x.iter_mut().skip(60).step_by(61).for_each(|value| *value = T::from_complex(f64::INFINITY.into()));
+    let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
+    let mut plans = resident.plans(Shape::vector()).unwrap();
+    plans.retain(|plan| plan.group_size == 1 && plan.storage != Storage::Csr);
+    let y = resident.pin_with(Shape::vector(), plans[0]).unwrap().run(&x).unwrap().to_vec().unwrap();
+    assert!(twin::distance(&twin::widen(&y), &twin::multiply(&matrix, &twin::widen(&x))) <= 8.0 * epsilon::<T>());
+}
+
+#[test]
+fn small_bands_have_a_plan_for_cpus() {
+    assert_bands_match::<f64>(1003, 1003);
+    assert_bands_match::<f32>(992, 1010);
+}
+
 #[cfg(feature = "sprs")]
 #[test]
 fn sprs_matrices_come_in_either_order() {
