@@ -1,5 +1,5 @@
-//! Conjugate gradient in `f64`: one Jacobi iteration, which is a solve's whole time, with its start and its final check,
-//! over its iterations; the same for eight right-hand sides; whole solves with multigrid; and reading a matrix.
+//! Conjugate gradient in `f64`: one Jacobi iteration, which is a solve's whole time, with its start and its final
+//! check, over its iterations; the same for eight right-hand sides; whole solves with multigrid; and reading a matrix.
 //!
 //! If `CLATHRA_EXPORT` names a folder, each matrix's CSR arrays are written there for the peers.
 

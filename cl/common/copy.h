@@ -4,7 +4,8 @@
 
 INLINE void start_copy(local void* target, global const void* source) {
 #if ASYNC_COPY
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)target), "l"((ulong)source) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)target), "l"((ulong)source)
+                 : "memory");
 #else
     *(local uint4*)target = *(global const uint4*)source;
 #endif

@@ -27,5 +27,6 @@ INLINE Complex load_points(Ends ends, uint row, uint n) {
 }
 
 INLINE void store_points(Ends ends, uint row, uint n, Complex value) {
-    store_complex(complex_of(value.re, LAST ? ends.sign * value.im : value.im), ends.output + (size_t)row * ends.length + n);
+    store_complex(complex_of(value.re, LAST ? ends.sign * value.im : value.im),
+                  ends.output + (size_t)row * ends.length + n);
 }

@@ -48,7 +48,8 @@ INLINE void transform_columns(Complex* values, uint points, global const uint* r
 INLINE Complex gather(Ends ends, Columns columns, uint first, uint n) {
     n += first * NEXT_SOURCE;
     if (n >= extent_of(ends)) return complex_of(0, 0);
-    if (NEXT_SOURCE && first + WIDTH <= columns.count && n + WIDTH <= extent_of(ends)) return load_points(ends, columns.row, n);
+    if (NEXT_SOURCE && first + WIDTH <= columns.count && n + WIDTH <= extent_of(ends))
+        return load_points(ends, columns.row, n);
     Lanes re = {(lanes)0}, im = {(lanes)0};
     for (uint i = 0; i < WIDTH && first + i < columns.count && n + i * NEXT_SOURCE < extent_of(ends); i++) {
         real2 value = load_point(ends, columns.row + (first + i) * NEXT_ROW, n + i * NEXT_SOURCE);

@@ -52,7 +52,8 @@ kernel void sum_bins(global float2* restrict sums, global const Trigger* restric
     Complex turn = phase_at(stride, 0, trigger.index, split.length);
 
     for (uint bin = 0; bin < split.bins; bin++) {
-        uint begin = max(edges[bin], piece * split.piece_length), end = min(edges[bin + 1], (piece + 1) * split.piece_length);
+        uint begin = max(edges[bin], piece * split.piece_length),
+             end = min(edges[bin + 1], (piece + 1) * split.piece_length);
         if (begin >= end) continue;
         Complex sum = complex_of(0, 0);
         for (uint k = begin + get_local_id(0) * WIDTH; k < end;) {

@@ -25,7 +25,8 @@ typedef struct {
 INLINE uint extent_of(Ends ends) { return FIRST ? ends.search.band : UINT_MAX; }
 
 INLINE global const float2* source_row(Ends ends, uint row) {
-    return ends.input + (FIRST ? (size_t)(ends.search.first_template + row) * ends.search.band : (size_t)row * ends.length);
+    return ends.input +
+           (FIRST ? (size_t)(ends.search.first_template + row) * ends.search.band : (size_t)row * ends.length);
 }
 
 INLINE float2 load_point(Ends ends, uint row, uint n) {

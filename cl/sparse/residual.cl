@@ -1,5 +1,5 @@
-// The true residual of each vector. Rows of over LONG_ROW entries are listed in `long_rows`, and a whole work-group takes
-// each of those.
+// The true residual of each vector. Rows of over LONG_ROW entries are listed in `long_rows`, and a whole work-group
+// takes each of those.
 
 typedef struct {
     Compensated re;

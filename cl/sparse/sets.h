@@ -1,5 +1,5 @@
-// Sets of vectors that share one reading of the matrix. The second axis of a launch counts the sets. ABREAST neighbouring
-// work-items take the same rows, and each takes VECTORS of the set.
+// Sets of vectors that share one reading of the matrix. The second axis of a launch counts the sets. ABREAST
+// neighbouring work-items take the same rows, and each takes VECTORS of the set.
 //
 // Vectors lie one after the other, or are interleaved: then a set's values at one index lie side by side, and a product
 // fetches them at once. The last set is padded. Defines: VECTORS, ABREAST, IS_INTERLEAVED, WIDTH.

@@ -23,7 +23,8 @@ kernel void expand_atoms(global real4* restrict images, uint reals, global const
             coordinate = add_product(coordinate, operation.rotation[i][j], atom.site[j]);
             coordinate.low += operation.rotation[i][j] * atom.site_low[j];
             int k = symmetric_index(i, j);
-            if (j >= i) beta[k] = atom.isotropic * lattice.metric[k] + transformed(operation.rotation, atom.anisotropic, i, j);
+            if (j >= i)
+                beta[k] = atom.isotropic * lattice.metric[k] + transformed(operation.rotation, atom.anisotropic, i, j);
         }
         site[i] = coordinate.high - lattice.wraps * rint(coordinate.high);
         site_low[i] = coordinate.low;

@@ -112,18 +112,20 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_moments(
 #endif
     for (uint number = first_tile + share; number < first_tile + tile_count; number += shares) {
         Tile tile = tiles[number];
-        global const real* own_weights = weights + (size_t)(tile.first_slot - tiles[first_tile].first_slot) * SLOT_REALS;
+        global const real* own_weights =
+            weights + (size_t)(tile.first_slot - tiles[first_tile].first_slot) * SLOT_REALS;
         SYNCHRONIZE;
         SHARED const real* staged = SHARE(weight_room, own_weights, SIDES * tile.arm * TILE * SLOT_REALS);
-        SHARED const real* places = SHARE(centre_room, centres + (size_t)number * CENTRE_REALS * TILE, CENTRE_REALS * TILE);
+        SHARED const real* places =
+            SHARE(centre_room, centres + (size_t)number * CENTRE_REALS * TILE, CENTRE_REALS * TILE);
         SYNCHRONIZE;
 #if METHOD == PRODUCT
         if (tile.band != band) {
             band = tile.band;
             // A band's first tile is its longest.
             FOR_STEPS(j, GROUP_SIZE > 1 ? ARM : tile.arm, 1) {
-                axial_factor(image[Z], image[Z_LOW], image[ISOTROPIC] * lattice.metric[2], tile.start + j * lattice.stride,
-                             &axial[2 * j], &axial[2 * j + 1]);
+                axial_factor(image[Z], image[Z_LOW], image[ISOTROPIC] * lattice.metric[2],
+                             tile.start + j * lattice.stride, &axial[2 * j], &axial[2 * j + 1]);
             }
         }
 #endif

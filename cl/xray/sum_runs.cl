@@ -83,7 +83,8 @@ INLINE void add_steep(global real* sums, uint slots, Tile tile, const lanes* cen
         BROADCAST(image, images[field], IMAGE_REALS);
         for (uint point = 0; point < 2 * tile.arm; point++) {
             lanes re, im;
-            term_at(image, centre, offset_of(tile, point / 2, point % 2, lattice.stride), lattice, image[WEIGHT], &re, &im);
+            term_at(image, centre, offset_of(tile, point / 2, point % 2, lattice.stride), lattice, image[WEIGHT], &re,
+                    &im);
             global real* sum = sums + point * TILE;
             store_lanes(load_lanes(sum) + re, sum);
             store_lanes(load_lanes(sum + slots) + im, sum + slots);

@@ -25,7 +25,8 @@
 
 INLINE local const real* copy_to_local(local real4* room, global const real* source, uint reals) {
     const uint each = 16 / sizeof(real);
-    for (uint i = each * get_local_id(0); i < reals; i += each * GROUP_SIZE) start_copy((local real*)room + i, source + i);
+    for (uint i = each * get_local_id(0); i < reals; i += each * GROUP_SIZE)
+        start_copy((local real*)room + i, source + i);
     return (local const real*)room;
 }
 #else
@@ -54,8 +55,9 @@ INLINE real2 pair_at(SHARED const real* values, int index) {
     }
 
 // The centres of WIDTH runs, from number `run` on.
-#define LOAD_CENTRES(centre, centres, run) \
-    BROADCAST(centre, load_lanes((centres) + ((size_t)(run) / TILE * CENTRE_REALS + field) * TILE + (run) % TILE), CENTRE_REALS)
+#define LOAD_CENTRES(centre, centres, run)                                                                         \
+    BROADCAST(centre, load_lanes((centres) + ((size_t)(run) / TILE * CENTRE_REALS + field) * TILE + (run) % TILE), \
+              CENTRE_REALS)
 
 // The distance in l from a run's centre to one of its points.
 INLINE real offset_of(Tile tile, uint step, uint side, real stride) {
@@ -121,7 +123,8 @@ typedef struct {
 } Walker;
 
 // The walkers at the first point of each arm: the centre, and one step below it.
-INLINE void start_walkers(const lanes* image, const lanes* centre, real stride, lanes weight, Walker* up, Walker* down) {
+INLINE void start_walkers(const lanes* image, const lanes* centre, real stride, lanes weight, Walker* up,
+                          Walker* down) {
     lanes slope, rise, fall;
     up->amplitude = weight * power_of_two(-exponent_at(image, centre, &slope));
     cos_sin_turns(phase_at(image, centre), &up->cosine, &up->sine);

@@ -260,7 +260,8 @@ impl Kernel {
             }
         }
         let (kernel, items, group) = (self.handle.as_ptr(), items.as_ptr(), self.group.as_ptr());
-        // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for bounds.
+        // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for
+        // bounds.
         let submitted = unsafe {
             let enqueue =
                 |queue, event| ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), event);

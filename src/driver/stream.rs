@@ -59,8 +59,8 @@ impl Device {
         Ok(self.shared.lanes.add_stream(queue))
     }
 
-    /// Submits a command whose event has times. Keeping times slows a queue's short round trips, so the main queue keeps
-    /// none, and such a command takes a detour through a stream, in its place in the order.
+    /// Submits a command whose event has times. Keeping times slows a queue's short round trips, so the main queue
+    /// keeps none, and such a command takes a detour through a stream, in its place in the order.
     pub(super) fn submit_timed<R>(&self, enqueue: impl FnOnce(&Lane) -> Result<R>) -> Result<R> {
         if !Arc::ptr_eq(&self.lane, &self.shared.lanes.main) {
             return self.submit(|_| enqueue(&self.lane));

@@ -78,7 +78,8 @@ impl Failure {
         self.iterate = Some(Box::new(iterate));
     }
 
-    /// The status, the iterations and the residual of the last iterate; of several right-hand sides, the first that failed.
+    /// The status, the iterations and the residual of the last iterate; of several right-hand sides, the first that
+    /// failed.
     pub fn report(&self) -> &Report {
         &self.reports[self.failed]
     }

@@ -27,8 +27,8 @@ pub(crate) fn check_length(length: usize) -> Result<()> {
     let nearest = next_length(length).map_or(format!("is {below}"), |above| format!("are {below} and {above}"));
     ensure_supported!(
         below == length,
-        "a transform's length must be at most 2^24 and have only the factors 2, 3, 5 and 7, but is {length}; the nearest \
-         that do {nearest}"
+        "a transform's length must be at most 2^24 and have only the factors 2, 3, 5 and 7, but is {length}; the \
+         nearest that do {nearest}"
     );
     Ok(())
 }

@@ -213,9 +213,9 @@ impl Header {
                 .map(|(row, column)| (row + 1, column + 1))
         {
             return Err(file.error(format!(
-                    "a symmetric file stores one triangle, but this one has entries in both triangles, at ({row}, {column}) \
-                     and ({column}, {row}); mirroring would double them, so declare it `general`"
-                )));
+                "a symmetric file stores one triangle, but this one has entries in both triangles, at ({row}, \
+                     {column}) and ({column}, {row}); mirroring would double them, so declare it `general`"
+            )));
         }
         let mirror = |value: T| match self.symmetry {
             Symmetry::Skew => T::zero() - value,

@@ -67,7 +67,8 @@ impl ModelChoice {
             .collect();
         if structures.is_empty() {
             return Err(file.error(
-                "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no model",
+                "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no \
+                 model",
             ));
         }
         let names: Vec<_> = structures.iter().map(|block| block.name.to_owned()).collect();

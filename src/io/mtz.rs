@@ -39,8 +39,8 @@ impl Mtz {
         Ok(Self::with_columns(crystal, &[("FC", 'F'), ("PHIC", 'P')], values))
     }
 
-    /// The columns `H K L FC(+) PHIC(+) FC(-) PHIC(-)`. A reflection whose Friedel mate -h came earlier fills that row's
-    /// (-) columns; where none does, they hold the mark of a missing number.
+    /// The columns `H K L FC(+) PHIC(+) FC(-) PHIC(-)`. A reflection whose Friedel mate -h came earlier fills that
+    /// row's (-) columns; where none does, they hold the mark of a missing number.
     pub fn with_friedel_mates<T: Real>(
         crystal: &Crystal,
         reflections: &[[i32; 3]],

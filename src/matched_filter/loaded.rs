@@ -126,7 +126,8 @@ impl Loaded {
         );
         ensure_input!(
             before == now,
-            "an update keeps the numbers of templates, frequency bins and chi-squared bins, {before:?}, but has {now:?}; use `load`"
+            "an update keeps the numbers of templates, frequency bins and chi-squared bins, {before:?}, but has \
+             {now:?}; use `load`"
         );
         self.fill(survey, bank)
     }

@@ -1,4 +1,5 @@
-//! The inner loop of a gravitational-wave search: from a bank of templates to triggers, with the series kept on the device.
+//! The inner loop of a gravitational-wave search: from a bank of templates to triggers, with the series kept on the
+//! device.
 //!
 //! For a template h, with sums over the band:
 //!

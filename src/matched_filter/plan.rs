@@ -92,7 +92,8 @@ impl Problem {
         let needed = plan.batch.saturating_mul(each).saturating_add(fixed);
         if needed > self.room {
             return Err(Error::OutOfMemory(format!(
-                "filtering {} templates of {} samples at once needs {needed} bytes, but the memory limit leaves {}; raise it",
+                "filtering {} templates of {} samples at once needs {needed} bytes, but the memory limit leaves {}; \
+                 raise it",
                 plan.batch, self.length, self.room
             )));
         }

@@ -92,7 +92,8 @@ impl Noise {
     pub(super) fn not_finite(&self, bin: usize) -> Error {
         let frequency = bin as f64 * self.delta_f;
         invalid!(
-            "the data over the noise's amplitude must be finite inside the band, but is not in bin {bin} ({frequency} Hz)"
+            "the data over the noise's amplitude must be finite inside the band, but is not in bin {bin} ({frequency} \
+             Hz)"
         )
     }
 }

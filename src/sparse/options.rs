@@ -97,7 +97,8 @@ impl<'a, T: Value> Options<'a, T> {
         Self { replace_every: Some(interval), ..self }
     }
 
-    /// Whether the report gets the [`history`](super::Report::history) of the residual, for one small copy an iteration.
+    /// Whether the report gets the [`history`](super::Report::history) of the residual, for one small copy an
+    /// iteration.
     #[must_use]
     pub fn history(self, keeps_history: bool) -> Self {
         Self { keeps_history, ..self }

@@ -69,8 +69,8 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         Ok(self.launch((b.into().into(), options))?.swap_remove(0))
     }
 
-    /// Solves A x = b for each row of `b`, on a solver pinned to [`Shape::vectors`]. Each converges or fails on its own,
-    /// and a failure has the [reports](super::Failure::reports) of all.
+    /// Solves A x = b for each row of `b`, on a solver pinned to [`Shape::vectors`]. Each converges or fails on its
+    /// own, and a failure has the [reports](super::Failure::reports) of all.
     pub fn run_many<'a>(
         &mut self,
         b: impl Into<ArrayInput<'a, T, Ix2>>,

@@ -102,8 +102,8 @@ impl<'a, T: Value> System<'a, T> {
         let size_at = |row: usize, column: usize| entries[row].abs().sqrt() * entries[column].abs().sqrt();
         if let Some((row, column)) = matrix.find_asymmetry_above(MOST_ASYMMETRY, size_at) {
             return Err(invalid!(
-                "conjugate gradient needs a {} matrix with both triangles stored, but entry ({row}, {column}) is {:?} and entry \
-                 ({column}, {row}) is {:?}, counted from 0",
+                "conjugate gradient needs a {} matrix with both triangles stored, but entry ({row}, {column}) is {:?} \
+                 and entry ({column}, {row}) is {:?}, counted from 0",
                 if T::IS_COMPLEX { "Hermitian" } else { "symmetric" },
                 matrix.get(row, column),
                 matrix.get(column, row)

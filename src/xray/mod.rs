@@ -137,7 +137,8 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
         gradients.run(loaded, by_factor.into())
     }
 
-    /// Builds and allocates what [`gradients`](Self::gradients) needs, which `pin` leaves out for those who want only F.
+    /// Builds and allocates what [`gradients`](Self::gradients) needs, which `pin` leaves out for those who want only
+    /// F.
     pub fn prepare_gradients(&mut self) -> Result<()> {
         self.prepared_gradients().map(drop)
     }

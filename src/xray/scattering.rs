@@ -139,8 +139,8 @@ impl Scattering {
             // They differ from Waasmaier and Kirfel's by up to 2.9 and 16 electrons.
             ensure_input!(
                 self.table != Table::It92 || !matches!((species.0.as_str(), species.1), ("Ru", 4) | ("Bi", 5)),
-                "the it92 row for {element}{charge}+ appears to be misprinted; use the table wk95, neutral atoms or your \
-                 own Gaussians"
+                "the it92 row for {element}{charge}+ appears to be misprinted; use the table wk95, neutral atoms or \
+                 your own Gaussians"
             );
             if let Some(row) = self.table.rows().get(&species) {
                 return Ok(row);

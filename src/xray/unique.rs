@@ -62,8 +62,8 @@ impl UniqueSet {
         let candidates = (2.0 * bounds[0] + 1.0) * (2.0 * bounds[1] + 1.0) * (bounds[2] + 1.0);
         ensure_supported!(
             candidates <= MOST_CANDIDATES,
-            "a resolution of {d_min} Å in this cell spans {candidates:.1e} indices, but at most {MOST_CANDIDATES:.0e} are \
-             supported"
+            "a resolution of {d_min} Å in this cell spans {candidates:.1e} indices, but at most {MOST_CANDIDATES:.0e} \
+             are supported"
         );
         let [h_max, k_max, l_max] = bounds.map(|bound| bound as i32);
 

@@ -25,7 +25,8 @@ pub struct Arguments {
     /// Keep Friedel mates apart: --d-min lists both, and MTZ output gets (+) and (-) columns
     #[arg(long, conflicts_with = "gradients")]
     friedel_mates: bool,
-    /// Compute the reflections of an MTZ, CIF or SHELX file, or of a table's first three columns, which need not be integers
+    /// Compute the reflections of an MTZ, CIF or SHELX file, or of a table's first three columns, which need not be
+    /// integers
     #[arg(long, value_name = "FILE", group = "reflections")]
     hkl: Option<PathBuf>,
     /// Compute each atom's gradient from this table of dT/dF, with the columns h k l re im

@@ -1,4 +1,5 @@
-//! Groups neighbouring unknowns into aggregates, and fits the near-null vectors on each (Vaněk, Mandel and Brezina, 1996).
+//! Groups neighbouring unknowns into aggregates, and fits the near-null vectors on each (Vaněk, Mandel and Brezina,
+//! 1996).
 
 use rayon::prelude::*;
 
@@ -10,7 +11,8 @@ const NONE: u32 = u32::MAX;
 
 /// One level's aggregates.
 pub(in crate::sparse) struct Aggregates {
-    /// For each row, its aggregate and its place there. A row without neighbours is in `NONE`, and left to the smoother.
+    /// For each row, its aggregate and its place there. A row without neighbours is in `NONE`, and left to the
+    /// smoother.
     places: Vec<(u32, u32)>,
     /// The rows of aggregate a are `members[starts[a]..starts[a + 1]]`.
     members: Vec<u32>,
