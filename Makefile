@@ -1,19 +1,38 @@
 CARGO ?= cargo
 PYTHON ?= python3
 
-.PHONY: demo test bench lint oclgrind opencl
+# POCL compiles kernels on one core, so the tests run in two halves at once.
+SLOW_TESTS = sparse conv
+OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
+TEST = $(CARGO) test --features cli,sprs
+
+.PHONY: demo test slow-tests other-tests test-mpi bench lint oclgrind opencl mpi
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
 
 test: opencl
-	$(CARGO) test --features cli,sprs
+	$(TEST) --no-run
+	@$(MAKE) --no-print-directory -j2 slow-tests other-tests
+
+slow-tests:
+	$(TEST) $(addprefix --test ,$(SLOW_TESTS))
+
+other-tests:
+	$(TEST) --lib --bins $(addprefix --test ,$(OTHER_TESTS))
+	$(TEST) --doc
+
+# On this machine alone, with one to four ranks.
+test-mpi: opencl mpi
+	$(CARGO) test --all-features --test mpi
+	OMPI_MCA_btl=self OMPI_MCA_ess_singleton_isolated=1 $(CARGO) run --all-features --example distributed_cg
+	$(CARGO) test --all-features --doc distributed
 
 # Needs the peers that docs/benchmarks.md lists.
 bench: opencl
 	$(PYTHON) benches/compare.py $(ARGS)
 
-lint:
+lint: mpi
 	$(CARGO) fmt --check
 	$(CARGO) clippy --all-targets --all-features -- -D warnings
 	$(CARGO) clippy --no-default-features -- -D warnings
@@ -22,9 +41,12 @@ lint:
 	$(PYTHON) -m ruff format --check benches
 	$(PYTHON) -m mypy benches
 
-oclgrind: opencl
+oclgrind: opencl mpi
 	bash .ci/oclgrind
 
 # Installs an OpenCL loader and runtime if none is found.
 opencl:
 	@bash .ci/opencl
+
+mpi:
+	@bash .ci/mpi

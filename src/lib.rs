@@ -14,6 +14,8 @@ pub mod peaks;
 pub mod sparse;
 pub mod xray;
 
+#[cfg(feature = "mpi")]
+pub mod distributed;
 #[cfg(feature = "io")]
 pub mod io;
 
@@ -22,4 +24,6 @@ pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Propertie
 pub use error::{Error, Result};
 
 // Their types appear in this crate's signatures.
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use {ndarray, num_complex, ocl};

@@ -6,10 +6,14 @@ typedef struct {
     Compensated im;
 } Remainder;
 
-// b less every `step`-th entry's product, from entry `first` to `last`.
-INLINE Remainder subtract_products(real2 b, global const uint* columns, global const number* values,
+INLINE Remainder remainder_of(real2 b) {
+    Remainder whole = {{b.s0, 0}, {b.s1, 0}};
+    return whole;
+}
+
+// `sum` less every `step`-th entry's product, from entry `first` to `last`.
+INLINE Remainder subtract_products(Remainder sum, global const uint* columns, global const number* values,
                                    global const number* x, uint first, uint last, uint step) {
-    Remainder sum = {{b.s0, 0}, {b.s1, 0}};
     for (uint k = first; k < last; k += step) {
         real2 a = (real2)(values[k]), factor = (real2)(x[columns[k]]);
         sum.re = add_product(sum.re, -a.s0, factor.s0);
@@ -39,7 +43,8 @@ kernel void true_residual(global number* restrict r, global const number* restri
     r += first, x += first, b += first;
     FOR_SHARE_OF(row, rows) {
         if (offsets[row + 1] - offsets[row] > LONG_ROW) continue;
-        Remainder sum = subtract_products((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1], 1);
+        Remainder sum = remainder_of((real2)(b[row]));
+        sum = subtract_products(sum, columns, values, x, offsets[row], offsets[row + 1], 1);
         real2 exact = (real2)(rounded(sum.re), rounded(sum.im)), plain = exact;
         if (REAL_BITS == 64)
             plain = plain_remainder((real2)(b[row]), columns, values, x, offsets[row], offsets[row + 1]);
@@ -48,7 +53,7 @@ kernel void true_residual(global number* restrict r, global const number* restri
     uint item = get_local_id(0);
     for (uint i = get_group_id(0); i < long_row_count; i += get_num_groups(0)) {
         uint row = long_rows[i];
-        real2 start = item == 0 ? (real2)(b[row]) : (real2)0;
+        Remainder start = remainder_of(item == 0 ? (real2)(b[row]) : (real2)0);
         Remainder sum = subtract_products(start, columns, values, x, offsets[row] + item, offsets[row + 1], GROUP_SIZE);
         real2 low = group_reduce((real2)(sum.re.low, sum.im.low), scratch, false);
         scratch[item] = (real2)(sum.re.high, sum.im.high);

@@ -9,7 +9,7 @@ use ocl::ffi;
 
 use super::lane::{Lane, Lanes};
 use super::program::ProgramCache;
-use super::status::{Owned, guarded};
+use super::status::{Owned, check, guarded};
 use super::usage::{Counters, Usage};
 use super::{Properties, discovery, fork, info, lock};
 use crate::{Error, Result};
@@ -44,8 +44,13 @@ impl Device {
     /// The device that the environment variable `CLATHRA_DEVICE` names (see [`select`](Self::select)), or else the
     /// best of all platforms: a GPU before a CPU, a card before an integrated GPU.
     pub fn best() -> Result<Self> {
+        Self::best_in_turn(0)
+    }
+
+    /// Where several devices are as good, successive turns get different ones.
+    pub(crate) fn best_in_turn(turn: usize) -> Result<Self> {
         let spec = std::env::var_os("CLATHRA_DEVICE").unwrap_or_default();
-        Self::select(&spec.to_string_lossy()).map_err(|error| match error {
+        Self::select_in_turn(&spec.to_string_lossy(), turn).map_err(|error| match error {
             Error::NoDevice(message) if !spec.is_empty() => Error::NoDevice(format!("CLATHRA_DEVICE: {message}")),
             other => other,
         })
@@ -54,8 +59,13 @@ impl Device {
     /// The best device that matches `spec`: `gpu`, `cpu`, an index into [`list`](Self::list), or part of the name of
     /// a device, its vendor or its runtime, in any letter case. A device that is already open is shared.
     pub fn select(spec: &str) -> Result<Self> {
+        Self::select_in_turn(spec, 0)
+    }
+
+    fn select_in_turn(spec: &str, turn: usize) -> Result<Self> {
         let devices = discovery::devices()?;
-        let index = discovery::choose(&devices.iter().map(|(_, properties)| properties).collect::<Vec<_>>(), spec)?;
+        let index =
+            discovery::choose(&devices.iter().map(|(_, properties)| properties).collect::<Vec<_>>(), spec, turn)?;
         Self::open(devices[index].0, true)
     }
 
@@ -143,6 +153,12 @@ impl Device {
     pub fn finish(&self) -> Result<()> {
         self.shared.lanes.catch_up(&self.lane)?;
         self.lane.finish()
+    }
+
+    /// Makes the device start on all work submitted here, without waiting for it.
+    pub(crate) fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        check(unsafe { ffi::clFlush(self.lane.raw()) }, "starting the device's work")
     }
 
     /// Counts of programs, launches and memory.

@@ -76,8 +76,9 @@ fn unwritable_pocl_cache() -> Option<PathBuf> {
     (!writable).then(|| cache.into())
 }
 
-/// The index of the best device that matches `spec`: empty, a kind, an index or part of a name.
-pub(super) fn choose(devices: &[&Properties], spec: &str) -> Result<usize> {
+/// The index of the best device that matches `spec`: empty, a kind, an index or part of a name. Successive turns go
+/// round the matching devices of that one's sort and runtime, the faster first.
+pub(super) fn choose(devices: &[&Properties], spec: &str, turn: usize) -> Result<usize> {
     let wanted = spec.trim().to_lowercase();
     let index = wanted.parse::<usize>().ok();
     let matches = |&(position, device): &(usize, &&Properties)| match (wanted.as_str(), index) {
@@ -86,8 +87,12 @@ pub(super) fn choose(devices: &[&Properties], spec: &str) -> Result<usize> {
         (_, Some(index)) if index < devices.len().max(10) => position == index,
         _ => [&device.name, &device.platform, &device.vendor].iter().any(|name| name.to_lowercase().contains(&wanted)),
     };
-    let best = devices.iter().enumerate().filter(matches).max_by_key(|&(index, device)| (rank(device), Reverse(index)));
-    best.map(|(index, _)| index).ok_or_else(|| {
+    let mut found: Vec<_> = devices.iter().enumerate().filter(matches).collect();
+    found.sort_by_key(|&(_, device)| Reverse(rank(device)));
+    let sort = |device: &Properties| (device.kind, device.unified_memory, device.platform.clone());
+    let best = found.first().map(|&(_, device)| sort(device));
+    found.retain(|&(_, device)| Some(sort(device)) == best);
+    found.get(turn % found.len().max(1)).map(|&(index, _)| index).ok_or_else(|| {
         let list: String = devices.iter().enumerate().map(|(index, device)| format!("\n  {index}: {device}")).collect();
         Error::NoDevice(format!("no device matches `{spec}`; give gpu, cpu, an index or part of a name from:{list}"))
     })
@@ -123,10 +128,13 @@ mod tests {
             &device("GeForce RTX 4090", DeviceKind::Gpu, false, 64),
         ];
         for (spec, index) in [("", 2), ("GPU", 2), ("cpu", 0), ("3", 3), ("iris", 1), ("4090", 2), (" Xeon ", 0)] {
-            assert_eq!(choose(&devices, spec).unwrap(), index, "spec `{spec}`");
+            assert_eq!(choose(&devices, spec, 0).unwrap(), index, "spec `{spec}`");
+        }
+        for (spec, indices) in [("", [2, 3, 2]), ("gpu", [2, 3, 2]), ("3", [3; 3]), ("cpu", [0; 3])] {
+            assert_eq!([0, 1, 2].map(|turn| choose(&devices, spec, turn).unwrap()), indices, "spec `{spec}`");
         }
         for spec in ["radeon", "4", "accelerator"] {
-            let message = choose(&devices, spec).unwrap_err().to_string();
+            let message = choose(&devices, spec, 0).unwrap_err().to_string();
             assert!(message.contains(spec) && message.contains("1: Intel Iris"), "{message}");
         }
     }

@@ -51,6 +51,16 @@ pub(crate) fn type_name<T: Element>() -> String {
     format!("{}{}", scalar.0, if size_of::<T>() > bytes { "2" } else { "" })
 }
 
+pub(crate) fn bytes_of<T: Element>(values: &[T]) -> &[u8] {
+    // SAFETY: elements have no padding.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+}
+
+pub(crate) fn bytes_of_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
+    // SAFETY: elements have no padding, and every bit pattern is one.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
+}
+
 /// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f32`, `f64` and their
 /// complex numbers. Every bit pattern of one is a valid value.
 pub trait Element: Sealed + Copy + Default + Debug + PartialEq + Send + Sync + 'static {

@@ -68,7 +68,7 @@ pub use usage::Usage;
 pub use value::Value;
 
 pub(crate) use argument::ArgumentValue;
-pub(crate) use element::{Scalar, Sealed, type_name};
+pub(crate) use element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
 pub(crate) use input::{AnyInput, Staging};
 pub(crate) use memory::Memory;
 pub(crate) use source::SourceFile;

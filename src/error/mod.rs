@@ -83,6 +83,16 @@ pub enum Error {
         message: String,
     },
 
+    /// Another rank of a cluster failed in the same collective call.
+    #[error("rank {rank} failed: {message}")]
+    #[non_exhaustive]
+    OtherRank {
+        /// The first that did.
+        rank: usize,
+        /// Its error's message.
+        message: String,
+    },
+
     /// The caller's own callback failed.
     #[error(transparent)]
     Callback(anyhow::Error),

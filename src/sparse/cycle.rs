@@ -3,9 +3,10 @@
 //! The smoother is Chebyshev's of the fourth kind (Lottes, 2023), which needs only the largest eigenvalue.
 
 use super::device_matrix::DeviceMatrix;
+use super::halo::Halo;
 use super::hierarchy::{Hierarchy, Matrices, Precision};
 use super::multiplier::{Multiplier, Role};
-use super::plan::{self, Problem};
+use super::plan;
 use super::scalars::Scalars;
 use super::{Plan, Shape, Value};
 use crate::driver::{Kernel, Source};
@@ -37,6 +38,8 @@ pub(super) struct Levels<U: Value> {
     groups: usize,
     multipliers: Vec<Multiplier<U>>,
     vectors: Vec<Vectors<U>>,
+    /// For Chebyshev on one part of a larger matrix.
+    halo: Option<Halo<U>>,
 }
 
 pub(super) enum Cycle<T: Value> {
@@ -65,6 +68,7 @@ impl<T: Value> Cycle<T> {
 
     pub(super) fn refresh(&mut self, hierarchy: &Hierarchy<T>) -> Result<()> {
         in_precision!(self, hierarchy, |levels, own| {
+            levels.halo.iter_mut().try_for_each(|halo| halo.refresh(&own.matrices[0]))?;
             levels
                 .multipliers
                 .iter_mut()
@@ -99,6 +103,7 @@ impl<T: Value> Cycle<T> {
                     vector,
                     start: &mut levels.start,
                     groups: levels.groups,
+                    halo: levels.halo.as_mut(),
                 };
                 descent.solve(&matrices.matrices, &matrices.weights, &mut levels.multipliers, &mut levels.vectors)?;
                 // SAFETY: as above.
@@ -113,13 +118,10 @@ impl<T: Value> Cycle<T> {
 }
 
 impl<U: Value> Levels<U> {
-    /// Each matrix gets its best plan among those of the solver's kind.
     fn new<T: Value>(device: &Device, own: &Matrices<U>, plan: &Plan) -> Result<Self> {
         let multiplier = |matrix: &DeviceMatrix<U>| {
-            let plans = plan::candidates::<U>(device.properties(), &Problem::of(matrix.pattern(), Shape::vector())?);
-            let best =
-                plans.iter().find(|other| (other.group_size == 1) == (plan.group_size == 1)).unwrap_or(&plans[0]);
-            Multiplier::new(device, matrix, best, &[Role::Smoothing], 1)
+            let best = plan::best_like::<U>(device.properties(), matrix.pattern(), Shape::vector(), plan)?;
+            Multiplier::new(device, matrix, &best, &[Role::Smoothing], 1)
         };
         let vectors = |matrix: &DeviceMatrix<U>| {
             let vector = || DeviceArray::zeros(device, matrix.pattern().rows());
@@ -137,6 +139,7 @@ impl<U: Value> Levels<U> {
             start: program.kernel("start_smoothing", plan.group_size)?,
             // With one load in flight in each work-item, a GPU needs all that it can hold.
             groups: plan.groups * if plan.group_size > 1 { 2 } else { 1 },
+            halo: own.matrices.first().map_or(Ok(None), |matrix| Halo::new(device, matrix, plan, 1))?,
             multipliers: own.matrices.iter().map(multiplier).collect::<Result<_>>()?,
             vectors: own.matrices.iter().step_by(3).map(vectors).collect::<Result<_>>()?,
         })
@@ -144,7 +147,8 @@ impl<U: Value> Levels<U> {
 }
 
 /// One cycle for one vector.
-struct Descent<'a, R: Real> {
+struct Descent<'a, R: Real, U: Value> {
+    halo: Option<&'a mut Halo<U>>,
     steps: usize,
     scalars: &'a DeviceArray<Scalars<R>>,
     vector: u32,
@@ -154,9 +158,9 @@ struct Descent<'a, R: Real> {
 
 type Pair<'a, U> = (&'a mut Multiplier<U>, &'a DeviceMatrix<U>);
 
-impl<R: Real> Descent<'_, R> {
+impl<R: Real, U: Value> Descent<'_, R, U> {
     /// Makes x from b on the first of these levels.
-    fn solve<U: Value>(
+    fn solve(
         &mut self,
         matrices: &[DeviceMatrix<U>],
         weights: &[DeviceArray<U::Real>],
@@ -186,8 +190,8 @@ impl<R: Real> Descent<'_, R> {
     }
 
     /// The steps from number `first` on. If that is 1, step 0 began from x = 0.
-    fn smooth<U: Value>(
-        &self,
+    fn smooth(
+        &mut self,
         (multiplier, matrix): Pair<'_, U>,
         weights: &DeviceArray<U::Real>,
         own: &mut Vectors<U>,
@@ -204,8 +208,8 @@ impl<R: Real> Descent<'_, R> {
         Ok(())
     }
 
-    fn mix<U: Value>(
-        &self,
+    fn mix(
+        &mut self,
         (multiplier, matrix): Pair<'_, U>,
         x: &DeviceArray<U>,
         y: &mut DeviceArray<U>,
@@ -214,6 +218,7 @@ impl<R: Real> Descent<'_, R> {
         factors: [f64; 3],
     ) -> Result<()> {
         let (mix, stop) = (Mix(factors.map(U::Real::from_f64)), Scalars::<R>::stop_word(self.vector));
+        self.halo.iter_mut().try_for_each(|halo| halo.send(matrix, x, 1))?;
         // SAFETY: b and the weights belong to y's level, x is read at y's rows only on a square matrix, and the word
         // lies in this vector's scalars.
         unsafe {
@@ -224,6 +229,7 @@ impl<R: Real> Descent<'_, R> {
                 y.memory_mut(),
                 args![b, weights, mix, self.scalars, stop],
             )
-        }
+        }?;
+        self.halo.iter_mut().try_for_each(|halo| halo.add(matrix, (x, 1), -factors[2], y, None))
     }
 }

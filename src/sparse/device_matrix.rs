@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::matrix::Pattern;
+use super::part::{Coupling, Routes};
 use super::{CsrMatrix, Value};
 use crate::{Device, DeviceArray, Result};
 
@@ -10,6 +11,15 @@ use crate::{Device, DeviceArray, Result};
 pub struct DeviceMatrix<T: Value> {
     structure: Arc<Structure>,
     values: DeviceArray<T>,
+    border: Option<Box<Border<T>>>,
+}
+
+/// A [`Coupling`] on the device.
+pub(super) struct Border<T: Value> {
+    pub(super) routes: Arc<Routes>,
+    pub(super) rows: DeviceArray<u32>,
+    pub(super) sent_rows: DeviceArray<u32>,
+    pub(super) matrix: DeviceMatrix<T>,
 }
 
 /// What `update` keeps.
@@ -27,7 +37,31 @@ impl<T: Value> DeviceMatrix<T> {
             columns: DeviceArray::from_host(device, &pattern.columns)?,
             pattern,
         };
-        Ok(Self { structure: Arc::new(structure), values: DeviceArray::from_host(device, matrix.values())? })
+        Ok(Self {
+            structure: Arc::new(structure),
+            values: DeviceArray::from_host(device, matrix.values())?,
+            border: None,
+        })
+    }
+
+    /// Makes it the block of a larger matrix.
+    pub(super) fn coupled(self, coupling: Option<&Coupling<T>>) -> Result<Self> {
+        let Some(Coupling { routes, matrix }) = coupling else { return Ok(self) };
+        let matrix = Self::new(self.values.device(), matrix)?;
+        self.with_border(routes, matrix)
+    }
+
+    fn with_border(self, routes: &Arc<Routes>, matrix: Self) -> Result<Self> {
+        let [rows, sent_rows] =
+            [&routes.border_rows, &routes.sent_rows].map(|rows| DeviceArray::from_host(self.values.device(), rows));
+        Ok(Self {
+            border: Some(Box::new(Border { routes: routes.clone(), rows: rows?, sent_rows: sent_rows?, matrix })),
+            ..self
+        })
+    }
+
+    pub(super) fn border(&self) -> Option<&Border<T>> {
+        self.border.as_deref()
     }
 
     pub(super) fn pattern(&self) -> &Pattern {
@@ -39,20 +73,26 @@ impl<T: Value> DeviceMatrix<T> {
         (&self.structure.offsets, &self.structure.columns, &self.values)
     }
 
-    pub(super) fn ensure_same_pattern(&self, matrix: &CsrMatrix<T>) -> Result<()> {
+    pub(super) fn ensure_same_pattern(&self, matrix: &CsrMatrix<T>, coupling: Option<&Coupling<T>>) -> Result<()> {
+        let own = self.border().map(|border| (&border.routes, &border.matrix.structure.pattern));
         ensure_input!(
-            matrix.pattern == self.structure.pattern,
+            matrix.pattern == self.structure.pattern && own == coupling.map(|new| (&new.routes, &new.matrix.pattern)),
             "an update needs entries at the positions of the loaded matrix, but this one has others; use `load`"
         );
         Ok(())
     }
 
-    pub(super) fn overwrite(&mut self, matrix: &CsrMatrix<T>) -> Result<()> {
-        self.ensure_same_pattern(matrix)?;
+    pub(super) fn overwrite(&mut self, matrix: &CsrMatrix<T>, coupling: Option<&Coupling<T>>) -> Result<()> {
+        self.ensure_same_pattern(matrix, coupling)?;
+        for (border, coupling) in self.border.iter_mut().zip(coupling) {
+            border.matrix.overwrite(&coupling.matrix, None)?;
+        }
         self.values.assign(matrix.values())
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { structure: self.structure.clone(), values: self.values.try_clone()? })
+        let block = Self { structure: self.structure.clone(), values: self.values.try_clone()?, border: None };
+        let Some(border) = self.border() else { return Ok(block) };
+        block.with_border(&border.routes, border.matrix.try_clone()?)
     }
 }

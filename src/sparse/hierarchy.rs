@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::device_matrix::DeviceMatrix;
+use super::diagonal::Diagonal;
+use super::part::Coupling;
 use super::setup::{Aggregates, SetUp, map_entries};
-use super::system::Diagonal;
 use super::{CsrMatrix, Value};
 use crate::{Device, DeviceArray, Real, Result};
 
@@ -37,18 +38,22 @@ fn rounded<R: Real>(values: &[f64]) -> Vec<R> {
     values.iter().map(|&value| R::from_f64(value)).collect()
 }
 
-fn matrices_of<D: Value, U: Value>(set_up: &SetUp<D>) -> impl Iterator<Item = CsrMatrix<U>> {
+/// Only the first can have a coupling.
+fn matrices_of<D: Value, U: Value>(set_up: &SetUp<D>) -> impl Iterator<Item = (CsrMatrix<U>, Option<Coupling<U>>)> {
+    let narrow = |matrix| map_entries(matrix, |_, _, value: D| U::from_complex(value.to_complex()));
+    let mut coupling =
+        set_up.coupling.as_ref().map(|own| Coupling { routes: own.routes.clone(), matrix: narrow(&own.matrix) });
     let of_levels =
         set_up.levels.iter().flat_map(|level| [&level.matrix].into_iter().chain(level.transfers.iter().flatten()));
-    of_levels
-        .chain(&set_up.inverse)
-        .map(|matrix| map_entries(matrix, |_, _, value| U::from_complex(value.to_complex())))
+    of_levels.chain(&set_up.inverse).map(move |matrix| (narrow(matrix), coupling.take()))
 }
 
 impl<U: Value> Matrices<U> {
     fn new<D: Value>(device: &Device, set_up: &SetUp<D>) -> Result<Self> {
         Ok(Self {
-            matrices: matrices_of(set_up).map(|matrix| DeviceMatrix::new(device, &matrix)).collect::<Result<_>>()?,
+            matrices: matrices_of(set_up)
+                .map(|(matrix, coupling)| DeviceMatrix::new(device, &matrix)?.coupled(coupling.as_ref()))
+                .collect::<Result<_>>()?,
             weights: set_up
                 .levels
                 .iter()
@@ -58,7 +63,10 @@ impl<U: Value> Matrices<U> {
     }
 
     fn overwrite<D: Value>(&mut self, set_up: &SetUp<D>) -> Result<()> {
-        self.matrices.iter_mut().zip(matrices_of(set_up)).try_for_each(|(own, new)| own.overwrite(&new))?;
+        self.matrices
+            .iter_mut()
+            .zip(matrices_of(set_up))
+            .try_for_each(|(own, (new, coupling))| own.overwrite(&new, coupling.as_ref()))?;
         self.weights.iter_mut().zip(&set_up.levels).try_for_each(|(own, level)| own.assign(&rounded(&level.weights)))
     }
 

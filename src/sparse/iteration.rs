@@ -1,6 +1,7 @@
 //! Conjugate gradient's vectors and kernels. Nothing here decides when to stop.
 
 use super::cycle::Cycle;
+use super::halo::Halo;
 use super::multiplier::{Multiplier, Role, TrueResidual, interleaving_kernel, scratch};
 use super::scalars::Scalars;
 use super::system::{Loaded, Map};
@@ -39,6 +40,7 @@ pub struct Workspace<T: Value> {
     grid: (usize, usize),
     kernels: Kernels,
     products: Option<(Multiplier<T>, TrueResidual)>,
+    halo: Option<Halo<T>>,
     cycle: Option<Cycle<T>>,
     pub(super) b: DeviceArray<T>,
     pub(super) x: DeviceArray<T>,
@@ -97,12 +99,15 @@ fn apply<T: Value>(
 impl<T: Value> Workspace<T> {
     pub(super) fn new(device: &Device, system: &Loaded<T>, plan: &Plan, vectors: usize) -> Result<Self> {
         plan.check()?;
-        let products = match &system.map {
+        ensure_supported!(system.routes().is_none() || !plan.fused, "plan `{plan}` needs a whole matrix");
+        let (products, halo) = match &system.map {
             Map::Matrix(matrix) => {
                 let roles = &[Role::Plain, Role::Direction][..1 + usize::from(plan.fused)];
-                Some((Multiplier::new(device, matrix, plan, roles, vectors)?, TrueResidual::new(device, matrix, plan)?))
+                let products =
+                    (Multiplier::new(device, matrix, plan, roles, vectors)?, TrueResidual::new(device, matrix, plan)?);
+                (Some(products), Halo::new(device, matrix, plan, vectors)?)
             }
-            Map::Operator(_) => None,
+            Map::Operator(_) => (None, None),
         };
         ensure_supported!(
             products.is_some() || plan.storage == Storage::MatrixFree && !plan.fused && !plan.interleaved,
@@ -140,6 +145,7 @@ impl<T: Value> Workspace<T> {
             },
             pq_shares: shares(if products.is_some() { plan.groups } else { groups })?,
             products,
+            halo,
             cycle: system.hierarchy.as_ref().map(|hierarchy| Cycle::new(device, hierarchy, plan)).transpose()?,
             b: vector()?,
             x: vector()?,
@@ -162,21 +168,29 @@ impl<T: Value> Workspace<T> {
     pub(super) fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
         self.cycle.iter_mut().zip(&system.hierarchy).try_for_each(|(cycle, hierarchy)| cycle.refresh(hierarchy))?;
         match &system.map {
-            Map::Matrix(matrix) => pinned(&mut self.products)?.0.refresh(matrix),
+            Map::Matrix(matrix) => {
+                self.halo.iter_mut().try_for_each(|halo| halo.refresh(matrix))?;
+                pinned(&mut self.products)?.0.refresh(matrix)
+            }
             Map::Operator(_) => Ok(()),
         }
     }
 
     /// Makes b the true residual, as it is for x = 0, and returns its norms.
-    pub(super) fn measure_b(&mut self) -> Result<Vec<f64>> {
+    pub(super) fn measure_b(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         self.q.assign(&self.b)?;
-        self.measure_residual()
+        self.measure_residual(system)
     }
 
     /// Queues b - A x.
     pub(super) fn recompute_residual(&mut self, system: &Loaded<T>) -> Result<()> {
         match &system.map {
-            Map::Matrix(matrix) => pinned(&mut self.products)?.1.launch(matrix, &self.x, &self.b, &mut self.q),
+            Map::Matrix(matrix) => {
+                let Self { halo, x, b, q, .. } = self;
+                halo.iter_mut().try_for_each(|halo| halo.send(matrix, x, 1))?;
+                pinned(&mut self.products)?.1.launch(matrix, x, b, q)?;
+                halo.iter_mut().try_for_each(|halo| halo.complete_residual(matrix, x, b, q))
+            }
             Map::Operator(operator) => {
                 apply(operator, &mut self.single, &self.x, &mut self.q)?;
                 // SAFETY: see `Workspace`.
@@ -186,7 +200,7 @@ impl<T: Value> Workspace<T> {
     }
 
     /// Waits for the norms of the true residuals.
-    pub(super) fn measure_residual(&mut self) -> Result<Vec<f64>> {
+    pub(super) fn measure_residual(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         let arguments = args![&mut self.gap_shares, &self.q, self.length, scratch::<T>(&self.plan)];
         // SAFETY: see `Workspace`.
         unsafe { self.kernels.measure_norm.launch(self.grid, arguments) }?;
@@ -194,7 +208,11 @@ impl<T: Value> Workspace<T> {
         let norm = |shares: &[T::Real]| {
             shares.chunks_exact(2).map(|share| share[0].into() * f64::sqrt(share[1].into())).fold(0.0, f64::hypot)
         };
-        Ok(self.norm_shares.wait()?.chunks_exact(2 * self.grid.0).map(norm).collect())
+        let norms: Vec<f64> = self.norm_shares.wait()?.chunks_exact(2 * self.grid.0).map(norm).collect();
+        match system.routes() {
+            Some(routes) => routes.whole_norms(&norms),
+            None => Ok(norms),
+        }
     }
 
     /// Begins anew from the true residuals.
@@ -209,6 +227,7 @@ impl<T: Value> Workspace<T> {
     /// next iteration, or for [`settle`](Self::settle).
     pub(super) fn iterate(&mut self, system: &Loaded<T>, replaces: bool) -> Result<()> {
         self.multiply(system)?;
+        system.routes().map_or(Ok(()), |routes| routes.sum_shares(&mut [&mut self.pq_shares], self.grid.1))?;
         let pq_count = (self.pq_shares.len() / (2 * self.grid.1)) as u32;
         let arguments = args![
             &mut self.r,
@@ -226,6 +245,7 @@ impl<T: Value> Workspace<T> {
         unsafe { self.kernels.update_residual.launch(self.grid, arguments) }?;
         if !replaces {
             self.precondition(system)?;
+            system.routes().map_or(Ok(()), |routes| routes.sum_shares(&mut [&mut self.shares], self.grid.1))?;
             self.is_unsettled = true;
             return if self.plan.fused { Ok(()) } else { self.settle() };
         }
@@ -257,10 +277,13 @@ impl<T: Value> Workspace<T> {
         };
         let multiplier = &mut pinned(&mut self.products)?.0;
         let Some(next) = self.next_p.as_mut().filter(|_| std::mem::take(&mut self.is_unsettled)) else {
+            let together = self.plan.side_by_side();
+            self.halo.iter_mut().try_for_each(|halo| halo.send(matrix, p, together))?;
             // SAFETY: see `Workspace`.
-            return unsafe {
-                multiplier.launch(Role::Plain, matrix, p.memory(), q.memory_mut(), args![pq_shares, &*current])
-            };
+            unsafe {
+                multiplier.launch(Role::Plain, matrix, p.memory(), q.memory_mut(), args![&mut *pq_shares, &*current])
+            }?;
+            return self.halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, together), 1.0, q, Some(pq_shares)));
         };
         let z = self.z.as_ref().unwrap_or(&self.r).memory();
         let rest =
@@ -284,7 +307,9 @@ impl<T: Value> Workspace<T> {
         ];
         // SAFETY: see `Workspace`; the diagonal has `length` reals too.
         unsafe { self.kernels.replace_residual.launch(self.grid, arguments) }?;
-        self.precondition(system)
+        self.precondition(system)?;
+        let shares = &mut [&mut self.shares, &mut self.gap_shares];
+        system.routes().map_or(Ok(()), |routes| routes.sum_shares(shares, self.grid.1))
     }
 
     /// Makes z, where that is stored, and the shares of r . z.

@@ -193,7 +193,7 @@ impl<T: Value> CsrMatrix<T> {
     }
 
     /// The (column, value) of each entry of a row; none if there is no such row.
-    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + '_ {
+    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + Clone + '_ {
         let span = if row < self.rows() { self.pattern.span(row) } else { 0..0 };
         span.map(|entry| (self.pattern.columns[entry] as usize, self.values[entry]))
     }
@@ -218,24 +218,15 @@ impl<T: Value> CsrMatrix<T> {
     /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance`
     /// times the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
     pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
-        self.find_asymmetry_above(tolerance, |_, _| 0.0)
+        self.find_mirrors(|_, _, value, mirror| differs_from_mirror(value, mirror, tolerance, 0.0))
     }
 
-    /// The same, where entries count as no smaller than `floor` of their position.
-    pub(super) fn find_asymmetry_above(
-        &self,
-        tolerance: f64,
-        floor: impl Fn(usize, usize) -> f64 + Sync,
-    ) -> Option<(usize, usize)> {
-        let differs = |row, column, value: T| {
-            let (value, mirror) = (value.to_complex(), self.get(column, row).to_complex().conj());
-            let gap = (value - mirror).l1_norm();
-            value != mirror
-                && !(gap.is_finite()
-                    && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()).max(floor(row, column)))
+    /// The first position for which `is_sought` holds of the row, the column, the entry and its mirror.
+    pub(super) fn find_mirrors(&self, is_sought: impl Fn(usize, usize, T, T) -> bool + Sync) -> Option<(usize, usize)> {
+        let of_row = |row| {
+            let found = self.row(row).find(|&(column, value)| is_sought(row, column, value, self.get(column, row)));
+            found.map(|(column, _)| (row, column))
         };
-        let of_row =
-            |row| self.row(row).find(|&(column, value)| differs(row, column, value)).map(|(column, _)| (row, column));
         (0..self.rows()).into_par_iter().find_map_first(of_row)
     }
 
@@ -250,6 +241,13 @@ impl<T: Value> CsrMatrix<T> {
         self.triplets().for_each(|(row, column, value)| values[row * shape.1 + column] = value);
         Array2::from_shape_vec(shape, values).map_err(|error| invalid!("{error}"))
     }
+}
+
+/// Whether an entry differs from its mirror's conjugate by more than `tolerance` times the largest of them and `floor`.
+pub(super) fn differs_from_mirror<T: Value>(value: T, mirror: T, tolerance: f64, floor: f64) -> bool {
+    let (value, mirror) = (value.to_complex(), mirror.to_complex().conj());
+    let gap = (value - mirror).l1_norm();
+    value != mirror && !(gap.is_finite() && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()).max(floor))
 }
 
 fn check_sizes(rows: usize, columns: usize, entries: usize) -> Result<()> {

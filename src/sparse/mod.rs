@@ -18,13 +18,18 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
+pub(crate) mod checks;
 mod cycle;
 mod device_matrix;
+mod diagonal;
+mod halo;
 mod hierarchy;
 mod iteration;
 mod matrix;
 mod multiplier;
 mod options;
+#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` makes parts"))]
+mod part;
 mod plan;
 mod preconditioner;
 mod product;
@@ -46,3 +51,10 @@ pub use product::{Product, multiply};
 pub use solver::{ConjugateGradient, Solution, solve};
 pub use steps::{Step, Steps};
 pub use system::{Operator, System};
+
+#[cfg(feature = "mpi")]
+pub(crate) use {
+    diagonal::{Extremes, diagonal_of, positive_or_one},
+    part::{Coupling, Neighbour, Part, Peers, Routes, SUMS_PER_VECTOR},
+    setup::{map_entries, spectrum},
+};

@@ -208,6 +208,12 @@ impl<T: Value> Multiplier<T> {
     }
 }
 
+/// The true residual's program, and `more` files that build on it.
+pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
+    let files = [&[cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")], more].concat();
+    with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
+}
+
 /// Finds b - A x in twice the working precision.
 pub(super) struct TrueResidual {
     kernel: Kernel,
@@ -217,10 +223,8 @@ pub(super) struct TrueResidual {
 
 impl TrueResidual {
     pub(super) fn new<T: Value>(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
-        let source =
-            with_numbers::<T>(&[cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")], plan.group_size);
         Ok(Self {
-            kernel: device.compile(&source.define("LONG_ROW", LONG_ROW))?.kernel("true_residual", plan.group_size)?,
+            kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
             plan: *plan,
             long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
         })

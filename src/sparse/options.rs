@@ -115,6 +115,24 @@ impl<'a, T: Value> Options<'a, T> {
         Self { progress: Some((interval, Box::new(callback))), ..self }
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn progress_interval(&self) -> Option<usize> {
+        self.progress.as_ref().map(|(interval, _)| *interval)
+    }
+
+    /// All that decides which steps a solve takes.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn course(&self) -> impl std::hash::Hash + use<T> {
+        let tolerances = [self.rtol, self.atol].map(f64::to_bits);
+        (
+            tolerances,
+            self.max_iterations,
+            self.replace_every,
+            self.progress_interval(),
+            matches!(self.guess, Guess::Zero),
+        )
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
             ensure_input!(

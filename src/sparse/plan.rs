@@ -94,9 +94,14 @@ impl Plan {
         self.fused || self.together > 1 && !self.interleaved || size_of::<T>() > 8
     }
 
-    /// The vectors that a product's input has room for.
+    /// The vectors whose values lie side by side in a product's input.
+    pub(super) fn side_by_side(&self) -> usize {
+        if self.interleaved { self.together } else { 1 }
+    }
+
+    /// The vectors that it has room for.
     pub(super) fn stored_vectors(&self, vectors: usize) -> usize {
-        if self.interleaved { vectors.next_multiple_of(self.together) } else { vectors }
+        vectors.next_multiple_of(self.side_by_side())
     }
 }
 
@@ -146,6 +151,8 @@ const ITEMS_PER_UNIT: usize = 1024;
 pub struct Problem {
     rows: usize,
     pub(super) vectors: usize,
+    /// Whether the matrix is one part of a larger one.
+    pub(super) is_part: bool,
     /// `None` without a matrix.
     survey: Option<Survey>,
 }
@@ -171,7 +178,7 @@ impl Problem {
             vectors <= MOST_VECTORS,
             "at most {MOST_VECTORS} vectors go together, but there are {vectors}"
         );
-        Ok(Self { rows, vectors, survey: None })
+        Ok(Self { rows, vectors, is_part: false, survey: None })
     }
 
     /// The shape of vectors of this length. A single one may come with one axis, as `found` shows.
@@ -203,7 +210,14 @@ impl Problem {
 
 /// The general plan of any device, for which the general program is built.
 pub(super) fn general<T: Value>(device: &Properties) -> Plan {
-    candidates::<T>(device, &Problem { rows: 0, vectors: 1, survey: None })[0]
+    candidates::<T>(device, &Problem { rows: 0, vectors: 1, is_part: false, survey: None })[0]
+}
+
+/// The best plan for another matrix among those for the same kind of device as `like`, with vectors as they lie.
+pub(super) fn best_like<T: Value>(device: &Properties, pattern: &Pattern, shape: Shape, like: &Plan) -> Result<Plan> {
+    let plans = candidates::<T>(device, &Problem::of(pattern, shape)?);
+    let is_like = |plan: &&Plan| (plan.group_size == 1) == (like.group_size == 1) && !plan.interleaved;
+    Ok(Plan { interleaved: false, ..*plans.iter().find(is_like).unwrap_or(&plans[0]) })
 }
 
 pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Vec<Plan> {
@@ -229,7 +243,7 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
     };
 
     let for_gpus = |storage, interleaved: bool| {
-        let fused = storage != general && !interleaved && entries * problem.vectors < FEW_ENTRIES;
+        let fused = storage != general && !interleaved && !problem.is_part && entries * problem.vectors < FEW_ENTRIES;
         let width = LOAD_BYTES / size_of::<T::Real>();
         let plan = Plan { storage, fused, width, group_size: GROUP_SIZE, ..for_cpus(interleaved) };
         let most_items = device.compute_units * if plan.is_heavy::<T>() { ITEMS_PER_UNIT / 2 } else { ITEMS_PER_UNIT };

@@ -88,7 +88,7 @@ impl<T: Value> Algorithm for Product<T> {
     }
 
     fn overwrite(&self, loaded: &mut DeviceMatrix<T>, matrix: &CsrMatrix<T>) -> Result<()> {
-        loaded.overwrite(matrix)
+        loaded.overwrite(matrix, None)
     }
 
     fn duplicate(&self, loaded: &DeviceMatrix<T>) -> Result<DeviceMatrix<T>> {

@@ -85,6 +85,11 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         Steps::new(&resident.loaded, problem, workspace, b.into().into(), options)
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn vectors(&self) -> usize {
+        self.state.problem.vectors
+    }
+
     /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
         &self.state.workspace.x
@@ -121,7 +126,10 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
 
     fn problem(&self, loaded: &Loaded<T>, shape: Shape) -> Result<Problem> {
         match &loaded.map {
-            Map::Matrix(matrix) => Problem::of(matrix.pattern(), shape),
+            Map::Matrix(matrix) => Problem::of(matrix.pattern(), shape).map(|mut problem| {
+                problem.is_part = matrix.border().is_some();
+                problem
+            }),
             Map::Operator(_) => Problem::matrix_free(loaded.size, shape),
         }
     }

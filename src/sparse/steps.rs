@@ -57,8 +57,9 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             guess.copy_to(workspace.x.memory_mut())?;
         }
         b.copy_to(workspace.b.memory_mut())?;
-        let mut residuals = workspace.measure_b()?;
-        let limit = options.max_iterations.unwrap_or(system.size.saturating_mul(10));
+        let mut residuals = workspace.measure_b(system)?;
+        let size = system.routes().map_or(system.size, |routes| routes.size);
+        let limit = options.max_iterations.unwrap_or(size.saturating_mul(10));
         let standing = |&b_norm: &f64| {
             Standing::new(b_norm, options.atol.max(options.rtol * b_norm), limit, options.keeps_history)
         };
@@ -153,7 +154,10 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.rounds += rounds;
         let progress = self.progress();
         let is_stopped = match &mut self.options.progress {
-            Some((_, callback)) if rounds == until_call => callback(progress).map_err(Error::Callback)?.is_break(),
+            Some((_, callback)) if rounds == until_call => {
+                let breaks = callback(progress).map_err(Error::Callback)?.is_break();
+                self.system.routes().map_or(Ok(breaks), |routes| routes.any(breaks))?
+            }
             _ => false,
         };
         if !is_stopped && self.standings.iter().any(Standing::is_running) {
@@ -166,7 +170,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     /// Looks at each batch's scalars only once the next batch is begun, so that the device never idles.
     fn queue_iterations(&mut self, count: usize) -> Result<()> {
         let batch = match self.system.has_operators() || self.system.hierarchy.is_some() {
-            _ if self.options.keeps_history => 1,
+            // The parts of a matrix wait for each other in every iteration anyway.
+            _ if self.options.keeps_history || self.system.routes().is_some() => 1,
             true => BATCH_OF_COSTLY_ITERATIONS,
             false => BATCH,
         };
@@ -210,7 +215,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.standings
             .iter_mut()
             .for_each(|standing| standing.true_residuals += usize::from(standing.outcome.is_none()));
-        self.workspace.measure_residual()
+        self.workspace.measure_residual(self.system)
     }
 
     /// Ends or restarts each right-hand side. `reason` is one to end even without success.

@@ -3,18 +3,15 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rayon::prelude::*;
-
+use super::checks::{ensure_finite, ensure_hermitian};
 use super::device_matrix::DeviceMatrix;
+use super::diagonal::{Diagonal, Extremes, diagonal_of, positive_or_one};
 use super::hierarchy::Hierarchy;
-use super::setup::SetUp;
+use super::part::{Coupling, Part, Routes};
+use super::setup::{Aggregates, SetUp};
 use super::{CsrMatrix, Preconditioner, Value};
 use crate::driver::{index_u32, reals};
 use crate::{Device, DeviceArray, Error, Real, Result};
-
-/// Mirrored entries may differ by this share of their row's and column's diagonal. Files round to a few digits, and
-/// the solver judges by the true residual anyway.
-const MOST_ASYMMETRY: f64 = 1e-4;
 
 type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
 
@@ -52,6 +49,7 @@ pub struct System<'a, T: Value> {
     map: Map<&'a CsrMatrix<T>, T>,
     size: usize,
     preconditioner: Preconditioner<T>,
+    part: Option<Part<'a, T>>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,18 +61,24 @@ pub(super) enum Map<M, T: Value> {
 impl<'a, T: Value> System<'a, T> {
     /// A square matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
     pub fn new(matrix: &'a CsrMatrix<T>) -> Self {
-        Self { map: Map::Matrix(matrix), size: matrix.rows(), preconditioner: Preconditioner::Jacobi }
+        Self { map: Map::Matrix(matrix), size: matrix.rows(), preconditioner: Preconditioner::Jacobi, part: None }
     }
 
     /// An operator on vectors of `size` values, and [`Preconditioner::None`].
     pub fn matrix_free(size: usize, operator: Operator<T>) -> Self {
-        Self { map: Map::Operator(operator), size, preconditioner: Preconditioner::None }
+        Self { map: Map::Operator(operator), size, preconditioner: Preconditioner::None, part: None }
     }
 
     /// Sets the preconditioner.
     #[must_use]
     pub fn preconditioner(self, preconditioner: impl Into<Preconditioner<T>>) -> Self {
         Self { preconditioner: preconditioner.into(), ..self }
+    }
+
+    /// Makes the matrix the block of a larger one.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn with_part(self, part: Option<Part<'a, T>>) -> Self {
+        Self { part, ..self }
     }
 
     /// Checks the system. Returns its diagonal, with 1 where that is not positive, and what that tells the solver.
@@ -90,37 +94,27 @@ impl<'a, T: Value> System<'a, T> {
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
-        let not_finite =
-            |row| matrix.row(row).find(|entry| !entry.1.to_complex().is_finite()).map(|entry| (row, entry));
-        if let Some((row, (column, value))) = (0..rows).into_par_iter().find_map_first(not_finite) {
-            return Err(invalid!(
-                "the matrix must be finite, but has {value:?} in row {row}, column {column}, counted from 0"
-            ));
-        }
+        let first = self.part.as_ref().map_or(0, |part| part.coupling.routes.rows.start);
+        ensure_finite(matrix, |row, column| (first + row, first + column))?;
+        let entries = diagonal_of(matrix);
+        ensure_hermitian(matrix, &entries, first)?;
+        let own_extremes = || Extremes::of(&entries, |row| matrix.row(row).all(|(_, value)| value == T::zero()));
+        let extremes = self.part.as_ref().map_or_else(own_extremes, |part| part.extremes);
+        Ok((entries.into_iter().map(positive_or_one).collect(), Diagonal::new(extremes, &self.preconditioner)))
+    }
 
-        let entries: Vec<f64> = (0..rows).into_par_iter().map(|row| matrix.get(row, row).to_complex().re).collect();
-        let size_at = |row: usize, column: usize| entries[row].abs().sqrt() * entries[column].abs().sqrt();
-        if let Some((row, column)) = matrix.find_asymmetry_above(MOST_ASYMMETRY, size_at) {
-            return Err(invalid!(
-                "conjugate gradient needs a {} matrix with both triangles stored, but entry ({row}, {column}) is {:?} \
-                 and entry ({column}, {row}) is {:?}, counted from 0",
-                if T::IS_COMPLEX { "Hermitian" } else { "symmetric" },
-                matrix.get(row, column),
-                matrix.get(column, row)
-            ));
-        }
+    fn coupling(&self) -> Option<&'a Coupling<T>> {
+        self.part.as_ref().map(|part| part.coupling)
+    }
 
-        // A graph's Laplacian has a zero row for each isolated node.
-        let is_bad =
-            |&(row, entry): &(usize, f64)| entry <= 0.0 && matrix.row(row).any(|(_, value)| value != T::zero());
-        let not_positive = entries.iter().copied().enumerate().find(is_bad);
-        let positive = || entries.iter().copied().filter(|&entry| entry > 0.0);
-        let (least, greatest) =
-            (positive().reduce(f64::min).unwrap_or(1.0), positive().reduce(f64::max).unwrap_or(1.0));
-        let balance = least.powf(0.125) * greatest.powf(0.125);
-        let balance = if matches!(self.preconditioner, Preconditioner::None) { balance.recip() } else { balance };
-        let entries = entries.into_iter().map(|entry| if entry > 0.0 { entry } else { 1.0 }).collect();
-        Ok((entries, Diagonal { balance, spread: greatest / least, not_positive }))
+    fn set_up(
+        &self,
+        matrix: &CsrMatrix<T>,
+        diagonal: &[f64],
+        kept: Option<&Arc<Vec<Aggregates>>>,
+    ) -> Result<Option<SetUp<T::Double>>> {
+        let whole = self.part.as_ref().and_then(|part| part.scaled.as_ref());
+        SetUp::new(matrix, diagonal, &self.preconditioner, kept, whole)
     }
 
     /// Jacobi's diagonal, once for each real of a vector.
@@ -146,29 +140,17 @@ pub struct Loaded<T: Value> {
     pub(super) diagonal: Diagonal,
 }
 
-/// What the matrix's diagonal tells the solver.
-#[derive(Clone, Copy)]
-pub(super) struct Diagonal {
-    /// The first row, with its entry, that shows the matrix not to be positive definite.
-    pub(super) not_positive: Option<(usize, f64)>,
-    /// The norm that residuals are scaled to. With a diagonal of size a, r . r and p . q differ by a factor of a; this
-    /// puts them on either side of 1, so that neither leaves the range of `f32`.
-    pub(super) balance: f64,
-    /// Its greatest entry over its least.
-    pub(super) spread: f64,
-}
-
 impl<T: Value> Loaded<T> {
     pub(super) fn new(device: &Device, system: System<'_, T>) -> Result<Self> {
         let (entries, diagonal) = system.examine()?;
         let jacobi = system.jacobi(&entries).map(|jacobi| DeviceArray::from_host(device, &jacobi)).transpose()?;
-        let (map, hierarchy) = match system.map {
+        let (map, hierarchy) = match &system.map {
             Map::Matrix(matrix) => {
-                let set_up = SetUp::new(matrix, &entries, &system.preconditioner, None)?;
+                let set_up = system.set_up(matrix, &entries, None)?;
                 let hierarchy = set_up.map(|set_up| Hierarchy::new(device, set_up, diagonal)).transpose()?;
-                (Map::Matrix(DeviceMatrix::new(device, matrix)?), hierarchy)
+                (Map::Matrix(DeviceMatrix::new(device, matrix)?.coupled(system.coupling())?), hierarchy)
             }
-            Map::Operator(operator) => (Map::Operator(operator), None),
+            Map::Operator(operator) => (Map::Operator(operator.clone()), None),
         };
         Ok(Self { size: system.size, map, preconditioner: system.preconditioner, jacobi, hierarchy, diagonal })
     }
@@ -182,18 +164,18 @@ impl<T: Value> Loaded<T> {
         );
         let (entries, diagonal) = system.examine()?;
         let jacobi = system.jacobi(&entries);
-        match (&mut self.map, system.map) {
+        match (&mut self.map, &system.map) {
             (Map::Matrix(loaded), Map::Matrix(matrix)) => {
-                loaded.ensure_same_pattern(matrix)?;
+                loaded.ensure_same_pattern(matrix, system.coupling())?;
                 let aggregates = self.hierarchy.as_ref().map(|hierarchy| &hierarchy.aggregates);
-                let set_up = SetUp::new(matrix, &entries, &system.preconditioner, aggregates)?;
+                let set_up = system.set_up(matrix, &entries, aggregates)?;
                 self.hierarchy
                     .iter_mut()
                     .zip(set_up)
                     .try_for_each(|(hierarchy, set_up)| hierarchy.overwrite(set_up))?;
-                loaded.overwrite(matrix)?;
+                loaded.overwrite(matrix, system.coupling())?;
             }
-            (Map::Operator(loaded), Map::Operator(operator)) if system.size == self.size => *loaded = operator,
+            (Map::Operator(loaded), Map::Operator(operator)) if system.size == self.size => *loaded = operator.clone(),
             _ => return Err(invalid!("an update keeps the system's size, and whether it has a matrix; use `load`")),
         }
         (self.preconditioner, self.diagonal) = (system.preconditioner, diagonal);
@@ -211,6 +193,14 @@ impl<T: Value> Loaded<T> {
             hierarchy: self.hierarchy.as_ref().map(Hierarchy::try_clone).transpose()?,
             ..*self
         })
+    }
+
+    /// `None` unless the matrix is one part of a larger one.
+    pub(super) fn routes(&self) -> Option<&Routes> {
+        match &self.map {
+            Map::Matrix(matrix) => matrix.border().map(|border| &*border.routes),
+            Map::Operator(_) => None,
+        }
     }
 
     pub(super) fn custom_preconditioner(&self) -> Option<&Operator<T>> {

@@ -36,7 +36,7 @@ pub(super) fn row_times<T: Value>(matrix: &CsrMatrix<T>, row: usize, x: impl Fn(
 }
 
 /// The same pattern, with each value made from its row, its column and itself.
-pub(in crate::sparse) fn map_entries<T: Value, U: Value>(
+pub(crate) fn map_entries<T: Value, U: Value>(
     matrix: &CsrMatrix<T>,
     map: impl Fn(usize, usize, T) -> U + Sync,
 ) -> CsrMatrix<U> {

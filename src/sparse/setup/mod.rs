@@ -5,7 +5,7 @@
 
 mod aggregates;
 mod algebra;
-mod spectrum;
+pub(crate) mod spectrum;
 
 use std::sync::Arc;
 
@@ -13,8 +13,10 @@ use ndarray::NdFloat;
 use rayon::prelude::*;
 
 pub(super) use aggregates::Aggregates;
-pub(super) use algebra::map_entries;
+pub(crate) use algebra::map_entries;
 
+use super::diagonal::diagonal_of;
+use super::part::Coupling;
 use super::{CsrMatrix, Multigrid, Preconditioner, Value};
 use crate::Result;
 use algebra::{adjoint, by_rows, converted, invert, product, product_cost, row_times, scaled};
@@ -41,6 +43,8 @@ pub(super) struct SetUp<T> {
     pub(super) scaling: Vec<f64>,
     pub(super) levels: Vec<Level<T>>,
     pub(super) inverse: Option<CsrMatrix<T>>,
+    /// Where the first level is one part of a larger matrix: its coupling, times the smoother's weight.
+    pub(super) coupling: Option<Coupling<T>>,
     pub(super) smoothing_steps: usize,
     pub(super) aggregates: Arc<Vec<Aggregates>>,
     /// The rows and entries of multigrid's matrices.
@@ -57,11 +61,13 @@ fn epsilon<R: NdFloat + Into<f64>>() -> f64 {
 
 impl<D: Value> SetUp<D> {
     /// `None` for a preconditioner that needs none. With `kept` aggregates, all patterns come out as they did before.
+    /// `whole` is `Part::scaled`.
     pub(super) fn new<T: Value<Double = D>>(
         matrix: &CsrMatrix<T>,
         diagonal: &[f64],
         preconditioner: &Preconditioner<T>,
         kept: Option<&Arc<Vec<Aggregates>>>,
+        whole: Option<&(Coupling<D>, f64)>,
     ) -> Result<Option<Self>> {
         if matches!(preconditioner, Preconditioner::None | Preconditioner::Jacobi | Preconditioner::Custom(_)) {
             return Ok(None);
@@ -73,6 +79,7 @@ impl<D: Value> SetUp<D> {
             scaling,
             levels: Vec::new(),
             inverse: None,
+            coupling: None,
             smoothing_steps: 0,
             aggregates: Arc::default(),
             sizes: Vec::new(),
@@ -82,7 +89,15 @@ impl<D: Value> SetUp<D> {
         match preconditioner {
             Preconditioner::BlockJacobi(size) => set_up.invert_blocks(&matrix, *size)?,
             Preconditioner::Chebyshev(steps) => {
-                let weights = set_up.weights(&matrix).1;
+                let weights = match whole {
+                    None => set_up.weights(&matrix).1,
+                    // `least` stays as it is, so that all parts choose the same precision.
+                    Some((Coupling { routes, matrix: other }, largest)) => {
+                        let other = other.map(|value| scaled(value, largest.recip()));
+                        set_up.coupling = Some(Coupling { routes: routes.clone(), matrix: other });
+                        vec![largest.recip(); matrix.rows()]
+                    }
+                };
                 (set_up.levels, set_up.smoothing_steps) = (vec![Level { matrix, weights, transfers: None }], *steps);
             }
             Preconditioner::Multigrid(settings) => set_up.coarsen(matrix, settings, kept)?,
@@ -93,8 +108,7 @@ impl<D: Value> SetUp<D> {
 
     /// The inverse diagonal, and a smoother's weights.
     fn weights(&mut self, matrix: &CsrMatrix<D>) -> (Vec<f64>, Vec<f64>) {
-        let diagonal: Vec<f64> =
-            (0..matrix.rows()).into_par_iter().map(|row| matrix.get(row, row).to_complex().re).collect();
+        let diagonal = diagonal_of(matrix);
         self.least = diagonal.iter().copied().filter(|&entry| entry != 0.0).fold(self.least, f64::min);
         let inverse: Vec<f64> =
             diagonal.iter().map(|&entry| if entry > self.negligible { entry.recip() } else { 1.0 }).collect();

@@ -1,0 +1,53 @@
+//! The matched filter, split by templates.
+
+use num_complex::{Complex, Complex32};
+
+use super::{Distributed, Divisible};
+use crate::matched_filter::{Bank, MatchedFilter, Search, Trigger};
+use crate::{ArrayInput, Compiled, Pinned, Real, Resident, Result};
+
+/// A trigger as it travels. Its counts are exact in `f64`.
+const FIELDS: usize = 7;
+
+impl Divisible for MatchedFilter {
+    fn common(search: &Search) -> String {
+        format!("{search:?}")
+    }
+}
+
+impl Distributed<Compiled<MatchedFilter>> {
+    /// Loads this rank's templates, which may be none. The whole bank is those of all ranks, in their order.
+    pub fn load(&self, bank: Bank<'_>) -> Result<Distributed<Resident<MatchedFilter>>> {
+        let resident = self.advance(self.base.load(bank))?;
+        let counts = self.cluster.gather(&[resident.base.sigmasq().len() as u64])?;
+        Ok(Distributed { first: counts[..self.cluster.rank()].iter().sum::<u64>() as usize, ..resident })
+    }
+}
+
+impl Distributed<Pinned<MatchedFilter>> {
+    /// Filters a segment, which each rank passes, and gives every rank the triggers of the whole bank, in order.
+    pub fn run<'a, T: Real>(
+        &mut self,
+        data: impl Into<ArrayInput<'a, Complex<T>>>,
+        threshold: f64,
+    ) -> Result<Vec<Trigger>> {
+        let pack = |Trigger { template, index, snr, sigmasq, chisq }| -> [f64; FIELDS] {
+            let (has_chisq, chisq) = (chisq.is_some().into(), chisq.unwrap_or(0.0).into());
+            [(self.first + template) as f64, index as f64, snr.re.into(), snr.im.into(), sigmasq, has_chisq, chisq]
+        };
+        let unpack = |&[template, index, re, im, sigmasq, has_chisq, chisq]: &[f64; FIELDS]| Trigger {
+            template: template as usize,
+            index: index as usize,
+            snr: Complex32::new(re as f32, im as f32),
+            sigmasq,
+            chisq: (has_chisq != 0.0).then_some(chisq as f32),
+        };
+        let own: Vec<f64> = self.cluster.agree(self.base.run(data, threshold))?.into_iter().flat_map(pack).collect();
+        Ok(self.cluster.link.all_gather(&own)?.concat().as_chunks().0.iter().map(unpack).collect())
+    }
+
+    /// Replaces this rank's templates and the PSD. If it fails, some ranks may have the new ones: update again.
+    pub fn update(&mut self, bank: Bank<'_>) -> Result<()> {
+        self.cluster.agree(self.base.update(bank))
+    }
+}

@@ -1,0 +1,110 @@
+//! Conjugate gradient, split by rows.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use ndarray::Ix2;
+
+use super::{Cluster, Distributed, Divisible, SplitMatrix, survey};
+use crate::driver::AnyInput;
+use crate::sparse::{ConjugateGradient, Options, Preconditioner, Report, SUMS_PER_VECTOR, Shape, System, Value};
+use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Resident, Result};
+
+/// What distributed conjugate gradient loads. `load` also takes a reference to a matrix alone.
+#[derive(Clone, Debug)]
+pub struct SplitSystem<'a, T: Value> {
+    matrix: &'a SplitMatrix<T>,
+    preconditioner: Preconditioner<T>,
+}
+
+impl<'a, T: Value> SplitSystem<'a, T> {
+    /// A Hermitian matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
+    pub fn new(matrix: &'a SplitMatrix<T>) -> Self {
+        Self { matrix, preconditioner: Preconditioner::Jacobi }
+    }
+
+    /// Sets the preconditioner, of one kind on all ranks. Jacobi and Chebyshev are those of the whole matrix. The others
+    /// work on each rank's own rows and columns.
+    #[must_use]
+    pub fn preconditioner(self, preconditioner: impl Into<Preconditioner<T>>) -> Self {
+        Self { preconditioner: preconditioner.into(), ..self }
+    }
+
+    /// Collective. This rank's system.
+    fn own(self, cluster: &Cluster) -> Result<System<'a, T>> {
+        let Self { matrix, preconditioner } = self;
+        let is_own = Arc::ptr_eq(&matrix.cluster.link, &cluster.link);
+        cluster.agree(if is_own {
+            Ok(())
+        } else {
+            Err(invalid!("the matrix must be made on the solver's cluster"))
+        })?;
+        cluster.link.ensure_common("the preconditioner", format!("{preconditioner:?}"))?;
+        // A lone rank has nobody to wait for, so its scalars can stay on the device.
+        let part = (cluster.size() > 1).then(|| survey::part(matrix, &preconditioner)).transpose()?;
+        Ok(System::new(&matrix.block).preconditioner(preconditioner).with_part(part))
+    }
+}
+
+impl<'a, T: Value> From<&'a SplitMatrix<T>> for SplitSystem<'a, T> {
+    fn from(matrix: &'a SplitMatrix<T>) -> Self {
+        Self::new(matrix)
+    }
+}
+
+impl<T: Value> Divisible for ConjugateGradient<T> {
+    fn common(shape: &Shape) -> String {
+        format!("{shape:?}")
+    }
+}
+
+impl<T: Value> Distributed<Compiled<ConjugateGradient<T>>> {
+    /// Checks the whole system, and copies this rank's rows to its device.
+    pub fn load<'a>(
+        &self,
+        system: impl Into<SplitSystem<'a, T>>,
+    ) -> Result<Distributed<Resident<ConjugateGradient<T>>>> {
+        self.advance(self.base.load(system.into().own(&self.cluster)?))
+    }
+}
+
+impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
+    /// Solves A x = b, from this rank's rows of b and of any initial guess. All ranks get the same report.
+    ///
+    /// The options must be the same on all, except that only some need ask for the history or for progress.
+    pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
+        Ok(self.launch(b.into().into(), options)?.swap_remove(0))
+    }
+
+    /// The same for each row of `b`, on a solver pinned to [`Shape::vectors`]. They share the messages.
+    pub fn run_many<'a>(
+        &mut self,
+        b: impl Into<ArrayInput<'a, T, Ix2>>,
+        options: Options<'a, T>,
+    ) -> Result<Vec<Report>> {
+        self.launch(b.into().into(), options)
+    }
+
+    /// This rank's rows of the last solution or iterate.
+    pub fn solution(&self) -> &DeviceArray<T> {
+        self.base.solution()
+    }
+
+    /// Replaces the values and keeps the pattern. If it fails, some ranks may have the new ones: update again.
+    pub fn update<'a>(&mut self, system: impl Into<SplitSystem<'a, T>>) -> Result<()> {
+        let system = system.into().own(&self.cluster)?;
+        self.cluster.agree(self.base.update(system))
+    }
+
+    fn launch<'a>(&mut self, b: AnyInput<'a, T>, mut options: Options<'a, T>) -> Result<Vec<Report>> {
+        let link = &self.cluster.link;
+        // Each progress call is a vote on whether to stop, in which all must take part.
+        let intervals =
+            link.all_gather(options.progress_interval().map(|interval| interval as u64).as_slice())?.concat();
+        if let Some(&interval) = intervals.first().filter(|_| options.progress_interval().is_none()) {
+            options = options.progress(interval as usize, |_| Ok(ControlFlow::Continue(())));
+        }
+        link.ensure_common("the options of a solve", options.course())?;
+        link.solve(SUMS_PER_VECTOR * self.base.vectors().max(1), || self.base.launch((b, options)))
+    }
+}

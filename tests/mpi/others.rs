@@ -1,0 +1,64 @@
+//! Structure factors and the matched filter.
+
+use clathra::Base;
+use clathra::distributed::{Cluster, Distributed};
+use clathra::matched_filter::{self, Bank, MatchedFilter, Search};
+use clathra::ndarray::{Array2, s};
+use clathra::num_complex::Complex64;
+use clathra::xray::{Atom, Crystal, Gradient, StructureFactors, UnitCell};
+
+use crate::common::random::Random;
+use crate::{splits, twin};
+
+pub fn model(seed: u64) -> (Crystal, Vec<Atom>) {
+    let (cell, mut random) = (UnitCell::new([11.0, 13.0, 17.0], [90.0, 97.0, 90.0]).unwrap(), Random(seed));
+    let atom = |number: usize| {
+        Atom::new(["C", "O", "Fe"][number % 3], [(); 3].map(|()| random.uniform(0.0, 1.0))).with_b_iso(3.0)
+    };
+    (Crystal::from_symbol(cell, "P 21").unwrap(), (0..20).map(atom).collect())
+}
+
+pub fn noise(rows: usize, seed: u64) -> Array2<Complex64> {
+    let mut random = Random(seed);
+    Array2::from_shape_simple_fn((rows, 513), || random.normal_pair()).mapv(|(re, im)| Complex64::new(re, im))
+}
+
+fn fields(gradients: &[Gradient]) -> Vec<Complex64> {
+    let of_atom = |by: &Gradient| {
+        [&by.site[..], &by.cartesian, &by.u_aniso, &[by.occupancy, by.u_iso, by.f_prime, by.f_double_prime]].concat()
+    };
+    gradients.iter().flat_map(of_atom).map(Complex64::from).collect()
+}
+
+pub fn structure_factors_and_gradients_match(cluster: &Cluster) {
+    let ((crystal, atoms), (_, moved)) = (model(1), model(2));
+    let (reflections, algorithm) = (crystal.unique_reflections(1.5).unwrap(), StructureFactors::<f64>::new(&crystal));
+    let mut alone =
+        Base::new(cluster.device(), algorithm.clone()).unwrap().load(&moved).unwrap().pin(&reflections).unwrap();
+    let factors = alone.run().unwrap().to_vec().unwrap();
+    let gradients = alone.gradients(&factors).unwrap().to_vec().unwrap();
+    let resident = Distributed::new(cluster, algorithm).unwrap().load(&atoms).unwrap();
+    for part in splits(cluster, reflections.len()) {
+        let mut pinned = resident.pin(&reflections[part.clone()]).unwrap();
+        pinned.update(&moved).unwrap();
+        assert!(twin::distance(&cluster.gather(pinned.run().unwrap()).unwrap(), &factors) < 1e-13);
+        assert!(twin::distance(&fields(&pinned.gradients(&factors[part]).unwrap()), &fields(&gradients)) < 1e-12);
+    }
+}
+
+pub fn triggers_match_exactly(cluster: &Cluster) {
+    let (templates, others, data, psd) = (noise(11, 1), noise(11, 2), noise(1, 3), vec![4.0; 513]);
+    let (plain, search) = (MatchedFilter::new(1.0, 20.0), || Search::new(32));
+    for filter in [plain, plain.chisq_bins(4)] {
+        let bank = Bank::new(&templates, &psd);
+        let expected = matched_filter::search(cluster.device(), filter, bank, data.row(0), 2.5, search()).unwrap();
+        assert!((0..11).all(|template| expected.iter().any(|trigger| trigger.template == template)));
+        let compiled = Distributed::new(cluster, filter).unwrap();
+        for part in splits(cluster, 11) {
+            let [old, new] = [&others, &templates].map(|all| Bank::new(all.slice(s![part.clone(), ..]), &psd));
+            let mut pinned = compiled.load(old).unwrap().pin(search()).unwrap();
+            pinned.update(new).unwrap();
+            assert_eq!(pinned.run(data.row(0), 2.5).unwrap(), expected);
+        }
+    }
+}
