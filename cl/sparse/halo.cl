@@ -1,5 +1,5 @@
-// The kernels of a matrix that is split by rows. Ghosts are the values that a part needs from other parts, and its border
-// rows are those that use any. The second axis of a launch counts the vectors.
+// The kernels of a matrix that is split by rows. Ghosts are the values that a part needs from other parts, and its
+// border rows are those that use any. The second axis of a launch counts the vectors.
 
 #define OWN (uint) get_group_id(1)
 // For vectors that are interleaved in sets of `together`, as in sets.h; 1 if they are not.
@@ -37,7 +37,8 @@ kernel void border_residual(global number* restrict r, global const number* rest
         uint row = rows[i];
         Remainder sum = remainder_of((real2)(b[row]));
         sum = subtract_products(sum, columns, values, x, offsets[row], offsets[row + 1], 1);
-        sum = subtract_products(sum, border_columns, border_values, ghosts, border_offsets[i], border_offsets[i + 1], 1);
+        sum =
+            subtract_products(sum, border_columns, border_values, ghosts, border_offsets[i], border_offsets[i + 1], 1);
         r[row] = from_pair((real2)(rounded(sum.re), rounded(sum.im)));
     }
 }

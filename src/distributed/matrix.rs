@@ -112,7 +112,8 @@ fn ends(cluster: &Cluster, rows: &Range<usize>) -> Result<Vec<usize>> {
     let end = |(rank, &[start, end]): (usize, &[u64; 2])| {
         ensure_input!(
             start == end || start == next && start < end,
-            "the ranks must hold consecutive rows from 0 on, so rank {rank} must begin at {next}, but has {start}..{end}"
+            "the ranks must hold consecutive rows from 0 on, so rank {rank} must begin at {next}, but has \
+             {start}..{end}"
         );
         next += end - start;
         Ok(next as usize)

@@ -2,10 +2,12 @@
 //!
 //! [`Halo::send`] is queued before the block's own product, and the messages travel while the device computes that.
 
+use ndarray::Ix1;
+
 use super::device_matrix::{Border, DeviceMatrix};
 use super::multiplier::{Multiplier, Role, residual_source, scratch};
 use super::{Plan, Shape, Value, plan};
-use crate::driver::{Kernel, Readback};
+use crate::driver::{HostArray, Kernel, Readback};
 use crate::{Device, DeviceArray, Real, Result};
 
 /// A CPU's work-group takes at least this many rows.
@@ -22,7 +24,7 @@ pub(super) struct Halo<T: Value> {
     multiplier: Multiplier<T>,
     packed: DeviceArray<T>,
     outgoing: Readback<T>,
-    incoming: Vec<T>,
+    incoming: HostArray<T, Ix1>,
     ghosts: DeviceArray<T>,
     /// The coupling times the ghosts.
     remote: DeviceArray<T>,
@@ -48,7 +50,7 @@ impl<T: Value> Halo<T> {
             multiplier: Multiplier::new(device, coupling, &own_plan, &[Role::Plain], vectors)?,
             packed: DeviceArray::zeros(device, vectors * routes.sent_rows.len())?,
             outgoing: Readback::new(device, vectors * routes.sent_rows.len())?,
-            incoming: vec![T::zero(); vectors * routes.ghosts.len()],
+            incoming: HostArray::zeros(device, vectors * routes.ghosts.len())?,
             ghosts: DeviceArray::zeros(device, vectors * routes.ghosts.len())?,
             remote: DeviceArray::zeros(device, vectors * routes.border_rows.len())?,
         }))
@@ -131,11 +133,11 @@ impl<T: Value> Halo<T> {
     fn receive<'m>(&mut self, matrix: &'m DeviceMatrix<T>) -> Result<&'m Border<T>> {
         let (border, vectors) = (border_of(matrix)?, self.vectors);
         self.ghosts.device().flush()?;
-        border.routes.exchange(vectors, self.outgoing.wait()?, &mut self.incoming);
+        border.routes.exchange(vectors, self.outgoing.wait()?, self.incoming.as_mut_slice());
         if vectors == 1 {
-            self.ghosts.assign(&self.incoming)?;
+            self.ghosts.assign(self.incoming.as_slice())?;
         } else {
-            let of_vector = |vector| self.incoming.iter().skip(vector).step_by(vectors).copied();
+            let of_vector = |vector| self.incoming.as_slice().iter().skip(vector).step_by(vectors).copied();
             self.ghosts.assign(&(0..vectors).flat_map(of_vector).collect::<Vec<_>>())?;
         }
         Ok(border)

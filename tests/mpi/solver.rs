@@ -52,7 +52,8 @@ pub fn random_b<T: Value>(size: usize, scale: f64) -> Vec<T> {
     (0..size).map(|_| T::from_complex(Complex64::new(part(), part()))).collect()
 }
 
-/// Solves on all ranks, checks x and the report against the twin, and returns the reports from there and from one device.
+/// Solves on all ranks, checks x and the report against the twin, and returns the reports from there and from one
+/// device.
 fn solve_both<T: Value>(
     cluster: &Cluster,
     (whole, b): (&CsrMatrix<T>, &[T]),
