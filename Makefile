@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 
 # POCL compiles kernels on one core, so the tests run in two halves at once.
-SLOW_TESTS = sparse conv
+SLOW_TESTS = fft sparse xray
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
 TEST = $(CARGO) test --features cli,sprs
 

@@ -1,19 +1,31 @@
-//! Blurs an image and finds its edges, with the two layers chained on the device.
+//! A ResNet block, twice over: each is two fused layers, and nothing leaves the device between them.
 
-use clathra::conv::Convolution;
-use clathra::ndarray::{Array4, array, s};
-use clathra::{Base, Device};
+use anyhow::ensure;
+use clathra::conv::{Activation, Convolution, Filters, Input, Padding};
+use clathra::ndarray::Array4;
+use clathra::{Base, Device, DeviceArray};
+
+const CHANNELS: usize = 64;
 
 fn main() -> anyhow::Result<()> {
-    let square =
-        Array4::from_shape_fn((1, 1, 12, 12), |(_, _, y, x)| f32::from((4..8).contains(&y) && (4..8).contains(&x)));
-    let sobel = array![[[[-1.0, 0.0, 1.0], [-2.0, 0.0, 2.0], [-1.0, 0.0, 1.0]]]];
+    let (device, shape) = (Device::best()?, (2, CHANNELS, 28, 28));
+    let mean = Array4::from_elem((CHANNELS, CHANNELS, 3, 3), 1.0 / (9 * CHANNELS) as f32);
 
-    let compiled = Base::new(&Device::best()?, Convolution::new().pads([1; 4]))?;
-    let mut blur = compiled.load(&Array4::from_elem((1, 1, 3, 3), 1.0 / 9.0))?.pin(square.dim())?;
-    let mut edges = compiled.load(&sobel)?.pin(blur.output().raw_dim())?;
+    let compiled = Base::new(&device, Convolution::new().padding(Padding::Same).activation(Activation::Relu))?;
+    let mut first = compiled.load(Filters::new(&mean).bias(&[-0.5; CHANNELS]))?.pin(shape)?;
+    let mut second = compiled.load(&mean)?.pin(shape)?;
 
-    let result = edges.run(blur.run(&square)?)?.to_host()?;
-    println!("{:5.1}", result.slice(s![0, 0, 2..10, 1..11]));
+    let mut x = DeviceArray::from_host(&device, &Array4::ones(shape))?;
+    let mut y = DeviceArray::zeros(&device, shape)?;
+    for _ in 0..2 {
+        // y = relu(second(relu(first(x))) + x)
+        second.run_into(Input::new(first.run(&x)?).residual(&x), &mut y)?;
+        std::mem::swap(&mut x, &mut y);
+    }
+
+    // Away from the edges, a block turns a constant c into 2 c - 0.5.
+    let middle = x.to_host()?[[0, 0, 14, 14]];
+    ensure!((middle - 2.5).abs() < 1e-4, "the middle is {middle}");
+    println!("{middle:.3} in the middle, with {}", second.plan());
     Ok(())
 }

@@ -26,4 +26,4 @@ pub use error::{Error, Result};
 // Their types appear in this crate's signatures.
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use {ndarray, num_complex, ocl};
+pub use {half, ndarray, num_complex, ocl};

@@ -1,14 +1,14 @@
 // Convolution with one channel for each filter, which is bound by memory: a work-item computes ROWS x COLUMNS outputs,
 // and loads each input under them once. In NHWC it does so for WIDTH channels at a time.
-// `packed` is laid out as [tap][filter].
+// `weights` is laid out as [tap][filter].
 // Defines: WIDTH, ROWS, COLUMNS, FILTER_SIZE_Y, FILTER_SIZE_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X.
 
 #define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 #define PATCH_HEIGHT ((ROWS - 1) * STRIDE_Y + (FILTER_SIZE_Y - 1) * DILATION_Y + 1)
 #define PATCH_WIDTH ((COLUMNS - 1) * STRIDE_X + (FILTER_SIZE_X - 1) * DILATION_X + 1)
 
-kernel void convolve_depthwise(global float* restrict output, global const float* restrict input,
-                               global const float* restrict packed, global const float* restrict bias, Geometry g) {
+kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
+    OPEN_ENDING;
     uint across = (g.out_width + COLUMNS - 1) / COLUMNS, down = (g.out_height + ROWS - 1) / ROWS,
          deep = g.filters / WIDTH;
     // Neighbouring work-items are neighbours in memory.
@@ -22,20 +22,22 @@ kernel void convolve_depthwise(global float* restrict output, global const float
 
     int top = first_y * STRIDE_Y - g.pad_top, left = first_x * STRIDE_X - g.pad_left;
     input += input_image(g, rest) + input_offset(g, WIDTH > 1 ? filter : filter / g.group_filters, top, left);
-    lanes weights[TAPS], sums[ROWS * COLUMNS];
+    numbers factors[TAPS], sums[ROWS * COLUMNS];
 #pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) weights[tap] = load_aligned(packed + tap * g.filters + filter);
+    for (int tap = 0; tap < TAPS; tap++) factors[tap] = load_numbers(weights + tap * g.filters + filter);
 #pragma unroll
-    for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = load_aligned(bias + filter);
+    for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = starts_of(filter);
 
 #pragma unroll
     for (int y = 0; y < PATCH_HEIGHT; y++) {
         // Loads that no tap uses are dropped by the compiler.
-        lanes line[PATCH_WIDTH];
+        numbers line[PATCH_WIDTH];
 #pragma unroll
         for (int x = 0; x < PATCH_WIDTH; x++) {
             line[x] = 0;
-            if (is_inside(g, top + y, left + x)) line[x] = load_aligned(input + input_offset(g, 0, y, x));
+            if (is_inside(g, top + y, left + x)) {
+                line[x] = load_values(input + input_offset(g, 0, y, x), formula.input_offset, load_aligned);
+            }
         }
 #pragma unroll
         for (int r = 0; r < FILTER_SIZE_Y; r++) {
@@ -45,7 +47,7 @@ kernel void convolve_depthwise(global float* restrict output, global const float
             for (int i = 0; i < COLUMNS * FILTER_SIZE_X; i++) {
                 int column = i / FILTER_SIZE_X, s = i % FILTER_SIZE_X;
                 sums[row * COLUMNS + column] +=
-                    line[column * STRIDE_X + s * DILATION_X] * weights[r * FILTER_SIZE_X + s];
+                    line[column * STRIDE_X + s * DILATION_X] * factors[r * FILTER_SIZE_X + s];
             }
         }
     }
@@ -54,7 +56,8 @@ kernel void convolve_depthwise(global float* restrict output, global const float
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++) {
         int y = first_y + i / COLUMNS, x = first_x + i % COLUMNS;
-        if (y < g.out_height && x < g.out_width)
-            store_aligned(sums[i], output + output_offset(g, filter, y * g.out_width + x));
+        if (y < g.out_height && x < g.out_width) {
+            emit_all(&ending, output + output_offset(g, filter, y * g.out_width + x), sums[i], filter, 1, true);
+        }
     }
 }

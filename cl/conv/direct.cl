@@ -8,8 +8,8 @@ INLINE int weight_offset(Geometry g, int filter, int channel, int tap) {
 }
 
 // One work-item an output.
-kernel void convolve_direct(global float* restrict output, global const float* restrict input,
-                            global const float* restrict weights, global const float* restrict bias, Geometry g) {
+kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
+    OPEN_ENDING;
     int plane = g.out_height * g.out_width;
     size_t n = get_global_id(0) / (g.filters * plane);
     if (n >= g.batch) return;
@@ -20,29 +20,32 @@ kernel void convolve_direct(global float* restrict output, global const float* r
     int first_channel = filter / g.group_filters * g.group_channels;
     input += input_image(g, n);
 
-    float sum = 0;
+    number sum = 0;
     for (int tap = 0; tap < TAPS; tap++) {
         int y = top + tap / FILTER_SIZE_X * g.dilation_y, x = left + tap % FILTER_SIZE_X * g.dilation_x;
         if (!is_inside(g, y, x)) continue;
         for (int c = 0; c < g.group_channels; c++) {
-            sum += input[input_offset(g, first_channel + c, y, x)] * weights[weight_offset(g, filter, c, tap)];
+            sum += load_value(input + input_offset(g, first_channel + c, y, x), formula.input_offset) *
+                   load_value(weights + weight_offset(g, filter, c, tap), per_filter[filter].weight_offset);
         }
     }
-    output[get_global_id(0)] = sum + bias[filter];
+    emit(&ending, output + get_global_id(0), sum + start_of(filter), filter);
 }
 
 // Lays each set of `set_filters` filters out in panels of `panel` filters, as [panel][depth][filter], where depth runs
 // over taps and then channels. What lies past the last filter or tap is 0.
-kernel void pack_filters(global float* restrict packed, uint count, global const float* restrict weights, Geometry g,
-                         int set_filters, int panel, int padded_depth) {
+kernel void pack_filters(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
+                         global const PerFilter* restrict per_filter, Geometry g, int set_filters, int panel,
+                         int padded_depth) {
     if (get_global_id(0) >= count) return;
     int place = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
-    int depth = place / panel % padded_depth, number = place / panel / padded_depth;
-    int filter = number % panels_per_set * panel + place % panel;
-    float weight = 0;
+    int depth = place / panel % padded_depth, index = place / panel / padded_depth;
+    int filter = index % panels_per_set * panel + place % panel;
+    number weight = 0;
     if (filter < set_filters && depth < TAPS * g.group_channels) {
-        filter += number / panels_per_set * set_filters;
-        weight = weights[weight_offset(g, filter, depth % g.group_channels, depth / g.group_channels)];
+        filter += index / panels_per_set * set_filters;
+        weights += weight_offset(g, filter, depth % g.group_channels, depth / g.group_channels);
+        weight = load_value(weights, per_filter[filter].weight_offset);
     }
     packed[place] = weight;
 }

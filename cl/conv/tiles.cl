@@ -4,7 +4,8 @@
 // multiplies the ones before, and each work-item keeps ITEM_PIXELS x ITEM_FILTERS sums in registers.
 // `taps` describes each PACK of neighbouring channels along the depth: (input offset, dy, dx, unused). Entries past the
 // end lie outside every image.
-// Defines: TILE_PIXELS, TILE_FILTERS, TILE_DEPTH, ITEM_PIXELS and ITEM_FILTERS (multiples of 4), PACK (4 or 1).
+// Defines: TILE_PIXELS, TILE_FILTERS, TILE_DEPTH, ITEM_PIXELS and ITEM_FILTERS (multiples of 4), PACK (4 or 1),
+// WIDTH (4).
 
 #define PIXEL_ITEMS (TILE_PIXELS / ITEM_PIXELS)
 #define FILTER_ITEMS (TILE_FILTERS / ITEM_FILTERS)
@@ -22,43 +23,37 @@
 // One spare quad a row spreads a pack's stores over the banks.
 #define PIXEL_ROW (TILE_PIXELS / 4 + 1)
 
-typedef union {
-    float4 all;
-    float part[4];
-} Quad;
-
-INLINE float4 load_pack(global const float* first, int channel_step) {
-    if (PACK == 1) return *first;
-    if (CHANNELS_LAST) return *(global const float4*)first;
-    return (float4)(*first, first[channel_step], first[2 * channel_step], first[3 * channel_step]);
+INLINE numbers load_pack(global const INPUT* first, int channel_step, int offset) {
+    if (PACK == 1) return load_value(first, offset);
+    if (CHANNELS_LAST) return load_values(first, offset, load_aligned);
+    return (numbers)(load_value(first, offset), load_value(first + channel_step, offset),
+                     load_value(first + 2 * channel_step, offset), load_value(first + 3 * channel_step, offset));
 }
 
 // Stores four outputs that are neighbours in memory unless an image or a group of filters ends among them.
-INLINE void store_quad(global float* output, Geometry g, Quad sums, uint pixel, int filter, int first_filter) {
+INLINE void store_quad(const Ending* ending, Geometry g, Numbers sums, uint pixel, int filter, int first_filter) {
     uint plane = g.out_height * g.out_width, pixels = g.batch * plane;
     if (pixel >= pixels || filter >= g.group_filters) return;
-    global float* first =
-        output + output_image(g, pixel / plane) + output_offset(g, first_filter + filter, pixel % plane);
+    int own = first_filter + filter;
+    global OUTPUT* first = ending->output + output_image(g, pixel / plane) + output_offset(g, own, pixel % plane);
     if ((CHANNELS_LAST ? g.group_filters : plane) % 4 == 0) {
-        *(global float4*)first = sums.all;
+        emit_all(ending, first, sums.all, own, CHANNELS_LAST, true);
         return;
     }
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        if (CHANNELS_LAST && filter + i < g.group_filters) first[i] = sums.part[i];
+        if (CHANNELS_LAST && filter + i < g.group_filters) emit(ending, first + i, sums.part[i], own + i);
         if (!CHANNELS_LAST && pixel + i < pixels) {
-            output[output_image(g, (pixel + i) / plane) +
-                   output_offset(g, first_filter + filter, (pixel + i) % plane)] = sums.part[i];
+            size_t place = output_image(g, (pixel + i) / plane) + output_offset(g, own, (pixel + i) % plane);
+            emit(ending, ending->output + place, sums.part[i], own);
         }
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void convolve_tiles(global float* restrict output, global const float* restrict input,
-                    global const float4* restrict packed, global const float* restrict bias, Geometry g,
-                    global const int4* restrict taps, int steps) {
-    local float4 pixel_tile[2][TILE_DEPTH][PIXEL_ROW];
-    local float4 filter_tile[2][FILTER_QUADS];
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_tiles(
+    LAYER_PARAMETERS(numbers), global const int4* restrict taps, int steps) {
+    local numbers pixel_tile[2][TILE_DEPTH][PIXEL_ROW];
+    local numbers filter_tile[2][FILTER_QUADS];
 
     // Work-groups that run together share pixels, which are the larger operand.
     uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS;
@@ -69,7 +64,7 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
 
     uint gather_pixel = ALONG_PACKS ? item / GATHER_PACKS : item % GATHER_PIXELS;
     uint gather_pack = ALONG_PACKS ? item % GATHER_PACKS : item / GATHER_PIXELS;
-    global const float* corner[PIXEL_LOADS];
+    global const INPUT* corner[PIXEL_LOADS];
     int top[PIXEL_LOADS], left[PIXEL_LOADS];
 #pragma unroll
     for (int p = 0; p < PIXEL_LOADS; p++) {
@@ -80,14 +75,14 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
         corner[p] = input + input_image(g, pixel / plane) + input_offset(g, group * g.group_channels, top[p], left[p]);
     }
     taps += gather_pack;
-    packed += (size_t)panel * steps * FILTER_QUADS + item;
+    weights += (size_t)panel * steps * FILTER_QUADS + item;
 
     // Neighbours compute along the output's contiguous axis.
     uint pixel_item = CHANNELS_LAST ? item / FILTER_ITEMS : item % PIXEL_ITEMS;
     uint filter_item = CHANNELS_LAST ? item % FILTER_ITEMS : item / PIXEL_ITEMS;
-    float sums[ITEM_PIXELS][ITEM_FILTERS] = {{0}};
-    Quad next_pixels[PIXEL_LOADS][PACK_LOADS];
-    float4 next_filters[FILTER_LOADS];
+    number sums[ITEM_PIXELS][ITEM_FILTERS] = {{0}};
+    Numbers next_pixels[PIXEL_LOADS][PACK_LOADS];
+    numbers next_filters[FILTER_LOADS];
     int4 tap[PACK_LOADS];
 #pragma unroll
     for (int k = 0; k < PACK_LOADS; k++) tap[k] = taps[k * GATHER_PACKS];
@@ -101,7 +96,7 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
                 for (int p = 0; p < PIXEL_LOADS; p++) {
                     next_pixels[p][k].all = 0;
                     if (is_inside(g, top[p] + tap[k].y, left[p] + tap[k].z)) {
-                        next_pixels[p][k].all = load_pack(corner[p] + tap[k].x, g.height * g.width);
+                        next_pixels[p][k].all = load_pack(corner[p] + tap[k].x, g.height * g.width, formula.input_offset);
                     }
                 }
                 // Fetched a step ahead, or the gather would wait for it.
@@ -110,16 +105,16 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
 #pragma unroll
             for (int f = 0; f < FILTER_LOADS; f++) {
                 if (FILTER_QUADS % GROUP_SIZE == 0 || item + f * GROUP_SIZE < FILTER_QUADS)
-                    next_filters[f] = packed[f * GROUP_SIZE];
+                    next_filters[f] = weights[f * GROUP_SIZE];
             }
-            packed += FILTER_QUADS;
+            weights += FILTER_QUADS;
         }
 
         int filling = step & 1, full = filling ^ 1;
         if (step > 0) {
 #pragma unroll
             for (int d = 0; d < TILE_DEPTH; d++) {
-                Quad pixels[ITEM_PIXELS / 4], filters[ITEM_FILTERS / 4];
+                Numbers pixels[ITEM_PIXELS / 4], filters[ITEM_FILTERS / 4];
 #pragma unroll
                 for (int p = 0; p < ITEM_PIXELS / 4; p++)
                     pixels[p].all = pixel_tile[full][d][pixel_item + p * PIXEL_ITEMS];
@@ -141,7 +136,7 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
             for (int k = 0; k < PACK_LOADS; k++) {
 #pragma unroll
                 for (int c = 0; c < PACK; c++) {
-                    local float* row = (local float*)pixel_tile[filling][(gather_pack + k * GATHER_PACKS) * PACK + c];
+                    local number* row = (local number*)pixel_tile[filling][(gather_pack + k * GATHER_PACKS) * PACK + c];
 #pragma unroll
                     for (int p = 0; p < PIXEL_LOADS; p++)
                         row[gather_pixel + p * GATHER_PIXELS] = next_pixels[p][k].part[c];
@@ -156,25 +151,26 @@ void convolve_tiles(global float* restrict output, global const float* restrict 
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
+    OPEN_ENDING;
     int first_filter = group * g.group_filters, panel_filter = panel % panels_per_group * TILE_FILTERS;
 #pragma unroll
     for (int f = 0; f < ITEM_FILTERS; f += 4) {
         int filter = panel_filter + 4 * filter_item + f * FILTER_ITEMS;
-        float offsets[4];
+        number offsets[4];
 #pragma unroll
-        for (int i = 0; i < 4; i++) offsets[i] = bias[first_filter + min(filter + i, g.group_filters - 1)];
+        for (int i = 0; i < 4; i++) offsets[i] = start_of(first_filter + min(filter + i, g.group_filters - 1));
 #pragma unroll
         for (int p = 0; p < ITEM_PIXELS; p += 4) {
             uint pixel = first_pixel + 4 * pixel_item + p * PIXEL_ITEMS;
 #pragma unroll
             for (int line = 0; line < 4; line++) {
-                Quad quad;
+                Numbers quad;
 #pragma unroll
                 for (int i = 0; i < 4; i++) {
                     quad.part[i] =
                         CHANNELS_LAST ? sums[p + line][f + i] + offsets[i] : sums[p + i][f + line] + offsets[line];
                 }
-                store_quad(output, g, quad, pixel + (CHANNELS_LAST ? line : 0), filter + (CHANNELS_LAST ? 0 : line),
+                store_quad(&ending, g, quad, pixel + (CHANNELS_LAST ? line : 0), filter + (CHANNELS_LAST ? 0 : line),
                            first_filter);
             }
         }

@@ -1,7 +1,7 @@
 // Convolution for CPUs: PIXELS x VECTORS vectors of filters stay in registers while the taps and channels go by. Each
 // input value is broadcast, so any layout, stride and dilation costs the same.
 // A work-item takes one panel of filters, which stays in the cache, across ITEM_TILES tiles of PIXELS pixels.
-// `taps` has (input offset, dy, dx, unused) for each tap and channel. `packed` ends with a 0.
+// `taps` has (input offset, dy, dx, unused) for each tap and channel. `weights` ends with a 0.
 // Defines: WIDTH, VECTORS, PIXELS, ITEM_TILES, FILTER_SIZE_Y, FILTER_SIZE_X.
 
 #define PANEL (VECTORS * WIDTH)
@@ -12,18 +12,17 @@
 // Adds one step of the depth, with `value` as the input of pixel p.
 #define ADD_PRODUCTS(value)                                       \
     {                                                             \
-        lanes filters[VECTORS];                                   \
-        EACH_VECTOR filters[v] = load_lanes(weights + v * WIDTH); \
+        numbers filters[VECTORS];                                 \
+        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH); \
         EACH_PIXEL {                                              \
-            lanes broadcast = (value);                            \
+            numbers broadcast = (value);                          \
             EACH_VECTOR sums[p][v] += broadcast * filters[v];     \
         }                                                         \
-        weights += PANEL;                                         \
+        factors += PANEL;                                         \
     }
 
-kernel void convolve_vectors(global float* restrict output, global const float* restrict input,
-                             global const float* restrict packed, global const float* restrict bias, Geometry g,
-                             global const int4* restrict taps) {
+kernel void convolve_vectors(LAYER_PARAMETERS(number), global const int4* restrict taps) {
+    OPEN_ENDING;
     uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL,
          panels = panels_per_group * (g.filters / g.group_filters);
     uint panel = (uint)get_global_id(0) % panels, first_pixel = (uint)get_global_id(0) / panels * (ITEM_TILES * PIXELS);
@@ -32,15 +31,15 @@ kernel void convolve_vectors(global float* restrict output, global const float* 
         filter_count = min(PANEL, g.group_filters - panel_filter);
     uint plane = g.out_height * g.out_width, end_pixel = min(first_pixel + ITEM_TILES * PIXELS, g.batch * plane);
     size_t depth = TAPS * g.group_channels, channel_step = CHANNEL_STEP(g.height * g.width);
-    global const float* zero = packed + panels * depth * PANEL;
+    global const INPUT* zero = (global const INPUT*)(weights + panels * depth * PANEL);
 
-    float offsets[PANEL];
-    for (int f = 0; f < PANEL; f++) offsets[f] = f < filter_count ? bias[first_filter + f] : 0;
+    number starts[PANEL];
+    for (int f = 0; f < PANEL; f++) starts[f] = f < filter_count ? start_of(first_filter + f) : 0;
     int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
 
     for (uint pixel = first_pixel; pixel < end_pixel; pixel += PIXELS) {
-        global const float* corner[PIXELS];
-        global float* target[PIXELS];
+        global const INPUT* corner[PIXELS];
+        global OUTPUT* target[PIXELS];
         int top[PIXELS], left[PIXELS];
         bool is_interior = true;
         EACH_PIXEL {
@@ -56,38 +55,48 @@ kernel void convolve_vectors(global float* restrict output, global const float* 
             }
         }
 
-        lanes sums[PIXELS][VECTORS];
-        EACH_PIXEL EACH_VECTOR sums[p][v] = load_lanes(offsets + v * WIDTH);
-        global const float* weights = packed + panel * depth * PANEL;
+        numbers sums[PIXELS][VECTORS];
+        EACH_PIXEL EACH_VECTOR sums[p][v] = load_lanes(starts + v * WIDTH);
+        global const number* factors = weights + panel * depth * PANEL;
         if (is_interior) {
-            for (size_t d = 0; d < depth; d++) ADD_PRODUCTS(corner[p][taps[d].x]);
+            for (size_t d = 0; d < depth; d++) ADD_PRODUCTS(load_value(corner[p] + taps[d].x, formula.input_offset));
         } else {
-            for (int number = 0; number < TAPS; number++) {
-                int4 tap = taps[number * g.group_channels];
+            for (int index = 0; index < TAPS; index++) {
+                int4 tap = taps[index * g.group_channels];
                 // A pixel whose tap is outside keeps reading the 0.
-                global const float* source[PIXELS];
+                global const INPUT* source[PIXELS];
+                int offset[PIXELS];
                 size_t source_step[PIXELS];
                 bool all_inside = true;
                 EACH_PIXEL {
                     bool inside = is_inside(g, top[p] + tap.y, left[p] + tap.z);
                     source[p] = inside ? corner[p] + tap.x : zero;
                     source_step[p] = inside ? channel_step : 0;
+                    offset[p] = inside ? formula.input_offset : 0;
                     all_inside &= inside;
                 }
                 if (all_inside) {
-                    for (size_t c = 0; c < g.group_channels; c++) ADD_PRODUCTS(source[p][c * channel_step]);
+                    for (size_t c = 0; c < g.group_channels; c++) {
+                        ADD_PRODUCTS(load_value(source[p] + c * channel_step, formula.input_offset));
+                    }
                 } else {
-                    for (size_t c = 0; c < g.group_channels; c++) ADD_PRODUCTS(source[p][c * source_step[p]]);
+                    for (size_t c = 0; c < g.group_channels; c++) {
+                        ADD_PRODUCTS(load_value(source[p] + c * source_step[p], offset[p]));
+                    }
                 }
             }
         }
 
         if (CHANNELS_LAST && filter_count == PANEL) {
-            EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], target[p] + v * WIDTH);
+            EACH_PIXEL EACH_VECTOR {
+                emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1, false);
+            }
             continue;
         }
-        float results[PIXELS][PANEL];
+        number results[PIXELS][PANEL];
         EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
-        for (size_t f = 0; f < filter_count; f++) EACH_PIXEL target[p][f * CHANNEL_STEP(plane)] = results[p][f];
+        for (size_t f = 0; f < filter_count; f++) {
+            EACH_PIXEL emit(&ending, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
+        }
     }
 }

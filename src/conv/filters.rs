@@ -2,53 +2,52 @@
 
 use ndarray::Ix4;
 
-use super::Convolution;
+use super::Number;
 use crate::{ArrayInput, Device, DeviceArray, Result};
 
 /// Weights and an optional bias, on the host or the device. `load` also takes the weights alone.
 #[derive(Clone, Debug)]
-pub struct Filters<'a> {
-    weights: ArrayInput<'a, f32, Ix4>,
-    bias: Option<ArrayInput<'a, f32>>,
+pub struct Filters<'a, W: Number = f32> {
+    pub(super) weights: ArrayInput<'a, W, Ix4>,
+    bias: Option<ArrayInput<'a, W::Bias>>,
 }
 
-impl<'a> Filters<'a> {
+impl<'a, W: Number> Filters<'a, W> {
     /// Weights in the order that the [`Layout`](super::Layout) gives, without a bias.
-    pub fn new(weights: impl Into<ArrayInput<'a, f32, Ix4>>) -> Self {
+    pub fn new(weights: impl Into<ArrayInput<'a, W, Ix4>>) -> Self {
         Self { weights: weights.into(), bias: None }
     }
 
-    /// Sets the bias: one value for each filter.
+    /// Sets the bias: one value for each filter, in `f32` for floats and `i32` for integers.
     #[must_use]
-    pub fn bias(self, bias: impl Into<ArrayInput<'a, f32>>) -> Self {
+    pub fn bias(self, bias: impl Into<ArrayInput<'a, W::Bias>>) -> Self {
         Self { bias: Some(bias.into()), ..self }
     }
 }
 
-impl<'a, W: Into<ArrayInput<'a, f32, Ix4>>> From<W> for Filters<'a> {
-    fn from(weights: W) -> Self {
+impl<'a, W: Number, I: Into<ArrayInput<'a, W, Ix4>>> From<I> for Filters<'a, W> {
+    fn from(weights: I) -> Self {
         Self::new(weights)
     }
 }
 
 /// The filters on the device, as the caller laid them out.
-pub struct Loaded {
-    pub(super) weights: DeviceArray<f32, Ix4>,
+pub struct Loaded<W: Number> {
+    pub(super) weights: DeviceArray<W, Ix4>,
     /// Zeros if there is none.
-    pub(super) bias: DeviceArray<f32>,
+    pub(super) bias: DeviceArray<W::Bias>,
 }
 
-impl Loaded {
-    pub(super) fn new(device: &Device, settings: &Convolution, filters: Filters<'_>) -> Result<Self> {
+impl<W: Number> Loaded<W> {
+    pub(super) fn new(device: &Device, filters: Filters<'_, W>) -> Result<Self> {
         let shape = filters.weights.raw_dim();
-        settings.check_filters(filters.weights.shape())?;
         let mut loaded =
             Self { weights: DeviceArray::uninit(device, shape)?, bias: DeviceArray::uninit(device, shape[0])? };
         loaded.overwrite(filters)?;
         Ok(loaded)
     }
 
-    pub(super) fn overwrite(&mut self, Filters { weights, bias }: Filters<'_>) -> Result<()> {
+    pub(super) fn overwrite(&mut self, Filters { weights, bias }: Filters<'_, W>) -> Result<()> {
         weights.ensure_fits(&self.weights, "the array of weights")?;
         match bias {
             Some(bias) => {

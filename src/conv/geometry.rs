@@ -1,15 +1,22 @@
 //! The sizes of one convolution, checked so that kernels can index with 32 bits.
 
-use super::{Convolution, Layout};
+use super::arithmetic::Formula;
+use super::settings::Settings;
+use super::{Arithmetic, Convolution, Layout};
 use crate::Result;
-use crate::driver::index_u32;
+use crate::driver::{index_u32, type_name};
 
 /// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
 pub(super) const LARGEST_EXTENT: usize = 1 << 24;
 
 /// Filters, settings and an input shape that agree.
 pub struct Problem {
-    pub(super) settings: Convolution,
+    pub(super) settings: Settings,
+    pub(super) formula: Formula,
+    /// Those of the input, the weights and the output, in OpenCL C.
+    pub(super) types: [String; 3],
+    pub(super) has_long_sums: bool,
+    pads: [usize; 4],
     pub(super) batch: usize,
     pub(super) channels: usize,
     pub(super) size: [usize; 2],
@@ -24,12 +31,22 @@ pub struct Problem {
 pub(super) struct Geometry([i32; 15]);
 device_struct!(Geometry);
 
+pub(super) fn type_names<A: Arithmetic>() -> [String; 3] {
+    [type_name::<A::Input>(), type_name::<A::Weight>(), type_name::<A::Output>()]
+}
+
 impl Problem {
-    pub(super) fn new(settings: &Convolution, weights: &[usize], input: [usize; 4]) -> Result<Self> {
-        let Convolution { layout, strides, pads, dilations, groups } = *settings;
+    pub(super) fn new<A: Arithmetic>(
+        convolution: &Convolution<A>,
+        weights: &[usize],
+        input: [usize; 4],
+    ) -> Result<Self> {
+        let (settings, formula) = (convolution.settings, convolution.formula()?);
+        let Settings { layout, strides, dilations, groups, .. } = settings;
         let [batch, channels, height, width] = layout.to_nchw(&input);
         let [filters, group_channels, filter_height, filter_width] = layout.to_nchw(weights);
         let (size, filter_size) = ([height, width], [filter_height, filter_width]);
+        let pads = settings.pads(size, filter_size);
         let needed = group_channels.saturating_mul(groups);
         let each = if groups > 1 { format!(" in each of {groups} groups") } else { String::new() };
         ensure_input!(
@@ -60,7 +77,33 @@ impl Problem {
         index_u32(product(&[filters, out_size[0], out_size[1]]), "the number of values in one output image")?;
         index_u32(product(&[batch, out_size[0], out_size[1]]), "the number of output pixels in the batch")?;
         index_u32(product(weights), "the number of weights")?;
-        Ok(Self { settings: *settings, batch, channels, size, filters, filter_size, out_size })
+        let has_long_sums = formula.needs_long_sums::<A>(group_channels * filter_height * filter_width)?;
+        Ok(Self {
+            settings,
+            formula,
+            types: type_names::<A>(),
+            has_long_sums,
+            pads,
+            batch,
+            channels,
+            size,
+            filters,
+            filter_size,
+            out_size,
+        })
+    }
+
+    /// What a tuning file knows this layer by. Stored files depend on its spelling.
+    pub(super) fn key(&self) -> String {
+        let Settings { layout, strides, dilations, groups, .. } = self.settings;
+        let list = |sizes: &[usize]| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+        let input = list(&[self.batch, self.channels, self.size[0], self.size[1]]);
+        let filters = list(&[self.filters, self.filter_size[0], self.filter_size[1]]);
+        let (types, strides, pads, dilations) =
+            (self.types.join(","), list(&strides), list(&self.pads), list(&dilations));
+        format!(
+            "conv {types} {layout} input={input} filters={filters} strides={strides} pads={pads} dilations={dilations} groups={groups}"
+        )
     }
 
     pub(super) fn input_shape(&self) -> [usize; 4] {
@@ -102,7 +145,7 @@ impl Problem {
     }
 
     pub(super) fn geometry(&self) -> Geometry {
-        let Convolution { strides, pads, dilations, .. } = self.settings;
+        let (Settings { strides, dilations, .. }, pads) = (self.settings, self.pads);
         let sizes = [
             [self.batch, self.channels, self.size[0]],
             [self.size[1], self.filters, self.out_size[0]],

@@ -21,106 +21,122 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
+mod activation;
+mod arithmetic;
 mod filters;
 mod geometry;
+mod input;
 mod launch;
 mod plan;
+mod recipe;
 mod settings;
+mod tune;
+mod tuning;
 
 use ndarray::{Array4, Ix4};
 
+pub use activation::Activation;
+pub use arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
 pub use filters::Filters;
+pub use input::{Float, Input};
 pub use plan::Plan;
-pub use settings::{Convolution, Layout, Shape};
+pub use settings::{Convolution, Layout, Padding, Shape};
+pub use tuning::Tuning;
 
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
-use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
+use crate::{Algorithm, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 use filters::Loaded;
-use geometry::Problem;
-use launch::Workspace;
+use geometry::{Problem, type_names};
+use launch::{Launcher, Workspace};
 
 /// Convolves a batch of images in one call.
-pub fn convolve<'a>(
+pub fn convolve<'a, A: Arithmetic>(
     device: &Device,
-    convolution: Convolution,
-    input: impl Into<ArrayInput<'a, f32, Ix4>>,
-    filters: impl Into<Filters<'a>>,
-) -> Result<Array4<f32>> {
+    convolution: Convolution<A>,
+    input: impl Into<Input<'a, A::Input>>,
+    filters: impl Into<Filters<'a, A::Weight>>,
+) -> Result<Array4<A::Output>> {
     Base::new(device, convolution)?.load(filters)?.run(input)?.to_host()
 }
 
-impl Base<Resident<Convolution>> {
+impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     /// Convolves a batch of any shape.
-    pub fn run<'a>(&self, input: impl Into<ArrayInput<'a, f32, Ix4>>) -> Result<DeviceArray<f32, Ix4>> {
+    pub fn run<'a>(&self, input: impl Into<Input<'a, A::Input>>) -> Result<DeviceArray<A::Output, Ix4>> {
         let input = input.into();
-        let mut pinned = self.pin(input.raw_dim())?;
+        let mut pinned = self.pin(input.images.raw_dim())?;
         pinned.run(input)?;
         Ok(pinned.state.workspace.output)
     }
 
     /// The settings in use.
-    pub fn settings(&self) -> Convolution {
-        self.state.algorithm
+    pub fn settings(&self) -> Convolution<A> {
+        self.state.algorithm.clone()
     }
 
-    /// The same filters, shared and not copied, with other strides, pads, dilations or groups.
-    pub fn with_settings(&self, settings: Convolution) -> Result<Self> {
-        let (loaded, layout) = (self.state.loaded.clone(), self.settings().layout);
-        ensure_input!(
-            settings.layout == layout,
-            "the filters were loaded as {layout}; load them again for {}",
-            settings.layout
-        );
-        settings.check()?;
+    /// The same filters, shared and not copied, with any other settings but the layout.
+    pub fn with_settings(&self, settings: Convolution<A>) -> Result<Self> {
+        let (loaded, old, new) =
+            (self.state.loaded.clone(), self.state.algorithm.settings.layout, settings.settings.layout);
+        ensure_input!(new == old, "the filters were loaded as {old}; load them again for {new}");
+        settings.formula()?;
         settings.check_filters(loaded.weights.shape())?;
         Ok(self.with_state(Resident { algorithm: settings, loaded }))
     }
 }
 
-impl Base<Pinned<Convolution>> {
+impl<A: Arithmetic> Base<Pinned<Convolution<A>>> {
     /// Convolves a batch of the pinned shape.
-    pub fn run<'a>(&mut self, input: impl Into<ArrayInput<'a, f32, Ix4>>) -> Result<&DeviceArray<f32, Ix4>> {
+    pub fn run<'a>(&mut self, input: impl Into<Input<'a, A::Input>>) -> Result<&DeviceArray<A::Output, Ix4>> {
         self.launch(input.into())
     }
 
-    /// The result of the last run; zeros before the first.
-    pub fn output(&self) -> &DeviceArray<f32, Ix4> {
+    /// The same, into the caller's array of the output's shape.
+    pub fn run_into<'a>(
+        &mut self,
+        input: impl Into<Input<'a, A::Input>>,
+        output: &mut DeviceArray<A::Output, Ix4>,
+    ) -> Result<()> {
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        workspace.launcher.run(&resident.loaded, problem, input.into(), output)
+    }
+
+    /// The result of the last [`run`](Self::run); zeros before the first.
+    pub fn output(&self) -> &DeviceArray<A::Output, Ix4> {
         &self.state.workspace.output
     }
 }
 
-impl Sealed for Convolution {}
+impl<A: Arithmetic> Sealed for Convolution<A> {}
 
-impl Algorithm for Convolution {
-    type Operand<'a> = Filters<'a>;
+impl<A: Arithmetic> Algorithm for Convolution<A> {
+    type Operand<'a> = Filters<'a, A::Weight>;
     type Shape<'a> = Shape;
     type Plan = Plan;
-    type Loaded = Loaded;
+    type Loaded = Loaded<A::Weight>;
     type Problem = Problem;
-    type Workspace = Workspace;
-    type Input<'a> = ArrayInput<'a, f32, Ix4>;
-    type Output<'w> = &'w DeviceArray<f32, Ix4>;
+    type Workspace = Workspace<A>;
+    type Input<'a> = Input<'a, A::Input>;
+    type Output<'w> = &'w DeviceArray<A::Output, Ix4>;
 
     fn source(&self, _: &Properties) -> Result<Source> {
-        self.check()?;
-        // The filters are not known yet; 3 x 3 is the size most likely to be needed again.
-        Ok(launch::general_source(self.layout, [3, 3]))
+        Ok(recipe::general_source(&self.settings, &self.formula()?, &type_names::<A>()))
     }
 
-    fn upload(&self, device: &Device, filters: Filters<'_>) -> Result<Loaded> {
-        Loaded::new(device, self, filters)
+    fn upload(&self, device: &Device, filters: Self::Operand<'_>) -> Result<Self::Loaded> {
+        self.check_filters(filters.weights.shape())?;
+        Loaded::new(device, filters)
     }
 
-    fn overwrite(&self, loaded: &mut Loaded, filters: Filters<'_>) -> Result<()> {
+    fn overwrite(&self, loaded: &mut Self::Loaded, filters: Self::Operand<'_>) -> Result<()> {
         loaded.overwrite(filters)
     }
 
-    fn duplicate(&self, loaded: &Loaded) -> Result<Loaded> {
+    fn duplicate(&self, loaded: &Self::Loaded) -> Result<Self::Loaded> {
         Ok(Loaded { weights: loaded.weights.try_clone()?, bias: loaded.bias.try_clone()? })
     }
 
-    fn problem(&self, loaded: &Loaded, shape: Shape) -> Result<Problem> {
+    fn problem(&self, loaded: &Self::Loaded, shape: Shape) -> Result<Problem> {
         Problem::new(self, loaded.weights.shape(), shape.0)
     }
 
@@ -132,26 +148,27 @@ impl Algorithm for Convolution {
         &self,
         _: Permit,
         device: &Device,
-        loaded: &Loaded,
+        loaded: &Self::Loaded,
         problem: &Problem,
         plan: &Plan,
-    ) -> Result<Workspace> {
-        let mut workspace = Workspace::new(device, problem, plan)?;
-        workspace.pack(loaded)?;
-        Ok(workspace)
+    ) -> Result<Workspace<A>> {
+        let output = DeviceArray::zeros(device, problem.output_shape())?;
+        let mut launcher = Launcher::new(device, problem, plan)?;
+        launcher.pack(loaded)?;
+        Ok(Workspace { launcher, output })
     }
 
-    fn refresh(&self, loaded: &Loaded, _: &Problem, workspace: &mut Workspace) -> Result<()> {
-        workspace.pack(loaded)
+    fn refresh(&self, loaded: &Self::Loaded, _: &Problem, workspace: &mut Workspace<A>) -> Result<()> {
+        workspace.launcher.pack(loaded)
     }
 
     fn launch<'w>(
         &self,
-        loaded: &Loaded,
+        loaded: &Self::Loaded,
         problem: &Problem,
-        workspace: &'w mut Workspace,
+        Workspace { launcher, output }: &'w mut Workspace<A>,
         input: Self::Input<'_>,
     ) -> Result<Self::Output<'w>> {
-        workspace.run(loaded, problem, input)
+        launcher.run(loaded, problem, input, output).map(|()| &*output)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::geometry::Problem;
 use crate::Properties;
 
-/// The kernel that computes a convolution. All plans sum in `f32`, in different orders.
+/// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Plan {
@@ -47,6 +47,21 @@ pub enum Plan {
     Direct,
 }
 
+impl Plan {
+    /// Its name in a tuning file. Stored files depend on the spelling.
+    pub(super) fn code(&self) -> String {
+        match self {
+            Self::Tiles { tile, item, depth } => {
+                format!("tiles {} {} {} {} {depth}", tile[0], tile[1], item[0], item[1])
+            }
+            Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
+            Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
+            Self::DepthwiseRows { width } => format!("rows {width}"),
+            Self::Direct => "direct".into(),
+        }
+    }
+}
+
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -78,8 +93,32 @@ const LARGEST_PATCH: usize = 256;
 const MOST_UNROLLED_TAPS: usize = 49;
 
 pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    if problem.is_empty() {
-        return vec![Plan::Direct];
+    let (own, other) = by_kind(device, problem);
+    [own, other, vec![Plan::Direct]].concat()
+}
+
+/// The plans for this kind of device, with other sizes of those that take any.
+pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    let mut plans = by_kind(device, problem).0;
+    for plan in plans.clone() {
+        let others = match plan {
+            Plan::Vectors { width, .. } => [(1, 12), (2, 6), (2, 12), (3, 8), (4, 6)]
+                .map(|(vectors, pixels)| Plan::Vectors { width, vectors, pixels })
+                .into(),
+            Plan::Depthwise { width, .. } => {
+                [[1, 4], [2, 2], [2, 4], [4, 1], [8, 1]].map(|patch| Plan::Depthwise { width, patch }).into()
+            }
+            _ => Vec::new(),
+        };
+        plans.extend(others.into_iter().filter(|other| *other != plan));
+    }
+    if plans.is_empty() { vec![Plan::Direct] } else { plans }
+}
+
+/// The fast plans for this kind of device, and those for the other.
+fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
+    if problem.is_empty() || problem.has_long_sums {
+        return Default::default();
     }
     let (mut for_gpus, mut for_cpus) = (tiles(device, problem), Vec::from_iter(vectors(device, problem)));
     // With many filters for each channel, the matrix product has enough to share.
@@ -89,9 +128,7 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
         for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [2, 4] } else { [8, 1] }));
         for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
     }
-    let mut plans = if device.is_cpu() { [for_cpus, for_gpus].concat() } else { [for_gpus, for_cpus].concat() };
-    plans.push(Plan::Direct);
-    plans
+    if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
 }
 
 fn padding_fits(problem: &Problem, panel: usize, depth_step: usize) -> bool {

@@ -1,10 +1,12 @@
-//! What a caller chooses: the layout, the strides, pads, dilations and groups, and the input's shape.
+//! What a caller chooses: a layer's settings, and the input's shape.
 
 use std::fmt;
 use std::str::FromStr;
 
 use ndarray::{IntoDimension, Ix4};
 
+use super::arithmetic::Formula;
+use super::{Activation, Arithmetic, Half, Single};
 use crate::{Error, Result};
 
 /// The order of the axes, for input, filters and output alike.
@@ -50,67 +52,143 @@ impl FromStr for Layout {
     }
 }
 
-/// A convolution in `f32` and its settings. Its operand is the [`Filters`](super::Filters), and it is pinned to the
-/// input's [`Shape`].
+/// The zeros around an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Convolution {
+#[non_exhaustive]
+pub enum Padding {
+    /// None, so that every tap lies inside.
+    Valid,
+    /// Enough for an output of the input's size over the stride, rounded up. An odd pixel goes to the bottom or the
+    /// right, as in TensorFlow and ONNX's `SAME_UPPER`.
+    Same,
+    /// At the top, left, bottom and right.
+    Explicit([usize; 4]),
+}
+
+/// A convolution and its settings. Its operand is the [`Filters`](super::Filters), and it is pinned to the input's
+/// [`Shape`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Convolution<A: Arithmetic = Single> {
+    pub(super) settings: Settings,
+    pub(super) arithmetic: A,
+}
+
+/// All that does not depend on the types.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Settings {
     pub(super) layout: Layout,
     pub(super) strides: [usize; 2],
-    pub(super) pads: [usize; 4],
+    pub(super) padding: Padding,
     pub(super) dilations: [usize; 2],
     pub(super) groups: usize,
+    pub(super) activation: Activation,
 }
 
 impl Default for Convolution {
     fn default() -> Self {
-        Self { layout: Layout::Nchw, strides: [1; 2], pads: [0; 4], dilations: [1; 2], groups: 1 }
+        let (layout, padding, activation) = (Layout::Nchw, Padding::Valid, Activation::None);
+        let settings = Settings { layout, strides: [1; 2], padding, dilations: [1; 2], groups: 1, activation };
+        Self { settings, arithmetic: Single }
     }
 }
 
 impl Convolution {
-    /// NCHW, with strides and dilations of 1, no padding and one group.
+    /// In `f32` and NCHW, with strides and dilations of 1, no padding and one group.
     pub fn new() -> Self {
         Self::default()
+    }
+}
+
+impl<A: Arithmetic> Convolution<A> {
+    /// Sets the types and the formula.
+    #[must_use]
+    pub fn arithmetic<B: Arithmetic>(self, arithmetic: B) -> Convolution<B> {
+        Convolution { settings: self.settings, arithmetic }
+    }
+
+    /// Sets the arithmetic to [`Half`].
+    #[must_use]
+    pub fn half(self) -> Convolution<Half> {
+        self.arithmetic(Half)
     }
 
     /// Sets the layout.
     #[must_use]
     pub fn layout(self, layout: Layout) -> Self {
-        Self { layout, ..self }
+        Self { settings: Settings { layout, ..self.settings }, ..self }
     }
 
     /// Sets the vertical and horizontal strides.
     #[must_use]
     pub fn strides(self, strides: [usize; 2]) -> Self {
-        Self { strides, ..self }
+        Self { settings: Settings { strides, ..self.settings }, ..self }
     }
 
-    /// Sets the padding at the top, left, bottom and right.
+    /// Sets the padding.
     #[must_use]
-    pub fn pads(self, pads: [usize; 4]) -> Self {
-        Self { pads, ..self }
+    pub fn padding(self, padding: Padding) -> Self {
+        Self { settings: Settings { padding, ..self.settings }, ..self }
     }
 
     /// Sets the vertical and horizontal distances between taps.
     #[must_use]
     pub fn dilations(self, dilations: [usize; 2]) -> Self {
-        Self { dilations, ..self }
+        Self { settings: Settings { dilations, ..self.settings }, ..self }
     }
 
     /// Sets the number of groups. As many as the input has channels make a depthwise convolution.
     #[must_use]
     pub fn groups(self, groups: usize) -> Self {
-        Self { groups, ..self }
+        Self { settings: Settings { groups, ..self.settings }, ..self }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Sets the activation.
+    #[must_use]
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { settings: Settings { activation, ..self.settings }, ..self }
+    }
+
+    /// Sets the padding at the top, left, bottom and right.
+    #[must_use]
+    pub fn pads(self, pads: [usize; 4]) -> Self {
+        self.padding(Padding::Explicit(pads))
+    }
+
+    /// Checks all the settings.
+    pub(super) fn formula(&self) -> Result<Formula> {
+        let formula = self.settings.check().and_then(|()| self.arithmetic.formula())?;
+        self.settings.activation.constants(&formula).map(|_| formula)
+    }
+
+    pub(super) fn check_filters(&self, shape: &[usize]) -> Result<()> {
+        self.settings.check_filters(shape)?;
+        self.formula()?.check_filters(shape[0])
+    }
+}
+
+impl Settings {
+    /// At the top, left, bottom and right of an image of this size.
+    pub(super) fn pads(&self, size: [usize; 2], filter_size: [usize; 2]) -> [usize; 4] {
+        let needed = |axis: usize| {
+            let last_start = size[axis].saturating_sub(1) / self.strides[axis] * self.strides[axis];
+            let reach = (filter_size[axis] - 1).saturating_mul(self.dilations[axis]).saturating_add(1);
+            if size[axis] == 0 { 0 } else { last_start.saturating_add(reach).saturating_sub(size[axis]) }
+        };
+        match self.padding {
+            Padding::Valid => [0; 4],
+            Padding::Same => [needed(0) / 2, needed(1) / 2, needed(0).div_ceil(2), needed(1).div_ceil(2)],
+            Padding::Explicit(pads) => pads,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
         ensure_input!(!self.strides.contains(&0), "strides must be at least 1, but are {:?}", self.strides);
         ensure_input!(!self.dilations.contains(&0), "dilations must be at least 1, but are {:?}", self.dilations);
         ensure_input!(self.groups > 0, "there must be at least 1 group, but there are 0");
         Ok(())
     }
 
-    pub(super) fn check_filters(&self, shape: &[usize]) -> Result<()> {
+    fn check_filters(&self, shape: &[usize]) -> Result<()> {
         let [filters, _, height, width] = self.layout.to_nchw(shape);
         ensure_input!(height > 0 && width > 0, "a filter must be at least 1 x 1, but is {height} x {width}");
         ensure_input!(

@@ -27,6 +27,17 @@ impl Scalar {
         (Self("half"), 2),
     ];
 
+    /// NumPy's letter for an element of this many bytes.
+    #[cfg(feature = "io")]
+    pub(crate) fn numpy_kind(self, bytes: usize) -> char {
+        match (self.0, bytes) {
+            ("float", 8) | ("double", 16) => 'c',
+            ("half" | "float" | "double", _) => 'f',
+            (name, _) if name.starts_with('u') => 'u',
+            _ => 'i',
+        }
+    }
+
     /// The component and the size of a type as a runtime spells it, such as `float4` or `unsigned int`.
     /// `None` for a struct or a typedef.
     pub(super) fn parse(type_name: &str) -> Option<(Self, usize)> {
@@ -61,8 +72,8 @@ pub(crate) fn bytes_of_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
-/// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f32`, `f64` and their
-/// complex numbers. Every bit pattern of one is a valid value.
+/// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f16`, `f32`, `f64` and
+/// the complex numbers of the last two. Every bit pattern of one is a valid value.
 pub trait Element: Sealed + Copy + Default + Debug + PartialEq + Send + Sync + 'static {
     /// The element of the `ocl::Buffer` behind an array of this type.
     type Storage: ocl::OclPrm;
@@ -86,6 +97,13 @@ elements!(
     i8 => "char", u8 => "uchar", i16 => "short", u16 => "ushort", i32 => "int", u32 => "uint", i64 => "long",
     u64 => "ulong", f32 => "float", f64 => "double"
 );
+
+impl Sealed for half::f16 {}
+
+impl Element for half::f16 {
+    type Storage = u16;
+    const SCALAR: Option<Scalar> = Some(Scalar("half"));
+}
 
 impl<T: Real> Sealed for Complex<T> {}
 

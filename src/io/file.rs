@@ -10,6 +10,11 @@ use crate::{Error, Result};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
+/// Reads a text file as the other readers do: gzipped or not, with any byte-order mark and line ends.
+pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
+    File(path.as_ref()).text()
+}
+
 /// A file's name, for messages.
 #[derive(Clone, Copy)]
 pub(super) struct File<'a>(pub(super) &'a Path);

@@ -18,6 +18,7 @@ mod shelx;
 mod small_molecule;
 mod vector;
 
+pub use file::read_text;
 pub use matrix_market::{Matrix, read_matrix_market, write_matrix_market};
 pub use model::{Model, ModelChoice, read_model};
 pub use mtz::Mtz;

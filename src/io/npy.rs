@@ -3,13 +3,16 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use half::f16;
 use ndarray::{Array, ArrayD, ArrayView, Dimension, IxDyn, ShapeBuilder};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use num_complex::{Complex, Complex64};
 
 use super::file::File;
+use crate::conv::Number;
+use crate::driver::bytes_of;
 use crate::sparse::Value;
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -19,7 +22,7 @@ pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 pub enum NumberKind {
     /// Signed or unsigned integers.
     Integer,
-    /// `float32` or `float64`.
+    /// `float16`, `float32` or `float64`.
     Real,
     /// `complex64` or `complex128`.
     Complex,
@@ -59,13 +62,13 @@ pub(super) fn parse(file: File<'_>, mut data: Vec<u8>) -> Result<NpyArray> {
     let unsupported = || {
         let found = header.dtype().descr();
         file.error(format!(
-            "integers, float32, float64, complex64 or complex128 were expected, but the type is {found}"
+            "integers, floats of up to 64 bits, complex64 or complex128 were expected, but the type is {found}"
         ))
     };
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
     let kind = match (element.type_char(), element.size_field()) {
         (TypeChar::Int | TypeChar::Uint, 1 | 2 | 4 | 8) => NumberKind::Integer,
-        (TypeChar::Float, 4 | 8) => NumberKind::Real,
+        (TypeChar::Float, 2 | 4 | 8) => NumberKind::Real,
         (TypeChar::Complex, 8 | 16) => NumberKind::Complex,
         _ => return Err(unsupported()),
     };
@@ -121,6 +124,11 @@ impl NpyArray {
         self.kind
     }
 
+    /// Whether it holds integers that can be negative.
+    pub fn is_signed(&self) -> bool {
+        self.is_signed
+    }
+
     /// The bits in a number, or in each part of a complex one.
     pub fn bits(&self) -> usize {
         self.item_bytes * if self.kind == NumberKind::Complex { 4 } else { 8 }
@@ -151,6 +159,37 @@ impl NpyArray {
         if is_rounded {
             file.note("the values are rounded to single precision");
         }
+        self.shaped(values)
+    }
+
+    /// The array as a convolution's type, with `D`'s number of axes. Integers must be exact, and are made only from
+    /// integers; floats are rounded, with a note.
+    pub fn to_numbers<T: Number, D: Dimension>(&self) -> Result<Array<T, D>> {
+        let (file, name) = (File(&self.path), std::any::type_name::<T>().rsplit("::").next().unwrap_or_default());
+        if self.kind != if T::RANGE.is_some() { NumberKind::Integer } else { NumberKind::Real } {
+            let found = ["integers", "floats", "complex numbers"][self.kind as usize];
+            return Err(file.error(format!("{name} was expected, but the array holds {found}")));
+        }
+        let mut is_rounded = false;
+        let convert = |item: &[u8]| {
+            let exact = self.decode(item).re;
+            let value = T::from_f64(exact);
+            let differs = value.to_f64() != exact && exact.is_finite();
+            is_rounded |= differs;
+            match differs && (T::RANGE.is_some() || value.to_f64().is_infinite()) {
+                true => Err(file.error(format!("{exact} is outside the range of {name}"))),
+                false => Ok(value),
+            }
+        };
+        let values = self.data.chunks_exact(self.item_bytes).map(convert).collect::<Result<_>>()?;
+        if is_rounded {
+            file.note(format!("the values are rounded to {name}"));
+        }
+        self.shaped(values)
+    }
+
+    fn shaped<T, D: Dimension>(&self, values: Vec<T>) -> Result<Array<T, D>> {
+        let file = File(&self.path);
         let array = ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.is_fortran), values)
             .map_err(|error| file.error(error))?;
         array.into_dimensionality().map_err(|_| {
@@ -167,8 +206,10 @@ impl NpyArray {
             let append = |bits: u64, &byte: &u8| (bits << 8) | u64::from(byte);
             if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
         };
-        let real = |bytes: &[u8]| {
-            if bytes.len() == 4 { f32::from_bits(bits(bytes) as u32).into() } else { f64::from_bits(bits(bytes)) }
+        let real = |bytes: &[u8]| match bytes.len() {
+            2 => f16::from_bits(bits(bytes) as u16).into(),
+            4 => f32::from_bits(bits(bytes) as u32).into(),
+            _ => f64::from_bits(bits(bytes)),
         };
         let unused = 64 - 8 * item.len().min(8);
         match self.kind {
@@ -180,23 +221,19 @@ impl NpyArray {
     }
 }
 
-/// Writes an array as a `.npy` file, in C order.
-pub fn write_npy<T: Value, D: Dimension>(writer: impl Write, array: ArrayView<'_, T, D>) -> std::io::Result<()> {
-    fn write<E: npyz::AutoSerialize>(
-        writer: impl Write,
-        shape: &[u64],
-        values: impl Iterator<Item = E>,
-    ) -> std::io::Result<()> {
-        let mut npy = npyz::WriteOptions::new().default_dtype().shape(shape).writer(writer).begin_nd()?;
-        npy.extend(values)?;
-        npy.finish()
-    }
-    let shape: Vec<u64> = array.shape().iter().map(|&length| length as u64).collect();
-    let values = array.iter().map(|value| value.to_complex());
-    match (T::IS_COMPLEX, T::Real::BITS) {
-        (false, 32) => write(writer, &shape, values.map(f32::from_complex)),
-        (false, _) => write(writer, &shape, values.map(f64::from_complex)),
-        (true, 32) => write(writer, &shape, values.map(Complex::<f32>::from_complex)),
-        (true, _) => write(writer, &shape, values),
-    }
+/// Writes an array of numbers as a `.npy` file, in C order.
+pub fn write_npy<T: Element, D: Dimension>(mut writer: impl Write, array: ArrayView<'_, T, D>) -> std::io::Result<()> {
+    let kind = T::SCALAR.map(|scalar| scalar.numpy_kind(size_of::<T>()));
+    let kind = kind.ok_or_else(|| std::io::Error::new(std::io::ErrorKind::InvalidInput, ".npy needs plain numbers"))?;
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let shape: String = array.shape().iter().map(|length| format!("{length}, ")).collect();
+    let header =
+        format!("{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': ({shape}), }}", size_of::<T>());
+    // With the ten bytes before it and its line end, the header fills whole blocks of 64.
+    let length = (header.len() + 11).next_multiple_of(64) - 10;
+    writer.write_all(&[MAGIC, &[1, 0], &(length as u16).to_le_bytes()].concat())?;
+    writeln!(writer, "{header:0$}", length - 1)?;
+    let values = array.as_standard_layout();
+    writer.write_all(bytes_of(values.as_slice().unwrap_or_default()))?;
+    writer.flush()
 }

@@ -6,7 +6,6 @@ use std::process::{Command, Output};
 use clathra::io;
 use clathra::ndarray::{Array, Array4, Dimension, IxDyn, array};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::Value;
 
 const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 4\n2 1 1\n2 2 3\n";
 
@@ -26,7 +25,7 @@ impl Desk {
         std::fs::write(self.path(name), content).unwrap();
     }
 
-    fn save<T: Value, D: Dimension>(&self, name: &str, array: Array<T, D>) {
+    fn save<T: clathra::Element, D: Dimension>(&self, name: &str, array: Array<T, D>) {
         io::write_npy(std::fs::File::create(self.path(name)).unwrap(), array.view()).unwrap();
     }
 
@@ -187,6 +186,30 @@ fn conv_follows_its_flags() {
     assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("x.npy: filters have 1 channels"));
     assert!(desk.run("conv x.npy w.npy --strides 0,1", 1).1.contains("strides"));
     desk.run("conv x.npy w.npy --pads 1,2", 2);
+}
+
+#[test]
+fn conv_takes_its_types_from_the_files() {
+    let desk = Desk::new();
+    desk.save("h.npy", array![[[[1.0, -2.0]]]].mapv(clathra::half::f16::from_f32));
+    desk.report("conv h.npy h.npy --pads same --activation leaky-relu=0.25 -o y.npy", 0);
+    assert_eq!((desk.load("y.npy"), io::read_npy(desk.path("y.npy")).unwrap().bits()), (vec![5.0, -0.5], 16));
+
+    desk.save("x.npy", array![[[[200u8, 3]]]]);
+    desk.save("w.npy", array![[[[-2i8]]]]);
+    assert!(desk.run("conv x.npy w.npy", 1).1.contains("--quantization"));
+    let run = |parameters: &str, status| {
+        desk.write("q.json", &format!("\u{feff}{{{parameters}}}"));
+        desk.run("conv x.npy w.npy --quantization q.json -o y.npy", status).1
+    };
+    run(r#""op": "conv_integer", "input_zero_point": 1"#, 0);
+    assert_eq!(desk.load("y.npy"), [-398.0, -4.0]);
+    let linear = r#""op": "qlinear_conv", "input_scale": 0.5, "weights_scale": [1], "output_dtype": "i8""#;
+    run(&format!(r#"{linear}, "output_scale": 1"#), 0);
+    assert_eq!(desk.load("y.npy"), [-128.0, -3.0]);
+    assert!(run(linear, 1).contains("q.json: `output_scale` is missing"));
+    assert!(run(r#""op": "conv_integer", "input_zero_point": -1"#, 1).contains("must be of type u8"));
+    assert!(run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1).contains("x.npy: 200 is outside"));
 }
 
 #[test]

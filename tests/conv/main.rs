@@ -2,7 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod layers;
 mod twin;
+mod types;
 
 use clathra::conv::{self, Convolution, Filters, Layout, Plan};
 use clathra::ndarray::{Array, Array4, array};
@@ -45,6 +47,12 @@ fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
             );
         }
     }
+}
+
+/// The best plan for each kernel, where the sizes of its tiles are not what is tested.
+fn one_of_each_kind(mut plans: Vec<Plan>) -> Vec<Plan> {
+    plans.dedup_by_key(|plan| std::mem::discriminant(plan));
+    plans
 }
 
 /// Grows the image until the filter fits.

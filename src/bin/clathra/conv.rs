@@ -1,14 +1,15 @@
 //! `clathra conv`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use clathra::conv::{Convolution, Filters, Layout};
-use clathra::io::{self, NumberKind};
-use clathra::ndarray::{Array, Dimension, Ix1, Ix4};
+use anyhow::{Context, Result, bail, ensure};
+use clathra::conv::{Activation, Arithmetic, Byte, Convolution, Filters, Layout, Padding};
+use clathra::io::{self, NpyArray, NumberKind};
+use clathra::ndarray::{Ix1, Ix4};
 use clathra::{Base, DeviceArray};
 
 use crate::output::{Outcome, about};
+use crate::quantization::{Operation, Quantization};
 use crate::{Common, Progress};
 
 #[derive(clap::Args)]
@@ -23,9 +24,9 @@ pub struct Arguments {
     /// Vertical and horizontal strides
     #[arg(long, value_name = "H,W", default_value = "1,1", value_parser = parse_sizes::<2>)]
     strides: [usize; 2],
-    /// Padding at the top, left, bottom and right
-    #[arg(long, value_name = "T,L,B,R", default_value = "0,0,0,0", value_parser = parse_sizes::<4>)]
-    pads: [usize; 4],
+    /// Padding at the top, left, bottom and right, or `same` or `valid`
+    #[arg(long, value_name = "T,L,B,R", default_value = "valid", value_parser = parse_padding)]
+    pads: Padding,
     /// Vertical and horizontal distances between taps
     #[arg(long, value_name = "H,W", default_value = "1,1", value_parser = parse_sizes::<2>)]
     dilations: [usize; 2],
@@ -35,6 +36,12 @@ pub struct Arguments {
     /// nchw or nhwc
     #[arg(long, default_value_t)]
     layout: Layout,
+    /// relu, leaky-relu=SLOPE or clamp=LOW,HIGH
+    #[arg(long, default_value = "none", value_parser = parse_activation)]
+    activation: Activation,
+    /// For arrays of 8-bit integers: a JSON file with the `op` and its parameters
+    #[arg(long, value_name = "FILE")]
+    quantization: Option<PathBuf>,
 }
 
 /// One number stands for all.
@@ -44,37 +51,89 @@ fn parse_sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
     all.ok_or_else(|| format!("{N} whole numbers separated by commas were expected"))
 }
 
-fn read<D: Dimension>(path: &Path) -> Result<Array<f32, D>> {
-    let array = io::read_npy(path)?;
-    // A convolution of integers has rules of its own, so converting them would give another answer.
-    ensure!(
-        array.kind() != NumberKind::Integer,
-        "{}: float32 was expected, but the array holds integers",
-        path.display()
-    );
-    Ok(array.to_array()?)
+fn parse_padding(text: &str) -> Result<Padding, String> {
+    match text.trim().to_lowercase().as_str() {
+        "same" => Ok(Padding::Same),
+        "valid" => Ok(Padding::Valid),
+        sizes => parse_sizes(sizes).map(Padding::Explicit),
+    }
+}
+
+fn parse_activation(text: &str) -> Result<Activation, String> {
+    let (name, numbers) = text.split_once('=').unwrap_or((text, ""));
+    let numbers: Result<Vec<f32>, _> = numbers.split_terminator(',').map(|number| number.trim().parse()).collect();
+    match (name.to_lowercase().as_str(), numbers.as_deref()) {
+        ("none", Ok([])) => Ok(Activation::None),
+        ("relu", Ok([])) => Ok(Activation::Relu),
+        ("leaky-relu", Ok(&[slope])) => Ok(Activation::LeakyRelu(slope)),
+        ("clamp", Ok(&[low, high])) => Ok(Activation::Clamp(low, high)),
+        _ => Err("relu, leaky-relu=SLOPE or clamp=LOW,HIGH was expected".into()),
+    }
+}
+
+/// The arrays, before their types are known.
+struct Job<'a> {
+    arguments: &'a Arguments,
+    common: &'a Common,
+    input: NpyArray,
+    weights: NpyArray,
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
     progress.stage("reading the arrays");
-    let (input, weights) = (read::<Ix4>(&arguments.input)?, read::<Ix4>(&arguments.weights)?);
-    let bias = arguments.bias.as_deref().map(read::<Ix1>).transpose()?;
-
+    let job =
+        Job { arguments, common, input: io::read_npy(&arguments.input)?, weights: io::read_npy(&arguments.weights)? };
+    let quantization = arguments.quantization.as_deref().map(Quantization::read).transpose()?;
     progress.stage("convolving");
-    let device = common.device()?;
-    let &Arguments { layout, strides, pads, dilations, groups, .. } = arguments;
-    let compiled = Base::new(
-        &device,
-        Convolution::new().layout(layout).strides(strides).pads(pads).dilations(dilations).groups(groups),
-    )?;
-    let filters = bias.iter().fold(Filters::new(&weights), Filters::bias);
-    let names = arguments
-        .bias
-        .iter()
-        .fold(arguments.weights.display().to_string(), |names, bias| format!("{names} with {}", bias.display()));
-    let mut layer = compiled.load(filters).context(names)?.pin(input.dim()).map_err(about(&arguments.input))?;
-    let input = DeviceArray::from_host(&device, &input)?;
-    let time = layer.time(common.repeat.get(), |layer| layer.run(&input).map(drop))?;
-    let output = layer.output().to_host()?;
-    Ok(Outcome::new(device.name(), layer.plan(), time).fact("shape", output.shape()).array(output))
+    let Some(quantization) = quantization.filter(|quantization| quantization.operation != Operation::Float) else {
+        // A convolution of integers has rules of its own, so converting them would give another answer.
+        ensure!(
+            job.input.kind() != NumberKind::Integer,
+            "{}: the array holds integers, which need --quantization",
+            arguments.input.display()
+        );
+        return if job.input.bits() == 16 { job.run(Convolution::new().half()) } else { job.run(Convolution::new()) };
+    };
+    match (job.input.is_signed(), job.weights.is_signed()) {
+        (false, false) => job.run_quantized::<u8, u8>(&quantization),
+        (false, true) => job.run_quantized::<u8, i8>(&quantization),
+        (true, false) => job.run_quantized::<i8, u8>(&quantization),
+        (true, true) => job.run_quantized::<i8, i8>(&quantization),
+    }
+}
+
+impl Job<'_> {
+    fn run_quantized<X: Byte, W: Byte>(&self, parameters: &Quantization) -> Result<Outcome> {
+        let plain = Convolution::new();
+        match (parameters.operation, parameters.output_type()) {
+            (Operation::Linear, None) => self.run(plain.arithmetic(parameters.linear::<X, W, X>()?)),
+            (Operation::Linear, Some("u8" | "uint8")) => self.run(plain.arithmetic(parameters.linear::<X, W, u8>()?)),
+            (Operation::Linear, Some("i8" | "int8")) => self.run(plain.arithmetic(parameters.linear::<X, W, i8>()?)),
+            (Operation::Linear, Some(other)) => {
+                bail!("{parameters}: `output_dtype` must be u8 or i8, but is `{other}`")
+            }
+            (Operation::FixedPoint, _) => self.run(plain.arithmetic(parameters.fixed_point()?)),
+            _ => self.run(plain.arithmetic(parameters.integer::<X, W>()?)),
+        }
+    }
+
+    fn run<A: Arithmetic>(&self, convolution: Convolution<A>) -> Result<Outcome> {
+        let Self { arguments, common, .. } = self;
+        let (input, weights) =
+            (self.input.to_numbers::<A::Input, Ix4>()?, self.weights.to_numbers::<A::Weight, Ix4>()?);
+        let bias = arguments.bias.as_ref().map(|path| io::read_npy(path)?.to_numbers::<_, Ix1>()).transpose()?;
+        let &&Arguments { layout, strides, pads, dilations, groups, activation, .. } = arguments;
+        let shaped = convolution.layout(layout).strides(strides).padding(pads).dilations(dilations).groups(groups);
+        let device = common.device()?;
+        let compiled = Base::new(&device, shaped.activation(activation))?;
+        let others = arguments.bias.iter().chain(&arguments.quantization);
+        let names = others
+            .fold(arguments.weights.display().to_string(), |names, path| format!("{names} with {}", path.display()));
+        let resident = compiled.load(bias.iter().fold(Filters::new(&weights), Filters::bias)).context(names)?;
+        let mut layer = resident.pin(input.dim()).map_err(about(&arguments.input))?;
+        let input = DeviceArray::from_host(&device, &input)?;
+        let time = layer.time(common.repeat.get(), |layer| layer.run(&input).map(drop))?;
+        let output = layer.output().to_host()?;
+        Ok(Outcome::new(device.name(), layer.plan(), time).fact("shape", output.shape()).array(output))
+    }
 }

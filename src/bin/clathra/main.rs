@@ -8,6 +8,7 @@ mod matrix;
 mod output;
 mod peaks;
 mod progress;
+mod quantization;
 mod solve;
 mod xray;
 

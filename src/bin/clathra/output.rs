@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clathra::Element;
 use clathra::ndarray::{Array, Dimension};
-use clathra::sparse::Value;
 use serde_json::Map;
 
 use crate::Common;
@@ -46,7 +46,7 @@ impl Outcome {
         Self { product: Product::Table(text), ..self }
     }
 
-    pub fn array<T: Value, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
+    pub fn array<T: Element, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
         self.binary(move |writer| clathra::io::write_npy(writer, array.view()))
     }
 

@@ -1,0 +1,50 @@
+//! What follows the sum, the bias and the residual.
+
+use super::arithmetic::Formula;
+use crate::Result;
+
+/// A function of each output, applied in the same kernel. A NaN stays one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// The output as it is.
+    #[default]
+    None,
+    /// max(y, 0); for integers, max(y, the output's zero point).
+    Relu,
+    /// y within these bounds, which for integers are stored values.
+    Clamp(f32, f32),
+    /// y times this slope where it is negative. For floats only.
+    LeakyRelu(f32),
+}
+
+/// `Formula` of `cl/conv/numbers.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub(super) struct Constants([f32; 3], [i32; 6]);
+device_struct!(Constants);
+
+impl Activation {
+    pub(super) fn constants(self, formula: &Formula) -> Result<Constants> {
+        let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
+        let (slope, low, high) = match self {
+            Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
+            Self::Relu => (1.0, output_offset.into(), f64::INFINITY),
+            Self::Clamp(low, high) => (1.0, low.into(), high.into()),
+            Self::LeakyRelu(slope) => {
+                ensure_input!(slope.is_finite(), "the slope of a leaky ReLU must be finite, but is {slope}");
+                ensure_supported!(formula.is_float(), "a leaky ReLU needs floats; integers take ReLU and clamp");
+                (slope, f64::NEG_INFINITY, f64::INFINITY)
+            }
+        };
+        let [least, greatest] = [low.ceil() as i32, high.floor() as i32];
+        ensure_input!(
+            low <= high && (formula.is_float() || least <= greatest),
+            "a clamp needs room for a value between its bounds, but has {low} and {high}"
+        );
+        Ok(Constants(
+            [slope, low as f32, high as f32],
+            [input_offset, output_offset, scale, shift as i32, least, greatest],
+        ))
+    }
+}

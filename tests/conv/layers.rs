@@ -1,0 +1,110 @@
+//! Padding by name, what is fused after the sum, the caller's own output, and tuning.
+
+use clathra::conv::{self, Activation, Convolution, Filters, Input, Layout, Padding, Plan, Tuning};
+use clathra::ndarray::{Array, Array4, array};
+use clathra::{Base, DeviceArray};
+
+use crate::common::random::Random;
+use crate::common::{assert_refused, device};
+use crate::{LAYOUTS, layer, one_of_each_kind, twin};
+
+#[test]
+fn same_padding_puts_an_odd_pixel_last() {
+    let (input, ones) = (array![[[[1.0, 2.0, 3.0, 4.0]]]], |width| Array4::ones((1, 1, 1, width)));
+    let same = Convolution::new().padding(Padding::Same);
+    let run = |settings, width| {
+        conv::convolve(device(), settings, &input, &ones(width)).unwrap().into_iter().collect::<Vec<f32>>()
+    };
+    assert_eq!(run(same, 2), [3.0, 5.0, 7.0, 4.0]);
+    assert_eq!(run(same.dilations([1, 3]), 2), [3.0, 5.0, 2.0, 3.0]);
+    assert_eq!(run(same.strides([1, 2]), 2), [3.0, 7.0]);
+    assert_eq!(run(same.strides([1, 3]), 2), [3.0, 4.0]);
+    assert_eq!(run(same.padding(Padding::Valid), 2), [3.0, 5.0, 7.0]);
+}
+
+fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout) {
+    let (layer, mut random) = (layer(images, sizes, [[3, 3], [1, 1], [1, 1]], [1; 4]), Random(1));
+    let mut noise = || random.uniform(-1.0, 1.0) as f32;
+    let [input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
+        .map(|shape| Array4::from_shape_simple_fn(shape, &mut noise));
+    let bias = Array::from_shape_simple_fn(layer.filters, &mut noise);
+    let sums = Array4::from_shape_fn(layer.output_shape(), |at @ (n, k, i, j)| {
+        layer.correlate(&input, &weights, [n, k, i, j]) as f32 + bias[k] + residual[at]
+    });
+    let (to_layout, to_nchw) = twin::axes(layout);
+    let [input, weights, residual] = [input, weights, residual].map(|array| array.permuted_axes(to_layout));
+    let residual = DeviceArray::from_host(device(), &residual).unwrap();
+    let plain = Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
+    for (activation, expected) in [
+        (Activation::Relu, sums.mapv(|sum| sum.max(0.0))),
+        (Activation::Clamp(-0.5, 1.0), sums.mapv(|sum| sum.clamp(-0.5, 1.0))),
+        (Activation::LeakyRelu(0.1), sums.mapv(|sum| sum.max(0.1 * sum))),
+    ] {
+        let resident = plain.with_settings(plain.settings().activation(activation)).unwrap();
+        for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+            let (mut pinned, mut output) =
+                (resident.pin_with(input.dim(), plan).unwrap(), residual.try_clone().unwrap());
+            pinned.run_into(Input::new(&input).residual(&residual), &mut output).unwrap();
+            let errors = output.to_host().unwrap().permuted_axes(to_nchw) - &expected;
+            assert!(errors.iter().all(|error| error.abs() < 1e-5), "{plan}, {layout}, {activation:?}");
+        }
+    }
+}
+
+#[test]
+fn bias_residual_and_activation_are_fused() {
+    for layout in LAYOUTS {
+        for sizes in [[1, 4, 64], [2, 4, 35], [16, 1, 1]] {
+            assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout);
+        }
+    }
+}
+
+#[test]
+fn small_fused_layers_stay_within_their_arrays() {
+    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw);
+}
+
+#[test]
+fn an_activation_keeps_nan_and_other_shapes_are_refused() {
+    let (input, relu) = (array![[[[f32::NAN, f32::NEG_INFINITY]]]], Convolution::new().activation(Activation::Relu));
+    let mut pinned = Base::new(device(), relu).unwrap().load(&array![[[[1.0]]]]).unwrap().pin(input.dim()).unwrap();
+    let output = pinned.run(&input).unwrap().to_vec().unwrap();
+    assert!(output[0].is_nan() && output[1] == 0.0);
+    let mut other = DeviceArray::zeros(device(), [1, 1, 2, 1]).unwrap();
+    assert_refused(pinned.run(Input::new(&input).residual(&other)), &["residual", "[1, 1, 1, 2]", "[1, 1, 2, 1]"]);
+    assert_refused(pinned.run_into(&input, &mut other), &["output", "[1, 1, 1, 2]"]);
+    assert_refused(Base::new(device(), relu.activation(Activation::Clamp(1.0, f32::NAN))), &["clamp", "NaN"]);
+}
+
+#[test]
+fn a_tuned_choice_is_kept_in_a_file_unless_that_is_stale_or_damaged() {
+    let (shape, folder) = ([2, 4, 9, 9], tempfile::tempdir().unwrap());
+    let resident =
+        Base::new(device(), Convolution::new().pads([1; 4])).unwrap().load(&Array4::ones((8, 4, 3, 3))).unwrap();
+    let (mut tuning, path) = (Tuning::new(), folder.path().join("tuning.txt"));
+    let timed = resident.tune(shape, &mut tuning).unwrap();
+    assert!(timed.len() > 2 && timed.is_sorted_by_key(|&(_, time)| time));
+    tuning.save(&path).unwrap();
+    assert_eq!((Tuning::open(&path), tuning.len()), (tuning.clone(), 1));
+    assert_eq!(*resident.pin_tuned(shape, &tuning).unwrap().plan(), timed[0].0);
+
+    // Version 1, as users have stored it.
+    let own = device().properties();
+    let key = "conv float,float,float nchw input=2,4,9,9 filters=8,3,3 strides=1,1 pads=1,1,1,1 dilations=1,1 groups=1";
+    let [name, driver] = [own.name.clone(), format!("{} {}", own.platform, own.driver_version)]
+        .map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let stored = format!("clathra tuning 1\n{name}\t{driver}\t{key}\tdirect\nend\n");
+    let plan_from = |text: &str| {
+        std::fs::write(&path, text).unwrap();
+        *resident.pin_tuned(shape, &Tuning::open(&path)).unwrap().plan()
+    };
+    assert_eq!([plan_from(&stored), plan_from(&stored.replace('\n', "\r\n"))], [Plan::Direct; 2]);
+    let default = resident.plans(shape).unwrap()[0];
+    for (old, new) in
+        [("tuning 1", "tuning 9"), ("end\n", ""), ("\tconv", "0\tconv"), ("direct", "tiles 0"), ("\td", " d")]
+    {
+        assert_eq!(plan_from(&stored.replace(old, new)), default, "{new}");
+    }
+    assert!(Tuning::open(folder.path().join("absent")).is_empty());
+}
