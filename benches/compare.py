@@ -59,16 +59,16 @@ def print_rows(algorithm: str, rows: list[Row], peers: list[list[Row]], limits: 
         against_peers = []
         for peer in answers:
             ratio = peer["seconds"] / row["seconds"]
-            ratios.setdefault(row["problem"].get("layout", ""), []).append(ratio)
+            ratios.setdefault(row["problem"].get("set", ""), []).append(ratio)
             against_peers.append([peer["peer"], duration(peer["seconds"]), f"{ratio:.2f}"])
         first, *others = against_peers or [["", "", ""]]
         error = f", R {row['problem']['r_factor']:.0e}" if "r_factor" in (row["problem"] or {}) else ""
         own = [algorithm, row["workload"] + error, duration(row["seconds"]), *first, *against_limit, row["plan"]]
         for cells in [own, *(["", "", "", *other, "", "", ""] for other in others)]:
             print(f"| {' | '.join(cells)} |")
-    for layout in filter(None, ratios):
-        mean = statistics.geometric_mean(ratios[layout])
-        print(f"| {algorithm} | geometric mean, {layout} | | | | {mean:.2f} | | | |")
+    for name in filter(None, ratios):
+        mean = statistics.geometric_mean(ratios[name])
+        print(f"| {algorithm} | geometric mean, {name} | | | | {mean:.2f} | | | |")
 
 
 def main() -> int:

@@ -7,8 +7,8 @@
 constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Every STRIDE_X-th value from `first` on, as far as the input has them. The caller masks those outside the row.
-INLINE numbers load_strided(global const INPUT* input, long first, long count, int offset) {
-    if (STRIDE_X <= 2 && first >= 0 && first + WIDTH * STRIDE_X <= count) {
+INLINE numbers load_strided(global const INPUT* input, long first, long count, bool is_within, int offset) {
+    if (STRIDE_X <= 2 && (is_within || first >= 0 && first + WIDTH * STRIDE_X <= count)) {
         numbers values = load_values(input + first, offset, load_lanes);
         if (STRIDE_X == 1) return values;
         numbers more = load_values(input + first + WIDTH, offset, load_lanes);
@@ -21,34 +21,43 @@ INLINE numbers load_strided(global const INPUT* input, long first, long count, i
     return values.all;
 }
 
+// One vector of outputs. If `is_within`, all its rows lie in the image, and all its loads in the input.
+INLINE numbers sum_taps(global const INPUT* input, long plane, long count, bool is_within, int offset, Geometry g,
+                        const number* factors, int top, int left) {
+    numbers sum = 0;
+    UNROLL for (int s = 0; s < FILTER_SIZE_X; s++) {
+        int column = left + s * g.dilation_x;
+        numbers part = 0;
+        UNROLL for (int r = 0; r < FILTER_SIZE_Y; r++) {
+            int row = top + r * g.dilation_y;
+            if (!is_within && (uint)row >= (uint)g.height) continue;
+            long first = plane + (long)row * g.width + column;
+            part += factors[r * FILTER_SIZE_X + s] * load_strided(input, first, count, is_within, offset);
+        }
+        int_lanes columns = column + load_lanes(LANE_NUMBERS) * STRIDE_X;
+        sum += columns >= 0 && columns < g.width ? part : 0;
+    }
+    return sum;
+}
+
 kernel void convolve_depthwise_rows(LAYER_PARAMETERS(number)) {
     OPEN_ENDING;
-    int n = get_global_id(0) / g.filters, filter = get_global_id(0) % g.filters;
+    int n = get_global_id(0) / g.filters, filter = get_global_id(0) % g.filters, offset = formula.input_offset;
     long plane = input_image(g, n) + input_offset(g, filter / g.group_filters, 0, 0), count = input_image(g, g.batch);
     output += output_image(g, n) + output_offset(g, filter, 0);
-    number factors[FILTER_SIZE_Y * FILTER_SIZE_X];
-#pragma unroll
-    for (int tap = 0; tap < FILTER_SIZE_Y * FILTER_SIZE_X; tap++) factors[tap] = weights[tap * g.filters + filter];
+    number factors[FILTER_SIZE_Y * FILTER_SIZE_X], start = start_of(filter);
+    UNROLL for (int tap = 0; tap < FILTER_SIZE_Y * FILTER_SIZE_X; tap++) factors[tap] =
+        weights[tap * g.filters + filter];
+    long reach = (long)(g.out_width + WIDTH) * STRIDE_X + (FILTER_SIZE_X - 1) * g.dilation_x;
 
     for (int y = 0; y < g.out_height; y++) {
+        int top = y * g.stride_y - g.pad_top, bottom = top + (FILTER_SIZE_Y - 1) * g.dilation_y;
+        bool is_within = top >= 0 && bottom < g.height && plane + (long)top * g.width >= g.pad_left &&
+                         plane + (long)bottom * g.width + reach <= count;
         for (int x = 0; x < g.out_width; x += WIDTH) {
-            int top = y * g.stride_y - g.pad_top, left = x * STRIDE_X - g.pad_left;
-            numbers sum = start_of(filter);
-#pragma unroll
-            for (int s = 0; s < FILTER_SIZE_X; s++) {
-                int column = left + s * g.dilation_x;
-                numbers part = 0;
-#pragma unroll
-                for (int r = 0; r < FILTER_SIZE_Y; r++) {
-                    int row = top + r * g.dilation_y;
-                    if ((uint)row >= (uint)g.height) continue;
-                    part += factors[r * FILTER_SIZE_X + s] *
-                            load_strided(input, plane + row * g.width + column, count, formula.input_offset);
-                }
-                int_lanes columns = column + load_lanes(LANE_NUMBERS) * STRIDE_X;
-                sum += columns >= 0 && columns < g.width ? part : 0;
-            }
-
+            int left = x * STRIDE_X - g.pad_left;
+            numbers sum = start + (is_within ? sum_taps(input, plane, count, true, offset, g, factors, top, left)
+                                             : sum_taps(input, plane, count, false, offset, g, factors, top, left));
             global OUTPUT* target = output + y * g.out_width + x;
             // What spills past the row's end is overwritten by the rows after it.
             if (y * g.out_width + x + WIDTH <= g.out_height * g.out_width) {

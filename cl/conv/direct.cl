@@ -33,19 +33,27 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
 }
 
 // Lays each set of `set_filters` filters out in panels of `panel` filters, as [panel][depth][filter], where depth runs
-// over taps and then channels. What lies past the last filter or tap is 0.
+// over taps and then channels. What lies past the last filter or tap is 0. If `is_transformed`, Winograd's 36 points
+// stand in for the taps.
 kernel void pack_filters(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
                          global const PerFilter* restrict per_filter, Geometry g, int set_filters, int panel,
-                         int padded_depth) {
+                         int padded_depth, int is_transformed) {
     if (get_global_id(0) >= count) return;
     int place = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
     int depth = place / panel % padded_depth, index = place / panel / padded_depth;
     int filter = index % panels_per_set * panel + place % panel;
     number weight = 0;
-    if (filter < set_filters && depth < TAPS * g.group_channels) {
+    int channel = depth % g.group_channels, tap = depth / g.group_channels;
+    if (filter < set_filters && (tap < TAPS || is_transformed)) {
         filter += index / panels_per_set * set_filters;
-        weights += weight_offset(g, filter, depth % g.group_channels, depth / g.group_channels);
-        weight = load_value(weights, per_filter[filter].weight_offset);
+        if (IS_FLOAT && TAPS == 9 && is_transformed) {
+            for (int i = 0; i < 9; i++) {
+                float factor = tap_factor(tap / 6, i / 3) * tap_factor(tap % 6, i % 3);
+                weight += factor * load_value(weights + weight_offset(g, filter, channel, i), 0);
+            }
+        } else {
+            weight = load_value(weights + weight_offset(g, filter, channel, tap), per_filter[filter].weight_offset);
+        }
     }
     packed[place] = weight;
 }

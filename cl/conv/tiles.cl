@@ -96,7 +96,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_til
                 for (int p = 0; p < PIXEL_LOADS; p++) {
                     next_pixels[p][k].all = 0;
                     if (is_inside(g, top[p] + tap[k].y, left[p] + tap[k].z)) {
-                        next_pixels[p][k].all = load_pack(corner[p] + tap[k].x, g.height * g.width, formula.input_offset);
+                        next_pixels[p][k].all =
+                            load_pack(corner[p] + tap[k].x, g.height * g.width, formula.input_offset);
                     }
                 }
                 // Fetched a step ahead, or the gather would wait for it.

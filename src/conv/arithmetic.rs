@@ -59,7 +59,8 @@ numbers! {
     i32: i32, Some([i32::MIN, i32::MAX]), |value| value as i32;
 }
 
-/// How a [`Convolution`](super::Convolution) computes: [`Single`], [`Half`], [`Integer`], [`QLinear`] or [`FixedPoint`].
+/// How a [`Convolution`](super::Convolution) computes: [`Single`], [`Half`], [`Integer`], [`QLinear`] or
+/// [`FixedPoint`].
 pub trait Arithmetic: Sealed + Clone + Debug + Send + Sync + 'static {
     /// The type of the images.
     type Input: Number;
@@ -156,8 +157,8 @@ impl<X: Byte, W: Byte> Integer<X, W> {
     }
 }
 
-/// ONNX's QLinearConv: with s the result of [`Integer`], the output is round(s m) + its zero point, saturated. Ties go to
-/// even, and m = input scale * weights' scale / output scale is worked out in `f32`.
+/// ONNX's QLinearConv: with s the result of [`Integer`], the output is round(s m) + its zero point, saturated. Ties go
+/// to even, and m = input scale * weights' scale / output scale is worked out in `f32`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QLinear<X: Byte, W: Byte, Y: Byte> {
     sum: Integer<X, W>,
@@ -273,7 +274,8 @@ impl<X: Byte, W: Byte, Y: Byte> Arithmetic for QLinear<X, W, Y> {
             // A filter of zeros may have a scale of 0.
             ensure_input!(
                 input > 0.0 && weights >= 0.0 && output > 0.0 && output.is_finite() && multiplier.is_finite(),
-                "scales must be positive and finite, but the input has {input}, the weights {weights} and the output {output}"
+                "scales must be positive and finite, but the input has {input}, the weights {weights} and the output \
+                 {output}"
             );
             Ok(multiplier)
         };

@@ -102,7 +102,8 @@ impl Problem {
         let (types, strides, pads, dilations) =
             (self.types.join(","), list(&strides), list(&self.pads), list(&dilations));
         format!(
-            "conv {types} {layout} input={input} filters={filters} strides={strides} pads={pads} dilations={dilations} groups={groups}"
+            "conv {types} {layout} input={input} filters={filters} strides={strides} pads={pads} \
+             dilations={dilations} groups={groups}"
         )
     }
 

@@ -25,7 +25,8 @@ pub(super) struct Launcher<A: Arithmetic> {
     packing: Option<Packing<A>>,
     /// The kernel's last arguments, where it has them.
     taps: Option<DeviceArray<i32>>,
-    steps: Option<i32>,
+    scratch: Option<DeviceArray<f32>>,
+    counts: Vec<i32>,
     input: Staging<A::Input>,
 }
 
@@ -45,10 +46,11 @@ struct Packing<A: Arithmetic> {
     packed: DeviceArray<<A::Weight as Number>::Bias>,
     /// Filters in a set, filters in a panel, and the padded depth.
     sizes: [i32; 3],
+    is_transformed: bool,
 }
 
 impl<A: Arithmetic> Packing<A> {
-    fn new(device: &Device, problem: &Problem, sizes @ [set, panel, depth]: [usize; 3]) -> Result<Self> {
+    fn new(device: &Device, problem: &Problem, plan: &Plan, sizes @ [set, panel, depth]: [usize; 3]) -> Result<Self> {
         let count = (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth);
         index_u32(count, "the number of packed weights")?;
         Ok(Self {
@@ -58,6 +60,7 @@ impl<A: Arithmetic> Packing<A> {
             // The last value stays 0, for taps outside the image to read.
             packed: DeviceArray::zeros(device, count + 1)?,
             sizes: sizes.map(|size| size as i32),
+            is_transformed: matches!(plan, Plan::Winograd { .. }),
         })
     }
 }
@@ -78,17 +81,30 @@ impl<A: Arithmetic> Launcher<A> {
             geometry: problem.geometry(),
             constants: problem.settings.activation.constants(formula)?,
             per_filter: (!formula.is_float()).then(for_integers).transpose()?,
-            packing: recipe.packing.map(|sizes| Packing::new(device, problem, sizes)).transpose()?,
+            packing: recipe.packing.map(|sizes| Packing::new(device, problem, plan, sizes)).transpose()?,
             taps: recipe.taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
-            steps: recipe.steps.map(|steps| steps as i32),
+            scratch: recipe.scratch.map(|length| DeviceArray::zeros(device, length)).transpose()?,
+            counts: recipe.counts.iter().map(|&count| count as i32).collect(),
             input: Staging::new(device, &problem.input_shape())?,
         })
     }
 
     pub(super) fn pack(&mut self, loaded: &Loaded<A::Weight>) -> Result<()> {
-        let Some(Packing { kernel, packed, sizes: [set, panel, depth] }) = &mut self.packing else { return Ok(()) };
+        let Some(Packing { kernel, packed, sizes: [set, panel, depth], is_transformed }) = &mut self.packing else {
+            return Ok(());
+        };
         let (count, per_filter) = (packed.len() - 1, self.per_filter.as_ref());
-        let arguments = args![packed, count as u32, &loaded.weights, per_filter, self.geometry, *set, *panel, *depth];
+        let arguments = args![
+            packed,
+            count as u32,
+            &loaded.weights,
+            per_filter,
+            self.geometry,
+            *set,
+            *panel,
+            *depth,
+            i32::from(*is_transformed)
+        ];
         // SAFETY: the kernel writes `count` values, and reads only the weights that the geometry describes.
         unsafe { kernel.launch_items(count, arguments) }
     }
@@ -106,15 +122,16 @@ impl<A: Arithmetic> Launcher<A> {
             ensure_input!(found == shape, "the {what} must have shape {shape:?}, but has {found:?}");
         }
         let input = self.input.on_device(images.into(), &problem.input_shape(), "the input")?;
-        let Self { per_filter, taps, steps, constants, geometry, .. } = self;
-        let (plain, packed) = (&loaded.weights, self.packing.as_ref().map(|packing| &packing.packed));
+        let Self { per_filter, packing, taps, scratch, counts, constants, geometry, .. } = self;
+        let (plain, packed) = (&loaded.weights, packing.as_ref().map(|packing| &packing.packed));
+        let (bias, per_filter, taps, scratch) = (&loaded.bias, per_filter.as_ref(), taps.as_ref(), scratch.as_mut());
         let weights: &dyn Argument = packed.as_ref().map_or(&plain, |packed| packed);
-        let (before, after): (&[&dyn Argument], &[&dyn Argument]) = (
-            args![output, input],
-            args![&loaded.bias, residual, per_filter.as_ref(), *constants, *geometry, taps.as_ref(), *steps],
-        );
-        let count = 5 + usize::from(taps.is_some()) + usize::from(steps.is_some());
-        // SAFETY: all arrays have the geometry's sizes, and the recipe sized the launch, the packing and the table.
-        unsafe { self.convolve.launch_items(self.items, &[before, &[weights], &after[..count]].concat()) }
+        let mut arguments: Vec<&dyn Argument> =
+            vec![&output, &input, weights, &bias, &residual, &per_filter, &*constants, &*geometry];
+        arguments.extend(taps.iter().map(|taps| taps as &dyn Argument));
+        arguments.extend(scratch.iter().map(|scratch| scratch as &dyn Argument));
+        arguments.extend(counts.iter().map(|count| count as &dyn Argument));
+        // SAFETY: all arrays have the geometry's sizes, and the recipe sized the launch and its own arrays.
+        unsafe { self.convolve.launch_items(self.items, &arguments) }
     }
 }

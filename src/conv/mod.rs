@@ -32,6 +32,7 @@ mod recipe;
 mod settings;
 mod tune;
 mod tuning;
+mod winograd;
 
 use ndarray::{Array4, Ix4};
 

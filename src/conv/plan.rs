@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::geometry::Problem;
+use super::winograd;
 use crate::Properties;
 
 /// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
@@ -28,6 +29,15 @@ pub enum Plan {
         vectors: usize,
         /// Pixels at a time.
         pixels: usize,
+    },
+    /// For CPUs, 3 x 3 filters and floats: tiles of 4 x 4 outputs from a quarter of the products. A NaN or an infinity
+    /// spoils the whole tiles that it touches.
+    #[non_exhaustive]
+    Winograd {
+        /// Filters in a vector.
+        width: usize,
+        /// Vectors for each tile.
+        vectors: usize,
     },
     /// For one channel a filter: a patch of outputs for each work-item.
     #[non_exhaustive]
@@ -55,6 +65,7 @@ impl Plan {
                 format!("tiles {} {} {} {} {depth}", tile[0], tile[1], item[0], item[1])
             }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
+            Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
             Self::DepthwiseRows { width } => format!("rows {width}"),
             Self::Direct => "direct".into(),
@@ -69,6 +80,7 @@ impl fmt::Display for Plan {
                 write!(f, "tiles of {pixels} x {filters} x {depth}, {} x {} an item", item[0], item[1])
             }
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
+            Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
             Self::DepthwiseRows { width } => write!(f, "depthwise, rows in vectors of {width}"),
             Self::Direct => f.write_str("direct"),
@@ -121,6 +133,12 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
         return Default::default();
     }
     let (mut for_gpus, mut for_cpus) = (tiles(device, problem), Vec::from_iter(vectors(device, problem)));
+    if let [Plan::Vectors { width, vectors, .. }] = for_cpus[..]
+        && winograd::suits(problem)
+        && 3 * problem.filters * problem.depth() <= MOST_PADDING
+    {
+        for_cpus.insert(usize::from(!winograd::pays(problem)), Plan::Winograd { width, vectors });
+    }
     // With many filters for each channel, the matrix product has enough to share.
     if problem.group_channels() == 1 && problem.group_filters() < 16 {
         let width = device.vector_width::<f32>();

@@ -3,6 +3,7 @@
 use super::arithmetic::Formula;
 use super::geometry::Problem;
 use super::settings::Settings;
+use super::winograd::{self, Jobs};
 use super::{Activation, Layout, Plan};
 use crate::driver::{Source, SourceFile, index_u32};
 use crate::{Device, Result};
@@ -18,19 +19,28 @@ pub(super) struct Recipe {
     pub(super) items: usize,
     pub(super) packing: Option<[usize; 3]>,
     pub(super) taps: Option<Vec<i32>>,
-    pub(super) steps: Option<usize>,
+    /// Floats of room for the kernel's own use.
+    pub(super) scratch: Option<usize>,
+    /// The kernel's last arguments.
+    pub(super) counts: Vec<usize>,
 }
 
 fn source(file: SourceFile, settings: &Settings, formula: &Formula, types: &[String; 3]) -> Source {
-    Source::built_in(&[cl_file!("common/vector.h"), cl_file!("conv/geometry.h"), cl_file!("conv/numbers.h"), file])
-        .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
-        .define("ACTIVATES", settings.activation != Activation::None && formula.is_float())
-        .define("ARITHMETIC", formula.kind as u32)
-        .define("INPUT", types[0].as_str())
-        .define("WEIGHT", types[1].as_str())
-        .define("OUTPUT", types[2].as_str())
-        .define("HAS_LONG_SUMS", false)
-        .define("WIDTH", 1)
+    Source::built_in(&[
+        cl_file!("common/vector.h"),
+        cl_file!("conv/geometry.h"),
+        cl_file!("conv/numbers.h"),
+        cl_file!("conv/points.h"),
+        file,
+    ])
+    .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
+    .define("ACTIVATES", settings.activation != Activation::None && formula.is_float())
+    .define("ARITHMETIC", formula.kind as u32)
+    .define("INPUT", types[0].as_str())
+    .define("WEIGHT", types[1].as_str())
+    .define("OUTPUT", types[2].as_str())
+    .define("HAS_LONG_SUMS", false)
+    .define("WIDTH", 1)
 }
 
 fn with_filter_size(source: Source, [height, width]: [usize; 2]) -> Source {
@@ -62,6 +72,9 @@ impl Recipe {
             Plan::Vectors { width, vectors, pixels } => {
                 is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
             }
+            Plan::Winograd { width, vectors } => {
+                is_width(width) && (1..=8).contains(&vectors) && winograd::suits(problem)
+            }
             Plan::Depthwise { width, patch } => {
                 let by_channels =
                     problem.channels_last() && problem.group_filters() == 1 && filters.is_multiple_of(width);
@@ -81,7 +94,8 @@ impl Recipe {
             items: problem.pixels() * filters,
             packing: None,
             taps: None,
-            steps: None,
+            scratch: None,
+            counts: Vec::new(),
         };
         let by_taps = Some([filters, filters, problem.taps()]);
         Ok(match *plan {
@@ -105,7 +119,8 @@ impl Recipe {
                     packing: Some([problem.group_filters(), tile[1], steps * depth]),
                     // The kernel reads one step ahead.
                     taps: Some(problem.tap_table(pack, (steps + 1) * depth / pack)),
-                    steps: Some(steps),
+                    counts: vec![steps],
+                    ..direct
                 }
             }
             Plan::Vectors { width, vectors, pixels } => Self {
@@ -121,6 +136,27 @@ impl Recipe {
                 taps: Some(problem.tap_table(1, problem.depth())),
                 ..direct
             },
+            Plan::Winograd { width, vectors } => {
+                let jobs = Jobs::new(device.properties(), problem, width, vectors);
+                Self {
+                    source: any_size(cl_file!("conv/winograd.cl"))
+                        .define("WIDTH", width)
+                        .define("VECTORS", vectors)
+                        .define("CHUNK", winograd::CHUNK)
+                        .define("AT_ONCE", winograd::AT_ONCE),
+                    kernel: "convolve_winograd",
+                    group_size: 1,
+                    items: jobs.items,
+                    packing: Some([
+                        problem.group_filters(),
+                        width * vectors,
+                        winograd::POINTS * problem.group_channels(),
+                    ]),
+                    scratch: Some(jobs.items * jobs.scratch),
+                    counts: vec![jobs.tiles, jobs.panels],
+                    ..direct
+                }
+            }
             Plan::Depthwise { width, patch } => {
                 let patches = problem.out_size[0].div_ceil(patch[0]) * problem.out_size[1].div_ceil(patch[1]);
                 let items = index_u32(problem.batch * patches * (filters / width), "the number of patches")?;

@@ -1,7 +1,7 @@
 //! The plans that `tune` chose, and their file.
 //!
-//! The file is text. Its first line is `clathra tuning 1` and its last `end`. Each line between has a device, its driver,
-//! a layer and a plan, separated by tabs.
+//! The file is text. Its first line is `clathra tuning 1` and its last `end`. Each line between has a device, its
+//! driver, a layer and a plan, separated by tabs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -29,7 +29,8 @@ impl Tuning {
         Self::default()
     }
 
-    /// The choices in a file. One that is missing, damaged or of an unknown version gives none, and a warning in the log.
+    /// The choices in a file. One that is missing, damaged or of an unknown version gives none, and a warning in the
+    /// log.
     pub fn open(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         let tuning =

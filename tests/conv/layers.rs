@@ -31,6 +31,7 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
     let sums = Array4::from_shape_fn(layer.output_shape(), |at @ (n, k, i, j)| {
         layer.correlate(&input, &weights, [n, k, i, j]) as f32 + bias[k] + residual[at]
     });
+    let largest = sums.fold(0.0, |most, sum| sum.abs().max(most));
     let (to_layout, to_nchw) = twin::axes(layout);
     let [input, weights, residual] = [input, weights, residual].map(|array| array.permuted_axes(to_layout));
     let residual = DeviceArray::from_host(device(), &residual).unwrap();
@@ -46,7 +47,7 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
                 (resident.pin_with(input.dim(), plan).unwrap(), residual.try_clone().unwrap());
             pinned.run_into(Input::new(&input).residual(&residual), &mut output).unwrap();
             let errors = output.to_host().unwrap().permuted_axes(to_nchw) - &expected;
-            assert!(errors.iter().all(|error| error.abs() < 1e-5), "{plan}, {layout}, {activation:?}");
+            assert!(errors.iter().all(|error| error.abs() < 1e-5 * largest), "{plan}, {layout}, {activation:?}");
         }
     }
 }
@@ -54,7 +55,7 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
 #[test]
 fn bias_residual_and_activation_are_fused() {
     for layout in LAYOUTS {
-        for sizes in [[1, 4, 64], [2, 4, 35], [16, 1, 1]] {
+        for sizes in [[1, 16, 64], [2, 4, 35], [16, 1, 1]] {
             assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout);
         }
     }

@@ -17,6 +17,14 @@ use twin::Layer;
 const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
 
 fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
+    assert_plans_match(layer, layout, seed, |plans| plans);
+}
+
+fn only_winograd(plans: Vec<Plan>) -> Vec<Plan> {
+    vec![plans.into_iter().find(|plan| matches!(plan, Plan::Winograd { .. })).unwrap()]
+}
+
+fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: fn(Vec<Plan>) -> Vec<Plan>) {
     let mut random = Random(seed);
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
     let input = Array4::from_shape_simple_fn(layer.input, &mut noise);
@@ -30,7 +38,7 @@ fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
     let resident =
         Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
-    for plan in resident.plans(input.dim()).unwrap() {
+    for plan in select(resident.plans(input.dim()).unwrap()) {
         let output = resident
             .pin_with(input.dim(), plan)
             .unwrap()
@@ -101,6 +109,16 @@ proptest! {
     ) {
         assert_every_plan_matches(layer(images, [groups, 1, multiplier], taps, pads), layout, seed);
     }
+
+    #[test]
+    fn winograd_matches_the_twin(
+        images in [1..3usize, 1..19usize, 1..19usize],
+        sizes in [1..3usize, 16..140usize, 17..150usize],
+        pads in prop::array::uniform4(0..4usize),
+        (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
+    ) {
+        assert_plans_match(layer(images, sizes, [[3, 3], [1, 1], [1, 1]], pads), layout, seed, only_winograd);
+    }
 }
 
 #[test]
@@ -110,7 +128,18 @@ fn small_layers_run_every_kernel() {
         assert_every_plan_matches(layer([1, 6, 5], [1, 3, 9], [[4, 2], [2, 1], [1, 2]], [1, 0, 2, 1]), layout, 2);
         assert_every_plan_matches(layer([1, 5, 7], [1, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), layout, 3);
     }
+    assert_plans_match(layer([1, 5, 3], [1, 17, 19], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 5, only_winograd);
     assert_every_plan_matches(layer([1, 3, 3], [4, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 4);
+}
+
+#[test]
+fn winograd_keeps_its_tolerance_in_a_deep_layer() {
+    assert_plans_match(
+        layer([1, 8, 8], [1, 2048, 64], [[3, 3], [1, 1], [1, 1]], [1; 4]),
+        Layout::Nhwc,
+        1,
+        only_winograd,
+    );
 }
 
 #[test]
@@ -160,7 +189,8 @@ fn plans_respect_the_described_device() {
     );
     assert_eq!(plans.last(), Some(&Plan::Direct));
     small.kind = clathra::DeviceKind::Cpu;
-    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Vectors { .. }));
+    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Winograd { .. }));
+    assert!(matches!(resident.plans_for(&small, [1, 64, 7, 7]).unwrap()[0], Plan::Vectors { .. }));
 
     let depthwise =
         Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();

@@ -82,7 +82,8 @@ proptest! {
 
 #[test]
 fn half_matches_the_twin() {
-    for (layout, sizes) in LAYOUTS.into_iter().flat_map(|layout| [[2, 8, 36], [8, 1, 1]].map(|sizes| (layout, sizes))) {
+    let dense = [(Layout::Nchw, [2, 5, 9]), (Layout::Nhwc, [1, 16, 36])];
+    for (layout, sizes) in dense.into_iter().chain(LAYOUTS.map(|layout| (layout, [4, 1, 1]))) {
         assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout);
     }
 }

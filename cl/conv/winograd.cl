@@ -1,0 +1,166 @@
+// Winograd's F(4 x 4, 3 x 3) for CPUs (Lavin and Gray, 2016): 36 products give 16 outputs, in place of 144.
+//
+// A job is a block of tiles of 4 x 4 outputs, and a few panels of filters. For CHUNK channels at a time it transforms
+// the tiles' input, and multiplies that by the transformed filters at each of the 36 points, as vectors.cl does at each
+// tap.
+// Each work-item has its own part of `scratch`. `weights` is laid out as [panel][point][channel][filter].
+// Defines: WIDTH, VECTORS, CHUNK (a multiple of WIDTH), AT_ONCE (tiles).
+
+#define POINTS 36
+#define PANEL (VECTORS * WIDTH)
+#define EACH_TILE UNROLL for (int t = 0; t < AT_ONCE; t++)
+#define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
+
+// POCL splits vstore into quarters. The scratch has whole vectors, though perhaps not at multiples of their size.
+typedef numbers __attribute__((aligned(WIDTH < 4 ? 4 : 16))) loose_numbers;
+#define WHOLE(pointer) (*(global loose_numbers*)(pointer))
+
+typedef struct {
+    int n, y, x;  // of its first output
+} Tile;
+
+INLINE Tile tile_at(Geometry g, uint index) {
+    uint across = (g.out_width + 3) / 4, down = (g.out_height + 3) / 4;
+    Tile tile = {index / across / down, index / across % down * 4, index % across * 4};
+    return tile;
+}
+
+// Six values that lie `step` apart, in place.
+INLINE void to_points(numbers* d, int step) {
+    numbers d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step], d5 = d[5 * step];
+    numbers near_even = d4 - FAR_2 * d2, near_odd = NEAR * (d3 - FAR_2 * d1);
+    numbers far_even = d4 - NEAR_2 * d2, far_odd = FAR * (d3 - NEAR_2 * d1);
+    d[0] = NEAR_2 * FAR_2 * d0 - (NEAR_2 + FAR_2) * d2 + d4;
+    d[5 * step] = NEAR_2 * FAR_2 * d1 - (NEAR_2 + FAR_2) * d3 + d5;
+    d[step] = near_even + near_odd, d[2 * step] = near_even - near_odd;
+    d[3 * step] = far_even + far_odd, d[4 * step] = far_even - far_odd;
+}
+
+// The four outputs take the first places.
+INLINE void from_points(numbers* m, int step) {
+    numbers near_even = m[step] + m[2 * step], near_odd = m[step] - m[2 * step];
+    numbers far_even = m[3 * step] + m[4 * step], far_odd = m[3 * step] - m[4 * step];
+    m[0] += near_even + far_even;
+    m[step] = NEAR * near_odd + FAR * far_odd, m[2 * step] = NEAR_2 * near_even + FAR_2 * far_even;
+    m[3 * step] = NEAR * NEAR_2 * near_odd + FAR * FAR_2 * far_odd + m[5 * step];
+}
+
+// `count` channels from `channel` on, of which one vector is taken.
+INLINE void transform_input(global float* target, size_t point_step, global const INPUT* input, Geometry g, Tile tile,
+                            int channel, int count) {
+    int top = tile.y - g.pad_top, left = tile.x - g.pad_left;
+    size_t channel_step = CHANNEL_STEP(g.height * g.width);
+    input += input_image(g, tile.n);
+    numbers patch[POINTS];
+    for (int row = 0; row < 6; row++) {
+        for (int column = 0; column < 6; column++) {
+            Numbers values = {(numbers)0};
+            if (is_inside(g, top + row, left + column)) {
+                global const INPUT* first = input + input_offset(g, channel, top + row, left + column);
+                if (count < WIDTH) {
+                    for (int i = 0; i < count; i++) values.part[i] = load_value(first + i * channel_step, 0);
+                } else if (CHANNELS_LAST) {
+                    values.all = load_values(first, 0, load_lanes);
+                } else {
+                    UNROLL for (int i = 0; i < WIDTH; i++) values.part[i] = load_value(first + i * channel_step, 0);
+                }
+            }
+            patch[6 * row + column] = values.all;
+        }
+        to_points(patch + 6 * row, 1);
+    }
+    for (int column = 0; column < 6; column++) {
+        to_points(patch + column, 6);
+        UNROLL for (int i = column; i < column + POINTS; i += 6) WHOLE(target + i * point_step) = patch[i];
+    }
+}
+
+// AT_ONCE tiles times one panel, at one point.
+INLINE void multiply(global float* totals, bool is_first, global const float* values, global const float* factors,
+                     size_t count) {
+    numbers sums[AT_ONCE][VECTORS];
+    EACH_TILE EACH_VECTOR sums[t][v] = 0;
+    for (size_t c = 0; c < count; c++, factors += PANEL) {
+        numbers filters[VECTORS];
+        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH);
+        EACH_TILE {
+            numbers broadcast = values[t * CHUNK + c];
+            EACH_VECTOR sums[t][v] += broadcast * filters[v];
+        }
+    }
+    // Each chunk is summed on its own, which keeps the rounding of a deep layer small.
+    if (!is_first) EACH_TILE EACH_VECTOR sums[t][v] += WHOLE(totals + t * PANEL + v * WIDTH);
+    EACH_TILE EACH_VECTOR WHOLE(totals + t * PANEL + v * WIDTH) = sums[t][v];
+}
+
+// `count` filters from `filter` on, of which one vector is taken.
+INLINE void transform_output(const Ending* ending, global const float* totals, size_t point_step, Geometry g, Tile tile,
+                             int filter, int count) {
+    Numbers bias;
+    for (int i = 0; i < WIDTH; i++) bias.part[i] = ending->bias[filter + min(i, count - 1)];
+    numbers patch[POINTS];
+    for (int column = 0; column < 6; column++) {
+        UNROLL for (int i = column; i < column + POINTS; i += 6) patch[i] = load_lanes(totals + i * point_step);
+        from_points(patch + column, 6);
+    }
+    int rows = min(4, g.out_height - tile.y), columns = min(4, g.out_width - tile.x);
+    for (int row = 0; row < rows; row++) {
+        from_points(patch + 6 * row, 1);
+        global OUTPUT* target = ending->output + output_image(g, tile.n) +
+                                output_offset(g, filter, (tile.y + row) * g.out_width + tile.x);
+        for (int column = 0; column < columns; column++, target += PIXEL_STEP(g.filters)) {
+            Numbers sums = {patch[6 * row + column] + bias.all};
+            if (CHANNELS_LAST && count >= WIDTH) {
+                emit_all(ending, target, sums.all, filter, 1, false);
+                continue;
+            }
+            for (size_t i = 0; i < min(count, WIDTH); i++) {
+                emit(ending, target + i * CHANNEL_STEP(g.out_height * g.out_width), sums.part[i], filter + i);
+            }
+        }
+    }
+}
+
+// `block_tiles` is a multiple of AT_ONCE. What lies past the last tile in `scratch` is multiplied too, but never used.
+kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict scratch, int block_tiles,
+                              int block_panels) {
+    OPEN_ENDING;
+    uint tiles = g.batch * ((g.out_height + 3) / 4) * ((g.out_width + 3) / 4);
+    uint panels = (g.group_filters + PANEL - 1) / PANEL, parts = (panels + block_panels - 1) / block_panels;
+    size_t blocks = (tiles + block_tiles - 1) / block_tiles, jobs = blocks * parts * (g.filters / g.group_filters);
+    // The spare vector keeps the points from falling into one set of the cache.
+    size_t value_step = block_tiles * CHUNK + WIDTH, total_step = block_tiles * block_panels * PANEL + WIDTH;
+    global float* values = scratch + get_global_id(0) * POINTS * (value_step + total_step);
+    global float* totals = values + POINTS * value_step;
+
+    for (size_t job = get_global_id(0); job < jobs; job += get_global_size(0)) {
+        uint first_tile = job % blocks * block_tiles, first_panel = job / blocks % parts * block_panels;
+        int group = job / blocks / parts, tile_count = min((uint)block_tiles, tiles - first_tile);
+        int panel_count = min((uint)block_panels, panels - first_panel);
+        for (int channel = 0; channel < g.group_channels; channel += CHUNK) {
+            int count = min(CHUNK, g.group_channels - channel);
+            for (int c = 0; c < count; c += WIDTH) {
+                for (int t = 0; t < tile_count; t++) {
+                    transform_input(values + t * CHUNK + c, value_step, input, g, tile_at(g, first_tile + t),
+                                    group * g.group_channels + channel + c, count - c);
+                }
+            }
+            for (int i = 0; i < POINTS * panel_count; i++) {
+                size_t point = i / panel_count, own = i % panel_count, panel = group * panels + first_panel + own;
+                global const float* factors = weights + ((panel * POINTS + point) * g.group_channels + channel) * PANEL;
+                for (int t = 0; t < tile_count; t += AT_ONCE) {
+                    multiply(totals + point * total_step + (own * block_tiles + t) * PANEL, channel == 0,
+                             values + point * value_step + t * CHUNK, factors, count);
+                }
+            }
+        }
+        for (int f = 0; f < min(panel_count * PANEL, g.group_filters - (int)first_panel * PANEL); f += WIDTH) {
+            int filter = first_panel * PANEL + f;
+            for (int t = 0; t < tile_count; t++) {
+                transform_output(&ending, totals + (f / PANEL * block_tiles + t) * PANEL + f % PANEL, total_step, g,
+                                 tile_at(g, first_tile + t), group * g.group_filters + filter,
+                                 g.group_filters - filter);
+            }
+        }
+    }
+}
