@@ -1,10 +1,11 @@
 CARGO ?= cargo
 PYTHON ?= python3
+FEATURES ?= cli,sprs
 
 # POCL compiles kernels on one core, so the tests run in two halves at once.
 SLOW_TESTS = fft sparse xray
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
-TEST = $(CARGO) test --features cli,sprs
+TEST = $(CARGO) test --features $(FEATURES)
 
 .PHONY: demo test slow-tests other-tests test-mpi bench lint oclgrind opencl mpi
 

@@ -12,7 +12,7 @@ const LARGEST_SHIFT: u32 = 62;
 /// Then a value with its offset times a weight with its offset still fits an `i32`.
 const LARGEST_OFFSET: u32 = 1 << 15;
 
-/// The type of an array of images or weights: `f32`, [`f16`], `u8`, `i8`, or `i32` as an output.
+/// The type of an array of images or weights: `f32`, [`f16`](half::f16), `u8`, `i8`, or `i32` as an output.
 pub trait Number: Element {
     /// The type of the bias that goes with such weights: `f32` or `i32`.
     type Bias: Number;
@@ -138,7 +138,7 @@ impl Formula {
 #[non_exhaustive]
 pub struct Single;
 
-/// Arrays of [`f16`], with sums and the bias in `f32`. The device needs no `cl_khr_fp16`.
+/// Arrays of [`f16`](half::f16), with sums and the bias in `f32`. The device needs no `cl_khr_fp16`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Half;

@@ -13,7 +13,7 @@ pub struct Input<'a, T: Number = f32> {
     pub(super) residual: Option<&'a DeviceArray<T, Ix4>>,
 }
 
-/// `f32` or [`f16`].
+/// `f32` or [`f16`](half::f16).
 pub trait Float: Number {}
 
 impl Float for f32 {}
