@@ -166,8 +166,8 @@ impl Device {
         self.shared.counters.usage()
     }
 
-    /// Makes every launch wait for its kernel, so that an error names the kernel that failed. On a CPU, where a stray
-    /// access ends the process, each name also goes to standard error first. `CLATHRA_DEBUG=1` turns it on from the
+    /// Makes every launch wait for its kernel, so that an error names the kernel that failed. Each name also goes to
+    /// standard error first, since on a CPU a stray access ends the process. `CLATHRA_DEBUG=1` turns it on from the
     /// start.
     pub fn set_debugging(&self, is_on: bool) {
         self.shared.is_debugging.store(is_on, Relaxed);

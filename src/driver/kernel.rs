@@ -255,9 +255,7 @@ impl Kernel {
         if is_debugging {
             // Earlier faults must not be blamed on this kernel.
             device.finish()?;
-            if device.properties().is_cpu() {
-                eprintln!("clathra: running kernel `{}`", self.name);
-            }
+            eprintln!("clathra: running kernel `{}`", self.name);
         }
         let (kernel, items, group) = (self.handle.as_ptr(), items.as_ptr(), self.group.as_ptr());
         // SAFETY: every argument is set, the runtime keeps the buffers while it runs, and the caller answers for
