@@ -126,7 +126,7 @@ impl<A: Algorithm> Base<Resident<A>> {
                 Ok(workspace) => {
                     return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
                 }
-                Err(error @ (Error::Unsupported(_) | Error::OutOfMemory(_) | Error::Compile { .. })) => {
+                Err(error) if error.rules_out_plan() => {
                     log::info!("plan `{plan}` cannot be used: {error}");
                     refusal = Some(error);
                 }
@@ -139,7 +139,7 @@ impl<A: Algorithm> Base<Resident<A>> {
 }
 
 impl<A: Algorithm> Resident<A> {
-    fn problem(&self, shape: A::Shape<'_>) -> Result<A::Problem> {
+    pub(crate) fn problem(&self, shape: A::Shape<'_>) -> Result<A::Problem> {
         self.algorithm.problem(&self.loaded, shape)
     }
 

@@ -80,7 +80,6 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         let (loaded, old, new) =
             (self.state.loaded.clone(), self.state.algorithm.settings.layout, settings.settings.layout);
         ensure_input!(new == old, "the filters were loaded as {old}; load them again for {new}");
-        settings.formula()?;
         settings.check_filters(loaded.weights.shape())?;
         Ok(self.with_state(Resident { algorithm: settings, loaded }))
     }

@@ -160,9 +160,11 @@ impl<A: Arithmetic> Convolution<A> {
         self.settings.activation.constants(&formula).map(|_| formula)
     }
 
+    /// Checks all the settings, and that weights of this shape fit them.
     pub(super) fn check_filters(&self, shape: &[usize]) -> Result<()> {
+        let formula = self.formula()?;
         self.settings.check_filters(shape)?;
-        self.formula()?.check_filters(shape[0])
+        formula.check_filters(shape[0])
     }
 }
 

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use ndarray::{Array4, Ix4};
 
-use super::geometry::Problem;
 use super::{Arithmetic, Convolution, Number, Plan, Shape, Tuning, plan};
-use crate::{Algorithm, Base, DeviceArray, Error, Pinned, Resident, Result};
+use crate::{Base, DeviceArray, Pinned, Resident, Result};
 
 const RUNS: usize = 7;
 
@@ -16,7 +15,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     /// A plan whose output differs from that of [`Plan::Direct`] is left out, with a warning in the log.
     pub fn tune(&self, shape: impl Into<Shape>, tuning: &mut Tuning) -> Result<Vec<(Plan, Duration)>> {
         let (shape, device) = (shape.into(), self.device());
-        let problem = self.problem(shape)?;
+        let problem = self.state.problem(shape)?;
         let input = DeviceArray::from_host(device, &random_images::<A::Input>(shape))?;
         let expected = self.pin_with(shape, Plan::Direct)?.run(&input)?.to_vec()?;
         let mut timed = Vec::new();
@@ -24,7 +23,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
             match self.time_plan(shape, plan, &input, &expected) {
                 Ok(Some(time)) => timed.push((plan, time)),
                 Ok(None) => log::warn!("plan `{plan}` gives wrong results on {}, and is left out", device.name()),
-                Err(error @ (Error::Unsupported(_) | Error::OutOfMemory(_) | Error::Compile { .. })) => {
+                Err(error) if error.rules_out_plan() => {
                     log::info!("plan `{plan}` cannot be used: {error}");
                 }
                 Err(error) => return Err(error),
@@ -39,7 +38,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     /// Like [`pin`](Self::pin), with the plan that `tuning` has for this device, driver and layer, if it has one.
     pub fn pin_tuned(&self, shape: impl Into<Shape>, tuning: &Tuning) -> Result<Base<Pinned<Convolution<A>>>> {
         let (shape, device) = (shape.into(), self.device().properties());
-        let problem = self.problem(shape)?;
+        let problem = self.state.problem(shape)?;
         let Some(code) = tuning.get(device, &problem.key()) else { return self.pin(shape) };
         let plan =
             plan::worth_timing(device, &problem).into_iter().chain([Plan::Direct]).find(|plan| plan.code() == code);
@@ -48,10 +47,6 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
             log::warn!("the tuned plan `{}` is ignored: {error}", code.escape_debug());
             self.pin(shape)
         })
-    }
-
-    fn problem(&self, shape: Shape) -> Result<Problem> {
-        self.state.algorithm.problem(&self.state.loaded, shape)
     }
 
     /// `None` if its output is wrong.

@@ -99,6 +99,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether another plan may succeed where one failed with this.
+    pub(crate) fn rules_out_plan(&self) -> bool {
+        matches!(self, Self::Unsupported(_) | Self::OutOfMemory(_) | Self::Compile { .. })
+    }
+
     /// The report and last iterate, if this is [`NotConverged`](Self::NotConverged) or [`Breakdown`](Self::Breakdown).
     pub fn failure(&self) -> Option<&Failure> {
         match self {
