@@ -1,14 +1,15 @@
-//! Layers of common networks, in both layouts: batch 64 on a GPU, with its cache flushed, and batch 8 on a CPU. The
-//! nine main ones also run at batch 1, and in `f16` and `i8`.
+//! Layers of common networks, in both layouts: batch 64 on a GPU and batch 8 on a CPU, and the nine main ones also at
+//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed.
 
 mod common;
 #[path = "../tests/conv/twin.rs"]
 mod twin;
 
 use anyhow::{Result, ensure};
-use clathra::conv::{Arithmetic, Half, Layout, Number, QLinear, Single};
+use clathra::conv::{Arithmetic, Convolution, Layout, Math, Number, QLinear};
+use clathra::driver::Source;
 use clathra::ndarray::Array4;
-use clathra::{Base, DeviceArray};
+use clathra::{Base, DeviceArray, args};
 use common::random::Random;
 use common::{Bench, Floor};
 use serde_json::{Value, json};
@@ -35,20 +36,24 @@ const OTHER_LAYERS: [[usize; 7]; 5] = [
     [48, 35, 64, 5, 1, 2, 1],
 ];
 const CHECKED_OUTPUTS: usize = 2000;
-const FLUSH_BYTES: usize = 128 << 20;
+const FLUSH: &str = "kernel void flush(global float4* a) { a[get_global_id(0)] = 0; }";
+const FLUSH_BYTES: usize = 256 << 20;
 
 /// Times one arithmetic. `finish` turns an exact sum into an output, which may be off by `tolerance` of the largest.
 fn measure<A: Arithmetic>(
     bench: &Bench,
     name: &str,
     (layer, layout): (&Layer, Layout),
-    arithmetic: A,
+    settings: Convolution<A>,
     (finish, tolerance): (fn(f64) -> f64, f64),
     problem: Value,
 ) -> Result<f64> {
-    let (device, mut random, shape) = (&bench.device, Random(1), layer.output_shape());
-    let flush_from = DeviceArray::<u8>::zeros(device, if bench.is_gpu() { FLUSH_BYTES } else { 0 })?;
-    let (mut flush_to, reach) = (flush_from.try_clone()?, if size_of::<A::Input>() == 1 { 128.0 } else { 1.0 });
+    let stream = bench.device.stream()?;
+    let (device, mut random, shape) =
+        (if bench.is_gpu() { &*stream } else { &bench.device }, Random(1), layer.output_shape());
+    let mut flushed = DeviceArray::<f32>::zeros(device, if bench.is_gpu() { FLUSH_BYTES / 4 } else { 0 })?;
+    let mut flush = device.compile(&Source::new("flush", FLUSH))?.kernel("flush", 256)?;
+    let reach = if size_of::<A::Input>() == 1 { 128.0 } else { 1.0 };
     let input = Array4::from_shape_simple_fn(layer.input, || A::Input::from_f64(random.uniform(-reach, reach)));
     let weights =
         Array4::from_shape_simple_fn(layer.weights_shape(), || A::Weight::from_f64(random.uniform(-reach, reach)));
@@ -58,12 +63,21 @@ fn measure<A: Arithmetic>(
     let tolerance = tolerance * expected.iter().map(|(_, value)| value.abs()).fold(0.0, f64::max);
 
     let ((to_layout, to_nchw), mut seconds) = (twin::axes(layout), f64::NAN);
-    let compiled = Base::new(device, layer.settings(layout).arithmetic(arithmetic))?;
+    let compiled = Base::new(device, settings)?;
     let resident = compiled.load(weights.view().permuted_axes(to_layout))?;
     let on_device = DeviceArray::from_host(device, input.view().permuted_axes(to_layout))?;
     for plan in bench.select(resident.plans(on_device.raw_dim())?) {
         let mut pinned = resident.pin_with(on_device.raw_dim(), plan)?;
-        let time = bench.median(|| Ok(flush_to.assign(&flush_from)?), || Ok(pinned.run(&on_device).map(drop)?))?;
+        let time = match bench.is_gpu() {
+            true => bench.median_of(|| {
+                // SAFETY: each work-item has its 16 bytes.
+                unsafe { flush.launch_items(FLUSH_BYTES / 16, args![&mut flushed]) }?;
+                let start = device.record()?;
+                pinned.run(&on_device)?;
+                Ok(device.record()?.elapsed_since(&start)?)
+            }),
+            false => bench.median(|| Ok(()), || Ok(pinned.run(&on_device).map(drop)?)),
+        }?;
         let output = pinned.output().to_host()?.permuted_axes(to_nchw);
         let is_right = |&(place, value): &([usize; 4], f64)| (output[place].to_f64() - value).abs() <= tolerance;
         ensure!(expected.iter().all(is_right), "{name}: wrong output with {plan}");
@@ -88,22 +102,27 @@ fn main() -> Result<()> {
             if !bench.wants(&name) {
                 continue;
             }
-            let problem = json!({"batch": batch, "sizes": sizes, "set": format!("{set}, {layout}")});
-            let seconds = measure(&bench, &name, (layer, layout), Single::default(), (|sum| sum, 2e-5), problem)?;
-            if set == sets[0].0 && layout == Layout::Nhwc {
-                let beside = |kind| json!({"peer": "f32", "seconds": seconds, "set": format!("{set}, {kind}")});
-                measure(
-                    &bench,
-                    &format!("{name}, f16"),
-                    (layer, layout),
-                    Half::default(),
-                    (|sum| sum, 1e-3),
-                    beside("f16"),
-                )?;
-                let int8 = QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (4096.0, 0i8));
-                let finish = |sum: f64| f64::from(sum as f32 / 4096.0).round_ties_even().clamp(-128.0, 127.0);
-                measure(&bench, &format!("{name}, int8"), (layer, layout), int8, (finish, 0.0), beside("int8"))?;
-            }
+            let (single, job, same) = (layer.settings(layout), (layer, layout), |sum| sum);
+            let problem = |kind: &str| {
+                let set = format!("{set}, {layout}, {kind}");
+                json!({"batch": batch, "sizes": sizes, "kind": kind, "set": set})
+            };
+            let beside = |kind: &str, own: &str, seconds: f64| json!({"peer": format!("our {own}"), "seconds": seconds, "set": problem(kind)["set"]});
+            let seconds = measure(&bench, &format!("{name}, f32"), job, single, (same, 2e-5), problem("f32"))?;
+            // A CPU has no TF32, and its peer no f16.
+            let half = match bench.is_gpu() {
+                true => {
+                    let rounded = single.math(Math::Tf32);
+                    measure(&bench, &format!("{name}, tf32"), job, rounded, (same, 2e-3), problem("tf32"))?;
+                    problem("f16")
+                }
+                false if set == sets[0].0 && layout == Layout::Nhwc => beside("f16", "f32", seconds),
+                false => continue,
+            };
+            let seconds = measure(&bench, &format!("{name}, f16"), job, single.half(), (same, 1e-3), half)?;
+            let int8 = single.arithmetic(QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (4096.0, 0i8)));
+            let finish = |sum: f64| f64::from(sum as f32 / 4096.0).round_ties_even().clamp(-128.0, 127.0);
+            measure(&bench, &format!("{name}, int8"), job, int8, (finish, 0.0), beside("int8", "f16", seconds))?;
         }
     }
     Ok(())

@@ -54,16 +54,23 @@ impl Bench {
 
     /// The median wall time of `run` until the device is done, after one run to warm up. `prepare` is not timed.
     pub fn median(&self, mut prepare: impl FnMut() -> Result<()>, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
-        run()?;
-        let patience = Duration::from_millis(if self.is_gpu() { 60 } else { 400 });
-        let (mut times, begun) = (Vec::new(), Instant::now());
-        while times.len() < LEAST_RUNS || times.len() < MOST_RUNS && begun.elapsed() < patience {
+        self.median_of(|| {
             prepare()?;
             self.device.finish()?;
             let start = Instant::now();
             run()?;
             self.device.finish()?;
-            times.push(start.elapsed());
+            Ok(start.elapsed())
+        })
+    }
+
+    /// The median of the times that `timed` returns, after one to warm up.
+    pub fn median_of(&self, mut timed: impl FnMut() -> Result<Duration>) -> Result<f64> {
+        timed()?;
+        let patience = Duration::from_millis(if self.is_gpu() { 60 } else { 400 });
+        let (mut times, begun) = (Vec::new(), Instant::now());
+        while times.len() < LEAST_RUNS || times.len() < MOST_RUNS && begun.elapsed() < patience {
+            times.push(timed()?);
         }
         times.sort_unstable();
         Ok(times[times.len() / 2].as_secs_f64())

@@ -1,4 +1,4 @@
-"""cuDNN in f32 through PyTorch, tuned, in its faster layout, with the cache flushed and timed by device events."""
+"""cuDNN through PyTorch, tuned, in its faster layout, with the cache flushed and timed by device events."""
 
 from functools import cache
 
@@ -6,15 +6,21 @@ import torch
 from harness import Problem, median, serve
 
 torch.backends.cudnn.benchmark = True
-torch.backends.cudnn.allow_tf32 = False
 FLUSH = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
 
 
 @cache
-def seconds(batch: int, channels: int, side: int, filters: int, size: int, stride: int, pad: int, groups: int) -> float:
+def seconds(kind: str, batch: int, sizes: tuple[int, ...]) -> float:
+    channels, side, filters, size, stride, pad, groups = sizes
+    torch.backends.cudnn.allow_tf32 = kind == "tf32"
+
+    def noise(layout: torch.memory_format, *shape: int) -> torch.Tensor:
+        dtype = torch.float16 if kind == "f16" else torch.float32
+        return torch.randn(*shape, dtype=dtype, device="cuda").contiguous(memory_format=layout)
+
     def in_layout(layout: torch.memory_format) -> float:
-        x = torch.randn(batch, channels, side, side, device="cuda").contiguous(memory_format=layout)
-        weights = torch.randn(filters, channels // groups, size, size, device="cuda").contiguous(memory_format=layout)
+        x = noise(layout, batch, channels, side, side)
+        weights = noise(layout, filters, channels // groups, size, size)
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
 
         def timed() -> float:
@@ -31,7 +37,7 @@ def seconds(batch: int, channels: int, side: int, filters: int, size: int, strid
 
 
 def measure(problem: Problem) -> tuple[str, float]:
-    return "cuDNN f32", seconds(problem["batch"], *problem["sizes"])
+    return f"cuDNN {problem['kind']}", seconds(problem["kind"], problem["batch"], tuple(problem["sizes"]))
 
 
 serve(measure)

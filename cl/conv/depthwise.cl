@@ -6,6 +6,9 @@
 #define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 #define PATCH_HEIGHT ((ROWS - 1) * STRIDE_Y + (FILTER_SIZE_Y - 1) * DILATION_Y + 1)
 #define PATCH_WIDTH ((COLUMNS - 1) * STRIDE_X + (FILTER_SIZE_X - 1) * DILATION_X + 1)
+// A vector that is loaded under a condition makes the next load wait, so outside the image the nearest one is loaded.
+#define CLAMPS (WIDTH > 1)
+#define AHEAD (WIDTH > 1 ? 3 : PATCH_HEIGHT)
 
 kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
     OPEN_ENDING;
@@ -23,41 +26,43 @@ kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
     int top = first_y * STRIDE_Y - g.pad_top, left = first_x * STRIDE_X - g.pad_left;
     input += input_image(g, rest) + input_offset(g, WIDTH > 1 ? filter : filter / g.group_filters, top, left);
     numbers factors[TAPS], sums[ROWS * COLUMNS];
-#pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) factors[tap] = load_numbers(weights + tap * g.filters + filter);
-#pragma unroll
-    for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = starts_of(filter);
+    UNROLL for (int tap = 0; tap < TAPS; tap++) factors[tap] = load_numbers(weights + tap * g.filters + filter);
+    UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = starts_of(filter);
 
-#pragma unroll
-    for (int y = 0; y < PATCH_HEIGHT; y++) {
-        // Loads that no tap uses are dropped by the compiler.
-        numbers line[PATCH_WIDTH];
-#pragma unroll
-        for (int x = 0; x < PATCH_WIDTH; x++) {
-            line[x] = 0;
-            if (is_inside(g, top + y, left + x)) {
-                line[x] = load_values(input + input_offset(g, 0, y, x), formula.input_offset, load_aligned);
+    output += output_image(g, rest) + output_offset(g, filter, first_y * g.out_width + first_x);
+    Scaling scaling = scaling_of(&ending, filter, 1);
+
+    // Lines are loaded AHEAD of their use. Loads that no tap uses are dropped by the compiler.
+    VECTOR(input_bits) bits[PATCH_HEIGHT][PATCH_WIDTH];
+    UNROLL for (int y = -AHEAD; y < PATCH_HEIGHT; y++) {
+        UNROLL for (int x = 0; x < PATCH_WIDTH && y + AHEAD < PATCH_HEIGHT; x++) {
+            int dy = CLAMPS ? clamp(top + y + AHEAD, 0, g.height - 1) - top : y + AHEAD;
+            int dx = CLAMPS ? clamp(left + x, 0, g.width - 1) - left : x;
+            bits[y + AHEAD][x] = 0;
+            if (CLAMPS || is_inside(g, top + dy, left + dx)) {
+                bits[y + AHEAD][x] = load_bits(input + input_offset(g, 0, dy, dx));
             }
         }
-#pragma unroll
-        for (int r = 0; r < FILTER_SIZE_Y; r++) {
+        if (y < 0) continue;
+        numbers line[PATCH_WIDTH];
+        UNROLL for (int x = 0; x < PATCH_WIDTH; x++) {
+            bool exists = is_inside(g, top + y, left + x);
+            line[x] = to_numbers(bits[y][x], CLAMPS || exists ? formula.input_offset : 0);
+            if (CLAMPS && !exists) line[x] = 0;
+        }
+        UNROLL for (int r = 0; r < FILTER_SIZE_Y; r++) {
             int reach = y - r * DILATION_Y, row = reach / STRIDE_Y;
             if (reach < 0 || reach % STRIDE_Y != 0 || row >= ROWS) continue;
-#pragma unroll
-            for (int i = 0; i < COLUMNS * FILTER_SIZE_X; i++) {
-                int column = i / FILTER_SIZE_X, s = i % FILTER_SIZE_X;
-                sums[row * COLUMNS + column] +=
-                    line[column * STRIDE_X + s * DILATION_X] * factors[r * FILTER_SIZE_X + s];
+            UNROLL for (int column = 0; column < COLUMNS; column++) {
+                numbers* sum = sums + row * COLUMNS + column;
+                UNROLL for (int s = 0; s < FILTER_SIZE_X; s++) {
+                    *sum += line[column * STRIDE_X + s * DILATION_X] * factors[r * FILTER_SIZE_X + s];
+                }
+                // A finished row leaves at once, and frees its registers.
+                if (r == FILTER_SIZE_Y - 1 && first_y + row < g.out_height && first_x + column < g.out_width) {
+                    emit_scaled(&ending, output + output_offset(g, 0, row * g.out_width + column), *sum, &scaling);
+                }
             }
-        }
-    }
-
-    output += output_image(g, rest);
-#pragma unroll
-    for (int i = 0; i < ROWS * COLUMNS; i++) {
-        int y = first_y + i / COLUMNS, x = first_x + i % COLUMNS;
-        if (y < g.out_height && x < g.out_width) {
-            emit_all(&ending, output + output_offset(g, filter, y * g.out_width + x), sums[i], filter, 1, true);
         }
     }
 }

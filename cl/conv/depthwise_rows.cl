@@ -9,9 +9,9 @@ constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 1
 // Every STRIDE_X-th value from `first` on, as far as the input has them. The caller masks those outside the row.
 INLINE numbers load_strided(global const INPUT* input, long first, long count, bool is_within, int offset) {
     if (STRIDE_X <= 2 && (is_within || first >= 0 && first + WIDTH * STRIDE_X <= count)) {
-        numbers values = load_values(input + first, offset, load_lanes);
+        numbers values = load_values(input + first, offset);
         if (STRIDE_X == 1) return values;
-        numbers more = load_values(input + first + WIDTH, offset, load_lanes);
+        numbers more = load_values(input + first + WIDTH, offset);
         return (numbers)(values.even, more.even);
     }
     Numbers values;
@@ -61,7 +61,7 @@ kernel void convolve_depthwise_rows(LAYER_PARAMETERS(number)) {
             global OUTPUT* target = output + y * g.out_width + x;
             // What spills past the row's end is overwritten by the rows after it.
             if (y * g.out_width + x + WIDTH <= g.out_height * g.out_width) {
-                emit_all(&ending, target, sum, filter, 0, false);
+                emit_all(&ending, target, sum, filter, 0);
             } else {
                 Numbers values = {sum};
                 for (int i = 0; i < min(WIDTH, g.out_width - x); i++) emit(&ending, target + i, values.part[i], filter);

@@ -36,8 +36,8 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
 // over taps and then channels. What lies past the last filter or tap is 0. If `is_transformed`, Winograd's 36 points
 // stand in for the taps.
 kernel void pack_filters(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
-                         global const PerFilter* restrict per_filter, Geometry g, int set_filters, int panel,
-                         int padded_depth, int is_transformed) {
+                         global const PerFilter* restrict per_filter, Formula formula, Geometry g, int set_filters,
+                         int panel, int padded_depth, int is_transformed) {
     if (get_global_id(0) >= count) return;
     int place = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
     int depth = place / panel % padded_depth, index = place / panel / padded_depth;

@@ -1,6 +1,7 @@
-// How a layer's values are loaded, summed and stored. Sums and packed weights are `number`s: floats, or integers from
-// which the zero points have been taken, so that padding is 0 in both.
-// Defines: ARITHMETIC, INPUT, WEIGHT and OUTPUT (types), HAS_LONG_SUMS, ACTIVATES, WIDTH.
+// How a layer's values are loaded and stored. Sums and packed weights are `number`s: floats, or integers from which the
+// zero points have been taken, so that padding is 0 in both.
+// Defines: ARITHMETIC, INPUT, WEIGHT and OUTPUT (types), HAS_LONG_SUMS, WIDTH, IS_ALIGNED (vectors lie at multiples of
+// their size).
 
 #define SINGLE 0
 #define HALF 1
@@ -30,6 +31,7 @@ typedef struct {
     float slope, low, high;  // of the activation
     int input_offset, output_offset, scale, shift;
     int least, greatest;  // of an integer output, before it saturates
+    int safe_bias;        // the largest that fits an int together with any sum
 } Formula;
 
 // For integers only.
@@ -39,107 +41,71 @@ typedef struct {
 } PerFilter;
 
 // The first parameters of every plan's kernel. `residual` may be null.
-#define LAYER_PARAMETERS(weight_type)                                                                       \
-    global OUTPUT *restrict output, global const INPUT *restrict input,                                     \
-        global const weight_type *restrict weights, global const BIAS *restrict bias,                       \
-        global const OUTPUT *restrict residual, global const PerFilter *restrict per_filter, Formula formula, \
-        Geometry g
+#define LAYER_PARAMETERS(weight_type)                                                                               \
+    global OUTPUT *restrict output, global const INPUT *restrict input, global const weight_type *restrict weights, \
+        global const BIAS *restrict bias, global const OUTPUT *restrict residual,                                   \
+        global const PerFilter *restrict per_filter, Formula formula, Geometry g
 
-typedef struct {
-    global OUTPUT* output;
-    global const OUTPUT* residual;
-    global const BIAS* bias;
-    global const PerFilter* per_filter;
-    Formula formula;
-} Ending;
-#define OPEN_ENDING const Ending ending = {output, residual, bias, per_filter, formula}
-
-// `load` is load_lanes, or load_aligned where the address allows.
+// The types that arrays are moved as, and their sizes.
 #if ARITHMETIC == SINGLE
-#define load_value(pointer, offset) (*(pointer))
-#define load_values(pointer, offset, load) load(pointer)
-#define store_value(value, pointer) (*(pointer) = (value))
-#define store_values(values, pointer, is_aligned) \
-    if (is_aligned) store_aligned(values, pointer); \
-    else store_lanes(values, pointer)
+#define INPUT_BYTES 4
 #elif ARITHMETIC == HALF
-#define load_value(pointer, offset) vload_half(0, pointer)
-#define load_values(pointer, offset, load) load_halves(pointer)
-#define store_value(value, pointer) vstore_half_rte(value, 0, pointer)
-#define store_values(values, pointer, is_aligned) store_halves(values, pointer)
+#define INPUT_BYTES 2
+#else
+#define INPUT_BYTES 1
+#endif
+#if ARITHMETIC == HALF
+#define input_bits ushort
+#define output_bits ushort
+#else
+#define input_bits INPUT
+#define output_bits OUTPUT
+#endif
+#define OUTPUT_BYTES (ARITHMETIC == INTEGER ? 4 : INPUT_BYTES)
 
-// POCL 3.1 takes a vector of halves to be aligned, so they go through a variable that is.
-INLINE numbers load_halves(global const half* pointer) {
-    VECTOR(ushort) bits = load_lanes((global const ushort*)pointer);
-    return VECTOR(vload_half)(0, (const half*)&bits);
+// NVIDIA splits vload, so aligned vectors go through a pointer; the driver promises no alignment beyond 16 bytes.
+#if IS_ALIGNED && WIDTH * INPUT_BYTES <= 16
+#define load_bits(source) (*(global const VECTOR(input_bits)*)(source))
+#else
+#define load_bits(source) load_lanes((global const input_bits*)(source))
+#endif
+
+// It also stores at most four lanes at a time, so narrow ones are joined first.
+#define JOIN(narrow) upsample((narrow).odd, (narrow).even)
+INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
+#if !IS_ALIGNED || WIDTH * OUTPUT_BYTES > 16
+    store_lanes(bits, (global output_bits*)target);
+#elif WIDTH == 16
+    *(global uint4*)target = JOIN(JOIN(as_uchar16(bits)));
+#elif WIDTH == 8 && OUTPUT_BYTES == 1
+    *(global uint2*)target = JOIN(JOIN(as_uchar8(bits)));
+#elif WIDTH == 8
+    *(global uint4*)target = JOIN(bits);
+#else
+    *(global VECTOR(output_bits)*)target = bits;
+#endif
 }
 
-INLINE void store_halves(numbers values, global half* pointer) {
+#if ARITHMETIC == SINGLE
+#define load_value(pointer, offset) (*(pointer))
+#define to_numbers(bits, offset) (bits)
+#define store_value(value, pointer) (*(pointer) = (value))
+#define store_values store_bits
+#elif ARITHMETIC == HALF
+#define load_value(pointer, offset) vload_half(0, pointer)
+#define store_value(value, pointer) vstore_half_rte(value, 0, pointer)
+
+// POCL 3.1 takes a vector of halves to be aligned, so they go through a variable that is.
+INLINE numbers to_numbers(VECTOR(ushort) bits, int offset) { return VECTOR(vload_half)(0, (const half*)&bits); }
+
+INLINE void store_values(numbers values, global half* target) {
     VECTOR(ushort) bits;
     PASTE(VECTOR(vstore_half), _rte)(values, 0, (half*)&bits);
-    store_lanes(bits, (global ushort*)pointer);
+    store_bits(bits, target);
 }
 #else
 #define load_value(pointer, offset) ((number)(*(pointer)) + (offset))
-#define load_values(pointer, offset, load) (PASTE(convert_, numbers)(load_lanes(pointer)) + (offset))
+#define to_numbers(bits, offset) (PASTE(convert_, numbers)(bits) + (offset))
 #endif
-
-#if IS_FLOAT
-#define load_numbers load_aligned
-// Float sums begin with the bias. That of integers may not fit beside them, so it comes last.
-#define start_of(filter) bias[filter]
-#define starts_of(filter) load_aligned(bias + (filter))
-
-// A NaN passes.
-#define ACTIVATE(value, f)                           \
-    if (ACTIVATES) {                                 \
-        value = value < 0 ? f.slope * value : value; \
-        value = value < f.low ? f.low : value;       \
-        value = value > f.high ? f.high : value;     \
-    }
-
-INLINE void emit(const Ending* ending, global OUTPUT* target, float sum, int filter) {
-    if (ending->residual) sum += load_value(ending->residual + (target - ending->output), 0);
-    ACTIVATE(sum, ending->formula)
-    store_value(sum, target);
-}
-
-INLINE void emit_all(const Ending* ending, global OUTPUT* target, numbers sums, int filter, int filter_step,
-                     bool is_aligned) {
-    if (ending->residual) {
-        global const OUTPUT* source = ending->residual + (target - ending->output);
-        sums += is_aligned ? load_values(source, 0, load_aligned) : load_values(source, 0, load_lanes);
-    }
-    ACTIVATE(sums, ending->formula)
-    store_values(sums, target, is_aligned);
-}
-#else
-#define load_numbers load_lanes
-#define start_of(filter) 0
-#define starts_of(filter) 0
-
-// value / 2^shift, to nearest with ties to even.
-INLINE long shift_rounded(long value, int shift) {
-    long below = value >> shift, twice_rest = 2 * (value & ((1L << shift) - 1));
-    return below + (twice_rest + (below & 1) > 1L << shift);
-}
-
-INLINE void emit(const Ending* ending, global OUTPUT* target, number sum, int filter) {
-    Formula formula = ending->formula;
-    long value = (long)sum * formula.scale + ending->bias[filter];
-#if ARITHMETIC == LINEAR
-    value = (int)clamp(rint(convert_float_rte(value) * ending->per_filter[filter].multiplier), -1e3f, 1e3f);
-#elif ARITHMETIC == FIXED_POINT
-    value = shift_rounded(value, formula.shift);
-#endif
-    value = clamp(value + formula.output_offset, (long)formula.least, (long)formula.greatest);
-    *target = PASTE(PASTE(convert_, OUTPUT), _sat)((int)value);
-}
-
-// For outputs that lie side by side, and whose filters are `filter_step` apart.
-INLINE void emit_all(const Ending* ending, global OUTPUT* target, numbers sums, int filter, int filter_step,
-                     bool is_aligned) {
-    Numbers split = {sums};
-    for (int i = 0; i < WIDTH; i++) emit(ending, target + i, split.part[i], filter + i * filter_step);
-}
-#endif
+#define load_values(pointer, offset) to_numbers(load_bits(pointer), offset)
+#define load_numbers(pointer) PASTE(as_, numbers)(load_aligned((global const float*)(pointer)))

@@ -25,7 +25,7 @@
 
 INLINE numbers load_pack(global const INPUT* first, int channel_step, int offset) {
     if (PACK == 1) return load_value(first, offset);
-    if (CHANNELS_LAST) return load_values(first, offset, load_aligned);
+    if (CHANNELS_LAST) return load_values(first, offset);
     return (numbers)(load_value(first, offset), load_value(first + channel_step, offset),
                      load_value(first + 2 * channel_step, offset), load_value(first + 3 * channel_step, offset));
 }
@@ -37,7 +37,7 @@ INLINE void store_quad(const Ending* ending, Geometry g, Numbers sums, uint pixe
     int own = first_filter + filter;
     global OUTPUT* first = ending->output + output_image(g, pixel / plane) + output_offset(g, own, pixel % plane);
     if ((CHANNELS_LAST ? g.group_filters : plane) % 4 == 0) {
-        emit_all(ending, first, sums.all, own, CHANNELS_LAST, true);
+        emit_all(ending, first, sums.all, own, CHANNELS_LAST);
         return;
     }
 #pragma unroll

@@ -89,7 +89,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), global const int4* restri
 
         if (CHANNELS_LAST && filter_count == PANEL) {
             EACH_PIXEL EACH_VECTOR {
-                emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1, false);
+                emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
             }
             continue;
         }

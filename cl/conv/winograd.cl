@@ -60,7 +60,7 @@ INLINE void transform_input(global float* target, size_t point_step, global cons
                 if (count < WIDTH) {
                     for (int i = 0; i < count; i++) values.part[i] = load_value(first + i * channel_step, 0);
                 } else if (CHANNELS_LAST) {
-                    values.all = load_values(first, 0, load_lanes);
+                    values.all = load_values(first, 0);
                 } else {
                     UNROLL for (int i = 0; i < WIDTH; i++) values.part[i] = load_value(first + i * channel_step, 0);
                 }
@@ -111,7 +111,7 @@ INLINE void transform_output(const Ending* ending, global const float* totals, s
         for (int column = 0; column < columns; column++, target += PIXEL_STEP(g.filters)) {
             Numbers sums = {patch[6 * row + column] + bias.all};
             if (CHANNELS_LAST && count >= WIDTH) {
-                emit_all(ending, target, sums.all, filter, 1, false);
+                emit_all(ending, target, sums.all, filter, 1);
                 continue;
             }
             for (size_t i = 0; i < min(count, WIDTH); i++) {

@@ -21,11 +21,11 @@ pub enum Activation {
 /// `Formula` of `cl/conv/numbers.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
-pub(super) struct Constants([f32; 3], [i32; 6]);
+pub(super) struct Constants([f32; 3], [i32; 7]);
 device_struct!(Constants);
 
 impl Activation {
-    pub(super) fn constants(self, formula: &Formula) -> Result<Constants> {
+    pub(super) fn constants(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
         let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
         let (slope, low, high) = match self {
             Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
@@ -42,9 +42,10 @@ impl Activation {
             low <= high && (formula.is_float() || least <= greatest),
             "a clamp needs room for a value between its bounds, but has {low} and {high}"
         );
+        let safe_bias = (i32::MAX as u128).saturating_sub(largest_sum) as i32;
         Ok(Constants(
             [slope, low as f32, high as f32],
-            [input_offset, output_offset, scale, shift as i32, least, greatest],
+            [input_offset, output_offset, scale, shift as i32, least, greatest, safe_bias],
         ))
     }
 }

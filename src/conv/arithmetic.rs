@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use half::f16;
 
+use super::Math;
 use crate::driver::Sealed;
 use crate::{Element, Result};
 
@@ -95,12 +96,33 @@ pub struct Formula {
     pub(super) scale: i32,
     pub(super) shift: u32,
     pub(super) output_offset: i32,
+    pub(super) math: Math,
+    pub(super) input_bytes: usize,
+    pub(super) output_bytes: usize,
+    /// The least and greatest input and weight; `None` for floats.
+    pub(super) ranges: Option<[[i32; 2]; 2]>,
 }
 
 impl Formula {
-    fn plain(kind: Kind) -> Self {
-        let (weight_offsets, multipliers) = (vec![0], vec![1.0]);
-        Self { kind, input_offset: 0, weight_offsets, multipliers, scale: 1, shift: 0, output_offset: 0 }
+    fn plain<A: Arithmetic>(kind: Kind) -> Self {
+        Self {
+            kind,
+            input_offset: 0,
+            weight_offsets: vec![0],
+            multipliers: vec![1.0],
+            scale: 1,
+            shift: 0,
+            output_offset: 0,
+            math: Math::Exact,
+            input_bytes: size_of::<A::Input>(),
+            output_bytes: size_of::<A::Output>(),
+            ranges: A::Input::RANGE.zip(A::Weight::RANGE).map(Into::into),
+        }
+    }
+
+    /// Whether the input's type has a value that adds nothing.
+    pub(super) fn has_zero_point(&self) -> bool {
+        self.ranges.is_none_or(|[[least, greatest], _]| (least..=greatest).contains(&-self.input_offset))
     }
 
     pub(super) fn is_float(&self) -> bool {
@@ -117,9 +139,9 @@ impl Formula {
         Ok(())
     }
 
-    /// Whether a sum of `depth` products can leave an `i32`.
-    pub(super) fn needs_long_sums<A: Arithmetic>(&self, depth: usize) -> Result<bool> {
-        let (Some(inputs), Some(weights)) = (A::Input::RANGE, A::Weight::RANGE) else { return Ok(false) };
+    /// How far from 0 a sum of `depth` products of integers can lie.
+    pub(super) fn largest_sum(&self, depth: usize) -> Result<u128> {
+        let Some([inputs, weights]) = self.ranges else { return Ok(0) };
         let reach =
             |range: [i32; 2], offset: i32| u128::from((range[0] + offset).abs().max((range[1] + offset).abs()) as u32);
         let weight = self.weight_offsets.iter().map(|&offset| reach(weights, offset)).max().unwrap_or(0);
@@ -129,14 +151,16 @@ impl Formula {
             "a sum of {depth} products times the scale {} could pass 2^62; use a smaller shift and scale",
             self.scale
         );
-        Ok(sum > i32::MAX as u128)
+        Ok(sum)
     }
 }
 
 /// `f32` throughout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Single;
+pub struct Single {
+    pub(super) math: Math,
+}
 
 /// Arrays of [`f16`](half::f16), with sums and the bias in `f32`. The device needs no `cl_khr_fp16`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -237,7 +261,7 @@ impl Arithmetic for Single {
     type Output = f32;
 
     fn formula(&self) -> Result<Formula> {
-        Ok(Formula::plain(Kind::Single))
+        Ok(Formula { math: self.math, ..Formula::plain::<Self>(Kind::Single) })
     }
 }
 
@@ -247,7 +271,7 @@ impl Arithmetic for Half {
     type Output = f16;
 
     fn formula(&self) -> Result<Formula> {
-        Ok(Formula::plain(Kind::Half))
+        Ok(Formula::plain::<Self>(Kind::Half))
     }
 }
 
@@ -258,7 +282,11 @@ impl<X: Byte, W: Byte> Arithmetic for Integer<X, W> {
 
     fn formula(&self) -> Result<Formula> {
         let weight_offsets = self.weights_zero_points.iter().map(|&zero| -zero.into()).collect();
-        Ok(Formula { input_offset: -self.input_zero_point.into(), weight_offsets, ..Formula::plain(Kind::Integer) })
+        Ok(Formula {
+            input_offset: -self.input_zero_point.into(),
+            weight_offsets,
+            ..Formula::plain::<Self>(Kind::Integer)
+        })
     }
 }
 
@@ -280,7 +308,13 @@ impl<X: Byte, W: Byte, Y: Byte> Arithmetic for QLinear<X, W, Y> {
             Ok(multiplier)
         };
         let multipliers = self.weights_scales.iter().map(multiplier).collect::<Result<_>>()?;
-        Ok(Formula { kind: Kind::Linear, multipliers, output_offset: zero_point.into(), ..self.sum.formula()? })
+        Ok(Formula {
+            kind: Kind::Linear,
+            multipliers,
+            output_offset: zero_point.into(),
+            output_bytes: size_of::<Y>(),
+            ..self.sum.formula()?
+        })
     }
 }
 
@@ -297,6 +331,13 @@ impl Arithmetic for FixedPoint {
             "the signal and filter biases must be within {LARGEST_OFFSET}, but are {signal_bias} and {filter_bias}"
         );
         let (input_offset, weight_offsets) = (signal_bias, vec![filter_bias]);
-        Ok(Formula { input_offset, weight_offsets, scale, shift, output_offset, ..Formula::plain(Kind::FixedPoint) })
+        Ok(Formula {
+            input_offset,
+            weight_offsets,
+            scale,
+            shift,
+            output_offset,
+            ..Formula::plain::<Self>(Kind::FixedPoint)
+        })
     }
 }

@@ -2,12 +2,15 @@
 
 use super::arithmetic::Formula;
 use super::settings::Settings;
-use super::{Arithmetic, Convolution, Layout};
+use super::{Arithmetic, Convolution, Layout, Math};
 use crate::Result;
 use crate::driver::{index_u32, type_name};
 
 /// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
 pub(super) const LARGEST_EXTENT: usize = 1 << 24;
+
+/// Packing pads each group's filters to whole panels; a plan that would add more words than this is left out.
+pub(super) const MOST_PADDING: usize = 32 << 20;
 
 /// Filters, settings and an input shape that agree.
 pub struct Problem {
@@ -15,7 +18,7 @@ pub struct Problem {
     pub(super) formula: Formula,
     /// Those of the input, the weights and the output, in OpenCL C.
     pub(super) types: [String; 3],
-    pub(super) has_long_sums: bool,
+    pub(super) largest_sum: u128,
     pads: [usize; 4],
     pub(super) batch: usize,
     pub(super) channels: usize,
@@ -77,12 +80,12 @@ impl Problem {
         index_u32(product(&[filters, out_size[0], out_size[1]]), "the number of values in one output image")?;
         index_u32(product(&[batch, out_size[0], out_size[1]]), "the number of output pixels in the batch")?;
         index_u32(product(weights), "the number of weights")?;
-        let has_long_sums = formula.needs_long_sums::<A>(group_channels * filter_height * filter_width)?;
+        let largest_sum = formula.largest_sum(group_channels * filter_height * filter_width)?;
         Ok(Self {
             settings,
             formula,
             types: type_names::<A>(),
-            has_long_sums,
+            largest_sum,
             pads,
             batch,
             channels,
@@ -101,8 +104,9 @@ impl Problem {
         let filters = list(&[self.filters, self.filter_size[0], self.filter_size[1]]);
         let (types, strides, pads, dilations) =
             (self.types.join(","), list(&strides), list(&self.pads), list(&dilations));
+        let math = if self.formula.math == Math::Tf32 { " tf32" } else { "" };
         format!(
-            "conv {types} {layout} input={input} filters={filters} strides={strides} pads={pads} \
+            "conv {types}{math} {layout} input={input} filters={filters} strides={strides} pads={pads} \
              dilations={dilations} groups={groups}"
         )
     }
@@ -117,6 +121,17 @@ impl Problem {
 
     pub(super) fn is_empty(&self) -> bool {
         self.input_shape().contains(&0) || self.output_shape().contains(&0)
+    }
+
+    pub(super) fn has_long_sums(&self) -> bool {
+        self.largest_sum > i32::MAX as u128
+    }
+
+    /// The most bytes that a plan may use for itself: twice the input, and the output.
+    pub(super) fn workspace_limit(&self) -> usize {
+        let bytes = |shape: [usize; 4], each: usize| shape.into_iter().fold(each, usize::saturating_mul);
+        bytes(self.input_shape(), 2 * self.formula.input_bytes)
+            .saturating_add(bytes(self.output_shape(), self.formula.output_bytes))
     }
 
     pub(super) fn channels_last(&self) -> bool {
@@ -143,6 +158,17 @@ impl Problem {
     /// Output pixels in the whole batch.
     pub(super) fn pixels(&self) -> usize {
         self.batch * self.out_size[0] * self.out_size[1]
+    }
+
+    /// How many tiles of (pixels, filters) cover the output.
+    pub(super) fn work_groups(&self, [pixels, filters]: [usize; 2]) -> usize {
+        self.pixels().div_ceil(pixels) * self.group_filters().div_ceil(filters) * self.settings.groups
+    }
+
+    /// Whether the filters may be packed in panels of `panel`, with `words` for each.
+    pub(super) fn padding_fits(&self, panel: usize, words: usize) -> bool {
+        let padded = self.group_filters().next_multiple_of(panel).saturating_mul(words);
+        padded.saturating_sub(self.group_filters() * self.depth()).saturating_mul(self.settings.groups) <= MOST_PADDING
     }
 
     pub(super) fn geometry(&self) -> Geometry {

@@ -6,7 +6,7 @@ use super::activation::Constants;
 use super::arithmetic::Formula;
 use super::filters::Loaded;
 use super::geometry::{Geometry, Problem};
-use super::recipe::{Recipe, direct_source};
+use super::recipe::{Recipe, Step};
 use super::{Arithmetic, Input, Number, Plan};
 use crate::driver::{Argument, Kernel, Staging, index_u32};
 use crate::{Device, DeviceArray, Result};
@@ -17,16 +17,16 @@ pub struct Workspace<A: Arithmetic> {
 }
 
 pub(super) struct Launcher<A: Arithmetic> {
-    convolve: Kernel,
-    items: usize,
+    convolve: Ready,
+    arrange: Option<Ready>,
     geometry: Geometry,
     constants: Constants,
     per_filter: Option<DeviceArray<PerFilter>>,
-    packing: Option<Packing<A>>,
+    /// The filters as the plan reads them, in words of the bias's type, and the kernel that makes them.
+    packing: Option<(Ready, DeviceArray<<A::Weight as Number>::Bias>)>,
     /// The kernel's last arguments, where it has them.
     taps: Option<DeviceArray<i32>>,
     scratch: Option<DeviceArray<f32>>,
-    counts: Vec<i32>,
     input: Staging<A::Input>,
 }
 
@@ -39,29 +39,26 @@ struct PerFilter {
 }
 device_struct!(PerFilter);
 
-/// The filters as a plan reads them; `pack_filters` in `cl/conv/direct.cl` describes the order.
-struct Packing<A: Arithmetic> {
+/// A kernel, ready to launch after the arguments that differ between kernels.
+struct Ready {
     kernel: Kernel,
-    /// In the type of the sums, which is that of the bias.
-    packed: DeviceArray<<A::Weight as Number>::Bias>,
-    /// Filters in a set, filters in a panel, and the padded depth.
-    sizes: [i32; 3],
-    is_transformed: bool,
+    items: usize,
+    counts: Vec<i32>,
 }
 
-impl<A: Arithmetic> Packing<A> {
-    fn new(device: &Device, problem: &Problem, plan: &Plan, sizes @ [set, panel, depth]: [usize; 3]) -> Result<Self> {
-        let count = (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth);
-        index_u32(count, "the number of packed weights")?;
-        Ok(Self {
-            kernel: device
-                .compile(&direct_source(problem))?
-                .kernel("pack_filters", device.properties().group_size(128))?,
-            // The last value stays 0, for taps outside the image to read.
-            packed: DeviceArray::zeros(device, count + 1)?,
-            sizes: sizes.map(|size| size as i32),
-            is_transformed: matches!(plan, Plan::Winograd { .. }),
-        })
+impl Ready {
+    fn new(device: &Device, step: Step, group_size: usize) -> Result<Self> {
+        index_u32(step.items.div_ceil(group_size), "the number of work-groups")?;
+        let (kernel, items) = (device.compile(&step.source)?.kernel(step.kernel, group_size)?, step.items);
+        Ok(Self { kernel, items, counts: step.counts.iter().map(|&count| count as i32).collect() })
+    }
+
+    /// # Safety
+    /// The arrays must have the sizes that the recipe was made for.
+    unsafe fn launch(&mut self, first: &[&dyn Argument]) -> Result<()> {
+        let arguments: Vec<_> = first.iter().copied().chain(self.counts.iter().map(|count| count as _)).collect();
+        // SAFETY: the recipe sized the launch, and the caller answers for the arrays.
+        unsafe { self.kernel.launch_items(self.items, &arguments) }
     }
 }
 
@@ -72,41 +69,34 @@ fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: us
 
 impl<A: Arithmetic> Launcher<A> {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let (recipe, formula) = (Recipe::new(device, problem, plan)?, &problem.formula);
-        index_u32(recipe.items.div_ceil(recipe.group_size), "the number of work-groups")?;
+        let Recipe { source, kernel, group_size, items, packing, arranging, taps, scratch, counts } =
+            Recipe::new(device, problem, plan)?;
+        let (formula, helper) =
+            (&problem.formula, |step| Ready::new(device, step, device.properties().group_size(128)));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
+        let with_array = |step: Step| -> Result<_> {
+            // The last value stays 0, for taps outside the image to read.
+            let length = index_u32(step.items, "the number of packed weights")? as usize + 1;
+            Ok((helper(step)?, DeviceArray::zeros(device, length)?))
+        };
         Ok(Self {
-            convolve: device.compile(&recipe.source)?.kernel(recipe.kernel, recipe.group_size)?,
-            items: recipe.items,
+            convolve: Ready::new(device, Step { source, kernel, items, counts }, group_size)?,
+            arrange: arranging.map(helper).transpose()?,
             geometry: problem.geometry(),
-            constants: problem.settings.activation.constants(formula)?,
+            constants: problem.settings.activation.constants(formula, problem.largest_sum)?,
             per_filter: (!formula.is_float()).then(for_integers).transpose()?,
-            packing: recipe.packing.map(|sizes| Packing::new(device, problem, plan, sizes)).transpose()?,
-            taps: recipe.taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
-            scratch: recipe.scratch.map(|length| DeviceArray::zeros(device, length)).transpose()?,
-            counts: recipe.counts.iter().map(|&count| count as i32).collect(),
+            packing: packing.map(with_array).transpose()?,
+            taps: taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
+            scratch: scratch.map(|length| DeviceArray::zeros(device, length)).transpose()?,
             input: Staging::new(device, &problem.input_shape())?,
         })
     }
 
     pub(super) fn pack(&mut self, loaded: &Loaded<A::Weight>) -> Result<()> {
-        let Some(Packing { kernel, packed, sizes: [set, panel, depth], is_transformed }) = &mut self.packing else {
-            return Ok(());
-        };
-        let (count, per_filter) = (packed.len() - 1, self.per_filter.as_ref());
-        let arguments = args![
-            packed,
-            count as u32,
-            &loaded.weights,
-            per_filter,
-            self.geometry,
-            *set,
-            *panel,
-            *depth,
-            i32::from(*is_transformed)
-        ];
+        let Some((pack, packed)) = &mut self.packing else { return Ok(()) };
+        let (count, per_filter) = (pack.items as u32, self.per_filter.as_ref());
         // SAFETY: the kernel writes `count` values, and reads only the weights that the geometry describes.
-        unsafe { kernel.launch_items(count, arguments) }
+        unsafe { pack.launch(args![packed, count, &loaded.weights, per_filter, self.constants, self.geometry]) }
     }
 
     pub(super) fn run(
@@ -122,16 +112,19 @@ impl<A: Arithmetic> Launcher<A> {
             ensure_input!(found == shape, "the {what} must have shape {shape:?}, but has {found:?}");
         }
         let input = self.input.on_device(images.into(), &problem.input_shape(), "the input")?;
-        let Self { per_filter, packing, taps, scratch, counts, constants, geometry, .. } = self;
-        let (plain, packed) = (&loaded.weights, packing.as_ref().map(|packing| &packing.packed));
+        let Self { per_filter, packing, taps, scratch, constants, geometry, .. } = self;
+        if let Some(arrange) = &mut self.arrange {
+            // SAFETY: the input has the geometry's sizes, and the recipe sized the scratch.
+            unsafe { arrange.launch(args![scratch.as_mut(), input, *constants, *geometry]) }?;
+        }
+        let (plain, packed) = (&loaded.weights, packing.as_ref().map(|(_, packed)| packed));
         let (bias, per_filter, taps, scratch) = (&loaded.bias, per_filter.as_ref(), taps.as_ref(), scratch.as_mut());
         let weights: &dyn Argument = packed.as_ref().map_or(&plain, |packed| packed);
         let mut arguments: Vec<&dyn Argument> =
             vec![&output, &input, weights, &bias, &residual, &per_filter, &*constants, &*geometry];
         arguments.extend(taps.iter().map(|taps| taps as &dyn Argument));
         arguments.extend(scratch.iter().map(|scratch| scratch as &dyn Argument));
-        arguments.extend(counts.iter().map(|count| count as &dyn Argument));
         // SAFETY: all arrays have the geometry's sizes, and the recipe sized the launch and its own arrays.
-        unsafe { self.convolve.launch_items(self.items, &arguments) }
+        unsafe { self.convolve.launch(&arguments) }
     }
 }

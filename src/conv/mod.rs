@@ -23,10 +23,12 @@
 
 mod activation;
 mod arithmetic;
+mod chunks;
 mod filters;
 mod geometry;
 mod input;
 mod launch;
+mod matrix;
 mod plan;
 mod recipe;
 mod settings;
@@ -40,8 +42,9 @@ pub use activation::Activation;
 pub use arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
 pub use filters::Filters;
 pub use input::{Float, Input};
+pub use matrix::Instruction;
 pub use plan::Plan;
-pub use settings::{Convolution, Layout, Padding, Shape};
+pub use settings::{Convolution, Layout, Math, Padding, Shape};
 pub use tuning::Tuning;
 
 use crate::base::Permit;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::geometry::Problem;
+use super::geometry::{MOST_PADDING, Problem};
+use super::matrix::{self, Instruction};
 use super::winograd;
 use crate::Properties;
 
@@ -19,6 +20,22 @@ pub enum Plan {
         item: [usize; 2],
         /// Products between two barriers.
         depth: usize,
+    },
+    /// For GPUs: a tiled matrix product of values in their stored type, for matrix units and packed bytes.
+    #[non_exhaustive]
+    Matrix {
+        /// Pixels and filters of a work-group.
+        tile: [usize; 2],
+        /// Pixels and filters of a team of 32 work-items.
+        team: [usize; 2],
+        /// Pieces of 16 bytes of depth between two barriers.
+        chunks: usize,
+        /// How many such steps local memory holds.
+        stages: usize,
+        /// The teams that share a block's depth, which keeps a deep layer with a small output busy.
+        split: usize,
+        /// What multiplies.
+        instruction: Instruction,
     },
     /// For CPUs: vectors of filters times a few pixels, in registers.
     #[non_exhaustive]
@@ -64,6 +81,12 @@ impl Plan {
             Self::Tiles { tile, item, depth } => {
                 format!("tiles {} {} {} {} {depth}", tile[0], tile[1], item[0], item[1])
             }
+            Self::Matrix { tile, team, chunks, stages, split, instruction } => {
+                format!(
+                    "matrix {instruction} {} {} {} {} {chunks} {stages} {split}",
+                    tile[0], tile[1], team[0], team[1]
+                )
+            }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
@@ -79,6 +102,11 @@ impl fmt::Display for Plan {
             Self::Tiles { tile: [pixels, filters], item, depth } => {
                 write!(f, "tiles of {pixels} x {filters} x {depth}, {} x {} an item", item[0], item[1])
             }
+            Self::Matrix { tile: [pixels, filters], team, chunks, stages, split, instruction } => write!(
+                f,
+                "{instruction} matrix of {pixels} x {filters} x {chunks}, {} x {} a team, {stages} stages, split {split}",
+                team[0], team[1]
+            ),
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
             Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
@@ -98,8 +126,6 @@ const TILES: [([usize; 2], [usize; 2], usize, f64); 5] = [
 ];
 /// Where channels do not come in fours, each is gathered on its own, and the deeper tiles lose this share there.
 const UNPACKED_LOSS: f64 = 0.15;
-/// Packing pads each group's filters to whole panels; a plan that would add more floats than this is left out.
-const MOST_PADDING: usize = 32 << 20;
 /// The depthwise kernel is unrolled over its patch of input, and keeps the filter in registers.
 const LARGEST_PATCH: usize = 256;
 const MOST_UNROLLED_TAPS: usize = 49;
@@ -118,7 +144,7 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
                 .map(|(vectors, pixels)| Plan::Vectors { width, vectors, pixels })
                 .into(),
             Plan::Depthwise { width, .. } => {
-                [[1, 4], [2, 2], [2, 4], [4, 1], [8, 1]].map(|patch| Plan::Depthwise { width, patch }).into()
+                [[1, 4], [2, 4], [4, 2], [8, 1], [8, 2]].map(|patch| Plan::Depthwise { width, patch }).into()
             }
             _ => Vec::new(),
         };
@@ -129,10 +155,10 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
 
 /// The fast plans for this kind of device, and those for the other.
 fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
-    if problem.is_empty() || problem.has_long_sums {
+    if problem.is_empty() || problem.has_long_sums() {
         return Default::default();
     }
-    let (mut for_gpus, mut for_cpus) = (tiles(device, problem), Vec::from_iter(vectors(device, problem)));
+    let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors(device, problem)));
     if let [Plan::Vectors { width, vectors, .. }] = for_cpus[..]
         && winograd::suits(problem)
         && 3 * problem.filters * problem.depth() <= MOST_PADDING
@@ -143,15 +169,23 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if problem.group_channels() == 1 && problem.group_filters() < 16 {
         let width = device.vector_width::<f32>();
         let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
-        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [2, 4] } else { [8, 1] }));
+        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 2] }));
         for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
     }
     if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
 }
 
-fn padding_fits(problem: &Problem, panel: usize, depth_step: usize) -> bool {
-    let padded = problem.group_filters().next_multiple_of(panel) * problem.depth().next_multiple_of(depth_step);
-    (padded - problem.group_filters() * problem.depth()).saturating_mul(problem.settings.groups) <= MOST_PADDING
+/// The matrix products for GPUs. Without special instructions, that in chunks wins only by splitting the depth.
+fn products(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    let best = Instruction::best(device, problem);
+    let (own, tiles) = (matrix::plans(device, problem, best), tiles(device, problem));
+    let others =
+        [Instruction::Mma, Instruction::Dp4a, Instruction::Portable].into_iter().filter(|&other| other != best);
+    let others = others.filter_map(|other| matrix::plans(device, problem, other).first().copied()).collect();
+    match best != Instruction::Portable || matches!(own.first(), Some(Plan::Matrix { split: 2.., .. })) {
+        true => [own, tiles, others].concat(),
+        false => [tiles, own, others].concat(),
+    }
 }
 
 /// The tiles that the device can run, by their estimated time.
@@ -162,13 +196,11 @@ fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
         let local_bytes = 2 * depth * (pixels + 4 + filters) * size_of::<f32>();
         if group_size > device.max_group_size
             || local_bytes > device.local_memory_bytes
-            || !padding_fits(problem, filters, depth)
+            || !problem.padding_fits(filters, problem.depth().next_multiple_of(depth))
         {
             continue;
         }
-        let groups =
-            problem.pixels().div_ceil(pixels) * problem.group_filters().div_ceil(filters) * problem.settings.groups;
-        let rounds = groups.div_ceil(device.compute_units.max(1));
+        let rounds = problem.work_groups(tile).div_ceil(device.compute_units.max(1));
         // With fewer work-items than this on a compute unit, nothing hides their waits.
         let fill = ((rounds * group_size) as f64 / 384.0).sqrt().min(1.0);
         let gather = if depth > 8 && !problem.group_channels().is_multiple_of(4) { 1.0 - UNPACKED_LOSS } else { 1.0 };
@@ -185,13 +217,16 @@ fn vectors(device: &Properties, problem: &Problem) -> Option<Plan> {
     // Twelve sums, two vectors of weights and a broadcast fill 16 registers; AVX-512 has 32.
     let most = if width == 16 && filters.is_multiple_of(64) { 4 } else { 2 };
     let vectors = filters.div_ceil(width).min(most);
-    padding_fits(problem, width * vectors, 1).then_some(Plan::Vectors { width, vectors, pixels: 6 })
+    problem.padding_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
 }
 
 fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan> {
     let by_channels = problem.channels_last() && problem.group_filters() == 1;
     let width = if by_channels { widest.min(1 << problem.filters.trailing_zeros()) } else { 1 };
-    [patch, [1, 1]].into_iter().find(|&patch| patch_fits(problem, patch)).map(|patch| Plan::Depthwise { width, patch })
+    [patch, [2, 2], [1, 1]]
+        .into_iter()
+        .find(|&patch| patch_fits(problem, patch))
+        .map(|patch| Plan::Depthwise { width, patch })
 }
 
 pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {

@@ -1,15 +1,19 @@
 //! Turns a plan into a program and the sizes of its launch.
 
 use super::arithmetic::Formula;
+use super::chunks::{CHUNK_BYTES, Chunks};
 use super::geometry::Problem;
+use super::matrix::{Instruction, Tiling};
 use super::settings::Settings;
 use super::winograd::{self, Jobs};
-use super::{Activation, Layout, Plan};
+use super::{Activation, Layout, Math, Plan};
 use crate::driver::{Source, SourceFile, index_u32};
 use crate::{Device, Result};
 
 /// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters, few enough to share out evenly.
 const ITEM_TILES: usize = 16;
+/// Chunks for each work-item that arranges the input: enough to pay for finding its place.
+const ITEM_CHUNKS: usize = 4;
 
 /// What a plan needs, as plain data.
 pub(super) struct Recipe {
@@ -17,7 +21,10 @@ pub(super) struct Recipe {
     pub(super) kernel: &'static str,
     pub(super) group_size: usize,
     pub(super) items: usize,
-    pub(super) packing: Option<[usize; 3]>,
+    /// Lays out the weights, with one work-item for each of the words that it writes.
+    pub(super) packing: Option<Step>,
+    /// Copies the input into the scratch before each run.
+    pub(super) arranging: Option<Step>,
     pub(super) taps: Option<Vec<i32>>,
     /// Floats of room for the kernel's own use.
     pub(super) scratch: Option<usize>,
@@ -25,22 +32,43 @@ pub(super) struct Recipe {
     pub(super) counts: Vec<usize>,
 }
 
-fn source(file: SourceFile, settings: &Settings, formula: &Formula, types: &[String; 3]) -> Source {
-    Source::built_in(&[
+/// A kernel that prepares for the main one.
+pub(super) struct Step {
+    pub(super) source: Source,
+    pub(super) kernel: &'static str,
+    pub(super) items: usize,
+    /// Its last arguments.
+    pub(super) counts: Vec<usize>,
+}
+
+/// `pack_filters` in `cl/conv/direct.cl` describes the order.
+fn in_panels(problem: &Problem, [set, panel, depth]: [usize; 3], is_transformed: bool) -> Option<Step> {
+    Some(Step {
+        source: direct_source(problem),
+        kernel: "pack_filters",
+        items: (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth),
+        counts: vec![set, panel, depth, is_transformed.into()],
+    })
+}
+
+fn source(files: &[SourceFile], settings: &Settings, formula: &Formula, types: &[String; 3]) -> Source {
+    let headers = [
         cl_file!("common/vector.h"),
         cl_file!("conv/geometry.h"),
         cl_file!("conv/numbers.h"),
+        cl_file!("conv/ending.h"),
         cl_file!("conv/points.h"),
-        file,
-    ])
-    .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
-    .define("ACTIVATES", settings.activation != Activation::None && formula.is_float())
-    .define("ARITHMETIC", formula.kind as u32)
-    .define("INPUT", types[0].as_str())
-    .define("WEIGHT", types[1].as_str())
-    .define("OUTPUT", types[2].as_str())
-    .define("HAS_LONG_SUMS", false)
-    .define("WIDTH", 1)
+    ];
+    Source::built_in(&[&headers, files].concat())
+        .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
+        .define("ACTIVATES", settings.activation != Activation::None && formula.is_float())
+        .define("ARITHMETIC", formula.kind as u32)
+        .define("INPUT", types[0].as_str())
+        .define("WEIGHT", types[1].as_str())
+        .define("OUTPUT", types[2].as_str())
+        .define("HAS_LONG_SUMS", false)
+        .define("WIDTH", 1)
+        .define("IS_ALIGNED", false)
 }
 
 fn with_filter_size(source: Source, [height, width]: [usize; 2]) -> Source {
@@ -49,26 +77,33 @@ fn with_filter_size(source: Source, [height, width]: [usize; 2]) -> Source {
 
 /// The filters are not known yet; 3 x 3 is the size most likely to be needed again.
 pub(super) fn general_source(settings: &Settings, formula: &Formula, types: &[String; 3]) -> Source {
-    with_filter_size(source(cl_file!("conv/direct.cl"), settings, formula, types), [3, 3])
+    with_filter_size(source(&[cl_file!("conv/direct.cl")], settings, formula, types), [3, 3])
 }
 
-pub(super) fn direct_source(problem: &Problem) -> Source {
+fn direct_source(problem: &Problem) -> Source {
     let general = general_source(&problem.settings, &problem.formula, &problem.types);
-    with_filter_size(general, problem.filter_size).define("HAS_LONG_SUMS", problem.has_long_sums)
+    with_filter_size(general, problem.filter_size).define("HAS_LONG_SUMS", problem.has_long_sums())
 }
 
 impl Recipe {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (settings, filters) = (&problem.settings, problem.filters);
-        let any_size = |file| source(file, settings, &problem.formula, &problem.types);
+        let any_size = |file| source(&[file], settings, &problem.formula, &problem.types);
         let specialise = |file| with_filter_size(any_size(file), problem.filter_size);
         let panels = |panel: usize| problem.group_filters().div_ceil(panel) * settings.groups;
         let is_depthwise = problem.group_channels() == 1;
         let is_width = |width| [1, 2, 4, 8, 16].contains(&width);
         let suits = match *plan {
             Plan::Direct => true,
-            _ if problem.is_empty() || problem.has_long_sums => false,
+            _ if problem.is_empty() || problem.has_long_sums() => false,
             Plan::Tiles { tile, item, depth } => super::plan::is_tiling(tile, item, depth),
+            Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
+                let (tiling, view) = (Tiling { tile, team, chunks, stages, split }, Chunks::of(problem));
+                match view.filter(|_| tiling.is_valid() && instruction.runs_on(device.properties(), problem)) {
+                    Some(view) => return Ok(Self::matrix(device, problem, view, tiling, instruction)),
+                    None => false,
+                }
+            }
             Plan::Vectors { width, vectors, pixels } => {
                 is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
             }
@@ -93,13 +128,14 @@ impl Recipe {
             group_size: device.properties().group_size(128),
             items: problem.pixels() * filters,
             packing: None,
+            arranging: None,
             taps: None,
             scratch: None,
             counts: Vec::new(),
         };
-        let by_taps = Some([filters, filters, problem.taps()]);
+        let by_taps = || in_panels(problem, [filters, filters, problem.taps()], false);
         Ok(match *plan {
-            Plan::Direct => direct,
+            Plan::Direct | Plan::Matrix { .. } => direct,
             Plan::Tiles { tile, item, depth } => {
                 let pack = if problem.group_channels().is_multiple_of(4) { 4 } else { 1 };
                 let (steps, group_size) = (problem.depth().div_ceil(depth), tile[0] / item[0] * (tile[1] / item[1]));
@@ -107,6 +143,7 @@ impl Recipe {
                     // The table of taps stands in for the filter's size, so one program serves them all.
                     source: any_size(cl_file!("conv/tiles.cl"))
                         .define("WIDTH", 4)
+                        .define("IS_ALIGNED", true)
                         .define("TILE_PIXELS", tile[0])
                         .define("TILE_FILTERS", tile[1])
                         .define("TILE_DEPTH", depth)
@@ -115,8 +152,8 @@ impl Recipe {
                         .define("PACK", pack),
                     kernel: "convolve_tiles",
                     group_size,
-                    items: (problem.pixels().div_ceil(tile[0]) * panels(tile[1])).saturating_mul(group_size),
-                    packing: Some([problem.group_filters(), tile[1], steps * depth]),
+                    items: problem.work_groups(tile).saturating_mul(group_size),
+                    packing: in_panels(problem, [problem.group_filters(), tile[1], steps * depth], false),
                     // The kernel reads one step ahead.
                     taps: Some(problem.tap_table(pack, (steps + 1) * depth / pack)),
                     counts: vec![steps],
@@ -132,7 +169,7 @@ impl Recipe {
                 kernel: "convolve_vectors",
                 group_size: 1,
                 items: problem.pixels().div_ceil(ITEM_TILES * pixels) * panels(width * vectors),
-                packing: Some([problem.group_filters(), width * vectors, problem.depth()]),
+                packing: in_panels(problem, [problem.group_filters(), width * vectors, problem.depth()], false),
                 taps: Some(problem.tap_table(1, problem.depth())),
                 ..direct
             },
@@ -147,11 +184,11 @@ impl Recipe {
                     kernel: "convolve_winograd",
                     group_size: 1,
                     items: jobs.items,
-                    packing: Some([
-                        problem.group_filters(),
-                        width * vectors,
-                        winograd::POINTS * problem.group_channels(),
-                    ]),
+                    packing: in_panels(
+                        problem,
+                        [problem.group_filters(), width * vectors, winograd::POINTS * problem.group_channels()],
+                        true,
+                    ),
                     scratch: Some(jobs.items * jobs.scratch),
                     counts: vec![jobs.tiles, jobs.panels],
                     ..direct
@@ -163,6 +200,7 @@ impl Recipe {
                 Self {
                     source: specialise(cl_file!("conv/depthwise.cl"))
                         .define("WIDTH", width)
+                        .define("IS_ALIGNED", true)
                         .define("ROWS", patch[0])
                         .define("COLUMNS", patch[1])
                         .define("STRIDE_Y", settings.strides[0])
@@ -171,7 +209,7 @@ impl Recipe {
                         .define("DILATION_X", settings.dilations[1]),
                     kernel: "convolve_depthwise",
                     items: items as usize,
-                    packing: by_taps,
+                    packing: by_taps(),
                     ..direct
                 }
             }
@@ -182,9 +220,70 @@ impl Recipe {
                 kernel: "convolve_depthwise_rows",
                 group_size: 1,
                 items: problem.batch * filters,
-                packing: by_taps,
+                packing: by_taps(),
                 ..direct
             },
         })
+    }
+
+    fn matrix(device: &Device, problem: &Problem, view: Chunks, tiling: Tiling, instruction: Instruction) -> Self {
+        let (Problem { settings, formula, .. }, Tiling { tile, team, chunks, stages, split }) = (problem, tiling);
+        // The instructions take signed weights.
+        let weight_shift = if formula.ranges.is_some_and(|[_, weights]| weights[0] == 0) { 128 } else { 0 };
+        let shared = |files: &[SourceFile]| {
+            source(&[&[cl_file!("conv/chunks.h")], files].concat(), settings, formula, &problem.types)
+                .define("WIDTH", tiling.run(problem))
+                .define("IS_ALIGNED", true)
+                .define("ARRANGED", view.is_arranged)
+                .define("FOLD", view.fold)
+                .define("FOLDED_CHANNELS", if view.fold > 1 { problem.group_channels() } else { 1 })
+                .define("TILE_FILTERS", tile[1])
+                .define("TEAM_PIXELS", team[0])
+                .define("TEAM_FILTERS", team[1])
+                .define("STEP_CHUNKS", chunks)
+                .define("WEIGHT_SHIFT", weight_shift)
+                .define("ROUNDS", formula.math == Math::Tf32 && instruction == Instruction::Mma)
+        };
+        let item_chunks = if view.fold > 1 { view.per_pixel } else { ITEM_CHUNKS };
+        let preparing = with_filter_size(shared(&[cl_file!("conv/arrange.cl")]), problem.filter_size)
+            .define("ITEM_CHUNKS", item_chunks);
+        let (steps, panels) =
+            (view.depth.div_ceil(chunks), problem.group_filters().div_ceil(tile[1]) * settings.groups);
+        let words = (panels * tile[1]).saturating_mul(steps * chunks * CHUNK_BYTES / size_of::<f32>());
+        Self {
+            source: shared(&[
+                cl_file!("common/copy.h"),
+                cl_file!("conv/gather.h"),
+                cl_file!("conv/products.h"),
+                cl_file!("conv/matrix.cl"),
+            ])
+            .define("INSTRUCTION", instruction as u32)
+            .define("ASYNC_COPY", device.properties().has_async_copy())
+            .define("SIGNED_INPUT", formula.ranges.is_some_and(|[inputs, _]| inputs[0] < 0))
+            .define("SUMS_PIXELS", formula.weight_offsets.iter().any(|offset| offset + weight_shift != 0))
+            .define("TILE_PIXELS", tile[0])
+            .define("STAGES", stages)
+            .define("SPLIT", split)
+            .define("DILATION_Y", settings.dilations[0])
+            .define("DILATION_X", settings.dilations[1]),
+            kernel: "convolve_matrix",
+            group_size: tiling.group_size(),
+            items: problem.work_groups(tile).saturating_mul(tiling.group_size()),
+            packing: Some(Step {
+                source: preparing.clone(),
+                kernel: "pack_chunks",
+                items: words.saturating_add(if formula.is_float() { 0 } else { problem.filters }),
+                counts: vec![view.per_pixel, steps],
+            }),
+            arranging: view.is_arranged.then(|| Step {
+                source: preparing,
+                kernel: "arrange_input",
+                items: view.total / view.per_pixel * view.per_pixel.div_ceil(item_chunks),
+                counts: vec![view.per_pixel],
+            }),
+            taps: None,
+            scratch: Some(if view.is_arranged { view.total * CHUNK_BYTES / size_of::<f32>() } else { 0 }),
+            counts: vec![view.per_pixel, steps, problem.filter_size[0], problem.filter_size[1] / view.fold],
+        }
     }
 }

@@ -52,6 +52,31 @@ impl FromStr for Layout {
     }
 }
 
+/// How closely `f32` values are multiplied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Math {
+    /// Within 2e-5 of the largest output, whichever instructions do it.
+    #[default]
+    Exact,
+    /// A device with matrix units may round input and weights to TF32's 11 bits, for errors of about 3e-4.
+    Tf32,
+}
+
+impl fmt::Display for Math {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["exact", "tf32"][*self as usize])
+    }
+}
+
+impl FromStr for Math {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        crate::error::choose_by_name(&[Self::Exact, Self::Tf32], name, "math")
+    }
+}
+
 /// The zeros around an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -88,7 +113,7 @@ impl Default for Convolution {
     fn default() -> Self {
         let (layout, padding, activation) = (Layout::Nchw, Padding::Valid, Activation::None);
         let settings = Settings { layout, strides: [1; 2], padding, dilations: [1; 2], groups: 1, activation };
-        Self { settings, arithmetic: Single }
+        Self { settings, arithmetic: Single::default() }
     }
 }
 
@@ -96,6 +121,12 @@ impl Convolution {
     /// In `f32` and NCHW, with strides and dilations of 1, no padding and one group.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets how closely values are multiplied.
+    #[must_use]
+    pub fn math(self, math: Math) -> Self {
+        self.arithmetic(Single { math })
     }
 }
 
@@ -157,7 +188,7 @@ impl<A: Arithmetic> Convolution<A> {
     /// Checks all the settings.
     pub(super) fn formula(&self) -> Result<Formula> {
         let formula = self.settings.check().and_then(|()| self.arithmetic.formula())?;
-        self.settings.activation.constants(&formula).map(|_| formula)
+        self.settings.activation.constants(&formula, 0).map(|_| formula)
     }
 
     /// Checks all the settings, and that weights of this shape fit them.

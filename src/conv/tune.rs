@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ndarray::{Array4, Ix4};
 
-use super::{Arithmetic, Convolution, Number, Plan, Shape, Tuning, plan};
+use super::{Arithmetic, Convolution, Math, Number, Plan, Shape, Tuning, plan};
 use crate::{Base, DeviceArray, Pinned, Resident, Result};
 
 const RUNS: usize = 7;
@@ -58,7 +58,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         expected: &[A::Output],
     ) -> Result<Option<Duration>> {
         let mut layer = self.pin_with(shape, plan)?;
-        let is_right = agree(&layer.run(input)?.to_vec()?, expected);
+        let is_right = agree(&layer.run(input)?.to_vec()?, expected, layer.state.problem.formula.math);
         is_right.then(|| layer.time(RUNS, |layer| layer.run(input).map(drop))).transpose()
     }
 }
@@ -73,16 +73,20 @@ fn random_images<T: Number>(shape: Shape) -> Array4<T> {
 }
 
 /// Integers exactly, and floats within their rounding. Where the expected value is not finite, any will do.
-fn agree<T: Number>(found: &[T], expected: &[T]) -> bool {
+fn agree<T: Number>(found: &[T], expected: &[T], math: Math) -> bool {
     let pairs = || found.iter().zip(expected).map(|(a, b)| (a.to_f64(), b.to_f64())).filter(|(_, b)| b.is_finite());
-    let share = T::RANGE.map_or(if size_of::<T>() == 2 { 2e-3 } else { 2e-5 }, |_| 0.0);
+    let share = T::RANGE.map_or(if size_of::<T>() == 2 || math == Math::Tf32 { 2e-3 } else { 2e-5 }, |_| 0.0);
     let tolerance = share * pairs().fold(0.0, |most, (_, b)| b.abs().max(most));
     pairs().all(|(a, b)| (a - b).abs() <= tolerance)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::agree;
+    use super::{Math, Number};
+
+    fn agree<T: Number>(found: &[T], expected: &[T]) -> bool {
+        super::agree(found, expected, Math::Exact)
+    }
 
     #[test]
     fn a_wrong_output_is_noticed() {

@@ -48,8 +48,7 @@ impl Jobs {
         let jobs = all_tiles.div_ceil(tiles) * all_panels.div_ceil(panels) * problem.settings.groups;
         let scratch = POINTS * (tiles * (CHUNK + panels * panel) + 2 * width);
         // More work-items than cores even out the load, as far as the limit on workspace allows.
-        let arrays: usize =
-            [problem.input_shape(), problem.output_shape()].iter().map(|shape| shape.iter().product::<usize>()).sum();
-        Self { tiles, panels, scratch, items: (2 * arrays / scratch).clamp(units, 4 * units).min(jobs) }
+        let room = problem.workspace_limit() / size_of::<f32>();
+        Self { tiles, panels, scratch, items: (room / scratch).clamp(units, 4 * units).min(jobs) }
     }
 }

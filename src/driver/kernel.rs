@@ -315,7 +315,7 @@ impl Kernel {
     fn check_local(&self, argument_bytes: usize, culprit: &str) -> Result<()> {
         let (device, bytes) = (self.device().properties(), self.resources.local_bytes.saturating_add(argument_bytes));
         ensure_supported!(
-            bytes <= device.local_memory_bytes,
+            bytes <= device.counted_local_bytes(),
             "{culprit} brings local memory to {bytes} bytes, but {} has {}",
             device.name,
             device.local_memory_bytes

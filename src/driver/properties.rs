@@ -99,6 +99,7 @@ impl Default for Properties {
 
 /// NVIDIA's limit. POCL enforces none, so it is applied everywhere and a kernel that passes in CI runs in production.
 const PORTABLE_CONSTANT_BYTES: usize = 64 << 10;
+const NVIDIA_OWN_LOCAL_BYTES: usize = 16;
 const NVIDIA_CAPABILITY_MAJOR: u32 = 0x4000;
 const NVIDIA_CAPABILITY_MINOR: u32 = 0x4001;
 
@@ -111,6 +112,18 @@ impl Properties {
     /// Whether `cl/common/copy.h` can use NVIDIA's instruction.
     pub(crate) fn has_async_copy(&self) -> bool {
         self.nvidia_capability >= Some((8, 0))
+    }
+
+    /// The local memory that a kernel can declare. NVIDIA's driver adds a few bytes, for which only cards from compute
+    /// capability 8.0 on have room beyond what they report.
+    pub(crate) fn usable_local_bytes(&self) -> usize {
+        let is_tight = self.nvidia_capability.is_some_and(|capability| capability < (8, 0));
+        self.local_memory_bytes.saturating_sub(if is_tight { NVIDIA_OWN_LOCAL_BYTES } else { 0 })
+    }
+
+    /// The same limit as the runtime counts it.
+    pub(super) fn counted_local_bytes(&self) -> usize {
+        self.usable_local_bytes() + self.nvidia_capability.map_or(0, |_| NVIDIA_OWN_LOCAL_BYTES)
     }
 
     /// `wanted`, or the largest power of two that the device allows in a work-group.

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod layers;
+mod matrix;
 mod twin;
 mod types;
 
@@ -17,14 +18,20 @@ use twin::Layer;
 const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
 
 fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
-    assert_plans_match(layer, layout, seed, |plans| plans);
+    assert_plans_match(layer, layout, seed, without_matrix);
+}
+
+/// Those plans are compiled anew for most layers, and have tests of their own.
+fn without_matrix(mut plans: Vec<Plan>) -> Vec<Plan> {
+    plans.retain(|plan| !matches!(plan, Plan::Matrix { .. }));
+    plans
 }
 
 fn only_winograd(plans: Vec<Plan>) -> Vec<Plan> {
     vec![plans.into_iter().find(|plan| matches!(plan, Plan::Winograd { .. })).unwrap()]
 }
 
-fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: fn(Vec<Plan>) -> Vec<Plan>) {
+fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: impl Fn(Vec<Plan>) -> Vec<Plan>) {
     let mut random = Random(seed);
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
     let input = Array4::from_shape_simple_fn(layer.input, &mut noise);
@@ -162,14 +169,25 @@ fn the_filter_is_not_flipped_and_its_settings_can_change() {
 }
 
 #[test]
+fn an_infinity_stays_one() {
+    let mut input = Array4::<f32>::ones((1, 8, 1, 3));
+    (input[[0, 1, 0, 0]], input[[0, 5, 0, 2]]) = (f32::INFINITY, f32::NEG_INFINITY);
+    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::ones((1, 8, 1, 1))).unwrap();
+    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+        let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_vec().unwrap();
+        assert_eq!(output, [f32::INFINITY, 8.0, f32::NEG_INFINITY], "{plan}");
+    }
+}
+
+#[test]
 fn a_nan_reaches_only_the_outputs_whose_taps_touch_it() {
     for (channels, groups) in [(3, 1), (3, 3)] {
         let mut input = Array4::<f32>::ones((2, channels, 6, 6));
-        input[[0, 2, 5, 5]] = f32::NAN;
+        input[[0, 2, 5, 5]] = f32::from_bits(0x7fff_ffff);
         let settings = Convolution::new().pads([1; 4]).groups(groups);
         let resident =
             Base::new(device(), settings).unwrap().load(&Array4::ones((3, channels / groups, 3, 3))).unwrap();
-        for plan in resident.plans(input.dim()).unwrap() {
+        for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
             let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
             let is_touched = |(n, k, y, x)| n == 0 && (groups == 1 || k == 2) && y >= 4 && x >= 4;
             assert!(output.indexed_iter().all(|(place, value)| value.is_nan() == is_touched(place)), "{plan}");

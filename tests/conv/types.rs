@@ -1,7 +1,9 @@
 //! Integers, bit for bit, and `f16`.
 
 use clathra::Base;
-use clathra::conv::{self, Activation, Arithmetic, Convolution, Filters, FixedPoint, Integer, Layout, Number, QLinear};
+use clathra::conv::{
+    self, Activation, Arithmetic, Convolution, Filters, FixedPoint, Integer, Layout, Number, Plan, QLinear,
+};
 use clathra::half::f16;
 use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
@@ -9,7 +11,7 @@ use proptest::prelude::*;
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, seeded};
 use crate::twin::{self, Layer};
-use crate::{LAYOUTS, layer};
+use crate::{LAYOUTS, layer, one_of_each_kind, without_matrix};
 
 type Bias<A> = <<A as Arithmetic>::Weight as Number>::Bias;
 
@@ -24,7 +26,11 @@ struct Rule<'a> {
     tolerance: f64,
 }
 
-fn assert_every_plan_follows<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rule: Rule<'_>) {
+/// Picks the plans to try.
+pub type Select<'a> = &'a dyn Fn(Vec<Plan>) -> Vec<Plan>;
+const OTHERS: Select<'_> = &|plans| one_of_each_kind(without_matrix(plans));
+
+fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rule: Rule<'_>, select: Select<'_>) {
     let (mut random, reach) = (Random(layer.filters as u64), rule.reach);
     let input = Array4::from_shape_simple_fn(layer.input, || A::Input::from_f64(random.uniform(-reach, reach)));
     let weights =
@@ -40,7 +46,7 @@ fn assert_every_plan_follows<A: Arithmetic>(layer: Layer, layout: Layout, arithm
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
     let compiled = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap();
     let resident = compiled.load(Filters::new(&weights).bias(&bias)).unwrap();
-    for plan in crate::one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+    for plan in select(resident.plans(input.dim()).unwrap()) {
         let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
         for ((place, found), expected) in output.permuted_axes(to_nchw).indexed_iter().zip(&expected) {
             let is_right = (found.to_f64() - expected).abs() <= rule.tolerance * expected.abs().max(1.0);
@@ -49,7 +55,7 @@ fn assert_every_plan_follows<A: Arithmetic>(layer: Layer, layout: Layout, arithm
     }
 }
 
-fn assert_qlinear_matches(layer: Layer, layout: Layout) {
+pub fn assert_qlinear_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let zero_points: Vec<i8> = (0..layer.filters).map(|k| (k % 5) as i8 - 2).collect();
     let scales: Vec<f32> = (0..layer.filters).map(|k| 0.002 + 0.001 * (k % 7) as f32).collect();
     let finish = |sum: f64, bias: f64, k: usize| {
@@ -57,13 +63,19 @@ fn assert_qlinear_matches(layer: Layer, layout: Layout) {
     };
     let weight_offset = &|k| -f64::from(zero_points[k]);
     let rule = Rule { input_offset: -77.0, weight_offset, finish: &finish, reach: 270.0, tolerance: 0.0 };
-    assert_every_plan_follows(layer, layout, QLinear::new((0.03, 77u8), (&scales, &zero_points), (0.11, 120u8)), rule);
+    assert_plans_follow(
+        layer,
+        layout,
+        QLinear::new((0.03, 77u8), (&scales, &zero_points), (0.11, 120u8)),
+        rule,
+        select,
+    );
 }
 
-fn assert_half_matches(layer: Layer, layout: Layout) {
+pub fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let (weight_offset, finish) = (&|_| 0.0, &|sum, bias, _| sum + bias);
     let rule = Rule { input_offset: 0.0, weight_offset, finish, reach: 1.0, tolerance: f16::EPSILON.into() };
-    assert_every_plan_follows(layer, layout, conv::Half::default(), rule);
+    assert_plans_follow(layer, layout, conv::Half::default(), rule, select);
 }
 
 proptest! {
@@ -76,7 +88,7 @@ proptest! {
         pads in prop::array::uniform4(0..3usize),
         layout in prop::sample::select(&LAYOUTS),
     ) {
-        assert_qlinear_matches(layer(images, sizes, [[3, 3], [1, 2], [1, 1]], pads), layout);
+        assert_qlinear_matches(layer(images, sizes, [[3, 3], [1, 2], [1, 1]], pads), layout, OTHERS);
     }
 }
 
@@ -84,7 +96,7 @@ proptest! {
 fn half_matches_the_twin() {
     let dense = [(Layout::Nchw, [2, 5, 9]), (Layout::Nhwc, [1, 16, 36])];
     for (layout, sizes) in dense.into_iter().chain(LAYOUTS.map(|layout| (layout, [4, 1, 1]))) {
-        assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout);
+        assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout, OTHERS);
     }
 }
 
@@ -92,30 +104,54 @@ fn half_matches_the_twin() {
 fn small_layers_of_other_types_stay_within_their_arrays() {
     for (layout, sizes) in [(Layout::Nhwc, [1, 4, 5]), (Layout::Nhwc, [4, 1, 1]), (Layout::Nchw, [1, 1, 1])] {
         let layer = layer([1, 3, 5], sizes, [[3, 3], [1, 2], [1, 1]], [1; 4]);
-        assert_qlinear_matches(layer, layout);
+        assert_qlinear_matches(layer, layout, OTHERS);
     }
-    assert_half_matches(layer([1, 3, 5], [1, 8, 36], [[3, 3], [1, 1], [1, 1]], [1, 0, 0, 1]), Layout::Nhwc);
+    assert_half_matches(layer([1, 3, 5], [1, 8, 36], [[3, 3], [1, 1], [1, 1]], [1, 0, 0, 1]), Layout::Nhwc, OTHERS);
+}
+
+fn exact<'a>(
+    input_offset: f64,
+    weight_offset: &'a dyn Fn(usize) -> f64,
+    finish: &'a dyn Fn(f64, f64, usize) -> f64,
+) -> Rule<'a> {
+    Rule { input_offset, weight_offset, finish, reach: 270.0, tolerance: 0.0 }
+}
+
+pub fn assert_integer_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+    let rule = exact(128.0, &|_| -255.0, &|sum, bias, _| sum + bias);
+    assert_plans_follow(layer, layout, Integer::new(-128i8, &[255u8]), rule, select);
+}
+
+pub fn assert_fixed_point_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+    let fixed = FixedPoint::new(12, 3).signal_bias(5).output_bias(-20);
+    let finish = |sum: f64, bias: f64, _| ((3.0 * sum + bias) / 4096.0).round_ties_even() - 20.0;
+    // With and without a zero point of the weights.
+    let filter_bias = -9 * (layer.filters % 2) as i32;
+    let offset = |_| filter_bias.into();
+    assert_plans_follow(layer, layout, fixed.filter_bias(filter_bias), exact(5.0, &offset, &finish), select);
 }
 
 #[test]
 fn integer_sums_and_fixed_point_match_the_twin() {
-    let layer = layer([2, 6, 9], [2, 5, 18], [[3, 3], [1, 1], [2, 1]], [2, 1, 0, 1]);
-    let rule = |input_offset, weight_offset, finish| Rule {
-        input_offset,
-        weight_offset,
-        finish,
-        reach: 270.0,
-        tolerance: 0.0,
-    };
-    assert_every_plan_follows(
-        layer,
-        Layout::Nhwc,
-        Integer::new(-128i8, &[255u8]),
-        rule(128.0, &|_| -255.0, &|sum, bias, _| sum + bias),
-    );
-    let fixed = FixedPoint::new(12, 3).signal_bias(5).filter_bias(-9).output_bias(-20);
-    let finish = |sum: f64, bias: f64, _| ((3.0 * sum + bias) / 4096.0).round_ties_even() - 20.0;
-    assert_every_plan_follows(layer, Layout::Nchw, fixed, rule(5.0, &|_| -9.0, &finish));
+    let layer = |sizes| layer([2, 6, 9], sizes, [[3, 3], [1, 1], [2, 1]], [2, 1, 0, 1]);
+    assert_integer_matches(layer([2, 5, 18]), Layout::Nhwc, OTHERS);
+    assert_fixed_point_matches(layer([3, 5, 17]), Layout::Nchw, OTHERS);
+    assert_fixed_point_matches(layer([1, 4, 32]), Layout::Nhwc, OTHERS);
+}
+
+#[test]
+fn a_bias_and_a_sum_may_pass_an_i32_together() {
+    let (input, weights) = (Array4::from_elem((1, 1, 1, 16), 100i8), Array4::from_elem((16, 1, 1, 16), 100i8));
+    let linear = QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (2f32.powi(25), 0i8));
+    let compiled = Base::new(device(), Convolution::new().layout(Layout::Nhwc).arithmetic(linear)).unwrap();
+    let resident = compiled.load(Filters::new(&weights).bias(&[i32::MAX; 16])).unwrap();
+    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+        assert_eq!(
+            resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_vec().unwrap(),
+            [64; 16],
+            "{plan}"
+        );
+    }
 }
 
 /// One output, from `channels` equal inputs and weights.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clathra::conv::{Activation, Arithmetic, Byte, Convolution, Filters, Layout, Padding};
+use clathra::conv::{Activation, Arithmetic, Byte, Convolution, Filters, Layout, Math, Padding};
 use clathra::io::{self, NpyArray, NumberKind};
 use clathra::ndarray::{Ix1, Ix4};
 use clathra::{Base, DeviceArray};
@@ -36,6 +36,9 @@ pub struct Arguments {
     /// nchw or nhwc
     #[arg(long, default_value_t)]
     layout: Layout,
+    /// exact, or tf32 to let matrix units round f32 to 11 bits
+    #[arg(long, default_value_t)]
+    math: Math,
     /// relu, leaky-relu=SLOPE or clamp=LOW,HIGH
     #[arg(long, default_value = "none", value_parser = parse_activation)]
     activation: Activation,
@@ -92,7 +95,8 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
             "{}: the array holds integers, which need --quantization",
             arguments.input.display()
         );
-        return if job.input.bits() == 16 { job.run(Convolution::new().half()) } else { job.run(Convolution::new()) };
+        let single = Convolution::new().math(arguments.math);
+        return if job.input.bits() == 16 { job.run(single.half()) } else { job.run(single) };
     };
     match (job.input.is_signed(), job.weights.is_signed()) {
         (false, false) => job.run_quantized::<u8, u8>(&quantization),

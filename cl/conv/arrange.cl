@@ -1,0 +1,93 @@
+// Lays out the input and the filters for matrix.cl.
+// Defines: FILTER_SIZE_Y, FILTER_SIZE_X, ITEM_CHUNKS, TILE_FILTERS, STEP_CHUNKS, ROUNDS (weights to TF32), WEIGHT_SHIFT
+// (128 for unsigned bytes, else 0).
+
+#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
+
+#if FOLD > 1
+// One work-item takes all of a pixel's chunks, so that the compiler knows each value's column.
+kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* restrict input, Formula formula,
+                          Geometry g, int chunks) {
+    uint plane = g.height * g.out_width, groups = g.filters / g.group_filters;
+    uint pixel = (uint)get_global_id(0) % plane, set = (uint)get_global_id(0) / plane;
+    if (set >= g.batch * groups) return;
+    int left = pixel % g.out_width * g.stride_x - g.pad_left;
+    input += input_image(g, set / groups) + input_offset(g, set % groups * FOLDED_CHANNELS, pixel / g.out_width, left);
+    UNROLL for (int first = 0; first < FOLD * FOLDED_CHANNELS; first += PER_CHUNK) {
+        Words words = {(Chunk)0};
+        UNROLL for (int i = 0; i < PER_CHUNK; i++) {
+            int column = (first + i) / FOLDED_CHANNELS, x = column * g.dilation_x;
+            uint bits = padding_bits(formula);
+            if (column < FOLD && (uint)(left + x) < g.width) {
+                bits = bits_at(input + input_offset(g, (first + i) % FOLDED_CHANNELS, 0, x));
+            }
+            put_bits(&words, i, bits);
+        }
+        arranged[(set * chunks + first / PER_CHUNK) * plane + pixel] = words.all;
+    }
+}
+#else
+// One work-item takes ITEM_CHUNKS of a pixel's chunks.
+kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* restrict input, Formula formula,
+                          Geometry g, int chunks) {
+    uint plane = g.height * g.width, groups = g.filters / g.group_filters, step = CHANNEL_STEP(plane);
+    uint parts = (chunks + ITEM_CHUNKS - 1) / ITEM_CHUNKS, place = get_global_id(0);
+    uint pixel = place % plane, first = place / plane % parts * ITEM_CHUNKS, set = place / plane / parts;
+    if (set >= g.batch * groups) return;
+    input +=
+        input_image(g, set / groups) + input_offset(g, set % groups * g.group_channels + first * PER_CHUNK, 0, pixel);
+    arranged += (set * chunks + first) * plane + pixel;
+    int channels = g.group_channels - first * PER_CHUNK;
+    if (channels >= ITEM_CHUNKS * PER_CHUNK) {
+        Chunk whole[ITEM_CHUNKS];
+        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) whole[c] = gather_chunk(input + c * PER_CHUNK * step, step);
+        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) arranged[c * plane] = whole[c];
+        return;
+    }
+    for (int channel = 0; channel < channels; channel += PER_CHUNK, arranged += plane) {
+        Words words = {(Chunk)0};
+        UNROLL for (int i = 0; i < PER_CHUNK; i++) {
+            put_bits(&words, i, channel + i < channels ? bits_at(input + (channel + i) * step) : padding_bits(formula));
+        }
+        *arranged = words.all;
+    }
+}
+#endif
+
+// The bits of one value along a filter's depth. Bytes become signed, and the padding is 0.
+INLINE uint weight_bits(global const WEIGHT* filter, Geometry g, int chunks, int chunk, int i) {
+    int value = chunk % chunks * PER_CHUNK + i, channel = value % g.group_channels, column = value / g.group_channels;
+    int tap = chunk / chunks * FOLD + column;
+    if (column >= FOLD || tap >= TAPS) return 0;
+    uint bits = bits_at(filter + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(g.group_channels));
+    if (ROUNDS && isfinite(as_float(bits))) bits = bits + 0x1000 & ~0x1fff;
+    if (ROUNDS && isnan(as_float(bits))) bits = 0x7fffffff;
+    return bits ^ WEIGHT_SHIFT;
+}
+
+// The weights go as [panel][step][filter's row][chunk]. For integers one int for each filter follows them: what the
+// input's zero point adds to its sums.
+kernel void pack_chunks(global BIAS* restrict packed, uint count, global const WEIGHT* restrict weights,
+                        global const PerFilter* restrict per_filter, Formula formula, Geometry g, int chunks,
+                        int steps) {
+    uint place = get_global_id(0), words = count - (IS_FLOAT ? 0 : g.filters), depth = TAPS * g.group_channels;
+    if (place >= count) return;
+    uint word = 0;
+    if (place < words) {
+        uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS, rest = place / 4 / STEP_CHUNKS;
+        uint row = rest % TILE_FILTERS, step = rest / TILE_FILTERS % steps, panel = rest / TILE_FILTERS / steps;
+        uint filter = panel % panels_per_group * TILE_FILTERS + row / TEAM_FILTERS * TEAM_FILTERS +
+                      team_filter(row % 8 / 2, row % TEAM_FILTERS / 8 * 2 + row % 2);
+        for (int i = 0; i < PER_WORD && filter < g.group_filters; i++) {
+            word |= weight_bits(weights + (panel / panels_per_group * g.group_filters + filter) * depth, g, chunks,
+                                step * STEP_CHUNKS + place / 4 % STEP_CHUNKS, place % 4 * PER_WORD + i)
+                    << i * 8 * INPUT_BYTES;
+        }
+    } else {
+        uint filter = place - words;
+        for (uint i = 0; i < depth; i++) word += (char)(bits_at(weights + filter * depth + i) ^ WEIGHT_SHIFT);
+        word += (uint)(per_filter[filter].weight_offset + WEIGHT_SHIFT) * steps * (STEP_CHUNKS * PER_CHUNK);
+        word *= formula.input_offset;
+    }
+    ((global uint*)packed)[place] = word;
+}

@@ -1,0 +1,155 @@
+//! The tiles and instructions of `cl/conv/matrix.cl`.
+
+use std::fmt;
+
+use super::arithmetic::Kind;
+use super::chunks::{CHUNK_BYTES, Chunks, MOST_CHUNKS};
+use super::geometry::Problem;
+use super::{Math, Plan};
+use crate::Properties;
+
+const TEAM_ITEMS: usize = 32;
+/// Exact `f32` keeps three sums for each output, and a larger block would not stay in registers.
+const LARGEST_COMPENSATED_TEAM: usize = 48 * 32;
+
+/// What multiplies in [`Plan::Matrix`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Instruction {
+    /// Plain OpenCL C, on any device.
+    Portable,
+    /// Four products of bytes at once, on NVIDIA's cards from compute capability 6.1.
+    Dp4a,
+    /// The matrix units of NVIDIA's cards from compute capability 8.0.
+    Mma,
+}
+
+impl Instruction {
+    pub(super) fn runs_on(self, device: &Properties, problem: &Problem) -> bool {
+        match self {
+            Self::Portable => true,
+            Self::Dp4a => device.nvidia_capability >= Some((6, 1)) && !problem.formula.is_float(),
+            Self::Mma => device.nvidia_capability >= Some((8, 0)),
+        }
+    }
+
+    /// Whether each product of `f32` is made up of two on the matrix units.
+    fn compensates(self, problem: &Problem) -> bool {
+        self == Self::Mma && (problem.formula.kind, problem.formula.math) == (Kind::Single, Math::Exact)
+    }
+
+    /// The fastest for a layer. Only data-centre cards multiply TF32 so much faster than `f32` that two products pay.
+    pub(super) fn best(device: &Properties, problem: &Problem) -> Self {
+        let pays =
+            |own: Self| !own.compensates(problem) || matches!(device.nvidia_capability, Some((8, 0) | (9 | 10, _)));
+        let special = [Self::Mma, Self::Dp4a].into_iter().find(|&own| own.runs_on(device, problem) && pays(own));
+        special.unwrap_or(Self::Portable)
+    }
+}
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["portable", "dp4a", "mma"][*self as usize])
+    }
+}
+
+/// The sizes of [`Plan::Matrix`].
+#[derive(Clone, Copy)]
+pub(super) struct Tiling {
+    pub(super) tile: [usize; 2],
+    pub(super) team: [usize; 2],
+    pub(super) chunks: usize,
+    pub(super) stages: usize,
+    pub(super) split: usize,
+}
+
+impl Tiling {
+    fn plan(self, instruction: Instruction) -> Plan {
+        let Self { tile, team, chunks, stages, split } = self;
+        Plan::Matrix { tile, team, chunks, stages, split, instruction }
+    }
+
+    pub(super) fn group_size(&self) -> usize {
+        TEAM_ITEMS * (self.tile[0] / self.team[0]) * (self.tile[1] / self.team[1]) * self.split
+    }
+
+    fn local_bytes(&self) -> usize {
+        self.stages * (self.tile[0] + self.tile[1]) * self.chunks * CHUNK_BYTES
+    }
+
+    /// Whether the kernel's grids of work-items divide these sizes.
+    pub(super) fn is_valid(&self) -> bool {
+        let Self { tile, team, chunks, stages, split } = *self;
+        let divides = |part: usize, whole: usize| (1..=512).contains(&whole) && whole.is_multiple_of(part);
+        divides(16, team[0])
+            && divides(8, team[1])
+            && team[0] * team[1] <= 64 * 64
+            && (0..2).all(|axis| divides(team[axis], tile[axis]))
+            && [4, 8, 16, MOST_CHUNKS].contains(&chunks)
+            && (2..=8).contains(&stages)
+            && divides(split, chunks / 2)
+            && self.group_size().is_power_of_two()
+            && self.group_size() >= 2 * chunks
+            && (split - 1) * tile[0] * (tile[1] + 8 * tile[1] / team[1]) * size_of::<f32>() <= self.local_bytes()
+    }
+
+    /// The outputs that a work-item stores at once: up to 16 bytes that lie side by side in every row.
+    pub(super) fn run(&self, problem: &Problem) -> usize {
+        let (row, own, most) = match problem.channels_last() {
+            true => (problem.group_filters(), self.team[1] / 4, CHUNK_BYTES / problem.formula.output_bytes),
+            false => (problem.out_size[0] * problem.out_size[1], self.team[0] / 8, 4),
+        };
+        1 << (row | own | most).trailing_zeros()
+    }
+
+    /// In microseconds, with constants fitted to an H100. A step is bound by its products or by its copies, and four
+    /// work-groups on a compute unit wait for memory together.
+    fn estimate(&self, device: &Properties, problem: &Problem, depth: usize, instruction: Instruction) -> f64 {
+        let ([pixels, filters], steps) = (self.tile, depth.div_ceil(self.chunks) as f64);
+        let rounds = problem.work_groups(self.tile).div_ceil(device.compute_units.max(1));
+        let slowness = match instruction {
+            _ if instruction.compensates(problem) => 2.5,
+            Instruction::Mma => 1.0,
+            _ => 7.0,
+        };
+        let (area, edge) = ((pixels * filters) as f64, (pixels + filters) as f64);
+        let work = steps * self.chunks as f64 * (4.8e-6 * slowness * area).max(2.5e-4 * edge);
+        let (ending, waits) = (1.1e-4 * area * self.split as f64, 0.86 + 0.22 * steps / (self.stages - 1) as f64);
+        rounds as f64 * (work + ending) + rounds.div_ceil(4) as f64 * waits
+    }
+}
+
+const TILINGS: [Tiling; 8] = [
+    Tiling { tile: [96, 128], team: [48, 64], chunks: 4, stages: 3, split: 1 },
+    Tiling { tile: [128, 64], team: [64, 32], chunks: 8, stages: 2, split: 1 },
+    Tiling { tile: [96, 64], team: [48, 32], chunks: 4, stages: 4, split: 1 },
+    Tiling { tile: [64, 64], team: [32, 32], chunks: 8, stages: 3, split: 1 },
+    Tiling { tile: [64, 32], team: [32, 16], chunks: 8, stages: 4, split: 1 },
+    Tiling { tile: [128, 8], team: [32, 8], chunks: 4, stages: 4, split: 1 },
+    Tiling { tile: [32, 32], team: [32, 16], chunks: 16, stages: 3, split: 4 },
+    Tiling { tile: [16, 16], team: [16, 16], chunks: 32, stages: 3, split: 8 },
+];
+
+/// The tilings that the device can run, by their estimated time.
+pub(super) fn plans(device: &Properties, problem: &Problem, instruction: Instruction) -> Vec<Plan> {
+    let Some(Chunks { depth, .. }) = Chunks::of(problem).filter(|_| instruction.runs_on(device, problem)) else {
+        return Vec::new();
+    };
+    let within_device = |mut tiling: Tiling| {
+        while tiling.group_size() > device.max_group_size && tiling.split > 1 {
+            tiling.split /= 2;
+        }
+        tiling.stages = tiling.stages.min(device.usable_local_bytes() / (tiling.local_bytes() / tiling.stages));
+        tiling
+    };
+    let fits = |tiling: &Tiling| {
+        tiling.is_valid()
+            && tiling.group_size() <= device.max_group_size
+            && (!instruction.compensates(problem) || tiling.team[0] * tiling.team[1] <= LARGEST_COMPENSATED_TEAM)
+            && problem.padding_fits(tiling.tile[1], 4 * depth.next_multiple_of(tiling.chunks))
+    };
+    let mut tilings: Vec<_> = TILINGS.into_iter().map(within_device).filter(fits).collect();
+    let estimate = |tiling: &Tiling| tiling.estimate(device, problem, depth, instruction);
+    tilings.sort_by(|a, b| estimate(a).total_cmp(&estimate(b)));
+    tilings.into_iter().map(|tiling| tiling.plan(instruction)).collect()
+}
