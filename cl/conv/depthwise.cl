@@ -8,7 +8,7 @@
 #define PATCH_WIDTH ((COLUMNS - 1) * STRIDE_X + (FILTER_SIZE_X - 1) * DILATION_X + 1)
 // A vector that is loaded under a condition makes the next load wait, so outside the image the nearest one is loaded.
 #define CLAMPS (WIDTH > 1)
-#define AHEAD (WIDTH > 1 ? 3 : PATCH_HEIGHT)
+#define AHEAD (WIDTH > 1 || !IS_FLOAT ? 3 : PATCH_HEIGHT)
 
 kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
     OPEN_ENDING;

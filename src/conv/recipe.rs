@@ -12,8 +12,8 @@ use crate::{Device, Result};
 
 /// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters, few enough to share out evenly.
 const ITEM_TILES: usize = 16;
-/// Chunks for each work-item that arranges the input: enough to pay for finding its place.
-const ITEM_CHUNKS: usize = 4;
+/// Values for each work-item that arranges the input: enough to pay for finding its place.
+const ITEM_VALUES: usize = 16;
 
 /// What a plan needs, as plain data.
 pub(super) struct Recipe {
@@ -244,7 +244,7 @@ impl Recipe {
                 .define("WEIGHT_SHIFT", weight_shift)
                 .define("ROUNDS", formula.math == Math::Tf32 && instruction == Instruction::Mma)
         };
-        let item_chunks = if view.fold > 1 { view.per_pixel } else { ITEM_CHUNKS };
+        let item_chunks = if view.fold > 1 { view.per_pixel } else { ITEM_VALUES * formula.input_bytes / CHUNK_BYTES };
         let preparing = with_filter_size(shared(&[cl_file!("conv/arrange.cl")]), problem.filter_size)
             .define("ITEM_CHUNKS", item_chunks);
         let (steps, panels) =

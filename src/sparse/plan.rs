@@ -247,9 +247,13 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
         let width = LOAD_BYTES / size_of::<T::Real>();
         let plan = Plan { storage, fused, width, group_size: GROUP_SIZE, ..for_cpus(interleaved) };
         let most_items = device.compute_units * if plan.is_heavy::<T>() { ITEMS_PER_UNIT / 2 } else { ITEMS_PER_UNIT };
+        // On a grid whose sides are powers of two, a work-group then meets its own neighbours again in the next round.
+        let round = 1 << most_items.max(1).ilog2();
+        let most_items =
+            if plan.together > 1 && !interleaved && 20 * round >= 19 * most_items { round } else { most_items };
         let items = (problem.rows.max((entries - short_entries) / 4) * plan.abreast::<T>()).min(most_items);
         // A small matrix is spread over all compute units.
-        let is_small = items < GROUP_SIZE * device.compute_units;
+        let is_small = items < most_items.min(GROUP_SIZE * device.compute_units);
         let group_size = device.group_size(if is_small { GROUP_SIZE / 2 } else { GROUP_SIZE });
         Plan { group_size, groups: items.div_ceil(group_size).max(1), ..plan }
     };

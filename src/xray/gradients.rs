@@ -19,6 +19,7 @@ const SLOT_REALS: usize = 10;
 const MOMENTS: usize = 12;
 /// One work-item adds up this many shares of an atom's moments; more are folded first.
 const KEPT_SHARES: usize = 16;
+const LEAST_TILES: usize = 16;
 /// A term of a gradient costs at most this many of the sum's.
 const COST_FACTOR: usize = 5;
 
@@ -129,7 +130,7 @@ impl<T: Real> Gradients<T> {
         let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);
         let tiles = parts.iter().map(|part| part.tiles.len()).max().unwrap_or(1);
         // A CPU reads the weights again for each vector of images, so they must stay in its cache.
-        let weight_bytes = if properties.is_cpu() { 1 << 20 } else { 64 << 20 };
+        let weight_bytes = if properties.is_cpu() { 1 << 20 } else { 160 << 20 };
         let tile_reals = tiling.tile * tiling.plan.run * SLOT_REALS;
         let slice = tiles.div_ceil(tiles.div_ceil(weight_bytes / (tile_reals * size_of::<T>())));
 
@@ -142,7 +143,9 @@ impl<T: Real> Gradients<T> {
         for (species, members) in (0..).zip(loaded.structure.members.values()) {
             for count in members.chunks(most_atoms).map(<[_]>::len) {
                 let blocks = (count * order).div_ceil(block);
-                let shares = (groups_wanted / blocks).clamp(1, slice);
+                // A work-group's start and end cost as much as a few tiles, so with few atoms there are fewer groups.
+                let worthwhile = (slice / LEAST_TILES).max(groups_wanted / 4 / blocks);
+                let shares = (groups_wanted / blocks).min(worthwhile).clamp(1, slice);
                 slabs.push(Slab { species, atoms: end..end + count as u32, blocks, shares });
                 end += count as u32;
             }
