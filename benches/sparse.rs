@@ -106,7 +106,7 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     let compiled = Base::new(&bench.device, ConjugateGradient::new())?;
     let set_up = || -> Result<_> {
         let resident = compiled.load(System::new(&matrix).preconditioner(Multigrid::new()))?;
-        let complexity = resident.levels().iter().map(|level| level.1).sum::<usize>() as f64 / entries as f64;
+        let complexity = resident.levels().iter().map(|level| level.entries).sum::<usize>() as f64 / entries as f64;
         Ok((resident.pin(Shape::vector())?, complexity))
     };
     // The first builds the programs.

@@ -28,7 +28,7 @@ fn main() -> anyhow::Result<()> {
         places.map(|[x, y]| (x * (1.0 - x) * (PI * y).sin(), (2.0 + PI * PI * x * (1.0 - x)) * (PI * y).sin())).unzip();
     let solution = sparse::solve(&device, System::matrix_free(SIDE * SIDE, operator), &b, Options::new())?;
 
-    let error = solution.x.to_vec()?.iter().zip(exact).map(|(found, exact)| (found - exact).abs()).fold(0.0, f64::max);
+    let error = solution.x.iter().zip(exact).map(|(found, exact)| (found - exact).abs()).fold(0.0, f64::max);
     println!("{} iterations, and at most {error:.1e} from the exact solution", solution.report.iterations);
     anyhow::ensure!(error < 1e-5, "that is more than the grid explains");
     Ok(())

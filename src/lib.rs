@@ -26,4 +26,6 @@ pub use error::{Error, Result};
 // Their types appear in this crate's signatures.
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use {half, ndarray, num_complex, ocl};
+#[cfg(feature = "sprs")]
+pub use sprs;
+pub use {anyhow, half, ndarray, num_complex, ocl};

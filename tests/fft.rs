@@ -119,3 +119,15 @@ fn other_lengths_name_the_nearest_good_ones_and_empty_input_is_not_bad() {
         );
     }
 }
+
+#[test]
+fn transforms_chain_through_the_callers_arrays() {
+    let series = [1.0, 2.0, 0.0, -1.0].map(Complex::<f32>::from);
+    let mut pinned = Base::new(device(), Fft::<f32>::new()).unwrap().pin(Shape::new(4).rows(1)).unwrap();
+    let [mut spectrum, mut back, mut short] =
+        [4, 4, 3].map(|length| clathra::DeviceArray::zeros(device(), length).unwrap());
+    pinned.run_into(&series, Direction::Forward, &mut spectrum).unwrap();
+    pinned.run_into(&spectrum, Direction::Inverse, &mut back).unwrap();
+    assert_eq!(back.to_vec().unwrap(), series.map(|value| 4.0 * value));
+    assert_refused(pinned.run_into(&series, Direction::Forward, &mut short), &["[3]", "[4]"]);
+}

@@ -17,7 +17,6 @@
 #define real2 PASTE(real, 2)
 #define real4 PASTE(real, 4)
 #define real8 PASTE(real, 8)
-#define real16 PASTE(real, 16)
 
 #define UNROLL _Pragma("unroll")
 

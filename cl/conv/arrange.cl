@@ -2,8 +2,6 @@
 // Defines: FILTER_SIZE_Y, FILTER_SIZE_X, ITEM_CHUNKS, TILE_FILTERS, STEP_CHUNKS, ROUNDS (weights to TF32), WEIGHT_SHIFT
 // (128 for unsigned bytes, else 0).
 
-#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
-
 #if FOLD > 1
 // One work-item takes all of a pixel's chunks, so that the compiler knows each value's column.
 kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* restrict input, Formula formula,

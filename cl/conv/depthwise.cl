@@ -3,7 +3,6 @@
 // `weights` is laid out as [tap][filter].
 // Defines: WIDTH, ROWS, COLUMNS, FILTER_SIZE_Y, FILTER_SIZE_X, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X.
 
-#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 #define PATCH_HEIGHT ((ROWS - 1) * STRIDE_Y + (FILTER_SIZE_Y - 1) * DILATION_Y + 1)
 #define PATCH_WIDTH ((COLUMNS - 1) * STRIDE_X + (FILTER_SIZE_X - 1) * DILATION_X + 1)
 // A vector that is loaded under a condition makes the next load wait, so outside the image the nearest one is loaded.

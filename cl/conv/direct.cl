@@ -1,8 +1,6 @@
 // The general convolution, and the repacking of filters for the other plans.
 // Defines: FILTER_SIZE_Y, FILTER_SIZE_X.
 
-#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
-
 INLINE int weight_offset(Geometry g, int filter, int channel, int tap) {
     return filter * g.group_channels * TAPS + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(g.group_channels);
 }

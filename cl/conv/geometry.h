@@ -1,5 +1,5 @@
 // A convolution's sizes. Offsets within one image fit an int; the batch is addressed with size_t.
-// Defines: CHANNELS_LAST (NHWC in place of NCHW).
+// Defines: CHANNELS_LAST (NHWC in place of NCHW), and for most kernels FILTER_SIZE_Y and FILTER_SIZE_X.
 
 typedef struct {
     int batch, channels, height, width;
@@ -7,6 +7,8 @@ typedef struct {
     int stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
     int group_channels, group_filters;
 } Geometry;
+
+#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 
 // Distances between neighbours in an image of `channels` planes of `plane` pixels.
 #define CHANNEL_STEP(plane) (CHANNELS_LAST ? 1 : (plane))

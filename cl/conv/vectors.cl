@@ -5,7 +5,6 @@
 // Defines: WIDTH, VECTORS, PIXELS, ITEM_TILES, FILTER_SIZE_Y, FILTER_SIZE_X.
 
 #define PANEL (VECTORS * WIDTH)
-#define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 #define EACH_PIXEL _Pragma("unroll") for (int p = 0; p < PIXELS; p++)
 #define EACH_VECTOR _Pragma("unroll") for (int v = 0; v < VECTORS; v++)
 

@@ -62,7 +62,7 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn problem(&self, loaded: &Self::Loaded, shape: Self::Shape<'_>) -> Result<Self::Problem>;
 
-    /// The plans that suit the problem, best first and the general one last. Those shaped for another kind of device
+    /// The plans that suit the problem, best first. Those shaped for another kind of device
     /// are included, so that any device can test them. A pure function.
     #[doc(hidden)]
     fn plans(&self, device: &Properties, problem: &Self::Problem) -> Vec<Self::Plan>;

@@ -90,7 +90,35 @@ impl<A: Algorithm> Base<Compiled<A>> {
     }
 }
 
+/// An algorithm without an operand needs no `load`.
+impl<A: for<'a> Algorithm<Operand<'a> = ()>> Base<Compiled<A>> {
+    /// Prepares for one shape, with the best plan that the device can build and has memory for.
+    pub fn pin<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Base<Pinned<A>>> {
+        self.load(())?.pin(shape)
+    }
+
+    /// Like [`pin`](Self::pin), with a plan from [`plans`](Self::plans) and no fall-back.
+    pub fn pin_with<'a>(&self, shape: impl Into<A::Shape<'a>>, plan: A::Plan) -> Result<Base<Pinned<A>>> {
+        self.load(())?.pin_with(shape, plan)
+    }
+
+    /// The plans for a shape on this device, best first.
+    pub fn plans<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
+        self.load(())?.plans(shape)
+    }
+
+    /// The plans that a device of this description would get.
+    pub fn plans_for<'a>(&self, device: &Properties, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
+        self.load(())?.plans_for(device, shape)
+    }
+}
+
 impl<A: Algorithm> Base<Resident<A>> {
+    /// The algorithm, with its settings.
+    pub fn settings(&self) -> A {
+        self.state.algorithm.clone()
+    }
+
     /// Prepares for one shape, with the best plan that the device can build and has memory for.
     pub fn pin<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Base<Pinned<A>>> {
         let problem = self.state.problem(shape.into())?;
@@ -103,14 +131,14 @@ impl<A: Algorithm> Base<Resident<A>> {
         self.pin_first(self.state.problem(shape.into())?, vec![plan])
     }
 
-    /// The plans for a shape on this device, best first and the general one last.
+    /// The plans for a shape on this device, best first.
     pub fn plans<'a>(&self, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
         self.plans_for(self.device.properties(), shape)
     }
 
     /// The plans that a device of this description would get.
     pub fn plans_for<'a>(&self, device: &Properties, shape: impl Into<A::Shape<'a>>) -> Result<Vec<A::Plan>> {
-        Ok(self.state.algorithm.plans(device, &self.state.problem(shape.into())?))
+        Ok(self.state.algorithm.plans(&device.plausible(), &self.state.problem(shape.into())?))
     }
 
     /// Replaces the operand's values and keeps its structure. Other bases made from the same `load` keep the old ones.
@@ -128,12 +156,12 @@ impl<A: Algorithm> Base<Resident<A>> {
                 }
                 Err(error) if error.rules_out_plan() => {
                     log::info!("plan `{plan}` cannot be used: {error}");
-                    refusal = Some(error);
+                    refusal = refusal.filter(|earlier| matches!(earlier, Error::OutOfMemory(_))).or(Some(error));
                 }
                 Err(error) => return Err(error),
             }
         }
-        // The general plan comes last, so its refusal is the one that no other plan can avoid.
+        // A plan that only lacked memory says more than one that does not suit; otherwise the last is the most general.
         Err(refusal.unwrap_or_else(|| Error::Unsupported(format!("no plan suits {}", self.device.name()))))
     }
 }
@@ -155,6 +183,11 @@ impl<A: Algorithm> Resident<A> {
 }
 
 impl<A: Algorithm> Base<Pinned<A>> {
+    /// The algorithm, with its settings.
+    pub fn settings(&self) -> A {
+        self.state.resident.algorithm.clone()
+    }
+
     /// The plan in use.
     pub fn plan(&self) -> &A::Plan {
         &self.state.plan

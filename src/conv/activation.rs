@@ -13,7 +13,7 @@ pub enum Activation {
     /// max(y, 0); for integers, max(y, the output's zero point).
     Relu,
     /// y within these bounds, which for integers are stored values.
-    Clamp(f32, f32),
+    Clamp(f64, f64),
     /// y times this slope where it is negative. For floats only.
     LeakyRelu(f32),
 }
@@ -30,7 +30,7 @@ impl Activation {
         let (slope, low, high) = match self {
             Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
             Self::Relu => (1.0, output_offset.into(), f64::INFINITY),
-            Self::Clamp(low, high) => (1.0, low.into(), high.into()),
+            Self::Clamp(low, high) => (1.0, low, high),
             Self::LeakyRelu(slope) => {
                 ensure_input!(slope.is_finite(), "the slope of a leaky ReLU must be finite, but is {slope}");
                 ensure_supported!(formula.is_float(), "a leaky ReLU needs floats; integers take ReLU and clamp");

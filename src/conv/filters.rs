@@ -36,15 +36,20 @@ pub struct Loaded<W: Number> {
     pub(super) weights: DeviceArray<W, Ix4>,
     /// Zeros if there is none.
     pub(super) bias: DeviceArray<W::Bias>,
+    has_bias: bool,
 }
 
 impl<W: Number> Loaded<W> {
     pub(super) fn new(device: &Device, filters: Filters<'_, W>) -> Result<Self> {
         let shape = filters.weights.raw_dim();
-        let mut loaded =
-            Self { weights: DeviceArray::uninit(device, shape)?, bias: DeviceArray::uninit(device, shape[0])? };
+        let (weights, bias) = (DeviceArray::uninit(device, shape)?, DeviceArray::uninit(device, shape[0])?);
+        let mut loaded = Self { weights, bias, has_bias: false };
         loaded.overwrite(filters)?;
         Ok(loaded)
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        Ok(Self { weights: self.weights.try_clone()?, bias: self.bias.try_clone()?, ..*self })
     }
 
     pub(super) fn overwrite(&mut self, Filters { weights, bias }: Filters<'_, W>) -> Result<()> {
@@ -53,8 +58,12 @@ impl<W: Number> Loaded<W> {
             Some(bias) => {
                 bias.ensure_fits(&self.bias, "the bias, with one value for each filter,")?;
                 self.bias.assign(bias)?;
+                self.has_bias = true;
             }
-            None => self.bias.memory_mut().clear()?,
+            None => {
+                ensure_input!(!self.has_bias, "the filters have a bias, so an update needs one too");
+                self.bias.memory_mut().clear()?;
+            }
         }
         self.weights.assign(weights)
     }

@@ -47,9 +47,11 @@ struct Ready {
 }
 
 impl Ready {
-    fn new(device: &Device, step: Step, group_size: usize) -> Result<Self> {
-        index_u32(step.items.div_ceil(group_size), "the number of work-groups")?;
-        let (kernel, items) = (device.compile(&step.source)?.kernel(step.kernel, group_size)?, step.items);
+    fn new(device: &Device, step: Step, group_size: Option<usize>) -> Result<Self> {
+        let (program, items) = (device.compile(&step.source)?, step.items);
+        let kernel =
+            group_size.map_or_else(|| program.loose_kernel(step.kernel), |size| program.kernel(step.kernel, size))?;
+        index_u32(items.div_ceil(kernel.group_size()), "the number of work-groups")?;
         Ok(Self { kernel, items, counts: step.counts.iter().map(|&count| count as i32).collect() })
     }
 
@@ -71,8 +73,7 @@ impl<A: Arithmetic> Launcher<A> {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
         let Recipe { source, kernel, group_size, items, packing, arranging, taps, scratch, counts } =
             Recipe::new(device, problem, plan)?;
-        let (formula, helper) =
-            (&problem.formula, |step| Ready::new(device, step, device.properties().group_size(128)));
+        let (formula, helper) = (&problem.formula, |step| Ready::new(device, step, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
         let with_array = |step: Step| -> Result<_> {
             // The last value stays 0, for taps outside the image to read.

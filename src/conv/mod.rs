@@ -23,6 +23,7 @@
 
 mod activation;
 mod arithmetic;
+mod choice;
 mod chunks;
 mod filters;
 mod geometry;
@@ -54,12 +55,12 @@ use filters::Loaded;
 use geometry::{Problem, type_names};
 use launch::{Launcher, Workspace};
 
-/// Convolves a batch of images in one call.
+/// Convolves a batch of images in one call. As in the other algorithms, the operand comes first.
 pub fn convolve<'a, A: Arithmetic>(
     device: &Device,
     convolution: Convolution<A>,
-    input: impl Into<Input<'a, A::Input>>,
     filters: impl Into<Filters<'a, A::Weight>>,
+    input: impl Into<Input<'a, A::Input>>,
 ) -> Result<Array4<A::Output>> {
     Base::new(device, convolution)?.load(filters)?.run(input)?.to_host()
 }
@@ -71,11 +72,6 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         let mut pinned = self.pin(input.images.raw_dim())?;
         pinned.run(input)?;
         Ok(pinned.state.workspace.output)
-    }
-
-    /// The settings in use.
-    pub fn settings(&self) -> Convolution<A> {
-        self.state.algorithm.clone()
     }
 
     /// The same filters, shared and not copied, with any other settings but the layout.
@@ -136,7 +132,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     }
 
     fn duplicate(&self, loaded: &Self::Loaded) -> Result<Self::Loaded> {
-        Ok(Loaded { weights: loaded.weights.try_clone()?, bias: loaded.bias.try_clone()? })
+        loaded.try_clone()
     }
 
     fn problem(&self, loaded: &Self::Loaded, shape: Shape) -> Result<Problem> {
@@ -144,7 +140,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates(device, problem)
+        choice::candidates(device, problem)
     }
 
     fn workspace(

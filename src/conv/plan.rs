@@ -1,10 +1,10 @@
-//! Chooses the kernel and its tiles.
+//! The kernels that a layer can run on, and their sizes.
 
 use std::fmt;
 
-use super::geometry::{MOST_PADDING, Problem};
-use super::matrix::{self, Instruction};
-use super::winograd;
+use super::geometry::Problem;
+use super::matrix::{Instruction, Tiling};
+use super::{choice, winograd};
 use crate::Properties;
 
 /// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
@@ -75,6 +75,38 @@ pub enum Plan {
 }
 
 impl Plan {
+    /// Whether the kernel can take this layer with these sizes, which a caller may have changed.
+    pub(super) fn suits(&self, device: &Properties, problem: &Problem) -> bool {
+        let is_depthwise = problem.group_channels() == 1;
+        let is_width = |width| [1, 2, 4, 8, 16].contains(&width);
+        match *self {
+            Self::Direct => true,
+            _ if problem.is_empty() || problem.has_long_sums() => false,
+            Self::Tiles { tile, item, depth } => choice::is_tiling(tile, item, depth),
+            Self::Matrix { tile, team, chunks, stages, split, instruction } => {
+                Tiling { tile, team, chunks, stages, split }.is_valid() && instruction.runs_on(device, problem)
+            }
+            Self::Vectors { width, vectors, pixels } => {
+                is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
+            }
+            Self::Winograd { width, vectors } => {
+                is_width(width) && (1..=8).contains(&vectors) && winograd::suits(problem)
+            }
+            Self::Depthwise { width, patch } => {
+                let by_channels =
+                    problem.channels_last() && problem.group_filters() == 1 && problem.filters.is_multiple_of(width);
+                is_depthwise && is_width(width) && (width == 1 || by_channels) && choice::patch_fits(problem, patch)
+            }
+            Self::DepthwiseRows { width } => {
+                is_depthwise
+                    && is_width(width)
+                    && width >= 4
+                    && !problem.channels_last()
+                    && problem.taps() <= choice::MOST_UNROLLED_TAPS
+            }
+        }
+    }
+
     /// Its name in a tuning file. Stored files depend on the spelling.
     pub(super) fn code(&self) -> String {
         match self {
@@ -114,130 +146,4 @@ impl fmt::Display for Plan {
             Self::Direct => f.write_str("direct"),
         }
     }
-}
-
-/// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
-const TILES: [([usize; 2], [usize; 2], usize, f64); 5] = [
-    ([64, 64], [8, 8], 16, 0.62),
-    ([128, 64], [8, 8], 8, 0.55),
-    ([64, 64], [8, 4], 16, 0.52),
-    ([128, 32], [8, 4], 8, 0.44),
-    ([64, 16], [4, 4], 8, 0.34),
-];
-/// Where channels do not come in fours, each is gathered on its own, and the deeper tiles lose this share there.
-const UNPACKED_LOSS: f64 = 0.15;
-/// The depthwise kernel is unrolled over its patch of input, and keeps the filter in registers.
-const LARGEST_PATCH: usize = 256;
-const MOST_UNROLLED_TAPS: usize = 49;
-
-pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let (own, other) = by_kind(device, problem);
-    [own, other, vec![Plan::Direct]].concat()
-}
-
-/// The plans for this kind of device, with other sizes of those that take any.
-pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let mut plans = by_kind(device, problem).0;
-    for plan in plans.clone() {
-        let others = match plan {
-            Plan::Vectors { width, .. } => [(1, 12), (2, 6), (2, 12), (3, 8), (4, 6)]
-                .map(|(vectors, pixels)| Plan::Vectors { width, vectors, pixels })
-                .into(),
-            Plan::Depthwise { width, .. } => {
-                [[1, 4], [2, 4], [4, 2], [8, 1], [8, 2]].map(|patch| Plan::Depthwise { width, patch }).into()
-            }
-            _ => Vec::new(),
-        };
-        plans.extend(others.into_iter().filter(|other| *other != plan));
-    }
-    if plans.is_empty() { vec![Plan::Direct] } else { plans }
-}
-
-/// The fast plans for this kind of device, and those for the other.
-fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
-    if problem.is_empty() || problem.has_long_sums() {
-        return Default::default();
-    }
-    let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors(device, problem)));
-    if let [Plan::Vectors { width, vectors, .. }] = for_cpus[..]
-        && winograd::suits(problem)
-        && 3 * problem.filters * problem.depth() <= MOST_PADDING
-    {
-        for_cpus.insert(usize::from(!winograd::pays(problem)), Plan::Winograd { width, vectors });
-    }
-    // With many filters for each channel, the matrix product has enough to share.
-    if problem.group_channels() == 1 && problem.group_filters() < 16 {
-        let width = device.vector_width::<f32>();
-        let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
-        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 2] }));
-        for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
-    }
-    if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
-}
-
-/// The matrix products for GPUs. Without special instructions, that in chunks wins only by splitting the depth.
-fn products(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let best = Instruction::best(device, problem);
-    let (own, tiles) = (matrix::plans(device, problem, best), tiles(device, problem));
-    let others =
-        [Instruction::Mma, Instruction::Dp4a, Instruction::Portable].into_iter().filter(|&other| other != best);
-    let others = others.filter_map(|other| matrix::plans(device, problem, other).first().copied()).collect();
-    match best != Instruction::Portable || matches!(own.first(), Some(Plan::Matrix { split: 2.., .. })) {
-        true => [own, tiles, others].concat(),
-        false => [tiles, own, others].concat(),
-    }
-}
-
-/// The tiles that the device can run, by their estimated time.
-fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let mut timed = Vec::new();
-    for (tile @ [pixels, filters], item, depth, efficiency) in TILES {
-        let group_size = pixels / item[0] * (filters / item[1]);
-        let local_bytes = 2 * depth * (pixels + 4 + filters) * size_of::<f32>();
-        if group_size > device.max_group_size
-            || local_bytes > device.local_memory_bytes
-            || !problem.padding_fits(filters, problem.depth().next_multiple_of(depth))
-        {
-            continue;
-        }
-        let rounds = problem.work_groups(tile).div_ceil(device.compute_units.max(1));
-        // With fewer work-items than this on a compute unit, nothing hides their waits.
-        let fill = ((rounds * group_size) as f64 / 384.0).sqrt().min(1.0);
-        let gather = if depth > 8 && !problem.group_channels().is_multiple_of(4) { 1.0 - UNPACKED_LOSS } else { 1.0 };
-        let products = (rounds * pixels * filters) as f64 * problem.depth().next_multiple_of(depth) as f64;
-        timed.push((products / (efficiency * fill * gather), Plan::Tiles { tile, item, depth }));
-    }
-    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    timed.into_iter().map(|(_, plan)| plan).collect()
-}
-
-fn vectors(device: &Properties, problem: &Problem) -> Option<Plan> {
-    let filters = problem.group_filters();
-    let width = device.vector_width::<f32>().min(filters.next_power_of_two().max(4));
-    // Twelve sums, two vectors of weights and a broadcast fill 16 registers; AVX-512 has 32.
-    let most = if width == 16 && filters.is_multiple_of(64) { 4 } else { 2 };
-    let vectors = filters.div_ceil(width).min(most);
-    problem.padding_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
-}
-
-fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan> {
-    let by_channels = problem.channels_last() && problem.group_filters() == 1;
-    let width = if by_channels { widest.min(1 << problem.filters.trailing_zeros()) } else { 1 };
-    [patch, [2, 2], [1, 1]]
-        .into_iter()
-        .find(|&patch| patch_fits(problem, patch))
-        .map(|patch| Plan::Depthwise { width, patch })
-}
-
-pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
-    let (strides, dilations) = (problem.settings.strides, problem.settings.dilations);
-    let side = |axis: usize| (patch[axis] - 1) * strides[axis] + (problem.filter_size[axis] - 1) * dilations[axis] + 1;
-    patch.iter().all(|length| (1..=LARGEST_PATCH).contains(length))
-        && problem.taps() <= MOST_UNROLLED_TAPS
-        && side(0).saturating_mul(side(1)) <= LARGEST_PATCH
-}
-
-/// Whether the tiled kernel's grids of work-items divide these sizes.
-pub(super) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
-    TILES.iter().any(|known| (known.0, known.1, known.2) == (tile, item, depth))
 }

@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::winograd::{self, Jobs};
 use super::{Activation, Layout, Math, Plan};
 use crate::driver::{Source, SourceFile, index_u32};
-use crate::{Device, Result};
+use crate::{Device, Error, Result};
 
 /// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters, few enough to share out evenly.
 const ITEM_TILES: usize = 16;
@@ -19,7 +19,8 @@ const ITEM_VALUES: usize = 16;
 pub(super) struct Recipe {
     pub(super) source: Source,
     pub(super) kernel: &'static str,
-    pub(super) group_size: usize,
+    /// `None` if its work-items share nothing.
+    pub(super) group_size: Option<usize>,
     pub(super) items: usize,
     /// Lays out the weights, with one work-item for each of the words that it writes.
     pub(super) packing: Option<Step>,
@@ -91,41 +92,13 @@ impl Recipe {
         let any_size = |file| source(&[file], settings, &problem.formula, &problem.types);
         let specialise = |file| with_filter_size(any_size(file), problem.filter_size);
         let panels = |panel: usize| problem.group_filters().div_ceil(panel) * settings.groups;
-        let is_depthwise = problem.group_channels() == 1;
-        let is_width = |width| [1, 2, 4, 8, 16].contains(&width);
-        let suits = match *plan {
-            Plan::Direct => true,
-            _ if problem.is_empty() || problem.has_long_sums() => false,
-            Plan::Tiles { tile, item, depth } => super::plan::is_tiling(tile, item, depth),
-            Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
-                let (tiling, view) = (Tiling { tile, team, chunks, stages, split }, Chunks::of(problem));
-                match view.filter(|_| tiling.is_valid() && instruction.runs_on(device.properties(), problem)) {
-                    Some(view) => return Ok(Self::matrix(device, problem, view, tiling, instruction)),
-                    None => false,
-                }
-            }
-            Plan::Vectors { width, vectors, pixels } => {
-                is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
-            }
-            Plan::Winograd { width, vectors } => {
-                is_width(width) && (1..=8).contains(&vectors) && winograd::suits(problem)
-            }
-            Plan::Depthwise { width, patch } => {
-                let by_channels =
-                    problem.channels_last() && problem.group_filters() == 1 && filters.is_multiple_of(width);
-                is_depthwise
-                    && is_width(width)
-                    && (width == 1 || by_channels)
-                    && super::plan::patch_fits(problem, patch)
-            }
-            Plan::DepthwiseRows { width } => is_depthwise && is_width(width) && width >= 4 && !problem.channels_last(),
-        };
-        ensure_supported!(suits, "plan `{plan}` does not suit this convolution");
+        let unsuited = || Error::Unsupported(format!("plan `{plan}` does not suit this convolution"));
+        plan.suits(device.properties(), problem).then_some(()).ok_or_else(unsuited)?;
 
         let direct = Self {
             source: direct_source(problem),
             kernel: "convolve_direct",
-            group_size: device.properties().group_size(128),
+            group_size: None,
             items: problem.pixels() * filters,
             packing: None,
             arranging: None,
@@ -135,7 +108,12 @@ impl Recipe {
         };
         let by_taps = || in_panels(problem, [filters, filters, problem.taps()], false);
         Ok(match *plan {
-            Plan::Direct | Plan::Matrix { .. } => direct,
+            Plan::Direct => direct,
+            Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
+                let (view, tiling) =
+                    (Chunks::of(problem).ok_or_else(unsuited)?, Tiling { tile, team, chunks, stages, split });
+                Self::matrix(device, problem, view, tiling, instruction)
+            }
             Plan::Tiles { tile, item, depth } => {
                 let pack = if problem.group_channels().is_multiple_of(4) { 4 } else { 1 };
                 let (steps, group_size) = (problem.depth().div_ceil(depth), tile[0] / item[0] * (tile[1] / item[1]));
@@ -151,7 +129,7 @@ impl Recipe {
                         .define("ITEM_FILTERS", item[1])
                         .define("PACK", pack),
                     kernel: "convolve_tiles",
-                    group_size,
+                    group_size: Some(group_size),
                     items: problem.work_groups(tile).saturating_mul(group_size),
                     packing: in_panels(problem, [problem.group_filters(), tile[1], steps * depth], false),
                     // The kernel reads one step ahead.
@@ -167,7 +145,7 @@ impl Recipe {
                     .define("PIXELS", pixels)
                     .define("ITEM_TILES", ITEM_TILES),
                 kernel: "convolve_vectors",
-                group_size: 1,
+                group_size: Some(1),
                 items: problem.pixels().div_ceil(ITEM_TILES * pixels) * panels(width * vectors),
                 packing: in_panels(problem, [problem.group_filters(), width * vectors, problem.depth()], false),
                 taps: Some(problem.tap_table(1, problem.depth())),
@@ -182,7 +160,7 @@ impl Recipe {
                         .define("CHUNK", winograd::CHUNK)
                         .define("AT_ONCE", winograd::AT_ONCE),
                     kernel: "convolve_winograd",
-                    group_size: 1,
+                    group_size: Some(1),
                     items: jobs.items,
                     packing: in_panels(
                         problem,
@@ -218,7 +196,7 @@ impl Recipe {
                     .define("WIDTH", width)
                     .define("STRIDE_X", settings.strides[1]),
                 kernel: "convolve_depthwise_rows",
-                group_size: 1,
+                group_size: Some(1),
                 items: problem.batch * filters,
                 packing: by_taps(),
                 ..direct
@@ -267,7 +245,7 @@ impl Recipe {
             .define("DILATION_Y", settings.dilations[0])
             .define("DILATION_X", settings.dilations[1]),
             kernel: "convolve_matrix",
-            group_size: tiling.group_size(),
+            group_size: Some(tiling.group_size()),
             items: problem.work_groups(tile).saturating_mul(tiling.group_size()),
             packing: Some(Step {
                 source: preparing.clone(),

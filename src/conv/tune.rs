@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ndarray::{Array4, Ix4};
 
-use super::{Arithmetic, Convolution, Math, Number, Plan, Shape, Tuning, plan};
+use super::{Arithmetic, Convolution, Math, Number, Plan, Shape, Tuning, choice};
 use crate::{Base, DeviceArray, Pinned, Resident, Result};
 
 const RUNS: usize = 7;
@@ -16,10 +16,12 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     pub fn tune(&self, shape: impl Into<Shape>, tuning: &mut Tuning) -> Result<Vec<(Plan, Duration)>> {
         let (shape, device) = (shape.into(), self.device());
         let problem = self.state.problem(shape)?;
-        let input = DeviceArray::from_host(device, &random_images::<A::Input>(shape))?;
+        // The device refuses what is too large before the host tries it.
+        let mut input = DeviceArray::uninit(device, shape.0)?;
+        input.assign(&random_images::<A::Input>(shape))?;
         let expected = self.pin_with(shape, Plan::Direct)?.run(&input)?.to_vec()?;
         let mut timed = Vec::new();
-        for plan in plan::worth_timing(device.properties(), &problem) {
+        for plan in choice::worth_timing(device.properties(), &problem) {
             match self.time_plan(shape, plan, &input, &expected) {
                 Ok(Some(time)) => timed.push((plan, time)),
                 Ok(None) => log::warn!("plan `{plan}` gives wrong results on {}, and is left out", device.name()),
@@ -41,7 +43,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         let problem = self.state.problem(shape)?;
         let Some(code) = tuning.get(device, &problem.key()) else { return self.pin(shape) };
         let plan =
-            plan::worth_timing(device, &problem).into_iter().chain([Plan::Direct]).find(|plan| plan.code() == code);
+            choice::worth_timing(device, &problem).into_iter().chain([Plan::Direct]).find(|plan| plan.code() == code);
         let pinned = plan.ok_or_else(|| invalid!("there is no such plan")).and_then(|plan| self.pin_with(shape, plan));
         pinned.or_else(|error| {
             log::warn!("the tuned plan `{}` is ignored: {error}", code.escape_debug());

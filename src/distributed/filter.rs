@@ -42,6 +42,7 @@ impl Distributed<Pinned<MatchedFilter>> {
             sigmasq,
             chisq: (has_chisq != 0.0).then_some(chisq as f32),
         };
+        self.cluster.link.ensure_common("the thresholds", threshold.to_bits())?;
         let own: Vec<f64> = self.cluster.agree(self.base.run(data, threshold))?.into_iter().flat_map(pack).collect();
         Ok(self.cluster.link.all_gather(&own)?.concat().as_chunks().0.iter().map(unpack).collect())
     }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Cluster;
-use crate::Result;
-use crate::sparse::{Coupling, CsrMatrix, Neighbour, Routes, Value};
+use crate::sparse::{Coupling, CsrMatrix, Neighbour, Routes};
+use crate::{Result, Value};
 
 /// One rank's rows of a square matrix. The ranks hold consecutive rows in their order, and some may hold none.
 ///

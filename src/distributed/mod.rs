@@ -1,6 +1,6 @@
 //! Conjugate gradient, structure factors and the matched filter on several devices, through MPI.
 //!
-//! [`Distributed`] has the states and verbs of [`Base`]. Each rank passes its own part: rows of a matrix, reflections,
+//! [`Distributed`] has the states and the main verbs of [`Base`]. Each rank passes its own part: rows of a matrix, reflections,
 //! or templates. **Every call that can fail is collective**: all ranks make it, in the same order, and if it fails on
 //! one it fails on all.
 //!

@@ -7,8 +7,8 @@ use ndarray::Ix2;
 
 use super::{Cluster, Distributed, Divisible, SplitMatrix, survey};
 use crate::driver::AnyInput;
-use crate::sparse::{ConjugateGradient, Options, Preconditioner, Report, SUMS_PER_VECTOR, Shape, System, Value};
-use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Resident, Result};
+use crate::sparse::{ConjugateGradient, Options, Preconditioner, Report, SUMS_PER_VECTOR, Shape, System};
+use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Resident, Result, Value};
 
 /// What distributed conjugate gradient loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]

@@ -3,12 +3,10 @@
 use num_complex::Complex64;
 
 use super::SplitMatrix;
-use crate::Result;
 use crate::sparse::checks::{asymmetry, ensure_finite, mirrors_differ};
 use crate::sparse::spectrum::{self, Rest};
-use crate::sparse::{
-    Coupling, CsrMatrix, Extremes, Part, Preconditioner, Value, diagonal_of, map_entries, positive_or_one,
-};
+use crate::sparse::{Coupling, CsrMatrix, Extremes, Part, Preconditioner, diagonal_of, map_entries, positive_or_one};
+use crate::{Result, Value};
 
 /// Collective. Checks the entries outside the block; the block's are left to its `load`.
 pub(super) fn part<'a, T: Value>(

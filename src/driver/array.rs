@@ -50,7 +50,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
     }
 
     /// Takes over the start of the caller's own buffer, which must belong to the device's context. Work on it from
-    /// another queue must be finished first.
+    /// another queue must be finished first, and no other array may share it.
     pub fn from_buffer(
         device: &Device,
         buffer: ocl::Buffer<T::Storage>,
@@ -61,6 +61,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
     }
 
     /// The buffer behind the array, for the caller's own `ocl` code. That of an empty array has one element.
+    /// A clone of it escapes the borrow checker: it must not be written while the array is mapped or copied.
     pub fn buffer(&self) -> &ocl::Buffer<T::Storage> {
         self.memory.buffer()
     }

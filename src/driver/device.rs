@@ -35,9 +35,20 @@ pub(super) struct Shared {
     pub(super) hardware: ocl::Device,
     pub(super) counters: Counters,
     properties: Properties,
+    /// Intel's optimiser for CPUs (2026.2) takes a negated float that outlives a barrier to be the same for all
+    /// work-items. Only kernels that are shaped for GPUs have barriers, so they can do without it.
+    pub(super) loses_negations: bool,
     is_debugging: AtomicBool,
     /// Made when the main queue first needs an event with times.
     pub(super) timing_lane: Mutex<Option<Arc<Lane>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Opening<'a> {
+    /// Later choices of the same hardware get this device.
+    Shared,
+    Separate,
+    Described(&'a Properties),
 }
 
 impl Device {
@@ -66,7 +77,7 @@ impl Device {
         let devices = discovery::devices()?;
         let index =
             discovery::choose(&devices.iter().map(|(_, properties)| properties).collect::<Vec<_>>(), spec, turn)?;
-        Self::open(devices[index].0, true)
+        Self::open(devices[index].0, Opening::Shared)
     }
 
     /// Describes the devices of all platforms.
@@ -76,7 +87,13 @@ impl Device {
 
     /// Opens the same hardware again, with a context, queue, program cache and [`usage`](Self::usage) of its own.
     pub fn reopen(&self) -> Result<Self> {
-        Self::open(self.shared.hardware, false)
+        Self::open(self.shared.hardware, Opening::Described(self.properties()))
+    }
+
+    /// For tests: the same, but planned for and held to `described`, as far as the hardware's own limits allow.
+    #[doc(hidden)]
+    pub fn imitate(&self, described: &Properties) -> Result<Self> {
+        Self::open(self.shared.hardware, Opening::Described(&self.properties().imitating(described)))
     }
 
     /// Works on the caller's own in-order queue, so that the caller's kernels and this library's run in sequence.
@@ -91,10 +108,11 @@ impl Device {
             "an in-order queue is needed, but this one runs commands out of order"
         );
         fork::watch();
-        Ok(Self::register(context, queue, hardware, false))
+        Ok(Self::register(context, queue, hardware, Opening::Separate))
     }
 
-    fn open(hardware: ocl::Device, reusable: bool) -> Result<Self> {
+    fn open(hardware: ocl::Device, opening: Opening<'_>) -> Result<Self> {
+        let reusable = matches!(opening, Opening::Shared);
         fork::ensure_not_forked()?;
         let _alone = lock(&discovery::START_UP);
         let open = lock(&OPEN).iter().filter_map(Weak::upgrade).find(|open| reusable && open.hardware == hardware);
@@ -110,23 +128,25 @@ impl Device {
             let queue = ocl::Queue::new(&context, hardware, None)?;
             Ok((context, queue))
         })?;
-        Ok(Self::register(context, queue, hardware, reusable))
+        Ok(Self::register(context, queue, hardware, opening))
     }
 
-    fn register(context: ocl::Context, queue: ocl::Queue, hardware: ocl::Device, reusable: bool) -> Self {
+    fn register(context: ocl::Context, queue: ocl::Queue, hardware: ocl::Device, opening: Opening<'_>) -> Self {
+        let own = Properties::of(hardware);
         let shared = Arc::new(Shared {
             programs: ProgramCache::default(),
             lanes: Lanes::new(queue),
             context: Owned::new(context),
             hardware,
             counters: Counters::default(),
-            properties: Properties::of(hardware),
+            loses_negations: own.is_cpu() && own.platform.starts_with("Intel"),
+            properties: if let Opening::Described(described) = opening { described.clone() } else { own },
             timing_lane: Mutex::default(),
             is_debugging: std::env::var_os("CLATHRA_DEBUG")
                 .is_some_and(|value| !value.is_empty() && value != "0")
                 .into(),
         });
-        if reusable {
+        if matches!(opening, Opening::Shared) {
             let mut open = lock(&OPEN);
             open.retain(|device| device.strong_count() > 0);
             open.push(Arc::downgrade(&shared));

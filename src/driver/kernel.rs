@@ -61,7 +61,7 @@ impl Program {
         let resources = Resources {
             max_group_size: match info::number::<usize>(ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)) {
                 // NVIDIA's driver answers 256 for every kernel.
-                Some(limit) if device.nvidia_capability.is_none() => limit,
+                Some(limit) if device.nvidia_capability.is_none() => limit.min(device.max_group_size),
                 _ => device.max_group_size,
             },
             local_bytes: info::number::<u64>(ask(ffi::CL_KERNEL_LOCAL_MEM_SIZE)).unwrap_or(0) as usize,
@@ -82,6 +82,17 @@ impl Program {
         kernel.check_group(required)?;
         kernel.check_local(0, &format!("kernel `{name}`"))?;
         Ok(kernel)
+    }
+
+    /// A kernel whose work-items share nothing, for `launch_items`. Small GPUs limit each kernel's groups by its registers.
+    pub(crate) fn loose_kernel(&self, name: &str) -> Result<Kernel> {
+        let mut size = self.device.properties().group_size(128);
+        loop {
+            match self.kernel(name, size) {
+                Err(Error::Unsupported(_)) if size > 1 => size /= 2,
+                result => return result,
+            }
+        }
     }
 
     fn create_kernel(&self, name: &str) -> Result<Owned<ocl::core::Kernel>> {
@@ -154,6 +165,10 @@ impl Kernel {
         self.set_all(arguments, false)?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.enqueue(Some(stream), items, true) }?.map_or_else(|| stream.record(), Ok)
+    }
+
+    pub(crate) fn group_size(&self) -> usize {
+        self.group.iter().product()
     }
 
     /// How many values of a pointer parameter's type an argument holds; `None` unless it is an array.
@@ -240,6 +255,9 @@ impl Kernel {
     }
 
     /// Launches with the arguments as they are set. There is no event unless one is wanted and there are work-items.
+    ///
+    /// # Safety
+    /// Every argument must be set, and the kernel must stay within its arrays.
     pub(super) unsafe fn enqueue(
         &mut self,
         stream: Option<&Device>,

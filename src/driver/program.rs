@@ -105,6 +105,9 @@ impl Device {
         if self.properties().platform == "Oclgrind" {
             builder.cmplr_def("OCLGRIND", 1);
         }
+        if unit.is_built_in && unit.has_barriers() && self.shared.loses_negations {
+            builder.cmplr_opt("-cl-opt-disable");
+        }
         for option in &unit.options {
             builder.cmplr_opt(option);
         }

@@ -136,6 +136,28 @@ impl Properties {
         ((1 << self.vector_width_f32.clamp(4, 16).ilog2()) * size_of::<f32>() / size_of::<T>()).max(1)
     }
 
+    /// A caller's description, with counts that plans can multiply and divide by.
+    pub(crate) fn plausible(&self) -> Self {
+        let [compute_units, max_group_size, local_memory_bytes] =
+            [self.compute_units, self.max_group_size, self.local_memory_bytes].map(|count| count.clamp(1, 1 << 24));
+        Self { compute_units, max_group_size, local_memory_bytes, ..self.clone() }
+    }
+
+    /// The kind and sizes of `described`, within this device's limits and with no vendor's instructions.
+    pub(super) fn imitating(&self, described: &Self) -> Self {
+        Self {
+            platform: self.platform.clone(),
+            max_group_size: described.max_group_size.min(self.max_group_size),
+            max_group_shape: [0, 1, 2].map(|axis| described.max_group_shape[axis].min(self.max_group_shape[axis])),
+            local_memory_bytes: described.local_memory_bytes.min(self.local_memory_bytes),
+            global_memory_bytes: described.global_memory_bytes.min(self.global_memory_bytes),
+            max_allocation_bytes: described.max_allocation_bytes.min(self.max_allocation_bytes),
+            has_f64: described.has_f64 && self.has_f64,
+            nvidia_capability: None,
+            ..described.clone()
+        }
+    }
+
     pub(super) fn of(device: ocl::Device) -> Self {
         let text = |question| info::text(ask(device, question)).unwrap_or_default();
         let small = |question| info::number::<u32>(ask(device, question)).unwrap_or(0);
@@ -143,7 +165,7 @@ impl Properties {
         let size = |question| info::number::<usize>(ask(device, question)).unwrap_or(0);
 
         let platform = size(ffi::CL_DEVICE_PLATFORM) as ffi::cl_platform_id;
-        // SAFETY: as above.
+        // SAFETY: the handle came from the runtime, and `info` passes a buffer of the size that it states.
         let platform = info::text(|size, value, written| unsafe {
             ffi::clGetPlatformInfo(platform, ffi::CL_PLATFORM_NAME, size, value, written)
         });

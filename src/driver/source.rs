@@ -79,6 +79,14 @@ pub(super) struct Unit {
     pub(super) is_built_in: bool,
 }
 
+impl Unit {
+    /// Whether work-items wait for each other, which in a group of one they never do.
+    pub(super) fn has_barriers(&self) -> bool {
+        let is_alone = |(name, size): &(String, i32)| *size == 1 && ["GROUP_SIZE", "CLATHRA_GROUP"].contains(&&**name);
+        self.text.contains("barrier(") && !self.integers.iter().any(is_alone)
+    }
+}
+
 impl Source {
     /// Source text. Compile errors call it `name`.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {

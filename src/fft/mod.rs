@@ -12,6 +12,7 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
+mod launch;
 mod lengths;
 mod passes;
 mod plan;
@@ -30,8 +31,9 @@ pub(crate) use passes::Passes;
 pub(crate) use plan::candidates;
 
 use crate::base::Permit;
-use crate::driver::{AnyInput, Sealed, Source, SourceFile, Staging, index_u32};
-use crate::{Algorithm, ArrayInput, Base, Compiled, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
+use crate::driver::{AnyInput, Sealed, Source, SourceFile, index_u32};
+use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
+use launch::{Launcher, Workspace};
 
 const ENDS: SourceFile = cl_file!("fft/ends.h");
 
@@ -54,7 +56,7 @@ pub enum Direction {
 }
 
 /// The transform in precision `T`. It has no operand, and is pinned to a [`Shape`].
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Fft<T: Real = f32>(PhantomData<T>);
 
 impl<T: Real> Fft<T> {
@@ -98,24 +100,6 @@ impl Shape {
     }
 }
 
-/// There is no operand, so the transform pins without a `load`.
-impl<T: Real> Base<Compiled<Fft<T>>> {
-    /// Prepares for one shape, with the best plan.
-    pub fn pin(&self, shape: Shape) -> Result<Base<Pinned<Fft<T>>>> {
-        self.load(())?.pin(shape)
-    }
-
-    /// Like [`pin`](Self::pin), with a plan from [`plans`](Self::plans) and no fall-back.
-    pub fn pin_with(&self, shape: Shape, plan: Plan) -> Result<Base<Pinned<Fft<T>>>> {
-        self.load(())?.pin_with(shape, plan)
-    }
-
-    /// The plans for a shape on this device, best first and the general one last.
-    pub fn plans(&self, shape: Shape) -> Result<Vec<Plan>> {
-        self.load(())?.plans(shape)
-    }
-}
-
 impl<T: Real> Base<Resident<Fft<T>>> {
     /// Transforms a series or a batch of any shape.
     pub fn run<'a, D: Dimension + 'a>(
@@ -140,19 +124,21 @@ impl<T: Real> Base<Pinned<Fft<T>>> {
         self.launch((input.into().into(), direction))
     }
 
-    /// The result of the last run; zeros before the first.
+    /// The same, into the caller's array of the input's shape.
+    pub fn run_into<'a, D: Dimension + 'a>(
+        &mut self,
+        input: impl Into<ArrayInput<'a, Complex<T>, D>>,
+        direction: Direction,
+        output: &mut DeviceArray<Complex<T>, D>,
+    ) -> Result<()> {
+        let (input, Pinned { problem, workspace, .. }) = (input.into(), &mut self.state);
+        input.ensure_fits(output, "the input, like the output,")?;
+        workspace.launcher.run(problem, input.into(), direction, output.memory_mut())
+    }
+
+    /// The result of the last [`run`](Self::run); zeros before the first.
     pub fn output(&self) -> &DeviceArray<Complex<T>, IxDyn> {
         &self.state.workspace.output
-    }
-}
-
-mod workspace {
-    use super::{Complex, DeviceArray, IxDyn, Passes, Real, Staging};
-
-    pub struct Workspace<T: Real> {
-        pub(super) passes: Passes<T>,
-        pub(super) output: DeviceArray<Complex<T>, IxDyn>,
-        pub(super) staging: Staging<Complex<T>>,
     }
 }
 
@@ -164,7 +150,7 @@ impl<T: Real> Algorithm for Fft<T> {
     type Plan = Plan;
     type Loaded = ();
     type Problem = Shape;
-    type Workspace = workspace::Workspace<T>;
+    type Workspace = Workspace<T>;
     type Input<'a> = (AnyInput<'a, Complex<T>>, Direction);
     type Output<'w> = &'w DeviceArray<Complex<T>, IxDyn>;
 
@@ -194,10 +180,9 @@ impl<T: Real> Algorithm for Fft<T> {
     }
 
     fn workspace(&self, _: Permit, device: &Device, (): &(), shape: &Shape, plan: &Plan) -> Result<Self::Workspace> {
-        Ok(workspace::Workspace {
+        Ok(Workspace {
             output: DeviceArray::zeros(device, shape.axes())?,
-            passes: Passes::new(device, shape.length.max(1), shape.rows.unwrap_or(1), plan, ENDS)?,
-            staging: Staging::new(device, &shape.axes())?,
+            launcher: Launcher::new(device, shape, plan)?,
         })
     }
 
@@ -208,12 +193,7 @@ impl<T: Real> Algorithm for Fft<T> {
         workspace: &'w mut Self::Workspace,
         (input, direction): Self::Input<'_>,
     ) -> Result<Self::Output<'w>> {
-        let workspace::Workspace { passes, output, staging } = workspace;
-        let input = staging.on_device(input, output.shape(), "the input")?;
-        let (rows, sign) =
-            (output.len() / shape.length.max(1), if direction == Direction::Forward { -T::one() } else { T::one() });
-        // SAFETY: the input and the output have the shape that the passes were made for.
-        unsafe { passes.launch(rows, output.memory_mut(), input, args![sign]) }?;
-        Ok(output)
+        workspace.launcher.run(shape, input, direction, workspace.output.memory_mut())?;
+        Ok(&workspace.output)
     }
 }

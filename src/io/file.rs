@@ -1,14 +1,21 @@
 //! The one place where files are opened, unzipped and decoded.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 
+use super::npy;
 use crate::{Error, Result};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// Real data unzips to a few times its size. A stretch that passes this ratio uses up an allowance.
+const LARGEST_RATIO: usize = 100;
+const TEXT_ALLOWANCE: usize = 4 << 20;
+/// Arrays can be constant: this is a vector of ones for 256^3 cells.
+const ARRAY_ALLOWANCE: usize = 128 << 20;
+const UNZIPPED_PIECE: usize = 1 << 20;
 
 /// Reads a text file as the other readers do: gzipped or not, with any byte-order mark and line ends.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
@@ -45,12 +52,33 @@ impl File<'_> {
             stream.read_to_end(&mut bytes).map_err(unreadable)?;
             return Ok(bytes);
         }
-        match MultiGzDecoder::new(stream).read_to_end(&mut bytes) {
-            Ok(_) => Ok(bytes),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                Err(self.error("the file is truncated: its gzip stream ends early"))
+        self.unzip(BufReader::new(stream))
+    }
+
+    fn unzip(self, stream: impl BufRead) -> Result<Vec<u8>> {
+        let damaged = |error: std::io::Error| match error.kind() {
+            ErrorKind::UnexpectedEof => self.error("the file is truncated: its gzip stream ends early"),
+            _ => self.error(format!("the gzip stream is damaged: {error}")),
+        };
+        // The limit of `take` counts what has been read.
+        let (mut decoder, mut bytes, mut excess) = (MultiGzDecoder::new(stream.take(u64::MAX)), Vec::new(), 0usize);
+        loop {
+            let before = decoder.get_ref().limit();
+            let unzipped = decoder.by_ref().take(UNZIPPED_PIECE as u64).read_to_end(&mut bytes).map_err(damaged)?;
+            if unzipped == 0 {
+                return Ok(bytes);
             }
-            Err(error) => Err(self.error(format!("the gzip stream is damaged: {error}"))),
+            let zipped = (before - decoder.get_ref().limit()) as usize;
+            excess = (excess + unzipped).saturating_sub(zipped.saturating_mul(LARGEST_RATIO));
+            let is_array = bytes.starts_with(npy::MAGIC) || bytes.starts_with(b"%%MatrixMarket matrix array");
+            let allowance = if is_array { ARRAY_ALLOWANCE } else { TEXT_ALLOWANCE };
+            if excess > allowance {
+                return Err(self.error(format!(
+                    "over {} MiB of this gzip file unzip to more than {LARGEST_RATIO} times their size, which is the \
+                     limit; if that is right, unzip it first",
+                    allowance >> 20
+                )));
+            }
         }
     }
 

@@ -7,9 +7,9 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::file::{File, excerpt, numbered_lines, parse_number};
-use crate::Result;
 use crate::driver::index_u32;
-use crate::sparse::{CsrMatrix, Value};
+use crate::sparse::CsrMatrix;
+use crate::{Result, Value};
 
 /// Each row costs memory, so a short file must not be able to claim billions of them.
 const MOST_EMPTY_ROWS: usize = 1 << 25;

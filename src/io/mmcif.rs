@@ -89,7 +89,7 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell, wanted_model: Option<usi
             }
         }
     }
-    expand_ncs(&mut atoms, cell, &missing_copies(block)?);
+    expand_ncs(block.file, &mut atoms, cell, &missing_copies(block)?)?;
     Ok(atoms)
 }
 

@@ -9,6 +9,9 @@ use crate::Result;
 use crate::xray::matrix::{Matrix, apply, transform_symmetric};
 use crate::xray::{Atom, Crystal, Displacement, SpaceGroup, UnitCell};
 
+/// A large virus, 60 times 100,000 atoms, has well under half of this.
+const MOST_COPIES: usize = 1 << 24;
+
 /// A crystal and the atoms of its asymmetric unit.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -137,8 +140,19 @@ pub(super) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell>
 pub(super) type NcsOperation = [[f64; 4]; 3];
 
 /// Appends a copy of the atoms under each operation but the identity.
-pub(super) fn expand_ncs(atoms: &mut Vec<Atom>, cell: &UnitCell, operations: &[NcsOperation]) {
-    let originals = atoms.len();
+pub(super) fn expand_ncs(
+    file: File<'_>,
+    atoms: &mut Vec<Atom>,
+    cell: &UnitCell,
+    operations: &[NcsOperation],
+) -> Result<()> {
+    let (originals, count) = (atoms.len(), operations.len());
+    if originals.saturating_mul(count) > MOST_COPIES {
+        return Err(file.error(format!(
+            "{count} non-crystallographic operations on {originals} atoms make over {MOST_COPIES} copies, which is the \
+             limit"
+        )));
+    }
     for operation in operations {
         let is_identity = (0..12).all(|k| (operation[k / 4][k % 4] - f64::from(k / 4 == k % 4)).abs() < 1e-5);
         if is_identity {
@@ -154,6 +168,7 @@ pub(super) fn expand_ncs(atoms: &mut Vec<Atom>, cell: &UnitCell, operations: &[N
             }
         }
     }
+    Ok(())
 }
 
 /// An atom of a PDB or mmCIF file, where coordinates are Cartesian and occupancies already reduced.

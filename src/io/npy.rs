@@ -11,10 +11,11 @@ use num_complex::{Complex, Complex64};
 use super::file::File;
 use crate::conv::Number;
 use crate::driver::bytes_of;
-use crate::sparse::Value;
-use crate::{Element, Result};
+use crate::{Element, Result, Value};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const LONGEST_HEADER: usize = 10_000;
 
 /// What kind of number an array holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +103,9 @@ fn check_header(file: File<'_>, data: &[u8]) -> Result<()> {
     let start = if data.get(6) == Some(&1) { 10 } else { 12 };
     let length =
         data.get(8..start).map(|field| field.iter().rev().fold(0, |length, &byte| (length << 8) | usize::from(byte)));
+    if let Some(length @ LONGEST_HEADER..) = length {
+        return Err(file.error(format!("the header claims {length} bytes, but must have under {LONGEST_HEADER}")));
+    }
     let header = length.and_then(|length| data[start..].get(..length));
     let header =
         String::from_utf8_lossy(header.ok_or_else(|| file.error("the file is truncated: it ends in its header"))?);

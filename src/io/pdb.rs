@@ -150,7 +150,7 @@ pub(super) fn read(file: File<'_>, text: &str, wanted_model: Option<usize>) -> R
         }
     }
     note_doubts(records.clone(), crystal.cell());
-    expand_ncs(&mut atoms, crystal.cell(), &missing_copies(records)?);
+    expand_ncs(file, &mut atoms, crystal.cell(), &missing_copies(records)?)?;
     Ok(Model { crystal, atoms })
 }
 

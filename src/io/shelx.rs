@@ -28,7 +28,7 @@ pub(super) fn indices(file: File<'_>, text: &str) -> Option<Vec<[i32; 3]>> {
     if is_named && !indices.is_empty() {
         file.note("there is no closing row of zeros, so the file may be truncated");
     }
-    Some(indices)
+    (!indices.is_empty()).then_some(indices)
 }
 
 fn fixed_fields(line: &str) -> Option<[i32; 3]> {

@@ -1,6 +1,7 @@
 //! The caller's templates and PSD, in either precision and on either side.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ndarray::{ArrayView2, Ix2, s};
 use num_complex::{Complex, Complex64};
@@ -11,7 +12,7 @@ pub(super) fn widened<T: Real>(value: &Complex<T>) -> Complex64 {
     Complex64::new(value.re.into(), value.im.into())
 }
 
-pub(super) trait Templates: Sync {
+pub(super) trait Templates: Send + Sync {
     /// The templates, and the bins of each.
     fn size(&self) -> (usize, usize);
 
@@ -43,9 +44,10 @@ impl<T: Real> Templates for ArrayInput<'_, Complex<T>, Ix2> {
 /// Templates with the noise that they are matched against. Both may be `f32` or `f64`, on the host or on the device.
 ///
 /// They are weighted and normalised on the host in `f64`, so any common scale will do, that of plain strain included.
+#[derive(Clone)]
 pub struct Bank<'a> {
-    pub(super) templates: Box<dyn Templates + 'a>,
-    pub(super) psd: Box<dyn Fn() -> Result<Vec<f64>> + Sync + 'a>,
+    pub(super) templates: Arc<dyn Templates + 'a>,
+    pub(super) psd: Arc<dyn Fn() -> Result<Vec<f64>> + Send + Sync + 'a>,
     pub(super) edges: Option<ArrayView2<'a, usize>>,
 }
 
@@ -62,7 +64,7 @@ impl<'a> Bank<'a> {
             ArrayInput::Host(view) => Ok(view.iter().map(|&value| value.into()).collect()),
             ArrayInput::Device(array) => Ok(array.to_vec()?.into_iter().map(Into::into).collect()),
         };
-        Self { templates: Box::new(templates.into()), psd: Box::new(read), edges: None }
+        Self { templates: Arc::new(templates.into()), psd: Arc::new(read), edges: None }
     }
 
     /// Takes the power chi-squared with given bins: a row of ascending frequency bins for each template, one more than

@@ -105,7 +105,7 @@ impl Chisq {
             [noise.length(), noise.row_length(), noise.band.end.div_ceil(pieces)].map(|size| size as u32);
         Ok(Self {
             sum: program.kernel("sum_bins", group_size)?,
-            finish: program.kernel("finish_chisq", device.properties().group_size(64))?,
+            finish: program.loose_kernel("finish_chisq")?,
             split: Split { length, band, bins: bins as u32, pieces: pieces as u32, piece_length },
             records: DeviceArray::uninit(device, TOGETHER)?,
             sums: DeviceArray::uninit(device, TOGETHER * (pieces + bins))?,

@@ -9,6 +9,7 @@ use super::loaded::{Loaded, Storage};
 use super::plan::Problem;
 use super::streaming::Feeder;
 use super::whitening::Data;
+use super::{Callback, Progress};
 use super::{Plan, Trigger};
 use crate::driver::{Kernel, Readback, Source};
 use crate::fft::Passes;
@@ -77,14 +78,14 @@ impl Workspace {
             (loaded.noise.length(), loaded.noise.row_length(), problem.layout(plan.batch)?);
         let is_streamed = matches!(loaded.storage, Storage::Host(_));
         let queue = if is_streamed { Device::clone(&*device.stream()?) } else { device.clone() };
-        let (general, group_size) = (queue.compile(&general_source())?, device.properties().group_size(128));
+        let general = queue.compile(&general_source())?;
         let (words, range) = (length.div_ceil(32), layout.range());
         Ok(Self {
             device: device.clone(),
             feeder: is_streamed.then(|| Feeder::new(&queue, plan.batch * row_length)).transpose()?,
-            whiten: general.kernel("whiten", group_size)?,
+            whiten: general.loose_kernel("whiten")?,
             passes: Passes::new(&queue, length, plan.batch, &plan.transform, cl_file!("filter/ends.h"))?,
-            scan: general.kernel("scan_marks", group_size)?,
+            scan: general.loose_kernel("scan_marks")?,
             selector: Selector::new(&queue, problem.mode, 1)?,
             chisq: (loaded.chisq_bins > 0).then(|| Chisq::new(&queue, loaded, &plan.transform)).transpose()?,
             layout,
@@ -111,7 +112,7 @@ impl Workspace {
         loaded: &Loaded,
         data: Data<'_>,
         limit: f32,
-        progress: &mut dyn FnMut(usize) -> anyhow::Result<()>,
+        progress: &mut Callback<'_>,
     ) -> Result<Vec<Trigger>> {
         self.take(loaded, data)?;
         let (batches, mut triggers) = (loaded.batches(self.layout.rows as usize), Vec::new());
@@ -124,7 +125,9 @@ impl Workspace {
                 self.check_data(loaded)?;
             }
             triggers.append(&mut self.collect(loaded, number, batch, limit)?);
-            progress(batch.end).map_err(Error::Callback)?;
+            if progress(Progress { templates: batch.end }).map_err(Error::Callback)?.is_break() {
+                break;
+            }
         }
         self.check_data(loaded).map(|()| triggers)
     }

@@ -33,6 +33,8 @@ mod settings;
 mod streaming;
 mod whitening;
 
+use std::ops::ControlFlow;
+
 use num_complex::{Complex, Complex32};
 
 pub use bank::Bank;
@@ -62,6 +64,16 @@ pub struct Trigger {
     /// The power chi-squared, if bins were asked for. With p bins it has 2 p - 2 degrees of freedom.
     pub chisq: Option<f32>,
 }
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The templates that are done.
+    pub templates: usize,
+}
+
+type Callback<'a> = dyn FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a;
 
 /// Filters one segment with a bank, in one call.
 pub fn search<'a, T: Real>(
@@ -106,15 +118,15 @@ impl Base<Pinned<MatchedFilter>> {
         data: impl Into<ArrayInput<'a, Complex<T>>>,
         threshold: f64,
     ) -> Result<Vec<Trigger>> {
-        self.run_with_progress(data, threshold, |_| Ok(()))
+        self.run_with_progress(data, threshold, |_| Ok(ControlFlow::Continue(())))
     }
 
-    /// Like [`run`](Self::run). After each batch `progress` gets the number of templates done; its error ends the run.
+    /// Like [`run`](Self::run). `progress` is called after each batch; `Break` ends the run with the triggers so far.
     pub fn run_with_progress<'a, T: Real>(
         &mut self,
         data: impl Into<ArrayInput<'a, Complex<T>>>,
         threshold: f64,
-        mut progress: impl FnMut(usize) -> anyhow::Result<()>,
+        mut progress: impl FnMut(Progress) -> anyhow::Result<ControlFlow<()>>,
     ) -> Result<Vec<Trigger>> {
         let data = Data::new(data.into(), &self.state.resident.loaded.noise)?;
         self.launch((data, threshold, &mut progress))
@@ -134,6 +146,11 @@ impl Base<Pinned<MatchedFilter>> {
     pub fn sigmasq(&self) -> &[f64] {
         &self.state.resident.loaded.sigmasq
     }
+
+    /// The edges of a template's chi-squared bins, as frequency bins; `None` without such bins or such a template.
+    pub fn chisq_edges(&self, template: usize) -> Option<Vec<usize>> {
+        self.state.resident.loaded.edges_of(template)
+    }
 }
 
 impl Sealed for MatchedFilter {}
@@ -145,7 +162,7 @@ impl Algorithm for MatchedFilter {
     type Loaded = Loaded;
     type Problem = Problem;
     type Workspace = Workspace;
-    type Input<'a> = (Data<'a>, f64, &'a mut dyn FnMut(usize) -> anyhow::Result<()>);
+    type Input<'a> = (Data<'a>, f64, &'a mut Callback<'a>);
     type Output<'w> = Vec<Trigger>;
 
     fn source(&self, _: &Properties) -> Result<Source> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::peaks::{Mode, Peaks};
+use crate::peaks::{Mode, Peaks, Squaring};
 
 /// The matched filter and its settings. Its operand is a [`Bank`](super::Bank), and it is pinned to a [`Search`].
 ///
@@ -34,6 +34,12 @@ impl MatchedFilter {
     #[must_use]
     pub fn mode(self, mode: Mode) -> Self {
         Self { peaks: self.peaks.mode(mode), ..self }
+    }
+
+    /// Sets how the threshold is squared.
+    #[must_use]
+    pub fn squaring(self, squaring: Squaring) -> Self {
+        Self { peaks: self.peaks.squaring(squaring), ..self }
     }
 
     /// Takes the power chi-squared at the triggers, with this many bins of equal power for each template.

@@ -19,6 +19,9 @@ struct Scan {
     peaks: DeviceArray<u64>,
 }
 
+/// The scans add to a chunk's length in 32 bits.
+const LONGEST_CHUNK: usize = 1 << 24;
+
 pub struct Workspace {
     layout: Layout,
     scan: Option<Scan>,
@@ -35,7 +38,8 @@ impl Workspace {
             Plan::Vectors { chunk } => (chunk, 1),
             Plan::Direct => (problem.window, 1),
         };
-        ensure_supported!(chunk > 0 && team > 0, "plan `{plan}` has no room for a sample");
+        let is_countable = chunk <= LONGEST_CHUNK || *plan == Plan::Direct;
+        ensure_supported!(chunk > 0 && team > 0 && is_countable, "plan `{plan}` has a size out of range");
         let layout = Layout::new(problem, chunk)?;
         Ok(Self {
             layout,

@@ -33,7 +33,7 @@ pub use trigger_list::Trigger;
 
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
-use crate::{Algorithm, ArrayInput, Base, Compiled, Device, Pinned, Properties, Resident, Result};
+use crate::{Algorithm, ArrayInput, Base, Device, Pinned, Properties, Resident, Result};
 use launch::Workspace;
 pub(crate) use settings::Problem;
 
@@ -45,24 +45,6 @@ pub fn find<'a, D: Dimension + 'a>(
     window: usize,
 ) -> Result<Vec<Trigger>> {
     Base::new(device, Peaks::new())?.load(())?.run(series, thresholds, window)
-}
-
-/// There is no operand, so the peak finder pins without a `load`.
-impl Base<Compiled<Peaks>> {
-    /// Prepares for one shape, with the best plan.
-    pub fn pin(&self, shape: Shape) -> Result<Base<Pinned<Peaks>>> {
-        self.load(())?.pin(shape)
-    }
-
-    /// Like [`pin`](Self::pin), with a plan from [`plans`](Self::plans) and no fall-back.
-    pub fn pin_with(&self, shape: Shape, plan: Plan) -> Result<Base<Pinned<Peaks>>> {
-        self.load(())?.pin_with(shape, plan)
-    }
-
-    /// The plans for a shape on this device, best first and the general one last.
-    pub fn plans(&self, shape: Shape) -> Result<Vec<Plan>> {
-        self.load(())?.plans(shape)
-    }
 }
 
 impl Base<Resident<Peaks>> {

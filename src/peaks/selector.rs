@@ -80,7 +80,7 @@ pub(crate) fn select_source() -> Source {
 impl Selector {
     pub(crate) fn new(device: &Device, mode: Mode, team: usize) -> Result<Self> {
         let name = if mode == Mode::Threshold { "select_loud" } else { "select_peaks" };
-        let kernel = device.compile(&select_source())?.kernel(name, device.properties().group_size(128))?;
+        let kernel = device.compile(&select_source())?.loose_kernel(name)?;
         Ok(Self { kernel, mode, team, triggers: TriggerList::new(device)? })
     }
 

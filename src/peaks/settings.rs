@@ -15,7 +15,7 @@ pub enum Mode {
     /// must be louder than the next. PyCBC's `ThresholdCluster`.
     #[default]
     Symmetric,
-    /// Every loud sample; the window is not used. PyCBC's `threshold`.
+    /// Every loud sample; the window makes no difference. PyCBC's `threshold`.
     Threshold,
     /// Walks the loud samples with one candidate. A sample more than a window after the candidate emits it and takes
     /// its place; any other replaces it only if louder. PyCBC's `threshold`, then `cluster_reduce`.

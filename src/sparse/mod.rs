@@ -41,14 +41,14 @@ mod standing;
 mod steps;
 mod system;
 
-pub use crate::Value;
+use crate::Value;
 pub use crate::error::{Failure, Report, Status};
 pub use matrix::CsrMatrix;
 pub use options::{Options, Progress};
 pub use plan::{Plan, Shape, Storage};
 pub use preconditioner::{Multigrid, Preconditioner};
 pub use product::{Product, multiply};
-pub use solver::{ConjugateGradient, Solution, solve};
+pub use solver::{ConjugateGradient, Level, Solution, solve};
 pub use steps::{Step, Steps};
 pub use system::{Operator, System};
 

@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use ndarray::Ix2;
+use ndarray::{Dimension, Ix2};
 
 use super::device_matrix::DeviceMatrix;
 use super::multiplier::{self, Multiplier, Role};
 use super::plan::{self, Problem};
 use super::{CsrMatrix, Plan, Shape, Value};
 use crate::base::Permit;
-use crate::driver::{AnyInput, Kernel, Sealed, Source, Staging};
+use crate::driver::{AnyInput, Kernel, Memory, Sealed, Source, Staging};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
 
 /// Computes A x in one call.
@@ -23,7 +23,7 @@ pub fn multiply<'a, T: Value>(
 
 /// The product of a sparse matrix of any shape with a vector. Its operand is a [`CsrMatrix`], and `update` takes one
 /// with the same pattern.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Product<T: Value = f64>(PhantomData<T>);
 
 impl<T: Value> Product<T> {
@@ -53,18 +53,57 @@ impl<T: Value> Base<Pinned<Product<T>>> {
         self.launch(x.into().into())
     }
 
-    /// The result of the last run; zeros before the first.
+    /// Computes A x into the caller's array, which has as many axes as x: one, or two for one vector a row.
+    pub fn run_into<'a, D: Dimension + 'a>(
+        &mut self,
+        x: impl Into<ArrayInput<'a, T, D>>,
+        y: &mut DeviceArray<T, D>,
+    ) -> Result<()> {
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        let (axes, found) = (problem.axes(resident.loaded.pattern().rows(), y.shape()), y.shape());
+        ensure_input!(found == axes, "the output must have shape {axes:?}, but has {found:?}");
+        workspace.launcher.run(&resident.loaded, problem, x.into().into(), y.memory_mut())
+    }
+
+    /// The result of the last `run` or `run_many`; zeros before the first.
     pub fn output(&self) -> &DeviceArray<T> {
         &self.state.workspace.y
     }
 }
 
 pub struct Workspace<T: Value> {
+    launcher: Launcher<T>,
+    y: DeviceArray<T>,
+}
+
+struct Launcher<T: Value> {
     multiplier: Multiplier<T>,
     x: Staging<T>,
     /// The kernel that interleaves x, and its output.
     interleaving: Option<(Kernel, DeviceArray<T>)>,
-    y: DeviceArray<T>,
+}
+
+impl<T: Value> Launcher<T> {
+    fn run(
+        &mut self,
+        loaded: &DeviceMatrix<T>,
+        problem: &Problem,
+        x: AnyInput<'_, T>,
+        y: &mut Memory<T>,
+    ) -> Result<()> {
+        let Self { multiplier, x: staging, interleaving } = self;
+        let axes = problem.axes(loaded.pattern().column_count, x.shape());
+        let mut x = staging.on_device(x, &axes, "x, with one value for each column,")?;
+        if let Some((interleave, copy)) = interleaving {
+            let arguments = args![&mut *copy, x, loaded.pattern().column_count as u32, problem.vectors as u32];
+            // SAFETY: x has that shape, and the copy has room for whole sets of vectors.
+            unsafe { interleave.launch(multiplier.grid(), arguments) }?;
+            x = copy.memory();
+        }
+        let nothing = None::<&DeviceArray<T>>;
+        // SAFETY: the role's arrays are null.
+        unsafe { multiplier.launch(Role::Plain, loaded, x, y, args![nothing, nothing]) }
+    }
 }
 
 impl<T: Value> Sealed for Product<T> {}
@@ -114,36 +153,25 @@ impl<T: Value> Algorithm for Product<T> {
         let multiplier = Multiplier::new(device, loaded, plan, &[Role::Plain], problem.vectors)?;
         let copy = || DeviceArray::uninit(device, plan.stored_vectors(problem.vectors) * loaded.pattern().column_count);
         let interleave = multiplier::interleaving_kernel::<T>(device, plan, "interleave")?;
-        Ok(Workspace {
+        let launcher = Launcher {
             multiplier,
             interleaving: interleave.map(|kernel| copy().map(|copy| (kernel, copy))).transpose()?,
-            y: DeviceArray::zeros(device, problem.vectors * loaded.pattern().rows())?,
             x: Staging::new(device, &[problem.vectors, loaded.pattern().column_count])?,
-        })
+        };
+        Ok(Workspace { launcher, y: DeviceArray::zeros(device, problem.vectors * loaded.pattern().rows())? })
     }
 
     fn refresh(&self, loaded: &DeviceMatrix<T>, _: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
-        workspace.multiplier.refresh(loaded)
+        workspace.launcher.multiplier.refresh(loaded)
     }
 
     fn launch<'w>(
         &self,
         loaded: &DeviceMatrix<T>,
         problem: &Problem,
-        Workspace { multiplier, x: staging, interleaving, y }: &'w mut Workspace<T>,
+        Workspace { launcher, y }: &'w mut Workspace<T>,
         x: AnyInput<'_, T>,
     ) -> Result<&'w DeviceArray<T>> {
-        let axes = problem.axes(loaded.pattern().column_count, x.shape());
-        let mut x = staging.on_device(x, &axes, "x, with one value for each column,")?;
-        if let Some((interleave, copy)) = interleaving {
-            let arguments = args![&mut *copy, x, loaded.pattern().column_count as u32, problem.vectors as u32];
-            // SAFETY: x has that shape, and the copy has room for whole sets of vectors.
-            unsafe { interleave.launch(multiplier.grid(), arguments) }?;
-            x = copy.memory();
-        }
-        let nothing = None::<&DeviceArray<T>>;
-        // SAFETY: the role's arrays are null.
-        unsafe { multiplier.launch(Role::Plain, loaded, x, y.memory_mut(), args![nothing, nothing]) }?;
-        Ok(y)
+        launcher.run(loaded, problem, x, y.memory_mut()).map(|()| &*y)
     }
 }

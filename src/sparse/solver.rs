@@ -18,15 +18,16 @@ pub fn solve<'a, T: Value>(
     system: impl Into<System<'a, T>>,
     b: impl Into<ArrayInput<'a, T>>,
     options: Options<'a, T>,
-) -> Result<Solution<T>> {
-    Base::new(device, ConjugateGradient::new())?.load(system)?.run(b, options)
+) -> Result<Solution<Vec<T>>> {
+    let Solution { x, report } = Base::new(device, ConjugateGradient::new())?.load(system)?.run(b, options)?;
+    Ok(Solution { x: x.to_vec()?, report })
 }
 
 /// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and
 /// kind of preconditioner; multigrid keeps its aggregates.
 ///
 /// The matrix must be Hermitian and positive definite, or semidefinite with b in its range.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ConjugateGradient<T: Value = f64>(PhantomData<T>);
 
 impl<T: Value> ConjugateGradient<T> {
@@ -37,18 +38,32 @@ impl<T: Value> ConjugateGradient<T> {
 }
 
 /// A solved system.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Solution<T: Value> {
-    /// The solution, still on the device.
-    pub x: DeviceArray<T>,
+pub struct Solution<X> {
+    /// The solution: a `Vec`, or a [`DeviceArray`].
+    pub x: X,
     /// The iterations and the residual.
     pub report: Report,
 }
 
+/// The size of one of multigrid's matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Level {
+    /// Its rows.
+    pub rows: usize,
+    /// Its stored entries.
+    pub entries: usize,
+}
+
 impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
     /// Solves A x = b. A failure carries the [last iterate](super::Failure::last_iterate).
-    pub fn run<'a>(&self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Solution<T>> {
+    pub fn run<'a>(
+        &self,
+        b: impl Into<ArrayInput<'a, T>>,
+        options: Options<'a, T>,
+    ) -> Result<Solution<DeviceArray<T>>> {
         let mut pinned = self.pin(Shape::vector())?;
         let mut result = pinned.run(b, options);
         if let Err(Error::NotConverged(failure) | Error::Breakdown(failure)) = &mut result {
@@ -57,10 +72,15 @@ impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
         Ok(Solution { report: result?, x: pinned.state.workspace.x })
     }
 
-    /// The rows and the entries of each level of multigrid, the finest first; none for another preconditioner.
-    pub fn levels(&self) -> &[(usize, usize)] {
-        self.state.loaded.hierarchy.as_ref().map_or(&[], |hierarchy| &hierarchy.sizes)
+    /// The levels of multigrid, the finest first; none for another preconditioner.
+    pub fn levels(&self) -> Vec<Level> {
+        levels_of(&self.state.loaded)
     }
+}
+
+fn levels_of<T: Value>(loaded: &Loaded<T>) -> Vec<Level> {
+    let sizes = loaded.hierarchy.iter().flat_map(|hierarchy| &hierarchy.sizes);
+    sizes.map(|&(rows, entries)| Level { rows, entries }).collect()
 }
 
 impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
@@ -83,6 +103,11 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
     pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
         Steps::new(&resident.loaded, problem, workspace, b.into().into(), options)
+    }
+
+    /// The levels of multigrid, the finest first; none for another preconditioner.
+    pub fn levels(&self) -> Vec<Level> {
+        levels_of(&self.state.resident.loaded)
     }
 
     #[cfg(feature = "mpi")]

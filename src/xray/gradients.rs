@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
-use super::images::{Images, loose_group, slab_limit};
+use super::images::{Images, slab_limit};
 use super::matrix::transpose;
 use super::parts::{Link, Part, Tile, map_parts};
 use super::problem::Problem;
@@ -161,11 +161,11 @@ impl<T: Real> Gradients<T> {
         let source = tiling.source::<T>(properties, problem, &[cl_file!("xray/moments.cl")]);
         Ok(Self {
             tiling,
-            scatter: images.general.kernel("scatter_pulls", loose_group(device))?,
-            spread: device.compile(&scalar)?.kernel("spread_weights", loose_group(device))?,
+            scatter: images.general.loose_kernel("scatter_pulls")?,
+            spread: device.compile(&scalar)?.loose_kernel("spread_weights")?,
             sum: device.compile(&source)?.kernel("sum_moments", tiling.group_size)?,
-            fold: images.general.kernel("fold_shares", loose_group(device))?,
-            finish: images.general.kernel("finish_gradients", loose_group(device))?,
+            fold: images.general.loose_kernel("fold_shares")?,
+            finish: images.general.loose_kernel("finish_gradients")?,
             centrings: symmetry.centrings.len() as u32,
             finishing: Finishing {
                 to_cartesian: transpose(&problem.crystal.cell().reciprocal_axes()).map(|row| row.map(T::from_f64)),

@@ -43,11 +43,6 @@ pub(super) fn slab_limit(device: &Device, cost: usize) -> usize {
     (LAUNCH_COST * device.properties().compute_units / cost.max(1)).clamp(1, SLAB_IMAGES)
 }
 
-/// The work-group size of the kernels whose work-items share nothing.
-pub(super) fn loose_group(device: &Device) -> usize {
-    device.properties().group_size(128)
-}
-
 impl<T: Real> Images<T> {
     /// With room for `most` images.
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan, most: usize) -> Result<Self> {
@@ -65,7 +60,7 @@ impl<T: Real> Images<T> {
         let general = device.compile(&programs::general::<T>(order))?;
         let reals = if problem.is_anisotropic { 20 } else { 12 };
         Ok(Self {
-            expand: general.kernel("expand_atoms", loose_group(device))?,
+            expand: general.loose_kernel("expand_atoms")?,
             general,
             lattice: Lattice {
                 metric: PACKED.map(|(i, j)| T::from_f64(dot(axes[i], axes[j]))),

@@ -85,7 +85,7 @@ pub fn structure_factors<'a>(
 ///
 /// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges. A model that
 /// was loaded with only isotropic atoms, which have a faster sum, must stay so.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StructureFactors<T: Real = f64> {
     crystal: Crystal,
     scattering: Scattering,

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
-use super::images::{Images, loose_group, slab_limit};
+use super::images::{Images, slab_limit};
 use super::parts::{Link, Part, Tile, map_parts};
 use super::plan::GROUP_SIZE;
 use super::problem::Problem;
@@ -120,10 +120,10 @@ impl<T: Real> Sum<T> {
         let images = Images::new(device, problem, plan, slab_images)?;
         Ok(Self {
             tiling,
-            tabulate: images.general.kernel("tabulate_images", loose_group(device))?,
+            tabulate: images.general.loose_kernel("tabulate_images")?,
             sum: program.kernel(name, group_size)?,
-            weigh: program.kernel("weigh_sums", loose_group(device))?,
-            gather: images.general.kernel("gather_factors", loose_group(device))?,
+            weigh: program.loose_kernel("weigh_sums")?,
+            gather: images.general.loose_kernel("gather_factors")?,
             centrings: symmetry.centrings.len() as u32,
             shares,
             parts,

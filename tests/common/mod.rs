@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod described;
 pub mod random;
 
 use std::fmt::Debug;
@@ -10,10 +11,17 @@ use std::sync::OnceLock;
 use clathra::Device;
 use proptest::test_runner::{Config, RngSeed};
 
-/// The device under test. Without one, every test fails.
+/// The device under test. Without one, every test fails. `CLATHRA_TEST_IMITATE` names a GPU for it to imitate.
 pub fn device() -> &'static Device {
     static DEVICE: OnceLock<Device> = OnceLock::new();
-    DEVICE.get_or_init(|| Device::best().unwrap_or_else(|error| panic!("{error}")))
+    DEVICE.get_or_init(|| {
+        let device = Device::best().unwrap_or_else(|error| panic!("{error}"));
+        let Ok(name) = std::env::var("CLATHRA_TEST_IMITATE") else { return device };
+        // With double precision where the hardware has it, since most tests use both.
+        let mut gpu = described::described(&name);
+        gpu.has_f64 = true;
+        device.imitate(&gpu).unwrap()
+    })
 }
 
 /// The same cases in every run. `CLATHRA_TEST_SEED` draws others.

@@ -13,7 +13,7 @@ fn same_padding_puts_an_odd_pixel_last() {
     let (input, ones) = (array![[[[1.0, 2.0, 3.0, 4.0]]]], |width| Array4::ones((1, 1, 1, width)));
     let same = Convolution::new().padding(Padding::Same);
     let run = |settings, width| {
-        conv::convolve(device(), settings, &input, &ones(width)).unwrap().into_iter().collect::<Vec<f32>>()
+        conv::convolve(device(), settings, &ones(width), &input).unwrap().into_iter().collect::<Vec<f32>>()
     };
     assert_eq!(run(same, 2), [3.0, 5.0, 7.0, 4.0]);
     assert_eq!(run(same.dilations([1, 3]), 2), [3.0, 5.0, 2.0, 3.0]);
@@ -75,7 +75,7 @@ fn an_activation_keeps_nan_and_other_shapes_are_refused() {
     let mut other = DeviceArray::zeros(device(), [1, 1, 2, 1]).unwrap();
     assert_refused(pinned.run(Input::new(&input).residual(&other)), &["residual", "[1, 1, 1, 2]", "[1, 1, 2, 1]"]);
     assert_refused(pinned.run_into(&input, &mut other), &["output", "[1, 1, 1, 2]"]);
-    assert_refused(Base::new(device(), relu.activation(Activation::Clamp(1.0, f32::NAN))), &["clamp", "NaN"]);
+    assert_refused(Base::new(device(), relu.activation(Activation::Clamp(1.0, f64::NAN))), &["clamp", "NaN"]);
 }
 
 #[test]

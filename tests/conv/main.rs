@@ -158,7 +158,7 @@ fn a_filter_too_large_to_unroll_still_runs() {
 fn the_filter_is_not_flipped_and_its_settings_can_change() {
     let input = Array::range(0.0, 9.0, 1.0).into_shape_with_order((1, 1, 3, 3)).unwrap();
     let weights = array![[[[0.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 10.0]]]];
-    assert_eq!(conv::convolve(device(), Convolution::new(), &input, &weights).unwrap(), array![[[[84.0]]]]);
+    assert_eq!(conv::convolve(device(), Convolution::new(), &weights, &input).unwrap(), array![[[[84.0]]]]);
 
     let plain = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
     let strided = plain.with_settings(plain.settings().pads([1; 4]).strides([2, 2])).unwrap();
@@ -219,7 +219,7 @@ fn plans_respect_the_described_device() {
 #[test]
 fn bad_input_is_named_and_empty_input_is_not_bad() {
     let run = |settings, input: [usize; 4], weights: [usize; 4]| {
-        conv::convolve(device(), settings, &Array4::zeros(input), &Array4::zeros(weights))
+        conv::convolve(device(), settings, &Array4::zeros(weights), &Array4::zeros(input))
     };
     let plain = Convolution::new();
     let message = "filters have 16 channels in each of 2 groups, so the input needs 32 channels, but it has 3";
@@ -235,6 +235,10 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
     assert_refused(compiled.load(Filters::new(&weights).bias(&[0.0; 3])), &["bias", "[2]", "[3]"]);
     let mut resident = compiled.load(&weights).unwrap();
     assert_refused(resident.update(&Array4::zeros((2, 1, 3, 2))), &["weights", "[2, 1, 3, 3]"]);
+    resident.update(Filters::new(&weights).bias(&[1.0; 2])).unwrap();
+    assert_refused(resident.update(&weights), &["needs one too"]);
+    let sparse = resident.with_settings(plain.strides([1 << 15; 2])).unwrap();
+    assert_refused(sparse.tune([1 << 30, 1, 1 << 15, 1 << 15], &mut Default::default()), &["bytes"]);
     assert_refused(resident.pin([1, 1, 1 << 16, 1 << 16]), &["one padded image", "4294967296"]);
     assert_refused(
         resident.pin([1, 1, 8, 8]).unwrap().run(&Array4::zeros((2, 1, 8, 8))),
@@ -247,8 +251,8 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
     let no_channels = conv::convolve(
         device(),
         plain,
-        &Array4::zeros((1, 0, 3, 3)),
         Filters::new(&Array4::zeros((1, 0, 3, 3))).bias(&[7.0]),
+        &Array4::zeros((1, 0, 3, 3)),
     );
     assert_eq!(no_channels.unwrap(), array![[[[7.0]]]]);
 }

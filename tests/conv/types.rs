@@ -157,7 +157,7 @@ fn a_bias_and_a_sum_may_pass_an_i32_together() {
 /// One output, from `channels` equal inputs and weights.
 fn dot<A: Arithmetic>(convolution: Convolution<A>, channels: usize, x: A::Input, w: A::Weight) -> A::Output {
     let shape = (1, channels, 1, 1);
-    conv::convolve(device(), convolution, &Array4::from_elem(shape, x), &Array4::from_elem(shape, w)).unwrap()[[0; 4]]
+    conv::convolve(device(), convolution, &Array4::from_elem(shape, w), &Array4::from_elem(shape, x)).unwrap()[[0; 4]]
 }
 
 #[test]

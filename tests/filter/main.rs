@@ -8,6 +8,8 @@ mod twin;
 
 use std::ops::Range;
 
+use std::ops::ControlFlow;
+
 use clathra::matched_filter::{self, Bank, MatchedFilter, Search, Trigger};
 use clathra::ndarray::{Array1, Array2, array};
 use clathra::num_complex::{Complex32, Complex64};
@@ -192,10 +194,13 @@ fn a_large_bank_streams_within_its_memory_limit() {
     let stopped = pinned.run_with_progress(&segment.data, 3.0, |_| anyhow::bail!("enough"));
     assert!(matches!(stopped, Err(Error::Callback(_))));
     let found = pinned.run_with_progress(&segment.data, 3.0, |done| {
-        steps.push(done);
-        Ok(())
+        steps.push(done.templates);
+        Ok(ControlFlow::Continue(()))
     });
-    assert_alike(&found.unwrap(), &segment.triggers().unwrap());
+    let mut found = found.unwrap();
+    assert_alike(&found, &segment.triggers().unwrap());
+    found.retain(|trigger| trigger.template < steps[0]);
+    assert_eq!(pinned.run_with_progress(&segment.data, 3.0, |_| Ok(ControlFlow::Break(()))).unwrap(), found);
     assert!(steps.len() > 4 && steps.is_sorted() && steps.last() == Some(&90), "{steps:?}");
     let exact = segment.twin(89).series(segment.band.clone())[5];
     assert!((pinned.snr(&segment.data, 89).unwrap().to_vec().unwrap()[5].to_complex() - exact).norm() < 2e-5);

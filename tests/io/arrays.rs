@@ -7,7 +7,7 @@ use clathra::num_complex::Complex32;
 use crate::common::assert_refused;
 use crate::{gzip, read};
 
-fn npy(descr: &str, fortran_order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
     b"\x93NUMPY\x01\x00"
         .iter()
@@ -36,6 +36,16 @@ fn arrays_are_read_in_any_order_and_type() {
     assert_eq!(complex.to_array::<Complex32, Ix1>().unwrap(), array![Complex32::new(0.1, f32::INFINITY)]);
     assert_refused(complex.to_array::<f64, Ix1>(), &["complex"]);
     assert_refused(complex.to_array::<Complex32, Ix2>(), &["2 axes", "[1]"]);
+}
+
+#[test]
+fn versions_two_and_three_have_a_longer_length() {
+    let first = npy("<f8", "False", "(1,)", 2.5f64.to_le_bytes());
+    for version in [2, 3] {
+        let file = [&first[..6], &[version, 0], &first[8..10], &[0, 0], &first[10..]].concat();
+        assert_eq!(load(file).unwrap().to_array::<f64, Ix1>().unwrap(), array![2.5]);
+    }
+    assert_refused(load(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), &["4294967295 bytes"]);
 }
 
 #[test]

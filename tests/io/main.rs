@@ -5,6 +5,7 @@
 mod arrays;
 #[path = "../common/mod.rs"]
 mod common;
+mod hostile;
 mod matrices;
 mod models;
 mod reflections;

@@ -1,9 +1,10 @@
 //! Matrix Market.
 
+use clathra::Value;
 use clathra::io::{self, Matrix};
 use clathra::ndarray::{Array2, array};
 use clathra::num_complex::Complex64;
-use clathra::sparse::{CsrMatrix, Value};
+use clathra::sparse::CsrMatrix;
 
 use crate::common::assert_refused;
 use crate::{encodings, read};

@@ -5,10 +5,8 @@ use std::ops::Range;
 use clathra::distributed::{Cluster, Distributed, SplitMatrix, SplitSystem};
 use clathra::ndarray::{Array2, s};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{
-    self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Report, Shape, System, Value,
-};
-use clathra::{Pinned, Resident};
+use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Report, Shape, System};
+use clathra::{Pinned, Resident, Value};
 
 use crate::common::random::Random;
 use crate::{splits, twin};

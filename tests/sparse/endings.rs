@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use clathra::sparse::{
-    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Shape, Status, Step, System, Value,
+    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Shape, Status, Step, System,
 };
-use clathra::{Base, DeviceArray, Error, Pinned};
+use clathra::{Base, DeviceArray, Error, Pinned, Value};
 
 use crate::common::{assert_refused, device};
 use crate::twin;
@@ -36,7 +36,7 @@ fn the_second_difference_of_a_parabola_is_constant() {
         (solution.report.status, solution.report.iterations, solution.report.true_residuals),
         (Status::Converged, 50, 1)
     );
-    for (i, x) in (1..).zip(solution.x.to_vec().unwrap()) {
+    for (i, x) in (1..).zip(solution.x) {
         assert!((x - f64::from(i * (100 - i))).abs() < 1e-8);
     }
 }
@@ -60,10 +60,7 @@ fn assert_scale_is_immaterial<T: Value>(scales: &[(f64, f64)], rtol: f64) {
             let b: Vec<T> = wave(300).into_iter().map(|value| T::from_complex((of_b * value).into())).collect();
             let system = System::new(&matrix).preconditioner(preconditioner.clone());
             let solution = sparse::solve(device(), system, &b, Options::new()).unwrap();
-            assert!(
-                twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= rtol,
-                "{of_matrix:e}, {of_b:e}"
-            );
+            assert!(twin::relative_residual(&matrix, &solution.x, &b) <= rtol, "{of_matrix:e}, {of_b:e}");
             solution.report.iterations
         };
         let usual = iterations(&(1.0, 1.0));
@@ -81,19 +78,13 @@ fn tiny_and_huge_scales_solve_like_ordinary_ones() {
 fn a_guess_that_is_far_off_is_recovered_from() {
     let (matrix, b) = (laplacian(200, 0.1), wave(200));
     let solution = sparse::solve(device(), &matrix, &b, Options::new().initial_guess(&vec![1e15; 200])).unwrap();
-    assert!(
-        solution.report.true_residuals > 2
-            && twin::relative_residual(&matrix, &solution.x.to_vec().unwrap(), &b) <= 1e-8
-    );
+    assert!(solution.report.true_residuals > 2 && twin::relative_residual(&matrix, &solution.x, &b) <= 1e-8);
 }
 
 #[test]
 fn a_singular_system_with_an_isolated_node_solves() {
     let matrix = CsrMatrix::from_triplets(3, 3, [(0, 0, 1.0), (0, 1, -1.0), (1, 0, -1.0), (1, 1, 1.0)]).unwrap();
-    assert_eq!(
-        sparse::solve(device(), &matrix, &[1.0, -1.0, 0.0], Options::new()).unwrap().x.to_vec().unwrap(),
-        [0.5, -0.5, 0.0]
-    );
+    assert_eq!(sparse::solve(device(), &matrix, &[1.0, -1.0, 0.0], Options::new()).unwrap().x, [0.5, -0.5, 0.0]);
 }
 
 #[test]

@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex};
 
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{
-    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Product, Shape, Storage, System, Value,
+    self, ConjugateGradient, CsrMatrix, Operator, Options, Preconditioner, Product, Shape, Storage, System,
 };
-use clathra::{Base, Real};
+use clathra::{Base, Real, Value};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
 use proptest::prelude::*;

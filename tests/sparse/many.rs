@@ -3,9 +3,9 @@
 use clathra::ndarray::Array2;
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{
-    ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Product, Shape, Status, System, Value,
+    ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Product, Shape, Status, System,
 };
-use clathra::{Base, Error};
+use clathra::{Base, Error, Value};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
@@ -25,7 +25,11 @@ fn assert_products_match(rows: usize, columns: usize, count: usize) {
         x.rows().into_iter().flat_map(|x| twin::multiply(&matrix, &twin::widen(&x.to_vec()))).collect();
     let for_one = resident.plans(Shape::vector()).unwrap()[0];
     for plan in resident.plans(shape).unwrap().into_iter().chain([for_one]) {
-        let found = resident.pin_with(shape, plan).unwrap().run_many(&x).unwrap().to_vec().unwrap();
+        let mut pinned = resident.pin_with(shape, plan).unwrap();
+        let found = pinned.run_many(&x).unwrap().to_vec().unwrap();
+        let mut own = clathra::DeviceArray::zeros(device(), [x.nrows(), found.len() / x.nrows()]).unwrap();
+        pinned.run_into(&x, &mut own).unwrap();
+        assert_eq!(own.to_vec().unwrap(), found);
         assert!(twin::distance(&twin::widen(&found), &expected) < 1e-14, "{plan}");
     }
 }

@@ -1,9 +1,10 @@
 //! Block Jacobi, Chebyshev and multigrid.
 
 use clathra::Base;
+use clathra::Value;
 use clathra::ndarray::Array2;
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System, Value};
+use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
@@ -134,7 +135,7 @@ fn an_update_keeps_the_aggregates_and_allocates_nothing() {
     let system = |matrix| System::new(matrix).preconditioner(Multigrid::new().strength(0.1));
     let compiled = Base::new(&device, ConjugateGradient::new()).unwrap();
     let (mut resident, fresh) = (compiled.load(system(&before)).unwrap(), compiled.load(system(&after)).unwrap());
-    let levels = resident.levels().to_vec();
+    let levels = resident.levels();
     for plan in resident.plans(Shape::vector()).unwrap() {
         let mut solver = compiled.load(system(&before)).unwrap().pin_with(Shape::vector(), plan).unwrap();
         let usage = device.usage();

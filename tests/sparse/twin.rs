@@ -1,7 +1,8 @@
 //! The sparse product and conjugate gradient in plain serial Rust and `Complex64`.
 
+use clathra::Value;
 use clathra::num_complex::Complex64;
-use clathra::sparse::{CsrMatrix, Value};
+use clathra::sparse::CsrMatrix;
 
 pub fn widen<T: Value>(vector: &[T]) -> Vec<Complex64> {
     vector.iter().map(|value| value.to_complex()).collect()

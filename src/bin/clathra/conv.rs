@@ -64,11 +64,11 @@ fn parse_padding(text: &str) -> Result<Padding, String> {
 
 fn parse_activation(text: &str) -> Result<Activation, String> {
     let (name, numbers) = text.split_once('=').unwrap_or((text, ""));
-    let numbers: Result<Vec<f32>, _> = numbers.split_terminator(',').map(|number| number.trim().parse()).collect();
+    let numbers: Result<Vec<f64>, _> = numbers.split_terminator(',').map(|number| number.trim().parse()).collect();
     match (name.to_lowercase().as_str(), numbers.as_deref()) {
         ("none", Ok([])) => Ok(Activation::None),
         ("relu", Ok([])) => Ok(Activation::Relu),
-        ("leaky-relu", Ok(&[slope])) => Ok(Activation::LeakyRelu(slope)),
+        ("leaky-relu", Ok(&[slope])) => Ok(Activation::LeakyRelu(slope as f32)),
         ("clamp", Ok(&[low, high])) => Ok(Activation::Clamp(low, high)),
         _ => Err("relu, leaky-relu=SLOPE or clamp=LOW,HIGH was expected".into()),
     }

@@ -8,9 +8,9 @@ use clathra::conv::Convolution;
 use clathra::ndarray::Array4;
 use clathra::num_complex::{Complex, Complex32};
 use clathra::peaks::{self, Peaks};
-use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options, Value};
+use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options};
 use clathra::xray::{Atom, Crystal, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, Device, DeviceArray, Real};
+use clathra::{Base, Device, DeviceArray, Real, Value};
 
 use crate::output::Outcome;
 use crate::{Common, Progress};

@@ -110,9 +110,9 @@ fn search<T: Real>(
     let single = (data.bits() == 32)
         .then(|| DeviceArray::from_host(&device, &data.to_array::<Complex32, Ix1>()?))
         .transpose()?;
-    let show = |done| {
-        progress.stage(format!("filtering: {done} of {count} templates"));
-        Ok(())
+    let show = |done: clathra::matched_filter::Progress| {
+        progress.stage(format!("filtering: {} of {count} templates", done.templates));
+        Ok(std::ops::ControlFlow::Continue(()))
     };
     let mut triggers = Vec::new();
     let time = pinned.time(common.repeat.get(), |pinned| {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use clathra::Value;
 use clathra::io::{self, Matrix};
-use clathra::sparse::{CsrMatrix, Value};
+use clathra::sparse::CsrMatrix;
 
 use crate::output::Outcome;
 use crate::{Common, Progress};

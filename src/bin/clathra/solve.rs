@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use clathra::io::{self, Matrix};
 use clathra::ndarray::{Array2, Axis, IxDyn};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System, Value};
-use clathra::{Base, DeviceArray};
+use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
+use clathra::{Base, DeviceArray, Value};
 
 use crate::output::{Outcome, about};
 use crate::{Common, Precision, Progress};
@@ -224,8 +224,9 @@ impl Job<'_> {
         })?;
         let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
         let mut outcome = Outcome::new(device.name(), solver.plan(), time);
-        if let levels @ [(_, entries), ..] = resident.levels() {
-            let complexity = levels.iter().map(|level| level.1).sum::<usize>() as f64 / (*entries).max(1) as f64;
+        if let levels @ [finest, ..] = &resident.levels()[..] {
+            let complexity =
+                levels.iter().map(|level| level.entries).sum::<usize>() as f64 / finest.entries.max(1) as f64;
             outcome = outcome.fact("levels", levels.len()).fact("operator_complexity", complexity);
         }
         if self.arguments.history {

@@ -4,8 +4,8 @@
 use rayon::prelude::*;
 
 use super::algebra::{by_rows, conj, scaled, square};
-use crate::Result;
-use crate::sparse::{CsrMatrix, Value};
+use crate::sparse::CsrMatrix;
+use crate::{Result, Value};
 
 const NONE: u32 = u32::MAX;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::Result;
 use crate::driver::index_u32;
+use crate::sparse::CsrMatrix;
 use crate::sparse::matrix::Pattern;
-use crate::sparse::{CsrMatrix, Value};
+use crate::{Result, Value};
 
 /// Rows in one piece of parallel work. It is fixed, so that sums do not depend on the number of threads.
 pub(super) const PIECE: usize = 2048;

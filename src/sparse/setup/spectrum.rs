@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::algebra::{PIECE, conj, row_times, scaled, square};
-use crate::sparse::{CsrMatrix, Value};
+use crate::Value;
+use crate::sparse::CsrMatrix;
 
 const LANCZOS_STEPS: usize = 15;
 /// Lanczos approaches the largest eigenvalue from below.

@@ -1,6 +1,4 @@
-//! Holds every algorithm to the promises of the three states, with one generic test.
-
-mod common;
+//! Each algorithm on a problem whose answer is known.
 
 use clathra::conv::{Convolution, Filters};
 use clathra::fft::{self, Direction, Fft};
@@ -10,11 +8,10 @@ use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Peaks};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options, Product};
 use clathra::xray::{Atom, Crystal, StructureFactors, UnitCell};
-use clathra::{Algorithm, Base, Compiled, Device, Pinned, Resident, Result};
-use common::device;
+use clathra::{Algorithm, Base, Device, Pinned, Resident, Result};
 
 /// An algorithm with a family of problems: `factor` sets the operand's values, and `size` the shape.
-trait Subject: Algorithm {
+pub trait Subject: Algorithm {
     /// A size that cannot be pinned, if there is one.
     const BAD_SIZE: Option<usize>;
 
@@ -24,106 +21,41 @@ trait Subject: Algorithm {
     fn run_resident(base: &Base<Resident<Self>>, size: usize) -> Result<Vec<f64>>;
     fn run_pinned(base: &mut Base<Pinned<Self>>, size: usize) -> Result<Vec<f64>>;
     fn expected(factor: f64, size: usize) -> Vec<f64>;
-}
 
-fn keeps_its_promises<A: Subject>() {
-    let device = device().reopen().unwrap();
-    let work = |device: &Device| (device.usage().programs_built, device.usage().allocations);
-    let assert_right = |found: Result<Vec<f64>>, factor, size| {
-        let (found, expected) = (found.unwrap(), A::expected(factor, size));
+    #[track_caller]
+    fn assert_right(found: Result<Vec<f64>>, factor: f64, size: usize) {
+        let (found, expected) = (found.unwrap(), Self::expected(factor, size));
         let is_close = |(found, expected): (&f64, &f64)| (found - expected).abs() <= 1e-6 * expected.abs();
         assert!(
             found.len() == expected.len() && found.iter().zip(&expected).all(is_close),
             "{found:?} for {expected:?}"
         );
-    };
-
-    // Compiled: the general program is built, once.
-    let compiled: Base<Compiled<A>> = Base::new(&device, A::algorithm()).unwrap();
-    Base::new(&device, A::algorithm()).unwrap();
-    assert_eq!(work(&device), (1, 0));
-
-    // Resident: it runs on any shape, and a failed pin loses nothing.
-    let mut resident = A::with_operand(1.0, |operand| compiled.load(operand)).unwrap();
-    if let Some(size) = A::BAD_SIZE {
-        assert!(A::with_shape(size, |shape| resident.pin(shape)).is_err());
-    }
-    for size in [40, 0, 50] {
-        assert_right(A::run_resident(&resident, size), 1.0, size);
     }
 
-    // Pinned: it takes the best plan, and runs the same way each time without building or allocating.
-    let mut pinned = A::with_shape(50, |shape| resident.pin(shape)).unwrap();
-    let plans = A::with_shape(50, |shape| resident.plans(shape)).unwrap();
-    assert_eq!(pinned.plan(), &plans[0]);
-    let before = work(&device);
-    let first = A::run_pinned(&mut pinned, 50).unwrap();
-    pinned.time(3, |pinned| A::run_pinned(pinned, 50).map(|again| assert_eq!(again, first))).unwrap();
-    assert_eq!(work(&device), before);
-    assert_right(Ok(first), 1.0, 50);
-
-    // An update reaches only the base that it is called on, and once that shares nothing, allocates nothing.
-    let mut general = A::with_shape(50, |shape| resident.pin_with(shape, plans[plans.len() - 1].clone())).unwrap();
-    A::with_operand(2.0, |operand| pinned.update(operand)).unwrap();
-    A::with_operand(3.0, |operand| resident.update(operand)).unwrap();
-    assert_right(A::run_pinned(&mut pinned, 50), 2.0, 50);
-    assert_right(A::run_resident(&resident, 50), 3.0, 50);
-    assert_right(A::run_pinned(&mut general, 50), 1.0, 50);
-    let before = work(&device);
-    A::with_operand(4.0, |operand| pinned.update(operand)).unwrap();
-    assert_right(A::run_pinned(&mut pinned, 50), 4.0, 50);
-    assert_eq!(work(&device), before);
-
-    // Threads share the device and the operand, and a pinned base can move to one.
-    std::thread::scope(|scope| {
-        for size in 40..46 {
-            let resident = &resident;
-            scope.spawn(move || {
-                let mut own = A::with_shape(size, |shape| resident.pin(shape)).unwrap();
-                (0..10).for_each(|_| assert_right(A::run_pinned(&mut own, size), 3.0, size));
-            });
-        }
-        scope.spawn(move || assert_right(A::run_pinned(&mut pinned, 50), 4.0, 50));
-    });
-
-    drop((resident, general));
-    assert_eq!(device.usage().bytes_in_use, 0);
+    /// From nothing to a result, and back to nothing.
+    fn cycle(device: &Device, factor: f64, size: usize) -> Result<Vec<f64>> {
+        let compiled = Base::new(device, Self::algorithm())?;
+        let resident = Self::with_operand(factor, |operand| compiled.load(operand))?;
+        Self::run_pinned(&mut Self::with_shape(size, |shape| resident.pin(shape))?, size)
+    }
 }
 
-#[test]
-fn structure_factors_keep_their_promises() {
-    keeps_its_promises::<StructureFactors>();
+/// Runs a cycle and checks its result, unless it fails.
+pub type Cycle = fn(&Device, f64, usize) -> Result<()>;
+
+fn checked_cycle<A: Subject>(device: &Device, factor: f64, size: usize) -> Result<()> {
+    A::cycle(device, factor, size).map(|found| A::assert_right(Ok(found), factor, size))
 }
 
-#[test]
-fn peaks_keep_their_promises() {
-    keeps_its_promises::<Peaks>();
-}
-
-#[test]
-fn the_transform_keeps_its_promises() {
-    keeps_its_promises::<Fft>();
-}
-
-#[test]
-fn the_matched_filter_keeps_its_promises() {
-    keeps_its_promises::<MatchedFilter>();
-}
-
-#[test]
-fn conjugate_gradient_keeps_its_promises() {
-    keeps_its_promises::<ConjugateGradient>();
-}
-
-#[test]
-fn the_sparse_product_keeps_its_promises() {
-    keeps_its_promises::<Product>();
-}
-
-#[test]
-fn convolution_keeps_its_promises() {
-    keeps_its_promises::<Convolution>();
-}
+pub const CYCLES: [Cycle; 7] = [
+    checked_cycle::<StructureFactors>,
+    checked_cycle::<Peaks>,
+    checked_cycle::<Fft>,
+    checked_cycle::<MatchedFilter>,
+    checked_cycle::<ConjugateGradient>,
+    checked_cycle::<Product>,
+    checked_cycle::<Convolution>,
+];
 
 fn line(size: usize) -> Vec<[i32; 3]> {
     (0..size.min(100)).map(|place| [0, 0, (size - place) as i32]).collect()
