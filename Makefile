@@ -3,11 +3,11 @@ PYTHON ?= python3
 FEATURES ?= cli,sprs
 
 # POCL compiles kernels on one core, so the tests run in two halves at once.
-SLOW_TESTS = fft sparse xray
+SLOW_TESTS = fft filter peaks sparse xray
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
 TEST = $(CARGO) test --features $(FEATURES)
 
-.PHONY: demo test slow-tests other-tests test-mpi bench lint oclgrind opencl mpi
+.PHONY: demo test slow-tests other-tests test-mpi bench lint package oclgrind opencl mpi
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
@@ -36,11 +36,15 @@ bench: opencl
 lint: mpi
 	$(CARGO) fmt --check
 	$(CARGO) clippy --all-targets --all-features -- -D warnings
-	$(CARGO) clippy --no-default-features -- -D warnings
+	for feature in '' io sprs cli mpi; do $(CARGO) clippy --no-default-features --features "$$feature" -- -D warnings || exit; done
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --no-deps --all-features
 	$(PYTHON) -m ruff check benches
 	$(PYTHON) -m ruff format --check benches
 	$(PYTHON) -m mypy benches
+
+# Needs a clean checkout.
+package: opencl mpi
+	bash .ci/package
 
 oclgrind: opencl mpi
 	bash .ci/oclgrind

@@ -15,6 +15,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import chart
+
 HERE = Path(__file__).resolve().parent
 ALGORITHMS = ("xray", "peaks", "filter", "sparse", "conv", "driver")
 Row = dict[str, Any]
@@ -76,6 +78,7 @@ def main() -> int:
     parser.add_argument("algorithms", nargs="*", metavar="ALGORITHM", help=", ".join(ALGORITHMS))
     parser.add_argument("--programs", type=Path, help="a folder of built benchmarks, for a machine without cargo")
     parser.add_argument("--pycbc-python", default=sys.executable, help="an interpreter that has PyCBC")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios to the peers")
     options = parser.parse_args()
     if unknown := set(options.algorithms) - set(ALGORITHMS):
         parser.error(f"unknown algorithm: {', '.join(unknown)}")
@@ -87,6 +90,7 @@ def main() -> int:
     print("| algorithm | workload | clathra | peer | its time | ratio | rate | of the limit | plan |")
     print("|---" * 9 + "|")
     has_failed = False
+    ratios: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(CLATHRA_EXPORT=folder)
         if not limits["is_gpu"]:
@@ -99,6 +103,13 @@ def main() -> int:
             has_failed |= any(peer["peer"] == "FAILED" for answers in peers for peer in answers)
             print_rows(algorithm, rows, peers, limits)
             sys.stdout.flush()
+            for row, answers in zip(rows, peers, strict=True):
+                for peer in answers if "peer" not in (row["problem"] or {}) else []:
+                    # Some names end in the peer's error.
+                    name = f"{algorithm}: {peer['peer'].split(', R ')[0]}"
+                    ratios.setdefault(name, []).append(peer["seconds"] / row["seconds"])
+    if options.chart and not has_failed:
+        options.chart.write_text(chart.draw(limits["device"], ratios))
     return int(has_failed)
 
 

@@ -101,6 +101,7 @@ fn arrays_longer_than_all_shares_hold_are_reduced_whole() {
     let mut result = DeviceScalar::new(device(), 0.0).unwrap();
     VectorAlgebra::new(device()).unwrap().dot(&mut result, &ones, &ones).unwrap();
     assert!((result.get().unwrap() / 8e7 - 1.0).abs() < 1e-4);
+    assert_eq!(result.as_array().to_vec().unwrap(), [result.get().unwrap()]);
 }
 
 #[test]

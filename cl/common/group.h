@@ -28,7 +28,8 @@ INLINE real2 group_reduce(real2 value, local real2* scratch, bool takes_maximum)
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    value = scratch[SIDE];
+    // Or POCL 7.1 would read it again wherever it is used, when the next sum has replaced it.
+    value = ((volatile local real2*)scratch)[SIDE];
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     return value;

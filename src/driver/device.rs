@@ -35,9 +35,8 @@ pub(super) struct Shared {
     pub(super) hardware: ocl::Device,
     pub(super) counters: Counters,
     properties: Properties,
-    /// Intel's optimiser for CPUs (2026.2) takes a negated float that outlives a barrier to be the same for all
-    /// work-items. Only kernels that are shaped for GPUs have barriers, so they can do without it.
-    pub(super) loses_negations: bool,
+    /// That of the hardware, whatever it imitates.
+    pub(super) miscompiles_barriers: bool,
     is_debugging: AtomicBool,
     /// Made when the main queue first needs an event with times.
     pub(super) timing_lane: Mutex<Option<Arc<Lane>>>,
@@ -139,7 +138,7 @@ impl Device {
             context: Owned::new(context),
             hardware,
             counters: Counters::default(),
-            loses_negations: own.is_cpu() && own.platform.starts_with("Intel"),
+            miscompiles_barriers: own.miscompiles_barriers(),
             properties: if let Opening::Described(described) = opening { described.clone() } else { own },
             timing_lane: Mutex::default(),
             is_debugging: std::env::var_os("CLATHRA_DEBUG")

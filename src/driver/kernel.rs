@@ -13,7 +13,6 @@ use super::status::{Owned, check, failure};
 use super::{Argument, Device, Event, Program, fork, info};
 use crate::{Error, Result};
 
-const POCL: &str = "Portable Computing Language";
 /// POCL keeps a work-group's private memory on a thread's stack, and crashes near 4 MiB.
 const PRIVATE_BYTES_PER_GROUP: usize = 2 << 20;
 
@@ -77,14 +76,14 @@ impl Program {
             parameters: unsafe { Parameter::list(raw, name, self) },
             group: three_axes(group)?,
             resources,
-            awaits_next_launch: device.platform == POCL,
+            awaits_next_launch: device.is_pocl(),
         };
         kernel.check_group(required)?;
         kernel.check_local(0, &format!("kernel `{name}`"))?;
         Ok(kernel)
     }
 
-    /// A kernel whose work-items share nothing, for `launch_items`. Small GPUs limit each kernel's groups by its registers.
+    /// A kernel whose work-items share nothing, for `launch_items`. Small GPUs limit its groups by its registers.
     pub(crate) fn loose_kernel(&self, name: &str) -> Result<Kernel> {
         let mut size = self.device.properties().group_size(128);
         loop {
@@ -322,7 +321,7 @@ impl Kernel {
         );
         let private_bytes = self.resources.private_bytes.saturating_mul(items);
         ensure_supported!(
-            !device.is_cpu() || private_bytes <= PRIVATE_BYTES_PER_GROUP,
+            !device.is_pocl() || private_bytes <= PRIVATE_BYTES_PER_GROUP,
             "kernel `{name}` needs {private_bytes} bytes of private memory for {items} work-items, but at most \
              {PRIVATE_BYTES_PER_GROUP} are safe; use smaller work-groups"
         );

@@ -94,6 +94,10 @@ impl Device {
         builder.devices(self.shared.hardware).source(&unit.text).cmplr_opt("-cl-kernel-arg-info");
         if !unit.options.iter().any(|option| option.starts_with("-cl-std")) {
             builder.cmplr_opt("-cl-std=CL1.2");
+            if self.properties().is_pocl() {
+                // POCL 7.1 declares its image functions only under this macro of OpenCL C 3.0.
+                builder.cmplr_def("__opencl_c_images", 1);
+            }
         }
         if log::log_enabled!(log::Level::Debug) && self.properties().nvidia_capability.is_some() {
             builder.cmplr_opt("-cl-nv-verbose");
@@ -105,7 +109,8 @@ impl Device {
         if self.properties().platform == "Oclgrind" {
             builder.cmplr_def("OCLGRIND", 1);
         }
-        if unit.is_built_in && unit.has_barriers() && self.shared.loses_negations {
+        // Only kernels that are shaped for GPUs have barriers, and no CPU takes those by default.
+        if unit.is_built_in && unit.has_barriers() && self.shared.miscompiles_barriers {
             builder.cmplr_opt("-cl-opt-disable");
         }
         for option in &unit.options {

@@ -136,6 +136,17 @@ impl Properties {
         ((1 << self.vector_width_f32.clamp(4, 16).ilog2()) * size_of::<f32>() / size_of::<T>()).max(1)
     }
 
+    /// Intel's optimiser for CPUs (2026.2) takes a negated float that outlives a barrier to be the same for all
+    /// work-items, and that of POCL 7.1 gets exchanges through local memory wrong. POCL 3.1 has neither fault.
+    pub(super) fn miscompiles_barriers(&self) -> bool {
+        self.is_cpu()
+            && (self.platform.starts_with("Intel") || self.is_pocl() && !self.driver_version.starts_with("3."))
+    }
+
+    pub(super) fn is_pocl(&self) -> bool {
+        self.platform == "Portable Computing Language"
+    }
+
     /// A caller's description, with counts that plans can multiply and divide by.
     pub(crate) fn plausible(&self) -> Self {
         let [compute_units, max_group_size, local_memory_bytes] =
@@ -147,6 +158,7 @@ impl Properties {
     pub(super) fn imitating(&self, described: &Self) -> Self {
         Self {
             platform: self.platform.clone(),
+            driver_version: self.driver_version.clone(),
             max_group_size: described.max_group_size.min(self.max_group_size),
             max_group_shape: [0, 1, 2].map(|axis| described.max_group_shape[axis].min(self.max_group_shape[axis])),
             local_memory_bytes: described.local_memory_bytes.min(self.local_memory_bytes),

@@ -183,6 +183,9 @@ fn conv_follows_its_flags() {
     desk.save("b.npy", array![0.5f32, -1.0]);
     desk.report("conv x.npy w.npy --bias b.npy --layout nhwc --groups 2 --pads 1,0,0,0 -o y.npy", 0);
     assert_eq!(desk.load("y.npy"), [6.5, 5.0, 9.5, 8.0]);
+    desk.report("conv x.npy w.npy --layout nhwc --groups 2 --math tf32 -o y.npy", 0);
+    assert_eq!(desk.load("y.npy"), [9.0; 2]);
+    desk.run("conv x.npy w.npy --math fast", 2);
     assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("x.npy: filters have 1 channels"));
     assert!(desk.run("conv x.npy w.npy --strides 0,1", 1).1.contains("strides"));
     desk.run("conv x.npy w.npy --pads 1,2", 2);
