@@ -11,8 +11,8 @@ use crate::driver::index_u32;
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 
-/// Each row costs memory, so a short file must not be able to claim billions of them.
-const MOST_EMPTY_ROWS: usize = 1 << 25;
+/// Each row costs memory, so a short file must not be able to claim many millions of them.
+const MOST_EMPTY_ROWS: usize = 1 << 22;
 
 /// Threads parse about this much text at a time.
 const PIECE_BYTES: usize = 1 << 20;

@@ -49,7 +49,9 @@ pub(super) fn read<const N: usize>(file: File<'_>, text: &str, names: [&str; N])
     if let Some(title) = first_title.filter(|_| rows.is_empty() && header_width.is_none()) {
         return Err(not_a_row(title));
     }
-    if rows.is_empty() {
+    if text.trim().is_empty() {
+        return Err(file.error("the file is empty"));
+    } else if rows.is_empty() {
         file.note("the file holds no reflections");
     }
     file.note_open_end(text);

@@ -33,9 +33,8 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         reflections("1 2 3\n0.5 0 1e-1").unwrap(),
         ReflectionList::Points(vec![[1.0, 2.0, 3.0], [0.5, 0.0, 0.1]])
     );
-    for empty in ["", "h\tk\tl\n"] {
-        assert_eq!(reflections(empty).unwrap(), ReflectionList::Indices(Vec::new()));
-    }
+    assert_eq!(reflections("h\tk\tl\n").unwrap(), ReflectionList::Indices(Vec::new()));
+    assert_refused(reflections(" \n"), &["is empty"]);
 }
 
 #[test]
