@@ -49,18 +49,16 @@ kernel void update_direction(global real* restrict p, global real* restrict x, g
                              uint length, global const real2* restrict shares, global const real2* restrict gap_shares,
                              global Scalars* restrict current, global const Scalars* restrict halfway,
                              local real2* scratch) {
-    // Last first, since its z is still in the cache.
-    size_t own = get_num_groups(1) - 1 - OWN, first_share = own * get_num_groups(0);
-    Scalars scalars = halfway[own];
-    real2 sums = sum_shares(shares + first_share, get_num_groups(0), scratch);
-    real gap = sum_gaps(gap_shares, first_share, get_num_groups(0), scratch);
+    Scalars scalars = halfway[OWN];
+    real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
+    real gap = sum_gaps(gap_shares, FIRST_SHARE, get_num_groups(0), scratch);
     bool had_stopped = scalars.stop, restarts = scalars.restarts, moves = x != 0;
     real beta = had_stopped ? 0 : conclude(&scalars, sums, gap), step = scalars.alpha / scalars.scale;
-    if (get_global_id(0) == 0) current[own] = scalars;
+    if (get_global_id(0) == 0) current[OWN] = scalars;
     if (had_stopped) return;
 
-    p += own * length, z += own * length;
-    if (moves) x += own * length;
+    p += FIRST, z += FIRST;
+    if (moves) x += FIRST;
     FOR_EACH_PACK(
         lanes direction = restarts ? (lanes)0 : LOAD(p);
         if (moves) STORE(x, LOAD(x) + step * direction);

@@ -57,21 +57,28 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
     }
 
 // Padding reads the first column, which keeps branches from between the loads, but must not take its NaN.
-#define COLUMN(i) ((block[i / BLOCK] == NO_ENTRY ? 0 : block[i / BLOCK] * BLOCK) + i % BLOCK)
-
-INLINE void add_batch(const Job* job, number* sum, const uint* block, const number* value, uint steps) {
-#if VECTORS > 4 && ROLE == PLAIN && !IS_INTERLEAVED
+INLINE void add_batch(const Job* job, number* sum, const uint* block, const number* value) {
+#if VECTORS > 4 && ROLE == PLAIN && !IS_INTERLEAVED && BATCH * BLOCK % 2 == 0
     // Most entries find all their factors in the cache, whereas each vector in turn would wait for some of its own.
-    UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
-        if (i / BLOCK >= steps) break;
-        number factor[VECTORS];
-        UNROLL for (int v = 0; v < VECTORS; v++) factor[v] = factor_at(job, v, COLUMN(i));
-        if (block[i / BLOCK] != NO_ENTRY) UNROLL for (int v = 0; v < VECTORS; v++) sum[v] += times(value[i], factor[v]);
+    UNROLL for (uint pair = 0; pair < BATCH * BLOCK; pair += 2) {
+        number factor[2][VECTORS];
+        UNROLL for (uint i = 0; i < 2; i++) {
+            uint own = block[(pair + i) / BLOCK], first_column = own == NO_ENTRY ? 0 : own * BLOCK;
+            UNROLL for (int v = 0; v < VECTORS; v++) factor[i][v] = factor_at(job, v, first_column + (pair + i) % BLOCK);
+        }
+        UNROLL for (uint i = 0; i < 2; i++) {
+            if (block[(pair + i) / BLOCK] != NO_ENTRY) {
+                UNROLL for (int v = 0; v < VECTORS; v++) sum[v] += times(value[pair + i], factor[i][v]);
+            }
+        }
     }
 #else
     UNROLL for (int v = 0; v < VECTORS; v++) {
         number factor[BATCH * BLOCK];
-        UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) factor[i] = factor_at(job, v, COLUMN(i));
+        UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
+            uint first_column = block[i / BLOCK] == NO_ENTRY ? 0 : block[i / BLOCK] * BLOCK;
+            factor[i] = factor_at(job, v, first_column + i % BLOCK);
+        }
         UNROLL for (uint i = 0; i < BATCH * BLOCK; i++) {
             number taken = block[i / BLOCK] == NO_ENTRY ? (number)0 : factor[i];
             sum[v] += times(value[i], taken);
@@ -101,7 +108,7 @@ INLINE void multiply_slot(Job* job, Slice slice, uint lane, uint row, global con
         } else {
             LOAD_BLOCKS(WIDE)
         }
-        add_batch(job, sum, block, value, steps - first);
+        add_batch(job, sum, block, value);
     }
     FOR_VECTORS(job, v) finish_row(job, v, row, own[v], sum[v]);
 }
