@@ -13,6 +13,9 @@
 typedef uint4 Chunk;
 typedef union {
     Chunk all;
+#ifdef OCLGRIND
+    volatile  // or the union becomes an integer of 128 bits, which oclgrind cannot run
+#endif
     uint word[4];
 } Words;
 

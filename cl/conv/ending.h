@@ -97,11 +97,12 @@ INLINE void emit_scaled(const Ending* ending, global OUTPUT* target, numbers sum
     outputs = PASTE(as_, VECTOR(int))(values + ROUNDER) + (formula.output_offset - as_int(ROUNDER));
 #else
     if (ARITHMETIC == INTEGER && scaling->fits_int) {
-        outputs = clamp(CONVERT(int, sums) + scaling->bias, least, greatest);
+        // Oclgrind's integer `clamp` is wrong for a vector between scalars.
+        outputs = clamp(CONVERT(int, sums) + scaling->bias, (VECTOR(int))least, (VECTOR(int))greatest);
     } else {
         VECTOR(long) values = CONVERT(long, sums) * (long)formula.scale + CONVERT(long, scaling->bias);
         values = SHIFT_ROUNDED(values, (long)formula.shift) + (long)formula.output_offset;
-        outputs = CONVERT(int, clamp(values, (long)least, (long)greatest));
+        outputs = CONVERT(int, clamp(values, (VECTOR(long))least, (VECTOR(long))greatest));
     }
 #endif
     store_bits(CONVERT(OUTPUT, outputs), target);

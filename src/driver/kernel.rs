@@ -99,8 +99,9 @@ impl Program {
         let (c_name, mut status) = (CString::new(name).unwrap_or_default(), 0);
         // SAFETY: the program is alive and the name ends in a NUL.
         let raw = unsafe { ffi::clCreateKernel(self.raw(), c_name.as_ptr(), &mut status) };
+        // A runtime may give this status for a kernel that it lists but cannot make.
         ensure_input!(
-            status != ffi::CL_INVALID_KERNEL_NAME,
+            status != ffi::CL_INVALID_KERNEL_NAME || self.kernel_names().iter().any(|known| known == name),
             "{} has no kernel `{name}`, only {:?}",
             self.built.unit.name,
             self.kernel_names()
