@@ -2,12 +2,12 @@
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Crystal, Displacement, Gradient, Reflections};
-use clathra::{DeviceArray, Real};
+use clathra::{Device, DeviceArray, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, seeded};
-use crate::{CRYSTALS, block, crystal, random_atoms, resident, rounded_off, scatter, twin};
+use crate::{CRYSTALS, block, crystal, random_atoms, resident_on, rounded_off, scatter, twin};
 
 /// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
 const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
@@ -45,13 +45,13 @@ fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &
 
 /// `expected` has the gradients of the last atoms.
 fn assert_plans_match<T: Real>(
-    (crystal, atoms, reflections): (&Crystal, &[Atom], Reflections<'_>),
+    (device, crystal, atoms, reflections): (&Device, &Crystal, &[Atom], Reflections<'_>),
     by_factor: &[Complex64],
     expected: &[Vec<f64>],
     limit: f64,
 ) {
     let by_factor: Vec<_> = by_factor.iter().map(|by| Complex::new(T::from_f64(by.re), T::from_f64(by.im))).collect();
-    let resident = resident::<T>(crystal, atoms);
+    let resident = resident_on::<T>(device, crystal, atoms);
     for plan in resident.plans(reflections).unwrap() {
         let gradients = resident.pin_with(reflections, plan).unwrap().gradients(&by_factor).unwrap().to_vec().unwrap();
         let found: Vec<_> = gradients.iter().map(flat).collect();
@@ -66,14 +66,17 @@ fn assert_plans_match<T: Real>(
 }
 
 fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
-    let (reflections, mut random) = (reflections.into(), Random(9));
-    let points = reflections.to_points();
+    assert_every_plan_matches_on(device(), crystal, atoms, reflections.into());
+}
+
+fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
+    let (points, mut random) = (reflections.to_points(), Random(9));
     let by_factor: Vec<_> =
         points.iter().map(|_| Complex64::new(random.normal_pair().0, random.normal_pair().0)).collect();
     let last = &atoms[atoms.len().saturating_sub(4)..];
     let expected: Vec<_> = last.iter().map(|atom| differences(crystal, atom, &points, &by_factor)).collect();
-    assert_plans_match::<f64>((crystal, atoms, reflections), &by_factor, &expected, 1e-7);
-    assert_plans_match::<f32>((crystal, atoms, reflections), &by_factor, &expected, 1e-4);
+    assert_plans_match::<f64>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-7);
+    assert_plans_match::<f32>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-4);
 }
 
 proptest! {
@@ -99,6 +102,15 @@ fn small_gradients_run_every_kernel() {
     let plane: Vec<_> = (0..30).map(|n| [n / 6 * 2 + 1, n % 3 * 2 - 1, n / 3 % 2]).collect();
     assert_every_plan_matches(&crystal(2), &atoms, &plane);
     assert_every_plan_matches(&crystal(2), &rounded_off(atoms), &plane);
+}
+
+#[test]
+fn small_models_fold_their_shares_on_a_wide_device() {
+    let (mut wide, mut random) = (device().properties().clone(), Random(5));
+    wide.compute_units = 16;
+    let points: Vec<[f64; 3]> = (0..320).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
+    let atom = Atom::new("Se", [0.1, 0.3, 0.2]);
+    assert_every_plan_matches_on(&device().imitate(&wide).unwrap(), &crystal(0), &[atom], (&points).into());
 }
 
 #[test]

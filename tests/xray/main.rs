@@ -10,7 +10,7 @@ use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{
     self, Atom, Crystal, Displacement, Gaussians, Method, Reflections, Scattering, StructureFactors, Table, UnitCell,
 };
-use clathra::{Base, Real, Resident};
+use clathra::{Base, Device, Real, Resident};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
 use proptest::prelude::*;
@@ -59,8 +59,12 @@ fn scatter(atom: &Atom, s_squared: f64) -> Complex64 {
 }
 
 fn resident<T: Real>(crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>> {
+    resident_on(device(), crystal, atoms)
+}
+
+fn resident_on<T: Real>(device: &Device, crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>> {
     let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
-    Base::new(device(), StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap()
+    Base::new(device, StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap()
 }
 
 fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
