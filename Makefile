@@ -2,25 +2,27 @@ CARGO ?= cargo
 PYTHON ?= python3
 FEATURES ?= cli,sprs
 
-# POCL compiles kernels on one core, so the tests run in two halves at once.
-SLOW_TESTS = fft filter peaks sparse xray
+# POCL compiles a program's kernels on one core, so two test programs run at once, the longest first.
+SLOW_TESTS = conv sparse xray base fft
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
-TEST = $(CARGO) test --features $(FEATURES)
+TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES)
 
-.PHONY: demo test slow-tests other-tests test-mpi bench lint package oclgrind opencl mpi
+.PHONY: demo test unit-tests doc-tests test-mpi bench lint package oclgrind opencl mpi
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
 
 test: opencl
 	$(TEST) --no-run
-	@$(MAKE) --no-print-directory -j2 slow-tests other-tests
+	@$(MAKE) --no-print-directory -j2 $(addprefix tests-of-,$(SLOW_TESTS)) doc-tests $(addprefix tests-of-,$(OTHER_TESTS)) unit-tests
 
-slow-tests:
-	$(TEST) $(addprefix --test ,$(SLOW_TESTS))
+tests-of-%:
+	$(TEST) --test $*
 
-other-tests:
-	$(TEST) --lib --bins $(addprefix --test ,$(OTHER_TESTS))
+unit-tests:
+	$(TEST) --lib --bins
+
+doc-tests:
 	$(TEST) --doc
 
 # On this machine alone, with one to four ranks.
