@@ -7,7 +7,7 @@ use clathra::ndarray::{Array2, array};
 use clathra::num_complex::{Complex, Complex32, Complex64};
 use clathra::{Base, DeviceArray, Real};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{assert_refused, device, few_or_all, seeded};
 use proptest::prelude::*;
 use rustfft::FftPlanner;
 
@@ -68,7 +68,7 @@ fn groups_match_for_each_kind_of_length() {
 }
 
 proptest! {
-    #![proptest_config(seeded(if device().properties().kind == clathra::DeviceKind::Cpu { 2 } else { 12 }))]
+    #![proptest_config(seeded(few_or_all(2, 12)))]
 
     #[test]
     fn groups_match_for_any_length(exponent in 1.0..21f64, rows in 1..4usize) {

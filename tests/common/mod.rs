@@ -8,7 +8,7 @@ pub mod random;
 use std::fmt::Debug;
 use std::sync::OnceLock;
 
-use clathra::Device;
+use clathra::{Device, DeviceKind};
 use proptest::test_runner::{Config, RngSeed};
 
 /// The device under test. Without one, every test fails. `CLATHRA_TEST_IMITATE` names a GPU for it to imitate.
@@ -22,6 +22,16 @@ pub fn device() -> &'static Device {
         gpu.has_f64 = true;
         device.imitate(&gpu).unwrap()
     })
+}
+
+/// Chooses between two numbers of cases. A CPU's runtime takes seconds to compile each, so it gets the few unless
+/// `CLATHRA_TEST_ALL` is set.
+pub fn few_or_all<T>(few: T, all: T) -> T {
+    if device().properties().kind == DeviceKind::Cpu && std::env::var_os("CLATHRA_TEST_ALL").is_none() {
+        few
+    } else {
+        all
+    }
 }
 
 /// The same cases in every run. `CLATHRA_TEST_SEED` draws others.

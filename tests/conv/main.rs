@@ -11,7 +11,7 @@ use clathra::conv::{self, Convolution, Filters, Layout, Plan};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, Properties};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{assert_refused, device, few_or_all, seeded};
 use proptest::prelude::*;
 use twin::Layer;
 
@@ -85,7 +85,7 @@ fn layer(
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(few_or_all(30, 60)))]
 
     // Each filter size is compiled anew, so there are few of them.
     #[test]
@@ -104,7 +104,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(30))]
+    #![proptest_config(seeded(few_or_all(16, 30)))]
 
     #[test]
     fn every_depthwise_plan_matches_the_twin(

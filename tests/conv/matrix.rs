@@ -2,11 +2,11 @@
 
 use clathra::conv::{Arithmetic, Convolution, Instruction, Integer, Layout, Math, Plan};
 use clathra::ndarray::Array4;
-use clathra::{Base, DeviceKind, Properties};
+use clathra::{Base, Properties};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, seeded};
+use crate::common::{assert_refused, device, few_or_all, seeded};
 use crate::twin::Layer;
 use crate::types::{assert_fixed_point_matches, assert_half_matches, assert_integer_matches, assert_qlinear_matches};
 use crate::{LAYOUTS, assert_plans_match, layer};
@@ -30,14 +30,12 @@ fn assert_type_matches(kind: usize, layer: Layer, layout: Layout, select: &dyn F
     }
 }
 
-/// Each case is compiled anew, which takes POCL seconds. Only a GPU has the special instructions.
 fn sweep(layout: Layout, channels: impl Strategy<Value = usize>) {
-    let cases = if device().properties().kind == DeviceKind::Cpu { 4 } else { 40 };
     let filters = prop_oneof![2..20usize, 125..140usize, (1..10usize).prop_map(|runs| 16 * runs)];
     let taps = prop_oneof![Just([[1, 1]; 3]), Just(PLAIN), [[1..6usize, 1..8usize], [1..3, 1..4], [1..3, 1..3]]];
     let pads = prop_oneof![Just([1; 4]), prop::array::uniform4(0..4usize)];
     let shapes = ([1..4usize, 1..15usize, 1..15usize], (1..3usize, channels, filters), taps, pads);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(cases));
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_all(3, 40)));
     let outcome = runner.run(&(shapes, 0..5usize, 0..90usize), |((images, sizes, taps, pads), kind, choice)| {
         assert_type_matches(kind, layer(images, sizes.into(), taps, pads), layout, &|plans| pick(plans, choice));
         Ok(())
@@ -67,8 +65,8 @@ fn whole_chunks_match_in_nhwc() {
 
 #[test]
 fn every_tiling_matches() {
-    let kinds = if device().properties().kind == DeviceKind::Cpu { 1 } else { 5 };
-    for (choice, kind) in (0..10).flat_map(|choice| (choice..choice + kinds).map(move |kind| (choice, kind))) {
+    let (choices, kinds) = few_or_all((5, 1), (10, 5));
+    for (choice, kind) in (0..choices).flat_map(|choice| (choice..choice + kinds).map(move |kind| (choice, kind))) {
         let layer = layer([2, 9, 8], [1, 176, 144], PLAIN, [1; 4]);
         assert_type_matches(kind, layer, LAYOUTS[choice % 2], &|plans| pick(plans, choice));
     }

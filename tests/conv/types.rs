@@ -9,7 +9,7 @@ use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, seeded};
+use crate::common::{assert_refused, device, few_or_all, seeded};
 use crate::twin::{self, Layer};
 use crate::{LAYOUTS, layer, one_of_each_kind, without_matrix};
 
@@ -79,7 +79,7 @@ pub fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(few_or_all(20, 40)))]
 
     #[test]
     fn qlinear_matches_the_twin(

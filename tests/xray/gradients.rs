@@ -6,7 +6,7 @@ use clathra::{Device, DeviceArray, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, seeded};
+use crate::common::{assert_refused, device, few_or_all, seeded};
 use crate::{CRYSTALS, block, crystal, random_atoms, resident_on, rounded_off, scatter, twin};
 
 /// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
@@ -80,7 +80,7 @@ fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Ato
 }
 
 proptest! {
-    #![proptest_config(seeded(10))]
+    #![proptest_config(seeded(few_or_all(6, 10)))]
 
     #[test]
     fn every_plan_matches_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {
