@@ -41,7 +41,7 @@ INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
 
 // 2^x and 2^-x for |x| <= LARGEST_EXPONENT, from the even and odd parts of one polynomial.
 INLINE void bounded_powers_of_two(lanes x, lanes* power, lanes* inverse) {
-#if REAL_BITS == 32 && WIDTH == 1
+#if REAL_BITS == 32 && WIDTH == 1 && !defined(SLOW_EXP2)
     // GPUs have an instruction for it.
     *power = exp2(x), *inverse = exp2(-x);
 #else

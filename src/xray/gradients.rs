@@ -158,6 +158,8 @@ impl<T: Real> Gradients<T> {
             problem,
             &[cl_file!("xray/weights.cl")],
         );
+        // A CPU's `exp2` is a library call, which would take longer than the moments of a small model.
+        let scalar = if properties.is_cpu() { scalar.define("SLOW_EXP2", true) } else { scalar };
         let source = tiling.source::<T>(properties, problem, &[cl_file!("xray/moments.cl")]);
         Ok(Self {
             tiling,
