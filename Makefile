@@ -5,7 +5,8 @@ FEATURES ?= cli,sprs
 # POCL compiles a program's kernels on one core, so two test programs run at once, the longest first.
 SLOW_TESTS = conv sparse xray base fft
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
-TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES)
+# ONLY keeps the tests whose names hold that text.
+TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
 
 .PHONY: demo test unit-tests doc-tests test-mpi bench lint package oclgrind opencl mpi
 
@@ -38,7 +39,6 @@ bench: opencl
 lint: mpi
 	$(CARGO) fmt --check
 	$(CARGO) clippy --all-targets --all-features -- -D warnings
-	for feature in '' io sprs cli mpi; do $(CARGO) clippy --no-default-features --features "$$feature" -- -D warnings || exit; done
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --no-deps --all-features
 	$(PYTHON) -m ruff check benches
 	$(PYTHON) -m ruff format --check benches
@@ -46,6 +46,7 @@ lint: mpi
 
 # Needs a clean checkout.
 package: opencl mpi
+	for feature in '' io sprs cli mpi; do $(CARGO) clippy --no-default-features --features "$$feature" -- -D warnings || exit; done
 	bash .ci/package
 
 oclgrind: opencl mpi

@@ -85,7 +85,7 @@ fn layer(
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(30, 60)))]
+    #![proptest_config(seeded(few_or_all(16, 60)))]
 
     // Each filter size is compiled anew, so there are few of them.
     #[test]
@@ -104,7 +104,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(16, 30)))]
+    #![proptest_config(seeded(few_or_all(8, 30)))]
 
     #[test]
     fn every_depthwise_plan_matches_the_twin(

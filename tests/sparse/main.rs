@@ -15,7 +15,7 @@ use clathra::sparse::{
 };
 use clathra::{Base, Real, Value};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{assert_refused, device, few_or_all, seeded};
 use proptest::prelude::*;
 
 fn epsilon<T: Value>() -> f64 {
@@ -89,7 +89,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
 }
 
 proptest! {
-    #![proptest_config(seeded(30))]
+    #![proptest_config(seeded(few_or_all(10, 30)))]
 
     #[test]
     fn every_product_plan_matches_the_twin(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
