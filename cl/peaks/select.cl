@@ -10,16 +10,17 @@ typedef struct {
     Layout layout;
     uint number;
     float limit;
+    uint counted;  // the list's count before its first record
 } Row;
 
 INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint number, float limit) {
-    Row row = {searched_row(series, layout, number), peaks, layout, number, limit};
+    Row row = {searched_row(series, layout, number), peaks, layout, number, limit, 0};
     return row;
 }
 
 INLINE void emit(global uint4* triggers, uint capacity, const Row* row, uint index) {
     global uint* header = (global uint*)triggers;
-    uint place = atomic_inc(header);
+    uint place = atomic_inc(header) - row->counted;
     if (place < capacity)
         triggers[1 + place] = (uint4)(row->number, row->layout.start + index, as_uint2(row->samples[index]));
     // The count must not wrap unnoticed.
@@ -84,6 +85,14 @@ INLINE bool hides(Peak neighbour, Peak peak, uint window) {
     return neighbour.power > peak.power && abs_diff(neighbour.index, peak.index) < window;
 }
 
+// Whether a block's loud peak is a trigger, in the modes that look no further than its neighbours.
+INLINE bool is_kept(uint mode, uint block, Peak before, Peak peak, Peak after, uint window) {
+    if (mode == SYMMETRIC)
+        return peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);
+    if (mode == SYMMETRIC_KEEP_TIES) return peak.power >= before.power && peak.power >= after.power;
+    return mode != DISTANCE || !hides(before, peak, window) && !hides(after, peak, window);
+}
+
 // One work-item a block.
 kernel void select_peaks(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
                          Layout layout, global const float* limits, float limit, uint mode) {
@@ -99,12 +108,7 @@ kernel void select_peaks(global uint4* triggers, uint capacity, global const Pea
         return;
     }
     Peak after = block_peak(&row, block + 1);
-    bool kept = true;
-    if (mode == SYMMETRIC)
-        kept = peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);
-    if (mode == SYMMETRIC_KEEP_TIES) kept = peak.power >= before.power && peak.power >= after.power;
-    if (mode == DISTANCE) kept = !hides(before, peak, layout.window) && !hides(after, peak, layout.window);
-    if (kept) emit(triggers, capacity, &row, peak.index);
+    if (is_kept(mode, block, before, peak, after, layout.window)) emit(triggers, capacity, &row, peak.index);
 }
 
 // Every loud sample. `team` work-items share a chunk.

@@ -2,14 +2,23 @@
 
 use num_complex::Complex32;
 
-use super::selector::{Layout, SERIES, Selector};
+use super::plan::{SAMPLES_PER_ITEM, needs_only_neighbours};
+use super::selector::{Layout, SERIES, Selector, mode_code, select_source};
 use super::settings::Problem;
+use super::trigger_list::TriggerList;
 use super::{Plan, Trigger};
-use crate::driver::{AnyInput, Kernel, Source, Staging};
+use crate::driver::{AnyInput, Kernel, Source, SourceFile, Staging};
 use crate::{Device, DeviceArray, Result};
 
 /// A CPU work-item reads about this many samples, so that starting it costs little.
 const ITEM_SAMPLES: usize = 1 << 14;
+
+const TEAMS: SourceFile = cl_file!("peaks/teams.h");
+
+enum Passes {
+    One { kernel: Kernel, mode: u32, triggers: TriggerList },
+    Two(Option<Scan>, Selector),
+}
 
 /// The first pass, which finds each chunk's peak.
 struct Scan {
@@ -24,8 +33,7 @@ const LONGEST_CHUNK: usize = 1 << 24;
 
 pub struct Workspace {
     layout: Layout,
-    scan: Option<Scan>,
-    selector: Selector,
+    passes: Passes,
     series: Staging<Complex32>,
     limits: DeviceArray<f32>,
     uploaded_limits: Vec<f32>,
@@ -36,15 +44,25 @@ impl Workspace {
         let (chunk, team) = match *plan {
             Plan::Teams { chunk, team, .. } => (chunk, team.min(32)),
             Plan::Vectors { chunk } => (chunk, 1),
+            Plan::Blocks { group_size } => (problem.window, group_size),
             Plan::Direct => (problem.window, 1),
         };
         let is_countable = chunk <= LONGEST_CHUNK || *plan == Plan::Direct;
         ensure_supported!(chunk > 0 && team > 0 && is_countable, "plan `{plan}` has a size out of range");
         let layout = Layout::new(problem, chunk)?;
+        let passes = if let Plan::Blocks { group_size } = *plan {
+            ensure_supported!(needs_only_neighbours(problem.mode), "plan `{plan}` cannot take mode {}", problem.mode);
+            let source = select_source().append(TEAMS).append(cl_file!("peaks/select_blocks.cl"));
+            let source = source.define("TEAM", group_size).define("CHUNK", group_size.saturating_mul(SAMPLES_PER_ITEM));
+            let kernel = device.compile(&source)?.kernel("select_blocks", group_size)?;
+            let mode = mode_code(problem.mode).unwrap_or_default();
+            Passes::One { kernel, mode, triggers: TriggerList::new(device)? }
+        } else {
+            Passes::Two(Scan::new(device, plan, layout.chunks())?, Selector::new(device, problem.mode, team)?)
+        };
         Ok(Self {
             layout,
-            scan: Scan::new(device, plan, layout.chunks())?,
-            selector: Selector::new(device, problem.mode, team)?,
+            passes,
             limits: DeviceArray::uninit(device, problem.rows)?,
             uploaded_limits: Vec::new(),
             series: Staging::new(device, &[problem.rows, problem.row_length])?,
@@ -65,8 +83,18 @@ impl Workspace {
             self.limits.assign(limits)?;
             limits.clone_into(&mut self.uploaded_limits);
         }
-        let (limits, limit, list) = (per_row.then_some(&self.limits), limits[0], &mut self.selector.triggers);
-        match &mut self.scan {
+        let (limits, limit) = (per_row.then_some(&self.limits), limits[0]);
+        let (scan, selector) = match &mut self.passes {
+            Passes::Two(scan, selector) => (scan, selector),
+            Passes::One { kernel, mode, triggers } => {
+                // SAFETY: the series has the layout's shape, and the kernel stores no more than `capacity` records.
+                return triggers.collect(false, |list, capacity, counted| unsafe {
+                    kernel.launch(layout.chunks(), args![list, capacity, counted, series, layout, limits, limit, *mode])
+                });
+            }
+        };
+        let list = &mut selector.triggers;
+        match scan {
             // SAFETY: the series has the layout's shape, and `peaks` has an entry for each of its chunks.
             Some(Scan { kernel, groups, peaks }) => unsafe {
                 kernel.launch(*groups, args![peaks, &mut list.words, series, layout, limits, limit])?;
@@ -74,7 +102,7 @@ impl Workspace {
             None => list.clear()?,
         }
         // SAFETY: as above.
-        unsafe { self.selector.collect(layout, series, self.scan.as_ref().map(|scan| &scan.peaks), (limits, limit)) }
+        unsafe { selector.collect(layout, series, scan.as_ref().map(|scan| &scan.peaks), (limits, limit)) }
     }
 }
 
@@ -86,7 +114,7 @@ impl Scan {
                     chunk.is_multiple_of(team) && group_size.is_multiple_of(team),
                     "in plan `{plan}` the team must divide the chunk and the work-group"
                 );
-                let source = Source::built_in(&[SERIES, cl_file!("peaks/scan_teams.cl")])
+                let source = Source::built_in(&[SERIES, TEAMS, cl_file!("peaks/scan_teams.cl")])
                     .define("CHUNK", chunk)
                     .define("TEAM", team)
                     .define("GROUP_SIZE", group_size);
@@ -100,7 +128,7 @@ impl Scan {
                         .define("ITEM_SAMPLES", ITEM_SAMPLES);
                 (device.compile(&source)?.kernel("scan_vectors", 1)?, ITEM_SAMPLES.div_ceil(chunk))
             }
-            Plan::Direct => return Ok(None),
+            Plan::Blocks { .. } | Plan::Direct => return Ok(None),
         };
         Ok(Some(Self {
             kernel,

@@ -77,6 +77,12 @@ pub(crate) fn select_source() -> Source {
     Source::built_in(&[SERIES, cl_file!("peaks/select.cl")])
 }
 
+/// As `cl/peaks/select.cl` counts the modes that choose among the blocks' peaks.
+pub(super) fn mode_code(mode: Mode) -> Option<u32> {
+    let modes = [Mode::Symmetric, Mode::SymmetricKeepTies, Mode::WindowMax, Mode::Distance, Mode::Findchirp];
+    modes.iter().position(|&own| own == mode).map(|code| code as u32)
+}
+
 impl Selector {
     pub(crate) fn new(device: &Device, mode: Mode, team: usize) -> Result<Self> {
         let name = if mode == Mode::Threshold { "select_loud" } else { "select_peaks" };
@@ -97,15 +103,9 @@ impl Selector {
     ) -> Result<Vec<Trigger>> {
         let blocks = (layout.rows * layout.blocks) as usize;
         // The last argument is the mode, or the team of `select_loud`.
-        let (items, detail) = match self.mode {
-            Mode::Threshold => (layout.chunks() * self.team, self.team as u32),
-            Mode::Symmetric => (blocks, 0),
-            Mode::SymmetricKeepTies => (blocks, 1),
-            Mode::WindowMax => (blocks, 2),
-            Mode::Distance => (blocks, 3),
-            Mode::Findchirp => (blocks, 4),
-        };
-        self.triggers.collect(|list, capacity| {
+        let (items, detail) =
+            mode_code(self.mode).map_or((layout.chunks() * self.team, self.team as u32), |code| (blocks, code));
+        self.triggers.collect(true, |list, capacity, _| {
             // SAFETY: the caller's promise, and the kernel stores no more than `capacity` records.
             unsafe {
                 self.kernel.launch_items(items, args![list, capacity, peaks, series, layout, limits, limit, detail])

@@ -32,39 +32,44 @@ pub(crate) struct TriggerList {
     fetched: HostArray<u32>,
     /// Consecutive runs find about as many triggers.
     last_count: usize,
+    /// The count in the header; `None` after a run that failed.
+    counted: Option<u32>,
 }
 
 impl TriggerList {
     pub(super) fn new(device: &Device) -> Result<Self> {
         let words = DeviceArray::zeros(device, (1 + FIRST_CAPACITY) * WORDS)?;
-        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_count: 0 })
+        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_count: 0, counted: Some(0) })
     }
 
     pub(super) fn clear(&mut self) -> Result<()> {
         self.words.memory_mut().write_at(0, &[0; WORDS])
     }
 
-    /// Calls `append` with the list and its capacity, and returns the triggers in order. If they did not fit, it makes
-    /// room and calls again. The count must have been reset.
+    /// Calls `append` with the list, its capacity and its present count, and returns the new triggers in order. If they
+    /// did not fit, it makes room and calls again. `is_reset` says that a kernel has just set the count to 0.
     pub(super) fn collect(
         &mut self,
-        mut append: impl FnMut(&mut DeviceArray<u32>, u32) -> Result<()>,
+        is_reset: bool,
+        mut append: impl FnMut(&mut DeviceArray<u32>, u32, u32) -> Result<()>,
     ) -> Result<Vec<Trigger>> {
+        self.counted = if is_reset { Some(0) } else { self.counted };
         loop {
             let capacity = self.words.len() / WORDS - 1;
-            append(&mut self.words, capacity as u32)?;
+            let counted = self.counted.take().map_or_else(|| self.clear().map(|()| 0), Ok)?;
+            append(&mut self.words, capacity as u32, counted)?;
             let guess = (ALWAYS_FETCHED + self.last_count + self.last_count / 4).min(FIRST_CAPACITY);
             let fetched = &mut self.fetched.as_mut_slice()[..(1 + guess) * WORDS];
             self.words.memory().read_at(0, fetched)?;
             let (header, fetched) = fetched.split_at(WORDS);
             ensure_supported!(header[1] == 0, "there are over {} triggers; raise the threshold", i32::MAX);
-            let count = header[0] as usize;
+            let count = header[0].wrapping_sub(counted) as usize;
             self.last_count = count;
             if count > capacity {
                 self.words = DeviceArray::uninit(self.words.device(), (1 + count + count / 4) * WORDS)?;
-                self.clear()?;
                 continue;
             }
+            self.counted = Some(header[0]);
 
             let mut triggers: Vec<Trigger> = decode(fetched).take(count).collect();
             let mut rest = vec![0; (count - triggers.len()) * WORDS];

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use clathra::ndarray::{Array2, Array3, s};
 use clathra::num_complex::Complex32;
-use clathra::peaks::{self, Mode, Peaks, Shape, Squaring};
+use clathra::peaks::{self, Mode, Peaks, Plan, Shape, Squaring};
 use clathra::{Base, DeviceArray};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
@@ -132,6 +132,24 @@ fn the_list_grows_until_every_trigger_fits_and_otherwise_little_travels() {
     for _ in 0..2 {
         assert!(peaks.run(&series, 1.0).unwrap().iter().map(|trigger| trigger.index).eq(0..length));
     }
+}
+
+#[test]
+fn one_launch_keeps_no_triggers_from_the_run_before() {
+    let (blocks, window) = (5000, 256);
+    let rising = Vec::from_iter((0..blocks * window).map(|index| Complex32::new((index / window) as f32, 0.0)));
+    let compiled = Base::new(device(), Peaks::new().mode(Mode::WindowMax)).unwrap();
+    let shape = Shape::new(rising.len(), window);
+    let plans = compiled.plans(shape.clone()).unwrap();
+    let plan = *plans.iter().find(|plan| matches!(plan, Plan::Blocks { .. })).unwrap();
+    let mut peaks = compiled.pin_with(shape.clone(), plan).unwrap();
+    // The third run overfills the list.
+    for first_loud in [4990, 4997, 1, 5000, 2000] {
+        let triggers = peaks.run(&rising, first_loud as f64 - 0.5).unwrap();
+        assert!(triggers.iter().map(|trigger| trigger.index).eq((first_loud..blocks).map(|block| block * window)));
+    }
+    let walking = Base::new(device(), Peaks::new().mode(Mode::Findchirp)).unwrap();
+    assert_refused(walking.pin_with(shape, plan), &["one launch", "findchirp"]);
 }
 
 #[test]
