@@ -52,3 +52,6 @@ enum { BY_WEIGHT, BY_F_PRIME, BY_F_DOUBLE_PRIME, BY_X, BY_Y, BY_Z, BY_HH, BY_KK,
 // A slot's complex weights: W, l W, l^2 W (or W / d^2 if all atoms are isotropic), V' and V''.
 enum { PLAIN_SET, L_SET, SQUARE_SET, PRIME_SET, DOUBLE_PRIME_SET, SETS };
 #define SLOT_REALS (2 * SETS)
+// What one species' weights are made from.
+#define PULL_PARAMETERS \
+    global const real4 *restrict pulls, global const real *restrict form_factors, uint species, uint gaussians

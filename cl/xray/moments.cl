@@ -2,6 +2,7 @@
 //
 // With W = (f0 + f') V' + f'' V'' (see scatter_pulls), each run gives five sums of an image's term times a weight. The
 // factors h and k are the same along a run and come in afterwards. Twenty multiply-adds a term, or ten in a product.
+// Defines: SPREADS (each work-group makes the weights itself, and `weights` is null).
 
 INLINE void add_term(lanes sum[SETS][2], SHARED const real* weights, lanes re, lanes im) {
 #pragma unroll
@@ -86,7 +87,7 @@ INLINE void add_moments(lanes* moment, lanes sum[SETS][2], lanes h, lanes k) {
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_moments(
     global real* restrict moments, uint shares, global const real* restrict images, uint image_count,
     global const real* restrict weights, global const real* restrict centres, global const Tile* restrict tiles,
-    uint first_tile, uint tile_count, Lattice lattice) {
+    uint first_tile, uint tile_count, Lattice lattice, PULL_PARAMETERS) {
     SHARED_ROOM(weight_room, SIDES * ARM * TILE * SLOT_REALS);
     SHARED_ROOM(centre_room, CENTRE_REALS * TILE);
     uint blocks = get_num_groups(0) / shares, share = get_group_id(0) / blocks, padded = blocks * GROUP_SIZE * WIDTH;
@@ -112,12 +113,18 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_moments(
 #endif
     for (uint number = first_tile + share; number < first_tile + tile_count; number += shares) {
         Tile tile = tiles[number];
-        global const real* own_weights =
-            weights + (size_t)(tile.first_slot - tiles[first_tile].first_slot) * SLOT_REALS;
         SYNCHRONIZE;
-        SHARED const real* staged = SHARE(weight_room, own_weights, SIDES * tile.arm * TILE * SLOT_REALS);
         SHARED const real* places =
             SHARE(centre_room, centres + (size_t)number * CENTRE_REALS * TILE, CENTRE_REALS * TILE);
+#if SPREADS
+        SHARED const real* staged = (local const real*)weight_room;
+        for (uint point = get_local_id(0); point < TILE * tile.arm; point += GROUP_SIZE) {
+            SPREAD((local real2*)weight_room, number, tile, point)
+        }
+#else
+        size_t first_weight = (size_t)(tile.first_slot - tiles[first_tile].first_slot) * SLOT_REALS;
+        SHARED const real* staged = SHARE(weight_room, weights + first_weight, SIDES * tile.arm * TILE * SLOT_REALS);
+#endif
         SYNCHRONIZE;
 #if METHOD == PRODUCT
         if (tile.band != band) {

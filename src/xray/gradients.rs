@@ -11,9 +11,10 @@ use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
 use super::{Method, Plan};
-use crate::driver::{Kernel, Staging};
+use crate::driver::{Argument, Kernel, SourceFile, Staging};
 use crate::{ArrayInput, Device, DeviceArray, Real, Result};
 
+const WEIGHTS: SourceFile = cl_file!("xray/weights.h");
 /// `SLOT_REALS` and `MOMENTS` of `cl/xray/layout.h`.
 const SLOT_REALS: usize = 10;
 const MOMENTS: usize = 12;
@@ -80,7 +81,8 @@ struct Slab {
 pub(super) struct Gradients<T: Real> {
     tiling: Tiling,
     scatter: Kernel,
-    spread: Kernel,
+    /// With the array that it fills; `None` where `sum` makes the weights itself.
+    spread: Option<(Kernel, DeviceArray<T>)>,
     sum: Kernel,
     fold: Kernel,
     finish: Kernel,
@@ -92,7 +94,6 @@ pub(super) struct Gradients<T: Real> {
     slabs: Vec<Slab>,
     images: Images<T>,
     pulls: DeviceArray<T>,
-    weights: DeviceArray<T>,
     moments: DeviceArray<T>,
     gradients: DeviceArray<Gradient<T>>,
     reflections: usize,
@@ -109,9 +110,17 @@ impl<T: Real> Gradients<T> {
             let padded = |block: usize| -> usize {
                 loaded.structure.members.values().map(|atoms| (atoms.len() * order).next_multiple_of(block)).sum()
             };
-            let is_full = |&(group_size, width): &(usize, usize)| 7 * padded(group_size * width) <= 8 * padded(32);
-            let (group_size, width) = Some((64, 2)).filter(is_full).unwrap_or((32, 1));
-            let tile = if plan.method == Method::Plain { 16 } else { 4 };
+            let (group_size, width) = match [32, 128, 256].map(padded) {
+                [least, usual, _] if 7 * usual > 8 * least => (32, 1),
+                // Sharing the weights more widely gains about a twentieth.
+                [_, usual, wide] if 32 * wide <= 33 * usual => (128, 2),
+                _ => (64, 2),
+            };
+            let tile = match plan.method {
+                Method::Plain => 16,
+                Method::Product if group_size == 128 && properties.local_memory_bytes >= 32 << 10 => 8,
+                _ => 4,
+            };
             Tiling {
                 plan: Plan { run: plan.run.min(32), ..*plan },
                 tile,
@@ -153,18 +162,23 @@ impl<T: Real> Gradients<T> {
         let largest = |size: &dyn Fn(&Slab) -> usize| slabs.iter().map(size).max().unwrap_or(0);
 
         let images = Images::new(device, problem, &tiling.plan, largest(&|slab| slab.atoms.len() * order))?;
-        let scalar = Tiling { group_size: 1, width: 1, ..tiling }.source::<T>(
-            properties,
-            problem,
-            &[cl_file!("xray/weights.cl")],
-        );
-        // A CPU's `exp2` is a library call, which would take longer than the moments of a small model.
-        let scalar = if properties.is_cpu() { scalar.define("SLOW_EXP2", true) } else { scalar };
-        let source = tiling.source::<T>(properties, problem, &[cl_file!("xray/moments.cl")]);
+        let spread = || -> Result<_> {
+            let files = [WEIGHTS, cl_file!("xray/weights.cl")];
+            let source = Tiling { group_size: 1, width: 1, ..tiling }.source::<T>(properties, problem, &files);
+            // A CPU's `exp2` is a library call, which would take longer than the moments of a small model.
+            let source = if properties.is_cpu() { source.define("SLOW_EXP2", true) } else { source };
+            let kernel = device.compile(&source)?.loose_kernel("spread_weights")?;
+            Ok((kernel, DeviceArray::uninit(device, slice * tile_reals)?))
+        };
+        // With few images, finding the weights again in each work-group is quicker than their way through memory.
+        let spreads = tiling.group_size > 1 && tiling.width == 1;
+        let files = [WEIGHTS, cl_file!("xray/moments.cl")];
+        let source =
+            tiling.source::<T>(properties, problem, &files[usize::from(!spreads)..]).define("SPREADS", spreads);
         Ok(Self {
             tiling,
             scatter: images.general.loose_kernel("scatter_pulls")?,
-            spread: device.compile(&scalar)?.loose_kernel("spread_weights")?,
+            spread: (!spreads).then(spread).transpose()?,
             sum: device.compile(&source)?.kernel("sum_moments", tiling.group_size)?,
             fold: images.general.loose_kernel("fold_shares")?,
             finish: images.general.loose_kernel("finish_gradients")?,
@@ -177,7 +191,6 @@ impl<T: Real> Gradients<T> {
             slice,
             images,
             pulls: DeviceArray::uninit(device, 4 * slots)?,
-            weights: DeviceArray::uninit(device, slice * tile_reals)?,
             moments: DeviceArray::uninit(device, largest(&|slab| slab.shares * slab.blocks) * block * MOMENTS)?,
             gradients: DeviceArray::zeros(device, problem.atoms)?,
             parts,
@@ -203,39 +216,22 @@ impl<T: Real> Gradients<T> {
             for &Slab { species, ref atoms, blocks, shares } in &self.slabs {
                 let order = self.images.order as u32;
                 self.images.make(loaded, atoms.start * order..atoms.end * order)?;
-                let Self { weights, moments, pulls, tiling, .. } = self;
+                let Self { spread, moments, pulls, tiling, .. } = self;
                 let (images, lattice, image_count) =
                     (&self.images.records, self.images.lattice, atoms.len() as u32 * order);
                 for first in (0..tiles.len()).step_by(self.slice) {
                     let (first, count) = (first as u32, self.slice.min(tiles.len() - first) as u32);
-                    let arguments = args![
-                        &mut *weights,
-                        &*pulls,
-                        centres,
-                        tiles,
-                        first,
-                        count,
-                        form_factors,
-                        species,
-                        gaussians,
-                        lattice
-                    ];
-                    // SAFETY: `weights` has room for a slice of the longest tiles.
-                    unsafe { self.spread.launch_items(count as usize * tiling.tile * tiling.plan.arm(), arguments) }?;
-                    let arguments = args![
-                        &mut *moments,
-                        shares as u32,
-                        images,
-                        image_count,
-                        &*weights,
-                        centres,
-                        tiles,
-                        first,
-                        count,
-                        lattice
-                    ];
+                    let rest: &[&dyn Argument] =
+                        args![centres, tiles, first, count, lattice, &*pulls, form_factors, species, gaussians];
+                    if let Some((kernel, weights)) = spread {
+                        let points = count as usize * tiling.tile * tiling.plan.arm();
+                        // SAFETY: `weights` has room for a slice of the longest tiles.
+                        unsafe { kernel.launch_items(points, &[args![weights], rest].concat()) }?;
+                    }
+                    let weights = spread.as_ref().map(|(_, weights)| weights);
+                    let own: &[&dyn Argument] = args![&mut *moments, shares as u32, images, image_count, weights];
                     // SAFETY: `moments` has room for the most work-groups.
-                    unsafe { self.sum.launch(blocks * shares, arguments) }?;
+                    unsafe { self.sum.launch(blocks * shares, &[own, rest].concat()) }?;
                 }
 
                 let padded = blocks * tiling.group_size * tiling.width;
