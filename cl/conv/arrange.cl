@@ -1,6 +1,6 @@
 // Lays out the input and the filters for matrix.cl.
 // Defines: FILTER_SIZE_Y, FILTER_SIZE_X, ITEM_CHUNKS, TILE_FILTERS, STEP_CHUNKS, ROUNDS (weights to TF32), WEIGHT_SHIFT
-// (128 for unsigned bytes, else 0).
+// (128 for unsigned bytes, else 0), MERGED (the layer's groups in each of the geometry's).
 
 #if FOLD > 1
 // One work-item takes all of a pixel's chunks, so that the compiler knows each value's column.
@@ -37,9 +37,9 @@ kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* r
     arranged += (set * chunks + first) * plane + pixel;
     int channels = g.group_channels - first * PER_CHUNK;
     if (channels >= ITEM_CHUNKS * PER_CHUNK) {
-        Chunk whole[ITEM_CHUNKS];
-        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) whole[c] = gather_chunk(input + c * PER_CHUNK * step, step);
-        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) arranged[c * plane] = whole[c];
+        Words whole[ITEM_CHUNKS][PLANE_RUN];
+        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) gather_chunks(whole[c], input + c * PER_CHUNK * step, step);
+        UNROLL for (int c = 0; c < ITEM_CHUNKS; c++) arranged[c * plane] = whole[c]->all;
         return;
     }
     for (int channel = 0; channel < channels; channel += PER_CHUNK, arranged += plane) {
@@ -53,11 +53,13 @@ kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* r
 #endif
 
 // The bits of one value along a filter's depth. Bytes become signed, and the padding is 0.
-INLINE uint weight_bits(global const WEIGHT* filter, Geometry g, int chunks, int chunk, int i) {
+INLINE uint weight_bits(global const WEIGHT* weights, int filter, Geometry g, int chunks, int chunk, int i) {
     int value = chunk % chunks * PER_CHUNK + i, channel = value % g.group_channels, column = value / g.group_channels;
     int tap = chunk / chunks * FOLD + column;
-    if (column >= FOLD || tap >= TAPS) return 0;
-    uint bits = bits_at(filter + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(g.group_channels));
+    int channels = g.group_channels / MERGED;
+    channel -= filter % g.group_filters / (g.group_filters / MERGED) * channels;
+    if (column >= FOLD || tap >= TAPS || (uint)channel >= channels) return 0;
+    uint bits = bits_at(weights + filter * TAPS * channels + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(channels));
     if (ROUNDS && isfinite(as_float(bits))) bits = bits + 0x1000 & ~0x1fff;
     if (ROUNDS && isnan(as_float(bits))) bits = 0x7fffffff;
     return bits ^ WEIGHT_SHIFT;
@@ -68,7 +70,7 @@ INLINE uint weight_bits(global const WEIGHT* filter, Geometry g, int chunks, int
 kernel void pack_chunks(global BIAS* restrict packed, uint count, global const WEIGHT* restrict weights,
                         global const PerFilter* restrict per_filter, Formula formula, Geometry g, int chunks,
                         int steps) {
-    uint place = get_global_id(0), words = count - (IS_FLOAT ? 0 : g.filters), depth = TAPS * g.group_channels;
+    uint place = get_global_id(0), words = count - (IS_FLOAT ? 0 : g.filters);
     if (place >= count) return;
     uint word = 0;
     if (place < words) {
@@ -77,12 +79,12 @@ kernel void pack_chunks(global BIAS* restrict packed, uint count, global const W
         uint filter = panel % panels_per_group * TILE_FILTERS + row / TEAM_FILTERS * TEAM_FILTERS +
                       team_filter(row % 8 / 2, row % TEAM_FILTERS / 8 * 2 + row % 2);
         for (int i = 0; i < PER_WORD && filter < g.group_filters; i++) {
-            word |= weight_bits(weights + (panel / panels_per_group * g.group_filters + filter) * depth, g, chunks,
+            word |= weight_bits(weights, panel / panels_per_group * g.group_filters + filter, g, chunks,
                                 step * STEP_CHUNKS + place / 4 % STEP_CHUNKS, place % 4 * PER_WORD + i)
                     << i * 8 * INPUT_BYTES;
         }
     } else {
-        uint filter = place - words;
+        uint filter = place - words, depth = TAPS * (g.group_channels / MERGED);
         for (uint i = 0; i < depth; i++) word += (char)(bits_at(weights + filter * depth + i) ^ WEIGHT_SHIFT);
         word += (uint)(per_filter[filter].weight_offset + WEIGHT_SHIFT) * steps * (STEP_CHUNKS * PER_CHUNK);
         word *= formula.input_offset;

@@ -5,7 +5,8 @@
 // row of the filter into the channels: its x is then the output's, and a pixel holds the FOLD columns under that
 // output.
 // Defines: ARRANGED, FOLD (1, or the filter's width), FOLDED_CHANNELS (those of a group, if FOLD > 1), TEAM_PIXELS,
-// TEAM_FILTERS, WIDTH (the outputs that are stored at once).
+// TEAM_FILTERS, WIDTH (the outputs that are stored at once), PLANE_RUN (1, or 4 pixels that are gathered at once
+// from NCHW's planes; they are then the output's pixels too).
 
 #define PER_WORD (4 / INPUT_BYTES)
 #define PER_CHUNK (4 * PER_WORD)
@@ -32,11 +33,35 @@ INLINE void put_bits(Words* words, int i, uint bits) {
     words->word[i / PER_WORD] |= bits << i % PER_WORD * 8 * INPUT_BYTES;
 }
 
-// From channels that lie `step` apart.
-INLINE Chunk gather_chunk(global const INPUT* first, uint step) {
-    Words words = {(Chunk)0};
-    UNROLL for (int i = 0; i < PER_CHUNK; i++) put_bits(&words, i, bits_at(first + i * step));
-    return words.all;
+// Swaps the odd fields of a with the even fields of b.
+INLINE void trade(uint* a, uint* b, int bits) {
+    uint even = bits == 8 ? 0x00ff00ff : 0xffff, own = *a;
+    *a = own & even | *b << bits & ~even, *b = own >> bits & even | *b & ~even;
+}
+
+// The chunks of PLANE_RUN neighbouring pixels, from channels that lie `step` apart.
+INLINE void gather_chunks(Words chunks[PLANE_RUN], global const INPUT* first, uint step) {
+#if PLANE_RUN == 1
+    chunks->all = 0;
+    UNROLL for (int i = 0; i < PER_CHUNK; i++) put_bits(chunks, i, bits_at(first + i * step));
+#else
+    UNROLL for (int word = 0; word < 4; word++, first += PER_WORD * step) {
+        uint a, b, c, d;
+#if INPUT_BYTES == 4
+        uint4 run = *(global const uint4*)first;
+        a = run.x, b = run.y, c = run.z, d = run.w;
+#elif INPUT_BYTES == 2
+        uint2 run = *(global const uint2*)first, next = *(global const uint2*)(first + step);
+        a = run.x, b = next.x, c = run.y, d = next.y;
+        trade(&a, &b, 16), trade(&c, &d, 16);
+#else
+        a = *(global const uint*)first, b = *(global const uint*)(first + step);
+        c = *(global const uint*)(first + 2 * step), d = *(global const uint*)(first + 3 * step);
+        trade(&a, &b, 8), trade(&c, &d, 8), trade(&a, &c, 16), trade(&b, &d, 16);
+#endif
+        chunks[0].word[word] = a, chunks[1].word[word] = b, chunks[2].word[word] = c, chunks[3].word[word] = d;
+    }
+#endif
 }
 
 // Whatever is not input holds the zero point, and so adds nothing.

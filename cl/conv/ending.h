@@ -41,7 +41,6 @@ INLINE void emit_scaled(const Ending* ending, global OUTPUT* target, numbers sum
 #define start_of(filter) 0
 #define starts_of(filter) 0
 #define CONVERT(type, value) PASTE(convert_, VECTOR(type))(value)
-#define SATURATE(value) (int)PASTE(PASTE(convert_, OUTPUT), _sat)(value)
 // Adding this leaves a small float's nearest integer in the last bits.
 #define ROUNDER 0x1.8p23f
 
@@ -57,7 +56,7 @@ INLINE void emit(const Ending* ending, global OUTPUT* target, number sum, int fi
 #elif ARITHMETIC == FIXED_POINT
     value = SHIFT_ROUNDED(value, formula.shift);
 #endif
-    *target = clamp(value + formula.output_offset, (long)SATURATE(formula.least), (long)SATURATE(formula.greatest));
+    *target = clamp(value + formula.output_offset, (long)formula.least, (long)formula.greatest);
 }
 
 // What a vector of outputs needs to know of its filters.
@@ -86,14 +85,13 @@ INLINE Scaling scaling_of(const Ending* ending, int filter, int filter_step) {
 // The same results as `emit`, mostly without the 64-bit arithmetic and the conversions that GPUs are slow at.
 INLINE void emit_scaled(const Ending* ending, global OUTPUT* target, numbers sums, const Scaling* scaling) {
     Formula formula = ending->formula;
-    int least = SATURATE(formula.least), greatest = SATURATE(formula.greatest);
+    int least = formula.least, greatest = formula.greatest;
     VECTOR(int) outputs;
 #if ARITHMETIC == LINEAR
     VECTOR(float) values;
     if (scaling->fits_int) values = CONVERT(float, CONVERT(int, sums) + scaling->bias);
     else values = CONVERT(float, CONVERT(long, sums) + CONVERT(long, scaling->bias));
-    values = fmax(values * scaling->multiplier, (float)(least - formula.output_offset));
-    values = fmin(values, (float)(greatest - formula.output_offset));
+    values = fmin(fmax(values * scaling->multiplier, formula.low), formula.high);
     outputs = PASTE(as_, VECTOR(int))(values + ROUNDER) + (formula.output_offset - as_int(ROUNDER));
 #else
     if (ARITHMETIC == INTEGER && scaling->fits_int) {

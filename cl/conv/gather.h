@@ -7,7 +7,7 @@
 #define STAGE_CHUNKS ((TILE_PIXELS + TILE_FILTERS) * STEP_CHUNKS)
 #define TEAM_CHUNKS (STEP_CHUNKS / SPLIT)
 #define COPY_ROWS (GROUP_SIZE / STEP_CHUNKS)
-#define PIXEL_COPIES ((TILE_PIXELS + COPY_ROWS - 1) / COPY_ROWS)
+#define PIXEL_COPIES ((TILE_PIXELS / PLANE_RUN + COPY_ROWS - 1) / COPY_ROWS)
 
 // Each row's chunks are shuffled, so that eight rows lie in different banks, be they neighbours or `run` apart.
 INLINE uint shuffle_of(uint row, uint run) {
@@ -57,23 +57,30 @@ typedef struct {
     uint rows;
 } Gather;
 
-INLINE void aim(Gather* gather, Geometry g, int chunks, uint first_pixel, uint group) {
+INLINE void aim(Gather* gather, Geometry g, int chunks, uint first_pixel, uint group, local uint2* room) {
     uint width = FOLD > 1 ? g.out_width : g.width, plane = g.out_height * g.out_width;
     uint groups = g.filters / g.group_filters, planes = IN_PLANES ? g.group_channels : chunks;
     gather->column_step = ALONG_CHUNKS ? groups * chunks : 1;
     gather->row_step = gather->column_step * width * DILATION_Y, gather->column_step *= DILATION_X;
     gather->chunk_step = ALONG_CHUNKS ? 1 : g.height * width * (IN_PLANES ? PER_CHUNK : 1);
-    UNROLL for (int i = 0; i < PIXEL_COPIES; i++) {
+    // The work-items that copy the same pixel share its divisions.
+    for (uint row = get_local_id(0); row < PIXEL_COPIES * COPY_ROWS; row += GROUP_SIZE) {
         // Pixels past the end repeat the last, and are not stored.
-        uint pixel = min(first_pixel + COPY_ROW + i * COPY_ROWS, g.batch * plane - 1);
+        uint pixel = min(first_pixel + row * PLANE_RUN, g.batch * plane - PLANE_RUN);
         uint n = pixel / plane, y = pixel % plane / g.out_width, x = pixel % plane % g.out_width;
         int top = y * g.stride_y - g.pad_top, left = FOLD > 1 ? x : x * g.stride_x - g.pad_left;
-        gather->corner[i] = ARRANGED || IN_PLANES ? ((n * groups + group) * planes * g.height + top) * width + left
-                                                  : (((n * g.height + top) * width + left) * groups + group) * chunks;
+        uint corner = ARRANGED || IN_PLANES ? ((n * groups + group) * planes * g.height + top) * width + left
+                                            : (((n * g.height + top) * width + left) * groups + group) * chunks;
         // The last bit is that of the chunks past the filter's end.
-        gather->outside[i] = taps_outside(top, g.height, DILATION_Y) | 1u << 31;
-        if (FOLD == 1) gather->outside[i] |= taps_outside(left, width, DILATION_X) << 16;
+        uint outside = taps_outside(top, g.height, DILATION_Y) | 1u << 31;
+        room[row] = (uint2)(corner, FOLD > 1 ? outside : outside | taps_outside(left, width, DILATION_X) << 16);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < PIXEL_COPIES; i++) {
+        uint2 own = room[COPY_ROW + i * COPY_ROWS];
+        gather->corner[i] = own.x, gather->outside[i] = own.y;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 INLINE uint copy_place(uint row, uint chunk, uint run, int i) {
@@ -93,16 +100,19 @@ INLINE void fetch_step(Gather* gather, local Chunk* stage) {
     gather->weights += TILE_FILTERS * STEP_CHUNKS, gather->depth += STEP_CHUNKS;
 #define EXISTS !(gather->outside[i] & needed)
 #define OFFSET (gather->corner[i] + offset)
-#define TARGET (stage + copy_place(COPY_ROW, COPY_CHUNK, PIXEL_RUN, i))
 #if IN_PLANES
     // Every load is made, from the input's start if need be, so that none waits for a branch.
-    Chunk gathered[PIXEL_COPIES];
-    EACH_COPY(TILE_PIXELS, COPY_ROW) {
-        gathered[i] =
-            gather_chunk((global const INPUT*)gather->input + (EXISTS ? OFFSET : 0), gather->chunk_step / PER_CHUNK);
+    Words gathered[PIXEL_COPIES][PLANE_RUN];
+    EACH_COPY(TILE_PIXELS / PLANE_RUN, COPY_ROW) {
+        global const INPUT* first = (global const INPUT*)gather->input + (EXISTS ? OFFSET : 0);
+        gather_chunks(gathered[i], first, gather->chunk_step / PER_CHUNK);
     }
-    EACH_COPY(TILE_PIXELS, COPY_ROW) *TARGET = EXISTS ? gathered[i] : gather->padding;
+    EACH_COPY(TILE_PIXELS / PLANE_RUN, COPY_ROW) UNROLL for (int j = 0; j < PLANE_RUN; j++) {
+        uint place = place_of((COPY_ROW + i * COPY_ROWS) * PLANE_RUN + j, COPY_CHUNK, PIXEL_RUN);
+        stage[place] = EXISTS ? gathered[i][j].all : gather->padding;
+    }
 #else
+#define TARGET (stage + copy_place(COPY_ROW, COPY_CHUNK, PIXEL_RUN, i))
     if (!IS_FLOAT) EACH_COPY(TILE_PIXELS, COPY_ROW) if (!EXISTS) *TARGET = gather->padding;
     EACH_COPY(TILE_PIXELS, COPY_ROW) {
         if (IS_FLOAT || EXISTS) start_cached_copy(TARGET, gather->input + OFFSET, EXISTS);

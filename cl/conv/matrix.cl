@@ -2,10 +2,8 @@
 //
 // Local memory holds STAGES steps, and the later ones are on their way while the first is multiplied. SPLIT teams share
 // each step's depth, and add up at the end.
-// Defines: STAGES, SUMS_PIXELS (integer weights have a zero point).
+// Defines: STAGES.
 
-// Two more columns multiply the pixels by ones.
-#define COLUMNS (ITEM_FILTERS + 2 * SUMS_PIXELS)
 #define EACH_PIXEL UNROLL for (int p = 0; p < ITEM_PIXELS; p++)
 #define EACH_SUM EACH_PIXEL UNROLL for (int f = 0; f < COLUMNS; f++)
 
@@ -125,39 +123,6 @@ INLINE void add_shares(Sum sums[ITEM_PIXELS][COLUMNS], local Sum* shares) {
     }
 }
 
-// The team's first filter counts within its group. Each filter's sums begin with its value in `starts`.
-INLINE void store_block(const Ending* ending, Geometry g, Sum sums[ITEM_PIXELS][COLUMNS], global const Sum* starts,
-                        uint first_pixel, uint first_filter, uint group) {
-    uint lane = (uint)get_local_id(0) % 32, plane = g.out_height * g.out_width;
-    first_pixel += team_pixel(lane / 4, 0), first_filter += team_filter(lane % 4, 0);
-    global OUTPUT* targets[ITEM_PIXELS];
-    UNROLL for (int p = 0; p < ITEM_PIXELS; p += PIXEL_RUN) {
-        uint pixel = first_pixel + team_pixel(0, p);
-        targets[p] = ending->output +
-                     (CHANNELS_LAST ? (size_t)pixel * g.filters : output_image(g, pixel / plane) + pixel % plane);
-    }
-    UNROLL for (int f = 0; f < ITEM_FILTERS; f += FILTER_RUN) {
-        if (first_filter + team_filter(0, f) >= g.group_filters) break;
-        int filter = group * g.group_filters + first_filter + team_filter(0, f);
-        Scaling scaling = scaling_of(ending, filter, CHANNELS_LAST);
-        Sum start[FILTER_RUN], factor[FILTER_RUN];
-        UNROLL for (int i = 0; i < FILTER_RUN; i++) {
-            start[i] = starts[filter + i];
-            if (SUMS_PIXELS) factor[i] = ending->per_filter[filter + i].weight_offset + WEIGHT_SHIFT;
-        }
-        UNROLL for (int p = 0; p < ITEM_PIXELS; p += PIXEL_RUN) {
-            if (first_pixel + team_pixel(0, p) >= g.batch * plane) break;
-            Numbers run;
-            UNROLL for (int i = 0; i < WIDTH; i++) {
-                Sum* own = sums[p + i % PIXEL_RUN];
-                Sum sum = own[f + i % FILTER_RUN] + start[i % FILTER_RUN];
-                run.part[i] = SUMS_PIXELS ? sum + factor[i % FILTER_RUN] * own[COLUMNS - 2] : sum;
-            }
-            emit_scaled(ending, targets[p] + output_offset(g, filter, 0), run.all, &scaling);
-        }
-    }
-}
-
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_matrix(
     LAYER_PARAMETERS(Chunk), global const Chunk* restrict arranged, int chunks, int steps, int rows, int columns) {
     local Chunk stages[STAGES * STAGE_CHUNKS];
@@ -174,7 +139,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     gather.weights = weights + panel * panel_chunks + item;
     gather.depth = COPY_CHUNK, gather.chunks = divisor_of(chunks), gather.columns = divisor_of(columns);
     gather.rows = rows, gather.padding = padding_bits(formula) * FOUR_ONES;
-    aim(&gather, g, chunks, first_pixel, group);
+    aim(&gather, g, chunks, first_pixel, group, (local uint2*)stages);
     UNROLL for (int step = 0; step < STAGES; step++) {
         if (step < steps) fetch_step(&gather, stages + step * STAGE_CHUNKS);
         close_batch();

@@ -28,9 +28,9 @@ typedef union {
 } Numbers;
 
 typedef struct {
-    float slope, low, high;  // of the activation
+    float slope, low, high;  // of the activation; for integers the bounds below, less the output's offset
     int input_offset, output_offset, scale, shift;
-    int least, greatest;  // of an integer output, before it saturates
+    int least, greatest;  // of an integer output
     int safe_bias;        // the largest that fits an int together with any sum
 } Formula;
 

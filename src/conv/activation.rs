@@ -1,5 +1,6 @@
 //! What follows the sum, the bias and the residual.
 
+use super::Number;
 use super::arithmetic::Formula;
 use crate::Result;
 
@@ -25,7 +26,7 @@ pub(super) struct Constants([f32; 3], [i32; 7]);
 device_struct!(Constants);
 
 impl Activation {
-    pub(super) fn constants(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
+    pub(super) fn constants<Output: Number>(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
         let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
         let (slope, low, high) = match self {
             Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
@@ -42,6 +43,10 @@ impl Activation {
             low <= high && (formula.is_float() || least <= greatest),
             "a clamp needs room for a value between its bounds, but has {low} and {high}"
         );
+        let [first, last] = Output::RANGE.unwrap_or_default();
+        let stored @ [least, greatest] = [least, greatest].map(|bound| bound.clamp(first, last));
+        let unshifted = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
+        let [low, high] = if formula.is_float() { [low, high] } else { unshifted };
         let safe_bias = (i32::MAX as u128).saturating_sub(largest_sum) as i32;
         Ok(Constants(
             [slope, low as f32, high as f32],

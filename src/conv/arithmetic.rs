@@ -104,6 +104,16 @@ pub struct Formula {
 }
 
 impl Formula {
+    /// What is taken from weights to make them signed, as matrix instructions want them.
+    pub(super) fn weight_shift(&self) -> i32 {
+        if self.ranges.is_some_and(|[_, weights]| weights[0] == 0) { 128 } else { 0 }
+    }
+
+    /// Whether they have any after that.
+    pub(super) fn has_weight_zero_points(&self) -> bool {
+        self.weight_offsets.iter().any(|offset| offset + self.weight_shift() != 0)
+    }
+
     fn plain<A: Arithmetic>(kind: Kind) -> Self {
         Self {
             kind,

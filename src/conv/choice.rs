@@ -35,6 +35,9 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
             Plan::Depthwise { width, .. } => {
                 [[1, 4], [2, 4], [4, 2], [8, 1], [8, 2]].map(|patch| Plan::Depthwise { width, patch }).into()
             }
+            Plan::DepthwisePlanes { width, .. } => {
+                [2, 4, 7, 14].map(|rows| Plan::DepthwisePlanes { width, rows }).into()
+            }
             _ => Vec::new(),
         };
         plans.extend(others.into_iter().filter(|other| *other != plan));
@@ -59,6 +62,7 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
         let width = device.vector_width::<f32>();
         let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
         for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 2] }));
+        for_gpus.splice(..0, depthwise_planes(problem));
         for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
     }
     if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
@@ -116,6 +120,14 @@ fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan
         .into_iter()
         .find(|&patch| patch_fits(problem, patch))
         .map(|patch| Plan::Depthwise { width, patch })
+}
+
+fn depthwise_planes(problem: &Problem) -> Option<Plan> {
+    // Bytes gain a tenth from vectors of eight. Wider types do not, and floats would pass 16 bytes.
+    let widths = [8, 4, 2].into_iter().skip(usize::from(problem.formula.output_bytes > 1));
+    let widths = widths.filter(|&width| !problem.channels_last() && problem.has_rows_of(width));
+    let mut patches = widths.flat_map(|width| [8, 4, 2].map(|rows| [rows, width]));
+    patches.find(|&patch| patch_fits(problem, patch)).map(|[rows, width]| Plan::DepthwisePlanes { width, rows })
 }
 
 pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {

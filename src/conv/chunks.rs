@@ -9,8 +9,10 @@ pub(super) const MOST_CHUNKS: usize = 32;
 const LARGEST_FILTER: usize = 15;
 /// The work-item that folds a pixel is unrolled over its values.
 const MOST_FOLDED_VALUES: usize = 64;
-/// Gathering from NCHW's planes is slow, and beats an arranged copy only if each value is gathered once or twice.
+/// Gathering from NCHW's planes is slow, and beats an arranged copy only if each value is gathered once or twice. Runs
+/// of narrow values are twice as cheap.
 const MOST_GATHERING_FILTERS: usize = 128;
+const PLANE_RUN: usize = 4;
 
 /// The input in chunks of 16 bytes; see `cl/conv/chunks.h`.
 #[derive(Clone, Copy)]
@@ -20,6 +22,8 @@ pub(super) struct Chunks {
     /// The filter's columns in a pixel.
     pub(super) fold: usize,
     pub(super) is_arranged: bool,
+    /// The neighbouring pixels that are gathered at once from NCHW's planes.
+    pub(super) plane_run: usize,
     /// Those under one output.
     pub(super) depth: usize,
     /// Those of the whole batch.
@@ -36,14 +40,19 @@ impl Chunks {
                 ((fold * channels).div_ceil(per_chunk), if fold > 1 { problem.out_size[1] } else { problem.size[1] });
             let sizes = [problem.batch, problem.settings.groups, per_pixel, problem.size[0], width];
             let total = sizes.into_iter().fold(1, usize::saturating_mul);
+            let has_runs = problem.pads == [0; 4]
+                && problem.settings.strides == [1; 2]
+                && (problem.size[0] * problem.size[1]).is_multiple_of(PLANE_RUN);
+            let cheapness = if has_runs && per_chunk > PLANE_RUN { 2 } else { 1 };
             let gathers = problem.taps() == 1
-                && problem.group_filters() <= MOST_GATHERING_FILTERS
+                && problem.group_filters() <= cheapness * MOST_GATHERING_FILTERS
                 && total < (1 << 31) / per_chunk;
             let is_arranged = fold > 1 || !(problem.channels_last() || gathers) || !channels.is_multiple_of(per_chunk);
             let depth = height * columns / fold * per_pixel;
             let is_countable = total.max((depth + MOST_CHUNKS).saturating_mul(per_pixel.max(columns))) < 1 << 31;
             let fits = is_countable && (!is_arranged || total * CHUNK_BYTES <= problem.workspace_limit());
-            fits.then_some(Self { per_pixel, fold, is_arranged, depth, total })
+            let plane_run = if has_runs && !is_arranged && !problem.channels_last() { PLANE_RUN } else { 1 };
+            fits.then_some(Self { per_pixel, fold, is_arranged, plane_run, depth, total })
         };
         // The padding holds the input's zero point.
         if height.max(columns) > LARGEST_FILTER || !problem.formula.has_zero_point() {

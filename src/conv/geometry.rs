@@ -13,13 +13,14 @@ pub(super) const LARGEST_EXTENT: usize = 1 << 24;
 pub(super) const MOST_PADDING: usize = 32 << 20;
 
 /// Filters, settings and an input shape that agree.
+#[derive(Clone)]
 pub struct Problem {
     pub(super) settings: Settings,
     pub(super) formula: Formula,
     /// Those of the input, the weights and the output, in OpenCL C.
     pub(super) types: [String; 3],
     pub(super) largest_sum: u128,
-    pads: [usize; 4],
+    pub(super) pads: [usize; 4],
     pub(super) batch: usize,
     pub(super) channels: usize,
     pub(super) size: [usize; 2],
@@ -132,6 +133,16 @@ impl Problem {
         let bytes = |shape: [usize; 4], each: usize| shape.into_iter().fold(each, usize::saturating_mul);
         bytes(self.input_shape(), 2 * self.formula.input_bytes)
             .saturating_add(bytes(self.output_shape(), self.formula.output_bytes))
+    }
+
+    /// Whether the rows of the input and the output are made of whole vectors of `width` pixels.
+    pub(super) fn has_rows_of(&self, width: usize) -> bool {
+        !self.size.contains(&0) && self.size[1].is_multiple_of(width) && self.out_size[1].is_multiple_of(width)
+    }
+
+    /// The same layer with each `count` groups as one, whose filters are 0 on the channels of the others.
+    pub(super) fn merged(&self, count: usize) -> Self {
+        Self { settings: Settings { groups: self.settings.groups / count, ..self.settings }, ..self.clone() }
     }
 
     pub(super) fn channels_last(&self) -> bool {

@@ -71,7 +71,7 @@ fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: us
 
 impl<A: Arithmetic> Launcher<A> {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let Recipe { source, kernel, group_size, items, packing, arranging, taps, scratch, counts } =
+        let Recipe { source, kernel, geometry, group_size, items, packing, arranging, taps, scratch, counts } =
             Recipe::new(device, problem, plan)?;
         let (formula, helper) = (&problem.formula, |step| Ready::new(device, step, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
@@ -83,8 +83,8 @@ impl<A: Arithmetic> Launcher<A> {
         Ok(Self {
             convolve: Ready::new(device, Step { source, kernel, items, counts }, group_size)?,
             arrange: arranging.map(helper).transpose()?,
-            geometry: problem.geometry(),
-            constants: problem.settings.activation.constants(formula, problem.largest_sum)?,
+            geometry,
+            constants: problem.settings.activation.constants::<A::Output>(formula, problem.largest_sum)?,
             per_filter: (!formula.is_float()).then(for_integers).transpose()?,
             packing: packing.map(with_array).transpose()?,
             taps: taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,

@@ -11,6 +11,8 @@ use crate::Properties;
 const TEAM_ITEMS: usize = 32;
 /// Exact `f32` keeps three sums for each output, and a larger block would not stay in registers.
 const LARGEST_COMPENSATED_TEAM: usize = 48 * 32;
+/// The most channels or filters in a merged group. An H100 takes 32 groups of 8 in 48 us so, and in 122 us one by one.
+const MERGED_WIDTH: usize = 64;
 
 /// What multiplies in [`Plan::Matrix`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +105,7 @@ impl Tiling {
     }
 
     /// In microseconds, with constants fitted to an H100. A step is bound by its products or by its copies, and four
-    /// work-groups on a compute unit wait for memory together.
+    /// work-groups on a compute unit wait for memory together, or two with the registers of exact `f32`.
     fn estimate(&self, device: &Properties, problem: &Problem, depth: usize, instruction: Instruction) -> f64 {
         let ([pixels, filters], steps) = (self.tile, depth.div_ceil(self.chunks) as f64);
         let rounds = problem.work_groups(self.tile).div_ceil(device.compute_units.max(1));
@@ -112,10 +114,11 @@ impl Tiling {
             Instruction::Mma => 1.0,
             _ => 7.0,
         };
+        let resident = if instruction.compensates(problem) { 2 } else { 4 };
         let (area, edge) = ((pixels * filters) as f64, (pixels + filters) as f64);
         let work = steps * self.chunks as f64 * (4.8e-6 * slowness * area).max(2.5e-4 * edge);
         let (ending, waits) = (1.1e-4 * area * self.split as f64, 0.86 + 0.22 * steps / (self.stages - 1) as f64);
-        rounds as f64 * (work + ending) + rounds.div_ceil(4) as f64 * waits
+        rounds as f64 * (work + ending) + rounds.div_ceil(resident) as f64 * waits
     }
 }
 
@@ -130,8 +133,21 @@ const TILINGS: [Tiling; 8] = [
     Tiling { tile: [16, 16], team: [16, 16], chunks: 32, stages: 3, split: 8 },
 ];
 
+/// The narrow groups that the kernel takes as one, since multiplying zeros costs less than half-empty tiles. Not for
+/// floats, whose NaN would reach the other groups, nor where the zeros would not be stored as 0.
+pub(super) fn merged_groups(problem: &Problem, instruction: Instruction) -> usize {
+    let (formula, widest) = (&problem.formula, problem.group_channels().max(problem.group_filters()).max(1));
+    let merges = !formula.is_float() && !formula.has_weight_zero_points();
+    // Without matrix units, only the zeros that would pad a chunk anyway are free.
+    let width = if instruction == Instruction::Mma { MERGED_WIDTH } else { CHUNK_BYTES };
+    let mut counts =
+        (2..=width / widest).rev().filter(|&count| merges && problem.settings.groups.is_multiple_of(count));
+    counts.find(|&count| Chunks::of(&problem.merged(count)).is_some()).unwrap_or(1)
+}
+
 /// The tilings that the device can run, by their estimated time.
 pub(super) fn plans(device: &Properties, problem: &Problem, instruction: Instruction) -> Vec<Plan> {
+    let problem = &problem.merged(merged_groups(problem, instruction));
     let Some(Chunks { depth, .. }) = Chunks::of(problem).filter(|_| instruction.runs_on(device, problem)) else {
         return Vec::new();
     };

@@ -64,6 +64,14 @@ pub enum Plan {
         /// Rows and columns of the patch.
         patch: [usize; 2],
     },
+    /// For one channel a filter, on GPUs, in NCHW: aligned vectors from several rows for each work-item.
+    #[non_exhaustive]
+    DepthwisePlanes {
+        /// Pixels in a vector. It divides the rows of the input and the output.
+        width: usize,
+        /// Rows for each work-item.
+        rows: usize,
+    },
     /// For one channel a filter, on CPUs, in NCHW: vectors along the rows.
     #[non_exhaustive]
     DepthwiseRows {
@@ -97,6 +105,13 @@ impl Plan {
                     problem.channels_last() && problem.group_filters() == 1 && problem.filters.is_multiple_of(width);
                 is_depthwise && is_width(width) && (width == 1 || by_channels) && choice::patch_fits(problem, patch)
             }
+            Self::DepthwisePlanes { width, rows } => {
+                is_depthwise
+                    && is_width(width)
+                    && !problem.channels_last()
+                    && problem.has_rows_of(width)
+                    && choice::patch_fits(problem, [rows, width])
+            }
             Self::DepthwiseRows { width } => {
                 is_depthwise
                     && is_width(width)
@@ -122,6 +137,7 @@ impl Plan {
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
+            Self::DepthwisePlanes { width, rows } => format!("planes {width} {rows}"),
             Self::DepthwiseRows { width } => format!("rows {width}"),
             Self::Direct => "direct".into(),
         }
@@ -142,6 +158,7 @@ impl fmt::Display for Plan {
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
             Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
+            Self::DepthwisePlanes { width, rows } => write!(f, "depthwise, {rows} rows of {width} pixels"),
             Self::DepthwiseRows { width } => write!(f, "depthwise, rows in vectors of {width}"),
             Self::Direct => f.write_str("direct"),
         }

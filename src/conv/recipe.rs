@@ -2,8 +2,8 @@
 
 use super::arithmetic::Formula;
 use super::chunks::{CHUNK_BYTES, Chunks};
-use super::geometry::Problem;
-use super::matrix::{Instruction, Tiling};
+use super::geometry::{Geometry, Problem};
+use super::matrix::{self, Instruction, Tiling};
 use super::settings::Settings;
 use super::winograd::{self, Jobs};
 use super::{Activation, Layout, Math, Plan};
@@ -19,6 +19,8 @@ const ITEM_VALUES: usize = 16;
 pub(super) struct Recipe {
     pub(super) source: Source,
     pub(super) kernel: &'static str,
+    /// As its kernels see the layer.
+    pub(super) geometry: Geometry,
     /// `None` if its work-items share nothing.
     pub(super) group_size: Option<usize>,
     pub(super) items: usize,
@@ -98,6 +100,7 @@ impl Recipe {
         let direct = Self {
             source: direct_source(problem),
             kernel: "convolve_direct",
+            geometry: problem.geometry(),
             group_size: None,
             items: problem.pixels() * filters,
             packing: None,
@@ -107,12 +110,26 @@ impl Recipe {
             counts: Vec::new(),
         };
         let by_taps = || in_panels(problem, [filters, filters, problem.taps()], false);
+        let for_patches = |file, width: usize, rows: usize| {
+            specialise(file)
+                .define("WIDTH", width)
+                .define("IS_ALIGNED", true)
+                .define("ROWS", rows)
+                .define("STRIDE_Y", settings.strides[0])
+                .define("STRIDE_X", settings.strides[1])
+                .define("DILATION_Y", settings.dilations[0])
+                .define("DILATION_X", settings.dilations[1])
+        };
+        let patches = |[rows, columns]: [usize; 2], planes: usize| {
+            let each = problem.out_size[0].div_ceil(rows) * problem.out_size[1].div_ceil(columns);
+            index_u32(problem.batch * each * planes, "the number of patches").map(|count| count as usize)
+        };
         Ok(match *plan {
             Plan::Direct => direct,
             Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
-                let (view, tiling) =
-                    (Chunks::of(problem).ok_or_else(unsuited)?, Tiling { tile, team, chunks, stages, split });
-                Self::matrix(device, problem, view, tiling, instruction)
+                let merged = matrix::merged_groups(problem, instruction);
+                let (problem, tiling) = (&problem.merged(merged), Tiling { tile, team, chunks, stages, split });
+                Self::matrix(device, (problem, merged), Chunks::of(problem).ok_or_else(unsuited)?, tiling, instruction)
             }
             Plan::Tiles { tile, item, depth } => {
                 let pack = if problem.group_channels().is_multiple_of(4) { 4 } else { 1 };
@@ -172,25 +189,21 @@ impl Recipe {
                     ..direct
                 }
             }
-            Plan::Depthwise { width, patch } => {
-                let patches = problem.out_size[0].div_ceil(patch[0]) * problem.out_size[1].div_ceil(patch[1]);
-                let items = index_u32(problem.batch * patches * (filters / width), "the number of patches")?;
-                Self {
-                    source: specialise(cl_file!("conv/depthwise.cl"))
-                        .define("WIDTH", width)
-                        .define("IS_ALIGNED", true)
-                        .define("ROWS", patch[0])
-                        .define("COLUMNS", patch[1])
-                        .define("STRIDE_Y", settings.strides[0])
-                        .define("STRIDE_X", settings.strides[1])
-                        .define("DILATION_Y", settings.dilations[0])
-                        .define("DILATION_X", settings.dilations[1]),
-                    kernel: "convolve_depthwise",
-                    items: items as usize,
-                    packing: by_taps(),
-                    ..direct
-                }
-            }
+            Plan::Depthwise { width, patch } => Self {
+                source: for_patches(cl_file!("conv/depthwise.cl"), width, patch[0]).define("COLUMNS", patch[1]),
+                kernel: "convolve_depthwise",
+                items: patches(patch, filters / width)?,
+                packing: by_taps(),
+                ..direct
+            },
+            Plan::DepthwisePlanes { width, rows } => Self {
+                source: for_patches(cl_file!("conv/depthwise_planes.cl"), width, rows)
+                    .define("SKIPPED", problem.pads[1].wrapping_neg() % width),
+                kernel: "convolve_depthwise_planes",
+                items: patches([rows, width], filters)?,
+                packing: by_taps(),
+                ..direct
+            },
             Plan::DepthwiseRows { width } => Self {
                 source: specialise(cl_file!("conv/depthwise_rows.cl"))
                     .define("WIDTH", width)
@@ -204,27 +217,34 @@ impl Recipe {
         })
     }
 
-    fn matrix(device: &Device, problem: &Problem, view: Chunks, tiling: Tiling, instruction: Instruction) -> Self {
+    /// Each of the problem's groups is `merged` of the layer's.
+    fn matrix(
+        device: &Device,
+        (problem, merged): (&Problem, usize),
+        view: Chunks,
+        tiling: Tiling,
+        instruction: Instruction,
+    ) -> Self {
         let (Problem { settings, formula, .. }, Tiling { tile, team, chunks, stages, split }) = (problem, tiling);
-        // The instructions take signed weights.
-        let weight_shift = if formula.ranges.is_some_and(|[_, weights]| weights[0] == 0) { 128 } else { 0 };
         let shared = |files: &[SourceFile]| {
             source(&[&[cl_file!("conv/chunks.h")], files].concat(), settings, formula, &problem.types)
                 .define("WIDTH", tiling.run(problem))
                 .define("IS_ALIGNED", true)
                 .define("ARRANGED", view.is_arranged)
                 .define("FOLD", view.fold)
+                .define("PLANE_RUN", view.plane_run)
                 .define("FOLDED_CHANNELS", if view.fold > 1 { problem.group_channels() } else { 1 })
                 .define("TILE_FILTERS", tile[1])
                 .define("TEAM_PIXELS", team[0])
                 .define("TEAM_FILTERS", team[1])
                 .define("STEP_CHUNKS", chunks)
-                .define("WEIGHT_SHIFT", weight_shift)
+                .define("WEIGHT_SHIFT", formula.weight_shift())
                 .define("ROUNDS", formula.math == Math::Tf32 && instruction == Instruction::Mma)
         };
         let item_chunks = if view.fold > 1 { view.per_pixel } else { ITEM_VALUES * formula.input_bytes / CHUNK_BYTES };
         let preparing = with_filter_size(shared(&[cl_file!("conv/arrange.cl")]), problem.filter_size)
-            .define("ITEM_CHUNKS", item_chunks);
+            .define("ITEM_CHUNKS", item_chunks)
+            .define("MERGED", merged);
         let (steps, panels) =
             (view.depth.div_ceil(chunks), problem.group_filters().div_ceil(tile[1]) * settings.groups);
         let words = (panels * tile[1]).saturating_mul(steps * chunks * CHUNK_BYTES / size_of::<f32>());
@@ -233,18 +253,20 @@ impl Recipe {
                 cl_file!("common/copy.h"),
                 cl_file!("conv/gather.h"),
                 cl_file!("conv/products.h"),
+                cl_file!("conv/store.h"),
                 cl_file!("conv/matrix.cl"),
             ])
             .define("INSTRUCTION", instruction as u32)
             .define("ASYNC_COPY", device.properties().has_async_copy())
             .define("SIGNED_INPUT", formula.ranges.is_some_and(|[inputs, _]| inputs[0] < 0))
-            .define("SUMS_PIXELS", formula.weight_offsets.iter().any(|offset| offset + weight_shift != 0))
+            .define("SUMS_PIXELS", formula.has_weight_zero_points())
             .define("TILE_PIXELS", tile[0])
             .define("STAGES", stages)
             .define("SPLIT", split)
             .define("DILATION_Y", settings.dilations[0])
             .define("DILATION_X", settings.dilations[1]),
             kernel: "convolve_matrix",
+            geometry: problem.geometry(),
             group_size: Some(tiling.group_size()),
             items: problem.work_groups(tile).saturating_mul(tiling.group_size()),
             packing: Some(Step {

@@ -188,7 +188,7 @@ impl<A: Arithmetic> Convolution<A> {
     /// Checks all the settings.
     pub(super) fn formula(&self) -> Result<Formula> {
         let formula = self.settings.check().and_then(|()| self.arithmetic.formula())?;
-        self.settings.activation.constants(&formula, 0).map(|_| formula)
+        self.settings.activation.constants::<A::Output>(&formula, 0).map(|_| formula)
     }
 
     /// Checks all the settings, and that weights of this shape fit them.

@@ -4,6 +4,7 @@
 mod common;
 mod layers;
 mod matrix;
+mod planes;
 mod twin;
 mod types;
 

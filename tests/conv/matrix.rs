@@ -11,16 +11,16 @@ use crate::twin::Layer;
 use crate::types::{assert_fixed_point_matches, assert_half_matches, assert_integer_matches, assert_qlinear_matches};
 use crate::{LAYOUTS, assert_plans_match, layer};
 
-const PLAIN: [[usize; 2]; 3] = [[3, 3], [1, 1], [1, 1]];
+pub const PLAIN: [[usize; 2]; 3] = [[3, 3], [1, 1], [1, 1]];
 
 /// One of the matrix plans, or the default for a layer that has none.
-fn pick(mut plans: Vec<Plan>, choice: usize) -> Vec<Plan> {
+pub fn pick(mut plans: Vec<Plan>, choice: usize) -> Vec<Plan> {
     let default = plans[0];
     plans.retain(|plan| matches!(plan, Plan::Matrix { .. }));
     vec![if plans.is_empty() { default } else { plans[choice % plans.len()] }]
 }
 
-fn assert_type_matches(kind: usize, layer: Layer, layout: Layout, select: &dyn Fn(Vec<Plan>) -> Vec<Plan>) {
+pub fn assert_type_matches(kind: usize, layer: Layer, layout: Layout, select: &dyn Fn(Vec<Plan>) -> Vec<Plan>) {
     match kind % 5 {
         0 => assert_plans_match(layer, layout, 1, select),
         1 => assert_half_matches(layer, layout, select),
@@ -88,6 +88,17 @@ fn small_layers_take_every_way_to_their_chunks() {
     assert_type_matches(1, layer([1, 3, 4], [2, 8, 3], [[1, 1]; 3], [0, 1, 0, 0]), Layout::Nchw, &with_split(false));
     assert_type_matches(2, layer([1, 3, 5], [1, 3, 16], PLAIN, [1; 4]), Layout::Nhwc, &with_split(false));
     assert_type_matches(3, layer([2, 2, 4], [1, 69, 4], PLAIN, [1; 4]), Layout::Nchw, &with_split(false));
+}
+
+#[test]
+fn narrow_groups_of_integers_are_merged() {
+    let cases = [[4, 8, 8], [6, 4, 2], [12, 2, 4], [9, 3, 6], [16, 1, 2], [2, 16, 16], [7, 5, 2], [32, 4, 4]];
+    for (choice, sizes) in cases.into_iter().enumerate().take(few_or_all(2, 8)) {
+        // Fixed point, with an even number of filters, has no zero point of the weights.
+        assert_type_matches(4, layer([2, 6, 6], sizes, PLAIN, [1; 4]), LAYOUTS[choice % 2], &|plans| {
+            pick(plans, choice)
+        });
+    }
 }
 
 /// The largest error over the largest output, for a deep layer of positive values, whose errors do not cancel.
