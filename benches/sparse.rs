@@ -17,9 +17,10 @@ use clathra::{Base, DeviceArray};
 use common::random::Random;
 use common::{Bench, Floor, matrices};
 use rayon::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const TOGETHER: usize = 8;
+const NO_FLOOR: Floor = Floor { bytes: 0, flops: 0, bits: 64 };
 
 /// Little-endian row offsets and columns as `i32`, then values as `f64`.
 fn export(matrix: &CsrMatrix<f64>, path: &Path) -> Result<()> {
@@ -42,7 +43,10 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     let path =
         std::env::var_os("CLATHRA_EXPORT").map(|folder| PathBuf::from(folder).join(format!("{rows}-{entries}.csr")));
     path.iter().try_for_each(|path| export(&matrix, path))?;
-    let resident = Base::new(&bench.device, ConjugateGradient::new())?.load(&matrix)?;
+    let compiled = Base::new(&bench.device, ConjugateGradient::new())?;
+    let begun = Instant::now();
+    let resident = compiled.load(&matrix)?;
+    bench.report(&format!("{name}, load"), "on the host", begun.elapsed().as_secs_f64(), NO_FLOOR, Value::Null);
     let b = DeviceArray::from_host(&bench.device, &vec![1.0; rows])?;
     let (limit, mut single) = (if bench.is_gpu() { 200 } else { 50 }, f64::NAN);
 
@@ -103,7 +107,6 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
 
     let mut jacobi = resident.pin(Shape::vector())?;
     let jacobi_seconds = jacobi.time(1, |jacobi| jacobi.run(&b, Options::new()).map(drop))?.as_secs_f64();
-    let compiled = Base::new(&bench.device, ConjugateGradient::new())?;
     let set_up = || -> Result<_> {
         let resident = compiled.load(System::new(&matrix).preconditioner(Multigrid::new()))?;
         let complexity = resident.levels().iter().map(|level| level.entries).sum::<usize>() as f64 / entries as f64;
@@ -116,12 +119,11 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     let (set_up_seconds, mut iterations) = (begun.elapsed().as_secs_f64(), 0);
     let seconds =
         bench.median(|| Ok(()), || Ok(solver.run(&b, Options::new()).map(|report| iterations = report.iterations)?))?;
-    let (outcome, nothing) =
-        (format!("{iterations} iterations, complexity {complexity:.2}"), || Floor { bytes: 0, flops: 0, bits: 64 });
+    let outcome = format!("{iterations} iterations, complexity {complexity:.2}");
     let yardstick = json!({"peer": "the Jacobi solve", "seconds": jacobi_seconds});
-    bench.report(&format!("{name}, multigrid solve"), &outcome, seconds, nothing(), yardstick);
+    bench.report(&format!("{name}, multigrid solve"), &outcome, seconds, NO_FLOOR, yardstick);
     let problem = json!({"kind": "multigrid", "path": path, "rows": rows, "entries": entries});
-    bench.report(&format!("{name}, set-up and solve"), &outcome, set_up_seconds + seconds, nothing(), problem);
+    bench.report(&format!("{name}, set-up and solve"), &outcome, set_up_seconds + seconds, NO_FLOOR, problem);
     Ok(())
 }
 
@@ -134,13 +136,7 @@ fn read(bench: &Bench, name: &str) -> Result<()> {
     io::write_matrix_market(BufWriter::new(std::fs::File::create(&path)?), &matrix)?;
     let seconds = bench.median(|| Ok(()), || Ok(io::read_matrix_market(&path).map(drop)?))?;
     ensure!(io::read_matrix_market(&path)? == io::Matrix::Real(matrix), "the matrix reads back differently");
-    bench.report(
-        name,
-        "on the host",
-        seconds,
-        Floor { bytes: 0, flops: 0, bits: 64 },
-        json!({"kind": "read", "path": path}),
-    );
+    bench.report(name, "on the host", seconds, NO_FLOOR, json!({"kind": "read", "path": path}));
     Ok(())
 }
 

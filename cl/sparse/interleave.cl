@@ -19,7 +19,7 @@ kernel void update_interleaved(global number* restrict p, global number* restric
                                global const real2* restrict gap_shares, uint share_count,
                                global Scalars* restrict current, global const Scalars* restrict halfway) {
     local real2 scratch[GROUP_SIZE];
-    real beta[VECTORS], step[VECTORS];
+    real beta[VECTORS] = {0}, step[VECTORS] = {0};
     uint running = 0, restarting = 0;
     FOR_VECTORS_IN_TURN(v) {
         uint vector = min(FIRST_VECTOR + v, vectors - 1), first_share = vector * share_count;
@@ -28,8 +28,9 @@ kernel void update_interleaved(global number* restrict p, global number* restric
         Scalars scalars = halfway[vector];
         bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop;
         running |= (uint)runs << v, restarting |= scalars.restarts << v;
-        real own_beta = runs ? conclude(&scalars, sums, gap) : 0;
-        AT_VECTOR(v, (beta[at] = own_beta, step[at] = scalars.alpha / scalars.scale));
+        real own_beta = runs ? conclude(&scalars, sums, gap) : 0, own_step = scalars.alpha / scalars.scale;
+        SET_AT(real, beta, v, own_beta)
+        SET_AT(real, step, v, own_step)
         if (z && exists && get_global_id(0) < ABREAST) current[vector] = scalars;
     }
 

@@ -66,6 +66,49 @@ kernel void update_direction(global real* restrict p, global real* restrict x, g
     )
 }
 
+#define KEPT 4
+
+// The same where x moves along several directions at once, which saves most of its passes. The present direction is
+// number `last` of p0 to p3. If x is null, its step is noted and the new direction comes after it. Otherwise x takes
+// all the steps, in order, and the new direction is p0.
+kernel void update_kept_directions(global real* restrict p0, global real* restrict p1, global real* restrict p2,
+                                   global real* restrict p3, uint last, global real* restrict steps,
+                                   global real* restrict x, global const real* restrict z, uint length,
+                                   global const real2* restrict shares, global Scalars* restrict current,
+                                   global const Scalars* restrict halfway, local real2* scratch) {
+    Scalars scalars = halfway[OWN];
+    real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
+    bool runs = !scalars.stop;
+    real beta = runs ? conclude(&scalars, sums, 0) : 0, step = runs ? scalars.alpha / scalars.scale : 0;
+    if (get_global_id(0) == 0) current[OWN] = scalars;
+
+    steps += OWN * KEPT, z += FIRST;
+    global real* kept[KEPT] = {p0 + FIRST, p1 + FIRST, p2 + FIRST, p3 + FIRST};
+    global real* p = last == 0 ? kept[0] : last == 1 ? kept[1] : last == 2 ? kept[2] : kept[3];
+    if (!x) {
+        global real* next = last == 0 ? kept[1] : last == 1 ? kept[2] : kept[3];
+        if (get_global_id(0) == 0) steps[last] = step;
+        if (!runs) return;
+        FOR_EACH_PACK(STORE(next, LOAD(z) + beta * LOAD(p));)
+        return;
+    }
+    // A right-hand side that has stopped has steps of 0, and no directions for them.
+    real waiting[KEPT - 1];
+    UNROLL for (int i = 0; i < KEPT - 1; i++) waiting[i] = i < last ? steps[i] : 0;
+    if (!runs && waiting[0] == 0 && waiting[1] == 0 && waiting[2] == 0) return;
+    x += FIRST;
+    FOR_EACH_PACK(
+        lanes moved = LOAD(x);
+        lanes own_z = LOAD(z);
+        lanes direction = runs ? LOAD(p) : (lanes)0;
+        lanes earlier[KEPT - 1];
+        UNROLL for (int i = 0; i < KEPT - 1; i++) earlier[i] = waiting[i] != 0 ? LOAD(kept[i]) : (lanes)0;
+        UNROLL for (int i = 0; i < KEPT - 1; i++) moved += waiting[i] * earlier[i];
+        STORE(x, moved + step * direction);
+        STORE(kept[0], own_z + beta * direction);
+    )
+}
+
 // x += alpha p / scale on its own, for when the residual is to be replaced.
 kernel void update_solution(global real* restrict x, global const real* restrict p, uint length,
                             global const Scalars* restrict halfway) {
@@ -111,6 +154,13 @@ kernel void dot_products(global real2* restrict shares, global const real* restr
         aa += value * value;
     )
     store_share(shares + FIRST_SHARE, (real2)(sum_lanes(ab), sum_lanes(aa)), scratch);
+}
+
+// Number i of the target is number order[i] of the source. A number has `parts` reals.
+kernel void reorder(global real* restrict target, global const real* restrict source,
+                    global const uint* restrict order, uint length, uint parts) {
+    target += FIRST, source += FIRST;
+    FOR_SHARE_OF(i, length) target[i] = source[order[(uint)i / parts] * parts + (uint)i % parts];
 }
 
 // y = b - y.

@@ -32,7 +32,7 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
         }
     }
     FOR_VECTORS_IN_TURN(v) {
-        AT_VECTOR(v, scratch[item] = (real2)(sum[at]));
+        scratch[item] = (real2)(number_at(sum, v));
         barrier(CLK_LOCAL_MEM_FENCE);
         // Up to 16 members add up the rest, and then the first adds up those.
         for (uint i = 16; member < 16 && i < teams.size; i += 16) scratch[item] += scratch[item + i * ABREAST];
@@ -41,7 +41,7 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
         for (uint i = 0; member == 0 && i < min(teams.size, 16u); i++) {
             total += from_pair(scratch[item + i * ABREAST]);
         }
-        AT_VECTOR(v, sum[at] = total);
+        SET_AT(number, sum, v, total)
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     if (member == 0 && team < teams.count) {
@@ -175,7 +175,11 @@ INLINE void multiply_rows(Job* job, size_t first_row, size_t end_row, uint longe
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void multiply(
+// Given the size, NVIDIA's compiler would ignore the limit on registers.
+#if !IS_NVIDIA
+__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
+kernel void multiply(
     global number* restrict y, global const number* restrict x, CSR_PARAMETERS, global const uint* restrict long_rows,
     global const Teams* restrict teams, global const number* restrict slice_values, SLICE_PARAMETERS, Sizes sizes,
     ROLE_PARAMETERS) {

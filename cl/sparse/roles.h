@@ -45,8 +45,10 @@ typedef struct {
         Scalars scalars = halfway[vector];                                                     \
         bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop;              \
         real beta = runs ? conclude(&scalars, sums, 0) : 0;                                    \
+        real step = scalars.alpha / scalars.scale;                                             \
         job.active |= (uint)runs << v;                                                         \
-        AT_VECTOR(v, (job.beta[at] = beta, job.step[at] = scalars.alpha / scalars.scale));     \
+        SET_AT(real, job.beta, v, beta)                                                        \
+        SET_AT(real, job.step, v, step)                                                        \
         if (exists && get_global_id(0) == 0) current[vector] = scalars;                        \
     }                                                                                          \
     job.shares = shares, job.next = next + job.first_row, job.old = old + job.first_row;       \
@@ -135,9 +137,7 @@ INLINE void finish_row(Job* job, int v, uint row, number own, number sum) {
 INLINE void close_job(Job* job, local real2* scratch) {
     if (ROLE == SMOOTHING) return;
     FOR_VECTORS_IN_TURN(v) {
-        real2 share = 0;
-        AT_VECTOR(v, share.s0 = job->share[at]);
-        share = group_reduce(share, scratch, false);
+        real2 share = group_reduce((real2)(real_at(job->share, v), 0), scratch, false);
         if (get_local_id(0) < ABREAST && job->shares && IS_ACTIVE(job, v)) {
             job->shares[(FIRST_VECTOR + v) * get_num_groups(0) + get_group_id(0)] = share;
         }

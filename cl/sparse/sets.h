@@ -9,9 +9,24 @@
 #define FIRST_VECTOR (FIRST_OF_SET + SIDE * VECTORS)
 
 // A loop with barriers stays rolled, since POCL takes minutes to compile many. Then values in registers are reached by
-// comparing, not by an index.
+// masks: NVIDIA's compiler turns a comparison back into an index, and moves the values to memory.
 #define FOR_VECTORS_IN_TURN(v) _Pragma("unroll 1") for (uint v = 0; v < VECTORS; v++)
-#define AT_VECTOR(v, statement) UNROLL for (uint at = 0; at < VECTORS; at++) if (at == v) statement
+#define SET_AT(type, values, v, value)                    \
+    UNROLL for (uint at = 0; at < VECTORS; at++) {        \
+        type old = (values)[at];                          \
+        (values)[at] = 1 << at & 1 << v ? (value) : old;  \
+    }
+#define DEFINE_GETTER(type)                               \
+    INLINE type type##_at(const type* values, uint v) {   \
+        type found = 0;                                   \
+        UNROLL for (uint at = 0; at < VECTORS; at++) {    \
+            type own = values[at];                        \
+            found = 1 << at & 1 << v ? own : found;       \
+        }                                                 \
+        return found;                                     \
+    }
+DEFINE_GETTER(real)
+DEFINE_GETTER(number)
 
 #if IS_INTERLEAVED
 // Where this work-item's values begin in vectors of this length.

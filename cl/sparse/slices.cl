@@ -20,13 +20,13 @@ typedef struct __attribute__((aligned(16))) {
 #define SLICE_PARAMETERS \
     global const Slice *restrict slices, global const uint *restrict indices, global const uint *restrict order
 
-// What is read once an iteration should leave the caches to the vectors. Defines: EVICTS_FIRST (NVIDIA only).
+// What is read once an iteration should leave the caches to the vectors. Defines: IS_NVIDIA.
 INLINE number read_once(global const number* address) {
-#if EVICTS_FIRST && !COMPLEX && REAL_BITS == 64
+#if IS_NVIDIA && !COMPLEX && REAL_BITS == 64
     number value;
     asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"((ulong)address));
     return value;
-#elif EVICTS_FIRST && !COMPLEX
+#elif IS_NVIDIA && !COMPLEX
     number value;
     asm("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"((ulong)address));
     return value;
@@ -36,7 +36,7 @@ INLINE number read_once(global const number* address) {
 }
 
 INLINE uint read_index_once(global const uint* address) {
-#if EVICTS_FIRST
+#if IS_NVIDIA
     uint index;
     asm("ld.global.cs.u32 %0, [%1];" : "=r"(index) : "l"((ulong)address));
     return index;

@@ -2,11 +2,12 @@
 
 use super::cycle::Cycle;
 use super::halo::Halo;
+use super::kept::Kept;
 use super::multiplier::{Multiplier, Role, TrueResidual, interleaving_kernel, scratch};
 use super::scalars::Scalars;
 use super::system::{Loaded, Map};
 use super::{Operator, Plan, Storage, Value};
-use crate::driver::{Kernel, Readback, Source, reals};
+use crate::driver::{AnyInput, Kernel, Readback, Source, reals};
 use crate::{Device, DeviceArray, Result};
 
 /// Which kind of `update_direction` ends a step.
@@ -42,15 +43,18 @@ pub struct Workspace<T: Value> {
     products: Option<(Multiplier<T>, TrueResidual)>,
     halo: Option<Halo<T>>,
     cycle: Option<Cycle<T>>,
-    pub(super) b: DeviceArray<T>,
+    b: DeviceArray<T>,
     pub(super) x: DeviceArray<T>,
+    /// Where the system is renumbered: x in the caller's order, and the kernel between the two.
+    outer: Option<(DeviceArray<T>, Kernel)>,
     /// With Jacobi it holds z.
     r: DeviceArray<T>,
     /// Laid out as the product reads it.
     p: DeviceArray<T>,
     /// Where a fused product puts the new direction.
     next_p: Option<DeviceArray<T>>,
-    /// Whether the last iteration has left its `update_direction` to that product.
+    kept: Option<Kept<T>>,
+    /// Whether the last iteration has left its `update_direction` to the next.
     is_unsettled: bool,
     /// A p, and between iterations the true residual.
     q: DeviceArray<T>,
@@ -129,6 +133,8 @@ impl<T: Value> Workspace<T> {
         let vector = || DeviceArray::zeros(device, vectors * system.size);
         let one = || DeviceArray::zeros(device, system.size);
         let shares = |groups| DeviceArray::zeros(device, 2 * groups * vectors);
+        let kept = || Kept::new(device, kernel("update_kept_directions")?, system.size, vectors);
+        let outer = |_| -> Result<_> { Ok((vector()?, kernel("reorder")?)) };
         Ok(Self {
             plan: *plan,
             length: length as u32,
@@ -149,9 +155,11 @@ impl<T: Value> Workspace<T> {
             cycle: system.hierarchy.as_ref().map(|hierarchy| Cycle::new(device, hierarchy, plan)).transpose()?,
             b: vector()?,
             x: vector()?,
+            outer: system.numbering.as_ref().map(outer).transpose()?,
             r: vector()?,
             p: DeviceArray::zeros(device, plan.stored_vectors(vectors) * system.size)?,
             next_p: plan.fused.then(vector).transpose()?,
+            kept: plan.keeps_directions.then(kept).transpose()?,
             is_unsettled: false,
             q: vector()?,
             z: (system.custom_preconditioner().is_some() || system.hierarchy.is_some()).then(vector).transpose()?,
@@ -174,6 +182,46 @@ impl<T: Value> Workspace<T> {
             }
             Map::Operator(_) => Ok(()),
         }
+    }
+
+    /// Takes in b, and a guess for x. They have the shape of x.
+    pub(super) fn receive(
+        &mut self,
+        system: &Loaded<T>,
+        b: &AnyInput<'_, T>,
+        guess: Option<&AnyInput<'_, T>>,
+    ) -> Result<()> {
+        let mut receive = |input: &AnyInput<'_, T>, target: &mut DeviceArray<T>| {
+            let Some(((_, kernel), numbering)) = self.outer.as_mut().zip(system.numbering.as_ref()) else {
+                return input.copy_to(target.memory_mut());
+            };
+            input.copy_to(self.q.memory_mut())?;
+            let arguments = args![target, &self.q, &numbering.inward, self.length, reals::<T>(1) as u32];
+            // SAFETY: see `Workspace`; the order is one of the system's rows.
+            unsafe { kernel.launch(self.grid, arguments) }
+        };
+        guess.map_or(Ok(()), |guess| receive(guess, &mut self.x))?;
+        receive(b, &mut self.b)
+    }
+
+    /// Brings [`solution`](Self::solution) up to x.
+    pub(super) fn publish(&mut self, system: &Loaded<T>) -> Result<()> {
+        let Some(((outer, kernel), numbering)) = self.outer.as_mut().zip(system.numbering.as_ref()) else {
+            return Ok(());
+        };
+        // SAFETY: as in `receive`.
+        unsafe {
+            kernel.launch(self.grid, args![outer, &self.x, &numbering.outward, self.length, reals::<T>(1) as u32])
+        }
+    }
+
+    /// In the caller's order.
+    pub(super) fn solution(&self) -> &DeviceArray<T> {
+        self.outer.as_ref().map_or(&self.x, |(outer, _)| outer)
+    }
+
+    pub(super) fn into_solution(self) -> DeviceArray<T> {
+        self.outer.map_or(self.x, |(outer, _)| outer)
     }
 
     /// Makes b the true residual, as it is for x = 0, and returns its norms.
@@ -218,6 +266,7 @@ impl<T: Value> Workspace<T> {
     /// Begins anew from the true residuals.
     pub(super) fn restart(&mut self, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()> {
         self.is_unsettled = false;
+        self.kept.iter_mut().for_each(Kept::clear);
         self.halfway.assign(scalars)?;
         self.replace_residual(system)?;
         self.update_direction(Ending::Restart)
@@ -226,6 +275,9 @@ impl<T: Value> Workspace<T> {
     /// Queues one iteration, which takes the true residual for its own if it `replaces`. Its last step may wait for the
     /// next iteration, or for [`settle`](Self::settle).
     pub(super) fn iterate(&mut self, system: &Loaded<T>, replaces: bool) -> Result<()> {
+        if self.kept.is_some() && std::mem::take(&mut self.is_unsettled) {
+            self.update_kept_directions(replaces)?;
+        }
         self.multiply(system)?;
         system.routes().map_or(Ok(()), |routes| routes.sum_shares(&mut [&mut self.pq_shares], self.grid.1))?;
         let pq_count = (self.pq_shares.len() / (2 * self.grid.1)) as u32;
@@ -247,7 +299,7 @@ impl<T: Value> Workspace<T> {
             self.precondition(system)?;
             system.routes().map_or(Ok(()), |routes| routes.sum_shares(&mut [&mut self.shares], self.grid.1))?;
             self.is_unsettled = true;
-            return if self.plan.fused { Ok(()) } else { self.settle() };
+            return if self.plan.fused || self.kept.is_some() { Ok(()) } else { self.settle() };
         }
         self.update_direction(Ending::Unfinished)?;
         self.recompute_residual(system)?;
@@ -257,12 +309,25 @@ impl<T: Value> Workspace<T> {
 
     /// Completes the last iteration.
     pub(super) fn settle(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.is_unsettled) { self.update_direction(Ending::Plain) } else { Ok(()) }
+        match std::mem::take(&mut self.is_unsettled) {
+            true if self.kept.is_some() => self.update_kept_directions(true),
+            true => self.update_direction(Ending::Plain),
+            false => Ok(()),
+        }
+    }
+
+    fn update_kept_directions(&mut self, must_move: bool) -> Result<()> {
+        let Self { kept: Some(kept), p, x, shares, current, halfway, length, .. } = self else { return Ok(()) };
+        let z = self.z.as_ref().unwrap_or(&self.r);
+        let rest = args![z, *length, &*shares, current, &*halfway, scratch::<T>(&self.plan)];
+        // SAFETY: see `Workspace`.
+        unsafe { kept.advance(self.grid, must_move, [p, x], rest) }
     }
 
     /// q = A p, with the shares of p . q.
     fn multiply(&mut self, system: &Loaded<T>) -> Result<()> {
-        let Self { p, q, pq_shares, current, .. } = self;
+        let Self { q, pq_shares, current, .. } = self;
+        let p = self.kept.as_mut().and_then(Kept::present).unwrap_or(&mut self.p);
         let matrix = match &system.map {
             Map::Matrix(matrix) => matrix,
             Map::Operator(operator) => {

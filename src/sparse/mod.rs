@@ -25,8 +25,10 @@ mod diagonal;
 mod halo;
 mod hierarchy;
 mod iteration;
+mod kept;
 mod matrix;
 mod multiplier;
+mod numbering;
 mod options;
 #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` makes parts"))]
 mod part;

@@ -76,7 +76,7 @@ pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Ro
         .define("ROLE", role as u32)
         .define("VECTORS", each)
         .define("ABREAST", plan.abreast::<T>())
-        .define("EVICTS_FIRST", device.nvidia_capability.is_some())
+        .define("IS_NVIDIA", device.nvidia_capability.is_some())
         .define("IS_INTERLEAVED", plan.interleaved)
         .define("WIDTH", if plan.interleaved { plan.width.clamp(2, reals::<T>(each)) } else { 1 });
     // All the work-groups must be resident at once, since they share the rows evenly.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Value;
 use super::matrix::Pattern;
+use super::numbering::is_scattered;
 use super::slices::{is_banded, padded_entries};
 use crate::driver::reals;
 use crate::{Properties, Result};
@@ -30,7 +31,7 @@ impl Shape {
     }
 }
 
-/// How the matrix is stored for its product. Vectors always stay in the caller's order.
+/// How the matrix is stored for its product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Storage {
@@ -59,6 +60,8 @@ pub struct Plan {
     pub longest_row: usize,
     /// Whether a solver makes each new direction within the product, which saves a launch but reads two vectors there.
     pub fused: bool,
+    /// Whether a solver keeps four directions and moves x along them at once, which saves a fifteenth of its bytes.
+    pub keeps_directions: bool,
     /// The vectors that share one reading of the matrix.
     pub together: usize,
     /// Whether the product reads those from a layout in which their values lie side by side.
@@ -77,6 +80,7 @@ impl Plan {
             self.group_size.is_power_of_two()
                 && (1..=MOST_TOGETHER).contains(&self.together)
                 && (!self.interleaved || self.together > 1 && self.together.is_power_of_two() && !self.fused)
+                && !(self.keeps_directions && (self.fused || self.interleaved))
                 && [1, 2, 4, 8, 16].contains(&self.width)
                 && (1..=1 << 24).contains(&self.groups.saturating_mul(self.group_size)),
             "plan `{self}` has a size out of range"
@@ -124,6 +128,7 @@ impl fmt::Display for Plan {
             write!(f, ", {} {}", self.together, if self.interleaved { "interleaved" } else { "together" })?;
         }
         let fused = if self.fused { ", fused" } else { "" };
+        f.write_str(if self.keeps_directions { ", kept directions" } else { "" })?;
         write!(f, "{fused}, {} groups of {}, vectors of {}", self.groups, self.group_size, self.width)
     }
 }
@@ -134,8 +139,8 @@ const SORT_WINDOWS: [usize; 4] = [1, 512, 4096, 1 << 15];
 const MOST_PADDING_BYTES: usize = 128 << 20;
 /// With fewer rows than this, even those of modest length go to teams, which then fill the device.
 const FEW_ROWS: usize = 1 << 14;
-/// Eight vectors of this many values on either side of a row still fit in a GPU's cache.
-const FAR: usize = 1 << 17;
+/// Vectors of this size are not in a GPU's cache when their turn comes again, so more of them displace nothing.
+const LARGE_VECTOR_BYTES: usize = 32 << 20;
 /// What a GPU's work-item loads at once.
 const LOAD_BYTES: usize = 16;
 /// With fewer entries than this, an iteration's time is that of its launches. With more, a fused product gains nothing
@@ -166,7 +171,7 @@ struct Survey {
     padded_entries: usize,
     sort_window: usize,
     block: usize,
-    /// Whether most entries lie far from the diagonal.
+    /// Whether neighbouring rows seldom share their fetches.
     is_scattered: bool,
     /// Whether all rows are short, and lie on a few diagonals as those of a stencil do.
     is_banded: bool,
@@ -200,10 +205,7 @@ impl Problem {
             }
         }
         survey.is_banded = short_entries == entries && survey.sort_window == 1 && is_banded(pattern);
-        let distances = (0..rows).step_by(61).flat_map(|row| {
-            pattern.columns[pattern.span(row)].iter().map(move |&column| row.abs_diff(column as usize))
-        });
-        survey.is_scattered = 2 * distances.clone().filter(|&distance| distance > FAR).count() > distances.count();
+        survey.is_scattered = is_scattered(pattern);
         Ok(Self { survey: Some(survey), ..Self::matrix_free(rows, shape)? })
     }
 }
@@ -234,6 +236,7 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
             storage: general,
             longest_row,
             fused: false,
+            keeps_directions: false,
             together,
             interleaved,
             group_size: 1,
@@ -245,7 +248,9 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
     let for_gpus = |storage, interleaved: bool| {
         let fused = storage != general && !interleaved && !problem.is_part && entries * problem.vectors < FEW_ENTRIES;
         let width = LOAD_BYTES / size_of::<T::Real>();
-        let plan = Plan { storage, fused, width, group_size: GROUP_SIZE, ..for_cpus(interleaved) };
+        let is_large = problem.rows.saturating_mul(problem.vectors * size_of::<T>()) >= LARGE_VECTOR_BYTES;
+        let keeps_directions = is_large && !fused && !interleaved && !problem.is_part;
+        let plan = Plan { storage, fused, keeps_directions, width, group_size: GROUP_SIZE, ..for_cpus(interleaved) };
         let most_items = device.compute_units * if plan.is_heavy::<T>() { ITEMS_PER_UNIT / 2 } else { ITEMS_PER_UNIT };
         // On a grid whose sides are powers of two, a work-group then meets its own neighbours again in the next round.
         let round = 1 << most_items.max(1).ilog2();

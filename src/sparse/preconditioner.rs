@@ -100,6 +100,11 @@ impl<T: Value> Preconditioner<T> {
         !matches!(self, Self::None | Self::Custom(_))
     }
 
+    /// Whether it has no settings that refer to the caller's numbering.
+    pub(super) fn takes_any_order(&self) -> bool {
+        !matches!(self, Self::BlockJacobi(_) | Self::Custom(_) | Self::Multigrid(Multigrid { near_null: Some(_), .. }))
+    }
+
     /// Whether the two need the same arrays.
     pub(super) fn has_structure_of(&self, other: &Self) -> bool {
         match (self, other) {

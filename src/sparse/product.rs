@@ -139,7 +139,10 @@ impl<T: Value> Algorithm for Product<T> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem).into_iter().map(|plan| Plan { fused: false, ..plan }).collect()
+        plan::candidates::<T>(device, problem)
+            .into_iter()
+            .map(|plan| Plan { fused: false, keeps_directions: false, ..plan })
+            .collect()
     }
 
     fn workspace(

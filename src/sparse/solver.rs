@@ -69,7 +69,7 @@ impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
         if let Err(Error::NotConverged(failure) | Error::Breakdown(failure)) = &mut result {
             failure.keep_iterate(pinned.solution().to_vec()?);
         }
-        Ok(Solution { report: result?, x: pinned.state.workspace.x })
+        Ok(Solution { report: result?, x: pinned.state.workspace.into_solution() })
     }
 
     /// The levels of multigrid, the finest first; none for another preconditioner.
@@ -117,7 +117,7 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
 
     /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
-        &self.state.workspace.x
+        self.state.workspace.solution()
     }
 }
 

@@ -51,12 +51,11 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     ) -> Result<Self> {
         options.check()?;
         let axes = problem.axes(system.size, b.shape());
-        b.ensure_fits(workspace.b.memory(), &axes, "the right-hand side, with one value for each row,")?;
-        if let Guess::Given(guess) = &options.guess {
-            guess.ensure_fits(workspace.x.memory(), &axes, "the initial guess, with one value for each row,")?;
-            guess.copy_to(workspace.x.memory_mut())?;
-        }
-        b.copy_to(workspace.b.memory_mut())?;
+        let (x, guess) =
+            (workspace.x.memory(), if let Guess::Given(guess) = &options.guess { Some(guess) } else { None });
+        b.ensure_fits(x, &axes, "the right-hand side, with one value for each row,")?;
+        guess.map_or(Ok(()), |guess| guess.ensure_fits(x, &axes, "the initial guess, with one value for each row,"))?;
+        workspace.receive(system, &b, guess)?;
         let mut residuals = workspace.measure_b(system)?;
         let size = system.routes().map_or(system.size, |routes| routes.size);
         let limit = options.max_iterations.unwrap_or(size.saturating_mul(10));
@@ -75,6 +74,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             }
             residuals = steps.true_residuals()?;
         }
+        steps.workspace.publish(system)?;
         let is_hopeless = system.diagonal.not_positive.is_some() && system.preconditioner.needs_diagonal();
         steps.judge(&residuals, is_hopeless.then_some(INDEFINITE_MATRIX))?;
         Ok(steps)
@@ -105,7 +105,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
 
     /// The present iterate.
     pub fn solution(&self) -> &DeviceArray<T> {
-        &self.workspace.x
+        self.workspace.solution()
     }
 
     fn progress(&self) -> Progress {
@@ -142,6 +142,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             self.options.progress.as_ref().map_or(usize::MAX, |(interval, _)| interval - self.rounds % interval);
         let before: Vec<usize> = self.standings.iter().map(|standing| standing.iterations).collect();
         self.queue_iterations(most.min(until_call).min(left))?;
+        self.workspace.publish(self.system)?;
 
         let mut rounds = 0;
         for (standing, before) in self.standings.iter_mut().zip(before) {

@@ -1,5 +1,6 @@
 //! The operand of conjugate gradient: a matrix or an operator, and a preconditioner.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -7,6 +8,7 @@ use super::checks::{ensure_finite, ensure_hermitian};
 use super::device_matrix::DeviceMatrix;
 use super::diagonal::{Diagonal, Extremes, diagonal_of, positive_or_one};
 use super::hierarchy::Hierarchy;
+use super::numbering::{Numbering, is_scattered};
 use super::part::{Coupling, Part, Routes};
 use super::setup::{Aggregates, SetUp};
 use super::{CsrMatrix, Preconditioner, Value};
@@ -49,6 +51,7 @@ pub struct System<'a, T: Value> {
     map: Map<&'a CsrMatrix<T>, T>,
     size: usize,
     preconditioner: Preconditioner<T>,
+    renumbers: Option<bool>,
     part: Option<Part<'a, T>>,
 }
 
@@ -61,18 +64,41 @@ pub(super) enum Map<M, T: Value> {
 impl<'a, T: Value> System<'a, T> {
     /// A square matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
     pub fn new(matrix: &'a CsrMatrix<T>) -> Self {
-        Self { map: Map::Matrix(matrix), size: matrix.rows(), preconditioner: Preconditioner::Jacobi, part: None }
+        Self {
+            map: Map::Matrix(matrix),
+            size: matrix.rows(),
+            preconditioner: Preconditioner::Jacobi,
+            renumbers: None,
+            part: None,
+        }
     }
 
     /// An operator on vectors of `size` values, and [`Preconditioner::None`].
     pub fn matrix_free(size: usize, operator: Operator<T>) -> Self {
-        Self { map: Map::Operator(operator), size, preconditioner: Preconditioner::None, part: None }
+        Self { map: Map::Operator(operator), size, preconditioner: Preconditioner::None, renumbers: None, part: None }
     }
 
     /// Sets the preconditioner.
     #[must_use]
     pub fn preconditioner(self, preconditioner: impl Into<Preconditioner<T>>) -> Self {
         Self { preconditioner: preconditioner.into(), ..self }
+    }
+
+    /// Whether the solver may number the unknowns anew, so that neighbours lie close. That lengthens `load` and
+    /// `update`, and otherwise shows only in speed and rounding. By default it does so for a large matrix whose columns
+    /// are scattered. It never does with block Jacobi, near-null vectors or an operator.
+    #[must_use]
+    pub fn renumber(self, renumbers: bool) -> Self {
+        Self { renumbers: Some(renumbers), ..self }
+    }
+
+    /// For a system that was examined.
+    fn numbering(&self, device: &Device) -> Result<Option<Arc<Numbering>>> {
+        let Map::Matrix(CsrMatrix { pattern, .. }) = self.map else { return Ok(None) };
+        let renumbers = self.part.is_none()
+            && self.preconditioner.takes_any_order()
+            && self.renumbers.unwrap_or_else(|| is_scattered(pattern));
+        renumbers.then(|| Numbering::new(device, pattern).map(Arc::new)).transpose()
     }
 
     /// Makes the matrix the block of a larger one.
@@ -138,21 +164,38 @@ pub struct Loaded<T: Value> {
     pub(super) jacobi: Option<DeviceArray<T::Real>>,
     pub(super) hierarchy: Option<Hierarchy<T>>,
     pub(super) diagonal: Diagonal,
+    /// The order of the arrays above, unless it is the caller's.
+    pub(super) numbering: Option<Arc<Numbering>>,
+}
+
+fn in_order<'m, T: Value>(numbering: Option<&Numbering>, matrix: &'m CsrMatrix<T>) -> Cow<'m, CsrMatrix<T>> {
+    numbering.map_or(Cow::Borrowed(matrix), |numbering| Cow::Owned(numbering.of_matrix(matrix)))
 }
 
 impl<T: Value> Loaded<T> {
     pub(super) fn new(device: &Device, system: System<'_, T>) -> Result<Self> {
         let (entries, diagonal) = system.examine()?;
+        let numbering = system.numbering(device)?;
+        let entries = numbering.as_ref().map(|numbering| numbering.of_values(&entries)).unwrap_or(entries);
         let jacobi = system.jacobi(&entries).map(|jacobi| DeviceArray::from_host(device, &jacobi)).transpose()?;
         let (map, hierarchy) = match &system.map {
             Map::Matrix(matrix) => {
+                let matrix = &*in_order(numbering.as_deref(), matrix);
                 let set_up = system.set_up(matrix, &entries, None)?;
                 let hierarchy = set_up.map(|set_up| Hierarchy::new(device, set_up, diagonal)).transpose()?;
                 (Map::Matrix(DeviceMatrix::new(device, matrix)?.coupled(system.coupling())?), hierarchy)
             }
             Map::Operator(operator) => (Map::Operator(operator.clone()), None),
         };
-        Ok(Self { size: system.size, map, preconditioner: system.preconditioner, jacobi, hierarchy, diagonal })
+        Ok(Self {
+            size: system.size,
+            map,
+            preconditioner: system.preconditioner,
+            jacobi,
+            hierarchy,
+            diagonal,
+            numbering,
+        })
     }
 
     pub(super) fn overwrite(&mut self, system: System<'_, T>) -> Result<()> {
@@ -163,9 +206,17 @@ impl<T: Value> Loaded<T> {
             system.preconditioner
         );
         let (entries, diagonal) = system.examine()?;
+        // A matrix of another size is refused below.
+        let numbering = self.numbering.as_deref().filter(|_| entries.len() == self.size);
+        ensure_input!(
+            numbering.is_none() || system.preconditioner.takes_any_order(),
+            "an update cannot bring near-null vectors to a system that was renumbered; use `load`"
+        );
+        let entries = numbering.map(|numbering| numbering.of_values(&entries)).unwrap_or(entries);
         let jacobi = system.jacobi(&entries);
         match (&mut self.map, &system.map) {
             (Map::Matrix(loaded), Map::Matrix(matrix)) => {
+                let matrix = &*in_order(numbering, matrix);
                 loaded.ensure_same_pattern(matrix, system.coupling())?;
                 let aggregates = self.hierarchy.as_ref().map(|hierarchy| &hierarchy.aggregates);
                 let set_up = system.set_up(matrix, &entries, aggregates)?;
@@ -191,6 +242,7 @@ impl<T: Value> Loaded<T> {
             preconditioner: self.preconditioner.clone(),
             jacobi: self.jacobi.as_ref().map(DeviceArray::try_clone).transpose()?,
             hierarchy: self.hierarchy.as_ref().map(Hierarchy::try_clone).transpose()?,
+            numbering: self.numbering.clone(),
             ..*self
         })
     }

@@ -4,6 +4,7 @@
 mod common;
 mod endings;
 mod many;
+mod numbering;
 mod preconditioners;
 mod twin;
 

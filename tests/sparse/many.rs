@@ -114,3 +114,48 @@ fn small_failures_leave_the_other_right_hand_sides_solved() {
     let none = resident.pin(Shape::vectors(0)).unwrap().run_many(&random_rows::<f64>(0, 9), Options::new());
     assert_eq!(none.unwrap(), []);
 }
+
+/// The right-hand sides stop after different iterations, one of them at once, and the limits cut every round short.
+fn assert_kept_directions_change_nothing<T: Value>(size: usize, limits: &[usize]) {
+    let (matrix, mut b) = (random_system::<T>(&mut Random(2), size).0, random_rows::<T>(4, size));
+    for (mut row, scale) in b.rows_mut().into_iter().zip([1.0, 0.0, 1e-3, 1e-4]) {
+        row.mapv_inplace(|value| value * T::from_complex(scale.into()));
+    }
+    let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
+    let mut plans = resident.plans(Shape::vectors(4)).unwrap();
+    plans.retain(|plan| !plan.interleaved);
+    plans.dedup_by_key(|plan| plan.group_size);
+    for mut plan in plans {
+        let [mut plain, mut keeping] = [false, true].map(|keeps| {
+            (plan.fused, plan.keeps_directions) = (false, keeps);
+            resident.pin_with(Shape::vectors(4), plan).unwrap()
+        });
+        for &limit in limits {
+            let [expected, found] = [&mut plain, &mut keeping].map(|solver| {
+                let options = Options::new().rtol(0.0).atol(1e-4).max_iterations(limit).replace_residual_every(7);
+                let result = solver.run_many(&b, options);
+                let reports = result.unwrap_or_else(|error| error.failure().unwrap().reports().to_vec());
+                let iterations = Vec::from_iter(reports.iter().map(|report| report.iterations));
+                (iterations, twin::widen(&solver.solution().to_vec().unwrap()))
+            });
+            assert_eq!(found.0, expected.0, "{plan}");
+            for (found, expected) in found.1.chunks(size).zip(expected.1.chunks(size)) {
+                assert!(
+                    found == expected || twin::distance(found, expected) <= 16.0 * epsilon::<T>(),
+                    "{plan}, {limit}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn kept_directions_change_nothing() {
+    assert_kept_directions_change_nothing::<f64>(333, &[1, 2, 3, 4, 5, 9, 100]);
+    assert_kept_directions_change_nothing::<Complex32>(77, &[6, 100]);
+}
+
+#[test]
+fn small_systems_keep_directions() {
+    assert_kept_directions_change_nothing::<f64>(9, &[5]);
+}
