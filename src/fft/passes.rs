@@ -103,13 +103,6 @@ fn group_source(
     ]
     .into_iter()
     .fold(source, |source, (name, value)| source.define(name, value));
-    // Left alone, NVIDIA's compiler takes so many registers that too few work-groups fit to hide the loads.
-    let registers = if columns * team <= 128 && values <= 32 && points.is_power_of_two() { 96 } else { 128 };
-    let source = if device.nvidia_capability.is_some() {
-        source.option(&format!("-cl-nv-maxrregcount={registers}"))
-    } else {
-        source
-    };
     (source, columns, team)
 }
 
