@@ -32,6 +32,16 @@ impl Pattern {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
+    /// The most entries in a row that does not stand out from the others.
+    pub(super) fn usual_length(&self) -> usize {
+        (3 * self.columns.len() / self.rows().max(1)).max(32)
+    }
+
+    /// The entries in rows of up to `length`.
+    pub(super) fn entries_up_to(&self, length: usize) -> usize {
+        (0..self.rows()).map(|row| self.span(row).len()).filter(|&own| own <= length).sum()
+    }
+
     /// Whether every row is made of whole blocks of `size` columns, each beginning at a multiple of that.
     pub(super) fn has_blocks(&self, size: usize) -> bool {
         let is_block = |columns: &[u32]| {

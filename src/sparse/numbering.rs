@@ -32,6 +32,12 @@ pub(super) fn is_scattered(pattern: &Pattern) -> bool {
     pattern.column_count >= FEW_COLUMNS && 3 * lines > entries
 }
 
+/// Hubs stay scattered in any order, and this one would put them all in the rows of a CPU's first thread.
+pub(super) fn is_worth_renumbering(pattern: &Pattern, is_cpu: bool) -> bool {
+    let has_hubs = || pattern.entries_up_to(pattern.usual_length()) < pattern.columns.len() / 20 * 19;
+    is_scattered(pattern) && !(is_cpu && has_hubs())
+}
+
 pub(super) struct Numbering {
     /// The caller's number for each of the solver's, and the reverse.
     order: Vec<u32>,
@@ -99,4 +105,23 @@ fn breadth_first(pattern: &Pattern) -> Vec<u32> {
         }
     }
     order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cpu_keeps_the_order_of_a_graph_with_hubs() {
+        let verdicts = |neighbour: fn(usize) -> usize, hubs: usize| {
+            let links = (0..FEW_COLUMNS).map(|row| (row, neighbour(row) % FEW_COLUMNS));
+            let spokes = (0..hubs * 256).map(|spoke| (spoke % hubs * 997, spoke * 4099 % FEW_COLUMNS));
+            let triplets = links.chain(spokes).map(|(row, column)| (row, column, 1.0));
+            let matrix = CsrMatrix::<f64>::from_triplets(FEW_COLUMNS, FEW_COLUMNS, triplets).unwrap();
+            [false, true].map(|is_cpu| is_worth_renumbering(&matrix.pattern, is_cpu))
+        };
+        assert_eq!(verdicts(|row| row + 1, 0), [false, false]);
+        assert_eq!(verdicts(|row| row * 4099, 1), [true, true]);
+        assert_eq!(verdicts(|row| row * 4099, 61), [true, false]);
+    }
 }

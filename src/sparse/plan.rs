@@ -193,8 +193,8 @@ impl Problem {
 
     pub(super) fn of(pattern: &Pattern, shape: Shape) -> Result<Self> {
         let (rows, entries) = (pattern.rows(), pattern.columns.len());
-        let longest_row = if rows < FEW_ROWS { 16 } else { (3 * entries / rows).max(32) };
-        let short_entries = (0..rows).map(|row| pattern.span(row).len()).filter(|&length| length <= longest_row).sum();
+        let longest_row = if rows < FEW_ROWS { 16 } else { pattern.usual_length() };
+        let short_entries = pattern.entries_up_to(longest_row);
         let mut survey =
             Survey { entries, longest_row, short_entries, block: pattern.block_size(), ..Survey::default() };
         for window in SORT_WINDOWS {

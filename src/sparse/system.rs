@@ -8,7 +8,7 @@ use super::checks::{ensure_finite, ensure_hermitian};
 use super::device_matrix::DeviceMatrix;
 use super::diagonal::{Diagonal, Extremes, diagonal_of, positive_or_one};
 use super::hierarchy::Hierarchy;
-use super::numbering::{Numbering, is_scattered};
+use super::numbering::{Numbering, is_worth_renumbering};
 use super::part::{Coupling, Part, Routes};
 use super::setup::{Aggregates, SetUp};
 use super::{CsrMatrix, Preconditioner, Value};
@@ -86,7 +86,8 @@ impl<'a, T: Value> System<'a, T> {
 
     /// Whether the solver may number the unknowns anew, so that neighbours lie close. That lengthens `load` and
     /// `update`, and otherwise shows only in speed and rounding. By default it does so for a large matrix whose columns
-    /// are scattered. It never does with block Jacobi, near-null vectors or an operator.
+    /// are scattered, except on a CPU where a few rows hold many of the entries. It never does with block Jacobi,
+    /// near-null vectors or an operator.
     #[must_use]
     pub fn renumber(self, renumbers: bool) -> Self {
         Self { renumbers: Some(renumbers), ..self }
@@ -97,7 +98,7 @@ impl<'a, T: Value> System<'a, T> {
         let Map::Matrix(CsrMatrix { pattern, .. }) = self.map else { return Ok(None) };
         let renumbers = self.part.is_none()
             && self.preconditioner.takes_any_order()
-            && self.renumbers.unwrap_or_else(|| is_scattered(pattern));
+            && self.renumbers.unwrap_or_else(|| is_worth_renumbering(pattern, device.properties().is_cpu()));
         renumbers.then(|| Numbering::new(device, pattern).map(Arc::new)).transpose()
     }
 
