@@ -8,10 +8,12 @@ use super::settings::Settings;
 use super::winograd::{self, Jobs};
 use super::{Activation, Layout, Math, Plan};
 use crate::driver::{Source, SourceFile, index_u32};
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Properties, Result};
 
-/// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters, few enough to share out evenly.
+/// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters.
 const ITEM_TILES: usize = 16;
+/// With fewer work-items than this for each core, one core finishes long after the others.
+const ITEMS_PER_CORE: usize = 16;
 /// Values for each work-item that arranges the input: enough to pay for finding its place.
 const ITEM_VALUES: usize = 16;
 
@@ -88,6 +90,12 @@ fn direct_source(problem: &Problem) -> Source {
     with_filter_size(general, problem.filter_size).define("HAS_LONG_SUMS", problem.has_long_sums())
 }
 
+/// A power of two, since each value is a program of its own.
+fn item_tiles(device: &Properties, all_tiles: usize) -> usize {
+    let even_share = all_tiles / (ITEMS_PER_CORE * device.compute_units.max(1));
+    if device.is_cpu() { 1 << even_share.clamp(2, ITEM_TILES).ilog2() } else { ITEM_TILES }
+}
+
 impl Recipe {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (settings, filters) = (&problem.settings, problem.filters);
@@ -155,19 +163,23 @@ impl Recipe {
                     ..direct
                 }
             }
-            Plan::Vectors { width, vectors, pixels } => Self {
-                source: specialise(cl_file!("conv/vectors.cl"))
-                    .define("WIDTH", width)
-                    .define("VECTORS", vectors)
-                    .define("PIXELS", pixels)
-                    .define("ITEM_TILES", ITEM_TILES),
-                kernel: "convolve_vectors",
-                group_size: Some(1),
-                items: problem.pixels().div_ceil(ITEM_TILES * pixels) * panels(width * vectors),
-                packing: in_panels(problem, [problem.group_filters(), width * vectors, problem.depth()], false),
-                taps: Some(problem.tap_table(1, problem.depth())),
-                ..direct
-            },
+            Plan::Vectors { width, vectors, pixels } => {
+                let tiles =
+                    item_tiles(device.properties(), problem.pixels().div_ceil(pixels) * panels(width * vectors));
+                Self {
+                    source: specialise(cl_file!("conv/vectors.cl"))
+                        .define("WIDTH", width)
+                        .define("VECTORS", vectors)
+                        .define("PIXELS", pixels)
+                        .define("ITEM_TILES", tiles),
+                    kernel: "convolve_vectors",
+                    group_size: Some(1),
+                    items: problem.pixels().div_ceil(tiles * pixels) * panels(width * vectors),
+                    packing: in_panels(problem, [problem.group_filters(), width * vectors, problem.depth()], false),
+                    taps: Some(problem.tap_table(1, problem.depth())),
+                    ..direct
+                }
+            }
             Plan::Winograd { width, vectors } => {
                 let jobs = Jobs::new(device.properties(), problem, width, vectors);
                 Self {
