@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use rustfft::FftPlanner;
 use serde_json::json;
 
+const STREAMED: &str = ", streamed";
 const LENGTH: usize = 1 << 20;
 const WINDOW: usize = 4096;
 const THRESHOLD: f64 = 5.5;
@@ -103,6 +104,8 @@ fn filter(bench: &Bench, count: usize, variant: &str, filter: MatchedFilter) -> 
             "kind": "filter", "rows": count, "length": LENGTH, "window": WINDOW, "threshold": THRESHOLD,
             "delta_f": DELTA_F, "f_low": F_LOW, "has_chisq": triggers[0].chisq.is_some(),
         });
+        // No peer streams its templates from the host.
+        let problem = if variant == STREAMED { serde_json::Value::Null } else { problem };
         // A template is read, and the series is written and read once between the two passes.
         let floor = Floor { bytes: 20 * count * LENGTH, flops: flops(count, LENGTH), bits: 32 };
         bench.report(name.trim_end_matches('.'), plan, seconds, floor, problem);
@@ -116,7 +119,7 @@ fn main() -> Result<()> {
     filter(&bench, count, "", plain)?;
     filter(&bench, count, ", chi-squared", plain.chisq_bins(16))?;
     if bench.is_gpu() {
-        filter(&bench, count, ", streamed", plain.memory_limit(1 << 30))?;
+        filter(&bench, count, STREAMED, plain.memory_limit(1 << 30))?;
     } else {
         filter(&bench, 16, "", plain)?;
     }
