@@ -17,7 +17,7 @@ const TEAMS: SourceFile = cl_file!("peaks/teams.h");
 
 enum Passes {
     One { kernel: Kernel, mode: u32, triggers: TriggerList },
-    Two(Option<Scan>, Selector),
+    Two(Option<Scan>, Box<Selector>),
 }
 
 /// The first pass, which finds each chunk's peak.
@@ -58,7 +58,7 @@ impl Workspace {
             let mode = mode_code(problem.mode).unwrap_or_default();
             Passes::One { kernel, mode, triggers: TriggerList::new(device)? }
         } else {
-            Passes::Two(Scan::new(device, plan, layout.chunks())?, Selector::new(device, problem.mode, team)?)
+            Passes::Two(Scan::new(device, plan, layout.chunks())?, Selector::new(device, problem.mode, team)?.into())
         };
         Ok(Self {
             layout,

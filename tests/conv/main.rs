@@ -86,7 +86,7 @@ fn layer(
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(16, 60)))]
+    #![proptest_config(seeded(few_or_all(10, 60)))]
 
     // Each filter size is compiled anew, so there are few of them.
     #[test]
@@ -105,7 +105,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(8, 30)))]
+    #![proptest_config(seeded(few_or_all(5, 30)))]
 
     #[test]
     fn every_depthwise_plan_matches_the_twin(

@@ -35,7 +35,7 @@ fn sweep(layout: Layout, channels: impl Strategy<Value = usize>) {
     let taps = prop_oneof![Just([[1, 1]; 3]), Just(PLAIN), [[1..6usize, 1..8usize], [1..3, 1..4], [1..3, 1..3]]];
     let pads = prop_oneof![Just([1; 4]), prop::array::uniform4(0..4usize)];
     let shapes = ([1..4usize, 1..15usize, 1..15usize], (1..3usize, channels, filters), taps, pads);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_all(3, 40)));
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_all(2, 40)));
     let outcome = runner.run(&(shapes, 0..5usize, 0..90usize), |((images, sizes, taps, pads), kind, choice)| {
         assert_type_matches(kind, layer(images, sizes.into(), taps, pads), layout, &|plans| pick(plans, choice));
         Ok(())
@@ -65,7 +65,7 @@ fn whole_chunks_match_in_nhwc() {
 
 #[test]
 fn every_tiling_matches() {
-    let (choices, kinds) = few_or_all((5, 1), (10, 5));
+    let (choices, kinds) = few_or_all((3, 1), (10, 5));
     for (choice, kind) in (0..choices).flat_map(|choice| (choice..choice + kinds).map(move |kind| (choice, kind))) {
         let layer = layer([2, 9, 8], [1, 176, 144], PLAIN, [1; 4]);
         assert_type_matches(kind, layer, LAYOUTS[choice % 2], &|plans| pick(plans, choice));

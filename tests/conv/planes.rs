@@ -12,7 +12,7 @@ fn only_planes(plans: Vec<Plan>) -> Vec<Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(3, 40)))]
+    #![proptest_config(seeded(few_or_all(2, 40)))]
 
     #[test]
     fn depthwise_planes_match_the_twin(

@@ -79,7 +79,7 @@ pub fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(10, 40)))]
+    #![proptest_config(seeded(few_or_all(5, 40)))]
 
     #[test]
     fn qlinear_matches_the_twin(

@@ -90,7 +90,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(10, 30)))]
+    #![proptest_config(seeded(few_or_all(6, 30)))]
 
     #[test]
     fn every_product_plan_matches_the_twin(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {

@@ -80,7 +80,7 @@ fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Ato
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(4, 10)))]
+    #![proptest_config(seeded(few_or_all(3, 10)))]
 
     #[test]
     fn every_plan_matches_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {

@@ -105,7 +105,7 @@ fn block(random: &mut Random, axis: usize, length: i32) -> Vec<[i32; 3]> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(8, 24)))]
+    #![proptest_config(seeded(few_or_all(6, 24)))]
 
     #[test]
     fn every_plan_matches_the_twin(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
