@@ -81,7 +81,7 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
     let (table, step) = (Scattering::default(), reflections.len() / CHECKED_REFLECTIONS.min(4_000_000 / atoms.len()));
     let scatter =
         |atom: &Atom, s_squared| table.form_factor(&atom.element, 0).map_or(f64::NAN, |f| f.at(s_squared)).into();
-    let exact = |hkl: &[i32; 3]| twin::structure_factor(&crystal, &atoms, hkl.map(f64::from), scatter);
+    let exact = |hkl: &[i32; 3]| twin::structure_factors(&crystal, &atoms, &[hkl.map(f64::from)], scatter)[0];
     let expected: Vec<Complex64> = reflections.par_iter().step_by(step).map(exact).collect();
     let rotations =
         crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();

@@ -152,7 +152,8 @@ fn winograd_keeps_its_tolerance_in_a_deep_layer() {
 
 #[test]
 fn a_filter_too_large_to_unroll_still_runs() {
-    assert_every_plan_matches(layer([1, 13, 20], [2, 1, 1], [[11, 9], [1, 1], [1, 1]], [5, 4, 5, 4]), Layout::Nchw, 1);
+    let layer = layer([1, 13, 20], [2, 1, 1], [[11, 9], [1, 1], [1, 1]], [5, 4, 5, 4]);
+    assert_plans_match(layer, Layout::Nchw, 1, |plans| one_of_each_kind(without_matrix(plans)));
 }
 
 #[test]

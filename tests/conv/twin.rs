@@ -41,6 +41,12 @@ impl Layer {
     pub fn correlate(&self, input: &Array4<f32>, weights: &Array4<f32>, [n, k, i, j]: [usize; 4]) -> f64 {
         let [_, channels, height, width] = self.weights_shape();
         let first_channel = k / (self.filters / self.groups) * channels;
+        // Slices, because `ndarray`'s indexing would take most of the tests' time.
+        let (image, filter) = (input.as_slice().unwrap(), weights.as_slice().unwrap());
+        let (image, filter) = (
+            &image[(n * self.input[1] + first_channel) * self.input[2] * self.input[3]..],
+            &filter[k * channels * height * width..],
+        );
         let mut sum = 0.0;
         for (r, s) in (0..height).flat_map(|r| (0..width).map(move |s| (r, s))) {
             let y =
@@ -48,8 +54,10 @@ impl Layer {
             let x =
                 (j * self.strides[1] + s * self.dilations[1]).checked_sub(self.pads[1]).filter(|&x| x < self.input[3]);
             if let Some((y, x)) = y.zip(x) {
-                let product = |c| f64::from(input[[n, first_channel + c, y, x]]) * f64::from(weights[[k, c, r, s]]);
-                sum += (0..channels).map(product).sum::<f64>();
+                for c in 0..channels {
+                    let pixel = image[(c * self.input[2] + y) * self.input[3] + x];
+                    sum += f64::from(pixel) * f64::from(filter[(c * height + r) * width + s]);
+                }
             }
         }
         sum

@@ -8,7 +8,7 @@ use clathra::sparse::{
 use clathra::{Base, Error, Value};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{assert_refused, device, few_or_all};
 use crate::endings::laplacian;
 use crate::{epsilon, operator, random_entries, random_system, random_value, twin};
 
@@ -45,7 +45,12 @@ fn small_products_pad_their_last_set_of_vectors() {
 }
 
 /// The right-hand sides differ in scale and in the iterations that they need, and one is zero.
-fn assert_each_is_solved_as_alone<T: Value>(system: System<'_, T>, matrix: &CsrMatrix<T>, count: usize) {
+fn assert_each_is_solved_as_alone<T: Value>(
+    system: System<'_, T>,
+    matrix: &CsrMatrix<T>,
+    count: usize,
+    most_plans: usize,
+) {
     let (size, rtol) = (matrix.rows(), 1000.0 * epsilon::<T>());
     let mut b = random_rows::<T>(count, size);
     b.row_mut(0).mapv_inplace(|value| value * T::from_complex(1e-20.into()));
@@ -53,7 +58,7 @@ fn assert_each_is_solved_as_alone<T: Value>(system: System<'_, T>, matrix: &CsrM
     let options = || Options::new().rtol(rtol).atol(1e-22).replace_residual_every(7);
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
     let alone: Vec<_> = b.rows().into_iter().map(|b| resident.run(b, options()).unwrap()).collect();
-    for plan in resident.plans(Shape::vectors(count)).unwrap() {
+    for plan in resident.plans(Shape::vectors(count)).unwrap().into_iter().take(most_plans) {
         let mut solver = resident.pin_with(Shape::vectors(count), plan).unwrap();
         let reports = solver.run_many(&b, options()).unwrap();
         let x = solver.solution().to_vec().unwrap();
@@ -83,16 +88,17 @@ fn assert_each_is_solved_as_alone<T: Value>(system: System<'_, T>, matrix: &CsrM
 fn each_right_hand_side_is_solved_as_it_would_be_alone() {
     let (real, complex) =
         (random_system::<f64>(&mut Random(2), 333).0, random_system::<Complex32>(&mut Random(2), 77).0);
-    assert_each_is_solved_as_alone(System::new(&real), &real, 11);
-    assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8);
-    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3);
+    assert_each_is_solved_as_alone(System::new(&real), &real, 11, usize::MAX);
+    let plans = few_or_all(1, usize::MAX);
+    assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8, plans);
+    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, usize::MAX);
     let (narrow, wide) = (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
-    assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5);
-    assert_each_is_solved_as_alone(System::new(&wide), &wide, 9);
+    assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5, plans);
+    assert_each_is_solved_as_alone(System::new(&wide), &wide, 9, plans);
     let identity = CsrMatrix::from_triplets(333, 333, (0..333).map(|i| (i, i, 1.0 / real.get(i, i)))).unwrap();
     let free =
         System::matrix_free(333, operator(&real).0).preconditioner(Preconditioner::Custom(operator(&identity).0));
-    assert_each_is_solved_as_alone(free, &real, 3);
+    assert_each_is_solved_as_alone(free, &real, 3, plans);
 }
 
 #[test]

@@ -34,10 +34,8 @@ fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &
             (15, _) => extra.im = step,
             _ => {}
         }
-        let factor = |&hkl| {
-            twin::structure_factor(crystal, std::slice::from_ref(&atom), hkl, |atom, s| scatter(atom, s) + extra)
-        };
-        points.iter().map(factor).zip(by_factor).map(|(f, by)| f.re * by.re + f.im * by.im).sum::<f64>()
+        let factors = twin::structure_factors(crystal, &[atom], points, |atom, s| scatter(atom, s) + extra);
+        factors.iter().zip(by_factor).map(|(f, by)| f.re * by.re + f.im * by.im).sum::<f64>()
     };
     let step = |parameter| if matches!(parameter, 6 | 14 | 15) { 1.0 } else { 1e-6 };
     (0..16).map(|p| (target(p, step(p)) - target(p, -step(p))) / (2.0 * step(p))).collect()

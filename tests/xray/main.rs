@@ -68,7 +68,7 @@ fn resident_on<T: Real>(device: &Device, crystal: &Crystal, atoms: &[Atom]) -> B
 }
 
 fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
-    points.iter().map(|&hkl| twin::structure_factor(crystal, atoms, hkl, scatter)).collect()
+    twin::structure_factors(crystal, atoms, points, scatter)
 }
 
 fn assert_plans_match<T: Real>(

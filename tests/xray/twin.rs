@@ -5,24 +5,36 @@ use std::f64::consts::{PI, TAU};
 use clathra::num_complex::Complex64;
 use clathra::xray::{Atom, Crystal, Displacement};
 
-/// F at one point. `scatter` gives an atom's complex form factor at s².
-pub fn structure_factor(
+/// F at each point. `scatter` gives an atom's complex form factor at s².
+pub fn structure_factors(
     crystal: &Crystal,
     atoms: &[Atom],
+    points: &[[f64; 3]],
+    scatter: impl Fn(&Atom, f64) -> Complex64,
+) -> Vec<Complex64> {
+    let order = |atom: &Atom| if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
+    let weighted = Vec::from_iter(atoms.iter().map(|atom| (atom, atom.occupancy / order(atom) as f64)));
+    points.iter().map(|&hkl| structure_factor(crystal, &weighted, hkl, &scatter)).collect()
+}
+
+fn structure_factor(
+    crystal: &Crystal,
+    weighted_atoms: &[(&Atom, f64)],
     hkl: [f64; 3],
     scatter: impl Fn(&Atom, f64) -> Complex64,
 ) -> Complex64 {
     let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
     let unit_steps = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|step| crystal.cell().to_fractional(step));
     let cartesian = |hkl: [f64; 3]| unit_steps.map(|step| dot(hkl, step));
+    let operations = crystal.space_group().operations();
+    let rotate = |rotation: [[i32; 3]; 3]| [0, 1, 2].map(|j| dot(hkl, rotation.map(|row| f64::from(row[j]))));
+    let images = Vec::from_iter(operations.iter().map(|operation| cartesian(rotate(operation.rotation()))));
     let inverse_d_squared = dot(cartesian(hkl), cartesian(hkl));
 
     let mut total = Complex64::ZERO;
-    for atom in atoms {
+    for &(atom, weight) in weighted_atoms {
         let mut sum = Complex64::ZERO;
-        for operation in crystal.space_group().operations() {
-            let rotation = operation.rotation();
-            let [x, y, z] = cartesian([0, 1, 2].map(|j| dot(hkl, rotation.map(|row| f64::from(row[j])))));
+        for (operation, &[x, y, z]) in operations.iter().zip(&images) {
             let mean_square = match atom.displacement {
                 Displacement::Isotropic(u) => u * inverse_d_squared,
                 Displacement::Anisotropic(u) => {
@@ -33,8 +45,7 @@ pub fn structure_factor(
             sum +=
                 Complex64::from_polar((-2.0 * PI * PI * mean_square).exp(), TAU * dot(hkl, operation.apply(atom.site)));
         }
-        let order = if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
-        total += atom.occupancy / order as f64 * scatter(atom, inverse_d_squared / 4.0) * sum;
+        total += weight * scatter(atom, inverse_d_squared / 4.0) * sum;
     }
     total
 }
