@@ -1,13 +1,11 @@
 //! Padding by name, what is fused after the sum, the caller's own output, and tuning.
 
-use std::ops::Range;
-
 use clathra::conv::{self, Activation, Convolution, Filters, Input, Layout, Padding, Plan, Tuning};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all};
+use crate::common::{assert_refused, device};
 use crate::{LAYOUTS, layer, one_of_each_kind, twin};
 
 #[test]
@@ -24,7 +22,7 @@ fn same_padding_puts_an_odd_pixel_last() {
     assert_eq!(run(same.padding(Padding::Valid), 2), [3.0, 5.0, 7.0]);
 }
 
-fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout, activations: Range<usize>) {
+fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout) {
     let (layer, mut random) = (layer(images, sizes, [[3, 3], [1, 1], [1, 1]], [1; 4]), Random(1));
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
     let [input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
@@ -38,18 +36,17 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
     let [input, weights, residual] = [input, weights, residual].map(|array| array.permuted_axes(to_layout));
     let residual = DeviceArray::from_host(device(), &residual).unwrap();
     let plain = Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
-    let cases = [
+    for (activation, expected) in [
         (Activation::Relu, sums.mapv(|sum| sum.max(0.0))),
         (Activation::Clamp(-0.5, 1.0), sums.mapv(|sum| sum.clamp(-0.5, 1.0))),
         (Activation::LeakyRelu(0.1), sums.mapv(|sum| sum.max(0.1 * sum))),
-    ];
-    for (activation, expected) in activations.map(|number| &cases[number % cases.len()]) {
-        let resident = plain.with_settings(plain.settings().activation(*activation)).unwrap();
+    ] {
+        let resident = plain.with_settings(plain.settings().activation(activation)).unwrap();
         for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
             let (mut pinned, mut output) =
                 (resident.pin_with(input.dim(), plan).unwrap(), residual.try_clone().unwrap());
             pinned.run_into(Input::new(&input).residual(&residual), &mut output).unwrap();
-            let errors = output.to_host().unwrap().permuted_axes(to_nchw) - expected;
+            let errors = output.to_host().unwrap().permuted_axes(to_nchw) - &expected;
             assert!(errors.iter().all(|error| error.abs() < 1e-5 * largest), "{plan}, {layout}, {activation:?}");
         }
     }
@@ -57,17 +54,16 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
 
 #[test]
 fn bias_residual_and_activation_are_fused() {
-    for (shift, layout) in LAYOUTS.into_iter().enumerate() {
-        for (first, sizes) in (shift..).zip([[1, 16, 64], [2, 4, 35], [16, 1, 1]]) {
-            let images = [2, 5, if sizes[2] == 64 { 20 } else { 19 }];
-            assert_fused_steps_match(images, sizes, layout, first..first + few_or_all(1, 3));
+    for layout in LAYOUTS {
+        for sizes in [[1, 16, 64], [2, 4, 35], [16, 1, 1]] {
+            assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout);
         }
     }
 }
 
 #[test]
 fn small_fused_layers_stay_within_their_arrays() {
-    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw, 0..3);
+    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw);
 }
 
 #[test]
