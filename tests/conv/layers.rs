@@ -6,6 +6,7 @@ use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
+use crate::matrix::has_matrix_plans;
 use crate::{LAYOUTS, layer, one_of_each_kind, twin};
 
 #[test]
@@ -85,7 +86,8 @@ fn a_tuned_choice_is_kept_in_a_file_unless_that_is_stale_or_damaged() {
         Base::new(device(), Convolution::new().pads([1; 4])).unwrap().load(&Array4::ones((8, 4, 3, 3))).unwrap();
     let (mut tuning, path) = (Tuning::new(), folder.path().join("tuning.txt"));
     let timed = resident.tune(shape, &mut tuning).unwrap();
-    assert!(timed.len() > 2 && timed.is_sorted_by_key(|&(_, time)| time));
+    let fewest = if has_matrix_plans() { 3 } else { 1 };
+    assert!(timed.len() >= fewest && timed.is_sorted_by_key(|&(_, time)| time));
     tuning.save(&path).unwrap();
     assert_eq!((Tuning::open(&path), tuning.len()), (tuning.clone(), 1));
     assert_eq!(*resident.pin_tuned(shape, &tuning).unwrap().plan(), timed[0].0);

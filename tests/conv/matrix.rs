@@ -13,6 +13,11 @@ use crate::{LAYOUTS, assert_plans_match, layer};
 
 pub const PLAIN: [[usize; 2]; 3] = [[3, 3], [1, 1], [1, 1]];
 
+/// A Mali's work-groups are too small for them, so there these tests try its default plan.
+pub fn has_matrix_plans() -> bool {
+    device().properties().max_group_size > 64
+}
+
 /// One of the matrix plans, or the default for a layer that has none.
 pub fn pick(mut plans: Vec<Plan>, choice: usize) -> Vec<Plan> {
     let default = plans[0];
@@ -76,6 +81,9 @@ fn every_tiling_matches() {
 fn small_layers_take_every_way_to_their_chunks() {
     let with_split = |wanted: bool| {
         move |plans: Vec<Plan>| {
+            if !has_matrix_plans() {
+                return vec![plans[0]];
+            }
             vec![
                 plans
                     .into_iter()
@@ -116,7 +124,8 @@ fn deep_error(math: Math) -> (Plan, f64) {
 
 #[test]
 fn a_deep_layer_keeps_its_digits() {
-    for (math, tolerance) in [(Math::Exact, 5e-6), (Math::Tf32, 5e-4)] {
+    let exact = if has_matrix_plans() { 5e-6 } else { 2e-5 };
+    for (math, tolerance) in [(Math::Exact, exact), (Math::Tf32, 5e-4)] {
         let (plan, error) = deep_error(math);
         assert!(error < tolerance, "{plan}, {math}: {error:e}");
     }

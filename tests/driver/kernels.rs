@@ -265,8 +265,10 @@ fn images_are_sampled_and_written() {
 
 #[test]
 fn attributes_agree_with_the_properties() {
-    let (all, properties) = (device().attributes(), device().properties());
-    assert!(all.len() >= 60 && all.iter().all(|(name, value)| device().attribute(name).as_ref() == Some(value)));
+    // The hardware itself, whatever the other tests imitate.
+    let device = Device::best().unwrap();
+    let (all, properties) = (device.attributes(), device.properties());
+    assert!(all.len() >= 60 && all.iter().all(|(name, value)| device.attribute(name).as_ref() == Some(value)));
     for (name, expected) in [
         ("CL_DEVICE_NAME", Attribute::Text(properties.name.clone())),
         ("CL_DRIVER_VERSION", Attribute::Text(properties.driver_version.clone())),
@@ -276,7 +278,7 @@ fn attributes_agree_with_the_properties() {
         ("native_vector_width_float", Attribute::Number(properties.vector_width_f32 as u64)),
         ("compiler_available", Attribute::Flag(true)),
     ] {
-        assert_eq!(device().attribute(name), Some(expected), "{name}");
+        assert_eq!(device.attribute(name), Some(expected), "{name}");
     }
-    assert_eq!(device().attribute("colour"), None);
+    assert_eq!(device.attribute("colour"), None);
 }

@@ -13,14 +13,16 @@ use common::{assert_refused, device};
 
 #[test]
 fn a_device_is_found_by_index_kind_and_name() {
+    // The hardware itself, whatever the other tests imitate.
+    let device = Device::best().unwrap();
     let devices = Device::list().unwrap();
-    let index = devices.iter().position(|properties| properties == device().properties()).unwrap();
-    assert_eq!(&Device::select(&index.to_string()).unwrap(), device());
-    assert_eq!(Device::select(&device().name().to_uppercase()).unwrap().name(), device().name());
-    let kind = device().properties().kind;
+    let index = devices.iter().position(|properties| properties == device.properties()).unwrap();
+    assert_eq!(Device::select(&index.to_string()).unwrap(), device);
+    assert_eq!(Device::select(&device.name().to_uppercase()).unwrap().name(), device.name());
+    let kind = device.properties().kind;
     assert_eq!(Device::select(&kind.to_string()).unwrap().properties().kind, kind);
-    assert_refused(Device::select("no such chip"), &["no such chip", device().name()]);
-    assert_ne!(&device().reopen().unwrap(), device());
+    assert_refused(Device::select("no such chip"), &["no such chip", device.name()]);
+    assert_ne!(device.reopen().unwrap(), device);
 }
 
 #[test]
