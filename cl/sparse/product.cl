@@ -58,7 +58,7 @@ INLINE void multiply_long_rows(Job* job, Teams teams, global const uint* long_ro
 
 // Padding reads the first column, which keeps branches from between the loads, but must not take its NaN.
 INLINE void add_batch(const Job* job, number* sum, const uint* block, const number* value) {
-#if VECTORS > 4 && ROLE == PLAIN && !IS_INTERLEAVED && BATCH * BLOCK % 2 == 0
+#if IS_CROWDED && BATCH * BLOCK % 2 == 0
     // Most entries find all their factors in the cache, whereas each vector in turn would wait for some of its own.
     UNROLL for (uint pair = 0; pair < BATCH * BLOCK; pair += 2) {
         number factor[2][VECTORS];
@@ -93,7 +93,7 @@ INLINE void multiply_slot(Job* job, Slice slice, uint lane, uint row, global con
     slice_values += slice.first_step * BLOCK * SLICE + lane;
     // Loaded first and together, these bring the vectors into the cache for the neighbouring rows too.
     number own[VECTORS], sum[VECTORS] = {0};
-    UNROLL for (int v = 0; v < VECTORS; v++) own[v] = own_factor(job, v, row);
+    if (!IS_CROWDED) UNROLL for (int v = 0; v < VECTORS; v++) own[v] = own_factor(job, v, row);
     for (uint first = 0; first < steps; first += BATCH, slice_values += BATCH * BLOCK * SLICE) {
         uint block[BATCH];
         number value[BATCH * BLOCK];
@@ -110,6 +110,7 @@ INLINE void multiply_slot(Job* job, Slice slice, uint lane, uint row, global con
         }
         add_batch(job, sum, block, value);
     }
+    if (IS_CROWDED) UNROLL for (int v = 0; v < VECTORS; v++) own[v] = own_factor(job, v, row);
     FOR_VECTORS(job, v) finish_row(job, v, row, own[v], sum[v]);
 }
 

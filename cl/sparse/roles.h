@@ -14,6 +14,9 @@ typedef struct {
     uint slots;
 } Sizes;
 
+// With so many vectors apart, a GPU's work-item is short of registers and cache.
+#define IS_CROWDED (VECTORS > 4 && ROLE == PLAIN && !IS_INTERLEAVED)
+
 #define IS_ACTIVE(job, v) ((job)->active >> (SIDE * VECTORS + v) & 1)
 #define FOR_VECTORS(job, v) UNROLL for (int v = 0; v < VECTORS; v++) if (TOGETHER == 1 || IS_ACTIVE(job, v))
 
@@ -131,7 +134,8 @@ INLINE void finish_row(Job* job, int v, uint row, number own, number sum) {
     job->solution[place] += job->step[v] * job->old[place];
     job->next[place] = own;
 #endif
-    job->y[place] = sum;
+    if (IS_CROWDED) write_once(sum, job->y + place);
+    else job->y[place] = sum;
 }
 
 INLINE void close_job(Job* job, local real2* scratch) {

@@ -20,31 +20,6 @@ typedef struct __attribute__((aligned(16))) {
 #define SLICE_PARAMETERS \
     global const Slice *restrict slices, global const uint *restrict indices, global const uint *restrict order
 
-// What is read once an iteration should leave the caches to the vectors. Defines: IS_NVIDIA.
-INLINE number read_once(global const number* address) {
-#if IS_NVIDIA && !COMPLEX && REAL_BITS == 64
-    number value;
-    asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"((ulong)address));
-    return value;
-#elif IS_NVIDIA && !COMPLEX
-    number value;
-    asm("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"((ulong)address));
-    return value;
-#else
-    return *address;
-#endif
-}
-
-INLINE uint read_index_once(global const uint* address) {
-#if IS_NVIDIA
-    uint index;
-    asm("ld.global.cs.u32 %0, [%1];" : "=r"(index) : "l"((ulong)address));
-    return index;
-#else
-    return *address;
-#endif
-}
-
 // The block of columns at one step, or NO_ENTRY.
 INLINE uint block_at(global const uint* indices, Slice slice, uint kind, uint step, uint lane, uint row) {
     indices += slice.first_index;

@@ -8,7 +8,7 @@ use super::scalars::Scalars;
 use super::system::{Loaded, Map};
 use super::{Operator, Plan, Storage, Value};
 use crate::driver::{AnyInput, Kernel, Readback, Source, reals};
-use crate::{Device, DeviceArray, Result};
+use crate::{Device, DeviceArray, Properties, Result};
 
 /// Which kind of `update_direction` ends a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +71,7 @@ pub struct Workspace<T: Value> {
     norm_shares: Readback<T::Real>,
 }
 
-pub(super) fn source<T: Value>(plan: &Plan) -> Source {
+pub(super) fn source<T: Value>(device: &Properties, plan: &Plan) -> Source {
     Source::built_in(&[
         cl_file!("common/vector.h"),
         cl_file!("common/group.h"),
@@ -82,6 +82,7 @@ pub(super) fn source<T: Value>(plan: &Plan) -> Source {
     .real::<T::Real>()
     .define("GROUP_SIZE", plan.group_size)
     .define("WIDTH", plan.width)
+    .define("WALKS_IN_STEP", device.nvidia_capability.is_some() && plan.group_size > 1)
 }
 
 /// Applies the caller's operator to each vector of x.
@@ -120,8 +121,8 @@ impl<T: Value> Workspace<T> {
         // Narrow packs are loaded as aligned, which all vectors but the first are only if the width divides them.
         let length = reals::<T>(system.size);
         let is_aligned = vectors <= 1 || plan.width * size_of::<T::Real>() > 16 || length.is_multiple_of(plan.width);
-        let program =
-            device.compile(&source::<T>(&Plan { width: if is_aligned { plan.width } else { 1 }, ..*plan }))?;
+        let width = if is_aligned { plan.width } else { 1 };
+        let program = device.compile(&source::<T>(device.properties(), &Plan { width, ..*plan }))?;
         // The right-hand sides then pass over the diagonal together, and all but one find it in the cache.
         let groups = if vectors > 1 && plan.group_size > 1 {
             (plan.groups * if plan.is_heavy::<T>() { 2 } else { 1 } / vectors).max(1)
@@ -236,7 +237,7 @@ impl<T: Value> Workspace<T> {
             Map::Matrix(matrix) => {
                 let Self { halo, x, b, q, .. } = self;
                 halo.iter_mut().try_for_each(|halo| halo.send(matrix, x, 1))?;
-                pinned(&mut self.products)?.1.launch(matrix, x, b, q)?;
+                pinned(&mut self.products)?.1.launch(self.grid.0, matrix, x, b, q)?;
                 halo.iter_mut().try_for_each(|halo| halo.complete_residual(matrix, x, b, q))
             }
             Map::Operator(operator) => {

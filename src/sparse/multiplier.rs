@@ -64,6 +64,7 @@ pub(super) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Ro
         cl_file!("sparse/scalars.h"),
         cl_file!("sparse/sets.h"),
         cl_file!("sparse/interleave.cl"),
+        cl_file!("sparse/once.h"),
         cl_file!("sparse/slices.cl"),
         cl_file!("sparse/roles.h"),
         cl_file!("sparse/bands.cl"),
@@ -230,9 +231,10 @@ impl TrueResidual {
         })
     }
 
-    /// For the square matrix that this was made for.
+    /// For the square matrix that this was made for, with `groups` work-groups for each vector.
     pub(super) fn launch<T: Value>(
         &mut self,
+        groups: usize,
         matrix: &DeviceMatrix<T>,
         x: &DeviceArray<T>,
         b: &DeviceArray<T>,
@@ -240,7 +242,7 @@ impl TrueResidual {
     ) -> Result<()> {
         let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
         ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
-        let (groups, long_rows) = ((self.plan.groups, r.len() / rows.max(1)), &self.long_rows);
+        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
         let arguments = args![
             r,
             x,

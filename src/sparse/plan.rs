@@ -254,8 +254,8 @@ pub(super) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Ve
         let most_items = device.compute_units * if plan.is_heavy::<T>() { ITEMS_PER_UNIT / 2 } else { ITEMS_PER_UNIT };
         // On a grid whose sides are powers of two, a work-group then meets its own neighbours again in the next round.
         let round = 1 << most_items.max(1).ilog2();
-        let most_items =
-            if plan.together > 1 && !interleaved && 20 * round >= 19 * most_items { round } else { most_items };
+        let meets_again = is_banded && plan.together > 1 && !interleaved && 20 * round >= 19 * most_items;
+        let most_items = if meets_again { round } else { most_items };
         let items = (problem.rows.max((entries - short_entries) / 4) * plan.abreast::<T>()).min(most_items);
         // A small matrix is spread over all compute units.
         let is_small = items < most_items.min(GROUP_SIZE * device.compute_units);

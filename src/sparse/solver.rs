@@ -134,7 +134,7 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     type Output<'w> = Vec<Report>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(iteration::source::<T>(&plan::general::<T>(device)))
+        Ok(iteration::source::<T>(device, &plan::general::<T>(device)))
     }
 
     fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
