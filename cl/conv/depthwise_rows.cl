@@ -2,25 +2,6 @@
 // its rows. `weights` is laid out as [tap][filter].
 // Defines: WIDTH, FILTER_SIZE_Y, FILTER_SIZE_X, STRIDE_X.
 
-#define int_lanes VECTOR(int)
-
-constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-// Every STRIDE_X-th value from `first` on, as far as the input has them. The caller masks those outside the row.
-INLINE numbers load_strided(global const INPUT* input, long first, long count, bool is_within, int offset) {
-    if (STRIDE_X <= 2 && (is_within || first >= 0 && first + WIDTH * STRIDE_X <= count)) {
-        numbers values = load_values(input + first, offset);
-        if (STRIDE_X == 1) return values;
-        numbers more = load_values(input + first + WIDTH, offset);
-        return (numbers)(values.even, more.even);
-    }
-    Numbers values;
-    for (long i = 0; i < WIDTH; i++) {
-        values.part[i] = load_value(input + clamp(first + i * STRIDE_X, 0L, count - 1), offset);
-    }
-    return values.all;
-}
-
 // One vector of outputs. If `is_within`, all its rows lie in the image, and all its loads in the input.
 INLINE numbers sum_taps(global const INPUT* input, long plane, long count, bool is_within, int offset, Geometry g,
                         const number* factors, int top, int left) {

@@ -70,10 +70,20 @@ typedef struct {
 #define load_bits(source) load_lanes((global const input_bits*)(source))
 #endif
 
-// It also stores at most four lanes at a time, so narrow ones are joined first.
+// POCL splits vstore into quarters, which a vector that claims less alignment avoids.
+#if defined(__x86_64__)
+typedef numbers __attribute__((aligned(4))) loose_numbers;
+#define store_numbers(value, space, pointer) (*(space loose_numbers*)(pointer) = (value))
+#else
+#define store_numbers(value, space, pointer) store_lanes(value, pointer)
+#endif
+
+// NVIDIA also stores at most four lanes at a time, so narrow ones are joined first.
 #define JOIN(narrow) upsample((narrow).odd, (narrow).even)
 INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
-#if !IS_ALIGNED || WIDTH * OUTPUT_BYTES > 16
+#if !IS_ALIGNED && ARITHMETIC == SINGLE
+    store_numbers(bits, global, target);
+#elif !IS_ALIGNED || WIDTH * OUTPUT_BYTES > 16
     store_lanes(bits, (global output_bits*)target);
 #elif WIDTH == 16
     *(global uint4*)target = JOIN(JOIN(as_uchar16(bits)));

@@ -24,7 +24,11 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), global const int4* restri
     OPEN_ENDING;
     uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL,
          panels = panels_per_group * (g.filters / g.group_filters);
-    uint panel = (uint)get_global_id(0) % panels, first_pixel = (uint)get_global_id(0) / panels * (ITEM_TILES * PIXELS);
+    // Neighbouring work-items share the larger operand.
+    uint item = get_global_id(0), blocks = (uint)get_global_size(0) / panels;
+    bool shares_filters = (size_t)TAPS * g.group_filters > (size_t)g.batch * g.height * g.width;
+    uint panel = shares_filters ? item / blocks : item % panels;
+    uint first_pixel = (shares_filters ? item % blocks : item / panels) * (ITEM_TILES * PIXELS);
     int group = panel / panels_per_group, panel_filter = panel % panels_per_group * PANEL;
     int first_filter = group * g.group_filters + panel_filter,
         filter_count = min(PANEL, g.group_filters - panel_filter);

@@ -11,10 +11,6 @@
 #define EACH_TILE UNROLL for (int t = 0; t < AT_ONCE; t++)
 #define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 
-// POCL splits vstore into quarters. The scratch has whole vectors, though perhaps not at multiples of their size.
-typedef numbers __attribute__((aligned(WIDTH < 4 ? 4 : 16))) loose_numbers;
-#define WHOLE(pointer) (*(global loose_numbers*)(pointer))
-
 typedef struct {
     int n, y, x;  // of its first output
 } Tile;
@@ -45,33 +41,71 @@ INLINE void from_points(numbers* m, int step) {
     m[3 * step] = NEAR * NEAR_2 * near_odd + FAR * FAR_2 * far_odd + m[5 * step];
 }
 
+#if !CHANNELS_LAST && WIDTH > 1
+// Eight pixels from each of WIDTH planes, as a vector of channels for each pixel.
+INLINE void load_across_planes(numbers pixels[8], global const INPUT* first, size_t plane) {
+    union {
+        float8 of_plane[WIDTH];
+        numbers all[8];
+    } block;
+    UNROLL for (int i = 0; i < WIDTH; i++) {
+        PASTE(input_bits, 8) bits = vload8(0, (global const input_bits*)first + i * plane);
+#if ARITHMETIC == HALF
+        block.of_plane[i] = vload_half8(0, (const half*)&bits);
+#else
+        block.of_plane[i] = bits;
+#endif
+    }
+    // Each round moves the lowest bit of a value's place to the top.
+    UNROLL for (int round = 0; round < 3; round++) {
+        UNROLL for (int i = 0; i < 4; i++) {
+            pixels[i] = (numbers)(block.all[2 * i].even, block.all[2 * i + 1].even);
+            pixels[4 + i] = (numbers)(block.all[2 * i].odd, block.all[2 * i + 1].odd);
+        }
+        UNROLL for (int i = 0; i < 8; i++) block.all[i] = pixels[i];
+    }
+}
+#endif
+
+// The six pixels of a row from `left` on. Of the `count` channels from `channel` on, one vector is taken.
+INLINE void load_row(numbers* pixels, global const INPUT* input, Geometry g, int n, int y, int left, int channel,
+                     int count) {
+    size_t channel_step = CHANNEL_STEP(g.height * g.width);
+#if !CHANNELS_LAST && WIDTH > 1
+    if (count >= WIDTH && is_inside(g, y, 0)) {
+        long start = (long)input_image(g, n) + input_offset(g, channel, y, left);
+        if (start >= 0 && start + (WIDTH - 1) * channel_step + 8 <= input_image(g, g.batch)) {
+            numbers loaded[8];
+            load_across_planes(loaded, input + start, channel_step);
+            UNROLL for (int column = 0; column < 6; column++) {
+                pixels[column] = is_inside(g, y, left + column) ? loaded[column] : (numbers)0;
+            }
+            return;
+        }
+    }
+#endif
+    for (int column = 0; column < 6; column++) {
+        Numbers values = {(numbers)0};
+        if (is_inside(g, y, left + column)) {
+            global const INPUT* first = input + input_image(g, n) + input_offset(g, channel, y, left + column);
+            if (CHANNELS_LAST && count >= WIDTH) values.all = load_values(first, 0);
+            else for (int i = 0; i < min(count, WIDTH); i++) values.part[i] = load_value(first + i * channel_step, 0);
+        }
+        pixels[column] = values.all;
+    }
+}
+
 // `count` channels from `channel` on, of which one vector is taken.
 INLINE void transform_input(global float* target, size_t point_step, global const INPUT* input, Geometry g, Tile tile,
                             int channel, int count) {
-    int top = tile.y - g.pad_top, left = tile.x - g.pad_left;
-    size_t channel_step = CHANNEL_STEP(g.height * g.width);
-    input += input_image(g, tile.n);
     numbers patch[POINTS];
     for (int row = 0; row < 6; row++) {
-        for (int column = 0; column < 6; column++) {
-            Numbers values = {(numbers)0};
-            if (is_inside(g, top + row, left + column)) {
-                global const INPUT* first = input + input_offset(g, channel, top + row, left + column);
-                if (count < WIDTH) {
-                    for (int i = 0; i < count; i++) values.part[i] = load_value(first + i * channel_step, 0);
-                } else if (CHANNELS_LAST) {
-                    values.all = load_values(first, 0);
-                } else {
-                    UNROLL for (int i = 0; i < WIDTH; i++) values.part[i] = load_value(first + i * channel_step, 0);
-                }
-            }
-            patch[6 * row + column] = values.all;
-        }
+        load_row(patch + 6 * row, input, g, tile.n, tile.y - g.pad_top + row, tile.x - g.pad_left, channel, count);
         to_points(patch + 6 * row, 1);
     }
     for (int column = 0; column < 6; column++) {
         to_points(patch + column, 6);
-        UNROLL for (int i = column; i < column + POINTS; i += 6) WHOLE(target + i * point_step) = patch[i];
+        UNROLL for (int i = column; i < column + POINTS; i += 6) store_numbers(patch[i], global, target + i * point_step);
     }
 }
 
@@ -89,8 +123,8 @@ INLINE void multiply(global float* totals, bool is_first, global const float* va
         }
     }
     // Each chunk is summed on its own, which keeps the rounding of a deep layer small.
-    if (!is_first) EACH_TILE EACH_VECTOR sums[t][v] += WHOLE(totals + t * PANEL + v * WIDTH);
-    EACH_TILE EACH_VECTOR WHOLE(totals + t * PANEL + v * WIDTH) = sums[t][v];
+    if (!is_first) EACH_TILE EACH_VECTOR sums[t][v] += load_lanes(totals + t * PANEL + v * WIDTH);
+    EACH_TILE EACH_VECTOR store_numbers(sums[t][v], global, totals + t * PANEL + v * WIDTH);
 }
 
 // `count` filters from `filter` on, of which one vector is taken.

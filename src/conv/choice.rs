@@ -2,7 +2,7 @@
 
 use super::geometry::{MOST_PADDING, Problem};
 use super::matrix::{self, Instruction};
-use super::{Plan, winograd};
+use super::{Plan, pixels, winograd};
 use crate::Properties;
 
 /// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
@@ -32,6 +32,9 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
             Plan::Vectors { width, .. } => [(1, 12), (2, 6), (2, 12), (3, 8), (4, 6)]
                 .map(|(vectors, pixels)| Plan::Vectors { width, vectors, pixels })
                 .into(),
+            Plan::Pixels { width, .. } => [(2, 6), (2, 12), (3, 8), (4, 6)]
+                .map(|(vectors, filters)| Plan::Pixels { width, vectors, filters })
+                .into(),
             Plan::Depthwise { width, .. } => {
                 [[1, 4], [2, 4], [4, 2], [8, 1], [8, 2]].map(|patch| Plan::Depthwise { width, patch }).into()
             }
@@ -51,14 +54,19 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
         return Default::default();
     }
     let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors(device, problem)));
-    if let [Plan::Vectors { width, vectors, .. }] = for_cpus[..]
+    let by_filters = for_cpus.first().copied();
+    // With many filters for each channel, the matrix product has enough to share.
+    let is_depthwise = problem.group_channels() == 1 && problem.group_filters() < 16;
+    if let Some(plan @ Plan::Pixels { width, .. }) = pixels::plan(device, problem).filter(|_| !is_depthwise) {
+        for_cpus.insert(if pixels::pays(problem, width) { 0 } else { for_cpus.len() }, plan);
+    }
+    if let Some(Plan::Vectors { width, vectors, .. }) = by_filters
         && winograd::suits(problem)
         && 3 * problem.filters * problem.depth() <= MOST_PADDING
     {
         for_cpus.insert(usize::from(!winograd::pays(problem)), Plan::Winograd { width, vectors });
     }
-    // With many filters for each channel, the matrix product has enough to share.
-    if problem.group_channels() == 1 && problem.group_filters() < 16 {
+    if is_depthwise {
         let width = device.vector_width::<f32>();
         let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
         for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 2] }));

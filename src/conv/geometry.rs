@@ -145,6 +145,15 @@ impl Problem {
         Self { settings: Settings { groups: self.settings.groups / count, ..self.settings }, ..self.clone() }
     }
 
+    /// The same layer with each image as one row, if each output needs only the input at its own place.
+    pub(super) fn flattened(&self) -> Self {
+        let row = [1, self.size[0] * self.size[1]];
+        match (self.filter_size, self.settings.strides, self.pads) == ([1; 2], [1; 2], [0; 4]) && row[1] < 1 << 30 {
+            true => Self { size: row, out_size: row, ..self.clone() },
+            false => self.clone(),
+        }
+    }
+
     pub(super) fn channels_last(&self) -> bool {
         self.settings.layout == Layout::Nhwc
     }

@@ -30,6 +30,7 @@ mod geometry;
 mod input;
 mod launch;
 mod matrix;
+mod pixels;
 mod plan;
 mod recipe;
 mod settings;

@@ -47,6 +47,16 @@ pub enum Plan {
         /// Pixels at a time.
         pixels: usize,
     },
+    /// For CPUs, in NCHW: vectors of pixels times a few filters, in registers.
+    #[non_exhaustive]
+    Pixels {
+        /// Pixels in a vector.
+        width: usize,
+        /// Vectors for each filter.
+        vectors: usize,
+        /// Filters at a time.
+        filters: usize,
+    },
     /// For CPUs, 3 x 3 filters and floats: tiles of 4 x 4 outputs from a quarter of the products. A NaN or an infinity
     /// spoils the whole tiles that it touches.
     #[non_exhaustive]
@@ -97,6 +107,12 @@ impl Plan {
             Self::Vectors { width, vectors, pixels } => {
                 is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
             }
+            Self::Pixels { width, vectors, filters } => {
+                is_width(width)
+                    && width >= 4
+                    && (1..=64).contains(&vectors.saturating_mul(filters))
+                    && !problem.channels_last()
+            }
             Self::Winograd { width, vectors } => {
                 is_width(width) && (1..=8).contains(&vectors) && winograd::suits(problem)
             }
@@ -135,6 +151,7 @@ impl Plan {
                 )
             }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
+            Self::Pixels { width, vectors, filters } => format!("pixels {width} {vectors} {filters}"),
             Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
             Self::DepthwisePlanes { width, rows } => format!("planes {width} {rows}"),
@@ -156,6 +173,9 @@ impl fmt::Display for Plan {
                 team[0], team[1]
             ),
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
+            Self::Pixels { width, vectors, filters } => {
+                write!(f, "{vectors} vectors of {width} pixels x {filters} filters")
+            }
             Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
             Self::DepthwisePlanes { width, rows } => write!(f, "depthwise, {rows} rows of {width} pixels"),

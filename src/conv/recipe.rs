@@ -4,6 +4,7 @@ use super::arithmetic::Formula;
 use super::chunks::{CHUNK_BYTES, Chunks};
 use super::geometry::{Geometry, Problem};
 use super::matrix::{self, Instruction, Tiling};
+use super::pixels::Items;
 use super::settings::Settings;
 use super::winograd::{self, Jobs};
 use super::{Activation, Layout, Math, Plan};
@@ -128,6 +129,11 @@ impl Recipe {
                 .define("DILATION_Y", settings.dilations[0])
                 .define("DILATION_X", settings.dilations[1])
         };
+        let along_rows = |file, width: usize| {
+            source(&[cl_file!("conv/strided.h"), file], settings, &problem.formula, &problem.types)
+                .define("WIDTH", width)
+                .define("STRIDE_X", settings.strides[1])
+        };
         let patches = |[rows, columns]: [usize; 2], planes: usize| {
             let each = problem.out_size[0].div_ceil(rows) * problem.out_size[1].div_ceil(columns);
             index_u32(problem.batch * each * planes, "the number of patches").map(|count| count as usize)
@@ -180,6 +186,23 @@ impl Recipe {
                     ..direct
                 }
             }
+            Plan::Pixels { width, vectors, filters } => {
+                let items = Items::new(device.properties(), problem, width, vectors, filters);
+                Self {
+                    source: along_rows(cl_file!("conv/pixels.cl"), width)
+                        .define("VECTORS", vectors)
+                        .define("FILTERS", filters)
+                        .define("CHUNK", items.chunk)
+                        .define("ITEM_PANELS", items.most_panels),
+                    kernel: "convolve_pixels",
+                    geometry: problem.flattened().geometry(),
+                    group_size: Some(1),
+                    items: items.count,
+                    packing: in_panels(problem, [problem.group_filters(), filters, problem.depth()], false),
+                    counts: vec![problem.filter_size[0], problem.filter_size[1], items.panels],
+                    ..direct
+                }
+            }
             Plan::Winograd { width, vectors } => {
                 let jobs = Jobs::new(device.properties(), problem, width, vectors);
                 Self {
@@ -217,9 +240,7 @@ impl Recipe {
                 ..direct
             },
             Plan::DepthwiseRows { width } => Self {
-                source: specialise(cl_file!("conv/depthwise_rows.cl"))
-                    .define("WIDTH", width)
-                    .define("STRIDE_X", settings.strides[1]),
+                source: with_filter_size(along_rows(cl_file!("conv/depthwise_rows.cl"), width), problem.filter_size),
                 kernel: "convolve_depthwise_rows",
                 group_size: Some(1),
                 items: problem.batch * filters,

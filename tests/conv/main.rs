@@ -4,6 +4,7 @@
 mod common;
 mod layers;
 mod matrix;
+mod pixels;
 mod planes;
 mod twin;
 mod types;
@@ -137,6 +138,7 @@ fn small_layers_run_every_kernel() {
         assert_every_plan_matches(layer([1, 5, 7], [1, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), layout, 3);
     }
     assert_plans_match(layer([1, 5, 3], [1, 17, 19], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 5, only_winograd);
+    assert_plans_match(layer([1, 3, 5], [1, 16, 16], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nchw, 5, only_winograd);
     assert_every_plan_matches(layer([1, 3, 3], [4, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 4);
 }
 
@@ -210,7 +212,8 @@ fn plans_respect_the_described_device() {
     assert_eq!(plans.last(), Some(&Plan::Direct));
     small.kind = clathra::DeviceKind::Cpu;
     assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Winograd { .. }));
-    assert!(matches!(resident.plans_for(&small, [1, 64, 7, 7]).unwrap()[0], Plan::Vectors { .. }));
+    assert!(matches!(resident.plans_for(&small, [1, 64, 7, 7]).unwrap()[0], Plan::Pixels { .. }));
+    assert!(matches!(resident.plans_for(&small, [1, 64, 3, 3]).unwrap()[0], Plan::Vectors { .. }));
 
     let depthwise =
         Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
