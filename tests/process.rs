@@ -59,6 +59,27 @@ fn debugging_names_the_kernel_that_fails() {
 }
 
 #[test]
+fn debugging_can_be_turned_on_and_off() {
+    let output = run_again(
+        |command| _ = command.env_remove("CLATHRA_DEBUG"),
+        || {
+            let (device, text) = (Device::best().unwrap(), "kernel void named() {} kernel void quiet() {}");
+            let program = device.compile(&Source::new("empty.cl", text)).unwrap();
+            for (name, is_on) in [("named", true), ("quiet", false)] {
+                device.set_debugging(is_on);
+                // SAFETY: the kernels do nothing.
+                unsafe { program.kernel(name, 1).unwrap().launch(1, args![]) }.unwrap();
+            }
+        },
+    );
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(DONE) && report.contains("`named`") && !report.contains("`quiet`"),
+        "{report}"
+    );
+}
+
+#[test]
 fn eight_threads_can_start_opencl_at_once() {
     in_new_process(
         |_| {},

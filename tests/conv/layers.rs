@@ -7,7 +7,7 @@ use clathra::{Base, DeviceArray};
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
 use crate::matrix::has_matrix_plans;
-use crate::{LAYOUTS, layer, one_of_each_kind, twin};
+use crate::{LAYOUTS, layer, one_of_each_kind, twin, with_tilings};
 
 #[test]
 fn same_padding_puts_an_odd_pixel_last() {
@@ -43,7 +43,7 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
         (Activation::LeakyRelu(0.1), sums.mapv(|sum| sum.max(0.1 * sum))),
     ] {
         let resident = plain.with_settings(plain.settings().activation(activation)).unwrap();
-        for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+        for plan in one_of_each_kind(with_tilings(resident.plans(input.dim()).unwrap(), None)) {
             let (mut pinned, mut output) =
                 (resident.pin_with(input.dim(), plan).unwrap(), residual.try_clone().unwrap());
             pinned.run_into(Input::new(&input).residual(&residual), &mut output).unwrap();

@@ -20,7 +20,16 @@ use twin::Layer;
 const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
 
 fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
-    assert_plans_match(layer, layout, seed, without_matrix);
+    assert_plans_match(layer, layout, seed, |plans| with_tilings(without_matrix(plans), Some(seed as usize % 5)));
+}
+
+/// A CPU's runtime compiles `Plan::Tiles` the slowest, so there only one tiling stays, or none. Oclgrind gets them all.
+fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
+    let is_tiled = |plan: &Plan| matches!(plan, Plan::Tiles { .. });
+    let kept = kept.and_then(|number| plans.iter().copied().filter(is_tiled).cycle().nth(number));
+    let keeps_all = few_or_all(device().properties().platform == "Oclgrind", true);
+    plans.retain(|plan| keeps_all || !is_tiled(plan) || Some(*plan) == kept);
+    plans
 }
 
 /// Those plans are compiled anew for most layers, and have tests of their own.

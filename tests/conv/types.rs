@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, few_or_all, seeded};
 use crate::twin::{self, Layer};
-use crate::{LAYOUTS, layer, one_of_each_kind, without_matrix};
+use crate::{LAYOUTS, layer, one_of_each_kind, with_tilings, without_matrix};
 
 type Bias<A> = <<A as Arithmetic>::Weight as Number>::Bias;
 
@@ -28,7 +28,7 @@ struct Rule<'a> {
 
 /// Picks the plans to try.
 pub type Select<'a> = &'a dyn Fn(Vec<Plan>) -> Vec<Plan>;
-const OTHERS: Select<'_> = &|plans| one_of_each_kind(without_matrix(plans));
+const OTHERS: Select<'_> = &|plans| one_of_each_kind(with_tilings(without_matrix(plans), None));
 
 fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rule: Rule<'_>, select: Select<'_>) {
     let (mut random, reach) = (Random(layer.filters as u64), rule.reach);

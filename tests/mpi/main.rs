@@ -58,6 +58,10 @@ fn splits(cluster: &Cluster, count: usize) -> Vec<Range<usize>> {
 fn run_rank(filter: &str) {
     let universe = clathra::mpi::initialize().unwrap();
     let cluster = Cluster::new(&universe.world()).unwrap();
+    let own = cluster.device().reopen().unwrap();
+    let brought = Cluster::with_device(&universe.world(), &own);
+    assert!(*brought.device() == own && own != *cluster.device());
+    assert_eq!(brought.gather(&[brought.rank() as u32]).unwrap(), Vec::from_iter(0..cluster.size() as u32));
     for (name, case) in CASES.iter().filter(|(name, _)| name.contains(filter)) {
         // Unwinding would wait for the other ranks; an exit makes `mpirun` end them.
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(&cluster))).is_err() {
