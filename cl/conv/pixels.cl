@@ -94,7 +94,8 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
     uint first = get_global_id(0) % tiles * TILE, part = get_global_id(0) / tiles;
     uint pixels = min((uint)TILE, g.batch * plane - first);
     Tile tile = {first / plane, first % plane / g.out_width, first % g.out_width, pixels};
-    int group = part / parts, first_panel = part % parts * item_panels, panel_count = min(item_panels, panels - first_panel);
+    int group = part / parts, first_panel = part % parts * item_panels;
+    int panel_count = min(item_panels, panels - first_panel);
     int depth = rows * columns * g.group_channels, row = 0, column = 0, channel = 0;
     size_t panel_step = (size_t)depth * FILTERS;
     weights += (group * panels + first_panel) * panel_step;

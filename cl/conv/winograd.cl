@@ -105,7 +105,9 @@ INLINE void transform_input(global float* target, size_t point_step, global cons
     }
     for (int column = 0; column < 6; column++) {
         to_points(patch + column, 6);
-        UNROLL for (int i = column; i < column + POINTS; i += 6) store_numbers(patch[i], global, target + i * point_step);
+        UNROLL for (int i = column; i < column + POINTS; i += 6) {
+            store_numbers(patch[i], global, target + i * point_step);
+        }
     }
 }
 
