@@ -83,15 +83,17 @@ impl Device {
         let mut slot = lock(&slot);
         let built = match &*slot {
             Some(built) => built,
-            None => slot.insert(Arc::new(self.build(unit)?)),
+            None => slot.insert(Arc::new(self.build(&unit)?)),
         };
         Ok(Program { built: built.clone(), device: self.clone() })
     }
 
-    fn builder(&self, unit: &Unit) -> ocl::builders::ProgramBuilder<'static> {
+    fn builder(&self, unit: &Unit, describes_parameters: bool) -> ocl::builders::ProgramBuilder<'static> {
         let mut builder = ocl::Program::builder();
-        // Without `-cl-kernel-arg-info` POCL does not describe parameters, and arguments could not be checked.
-        builder.devices(self.shared.hardware).source(&unit.text).cmplr_opt("-cl-kernel-arg-info");
+        builder.devices(self.shared.hardware).source(&unit.text);
+        if describes_parameters {
+            builder.cmplr_opt("-cl-kernel-arg-info");
+        }
         if !unit.options.iter().any(|option| option.starts_with("-cl-std")) {
             builder.cmplr_opt("-cl-std=CL1.2");
             if self.properties().is_pocl() {
@@ -122,9 +124,22 @@ impl Device {
         builder
     }
 
-    fn build(&self, unit: Unit) -> Result<Built> {
+    /// Arguments can be checked only against described parameters, but NVIDIA's compiler writes invalid PTX when it
+    /// describes a kernel that has none.
+    fn build(&self, unit: &Unit) -> Result<Built> {
+        match self.build_as(unit, true) {
+            Err(Error::Compile { log, .. }) if log.contains("Parsing error near '}'") => {
+                let built = self.build_as(unit, false)?;
+                log::warn!("{} has a kernel without parameters, so the others' arguments may go unchecked", unit.name);
+                Ok(built)
+            }
+            result => result,
+        }
+    }
+
+    fn build_as(&self, unit: &Unit, describes_parameters: bool) -> Result<Built> {
         const ACTION: &str = "building a program";
-        let builder = self.builder(&unit);
+        let builder = self.builder(unit, describes_parameters);
         let options =
             builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
         let locate = |log: String| true_positions(&log, &builder);
@@ -155,7 +170,7 @@ impl Device {
         // `ProQueBuilder` would make a second queue, and work would lose its order.
         let (context, queue) = (&*self.shared.context, &*self.shared.lanes.main.queue);
         let pro_que = guarded(ACTION, || Ok(ocl::ProQue::new(context.clone(), queue.clone(), program, None::<usize>)))?;
-        Ok(Built { pro_que: Owned::new(pro_que), unit, log })
+        Ok(Built { pro_que: Owned::new(pro_que), unit: unit.clone(), log })
     }
 }
 
