@@ -34,6 +34,16 @@ pub fn few_or_all<T>(few: T, all: T) -> T {
     }
 }
 
+/// Whether a plan is tried in every type and size. Oclgrind compiles quickly, and must see them all.
+pub fn tries_every_variant() -> bool {
+    few_or_all(device().properties().platform == "Oclgrind", true)
+}
+
+/// How many plans to try in a precision. Where not all are, `f32` gets only the default.
+pub fn most_plans(bits: u32) -> usize {
+    if bits == 64 || tries_every_variant() { usize::MAX } else { 1 }
+}
+
 /// The same cases in every run. `CLATHRA_TEST_SEED` draws others.
 pub fn seeded(cases: u32) -> Config {
     let seed = std::env::var("CLATHRA_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());

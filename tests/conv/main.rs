@@ -13,7 +13,7 @@ use clathra::conv::{self, Convolution, Filters, Layout, Plan};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, Properties};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, seeded};
+use common::{assert_refused, device, few_or_all, seeded, tries_every_variant};
 use proptest::prelude::*;
 use twin::Layer;
 
@@ -23,12 +23,11 @@ fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
     assert_plans_match(layer, layout, seed, |plans| with_tilings(without_matrix(plans), Some(seed as usize % 5)));
 }
 
-/// A CPU's runtime compiles `Plan::Tiles` the slowest, so there only one tiling stays, or none. Oclgrind gets them all.
+/// A CPU's runtime compiles `Plan::Tiles` the slowest, so there only one tiling stays, or none.
 fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
     let is_tiled = |plan: &Plan| matches!(plan, Plan::Tiles { .. });
     let kept = kept.and_then(|number| plans.iter().copied().filter(is_tiled).cycle().nth(number));
-    let keeps_all = few_or_all(device().properties().platform == "Oclgrind", true);
-    plans.retain(|plan| keeps_all || !is_tiled(plan) || Some(*plan) == kept);
+    plans.retain(|plan| tries_every_variant() || !is_tiled(plan) || Some(*plan) == kept);
     plans
 }
 

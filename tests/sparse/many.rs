@@ -91,7 +91,7 @@ fn each_right_hand_side_is_solved_as_it_would_be_alone() {
     assert_each_is_solved_as_alone(System::new(&real), &real, 11, usize::MAX);
     let plans = few_or_all(1, usize::MAX);
     assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8, plans);
-    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, usize::MAX);
+    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, few_or_all(3, usize::MAX));
     let (narrow, wide) = (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
     assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5, plans);
     assert_each_is_solved_as_alone(System::new(&wide), &wide, 9, plans);

@@ -6,7 +6,7 @@ use clathra::{Device, DeviceArray, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::common::{assert_refused, device, few_or_all, most_plans, seeded};
 use crate::{CRYSTALS, block, crystal, random_atoms, resident_on, rounded_off, scatter, twin};
 
 /// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
@@ -50,7 +50,7 @@ fn assert_plans_match<T: Real>(
 ) {
     let by_factor: Vec<_> = by_factor.iter().map(|by| Complex::new(T::from_f64(by.re), T::from_f64(by.im))).collect();
     let resident = resident_on::<T>(device, crystal, atoms);
-    for plan in resident.plans(reflections).unwrap() {
+    for plan in resident.plans(reflections).unwrap().into_iter().take(most_plans(T::BITS)) {
         let gradients = resident.pin_with(reflections, plan).unwrap().gradients(&by_factor).unwrap().to_vec().unwrap();
         let found: Vec<_> = gradients.iter().map(flat).collect();
         for kind in KINDS {

@@ -12,7 +12,7 @@ use clathra::xray::{
 };
 use clathra::{Base, Device, Real, Resident};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, seeded};
+use common::{assert_refused, device, few_or_all, most_plans, seeded};
 use proptest::prelude::*;
 
 /// Between them: centring of each stride, an inversion on and off the origin, and axes that are not perpendicular.
@@ -79,7 +79,7 @@ fn assert_plans_match<T: Real>(
     limit: f64,
 ) {
     let resident = resident::<T>(crystal, atoms);
-    for plan in resident.plans(reflections).unwrap() {
+    for plan in resident.plans(reflections).unwrap().into_iter().take(most_plans(T::BITS)) {
         let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();
         let found: Vec<_> = factors.iter().map(|f| Complex64::new(f.re.into(), f.im.into())).collect();
         let r = twin::r_factor(&found, expected);
