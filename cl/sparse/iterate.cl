@@ -93,8 +93,8 @@ kernel void update_kept_directions(global real* restrict p0, global real* restri
         return;
     }
     // A right-hand side that has stopped has steps of 0, and no directions for them.
-    real waiting[KEPT - 1];
-    UNROLL for (int i = 0; i < KEPT - 1; i++) waiting[i] = i < last ? steps[i] : 0;
+    // POCL 7.1 miscompiles this as a loop.
+    real waiting[KEPT - 1] = {last > 0 ? steps[0] : 0, last > 1 ? steps[1] : 0, last > 2 ? steps[2] : 0};
     if (!runs && waiting[0] == 0 && waiting[1] == 0 && waiting[2] == 0) return;
     x += FIRST;
     FOR_EACH_PACK(
