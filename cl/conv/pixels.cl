@@ -11,13 +11,6 @@
 #define EACH_SUM(vectors) \
     UNROLL for (int f = 0; f < FILTERS; f++) UNROLL for (int v = 0; v < VECTORS; v++) if (v < vectors)
 
-// Into the second cache, from any address. POCL's own `prefetch` does nothing.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)
-#else
-#define PREFETCH(pointer)
-#endif
-
 typedef struct {
     int n, y, x;  // of its first pixel
     uint count;

@@ -1,105 +1,124 @@
 // Convolution for CPUs: PIXELS x VECTORS vectors of filters stay in registers while the taps and channels go by. Each
-// input value is broadcast, so any layout, stride and dilation costs the same.
-// A work-item takes one panel of filters, which stays in the cache, across ITEM_TILES tiles of PIXELS pixels.
-// `taps` has (input offset, dy, dx, unused) for each tap and channel. `weights` ends with a 0.
-// Defines: WIDTH, VECTORS, PIXELS, ITEM_TILES, FILTER_SIZE_Y, FILTER_SIZE_X.
+// input value is broadcast, so any layout, stride and dilation costs about the same.
+//
+// A work-item takes one panel of filters across up to ITEM_TILES tiles of PIXELS pixels, CHUNK steps of the depth at a
+// time, so that their weights stay in the cache. `weights` ends with CHUNK zeros, which taps outside the image read.
+// Defines: WIDTH, VECTORS, PIXELS, CHUNK (a multiple of WIDTH), ITEM_TILES.
 
 #define PANEL (VECTORS * WIDTH)
-#define EACH_PIXEL _Pragma("unroll") for (int p = 0; p < PIXELS; p++)
-#define EACH_VECTOR _Pragma("unroll") for (int v = 0; v < VECTORS; v++)
+#define EACH_PIXEL UNROLL for (int p = 0; p < PIXELS; p++)
+#define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 
-// Adds one step of the depth, with `value` as the input of pixel p.
-#define ADD_PRODUCTS(value)                                       \
-    {                                                             \
-        numbers filters[VECTORS];                                 \
-        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH); \
-        EACH_PIXEL {                                              \
-            numbers broadcast = (value);                          \
-            EACH_VECTOR sums[p][v] += broadcast * filters[v];     \
-        }                                                         \
-        factors += PANEL;                                         \
+// Steps of the depth whose values lie evenly spaced, for each pixel.
+typedef struct {
+    global const INPUT* first[PIXELS];
+    bool is_inside[PIXELS];
+    size_t length, step;
+} Run;
+
+INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global const number* factors,
+                         global const INPUT* input_end, int input_offset) {
+    size_t step[PIXELS];
+    EACH_PIXEL step[p] = CHANNELS_LAST ? 1 : run->is_inside[p] ? run->step : 0;
+#if ARITHMETIC == SINGLE
+#define value_of(p, d) run->first[p][(d) * step[p]]
+#else
+    // Converting one value at a time would take longer than its products.
+    Numbers values[PIXELS][CHUNK / WIDTH];
+#define value_of(p, d) ((number*)values[p])[d]
+    for (int p = 0; p < PIXELS; p++) {
+        int offset = run->is_inside[p] ? input_offset : 0;
+        size_t d = 0, room = !CHANNELS_LAST ? 0 : run->is_inside[p] ? input_end - run->first[p] : CHUNK;
+        for (; d < run->length && d + WIDTH <= room; d += WIDTH) {
+            values[p][d / WIDTH].all = load_values(run->first[p] + d, offset);
+        }
+#pragma unroll 1
+        for (; d < run->length; d++) value_of(p, d) = load_value(run->first[p] + d * step[p], offset);
     }
+#endif
+    for (size_t d = 0; d < run->length; d++, factors += PANEL) {
+        numbers filters[VECTORS];
+        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH);
+        EACH_PIXEL EACH_VECTOR sums[p][v] += value_of(p, d) * filters[v];
+    }
+}
 
-kernel void convolve_vectors(LAYER_PARAMETERS(number), global const int4* restrict taps) {
+kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, int item_tiles) {
+    local numbers totals[ITEM_TILES][PIXELS][VECTORS];
     OPEN_ENDING;
     uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL,
          panels = panels_per_group * (g.filters / g.group_filters);
     // Neighbouring work-items share the larger operand.
     uint item = get_global_id(0), blocks = (uint)get_global_size(0) / panels;
-    bool shares_filters = (size_t)TAPS * g.group_filters > (size_t)g.batch * g.height * g.width;
+    bool shares_filters = (size_t)rows * columns * g.group_filters > (size_t)g.batch * g.height * g.width;
     uint panel = shares_filters ? item / blocks : item % panels;
-    uint first_pixel = (shares_filters ? item % blocks : item / panels) * (ITEM_TILES * PIXELS);
+    uint first_pixel = (shares_filters ? item % blocks : item / panels) * (item_tiles * PIXELS);
     int group = panel / panels_per_group, panel_filter = panel % panels_per_group * PANEL;
     int first_filter = group * g.group_filters + panel_filter,
         filter_count = min(PANEL, g.group_filters - panel_filter);
-    uint plane = g.out_height * g.out_width, end_pixel = min(first_pixel + ITEM_TILES * PIXELS, g.batch * plane);
-    size_t depth = TAPS * g.group_channels, channel_step = CHANNEL_STEP(g.height * g.width);
-    global const INPUT* zero = (global const INPUT*)(weights + panels * depth * PANEL);
+    uint plane = g.out_height * g.out_width, end_pixel = min(first_pixel + item_tiles * PIXELS, g.batch * plane);
+    int depth = rows * columns * g.group_channels;
+    global const INPUT* zeros = (global const INPUT*)(weights + (size_t)panels * depth * PANEL);
+    // Then a row of the filter is one run.
+    bool taps_adjoin = CHANNELS_LAST && g.dilation_x == 1 && g.group_channels == g.channels;
 
     number starts[PANEL];
     for (int f = 0; f < PANEL; f++) starts[f] = f < filter_count ? start_of(first_filter + f) : 0;
-    int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
 
-    for (uint pixel = first_pixel; pixel < end_pixel; pixel += PIXELS) {
-        global const INPUT* corner[PIXELS];
-        global OUTPUT* target[PIXELS];
-        int top[PIXELS], left[PIXELS];
-        bool is_interior = true;
-        EACH_PIXEL {
-            top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
-            corner[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
-            target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
-            is_interior &= is_inside(g, top[p], left[p]) & is_inside(g, top[p] + (FILTER_SIZE_Y - 1) * g.dilation_y,
-                                                                     left[p] + (FILTER_SIZE_X - 1) * g.dilation_x);
-            // Pixels past the end repeat the last.
-            if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
-                x = 0;
-                if (++y == g.out_height) y = 0, n++;
-            }
-        }
-
-        numbers sums[PIXELS][VECTORS];
-        EACH_PIXEL EACH_VECTOR sums[p][v] = load_lanes(starts + v * WIDTH);
-        global const number* factors = weights + panel * depth * PANEL;
-        if (is_interior) {
-            for (size_t d = 0; d < depth; d++) ADD_PRODUCTS(load_value(corner[p] + taps[d].x, formula.input_offset));
-        } else {
-            for (int index = 0; index < TAPS; index++) {
-                int4 tap = taps[index * g.group_channels];
-                // A pixel whose tap is outside keeps reading the 0.
-                global const INPUT* source[PIXELS];
-                int offset[PIXELS];
-                size_t source_step[PIXELS];
-                bool all_inside = true;
-                EACH_PIXEL {
-                    bool inside = is_inside(g, top[p] + tap.y, left[p] + tap.z);
-                    source[p] = inside ? corner[p] + tap.x : zero;
-                    source_step[p] = inside ? channel_step : 0;
-                    offset[p] = inside ? formula.input_offset : 0;
-                    all_inside &= inside;
-                }
-                if (all_inside) {
-                    for (size_t c = 0; c < g.group_channels; c++) {
-                        ADD_PRODUCTS(load_value(source[p] + c * channel_step, formula.input_offset));
-                    }
-                } else {
-                    for (size_t c = 0; c < g.group_channels; c++) {
-                        ADD_PRODUCTS(load_value(source[p] + c * source_step[p], offset[p]));
-                    }
+    for (int done = 0, count; done < depth; done += count) {
+        count = min(CHUNK, depth - done);
+        int first_tap = done / g.group_channels, first_channel = done % g.group_channels;
+        int first_row = first_tap / columns, first_column = first_tap % columns;
+        int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
+        for (uint t = 0, pixel = first_pixel; pixel < end_pixel; t++, pixel += PIXELS) {
+            global const INPUT* corner[PIXELS];
+            global OUTPUT* target[PIXELS];
+            int top[PIXELS], left[PIXELS];
+            bool has_all_rows = true, has_all_columns = true;
+            EACH_PIXEL {
+                top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
+                corner[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
+                target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
+                has_all_rows &= (top[p] >= 0) & (top[p] + (rows - 1) * g.dilation_y < g.height);
+                has_all_columns &= (left[p] >= 0) & (left[p] + (columns - 1) * g.dilation_x < g.width);
+                // Pixels past the end repeat the last.
+                if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
+                    x = 0;
+                    if (++y == g.out_height) y = 0, n++;
                 }
             }
-        }
 
-        if (CHANNELS_LAST && filter_count == PANEL) {
-            EACH_PIXEL EACH_VECTOR {
-                emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
+            numbers sums[PIXELS][VECTORS];
+            EACH_PIXEL EACH_VECTOR sums[p][v] = done == 0 ? load_lanes(starts + v * WIDTH) : totals[t][p][v];
+            for (int d = 0, row = first_row, column = first_column, channel = first_channel; d < count; channel = 0) {
+                int taps = taps_adjoin && has_all_columns ? columns - column : 1;
+                int dy = row * g.dilation_y, dx = column * g.dilation_x;
+                long tap = input_offset(g, channel, dy, dx);
+                Run run = {.length = min(count - d, taps * g.group_channels - channel), .step = g.height * g.width};
+                EACH_PIXEL run.first[p] = corner[p] + tap, run.is_inside[p] = true;
+                if (!(has_all_rows & has_all_columns)) EACH_PIXEL {
+                    run.is_inside[p] = is_inside(g, top[p] + dy, left[p] + dx);
+                    if (!run.is_inside[p]) run.first[p] = zeros;
+                }
+                add_products(sums, &run, weights + ((size_t)panel * depth + done + d) * PANEL,
+                             input + input_image(g, g.batch), formula.input_offset);
+                d += run.length, column += taps;
+                if (column == columns) column = 0, row++;
             }
-            continue;
-        }
-        number results[PIXELS][PANEL];
-        EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
-        for (size_t f = 0; f < filter_count; f++) {
-            EACH_PIXEL emit(&ending, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
+
+            if (done + count < depth) {
+                EACH_PIXEL EACH_VECTOR totals[t][p][v] = sums[p][v];
+            } else if (CHANNELS_LAST && filter_count == PANEL) {
+                EACH_PIXEL EACH_VECTOR {
+                    emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
+                }
+            } else {
+                number results[PIXELS][PANEL];
+                EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
+                for (size_t f = 0; f < filter_count; f++) {
+                    EACH_PIXEL emit(&ending, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
+                }
+            }
         }
     }
 }

@@ -1,10 +1,10 @@
 // Winograd's F(4 x 4, 3 x 3) for CPUs (Lavin and Gray, 2016): 36 products give 16 outputs, in place of 144.
 //
-// A job is a block of tiles of 4 x 4 outputs, and a few panels of filters. For CHUNK channels at a time it transforms
+// A job is a block of tiles of 4 x 4 outputs, and a few panels of filters. For `chunk` channels at a time it transforms
 // the tiles' input, and multiplies that by the transformed filters at each of the 36 points, as vectors.cl does at each
 // tap.
 // Each work-item has its own part of `scratch`. `weights` is laid out as [panel][point][channel][filter].
-// Defines: WIDTH, VECTORS, CHUNK (a multiple of WIDTH), AT_ONCE (tiles).
+// Defines: WIDTH, VECTORS, AT_ONCE (tiles).
 
 #define POINTS 36
 #define PANEL (VECTORS * WIDTH)
@@ -113,14 +113,15 @@ INLINE void transform_input(global float* target, size_t point_step, global cons
 
 // AT_ONCE tiles times one panel, at one point.
 INLINE void multiply(global float* totals, bool is_first, global const float* values, global const float* factors,
-                     size_t count) {
+                     size_t count, size_t chunk, size_t ahead) {
     numbers sums[AT_ONCE][VECTORS];
     EACH_TILE EACH_VECTOR sums[t][v] = 0;
     for (size_t c = 0; c < count; c++, factors += PANEL) {
+        PREFETCH(factors + ahead);
         numbers filters[VECTORS];
         EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH);
         EACH_TILE {
-            numbers broadcast = values[t * CHUNK + c];
+            numbers broadcast = values[t * chunk + c];
             EACH_VECTOR sums[t][v] += broadcast * filters[v];
         }
     }
@@ -157,15 +158,16 @@ INLINE void transform_output(const Ending* ending, global const float* totals, s
     }
 }
 
-// `block_tiles` is a multiple of AT_ONCE. What lies past the last tile in `scratch` is multiplied too, but never used.
+// `block_tiles` is a multiple of AT_ONCE, and `chunk` of WIDTH. What lies past the last tile in `scratch` is multiplied
+// too, but never used.
 kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict scratch, int block_tiles,
-                              int block_panels) {
+                              int block_panels, int chunk) {
     OPEN_ENDING;
     uint tiles = g.batch * ((g.out_height + 3) / 4) * ((g.out_width + 3) / 4);
     uint panels = (g.group_filters + PANEL - 1) / PANEL, parts = (panels + block_panels - 1) / block_panels;
     size_t blocks = (tiles + block_tiles - 1) / block_tiles, jobs = blocks * parts * (g.filters / g.group_filters);
     // The spare vector keeps the points from falling into one set of the cache.
-    size_t value_step = block_tiles * CHUNK + WIDTH, total_step = block_tiles * block_panels * PANEL + WIDTH;
+    size_t value_step = block_tiles * chunk + WIDTH, total_step = block_tiles * block_panels * PANEL + WIDTH;
     global float* values = scratch + get_global_id(0) * POINTS * (value_step + total_step);
     global float* totals = values + POINTS * value_step;
 
@@ -173,11 +175,11 @@ kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict sc
         uint first_tile = job % blocks * block_tiles, first_panel = job / blocks % parts * block_panels;
         int group = job / blocks / parts, tile_count = min((uint)block_tiles, tiles - first_tile);
         int panel_count = min((uint)block_panels, panels - first_panel);
-        for (int channel = 0; channel < g.group_channels; channel += CHUNK) {
-            int count = min(CHUNK, g.group_channels - channel);
+        for (int channel = 0; channel < g.group_channels; channel += chunk) {
+            int count = min(chunk, g.group_channels - channel);
             for (int c = 0; c < count; c += WIDTH) {
                 for (int t = 0; t < tile_count; t++) {
-                    transform_input(values + t * CHUNK + c, value_step, input, g, tile_at(g, first_tile + t),
+                    transform_input(values + t * chunk + c, value_step, input, g, tile_at(g, first_tile + t),
                                     group * g.group_channels + channel + c, count - c);
                 }
             }
@@ -185,8 +187,10 @@ kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict sc
                 size_t point = i / panel_count, own = i % panel_count, panel = group * panels + first_panel + own;
                 global const float* factors = weights + ((panel * POINTS + point) * g.group_channels + channel) * PANEL;
                 for (int t = 0; t < tile_count; t += AT_ONCE) {
+                    // The tiles take turns to fetch the next point's factors, which the CPU cannot foresee.
+                    size_t ahead = g.group_channels * PANEL + t / AT_ONCE % VECTORS * WIDTH;
                     multiply(totals + point * total_step + (own * block_tiles + t) * PANEL, channel == 0,
-                             values + point * value_step + t * CHUNK, factors, count);
+                             values + point * value_step + t * chunk, factors, count, chunk, ahead);
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use super::geometry::{MOST_PADDING, Problem};
 use super::matrix::{self, Instruction};
-use super::{Plan, pixels, winograd};
+use super::{Plan, pixels, vectors, winograd};
 use crate::Properties;
 
 /// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
@@ -53,7 +53,7 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if problem.is_empty() || problem.has_long_sums() {
         return Default::default();
     }
-    let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors(device, problem)));
+    let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors::plan(device, problem)));
     let by_filters = for_cpus.first().copied();
     // With many filters for each channel, the matrix product has enough to share.
     let is_depthwise = problem.group_channels() == 1 && problem.group_filters() < 16;
@@ -63,8 +63,10 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if let Some(Plan::Vectors { width, vectors, .. }) = by_filters
         && winograd::suits(problem)
         && 3 * problem.filters * problem.depth() <= MOST_PADDING
+        && let jobs = winograd::Jobs::new(device, problem, width, vectors)
+        && jobs.fit(problem)
     {
-        for_cpus.insert(usize::from(!winograd::pays(problem)), Plan::Winograd { width, vectors });
+        for_cpus.insert(usize::from(!jobs.pay(problem)), Plan::Winograd { width, vectors });
     }
     if is_depthwise {
         let width = device.vector_width::<f32>();
@@ -110,15 +112,6 @@ fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
     }
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
     timed.into_iter().map(|(_, plan)| plan).collect()
-}
-
-fn vectors(device: &Properties, problem: &Problem) -> Option<Plan> {
-    let filters = problem.group_filters();
-    let width = device.vector_width::<f32>().min(filters.next_power_of_two().max(4));
-    // Twelve sums, two vectors of weights and a broadcast fill 16 registers; AVX-512 has 32.
-    let most = if width == 16 && filters.is_multiple_of(64) { 4 } else { 2 };
-    let vectors = filters.div_ceil(width).min(most);
-    problem.padding_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
 }
 
 fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan> {

@@ -7,7 +7,7 @@ use super::arithmetic::Formula;
 use super::filters::Loaded;
 use super::geometry::{Geometry, Problem};
 use super::recipe::{Recipe, Step};
-use super::{Arithmetic, Input, Number, Plan};
+use super::{Arithmetic, Input, Number, Plan, vectors};
 use crate::driver::{Argument, Kernel, Staging, index_u32};
 use crate::{Device, DeviceArray, Result};
 
@@ -76,8 +76,8 @@ impl<A: Arithmetic> Launcher<A> {
         let (formula, helper) = (&problem.formula, |step| Ready::new(device, step, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
         let with_array = |step: Step| -> Result<_> {
-            // The last value stays 0, for taps outside the image to read.
-            let length = index_u32(step.items, "the number of packed weights")? as usize + 1;
+            // The last values stay 0, for taps outside the image to read.
+            let length = index_u32(step.items, "the number of packed weights")? as usize + vectors::CHUNK;
             Ok((helper(step)?, DeviceArray::zeros(device, length)?))
         };
         Ok(Self {

@@ -36,6 +36,7 @@ mod recipe;
 mod settings;
 mod tune;
 mod tuning;
+mod vectors;
 mod winograd;
 
 use ndarray::{Array4, Ix4};

@@ -2,14 +2,13 @@
 
 use super::Plan;
 use super::geometry::Problem;
+use super::vectors::ITEMS_PER_CORE;
 use crate::Properties;
 
 /// The values of one chunk should fill most of the first cache, and no more.
 const CHUNK_BYTES: usize = 24 << 10;
 /// The sums of the filters that share one copy of the input.
 const TOTAL_BYTES: usize = 72 << 10;
-/// With fewer work-items than this for each core, one core finishes long after the others.
-const ITEMS_PER_CORE: usize = 4;
 
 pub(super) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
     let (width, count) = (device.vector_width::<f32>().max(4), problem.group_filters());

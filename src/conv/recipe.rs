@@ -4,17 +4,12 @@ use super::arithmetic::Formula;
 use super::chunks::{CHUNK_BYTES, Chunks};
 use super::geometry::{Geometry, Problem};
 use super::matrix::{self, Instruction, Tiling};
-use super::pixels::Items;
 use super::settings::Settings;
 use super::winograd::{self, Jobs};
-use super::{Activation, Layout, Math, Plan};
+use super::{Activation, Layout, Math, Plan, pixels, vectors};
 use crate::driver::{Source, SourceFile, index_u32};
-use crate::{Device, Error, Properties, Result};
+use crate::{Device, Error, Result};
 
-/// Tiles of pixels for each CPU work-item: enough to pay for fetching its filters.
-const ITEM_TILES: usize = 16;
-/// With fewer work-items than this for each core, one core finishes long after the others.
-const ITEMS_PER_CORE: usize = 16;
 /// Values for each work-item that arranges the input: enough to pay for finding its place.
 const ITEM_VALUES: usize = 16;
 
@@ -64,6 +59,7 @@ fn source(files: &[SourceFile], settings: &Settings, formula: &Formula, types: &
         cl_file!("conv/numbers.h"),
         cl_file!("conv/ending.h"),
         cl_file!("conv/points.h"),
+        cl_file!("conv/prefetch.h"),
     ];
     Source::built_in(&[&headers, files].concat())
         .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
@@ -91,18 +87,11 @@ fn direct_source(problem: &Problem) -> Source {
     with_filter_size(general, problem.filter_size).define("HAS_LONG_SUMS", problem.has_long_sums())
 }
 
-/// A power of two, since each value is a program of its own.
-fn item_tiles(device: &Properties, all_tiles: usize) -> usize {
-    let even_share = all_tiles / (ITEMS_PER_CORE * device.compute_units.max(1));
-    if device.is_cpu() { 1 << even_share.clamp(2, ITEM_TILES).ilog2() } else { ITEM_TILES }
-}
-
 impl Recipe {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (settings, filters) = (&problem.settings, problem.filters);
         let any_size = |file| source(&[file], settings, &problem.formula, &problem.types);
         let specialise = |file| with_filter_size(any_size(file), problem.filter_size);
-        let panels = |panel: usize| problem.group_filters().div_ceil(panel) * settings.groups;
         let unsuited = || Error::Unsupported(format!("plan `{plan}` does not suit this convolution"));
         plan.suits(device.properties(), problem).then_some(()).ok_or_else(unsuited)?;
 
@@ -170,24 +159,24 @@ impl Recipe {
                 }
             }
             Plan::Vectors { width, vectors, pixels } => {
-                let tiles =
-                    item_tiles(device.properties(), problem.pixels().div_ceil(pixels) * panels(width * vectors));
+                let items = vectors::Items::new(device.properties(), problem, width * vectors, pixels);
                 Self {
-                    source: specialise(cl_file!("conv/vectors.cl"))
+                    source: any_size(cl_file!("conv/vectors.cl"))
                         .define("WIDTH", width)
                         .define("VECTORS", vectors)
                         .define("PIXELS", pixels)
-                        .define("ITEM_TILES", tiles),
+                        .define("CHUNK", vectors::CHUNK)
+                        .define("ITEM_TILES", items.most_tiles),
                     kernel: "convolve_vectors",
                     group_size: Some(1),
-                    items: problem.pixels().div_ceil(tiles * pixels) * panels(width * vectors),
+                    items: items.count,
                     packing: in_panels(problem, [problem.group_filters(), width * vectors, problem.depth()], false),
-                    taps: Some(problem.tap_table(1, problem.depth())),
+                    counts: vec![problem.filter_size[0], problem.filter_size[1], items.tiles],
                     ..direct
                 }
             }
             Plan::Pixels { width, vectors, filters } => {
-                let items = Items::new(device.properties(), problem, width, vectors, filters);
+                let items = pixels::Items::new(device.properties(), problem, width, vectors, filters);
                 Self {
                     source: along_rows(cl_file!("conv/pixels.cl"), width)
                         .define("VECTORS", vectors)
@@ -209,7 +198,6 @@ impl Recipe {
                     source: any_size(cl_file!("conv/winograd.cl"))
                         .define("WIDTH", width)
                         .define("VECTORS", vectors)
-                        .define("CHUNK", winograd::CHUNK)
                         .define("AT_ONCE", winograd::AT_ONCE),
                     kernel: "convolve_winograd",
                     group_size: Some(1),
@@ -220,7 +208,7 @@ impl Recipe {
                         true,
                     ),
                     scratch: Some(jobs.items * jobs.scratch),
-                    counts: vec![jobs.tiles, jobs.panels],
+                    counts: vec![jobs.tiles, jobs.panels, jobs.chunk],
                     ..direct
                 }
             }

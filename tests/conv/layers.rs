@@ -7,6 +7,7 @@ use clathra::{Base, DeviceArray};
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
 use crate::matrix::has_matrix_plans;
+use crate::types::Select;
 use crate::{LAYOUTS, layer, one_of_each_kind, twin, with_tilings};
 
 #[test]
@@ -23,7 +24,7 @@ fn same_padding_puts_an_odd_pixel_last() {
     assert_eq!(run(same.padding(Padding::Valid), 2), [3.0, 5.0, 7.0]);
 }
 
-fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout) {
+pub fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout, select: Select<'_>) {
     let (layer, mut random) = (layer(images, sizes, [[3, 3], [1, 1], [1, 1]], [1; 4]), Random(1));
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
     let [input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
@@ -43,7 +44,7 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
         (Activation::LeakyRelu(0.1), sums.mapv(|sum| sum.max(0.1 * sum))),
     ] {
         let resident = plain.with_settings(plain.settings().activation(activation)).unwrap();
-        for plan in one_of_each_kind(with_tilings(resident.plans(input.dim()).unwrap(), None)) {
+        for plan in select(resident.plans(input.dim()).unwrap()) {
             let (mut pinned, mut output) =
                 (resident.pin_with(input.dim(), plan).unwrap(), residual.try_clone().unwrap());
             pinned.run_into(Input::new(&input).residual(&residual), &mut output).unwrap();
@@ -53,18 +54,22 @@ fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layou
     }
 }
 
+fn untiled_kinds(plans: Vec<Plan>) -> Vec<Plan> {
+    one_of_each_kind(with_tilings(plans, None))
+}
+
 #[test]
 fn bias_residual_and_activation_are_fused() {
     for layout in LAYOUTS {
         for sizes in [[1, 16, 64], [2, 4, 35], [16, 1, 1]] {
-            assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout);
+            assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout, &untiled_kinds);
         }
     }
 }
 
 #[test]
 fn small_fused_layers_stay_within_their_arrays() {
-    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw);
+    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw, &untiled_kinds);
 }
 
 #[test]

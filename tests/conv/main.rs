@@ -8,6 +8,8 @@ mod pixels;
 mod planes;
 mod twin;
 mod types;
+mod vectors;
+mod winograd;
 
 use clathra::conv::{self, Convolution, Filters, Layout, Plan};
 use clathra::ndarray::{Array, Array4, array};
@@ -35,10 +37,6 @@ fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
 fn without_matrix(mut plans: Vec<Plan>) -> Vec<Plan> {
     plans.retain(|plan| !matches!(plan, Plan::Matrix { .. }));
     plans
-}
-
-fn only_winograd(plans: Vec<Plan>) -> Vec<Plan> {
-    vec![plans.into_iter().find(|plan| matches!(plan, Plan::Winograd { .. })).unwrap()]
 }
 
 fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: impl Fn(Vec<Plan>) -> Vec<Plan>) {
@@ -126,16 +124,6 @@ proptest! {
     ) {
         assert_every_plan_matches(layer(images, [groups, 1, multiplier], taps, pads), layout, seed);
     }
-
-    #[test]
-    fn winograd_matches_the_twin(
-        images in [1..3usize, 1..19usize, 1..19usize],
-        sizes in [1..3usize, 16..140usize, 17..150usize],
-        pads in prop::array::uniform4(0..4usize),
-        (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
-    ) {
-        assert_plans_match(layer(images, sizes, [[3, 3], [1, 1], [1, 1]], pads), layout, seed, only_winograd);
-    }
 }
 
 #[test]
@@ -145,19 +133,7 @@ fn small_layers_run_every_kernel() {
         assert_every_plan_matches(layer([1, 6, 5], [1, 3, 9], [[4, 2], [2, 1], [1, 2]], [1, 0, 2, 1]), layout, 2);
         assert_every_plan_matches(layer([1, 5, 7], [1, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), layout, 3);
     }
-    assert_plans_match(layer([1, 5, 3], [1, 17, 19], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 5, only_winograd);
-    assert_plans_match(layer([1, 3, 5], [1, 16, 16], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nchw, 5, only_winograd);
     assert_every_plan_matches(layer([1, 3, 3], [4, 1, 1], [[3, 3], [1, 1], [1, 1]], [1; 4]), Layout::Nhwc, 4);
-}
-
-#[test]
-fn winograd_keeps_its_tolerance_in_a_deep_layer() {
-    assert_plans_match(
-        layer([1, 8, 8], [1, 2048, 64], [[3, 3], [1, 1], [1, 1]], [1; 4]),
-        Layout::Nhwc,
-        1,
-        only_winograd,
-    );
 }
 
 #[test]

@@ -1,0 +1,6 @@
+// Into a CPU's second cache, from any address. POCL's own `prefetch` does nothing.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)
+#else
+#define PREFETCH(pointer)
+#endif

@@ -1,0 +1,86 @@
+//! Winograd's method for CPUs.
+
+use clathra::conv::{Convolution, Layout, Plan};
+use clathra::ndarray::Array4;
+use clathra::{Base, DeviceKind};
+use proptest::prelude::*;
+
+use crate::common::{device, few_or_all, seeded};
+use crate::layers::assert_fused_steps_match;
+use crate::matrix::{PLAIN, assert_type_matches};
+use crate::{LAYOUTS, assert_plans_match, layer};
+
+fn is_winograd(plan: &Plan) -> bool {
+    matches!(plan, Plan::Winograd { .. })
+}
+
+/// Small layers do not list the plan, for want of workspace, so it is taken from a large one.
+fn winograd_for(filters: usize) -> impl Fn(Vec<Plan>) -> Vec<Plan> {
+    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((filters, 16, 3, 3))).unwrap();
+    let plan = resident.plans([64, 16, 56, 56]).unwrap().into_iter().find(is_winograd).unwrap();
+    move |_| vec![plan]
+}
+
+proptest! {
+    #![proptest_config(seeded(few_or_all(5, 30)))]
+
+    #[test]
+    fn ragged_tiles_and_channels_match_the_twin(
+        images in [1..3usize, 1..19usize, 1..19usize],
+        sizes in [1..3usize, 16..140usize, 17..150usize],
+        pads in prop::array::uniform4(0..4usize),
+        (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
+    ) {
+        assert_plans_match(layer(images, sizes, PLAIN, pads), layout, seed, winograd_for(sizes[2]));
+    }
+}
+
+#[test]
+fn small_layers_stay_within_their_arrays() {
+    assert_plans_match(layer([1, 5, 3], [1, 17, 19], PLAIN, [1; 4]), Layout::Nhwc, 5, winograd_for(19));
+    assert_plans_match(layer([1, 3, 5], [1, 16, 16], PLAIN, [1; 4]), Layout::Nchw, 5, winograd_for(16));
+}
+
+#[test]
+fn a_deep_layer_keeps_its_tolerance() {
+    assert_plans_match(layer([1, 8, 8], [1, 2048, 64], PLAIN, [1; 4]), Layout::Nhwc, 1, winograd_for(64));
+}
+
+#[test]
+fn jobs_of_full_size_match_the_twin() {
+    let listed = |plans: Vec<Plan>| vec![plans.into_iter().find(is_winograd).unwrap()];
+    assert_plans_match(layer([3, 37, 41], [1, 70, 64], PLAIN, [1; 4]), Layout::Nhwc, 1, listed);
+}
+
+#[test]
+fn half_precision_and_fused_steps_match() {
+    for layout in LAYOUTS {
+        assert_type_matches(1, layer([2, 5, 9], [1, 21, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
+        assert_fused_steps_match([2, 5, 20], [1, 16, 64], layout, &winograd_for(64));
+    }
+}
+
+#[test]
+fn the_workspace_stays_under_twice_the_input_and_the_output() {
+    let mut listed = 0;
+    for cores in [1, 2, 64] {
+        let mut cpu = device().properties().clone();
+        (cpu.kind, cpu.compute_units) = (DeviceKind::Cpu, cores);
+        let cpu = device().imitate(&cpu).unwrap();
+        for (batch, channels, side) in [(1, 64, 8), (1, 64, 56), (1, 256, 14), (8, 128, 28)] {
+            let (shape, weights) = ([batch, side, side, channels], Array4::zeros((channels, 3, 3, channels)));
+            let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]);
+            let resident = Base::new(&cpu, settings).unwrap().load(&weights).unwrap();
+            let Some(plan) = resident.plans(shape).unwrap().into_iter().find(is_winograd) else { continue };
+            let before = cpu.usage().bytes_in_use;
+            let _pinned = resident.pin_with(shape, plan).unwrap();
+            let floats = (cpu.usage().bytes_in_use - before) as usize / size_of::<f32>();
+            // The rest is room for an input, the output, and the packed weights with the zeros after them.
+            let image = shape.iter().product::<usize>();
+            let workspace = floats - 2 * image - 4 * weights.len() - 256;
+            assert!(workspace <= 3 * image, "{workspace} floats for {shape:?} on {cores} cores");
+            listed += 1;
+        }
+    }
+    assert!(listed >= 6, "{listed}");
+}
