@@ -45,7 +45,8 @@ INLINE void store_block(const Ending* ending, Geometry g, Sum sums[ITEM_PIXELS][
     Filters filters;
     bool fits_int = true;
     UNROLL for (int f = 0; f < ITEM_FILTERS; f += FILTER_RUN) {
-        int filter = min(first_filter + team_filter(0, f), (uint)g.group_filters - FILTER_RUN) + group * g.group_filters;
+        int filter =
+            min(first_filter + team_filter(0, f), (uint)g.group_filters - FILTER_RUN) + group * g.group_filters;
         filters.scaling[f / FILTER_RUN] = scaling_of(ending, filter, CHANNELS_LAST);
 #if ARITHMETIC == INTEGER || ARITHMETIC == LINEAR
         fits_int &= filters.scaling[f / FILTER_RUN].fits_int;

@@ -1,5 +1,5 @@
-// The peak of a span, for GPUs: TEAM neighbouring work-items read it side by side. Only loud ones join the reduction, so
-// noise costs three barriers and nothing else.
+// The peak of a span, for GPUs: TEAM neighbouring work-items read it side by side. Only loud ones join the reduction,
+// so noise costs three barriers and nothing else.
 // Defines: CHUNK (the longest span), TEAM (divides CHUNK).
 
 #define STEPS (CHUNK / TEAM)
@@ -18,7 +18,9 @@ INLINE void scan_span(local Contest* contest, global const float2* samples, Span
     for (uint first = span.begin + member; first < span.end; first += IN_FLIGHT * TEAM) {
         // Reading the last sample again is harmless, and keeps branches from between the loads.
         float2 loaded[IN_FLIGHT];
-        UNROLL for (uint step = 0; step < IN_FLIGHT; step++) loaded[step] = samples[min(first + step * TEAM, span.end - 1)];
+        UNROLL for (uint step = 0; step < IN_FLIGHT; step++) {
+            loaded[step] = samples[min(first + step * TEAM, span.end - 1)];
+        }
         UNROLL for (uint step = 0; step < IN_FLIGHT; step++) {
             float power = power_of(loaded[step]);
             if (power > limit) {

@@ -64,7 +64,9 @@ INLINE void add_batch(const Job* job, number* sum, const uint* block, const numb
         number factor[2][VECTORS];
         UNROLL for (uint i = 0; i < 2; i++) {
             uint own = block[(pair + i) / BLOCK], first_column = own == NO_ENTRY ? 0 : own * BLOCK;
-            UNROLL for (int v = 0; v < VECTORS; v++) factor[i][v] = factor_at(job, v, first_column + (pair + i) % BLOCK);
+            UNROLL for (int v = 0; v < VECTORS; v++) {
+                factor[i][v] = factor_at(job, v, first_column + (pair + i) % BLOCK);
+            }
         }
         UNROLL for (uint i = 0; i < 2; i++) {
             if (block[(pair + i) / BLOCK] != NO_ENTRY) {

@@ -34,7 +34,7 @@ kernel void expand_atoms(global real4* restrict images, uint reals, global const
     if (arm > 0 && fabs(curvature) <= STEEPEST(arm)) {
         real turns = add_turns(0, lattice.stride, site[2], site_low[2]);
         cosine = cospi(2 * turns), sine = sinpi(2 * turns);
-        // Near 1 the walk magnifies the cosine's error, and some runtimes' is a few bits. The sine gives it to the last.
+        // Near 1 the walk magnifies the cosine's error, a few bits on some runtimes. The sine gives it to the last bit.
         if (fabs(sine) < REAL(0.7)) cosine = copysign(1 - sine * sine / (1 + fabs(cosine)), cosine);
         shrink = expm1(REAL(-1.3862943611198906) * curvature), first_ratio = exp2(-curvature);
     }

@@ -1,7 +1,7 @@
 // The weights that moments.cl reads. WIDTH is 1.
 
-// One species' weights at a step of a run, on both sides. `pulls` points to the upper slot. For a product, that slot gets
-// up + down and the lower one i (up - down), which the real and imaginary parts of the axial factor multiply.
+// One species' weights at a step of a run, on both sides. `pulls` points to the upper slot. For a product, that slot
+// gets up + down and the lower one i (up - down), which the real and imaginary parts of the axial factor multiply.
 INLINE void find_weights(real2 sets[2][SETS], global const real4* pulls, global const real* centres, Tile tile,
                          uint step, global const real* row, uint gaussians, Lattice lattice) {
     BROADCAST(centre, centres[field * TILE], CENTRE_REALS);
