@@ -4,9 +4,9 @@ use std::fmt;
 
 use ndarray::{Array, ArrayViewMut, Dimension, IntoDimension, Ix1};
 
-use super::memory::{Memory, byte_size};
+use super::memory::{Memory, byte_size, host_zeros};
 use super::{ArrayInput, Device, Element};
-use crate::{Error, Result};
+use crate::Result;
 
 /// An array in a device's memory, in row-major order. Algorithms take and give these, so that stages chain without a
 /// copy to the host.
@@ -61,9 +61,9 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
     }
 
     /// The buffer behind the array, for the caller's own `ocl` code. That of an empty array has one element.
-    /// A clone of it escapes the borrow checker: it must not be written while the array is mapped or copied.
+    /// From then on [`map`](Self::map) lends a copy.
     pub fn buffer(&self) -> &ocl::Buffer<T::Storage> {
-        self.memory.buffer()
+        self.memory.expose()
     }
 
     /// The device that holds the array.
@@ -128,11 +128,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
 
     /// Like [`to_host`](Self::to_host), but flat, in row-major order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = Vec::new();
-        values.try_reserve_exact(self.len()).map_err(|_| {
-            Error::OutOfMemory(format!("the host has no room for the {} bytes of a device array", self.memory.bytes()))
-        })?;
-        values.resize(self.len(), T::default());
+        let mut values = host_zeros(self.len(), "a device array")?;
         self.memory.read_at(0, &mut values)?;
         Ok(values)
     }

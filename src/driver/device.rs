@@ -92,7 +92,7 @@ impl Device {
     /// For tests: the same, but planned for and held to `described`, as far as the hardware's own limits allow.
     #[doc(hidden)]
     pub fn imitate(&self, described: &Properties) -> Result<Self> {
-        Self::open(self.shared.hardware, Opening::Described(&self.properties().imitating(described)))
+        Self::open(self.shared.hardware, Opening::Described(&self.properties().imitating(&described.plausible())))
     }
 
     /// Works on the caller's own in-order queue, so that the caller's kernels and this library's run in sequence.

@@ -1,10 +1,9 @@
 //! Host memory that the device reaches quickly: page-locked arrays, and device arrays mapped to the host.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ptr::{NonNull, null, null_mut};
 
-use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension, Ix1};
+use ndarray::{Array, ArrayView, ArrayViewMut, Dimension, IntoDimension, Ix1};
 use ocl::ffi;
 
 use super::status::check;
@@ -126,17 +125,39 @@ impl<T: Element, D: Dimension> fmt::Debug for HostArray<T, D> {
 }
 
 /// A device array's elements, lent to the host. Dropping this hands them back, with what was written.
-pub struct Mapped<'a, T: Element, D: Dimension = Ix1>(Mapping<T, D, &'a Memory<T>>, PhantomData<&'a mut T>);
+pub struct Mapped<'a, T: Element, D: Dimension = Ix1>(Loan<'a, T, D>);
+
+enum Loan<'a, T: Element, D: Dimension> {
+    InPlace(Mapping<T, D, &'a mut Memory<T>>),
+    /// Safe code could write to a clone of the buffer while a view of it lives.
+    Copied(Array<T, D>, &'a mut Memory<T>),
+}
 
 impl<T: Element, D: Dimension> Mapped<'_, T, D> {
     /// The elements, to read.
     pub fn view(&self) -> ArrayView<'_, T, D> {
-        self.0.view()
+        match &self.0 {
+            Loan::InPlace(mapping) => mapping.view(),
+            Loan::Copied(values, _) => values.view(),
+        }
     }
 
     /// The elements, to write.
     pub fn view_mut(&mut self) -> ArrayViewMut<'_, T, D> {
-        self.0.view_mut()
+        match &mut self.0 {
+            Loan::InPlace(mapping) => mapping.view_mut(),
+            Loan::Copied(values, _) => values.view_mut(),
+        }
+    }
+}
+
+impl<T: Element, D: Dimension> Drop for Mapped<'_, T, D> {
+    fn drop(&mut self) {
+        if let Loan::Copied(values, memory) = &mut self.0
+            && let Err(error) = memory.write(values.view())
+        {
+            log::warn!("{error}");
+        }
     }
 }
 
@@ -157,9 +178,14 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         Ok(Self { memory, dim })
     }
 
-    /// Waits for all work on the device, streams included, and lends the elements to the host.
+    /// Waits for all work on the device, streams included, and lends the elements to the host: a copy of them, if the
+    /// array came from [`from_buffer`](Self::from_buffer) or has given out its [`buffer`](Self::buffer).
     pub fn map(&mut self) -> Result<Mapped<'_, T, D>> {
         self.device().main().finish()?;
-        Ok(Mapped(Mapping::new(&self.memory, self.dim.clone())?, PhantomData))
+        Ok(Mapped(if self.memory.is_exposed() {
+            Loan::Copied(self.to_host()?, &mut self.memory)
+        } else {
+            Loan::InPlace(Mapping::new(&mut self.memory, self.dim.clone())?)
+        }))
     }
 }

@@ -156,3 +156,12 @@ fn ensure_shape(found: &[usize], expected: &[usize], what: &str) -> Result<()> {
     ensure_input!(found == expected, "{what} must have shape {expected:?}, but has {found:?}");
     Ok(())
 }
+
+/// The rows and length of a batch of series. One series has no rows.
+pub(crate) fn rows_and_length(shape: &[usize]) -> Result<(Option<usize>, usize)> {
+    match *shape {
+        [length] => Ok((None, length)),
+        [rows, length] => Ok((Some(rows), length)),
+        _ => Err(invalid!("a series has one axis and a batch has two, but this array has shape {shape:?}")),
+    }
+}

@@ -1,6 +1,7 @@
 //! Device memory without a shape: allocation and copies.
 
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndarray::{ArrayView, Dimension};
 use ocl::ffi;
@@ -17,6 +18,8 @@ pub struct Memory<T: Element> {
     buffer: Owned<ocl::Buffer<T::Storage>>,
     len: usize,
     device: Device,
+    /// Whether the caller may hold a clone of the buffer, which the borrow checker does not see.
+    is_exposed: AtomicBool,
 }
 
 impl<T: Element> Memory<T> {
@@ -60,16 +63,33 @@ impl<T: Element> Memory<T> {
             ask(ffi::CL_MEM_HOST_PTR).unwrap_or(0).is_multiple_of(ALIGNMENT),
             "the host memory behind a buffer must be aligned to {ALIGNMENT} bytes, but is not"
         );
-        Ok(Self::counted(device, buffer, bytes))
+        let adopted = Self::counted(device, buffer, bytes);
+        adopted.expose();
+        Ok(adopted)
     }
 
     fn counted(device: &Device, buffer: ocl::Buffer<T::Storage>, bytes: usize) -> Self {
         device.shared.counters.allocated(bytes as u64);
-        Self { buffer: Owned::new(buffer), len: bytes / size_of::<T>(), device: device.clone() }
+        Self {
+            buffer: Owned::new(buffer),
+            len: bytes / size_of::<T>(),
+            device: device.clone(),
+            is_exposed: false.into(),
+        }
     }
 
     pub(super) fn buffer(&self) -> &ocl::Buffer<T::Storage> {
         &self.buffer
+    }
+
+    /// The buffer, for the caller's own code.
+    pub(super) fn expose(&self) -> &ocl::Buffer<T::Storage> {
+        self.is_exposed.store(true, Ordering::Relaxed);
+        &self.buffer
+    }
+
+    pub(super) fn is_exposed(&mut self) -> bool {
+        *self.is_exposed.get_mut()
     }
 
     pub(super) fn device(&self) -> &Device {
@@ -194,4 +214,14 @@ fn checked_bytes<T>(device: &Device, shape: &[usize]) -> Result<usize> {
             properties.name
         ))),
     }
+}
+
+/// Zeros on the host, as many as a caller's sizes ask for. `what` names them if there is no room.
+pub(crate) fn host_zeros<T: Clone + Default>(count: usize, what: &str) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values
+        .try_reserve_exact(count)
+        .map_err(|_| Error::OutOfMemory(format!("the host has no room for the {count} values of {what}")))?;
+    values.resize(count, T::default());
+    Ok(values)
 }

@@ -69,8 +69,8 @@ pub use value::Value;
 
 pub(crate) use argument::ArgumentValue;
 pub(crate) use element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
-pub(crate) use input::{AnyInput, Staging};
-pub(crate) use memory::Memory;
+pub(crate) use input::{AnyInput, Staging, rows_and_length};
+pub(crate) use memory::{Memory, host_zeros};
 pub(crate) use source::SourceFile;
 pub(crate) use transfer::Readback;
 pub(crate) use value::reals;

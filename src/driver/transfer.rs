@@ -106,20 +106,22 @@ impl Device {
         let is_upload = purpose == Purpose::Upload;
         let (buffer, bytes, start) = (array.raw(), array.bytes(), host.elements().as_mut_ptr().cast());
         // SAFETY: both sides have `bytes` bytes, and the transfer keeps `host` to itself until the event is done.
+        // `Pending` waits for that even if a later step fails.
         let enqueue = |queue| unsafe {
             Event::of(queue, "copying an array", |event| match (bytes, is_upload) {
                 (0, _) => ffi::clEnqueueMarkerWithWaitList(queue, 0, null(), event),
                 (_, true) => ffi::clEnqueueWriteBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
                 (_, false) => ffi::clEnqueueReadBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
             })
+            .map(Pending)
         };
-        let event = if purpose == Purpose::Readback {
+        let pending = if purpose == Purpose::Readback {
             self.submit(enqueue)
         } else {
             self.submit_timed(|lane| enqueue(lane.raw()))
         }?;
         self.shared.counters.downloaded(if is_upload { 0 } else { bytes });
-        Ok(Transfer { pending: Pending(event), host })
+        Ok(Transfer { pending, host })
     }
 }
 

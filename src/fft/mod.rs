@@ -31,6 +31,7 @@ pub(crate) use passes::Passes;
 pub(crate) use plan::candidates;
 
 use crate::base::Permit;
+use crate::driver::rows_and_length;
 use crate::driver::{AnyInput, Sealed, Source, SourceFile, index_u32};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
 use launch::{Launcher, Workspace};
@@ -82,11 +83,7 @@ impl Shape {
 
     /// The shape for an array of one series, or of one series a row.
     pub fn of(array_shape: &[usize]) -> Result<Self> {
-        match *array_shape {
-            [length] => Ok(Self::new(length)),
-            [rows, length] => Ok(Self::new(length).rows(rows)),
-            _ => Err(invalid!("a series has one axis and a batch has two, but this array has shape {array_shape:?}")),
-        }
+        rows_and_length(array_shape).map(|(rows, length)| Self { length, rows })
     }
 
     /// A batch of this many series.

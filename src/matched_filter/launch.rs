@@ -221,7 +221,7 @@ impl Workspace {
         };
         let mut triggers: Vec<_> = found.into_iter().map(trigger).collect();
         if let Some(chisq) = &mut self.chisq {
-            // SAFETY: the triggers belong to the batch.
+            // SAFETY: the triggers belong to the batch, whose templates the holder has, and the data are a row long.
             unsafe {
                 chisq.fill(&mut triggers, holder(loaded, self.feeder.as_ref(), number, batch), &self.data, loaded)
             }?;

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::whitening::Noise;
 use super::{Bank, MatchedFilter, chisq};
-use crate::driver::index_u32;
-use crate::{Device, DeviceArray, Error, Result};
+use crate::driver::{host_zeros, index_u32};
+use crate::{Device, DeviceArray, Result};
 
 /// Templates are prepared and uploaded about this many bytes at a time.
 const PREPARED_BYTES: usize = 64 << 20;
@@ -80,14 +80,6 @@ impl Survey {
     }
 }
 
-fn host_rows(values: usize) -> Result<Vec<Complex32>> {
-    let mut rows = Vec::new();
-    rows.try_reserve_exact(values)
-        .map_err(|_| Error::OutOfMemory(format!("the host has no room for a bank of {values} values")))?;
-    rows.resize(values, Complex32::ZERO);
-    Ok(rows)
-}
-
 impl Loaded {
     pub(super) fn new(device: &Device, filter: &MatchedFilter, bank: &Bank<'_>) -> Result<Self> {
         let survey = Survey::new(filter, bank)?;
@@ -102,7 +94,7 @@ impl Loaded {
             let page = |first: usize| DeviceArray::uninit(device, rows.min(count - first) * row_length);
             Storage::Device { pages: (0..count).step_by(rows).map(page).collect::<Result<_>>()?, rows }
         } else {
-            Storage::Host(host_rows(count * row_length)?)
+            Storage::Host(host_zeros(count * row_length, "a bank")?)
         };
         let mut loaded = Self {
             noise: survey.noise.clone(),
@@ -138,7 +130,7 @@ impl Loaded {
             Storage::Host(rows) => survey.prepare(bank, 0, rows)?,
             Storage::Device { pages, rows } => {
                 let step = (PREPARED_BYTES / size_of::<Complex32>()).next_multiple_of(row_length);
-                let mut prepared = host_rows(step.min(survey.sigmasq.len() * row_length))?;
+                let mut prepared = host_zeros(step.min(survey.sigmasq.len() * row_length), "a bank")?;
                 for (number, page) in pages.iter_mut().enumerate() {
                     for start in (0..page.len()).step_by(step) {
                         let prepared = &mut prepared[..step.min(page.len() - start)];

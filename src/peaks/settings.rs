@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::driver::index_u32;
+use crate::driver::{index_u32, rows_and_length};
 use crate::{Error, Result};
 
 /// Which samples become triggers. A missing neighbour at either end of the series never removes a peak.
@@ -156,11 +156,7 @@ impl Shape {
 
     /// The shape for an array of one series, or of one series a row.
     pub fn of(array_shape: &[usize], window: usize) -> Result<Self> {
-        match *array_shape {
-            [length] => Ok(Self::new(length, window)),
-            [rows, length] => Ok(Self::new(length, window).rows(rows)),
-            _ => Err(invalid!("a series has one axis and a batch has two, but this array has shape {array_shape:?}")),
-        }
+        rows_and_length(array_shape).map(|(rows, length)| Self::new(length, window).rows(rows.unwrap_or(1)))
     }
 
     /// A batch of this many series.

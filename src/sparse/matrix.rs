@@ -8,8 +8,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Value;
-use crate::driver::index_u32;
-use crate::{Error, Result};
+use crate::Result;
+use crate::driver::{host_zeros, index_u32};
 
 /// The unknowns at one node of a mesh, as they commonly come.
 pub(super) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
@@ -135,7 +135,7 @@ impl<T: Value> CsrMatrix<T> {
         triplets: impl Iterator<Item = (usize, usize, T)> + Clone,
     ) -> Result<Self> {
         check_sizes(rows, columns, 0)?;
-        let mut next = vec![0usize; rows + 1];
+        let mut next: Vec<usize> = host_zeros(rows + 1, "a matrix's row offsets")?;
         triplets.clone().for_each(|(row, ..)| next[row + 1] += 1);
         (0..rows).for_each(|row| next[row + 1] += next[row]);
         check_sizes(rows, columns, next[rows])?;
@@ -242,12 +242,9 @@ impl<T: Value> CsrMatrix<T> {
 
     /// The matrix with its zeros written out.
     pub fn to_dense(&self) -> Result<Array2<T>> {
-        let (shape, mut values) = ((self.rows(), self.columns()), Vec::new());
-        let count = shape.0.saturating_mul(shape.1);
-        values.try_reserve_exact(count).map_err(|_| {
-            Error::OutOfMemory(format!("the host has no room for a dense {} x {} matrix", shape.0, shape.1))
-        })?;
-        values.resize(count, T::zero());
+        let shape = (self.rows(), self.columns());
+        let mut values =
+            host_zeros(shape.0.saturating_mul(shape.1), &format!("a dense {} x {} matrix", shape.0, shape.1))?;
         self.triplets().for_each(|(row, column, value)| values[row * shape.1 + column] = value);
         Array2::from_shape_vec(shape, values).map_err(|error| invalid!("{error}"))
     }

@@ -116,6 +116,18 @@ fn a_mapped_array_passes_between_host_and_kernels() {
 }
 
 #[test]
+fn a_clone_of_the_buffer_cannot_change_a_mapped_view() {
+    let mut array = DeviceArray::<i32>::zeros_on_host(device(), 2).unwrap();
+    let clone = array.buffer().clone();
+    let mut mapped = array.map().unwrap();
+    mapped.view_mut()[1] = 3;
+    clone.write(&[7, 7][..]).enq().unwrap();
+    assert_eq!(mapped.view().to_vec(), [0, 3]);
+    drop(mapped);
+    assert_eq!(array.to_vec().unwrap(), [0, 3]);
+}
+
+#[test]
 fn algorithms_run_on_streams_with_the_devices_arrays() {
     let device = device().reopen().unwrap();
     let series = DeviceArray::from_host(&device, &[0.0, 0.0, 7.0, 0.0].map(Complex32::from)).unwrap();
