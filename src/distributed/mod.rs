@@ -11,8 +11,8 @@
 //! let universe = clathra::mpi::initialize().expect("MPI starts only once");
 //! let cluster = Cluster::new(&universe.world())?;
 //! let rows = cluster.share(1000);
-//! let entries = rows.clone().flat_map(|row| [(row, row, 3.0), (row, (row + 1) % 1000, -1.0), (row, (row + 999) % 1000,
-//! -1.0)]); let matrix = SplitMatrix::from_triplets(&cluster, rows.clone(), entries)?;
+//! let ring = |row| [(row, row, 3.0), (row, (row + 1) % 1000, -1.0), (row, (row + 999) % 1000, -1.0)];
+//! let matrix = SplitMatrix::from_triplets(&cluster, rows.clone(), rows.clone().flat_map(ring))?;
 //!
 //! let mut solver = Distributed::new(&cluster, ConjugateGradient::<f64>::new())?.load(&matrix)?.pin(Shape::vector())?;
 //! solver.run(&vec![1.0; rows.len()], Options::new())?;

@@ -168,6 +168,7 @@ impl NpyArray {
 
     /// The array as a convolution's type, with `D`'s number of axes. Integers must be exact, and are made only from
     /// integers; floats are rounded, with a note.
+    #[doc(hidden)]
     pub fn to_numbers<T: Number, D: Dimension>(&self) -> Result<Array<T, D>> {
         let (file, name) = (File(&self.path), std::any::type_name::<T>().rsplit("::").next().unwrap_or_default());
         if self.kind != if T::RANGE.is_some() { NumberKind::Integer } else { NumberKind::Real } {
@@ -226,7 +227,11 @@ impl NpyArray {
 }
 
 /// Writes an array of numbers as a `.npy` file, in C order.
-pub fn write_npy<T: Element, D: Dimension>(mut writer: impl Write, array: ArrayView<'_, T, D>) -> std::io::Result<()> {
+pub fn write_npy<'a, T: Element, D: Dimension>(
+    mut writer: impl Write,
+    array: impl Into<ArrayView<'a, T, D>>,
+) -> std::io::Result<()> {
+    let array = array.into();
     let kind = T::SCALAR.map(|scalar| scalar.numpy_kind(size_of::<T>()));
     let kind = kind.ok_or_else(|| std::io::Error::new(std::io::ErrorKind::InvalidInput, ".npy needs plain numbers"))?;
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };

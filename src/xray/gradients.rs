@@ -230,7 +230,8 @@ impl<T: Real> Gradients<T> {
                     }
                     let weights = spread.as_ref().map(|(_, weights)| weights);
                     let own: &[&dyn Argument] = args![&mut *moments, shares as u32, images, image_count, weights];
-                    // SAFETY: `moments` has room for the most work-groups.
+                    // SAFETY: `moments` has room for the most work-groups, `images` holds this slab's, the slice lies
+                    // in `tiles`, and the tiles index only slots of `pulls`.
                     unsafe { self.sum.launch(blocks * shares, &[own, rest].concat()) }?;
                 }
 

@@ -121,7 +121,8 @@ impl Scattering {
         self
     }
 
-    /// Replaces the table's row for one element or ion, or adds a row under a new name. All other rows stay.
+    /// Replaces the table's row for one element, or with [`charges`](Self::charges) for one ion, or adds a row under a
+    /// new name. All other rows stay.
     #[must_use]
     pub fn gaussians(mut self, species: &str, gaussians: Gaussians) -> Self {
         self.own.insert(split_charge(species), gaussians);
@@ -169,7 +170,11 @@ impl Scattering {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        for ((name, _), Gaussians { terms, constant }) in &self.own {
+        for ((name, charge), Gaussians { terms, constant }) in &self.own {
+            ensure_input!(
+                self.charges || *charge == 0,
+                "Gaussians are given for an ion of {name}, but charges are not in use; name the element alone"
+            );
             let finite = constant.is_finite() && terms.iter().all(|(a, b)| a.is_finite() && b.is_finite());
             ensure_input!(finite, "the Gaussians for {name} must be finite, but are {terms:?} and {constant}");
         }

@@ -26,7 +26,7 @@ impl Desk {
     }
 
     fn save<T: clathra::Element, D: Dimension>(&self, name: &str, array: Array<T, D>) {
-        io::write_npy(std::fs::File::create(self.path(name)).unwrap(), array.view()).unwrap();
+        io::write_npy(std::fs::File::create(self.path(name)).unwrap(), &array).unwrap();
     }
 
     fn load(&self, name: &str) -> Vec<f64> {
@@ -156,6 +156,9 @@ fn a_failed_solve_still_writes_its_report_and_iterate() {
         let report = desk.report(&format!("solve a.mtx --precond {precond} --history"), 0);
         assert!((report["history"][0].as_f64().unwrap() - 2f64.sqrt()).abs() < 1e-15, "{report}");
     }
+    for flag in ["--block-size", "--degree", "--strength"] {
+        assert!(desk.run(&format!("solve a.mtx {flag} 1"), 1).1.contains(&format!("{flag} needs --precond")));
+    }
     desk.save("modes.npy", array![1.0, 2.0, 3.0]);
     assert!(desk.run("solve a.mtx --precond amg --near-null modes.npy", 1).1.contains("modes.npy: vectors of 2"));
     desk.save("tiny.npy", array![1e-170, 1e-170]);
@@ -198,6 +201,8 @@ fn conv_takes_its_types_from_the_files() {
     desk.report("conv h.npy h.npy --pads same --activation leaky-relu=0.25 -o y.npy", 0);
     assert_eq!((desk.load("y.npy"), io::read_npy(desk.path("y.npy")).unwrap().bits()), (vec![5.0, -0.5], 16));
 
+    assert!(desk.run("conv h.npy h.npy --math tf32", 0).1.contains("f32 only"));
+
     desk.save("x.npy", array![[[[200u8, 3]]]]);
     desk.save("w.npy", array![[[[-2i8]]]]);
     assert!(desk.run("conv x.npy w.npy", 1).1.contains("--quantization"));
@@ -210,6 +215,7 @@ fn conv_takes_its_types_from_the_files() {
     let linear = r#""op": "qlinear_conv", "input_scale": 0.5, "weights_scale": [1], "output_dtype": "i8""#;
     run(&format!(r#"{linear}, "output_scale": 1"#), 0);
     assert_eq!(desk.load("y.npy"), [-128.0, -3.0]);
+    assert!(run(&linear.replace(r#""i8""#, "8"), 1).contains("`output_dtype` must be"));
     assert!(run(linear, 1).contains("q.json: `output_scale` is missing"));
     assert!(run(r#""op": "conv_integer", "input_zero_point": -1"#, 1).contains("must be of type u8"));
     assert!(run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1).contains("x.npy: 200 is outside"));

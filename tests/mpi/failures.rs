@@ -127,6 +127,9 @@ pub fn bad_models_and_banks_fail_on_all_ranks(cluster: &Cluster) {
     assert_refused(pinned.gradients(&vec![1.0.into(); 1 + last]), &["[2]"]);
     if cluster.size() > 1 {
         assert_refused(pinned.update(&model(1 + last as u64).1), &["atoms", "same on all"]);
+        let mut flagged = atoms.clone();
+        flagged[0].occupancy_is_reduced = last == 1;
+        assert_refused(pinned.update(&flagged), &["atoms", "same on all"]);
         assert_refused(
             Distributed::new(cluster, MatchedFilter::new(1.0, 20.0 + last as f64)),
             &["settings", "same on all"],

@@ -290,6 +290,8 @@ fn tables_ions_and_own_gaussians_set_the_forward_scattering() {
     assert_refused(forward(ions.clone(), "Bi5+"), &["Bi5+", "misprinted", "wk95"]);
     assert_refused(forward(ions.clone(), "Xx"), &["atom 0", "`Xx`", "it92"]);
     assert_refused(forward(Table::Neutron.into(), "Pu"), &["`Pu`", "neutron"]);
+    let unused = Scattering::default().gaussians("Fe3+", Gaussians::new([(1.0, 2.0)], 0.5));
+    assert_refused(forward(unused, "Fe3+"), &["ion of Fe", "charges"]);
     assert_refused(forward(ions.anomalous("Zz", 0.0, 1.0), "C"), &["`Zz`"]);
 }
 

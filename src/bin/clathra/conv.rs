@@ -87,8 +87,12 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     let job =
         Job { arguments, common, input: io::read_npy(&arguments.input)?, weights: io::read_npy(&arguments.weights)? };
     let quantization = arguments.quantization.as_deref().map(Quantization::read).transpose()?;
+    let quantization = quantization.filter(|quantization| quantization.operation != Operation::Float);
+    if arguments.math != Math::default() && (quantization.is_some() || job.input.bits() == 16) {
+        log::warn!("--math {} is for f32 only, and has no effect here", arguments.math);
+    }
     progress.stage("convolving");
-    let Some(quantization) = quantization.filter(|quantization| quantization.operation != Operation::Float) else {
+    let Some(quantization) = quantization else {
         // A convolution of integers has rules of its own, so converting them would give another answer.
         ensure!(
             job.input.kind() != NumberKind::Integer,
@@ -109,7 +113,7 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
 impl Job<'_> {
     fn run_quantized<X: Byte, W: Byte>(&self, parameters: &Quantization) -> Result<Outcome> {
         let plain = Convolution::new();
-        match (parameters.operation, parameters.output_type()) {
+        match (parameters.operation, parameters.output_type()?) {
             (Operation::Linear, None) => self.run(plain.arithmetic(parameters.linear::<X, W, X>()?)),
             (Operation::Linear, Some("u8" | "uint8")) => self.run(plain.arithmetic(parameters.linear::<X, W, u8>()?)),
             (Operation::Linear, Some("i8" | "int8")) => self.run(plain.arithmetic(parameters.linear::<X, W, i8>()?)),

@@ -45,8 +45,12 @@ impl Quantization {
         Ok(Self { path: path.into(), operation, parameters })
     }
 
-    pub fn output_type(&self) -> Option<&str> {
-        self.parameters["output_dtype"].as_str()
+    pub fn output_type(&self) -> Result<Option<&str>> {
+        match &self.parameters["output_dtype"] {
+            Value::Null => Ok(None),
+            Value::String(name) => Ok(Some(name)),
+            other => bail!("{self}: `output_dtype` must be u8 or i8, but is {other}"),
+        }
     }
 
     pub fn integer<X: Byte, W: Byte>(&self) -> Result<Integer<X, W>> {

@@ -28,18 +28,18 @@ pub struct Arguments {
     /// The preconditioner
     #[arg(long, value_enum, default_value = "jacobi")]
     precond: Precond,
-    /// The rows in a block of block-jacobi
-    #[arg(long, value_name = "N", default_value_t = 6)]
-    block_size: usize,
-    /// The steps of chebyshev
-    #[arg(long, value_name = "N", default_value_t = 4)]
-    degree: usize,
+    /// The rows in a block of block-jacobi [default: 6]
+    #[arg(long, value_name = "N")]
+    block_size: Option<usize>,
+    /// The steps of chebyshev [default: 4]
+    #[arg(long, value_name = "N")]
+    degree: Option<usize>,
     /// For amg: a .npy array whose columns the matrix leaves small, such as rigid-body modes [default: ones]
     #[arg(long, value_name = "FILE")]
     near_null: Option<PathBuf>,
     /// For amg: keep unknowns apart whose coupling is weaker than this; about 0.05 suits anisotropic problems
-    #[arg(long, value_name = "S", default_value_t)]
-    strength: f64,
+    #[arg(long, value_name = "S")]
+    strength: Option<f64>,
     /// Add the residual after each iteration to the report
     #[arg(long)]
     history: bool,
@@ -63,7 +63,7 @@ pub struct Arguments {
     precision: Precision,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Precond {
     Jacobi,
     None,
@@ -187,15 +187,18 @@ impl Job<'_> {
 
     fn preconditioner<T: Value>(&self, rows: usize) -> Result<Preconditioner<T>> {
         let Arguments { precond, block_size, degree, ref near_null, strength, .. } = *self.arguments;
-        ensure!(near_null.is_none() || matches!(precond, Precond::Amg), "--near-null is only for --precond amg");
+        ensure!(block_size.is_none() || precond == Precond::BlockJacobi, "--block-size needs --precond block-jacobi");
+        ensure!(degree.is_none() || precond == Precond::Chebyshev, "--degree needs --precond chebyshev");
+        ensure!(near_null.is_none() || precond == Precond::Amg, "--near-null needs --precond amg");
+        ensure!(strength.is_none() || precond == Precond::Amg, "--strength needs --precond amg");
         Ok(match precond {
             Precond::Jacobi => Preconditioner::Jacobi,
             Precond::None => Preconditioner::None,
-            Precond::BlockJacobi => Preconditioner::BlockJacobi(block_size),
-            Precond::Chebyshev => Preconditioner::Chebyshev(degree),
+            Precond::BlockJacobi => Preconditioner::BlockJacobi(block_size.unwrap_or(6)),
+            Precond::Chebyshev => Preconditioner::Chebyshev(degree.unwrap_or(4)),
             Precond::Amg => {
                 let vectors = near_null.as_deref().map(|path| read_columns(path, rows)).transpose()?;
-                vectors.iter().fold(Multigrid::new().strength(strength), Multigrid::near_null).into()
+                vectors.iter().fold(Multigrid::new().strength(strength.unwrap_or(0.0)), Multigrid::near_null).into()
             }
         })
     }
