@@ -145,7 +145,7 @@ fn algebra(bench: &Bench) -> Result<()> {
     // SAFETY: only element i is touched.
     unsafe {
         time("element-wise a x + y", 3, &mut || axpy.run(args![&mut z, 2.0f32, &x, &y]))?;
-        time("reduction of x x", 1, &mut || sum.run_into(&mut result, args![&z]))?;
+        time("reduction of x x", 1, &mut || sum.run_into(args![&z], &mut result))?;
     }
     check(result.get()?, 9.0 * squares)?;
     time("linear combination", 3, &mut || vectors.combine(&mut z, 3.0, &x, 2.0, &y))?;

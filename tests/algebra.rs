@@ -135,7 +135,7 @@ fn a_prelude_brings_functions_and_results_can_stay_on_the_device() {
     let (mut sum, mut w) = (DeviceScalar::new(device(), Complex32::ZERO).unwrap(), [Complex32::ZERO; 2]);
     // SAFETY: only element i and the scalar are touched.
     unsafe {
-        total.run_into(&mut sum, args![In::new(&[Complex32::new(1.0, 2.0), Complex32::I])]).unwrap();
+        total.run_into(args![In::new(&[Complex32::new(1.0, 2.0), Complex32::I])], &mut sum).unwrap();
         shift.run(args![Out::new(&mut w), &sum]).unwrap();
     }
     assert_eq!(w, [Complex32::new(-4.0, 4.0), Complex32::new(-3.0, 5.0)]);

@@ -67,7 +67,7 @@ impl<T: Element> Reduction<T> {
     pub unsafe fn run(&mut self, arguments: &[&dyn Argument]) -> Result<T> {
         let mut result = DeviceScalar::new(self.shares.device(), T::default())?;
         // SAFETY: the caller's promise is passed on.
-        unsafe { self.run_into(&mut result, arguments) }?;
+        unsafe { self.run_into(arguments, &mut result) }?;
         result.get()
     }
 
@@ -75,7 +75,7 @@ impl<T: Element> Reduction<T> {
     ///
     /// # Safety
     /// As for [`run`](Self::run).
-    pub unsafe fn run_into(&mut self, result: &mut DeviceScalar<T>, arguments: &[&dyn Argument]) -> Result<()> {
+    pub unsafe fn run_into(&mut self, arguments: &[&dyn Argument], result: &mut DeviceScalar<T>) -> Result<()> {
         let length = self.parameters.length(&self.reduce, arguments)?;
         let stretch = length.div_ceil(MOST_SHARES).max(1).next_multiple_of(self.least_stretch);
         let groups = length.div_ceil(stretch);

@@ -23,9 +23,11 @@ pub trait Number: Element {
     const RANGE: Option<[i32; 2]>;
 
     /// The exact value.
+    #[doc(hidden)]
     fn to_f64(self) -> f64;
 
     /// The nearest float, or the integer part within the type's range.
+    #[doc(hidden)]
     fn from_f64(value: f64) -> Self;
 }
 

@@ -18,6 +18,7 @@ const ARRAY_ALLOWANCE: usize = 128 << 20;
 const UNZIPPED_PIECE: usize = 1 << 20;
 
 /// Reads a text file as the other readers do: gzipped or not, with any byte-order mark and line ends.
+#[doc(hidden)]
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
     File(path.as_ref()).text()
 }
