@@ -2,11 +2,11 @@ CARGO ?= cargo
 PYTHON ?= python3
 FEATURES ?= cli,sprs
 
-# POCL compiles a program's kernels on one core, so two test programs run at once, the longest first.
+# POCL compiles a program's kernels on one core, so two test programs run at once, unbound and the longest first.
 SLOW_TESTS = conv sparse xray base fft
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
 # ONLY keeps the tests whose names hold that text.
-TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
+TEST = MAKEFLAGS= POCL_AFFINITY=0 $(CARGO) test --features $(FEATURES) $(ONLY)
 
 .PHONY: demo test unit-tests doc-tests test-mpi bench lint package oclgrind opencl mpi
 

@@ -173,3 +173,59 @@ fn a_forked_child_gets_an_error_in_place_of_a_hang() {
         },
     );
 }
+
+#[cfg(target_os = "linux")]
+mod affinity {
+    use super::*;
+
+    fn cores_of(thread: i32) -> Vec<usize> {
+        // SAFETY: zeros are an empty set, the call is given the set's size, and each index is within it.
+        unsafe {
+            let mut set: libc::cpu_set_t = std::mem::zeroed();
+            assert_eq!(libc::sched_getaffinity(thread, size_of_val(&set), &mut set), 0);
+            (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &set)).collect()
+        }
+    }
+
+    /// Opens a device on two cores, and checks that the caller keeps both, and whether POCL's threads have one each.
+    fn assert_binds(expected: bool, threads: &str, setting: Option<&str>) {
+        let configure = |command: &mut Command| {
+            command.env("POCL_MAX_PTHREAD_COUNT", threads).env_remove("POCL_AFFINITY");
+            command.envs(setting.map(|setting| ("POCL_AFFINITY", setting)));
+        };
+        in_new_process(configure, || {
+            let cores: Vec<_> = cores_of(0).into_iter().rev().take(2).rev().collect();
+            // SAFETY: as in `cores_of`.
+            unsafe {
+                let mut set: libc::cpu_set_t = std::mem::zeroed();
+                cores.iter().for_each(|&core| libc::CPU_SET(core, &mut set));
+                assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+            }
+            let is_pocl = Device::best().unwrap().properties().platform == "Portable Computing Language";
+            let names = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().file_name());
+            let allowed = names.map(|name| cores_of(name.to_str().unwrap().parse().unwrap()));
+            let mut bound: Vec<_> = allowed.filter(|own| own.len() < cores.len()).flatten().collect();
+            bound.sort_unstable();
+            assert_eq!(cores_of(0), cores);
+            // Intel's runtime binds threads of its own.
+            if is_pocl {
+                assert_eq!(bound, if expected && cores.len() == 2 { cores } else { Vec::new() });
+            }
+        });
+    }
+
+    #[test]
+    fn two_threads_of_pocl_on_two_cores_get_one_each() {
+        assert_binds(true, "2", None);
+    }
+
+    #[test]
+    fn a_thread_that_shares_the_machine_stays_free() {
+        assert_binds(false, "1", None);
+    }
+
+    #[test]
+    fn the_environment_can_keep_threads_free() {
+        assert_binds(false, "2", Some("0"));
+    }
+}

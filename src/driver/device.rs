@@ -127,6 +127,8 @@ impl Device {
             let queue = ocl::Queue::new(&context, hardware, None)?;
             Ok((context, queue))
         })?;
+        #[cfg(target_os = "linux")]
+        super::affinity::bind_threads(&context, hardware, &Properties::of(hardware));
         Ok(Self::register(context, queue, hardware, opening))
     }
 

@@ -25,6 +25,8 @@ mod element;
 #[macro_use]
 mod source;
 
+#[cfg(target_os = "linux")]
+mod affinity;
 mod array;
 mod attributes;
 mod device;
