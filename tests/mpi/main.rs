@@ -91,6 +91,7 @@ fn main() -> ExitCode {
         ("OMPI_MCA_mpi_yield_when_idle", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ("POCL_AFFINITY", "0"),
         (MARK, "1"),
     ];
     let passes = |ranks: usize| {
