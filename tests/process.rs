@@ -148,11 +148,6 @@ fn exit_right_after_a_first_launch_does_not_crash() {
 #[cfg(unix)]
 #[test]
 fn a_forked_child_gets_an_error_in_place_of_a_hang() {
-    unsafe extern "C" {
-        fn fork() -> i32;
-        fn waitpid(child: i32, status: *mut i32, options: i32) -> i32;
-        fn _exit(status: i32) -> !;
-    }
     in_new_process(
         |_| {},
         || {
@@ -160,14 +155,14 @@ fn a_forked_child_gets_an_error_in_place_of_a_hang() {
             let mut status = -1;
             // SAFETY: the child only allocates, which the C library allows after a fork, and then exits at once.
             unsafe {
-                let child = fork();
+                let child = libc::fork();
                 if child == 0 {
                     let names_fork = |error: clathra::Error| error.to_string().contains("fork");
                     let is_refused = array.to_vec().is_err_and(names_fork) && Device::best().is_err_and(names_fork);
                     drop(array);
-                    _exit(i32::from(!is_refused));
+                    libc::_exit(i32::from(!is_refused));
                 }
-                waitpid(child, &mut status, 0);
+                libc::waitpid(child, &mut status, 0);
             }
             assert_eq!((status, array.to_vec().unwrap()), (0, vec![1]));
         },

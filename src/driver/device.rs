@@ -107,7 +107,7 @@ impl Device {
             "an in-order queue is needed, but this one runs commands out of order"
         );
         fork::watch();
-        Ok(Self::register(context, queue, hardware, Opening::Separate))
+        Ok(Self::register(context, queue, hardware, Properties::of(hardware), Opening::Separate))
     }
 
     fn open(hardware: ocl::Device, opening: Opening<'_>) -> Result<Self> {
@@ -127,13 +127,19 @@ impl Device {
             let queue = ocl::Queue::new(&context, hardware, None)?;
             Ok((context, queue))
         })?;
+        let own = Properties::of(hardware);
         #[cfg(target_os = "linux")]
-        super::affinity::bind_threads(&context, hardware, &Properties::of(hardware));
-        Ok(Self::register(context, queue, hardware, opening))
+        super::affinity::bind_threads(&context, hardware, &own);
+        Ok(Self::register(context, queue, hardware, own, opening))
     }
 
-    fn register(context: ocl::Context, queue: ocl::Queue, hardware: ocl::Device, opening: Opening<'_>) -> Self {
-        let own = Properties::of(hardware);
+    fn register(
+        context: ocl::Context,
+        queue: ocl::Queue,
+        hardware: ocl::Device,
+        own: Properties,
+        opening: Opening<'_>,
+    ) -> Self {
         let shared = Arc::new(Shared {
             programs: ProgramCache::default(),
             lanes: Lanes::new(queue),

@@ -10,16 +10,12 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 pub(super) fn watch() {
     #[cfg(unix)]
     {
-        type Handler = Option<extern "C" fn()>;
-        unsafe extern "C" {
-            fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> std::ffi::c_int;
-        }
         extern "C" fn mark_forked() {
             FORKED.store(true, Ordering::Relaxed);
         }
         static INSTALL: std::sync::Once = std::sync::Once::new();
         // SAFETY: the handler is a plain function that lives as long as the process and does not unwind.
-        INSTALL.call_once(|| _ = unsafe { pthread_atfork(None, None, Some(mark_forked)) });
+        INSTALL.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) });
     }
 }
 
