@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
-use super::cif::{Block, numbers};
-use super::file::File;
 use super::mmcif::{DISPLACEMENT_UNITS, SiteColumns};
-use super::model::set_anisotropic;
+use super::set_anisotropic;
 use crate::Result;
+use crate::io::cif::{Block, numbers};
+use crate::io::file::File;
 use crate::xray::{Atom, UnitCell, is_element, split_charge};
 
 const TENSOR: [&str; 6] = ["11", "22", "33", "12", "13", "23"];

@@ -6,8 +6,8 @@ use std::path::Path;
 use num_complex::Complex64;
 use rayon::prelude::*;
 
-use super::file::{File, excerpt, numbered_lines, parse_number};
 use crate::driver::index_u32;
+use crate::io::file::{File, excerpt, numbered_lines, parse_number};
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::f64::consts::PI;
 
-use super::cif::{Block, Column, numbers};
-use super::model::{NcsOperation, choose, expand_ncs, macromolecular_atom, set_anisotropic};
 use super::pdb::element_from_name;
+use super::{NcsOperation, choose, expand_ncs, macromolecular_atom, set_anisotropic};
 use crate::Result;
+use crate::io::cif::{Block, Column, numbers};
 use crate::xray::{Atom, Displacement, UnitCell};
 
 const TENSOR: [&str; 6] = ["[1][1]", "[2][2]", "[3][3]", "[1][2]", "[1][3]", "[2][3]"];

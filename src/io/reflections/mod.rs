@@ -1,13 +1,17 @@
 //! Lists of reflections, in whichever format their content shows.
 
+mod mtz;
+mod shelx;
+mod table;
+
 use std::path::Path;
 
 use num_complex::Complex64;
 
-use super::cif::{self, Block};
-use super::file::{File, decode};
-use super::{mtz, reflection_table, shelx};
+pub use self::mtz::Mtz;
 use crate::Result;
+use crate::io::cif::{self, Block};
+use crate::io::file::{File, decode};
 use crate::xray::Reflections;
 
 /// Reflections from a file. A reference to one can be given to `pin` and `run`.
@@ -55,17 +59,13 @@ pub fn read_reflections(path: impl AsRef<Path>) -> Result<ReflectionList> {
         return Ok(ReflectionList::Indices(indices));
     }
     let is_cif = cif::is_cif(&text) && text.lines().any(|line| line.trim_start().starts_with('_'));
-    if is_cif {
-        from_cif(file, &text)
-    } else {
-        reflection_table::read(file, &text, ["h", "k", "l"]).map(ReflectionList::new)
-    }
+    if is_cif { from_cif(file, &text) } else { table::read(file, &text, ["h", "k", "l"]).map(ReflectionList::new) }
 }
 
 /// Reads a table with the columns `h k l re im`, such as F or dT/dF, laid out as for [`read_reflections`].
 pub fn read_reflection_values(path: impl AsRef<Path>) -> Result<(ReflectionList, Vec<Complex64>)> {
     let file = File(path.as_ref());
-    let rows = reflection_table::read(file, &file.text()?, ["h", "k", "l", "re", "im"])?;
+    let rows = table::read(file, &file.text()?, ["h", "k", "l", "re", "im"])?;
     let (points, values) = rows.into_iter().map(|[h, k, l, re, im]| ([h, k, l], Complex64::new(re, im))).unzip();
     Ok((ReflectionList::new(points), values))
 }

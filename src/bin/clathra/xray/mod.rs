@@ -1,21 +1,24 @@
 //! `clathra xray`.
 
+mod model;
+
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use clathra::io::{self, Model, ModelChoice, Mtz, ReflectionList};
+use clathra::io::{self, Model, Mtz, ReflectionList};
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{Atom, Gradient, Reflections, Scattering, StructureFactors, Table, UniqueSet};
+use clathra::xray::{Atom, Gradient, Reflections, Scattering, StructureFactors, UniqueSet};
 use clathra::{Base, DeviceArray, Real};
 
+use self::model::ModelArguments;
 use crate::output::{Outcome, about};
 use crate::{Common, Precision, Progress};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("reflections").required(true))]
 pub struct Arguments {
-    /// A PDB, mmCIF or small-molecule CIF file
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelArguments,
     /// Compute the unique reflections to this resolution, in Å
     #[arg(long, value_name = "D", group = "reflections", allow_negative_numbers = true)]
     d_min: Option<f64>,
@@ -35,38 +38,15 @@ pub struct Arguments {
     /// Add the columns fp and fdp, for the gradients by f' and f''
     #[arg(long, conflicts_with_all = ["hkl", "d_min"])]
     anomalous_gradients: bool,
-    /// The CIF data block to read, by name or counted from 1 [default: the first with atoms]
-    #[arg(long, value_name = "NAME")]
-    block: Option<String>,
-    /// The model to read, by its number in the file [default: the first]
-    #[arg(long = "model", value_name = "N")]
-    model_number: Option<usize>,
-    /// it92, wk95, electron or neutron
-    #[arg(long, default_value_t)]
-    table: Table,
-    /// Give charged atoms their ion's form factor
-    #[arg(long)]
-    charges: bool,
-    /// f' and f'' of an element, such as Se=-8.0,4.5; may be repeated
-    #[arg(long, value_name = "EL=FP,FDP", value_parser = parse_anomalous)]
-    anomalous: Vec<(String, f64, f64)>,
     /// The precision of the sum
     #[arg(long, value_enum, default_value = "f64")]
     precision: Precision,
 }
 
-fn parse_anomalous(text: &str) -> Result<(String, f64, f64), &'static str> {
-    let parse = || {
-        let (element, terms) = text.split_once('=')?;
-        let (f_prime, f_double_prime) = terms.split_once(',')?;
-        Some((element.into(), f_prime.trim().parse().ok()?, f_double_prime.trim().parse().ok()?))
-    };
-    parse().ok_or("an element and two numbers were expected, such as Se=-8.0,4.5")
-}
-
 /// What the files hold.
 struct Job {
     model: Model,
+    scattering: Scattering,
     reflections: ReflectionList,
     by_factor: Option<Vec<Complex64>>,
     wants_mtz: bool,
@@ -80,8 +60,7 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
         "gradients are a table, not MTZ; give the output another name"
     );
     progress.stage("reading the model");
-    let choice = arguments.block.iter().fold(ModelChoice::default(), ModelChoice::block);
-    let model = arguments.model_number.into_iter().fold(choice, ModelChoice::model).read(&arguments.model)?;
+    let (model, scattering) = arguments.model.read()?;
     let (reflections, by_factor) = match (&arguments.hkl, &arguments.gradients) {
         (Some(path), _) => (io::read_reflections(path)?, None),
         (_, Some(path)) => io::read_reflection_values(path).map(|(reflections, values)| (reflections, Some(values)))?,
@@ -92,7 +71,7 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
         }
     };
     progress.stage(format!("summing over {} atoms", model.atoms.len()));
-    let job = Job { model, reflections, by_factor, wants_mtz };
+    let job = Job { model, scattering, reflections, by_factor, wants_mtz };
     match arguments.precision {
         Precision::F64 => compute::<f64>(arguments, common, &job),
         Precision::F32 => compute::<f32>(arguments, common, &job),
@@ -101,21 +80,15 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
 
 fn compute<T: Real>(arguments: &Arguments, common: &Common, job: &Job) -> Result<Outcome> {
     let (Model { crystal, atoms, .. }, points) = (&job.model, Reflections::from(&job.reflections).to_points());
-    let mut scattering = Scattering::new(arguments.table).charges(arguments.charges);
-    for (element, f_prime, f_double_prime) in &arguments.anomalous {
-        scattering = scattering.anomalous(element, *f_prime, *f_double_prime);
-    }
     let device = common.device()?;
-    let compiled = Base::new(&device, StructureFactors::<T>::new(crystal).scattering(scattering))?;
-    let resident = compiled.load(atoms).map_err(about(&arguments.model))?;
-    let list_file = arguments.hkl.as_ref().or(arguments.gradients.as_ref()).unwrap_or(&arguments.model);
+    let compiled = Base::new(&device, StructureFactors::<T>::new(crystal).scattering(job.scattering.clone()))?;
+    let resident = compiled.load(atoms).map_err(about(&arguments.model.path))?;
+    let list_file = arguments.hkl.as_ref().or(arguments.gradients.as_ref()).unwrap_or(&arguments.model.path);
     let mut pinned = resident.pin(&job.reflections).map_err(about(list_file))?;
     let plan = *pinned.plan();
     let outcome = |time| {
-        Outcome::new(device.name(), plan, time)
-            .fact("space_group", crystal.space_group().to_string())
-            .fact("atoms", atoms.len())
-            .fact("reflections", points.len())
+        let outcome = Outcome::new(device.name(), plan, time);
+        model::describe(outcome, &job.model, &job.scattering).fact("reflections", points.len())
     };
 
     if let Some(values) = &job.by_factor {

@@ -1,11 +1,15 @@
 //! Atomic models, and what their three formats share.
 
+mod cif_crystal;
+mod mmcif;
+mod pdb;
+mod small_molecule;
+
 use std::path::Path;
 
-use super::cif::{self, Block};
-use super::file::{File, excerpt};
-use super::{cif_crystal, mmcif, pdb, small_molecule};
 use crate::Result;
+use crate::io::cif::{self, Block};
+use crate::io::file::{File, excerpt};
 use crate::xray::matrix::{Matrix, apply, transform_symmetric};
 use crate::xray::{Atom, Crystal, Displacement, SpaceGroup, UnitCell};
 

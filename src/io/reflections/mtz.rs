@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use num_complex::{Complex, Complex64};
 
-use super::file::File;
+use crate::io::file::File;
 use crate::xray::{Crystal, SpaceGroup};
 use crate::{Real, Result};
 

@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use super::file::{File, excerpt, numbered_lines, parse_number};
 use crate::Result;
+use crate::io::file::{File, excerpt, numbered_lines, parse_number};
 
 /// The rows of the first `N` columns, or of those that the header gives these names.
 pub(super) fn read<const N: usize>(file: File<'_>, text: &str, names: [&str; N]) -> Result<Vec<[f64; N]>> {

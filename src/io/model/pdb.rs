@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::file::{File, excerpt, numbered_lines, parse_number};
-use super::model::{
+use super::{
     Model, NcsOperation, choose, crystal_from_symbol, expand_ncs, macromolecular_atom, real_cell, set_anisotropic,
 };
 use crate::Result;
+use crate::io::file::{File, excerpt, numbered_lines, parse_number};
 use crate::xray::{Atom, Crystal, UnitCell, is_element, split_charge};
 
 /// Residues whose atoms all have one-letter elements, so that `CA` in them is no calcium and `HG` no mercury.

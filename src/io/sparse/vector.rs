@@ -5,9 +5,10 @@ use std::path::Path;
 use ndarray::IxDyn;
 use num_complex::Complex64;
 
-use super::file::{File, decode};
-use super::{Matrix, NumberKind, matrix_market, npy};
+use super::{Matrix, matrix_market};
 use crate::Result;
+use crate::io::file::{File, decode};
+use crate::io::npy::{self, NumberKind};
 
 /// A vector in the field that its file declares.
 #[derive(Clone, Debug, PartialEq)]

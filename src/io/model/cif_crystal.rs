@@ -1,8 +1,8 @@
 //! The cell and the symmetry of a CIF block, in either dialect.
 
-use super::cif::{self, Block};
-use super::model::{crystal_from_symbol, real_cell};
+use super::{crystal_from_symbol, real_cell};
 use crate::Result;
+use crate::io::cif::{self, Block};
 use crate::xray::{Crystal, Operation, SpaceGroup, UnitCell};
 
 const OPERATIONS: [&str; 2] = ["_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"];

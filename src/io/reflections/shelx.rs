@@ -1,6 +1,6 @@
 //! SHELX's `.hkl` files: h, k and l in four columns each, then the intensity and its uncertainty in eight.
 
-use super::file::{File, parse_number};
+use crate::io::file::{File, parse_number};
 
 /// The indices, if the text is in this format. Its fields may touch, and a row of zeros ends it.
 pub(super) fn indices(file: File<'_>, text: &str) -> Option<Vec<[i32; 3]>> {

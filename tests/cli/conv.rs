@@ -1,0 +1,49 @@
+//! `clathra conv`.
+
+use clathra::io;
+use clathra::ndarray::{Array4, array};
+
+use crate::Desk;
+
+#[test]
+fn conv_follows_its_flags() {
+    let desk = Desk::new();
+    desk.save("x.npy", Array4::<f32>::ones((1, 3, 3, 2)));
+    desk.save("w.npy", Array4::<f64>::ones((2, 3, 3, 1)));
+    desk.save("b.npy", array![0.5f32, -1.0]);
+    desk.report("conv x.npy w.npy --bias b.npy --layout nhwc --groups 2 --pads 1,0,0,0 -o y.npy", 0);
+    assert_eq!(desk.load("y.npy"), [6.5, 5.0, 9.5, 8.0]);
+    desk.report("conv x.npy w.npy --layout nhwc --groups 2 --math tf32 -o y.npy", 0);
+    assert_eq!(desk.load("y.npy"), [9.0; 2]);
+    desk.run("conv x.npy w.npy --math fast", 2);
+    assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("x.npy: filters have 1 channels"));
+    assert!(desk.run("conv x.npy w.npy --strides 0,1", 1).1.contains("strides"));
+    desk.run("conv x.npy w.npy --pads 1,2", 2);
+}
+
+#[test]
+fn conv_takes_its_types_from_the_files() {
+    let desk = Desk::new();
+    desk.save("h.npy", array![[[[1.0, -2.0]]]].mapv(clathra::half::f16::from_f32));
+    desk.report("conv h.npy h.npy --pads same --activation leaky-relu=0.25 -o y.npy", 0);
+    assert_eq!((desk.load("y.npy"), io::read_npy(desk.path("y.npy")).unwrap().bits()), (vec![5.0, -0.5], 16));
+
+    assert!(desk.run("conv h.npy h.npy --math tf32", 0).1.contains("f32 only"));
+
+    desk.save("x.npy", array![[[[200u8, 3]]]]);
+    desk.save("w.npy", array![[[[-2i8]]]]);
+    assert!(desk.run("conv x.npy w.npy", 1).1.contains("--quantization"));
+    let run = |parameters: &str, status| {
+        desk.write("q.json", &format!("\u{feff}{{{parameters}}}"));
+        desk.run("conv x.npy w.npy --quantization q.json -o y.npy", status).1
+    };
+    run(r#""op": "conv_integer", "input_zero_point": 1"#, 0);
+    assert_eq!(desk.load("y.npy"), [-398.0, -4.0]);
+    let linear = r#""op": "qlinear_conv", "input_scale": 0.5, "weights_scale": [1], "output_dtype": "i8""#;
+    run(&format!(r#"{linear}, "output_scale": 1"#), 0);
+    assert_eq!(desk.load("y.npy"), [-128.0, -3.0]);
+    assert!(run(&linear.replace(r#""i8""#, "8"), 1).contains("`output_dtype` must be"));
+    assert!(run(linear, 1).contains("q.json: `output_scale` is missing"));
+    assert!(run(r#""op": "conv_integer", "input_zero_point": -1"#, 1).contains("must be of type u8"));
+    assert!(run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1).contains("x.npy: 200 is outside"));
+}
