@@ -159,3 +159,20 @@ fn faults_are_named() {
     let short = DeviceArray::zeros(device(), 3).unwrap();
     assert_refused(VectorAlgebra::new(device()).unwrap().update(&mut y, 1.0, &short, 1.0), &["[3]", "[4]"]);
 }
+
+#[test]
+fn kernels_that_allow_fewer_work_items_than_their_device_get_smaller_groups() {
+    let gpu = device().imitate(&clathra::Properties::default()).unwrap();
+    gpu.limit_kernel_groups(128);
+    let mut x = DeviceArray::<f32>::zeros(&gpu, 3001).unwrap();
+    let mut ramp = Elementwise::new(&gpu, "float* x", "x[i] = i").unwrap();
+    let mut sum = Reduction::<f32>::new(&gpu, "const float* x", "x[i]", "a + b", "0").unwrap();
+    // SAFETY: both touch only element i.
+    unsafe {
+        ramp.run(args![&mut x]).unwrap();
+        assert_eq!(sum.run(args![&x]).unwrap(), 3001.0 * 1500.0);
+    }
+    let (ones, mut dot) = (DeviceArray::from_host(&gpu, &[1.0; 3001]).unwrap(), DeviceScalar::new(&gpu, 0.0).unwrap());
+    VectorAlgebra::<f32>::new(&gpu).unwrap().dot(&mut dot, &x, &ones).unwrap();
+    assert_eq!(dot.get().unwrap(), 3001.0 * 1500.0);
+}

@@ -169,6 +169,56 @@ fn a_forked_child_gets_an_error_in_place_of_a_hang() {
     );
 }
 
+#[test]
+fn private_arrays_of_20_mb_in_a_work_group_do_not_crash() {
+    in_new_process(
+        |_| {},
+        || {
+            let text = "kernel void table(global int* y) {
+                int values[20000];
+                for (int i = 0; i < 20000; i++) values[i] = y[get_global_id(0)] + i;
+                barrier(CLK_GLOBAL_MEM_FENCE);
+                y[get_global_id(0)] = values[y[get_global_id(0)]];
+            }";
+            let device = Device::best().unwrap();
+            let mut y = DeviceArray::from_host(&device, &Vec::from_iter(0..256i32)).unwrap();
+            let mut kernel = device.compile(&Source::new("table.cl", text)).unwrap().kernel("table", 256).unwrap();
+            // SAFETY: each work-item has one element of y, whose value is below 20,000.
+            unsafe { kernel.launch(1, args![&mut y]) }.unwrap();
+            assert_eq!(y.to_vec().unwrap(), Vec::from_iter((0..512).step_by(2)));
+        },
+    );
+}
+
+/// Lets this process take `bytes` more of address space, as `ulimit -v` does.
+#[cfg(target_os = "linux")]
+fn cap_memory(bytes: u64) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let used: u64 = status.split("VmSize:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    let limit = libc::rlimit { rlim_cur: (used << 10) + bytes, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call reads one `rlimit`.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn arrays_past_a_memory_cap_are_refused_and_the_device_still_works() {
+    in_new_process(
+        |_| {},
+        || {
+            let device = Device::select("cpu").unwrap();
+            DeviceArray::<u8>::zeros(&device, 1).unwrap().to_vec().unwrap();
+            cap_memory(300 << 20);
+            assert_refused(DeviceArray::<u8>::zeros(&device, 400 << 20), &["no room", "400 MiB"]);
+            // Each of these is too small to be checked beforehand.
+            let arrays: Vec<_> = (0..20).map(|_| DeviceArray::<u8>::zeros(&device, 30 << 20)).collect();
+            assert!(arrays[0].is_ok() && matches!(arrays[19], Err(clathra::Error::OutOfMemory(_))));
+            drop(arrays);
+            assert_eq!(DeviceArray::<u8>::zeros(&device, 2).unwrap().to_vec().unwrap(), [0; 2]);
+        },
+    );
+}
+
 #[cfg(target_os = "linux")]
 mod affinity {
     use super::*;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::expression::Parameters;
-use crate::driver::{Argument, Kernel, Source};
+use crate::driver::{Argument, Kernel, Source, with_largest_group};
 use crate::{Device, Result};
 
 /// Does a statement for each index `i` below `n`, the length of the arrays that it indexes with `[i]`.
@@ -29,10 +29,11 @@ impl Elementwise {
             .append(cl_file!("algebra/elementwise.cl"))
             .header("parameters", &parameters.declaration)
             .header("operation", operation)
-            .define("CLATHRA_GROUP", group_size)
             .define("CLATHRA_STEPS", steps);
-        let kernel = device.compile(&source)?.kernel("elementwise", group_size)?;
-        Ok(Self { kernel, parameters, tile: group_size * steps })
+        let kernel = with_largest_group(group_size, |size| {
+            device.compile(&source.clone().define("CLATHRA_GROUP", size))?.kernel("elementwise", size)
+        })?;
+        Ok(Self { tile: kernel.group_size() * steps, kernel, parameters })
     }
 
     /// Checks the arguments and their lengths, and queues the kernel.

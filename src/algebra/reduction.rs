@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::DeviceScalar;
 use super::expression::Parameters;
-use crate::driver::{Argument, Kernel, Source};
+use crate::driver::{Argument, Kernel, Source, with_largest_group};
 use crate::{Device, DeviceArray, Element, Result};
 
 /// Enough to share the work out evenly and to keep sums short; few enough for one work-group to finish.
@@ -48,14 +48,16 @@ impl<T: Element> Reduction<T> {
             .header("combine", combine)
             .header("neutral", neutral)
             .define("CLATHRA_TYPE", crate::driver::type_name::<T>())
-            .define("CLATHRA_GROUP", group_size)
             .define("CLATHRA_STEPS", steps);
-        let program = device.compile(&source)?;
+        let (reduce, finish) = with_largest_group(group_size, |size| {
+            let program = device.compile(&source.clone().define("CLATHRA_GROUP", size))?;
+            Ok((program.kernel("reduce", size)?, program.kernel("reduce_shares", size)?))
+        })?;
         Ok(Self {
-            reduce: program.kernel("reduce", group_size)?,
-            finish: program.kernel("reduce_shares", group_size)?,
+            least_stretch: reduce.group_size() * steps * tiles,
+            reduce,
+            finish,
             parameters,
-            least_stretch: group_size * steps * tiles,
             shares: DeviceArray::uninit(device, MOST_SHARES)?,
         })
     }

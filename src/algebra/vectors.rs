@@ -6,7 +6,7 @@ use ndarray::Dimension;
 
 use super::reduction::MOST_SHARES;
 use super::{Coefficient, DeviceScalar};
-use crate::driver::{ByValue, Kernel, Local, Source, index_u32, reals};
+use crate::driver::{ByValue, Kernel, Local, Source, index_u32, reals, with_largest_group};
 use crate::{Device, DeviceArray, Real, Result, Value};
 
 /// Linear algebra on device arrays of fewer than 2^31 reals. Nothing here waits for the device, so a whole iteration
@@ -54,20 +54,18 @@ impl<T: Value> VectorAlgebra<T> {
             cl_file!("common/packs.h"),
             cl_file!("algebra/vectors.cl"),
         ];
-        let source = Source::built_in(&files)
-            .real::<T::Real>()
-            .define("COMPLEX", T::IS_COMPLEX)
-            .define("WIDTH", width)
-            .define("GROUP_SIZE", group_size);
-        let program = device.compile(&source)?;
-        let kernel = |name| program.kernel(name, group_size);
-        Ok(Self {
-            combine: kernel("combine_vectors")?,
-            dot: [kernel("dot_shares")?, kernel("finish_dot")?],
-            norm: [kernel("norm_shares")?, kernel("finish_norm")?],
-            group_size,
-            stretch: group_size * width * packs,
-            shares: DeviceArray::uninit(device, 4 * MOST_SHARES)?,
+        let source = Source::built_in(&files).real::<T::Real>().define("COMPLEX", T::IS_COMPLEX).define("WIDTH", width);
+        with_largest_group(group_size, |group_size| {
+            let program = device.compile(&source.clone().define("GROUP_SIZE", group_size))?;
+            let kernel = |name| program.kernel(name, group_size);
+            Ok(Self {
+                combine: kernel("combine_vectors")?,
+                dot: [kernel("dot_shares")?, kernel("finish_dot")?],
+                norm: [kernel("norm_shares")?, kernel("finish_norm")?],
+                group_size,
+                stretch: group_size * width * packs,
+                shares: DeviceArray::uninit(device, 4 * MOST_SHARES)?,
+            })
         })
     }
 

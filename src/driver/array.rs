@@ -4,7 +4,8 @@ use std::fmt;
 
 use ndarray::{Array, ArrayViewMut, Dimension, IntoDimension, Ix1};
 
-use super::memory::{Memory, byte_size, host_zeros};
+use super::host_memory::host_zeros;
+use super::memory::{Memory, byte_size};
 use super::{ArrayInput, Device, Element};
 use crate::Result;
 

@@ -1,7 +1,7 @@
 //! A handle to one context, one in-order queue and a program cache.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use lazy_static::lazy_static;
@@ -35,8 +35,10 @@ pub(super) struct Shared {
     pub(super) hardware: ocl::Device,
     pub(super) counters: Counters,
     properties: Properties,
-    /// That of the hardware, whatever it imitates.
-    pub(super) miscompiles_barriers: bool,
+    /// Those of the hardware, whatever it imitates.
+    pub(super) own_properties: Properties,
+    /// Lowers what each kernel reports as its largest work-group.
+    pub(super) kernel_group_limit: AtomicUsize,
     is_debugging: AtomicBool,
     /// Made when the main queue first needs an event with times.
     pub(super) timing_lane: Mutex<Option<Arc<Lane>>>,
@@ -95,6 +97,12 @@ impl Device {
         Self::open(self.shared.hardware, Opening::Described(&self.properties().imitating(&described.plausible())))
     }
 
+    /// For tests: kernels made from now on take at most `items` in a work-group, as when registers run short.
+    #[doc(hidden)]
+    pub fn limit_kernel_groups(&self, items: usize) {
+        self.shared.kernel_group_limit.store(items, Relaxed);
+    }
+
     /// Works on the caller's own in-order queue, so that the caller's kernels and this library's run in sequence.
     pub fn from_queue(queue: ocl::Queue) -> Result<Self> {
         let (context, hardware) = guarded("inspecting a queue", || Ok((queue.context(), queue.device())))?;
@@ -146,8 +154,9 @@ impl Device {
             context: Owned::new(context),
             hardware,
             counters: Counters::default(),
-            miscompiles_barriers: own.miscompiles_barriers(),
-            properties: if let Opening::Described(described) = opening { described.clone() } else { own },
+            properties: if let Opening::Described(described) = opening { described.clone() } else { own.clone() },
+            own_properties: own,
+            kernel_group_limit: usize::MAX.into(),
             timing_lane: Mutex::default(),
             is_debugging: std::env::var_os("CLATHRA_DEBUG")
                 .is_some_and(|value| !value.is_empty() && value != "0")

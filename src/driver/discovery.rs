@@ -21,6 +21,14 @@ const INSTALL_HINT: &str = "Install your GPU vendor's driver, or POCL to run on 
 pub(super) fn devices() -> Result<Vec<(ocl::Device, Properties)>> {
     fork::ensure_not_forked()?;
     let _alone = lock(&START_UP);
+    // POCL starts its threads when its devices are first listed.
+    #[cfg(target_os = "linux")]
+    return super::stacks::with_large_stacks(list_devices);
+    #[cfg(not(target_os = "linux"))]
+    list_devices()
+}
+
+fn list_devices() -> Result<Vec<(ocl::Device, Properties)>> {
     // `ocl::Platform::list` sleeps for ten seconds and then panics when there is no runtime.
     // SAFETY: `handles` passes room for as many handles as it states.
     let platforms = handles(|room, list, count| unsafe { ffi::clGetPlatformIDs(room, list, count) });
@@ -98,19 +106,30 @@ pub(super) fn choose(devices: &[&Properties], spec: &str, turn: usize) -> Result
     })
 }
 
-/// A GPU before a CPU, a card before an integrated GPU, then the greater throughput.
-fn rank(device: &Properties) -> (u8, bool, usize) {
+/// A GPU before a CPU, a card before an integrated GPU, another runtime before POCL on a GPU, then the greater
+/// throughput. An accelerator comes last, since it may be an FPGA or its emulator, which take hours to compile.
+fn rank(device: &Properties) -> (u8, bool, bool, usize) {
     let kind = match device.kind {
         DeviceKind::Gpu => 2,
-        DeviceKind::Accelerator => 1,
-        DeviceKind::Cpu => 0,
+        DeviceKind::Cpu => 1,
+        DeviceKind::Accelerator => 0,
     };
-    (kind, !device.unified_memory, device.compute_units * device.clock_mhz)
+    (kind, !device.unified_memory, device.is_cpu() || !device.is_pocl(), device.compute_units * device.clock_mhz)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn choice_prefers_a_cpu_to_an_accelerator_and_a_vendor_to_pocl() {
+        let device = |platform: &str, kind| Properties { platform: platform.into(), kind, ..Properties::default() };
+        let emulator = device("Intel(R) FPGA Emulation Platform for OpenCL(TM)", DeviceKind::Accelerator);
+        let cpu = Properties { unified_memory: true, ..device("Intel(R) OpenCL", DeviceKind::Cpu) };
+        assert_eq!(["", "intel", "accelerator"].map(|spec| choose(&[&emulator, &cpu], spec, 0).unwrap()), [1, 1, 0]);
+        let cards = ["Portable Computing Language", "NVIDIA CUDA"].map(|platform| device(platform, DeviceKind::Gpu));
+        assert_eq!([0, 1].map(|turn| choose(&cards.each_ref(), "", turn).unwrap()), [1, 1]);
+    }
 
     #[test]
     fn choice_prefers_a_card_and_follows_the_spec() {

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::fmt;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::{Dimension, IntoDimension};
 use ocl::ffi;
@@ -12,9 +13,6 @@ use super::parameter::Parameter;
 use super::status::{Owned, check, failure};
 use super::{Argument, Device, Event, Program, fork, info};
 use crate::{Error, Result};
-
-/// POCL keeps a work-group's private memory on a thread's stack, and crashes near 4 MiB.
-const PRIVATE_BYTES_PER_GROUP: usize = 2 << 20;
 
 /// One kernel of a program, with its work-group size. That is fixed, since POCL compiles again for each new one.
 ///
@@ -41,7 +39,7 @@ pub struct Resources {
     pub max_group_size: usize,
     /// The local memory that it declares, without [`Local`](super::Local) arguments.
     pub local_bytes: usize,
-    /// The private memory of one work-item, as far as the runtime says.
+    /// The private memory of one work-item, as far as the runtime says. POCL says 1024 for every kernel.
     pub private_bytes: usize,
 }
 
@@ -57,12 +55,13 @@ impl Program {
             }
         };
         let device = self.device.properties();
+        let max_group_size = match info::number::<usize>(ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)) {
+            // NVIDIA's driver answers 256 for every kernel.
+            Some(limit) if device.nvidia_capability.is_none() => limit.min(device.max_group_size),
+            _ => device.max_group_size,
+        };
         let resources = Resources {
-            max_group_size: match info::number::<usize>(ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)) {
-                // NVIDIA's driver answers 256 for every kernel.
-                Some(limit) if device.nvidia_capability.is_none() => limit.min(device.max_group_size),
-                _ => device.max_group_size,
-            },
+            max_group_size: max_group_size.min(self.device.shared.kernel_group_limit.load(Relaxed)),
             local_bytes: info::number::<u64>(ask(ffi::CL_KERNEL_LOCAL_MEM_SIZE)).unwrap_or(0) as usize,
             private_bytes: info::number::<u64>(ask(ffi::CL_KERNEL_PRIVATE_MEM_SIZE)).unwrap_or(0) as usize,
         };
@@ -85,13 +84,7 @@ impl Program {
 
     /// A kernel whose work-items share nothing, for `launch_items`. Small GPUs limit its groups by its registers.
     pub(crate) fn loose_kernel(&self, name: &str) -> Result<Kernel> {
-        let mut size = self.device.properties().group_size(128);
-        loop {
-            match self.kernel(name, size) {
-                Err(Error::Unsupported(_)) if size > 1 => size /= 2,
-                result => return result,
-            }
-        }
+        with_largest_group(self.device.properties().group_size(128), |size| self.kernel(name, size))
     }
 
     fn create_kernel(&self, name: &str) -> Result<Owned<ocl::core::Kernel>> {
@@ -320,12 +313,6 @@ impl Kernel {
             device.name,
             device.max_group_shape
         );
-        let private_bytes = self.resources.private_bytes.saturating_mul(items);
-        ensure_supported!(
-            !device.is_pocl() || private_bytes <= PRIVATE_BYTES_PER_GROUP,
-            "kernel `{name}` needs {private_bytes} bytes of private memory for {items} work-items, but at most \
-             {PRIVATE_BYTES_PER_GROUP} are safe; use smaller work-groups"
-        );
         Ok(())
     }
 
@@ -345,6 +332,17 @@ impl Kernel {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernel({}) in groups of {:?} on {}", self.name, self.group, self.device().name())
+    }
+}
+
+/// What `make` gives for the largest work-group that its kernels can run, halving from `size`. A kernel's registers
+/// can limit it to fewer work-items than its device allows.
+pub(crate) fn with_largest_group<R>(mut size: usize, mut make: impl FnMut(usize) -> Result<R>) -> Result<R> {
+    loop {
+        match make(size) {
+            Err(Error::Unsupported(_)) if size > 1 => size /= 2,
+            result => return result,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ndarray::{ArrayView, Dimension};
 use ocl::ffi;
 
+use super::host_memory::ensure_host_room;
 use super::status::{Owned, check, guarded};
 use super::{Device, Element, info};
 use crate::{Error, Result};
@@ -25,6 +26,10 @@ pub struct Memory<T: Element> {
 impl<T: Element> Memory<T> {
     /// Room for an array of this shape, with arbitrary values.
     pub(super) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
+        // POCL otherwise allocates at an array's first use, and aborts if it cannot. This way it fails here.
+        if device.shared.own_properties.is_pocl() && device.shared.own_properties.is_cpu() {
+            return Self::allocate_on_host(device, shape);
+        }
         Self::allocate_with(device, shape, ocl::MemFlags::new().read_write())
     }
 
@@ -35,6 +40,9 @@ impl<T: Element> Memory<T> {
 
     fn allocate_with(device: &Device, shape: &[usize], flags: ocl::MemFlags) -> Result<Self> {
         let bytes = checked_bytes::<T>(device, shape)?;
+        if device.shared.own_properties.is_cpu() || flags.contains(ocl::MemFlags::ALLOC_HOST_PTR) {
+            ensure_host_room(bytes, format_args!("an array of shape {shape:?}"))?;
+        }
         // OpenCL has no empty buffers.
         let length = bytes.max(size_of::<T>()) / size_of::<T::Storage>();
         let buffer = guarded("allocating an array", || {
@@ -214,14 +222,4 @@ fn checked_bytes<T>(device: &Device, shape: &[usize]) -> Result<usize> {
             properties.name
         ))),
     }
-}
-
-/// Zeros on the host, as many as a caller's sizes ask for. `what` names them if there is no room.
-pub(crate) fn host_zeros<T: Clone + Default>(count: usize, what: &str) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    values
-        .try_reserve_exact(count)
-        .map_err(|_| Error::OutOfMemory(format!("the host has no room for the {count} values of {what}")))?;
-    values.resize(count, T::default());
-    Ok(values)
 }

@@ -34,6 +34,7 @@ mod discovery;
 mod event;
 mod fork;
 mod host;
+mod host_memory;
 mod image;
 mod info;
 mod input;
@@ -44,6 +45,8 @@ mod parameter;
 mod prepared;
 mod program;
 mod properties;
+#[cfg(target_os = "linux")]
+mod stacks;
 mod status;
 mod stream;
 mod transfer;
@@ -71,8 +74,10 @@ pub use value::Value;
 
 pub(crate) use argument::ArgumentValue;
 pub(crate) use element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
+pub(crate) use host_memory::{ensure_host_room, host_zeros};
 pub(crate) use input::{AnyInput, Staging, rows_and_length};
-pub(crate) use memory::{Memory, host_zeros};
+pub(crate) use kernel::with_largest_group;
+pub(crate) use memory::Memory;
 pub(crate) use source::SourceFile;
 pub(crate) use transfer::Readback;
 pub(crate) use value::reals;

@@ -111,8 +111,15 @@ impl Device {
         if self.properties().platform == "Oclgrind" {
             builder.cmplr_def("OCLGRIND", 1);
         }
+        if !self.properties().has_fma {
+            builder.cmplr_def("EMULATED_FMA", 1);
+        }
+        // An imitation flushes subnormals where the device that it describes would.
+        if self.shared.own_properties.has_subnormals && !self.properties().has_subnormals {
+            builder.cmplr_opt("-cl-denorms-are-zero");
+        }
         // Only kernels that are shaped for GPUs have barriers, and no CPU takes those by default.
-        if unit.is_built_in && unit.has_barriers() && self.shared.miscompiles_barriers {
+        if unit.is_built_in && unit.has_barriers() && self.shared.own_properties.miscompiles_barriers() {
             builder.cmplr_opt("-cl-opt-disable");
         }
         for option in &unit.options {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use ocl::ffi;
 
+use super::host_memory::container_bytes;
 use super::info::{self, Query};
 
 /// The kind of hardware, which decides the shape of the kernels.
@@ -64,6 +65,10 @@ pub struct Properties {
     pub unified_memory: bool,
     /// Whether it computes in double precision.
     pub has_f64: bool,
+    /// Whether `f32` results below 1.2e-38 are kept, and not flushed to zero.
+    pub has_subnormals: bool,
+    /// Whether a fused multiply-add of `f32` is an instruction, and not emulated.
+    pub has_fma: bool,
     /// The number of `f32` in its native vector: 8 with AVX2, 1 on most GPUs.
     pub vector_width_f32: usize,
     /// The compute capability (major, minor) under NVIDIA's driver.
@@ -90,6 +95,8 @@ impl Default for Properties {
             max_allocation_bytes: 1 << 30,
             unified_memory: false,
             has_f64: true,
+            has_subnormals: true,
+            has_fma: true,
             vector_width_f32: 1,
             nvidia_capability: None,
             extensions: Vec::new(),
@@ -165,6 +172,7 @@ impl Properties {
             global_memory_bytes: described.global_memory_bytes.min(self.global_memory_bytes),
             max_allocation_bytes: described.max_allocation_bytes.min(self.max_allocation_bytes),
             has_f64: described.has_f64 && self.has_f64,
+            has_subnormals: described.has_subnormals && self.has_subnormals,
             nvidia_capability: None,
             ..described.clone()
         }
@@ -181,6 +189,7 @@ impl Properties {
         let platform = info::text(|size, value, written| unsafe {
             ffi::clGetPlatformInfo(platform, ffi::CL_PLATFORM_NAME, size, value, written)
         });
+        let platform = platform.unwrap_or_default();
         let extensions: Vec<String> = text(ffi::CL_DEVICE_EXTENSIONS).split_whitespace().map(Into::into).collect();
         let has = |name: &str| extensions.iter().any(|extension| extension == name);
         let kind = match large(ffi::CL_DEVICE_TYPE) {
@@ -188,10 +197,14 @@ impl Properties {
             bits if bits & ffi::CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
             _ => DeviceKind::Accelerator,
         };
+        // POCL reports the whole machine's memory in a container too.
+        let memory_limit = (kind == DeviceKind::Cpu).then(container_bytes).flatten().unwrap_or(u64::MAX);
+        let is_nvidia_driver = is_nvidia_driver(&platform, &extensions);
+        let f32_features = large(ffi::CL_DEVICE_SINGLE_FP_CONFIG);
         Self {
             name: text(ffi::CL_DEVICE_NAME),
             vendor: text(ffi::CL_DEVICE_VENDOR),
-            platform: platform.unwrap_or_default(),
+            platform,
             driver_version: text(ffi::CL_DRIVER_VERSION),
             kind,
             compute_units: small(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1) as usize,
@@ -201,12 +214,14 @@ impl Properties {
             local_memory_bytes: large(ffi::CL_DEVICE_LOCAL_MEM_SIZE) as usize,
             constant_memory_bytes: large(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE).min(PORTABLE_CONSTANT_BYTES as u64)
                 as usize,
-            global_memory_bytes: large(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
+            global_memory_bytes: large(ffi::CL_DEVICE_GLOBAL_MEM_SIZE).min(memory_limit),
             max_allocation_bytes: large(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             unified_memory: small(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
             has_f64: has("cl_khr_fp64"),
+            has_subnormals: f32_features & ffi::CL_FP_DENORM != 0,
+            has_fma: f32_features & ffi::CL_FP_FMA != 0,
             vector_width_f32: small(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT).max(1) as usize,
-            nvidia_capability: has("cl_nv_device_attribute_query")
+            nvidia_capability: is_nvidia_driver
                 .then(|| (small(NVIDIA_CAPABILITY_MAJOR), small(NVIDIA_CAPABILITY_MINOR))),
             extensions,
         }
@@ -219,7 +234,24 @@ impl fmt::Display for Properties {
     }
 }
 
+/// POCL's CUDA back end has the same extension, but not the compiler or the behaviour of NVIDIA's driver.
+fn is_nvidia_driver(platform: &str, extensions: &[String]) -> bool {
+    platform.starts_with("NVIDIA") && extensions.iter().any(|name| name == "cl_nv_device_attribute_query")
+}
+
 pub(super) fn ask(device: ocl::Device, question: u32) -> impl Query {
     // SAFETY: the handle came from the runtime, and `info` passes a buffer of the size that it states.
     move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pocl_on_an_nvidia_card_is_not_its_driver() {
+        let extensions = ["cl_nv_device_attribute_query".into()];
+        assert!(is_nvidia_driver("NVIDIA CUDA", &extensions));
+        assert!(!is_nvidia_driver("Portable Computing Language", &extensions));
+    }
 }

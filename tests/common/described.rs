@@ -15,5 +15,6 @@ pub fn described(name: &str) -> Properties {
         _ => panic!("`{name}` is none of {NAMES:?}"),
     };
     (gpu.max_group_shape, gpu.unified_memory) = ([gpu.max_group_size; 3], name != "amd");
+    (gpu.has_subnormals, gpu.has_fma) = (name == "intel", name != "mali");
     gpu
 }
