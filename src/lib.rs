@@ -23,9 +23,16 @@ pub use base::{Algorithm, Base, Compiled, Pinned, Resident};
 pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Properties, Real, Usage, Value};
 pub use error::{Error, Result};
 
-// Their types appear in this crate's signatures.
+/// The `mpi` crate, with a start-up that suits a process with threads and ends the job when one rank fails.
 #[cfg(feature = "mpi")]
-pub use mpi;
+pub mod mpi {
+    #[doc(no_inline)]
+    pub use ::mpi::*;
+
+    pub use crate::distributed::universe::{Universe, initialize, initialize_with_threading};
+}
+
+// Their types appear in this crate's signatures.
 #[cfg(feature = "sprs")]
 pub use sprs;
 pub use {anyhow, half, ndarray, num_complex, ocl};

@@ -64,8 +64,8 @@ impl Cluster {
         start(self.rank())..start(self.rank() + 1)
     }
 
-    /// Collective. Makes an error on any rank an error on all, for your own steps such as reading a file. A rank that
-    /// left alone would keep the others waiting.
+    /// Collective. Makes an error on any rank an error on all, for your own steps such as reading a file, so that
+    /// all ranks can recover together.
     pub fn agree<R>(&self, result: Result<R>) -> Result<R> {
         self.link.agree(result)
     }

@@ -26,6 +26,7 @@ mod link;
 mod matrix;
 mod solver;
 mod survey;
+pub(crate) mod universe;
 mod xray;
 
 pub use cluster::{Cluster, Traffic};

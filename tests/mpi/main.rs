@@ -4,6 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod exits;
 mod failures;
 mod others;
 mod solver;
@@ -12,11 +13,11 @@ mod solver;
 mod twin;
 
 use std::ops::Range;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use clathra::distributed::Cluster;
 
-/// Set for the ranks.
+/// Set for the ranks, to `cases` or to one of the ways to exit.
 const MARK: &str = "CLATHRA_TEST_RANK";
 /// A hang fails after this many seconds.
 const TIME_LIMIT: &str = "400";
@@ -57,17 +58,14 @@ fn splits(cluster: &Cluster, count: usize) -> Vec<Range<usize>> {
 
 fn run_rank(filter: &str) {
     let universe = clathra::mpi::initialize().unwrap();
+    assert!(clathra::mpi::environment::threading_support() >= clathra::mpi::Threading::Funneled);
     let cluster = Cluster::new(&universe.world()).unwrap();
     let own = cluster.device().reopen().unwrap();
     let brought = Cluster::with_device(&universe.world(), &own);
     assert!(*brought.device() == own && own != *cluster.device());
     assert_eq!(brought.gather(&[brought.rank() as u32]).unwrap(), Vec::from_iter(0..cluster.size() as u32));
     for (name, case) in CASES.iter().filter(|(name, _)| name.contains(filter)) {
-        // Unwinding would wait for the other ranks; an exit makes `mpirun` end them.
-        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(&cluster))).is_err() {
-            eprintln!("test {name} on {cluster:?} ... FAILED");
-            std::process::exit(101);
-        }
+        case(&cluster);
         cluster.agree(Ok(())).unwrap();
         if cluster.rank() == 0 {
             println!("test {name} on {} ranks ... ok", cluster.size());
@@ -75,12 +73,8 @@ fn run_rank(filter: &str) {
     }
 }
 
-fn main() -> ExitCode {
-    let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
-    if std::env::var_os(MARK).is_some() {
-        run_rank(&filter);
-        return ExitCode::SUCCESS;
-    }
+/// Starts this program on `ranks` ranks, which find `role` in their environment.
+fn mpirun(ranks: usize, role: &str) -> Command {
     // Shared memory and loopback only, with more ranks than cores, and as any user.
     let settings = [
         ("OMPI_MCA_pml", "ob1"),
@@ -92,13 +86,28 @@ fn main() -> ExitCode {
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
         ("POCL_AFFINITY", "0"),
-        (MARK, "1"),
+        (MARK, role),
     ];
-    let passes = |ranks: usize| {
-        let mut mpirun = Command::new("mpirun");
-        mpirun.envs(settings).args(["--oversubscribe", "--bind-to", "none", "--timeout", TIME_LIMIT, "-n"]);
-        mpirun.arg(ranks.to_string()).arg(std::env::current_exe().unwrap()).arg(&filter);
-        mpirun.status().expect("these tests need Open MPI's mpirun").success()
-    };
-    if (1..=4).all(passes) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let mut mpirun = Command::new("mpirun");
+    mpirun.envs(settings).args(["--oversubscribe", "--bind-to", "none", "--timeout", TIME_LIMIT, "-n"]);
+    mpirun.arg(ranks.to_string()).arg(std::env::current_exe().unwrap());
+    mpirun
+}
+
+fn main() -> anyhow::Result<()> {
+    let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    match std::env::var(MARK).as_deref() {
+        Ok("cases") => run_rank(&filter),
+        Ok(way) => exits::run_rank(way)?,
+        Err(_) => {
+            for ranks in 1..=4 {
+                let status = mpirun(ranks, "cases").arg(&filter).status().expect("these tests need Open MPI's mpirun");
+                assert!(status.success(), "a case failed on {ranks} ranks");
+            }
+            if "exits".contains(&filter) {
+                exits::a_rank_that_leaves_alone_ends_the_job_with_its_error();
+            }
+        }
+    }
+    Ok(())
 }
