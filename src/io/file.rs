@@ -95,24 +95,10 @@ impl File<'_> {
     }
 }
 
-/// Text whose lines end in `\n` or `\r\n`.
-pub(super) fn decode(mut bytes: Vec<u8>) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => {
-            if bytes.starts_with("\u{feff}".as_bytes()) {
-                bytes.drain(..3);
-            }
-            // What is not UTF-8 is taken as Latin-1; such bytes occur only in comments and names.
-            String::from_utf8(bytes)
-                .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| char::from(byte)).collect())
-        }
-    };
-    if text.contains('\n') { text } else { text.replace('\r', "\n") }
+/// Text whose lines end in `\n` or `\r\n`. A byte-order mark chooses the encoding, which is otherwise UTF-8.
+pub(super) fn decode(bytes: Vec<u8>) -> String {
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }
 }
 
 /// Lines with their numbers, counted from 1.

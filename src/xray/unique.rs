@@ -1,9 +1,14 @@
 //! The unique reflections of a crystal.
 
+use std::collections::HashSet;
+use std::f64::consts::{PI, TAU};
+
+use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::{Crystal, Operation, SpaceGroup};
 use crate::Result;
+use crate::driver::ensure_host_room;
 
 /// The most indices that are examined: ten times what a virus crystal at 2 Å needs.
 const MOST_CANDIDATES: f64 = 2e9;
@@ -53,10 +58,24 @@ impl UniqueSet {
         Self { friedel_mates, ..self }
     }
 
-    pub(super) fn list(self, crystal: &Crystal) -> Result<Vec<[i32; 3]>> {
+    /// Fails unless the host has room for `bytes` for each reflection. It estimates their number and lists none.
+    pub(super) fn ensure_room(self, crystal: &Crystal, bytes: usize) -> Result<()> {
         let Self { d_min, d_max, friedel_mates } = self;
         ensure_input!(d_min > 0.0, "the resolution must be a positive number of Å, but is {d_min}");
         ensure_input!(d_max >= d_min, "the low-resolution limit must be at least {d_min} Å, but is {d_max}");
+        // The lattice points in the shell, over the number of equivalents. Centring counts too, through its absences.
+        let points = 4.0 / 3.0 * PI * (d_min.powi(-3) - d_max.powi(-3)) * crystal.cell().volume();
+        let operations = crystal.space_group().operations();
+        let has_distinct_mates = friedel_mates || operations.iter().any(Operation::is_inversion);
+        let count = points / operations.len() as f64 / if has_distinct_mates { 1.0 } else { 2.0 };
+        let what = format_args!("the {count:.1e} reflections to a resolution of {d_min} Å in this cell");
+        ensure_host_room((count * bytes as f64) as usize, what)
+    }
+
+    pub(super) fn list(self, crystal: &Crystal) -> Result<Vec<[i32; 3]>> {
+        // The threads' pieces grow by doubling, and are then copied into one list.
+        self.ensure_room(crystal, 3 * size_of::<[i32; 3]>())?;
+        let Self { d_min, d_max, friedel_mates } = self;
         let shell = d_min * (1.0 - SLACK)..=d_max * (1.0 + SLACK);
         let bounds = crystal.cell().lengths().map(|length| (length / shell.start()).floor());
         let candidates = (2.0 * bounds[0] + 1.0) * (2.0 * bounds[1] + 1.0) * (bounds[2] + 1.0);
@@ -89,6 +108,26 @@ impl UniqueSet {
             list = list.iter().flat_map(pair).collect();
         }
         Ok(list)
+    }
+}
+
+impl SpaceGroup {
+    /// The list with each acentric reflection h followed by its Friedel mate -h, unless the list already holds that.
+    pub fn add_friedel_mates(&self, reflections: &[[i32; 3]]) -> Vec<[i32; 3]> {
+        let mut listed: HashSet<_> = reflections.iter().copied().collect();
+        let pair = |&hkl: &[i32; 3]| {
+            let mate = hkl.map(i32::wrapping_neg);
+            [hkl, mate].into_iter().take(1 + usize::from(!self.is_centric(hkl) && listed.insert(mate)))
+        };
+        reflections.iter().flat_map(pair).collect()
+    }
+
+    /// F(-h) / F(h) of a centric reflection: with h R = -h, it is exp(-2 pi i h . t).
+    #[cfg_attr(not(feature = "io"), expect(dead_code))]
+    pub(crate) fn centric_phase_shift(&self, hkl: [i32; 3]) -> Option<Complex64> {
+        let inverts = |operation: &&Operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index));
+        let translation = self.operations().iter().find(inverts)?.translation();
+        Some(Complex64::cis(-TAU * (0..3).map(|i| f64::from(hkl[i]) * translation[i]).sum::<f64>().fract()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Lists of reflections, and MTZ.
 
-use clathra::io::{self, Mtz, ReflectionList};
+use clathra::io::{self, Mtz, ReflectionChoice, ReflectionList};
 use clathra::num_complex::Complex64;
 use clathra::xray::{Crystal, UnitCell};
 
@@ -25,6 +25,15 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         "Run 7\n\"H\",\"K\",\"L\"\n1, -2, 3\n,,\n0,0,4.0\n",
         "\th\tk\tl\n0\t1\t-2\t3\n1\t0\t0\t4\n",
         "F;l;k;h\n1,5;3;-2;1\n2,5;4;0;0\n",
+        "# two_theta d h k l\n12.7 6.9 1 -2 3\n14.5 6.1 0 0 4\n",
+        "# Run 7\n#Columns: n d (A) h k l\n# units: none\n7 6 1 -2 3\n9 5 0 0 4\n",
+        "% n,H,K,L\n7,1,-2,3\n9,0,0,4\n",
+        ",index_h,index_k,index_l,F meas\n0,1,-2,3,5\n1,0,0,4,6\n",
+        "d spacing,Miller h,Miller k,Miller l\n2,1,-2,3\n1,0,0,4\n",
+        "name h k l L\nfirst 1 -2 3 0.5\nname h k l L\nsecond 0 0 4 0.7\n",
+        "# the list of h k l for this crystal\n1 -2 3 4.5\n0 0 4 2.5\n",
+        "x y z F\n1 -2 3 4.5\n0 0 4 2.5\n",
+        "1 -2 3 4 1\n0 0 4 2 1\n",
     ];
     for content in tables.into_iter().flat_map(encodings) {
         assert_eq!(reflections(content).unwrap(), ReflectionList::Indices(vec![[1, -2, 3], [0, 0, 4]]));
@@ -44,13 +53,58 @@ fn a_doubtful_row_of_reflections_is_an_error_with_its_line() {
     {
         assert_refused(reflections(table), &[&format!("input:{line}:"), "numbers h, k, l"]);
     }
-    for table in ["0,5;1,5;2,5\n1;2;3\n", "(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4\n"] {
+    for table in ["0,5;1,5;2,5\n1;2;3\n", "(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4.5\n"] {
         assert_refused(reflections(table), &["input:1:", "numbers h, k, l"]);
     }
-    assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), &["input:2:", "more columns"]);
+    assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), &["input:1:", "more columns", "--hkl-columns"]);
     assert_refused(io::read_reflections("no/such/file"), &["no/such/file"]);
     let zipped = gzip(&b"1 2 3\n".repeat(1000));
     assert_refused(reflections(&zipped[..zipped.len() - 10]), &["input", "truncated"]);
+}
+
+#[test]
+fn doubtful_columns_are_refused_until_they_are_chosen() {
+    let rows = [[1, -2, 3], [0, 0, 4], [2, 1, 1], [2, 1, 2], [3, 0, 0]];
+    let table = |header: &str, first: fn(usize) -> String| -> String {
+        let lines = rows.iter().enumerate().map(|(row, [h, k, l])| format!("{} {h} {k} {l}\n", first(row)));
+        [header.to_owned()].into_iter().chain(lines).collect()
+    };
+    for (table, cause) in [
+        (table("", |row| row.to_string()), "row numbers"),
+        (table("", |_| "6.5".into()), "not all integers"),
+        (table("n H1 H2 H3\n", |_| "7".into()), "does not name h, k and l"),
+        (table("# peak number h k l\n", |_| "7".into()), "one name for each column"),
+        (table("h h k l\n", |_| "7".into()), "several columns h"),
+        (table("h k l\n", |row| format!("\"{row}\"")), "more columns"),
+    ] {
+        assert_refused(reflections(&table), &[cause, "--hkl-columns"]);
+        let chosen = read(&table, |path| ReflectionChoice::default().columns([2, 3, 4]).read(path));
+        assert_eq!(chosen.unwrap(), ReflectionList::Indices(rows.into()));
+    }
+    assert_refused(reflections("# my h k l\n1 2 3 4.5\n"), &["input:1:", "not integers"]);
+    assert_refused(read("1 2 3\n", |path| ReflectionChoice::default().columns([0, 1, 2]).read(path)), &["from 1"]);
+    // Along one line of reflections, h counts upwards too.
+    let line: String = (1..9).map(|h| format!("{h} 0 0 {}\n", 90 / h)).collect();
+    assert_eq!(reflections(line).unwrap(), ReflectionList::Indices((1..9).map(|h| [h, 0, 0]).collect()));
+    assert_refused(reflections("1 2 3 4.5\n1 2 4 2.5\n1 2 1"), &["input:3:", "truncated"]);
+}
+
+#[test]
+fn of_several_lists_in_a_cif_the_cell_or_the_caller_chooses() {
+    let block = |name: &str, edge: f64, l: i32| {
+        let cell = format!("_cell_length_a {edge}\n_cell_length_b {edge}\n_cell_length_c {edge}\n");
+        let angles = "_cell_angle_alpha 90\n_cell_angle_beta 90\n_cell_angle_gamma 90\n";
+        format!("data_{name}\n{cell}{angles}loop_\n_refln_index_h\n_refln_index_k\n_refln_index_l\n1 2 {l}\n")
+    };
+    let both = block("cold", 10.0, 3) + &block("warm", 12.0, 4);
+    let of_edge =
+        |edge| ReflectionChoice::for_crystal(&Crystal::from_symbol(UnitCell::cubic(edge).unwrap(), "P 1").unwrap());
+    assert_refused(reflections(&both), &["cold, warm", "--hkl-block"]);
+    for choice in [of_edge(12.05), ReflectionChoice::default().block("WARM"), ReflectionChoice::default().block("2")] {
+        assert_eq!(read(&both, |path| choice.read(path)).unwrap(), ReflectionList::Indices(vec![[1, 2, 4]]));
+    }
+    assert_refused(read(&both, |path| of_edge(12.0).block("cold").read(path)), &["10 10 10", "12 12 12", "--any-cell"]);
+    assert_refused(read(&both, |path| of_edge(12.0).block("hot").read(path)), &["no block `hot`"]);
 }
 
 #[test]
@@ -58,7 +112,8 @@ fn shelx_and_cif_lists_are_recognised() {
     let second_block = format!("{CIF}{}", CIF.replace("102", "7"));
     let embedded = format!("data_x\n_shelx_hkl_file\n;\n{SHELX};\n");
     let older = CIF.replace("_refln.", "_refln_");
-    for content in [SHELX, CIF, &second_block, &embedded, &older].into_iter().flat_map(encodings) {
+    let rejected = SHELX.replace("    0.00\nTITL x", "    0.00   1\n   7   1   2  123.45    1.20   1");
+    for content in [SHELX, &rejected, CIF, &second_block, &embedded, &older].into_iter().flat_map(encodings) {
         assert_eq!(reflections(content).unwrap(), ReflectionList::Indices(INDICES.into()));
     }
     // With an intensity, 0 0 0 is a reflection.
@@ -115,15 +170,67 @@ fn mtz_holds_the_cell_the_group_amplitudes_and_phases() {
         assert!(records.iter().any(|record| record.starts_with(start)), "{start} is not in {records:?}");
     }
     assert_refused(Mtz::new(&rhombohedral(), &INDICES, &factors[..1]), &["2 reflections", "have 1"]);
+}
 
-    let mates = Mtz::with_friedel_mates(
-        &rhombohedral(),
-        &[[1, 2, 2], [0, 0, 3], [-1, -2, -2]],
-        &[1.0, 2.0, -3.0].map(Complex64::from),
+#[test]
+fn mtz_has_both_friedel_mates_in_every_row() {
+    let crystal = Crystal::from_symbol(UnitCell::new([9.0, 10.0, 11.0], [90.0; 3]).unwrap(), "P 21 21 21").unwrap();
+    let merged = [[1, 2, 3], [1, 0, 2], [0, 1, 2], [2, 2, 1], [-2, -2, -1]];
+    let list = crystal.space_group().add_friedel_mates(&merged);
+    assert_eq!(list, [[1, 2, 3], [-1, -2, -3], [1, 0, 2], [0, 1, 2], [2, 2, 1], [-2, -2, -1]]);
+
+    // One atom with f'', summed plainly.
+    let factor = |hkl: [i32; 3]| -> Complex64 {
+        let turns = |site: [f64; 3]| (0..3).map(|i| f64::from(hkl[i]) * site[i]).sum::<f64>();
+        let sites = crystal.space_group().operations().iter().map(|operation| operation.apply([0.11, 0.23, 0.37]));
+        sites.map(|site| Complex64::new(3.0, 1.0) * Complex64::cis(std::f64::consts::TAU * turns(site))).sum()
+    };
+    let factors: Vec<_> = list.iter().copied().map(factor).collect();
+    let numbers = mtz_content(&mtz_bytes(Mtz::with_friedel_mates(&crystal, &list, &factors))).0;
+    assert_eq!(numbers.len(), 4 * 7);
+    for (row, hkl) in numbers.chunks(7).zip(merged) {
+        assert_eq!(row[..3], hkl.map(|index| index as f32));
+        for (polar, sign) in row[3..].chunks(2).zip([1, -1]) {
+            let stored = Complex64::from_polar(polar[0].into(), f64::from(polar[1]).to_radians());
+            assert!((stored - factor(hkl.map(|index| sign * index))).norm() < 1e-5, "{row:?}");
+        }
+    }
+    assert_refused(Mtz::with_friedel_mates(&crystal, &merged, &factors[..5]), &["[1, 2, 3]", "add_friedel_mates"]);
+}
+
+#[test]
+fn an_unmerged_mtz_gives_the_indices_that_were_measured() {
+    // The amplitudes stand in for M/ISYM. The header's third operation is a threefold rotation, not its own inverse.
+    let file = |label: &str, isym: [f64; 4]| {
+        let mut bytes = mtz_bytes(Mtz::new(&rhombohedral(), &[[1, 2, 5]; 4], &isym.map(Complex64::from)));
+        let column = bytes.windows(9).position(|word| word == b"COLUMN FC").unwrap();
+        bytes[column..column + 40].copy_from_slice(format!("COLUMN {label:30} Y ").as_bytes());
+        bytes
+    };
+    let unmerged = file("M/ISYM", [1.0, 2.0, 5.0, 256.0 + 6.0]);
+    let third = mtz_content(&unmerged).1.iter().filter_map(|record| record.strip_prefix("SYMM ")?.parse().ok()).nth(2);
+    let rotation = clathra::xray::Operation::rotation(&third.unwrap());
+    let Ok(ReflectionList::Indices(list)) = reflections(&unmerged) else { panic!() };
+    let stored = |hkl: [i32; 3]| [0, 1, 2].map(|j| (0..3).map(|i| hkl[i] * rotation[i][j]).sum::<i32>());
+    assert_eq!(
+        [list[0], list[1], stored(list[2]), stored(list[3])],
+        [[1, 2, 5], [-1, -2, -5], [1, 2, 5], [-1, -2, -5]]
     );
-    let numbers = mtz_content(&mtz_bytes(mates)).0;
-    assert_eq!(numbers[..12], [1.0, 2.0, 2.0, 1.0, 0.0, 3.0, 180.0, 0.0, 0.0, 3.0, 2.0, 0.0]);
-    assert!(numbers.len() == 14 && numbers[12..].iter().all(|number| number.is_nan()));
+    assert_ne!(list[2], [1, 2, 5]);
+    assert_eq!(reflections(file("ISYM", [0.0, 1.0, 2.0, 2.0])).unwrap(), ReflectionList::Indices(vec![[1, 2, 5]; 4]));
+    assert_refused(reflections(file("M/ISYM", [1.0, 19.0, 1.0, 1.0])), &["row 2", "ISYM = 19"]);
+}
+
+#[test]
+fn an_mtz_of_another_cell_is_refused() {
+    let bytes = mtz_bytes(Mtz::new(&rhombohedral(), &INDICES, &[Complex64::ONE; 2]));
+    let read_for = |c| {
+        let crystal =
+            Crystal::from_symbol(UnitCell::new([10.0, 10.0, c], [90.0, 90.0, 120.0]).unwrap(), "R 3").unwrap();
+        read(&bytes, |path| ReflectionChoice::for_crystal(&crystal).read(path))
+    };
+    assert_eq!(read_for(25.7).unwrap(), ReflectionList::Indices(INDICES.into()));
+    assert_refused(read_for(26.0), &["10 10 25.5", "10 10 26", "--any-cell"]);
 }
 
 #[test]

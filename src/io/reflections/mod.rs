@@ -1,6 +1,9 @@
 //! Lists of reflections, in whichever format their content shows.
 
-mod mtz;
+mod cif;
+mod columns;
+mod mtz_reader;
+mod mtz_writer;
 mod shelx;
 mod table;
 
@@ -8,11 +11,15 @@ use std::path::Path;
 
 use num_complex::Complex64;
 
-pub use self::mtz::Mtz;
+pub use self::mtz_writer::Mtz;
 use crate::Result;
-use crate::io::cif::{self, Block};
+use crate::io::cif::is_cif;
 use crate::io::file::{File, decode};
-use crate::xray::Reflections;
+use crate::xray::{Crystal, Reflections, UnitCell};
+
+/// Isomorphous crystals, and a cell that was refined again, stay within these: a share of a length, and degrees.
+const LENGTH_TOLERANCE: f64 = 0.01;
+const ANGLE_TOLERANCE: f64 = 1.0;
 
 /// Reflections from a file. A reference to one can be given to `pin` and `run`.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,54 +50,120 @@ impl<'a> From<&'a ReflectionList> for Reflections<'a> {
     }
 }
 
-/// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl` or a table.
-///
-/// A table has them in its first three columns, or in those that its header names so. Columns are separated by tabs,
-/// spaces, commas or semicolons. Blank lines, comments after `#` and titles above are passed over.
-pub fn read_reflections(path: impl AsRef<Path>) -> Result<ReflectionList> {
-    let file = File(path.as_ref());
-    let bytes = file.bytes()?;
-    // The header's position follows, and is never text.
-    if bytes.starts_with(mtz::MAGIC) && bytes.iter().take(20).any(|&byte| byte == 0) {
-        return mtz::read_indices(file, &bytes).map(ReflectionList::Indices);
-    }
-    let text = decode(bytes);
-    if let Some(indices) = shelx::indices(file, &text) {
-        return Ok(ReflectionList::Indices(indices));
-    }
-    let is_cif = cif::is_cif(&text) && text.lines().any(|line| line.trim_start().starts_with('_'));
-    if is_cif { from_cif(file, &text) } else { table::read(file, &text, ["h", "k", "l"]).map(ReflectionList::new) }
+/// What a file holds.
+struct Found {
+    points: Vec<[f64; 3]>,
+    /// The cells that it states, if any.
+    cells: Vec<UnitCell>,
 }
 
-/// Reads a table with the columns `h k l re im`, such as F or dT/dF, laid out as for [`read_reflections`].
-pub fn read_reflection_values(path: impl AsRef<Path>) -> Result<(ReflectionList, Vec<Complex64>)> {
-    let file = File(path.as_ref());
-    let rows = table::read(file, &file.text()?, ["h", "k", "l", "re", "im"])?;
-    let (points, values) = rows.into_iter().map(|[h, k, l, re, im]| ([h, k, l], Complex64::new(re, im))).unzip();
-    Ok((ReflectionList::new(points), values))
+/// How to read a list of reflections: for which crystal, and from which block or columns.
+#[derive(Clone, Debug, Default)]
+pub struct ReflectionChoice {
+    cell: Option<UnitCell>,
+    block: Option<String>,
+    columns: Option<Vec<usize>>,
 }
 
-fn from_cif(file: File<'_>, text: &str) -> Result<ReflectionList> {
-    let blocks = cif::parse(file, text)?;
-    let first_with = |tag: &str| {
-        let mut holders = blocks.iter().filter(|block| block.column(tag).is_some());
-        let first: &Block<'_> = holders.next()?;
-        if holders.next().is_some() {
-            file.note(format!("there are several lists of reflections; the first, `{}`, is used", first.name));
+impl ReflectionChoice {
+    /// Refuses a file whose cell differs from this crystal's by over 1% or one degree, since its indices would mean
+    /// other reflections. [`default`](Self::default) takes the indices of any cell.
+    pub fn for_crystal(crystal: &Crystal) -> Self {
+        Self { cell: Some(*crystal.cell()), ..Self::default() }
+    }
+
+    /// The data block of a CIF file, by name or counted from 1.
+    #[must_use]
+    pub fn block(self, block: impl Into<String>) -> Self {
+        Self { block: Some(block.into()), ..self }
+    }
+
+    /// A table's columns for h, k and l, counted from 1; for [`read_values`](Self::read_values), then those for the
+    /// real and the imaginary part.
+    #[must_use]
+    pub fn columns(self, columns: impl Into<Vec<usize>>) -> Self {
+        Self { columns: Some(columns.into()), ..self }
+    }
+
+    /// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl` or a table.
+    ///
+    /// A table has them in the columns that its header names, or else in the first three. Columns are separated by
+    /// tabs, spaces, commas or semicolons. Blank lines, comments after `#` and titles above are passed over.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<ReflectionList> {
+        let file = File(path.as_ref());
+        let Found { points, cells } = self.find(file)?;
+        match (self.cell, cells.first()) {
+            (Some(model), Some(data)) if !cells.iter().any(|cell| self.fits(cell)) => Err(file.error(format!(
+                "the reflections belong to the cell {data}, but the model has {model}; to take the indices as they \
+                 are, give --any-cell (`ReflectionChoice::default`)"
+            ))),
+            _ => Ok(ReflectionList::new(points)),
         }
-        Some(first)
-    };
-    // Merged reflections come before raw ones.
-    for prefix in ["_refln_index_", "_diffrn_refln_index_"] {
-        let Some(block) = first_with(&format!("{prefix}h")) else { continue };
-        let Some(columns) = block.columns(prefix, ["h", "k", "l"])? else { continue };
-        file.note_open_end(text);
-        return (0..columns[0].len())
-            .map(|row| cif::numbers(&columns, row))
-            .collect::<Result<_>>()
-            .map(ReflectionList::new);
     }
-    let embedded = first_with("_shelx_hkl_file").and_then(|block| block.column("_shelx_hkl_file")?.field(0));
-    let indices = embedded.and_then(|field| shelx::indices(file, field.text));
-    indices.map(ReflectionList::Indices).ok_or_else(|| file.error("the file has no reflections (_refln.index_h)"))
+
+    /// Reads a table with the columns `h k l re im`, such as F or dT/dF, laid out as for [`read`](Self::read).
+    pub fn read_values(&self, path: impl AsRef<Path>) -> Result<(ReflectionList, Vec<Complex64>)> {
+        let file = File(path.as_ref());
+        let rows = self.read_table(file, &file.text()?, ["h", "k", "l", "re", "im"])?;
+        let (points, values) = rows.into_iter().map(|[h, k, l, re, im]| ([h, k, l], Complex64::new(re, im))).unzip();
+        Ok((ReflectionList::new(points), values))
+    }
+
+    fn find(&self, file: File<'_>) -> Result<Found> {
+        let bytes = file.bytes()?;
+        let not_a_table = || file.error("columns were chosen, but the file is not a plain table");
+        if mtz_reader::is_mtz(&bytes) {
+            self.ensure_no_block(file)?;
+            return if self.columns.is_some() { Err(not_a_table()) } else { mtz_reader::read(file, &bytes) };
+        }
+        let text = decode(bytes);
+        // Some programs separate SHELX's fields by spaces alone. Only the name tells such a file from a table.
+        let is_named_shelx = file.0.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".hkl");
+        let points = match self.columns.is_none().then(|| shelx::read(&text, is_named_shelx)).flatten() {
+            Some(points) => self.ensure_no_block(file).map(|()| points)?,
+            None if is_cif(&text) && text.lines().any(|line| line.trim_start().starts_with('_')) => {
+                let read = || cif::read(file, &text, self.block.as_deref(), |cell| self.fits(cell));
+                return if self.columns.is_some() { Err(not_a_table()) } else { read() };
+            }
+            None => self.read_table(file, &text, ["h", "k", "l"])?,
+        };
+        Ok(Found { points, cells: Vec::new() })
+    }
+
+    fn read_table<const N: usize>(&self, file: File<'_>, text: &str, names: [&str; N]) -> Result<Vec<[f64; N]>> {
+        self.ensure_no_block(file)?;
+        let places = |columns: &Vec<usize>| {
+            let places: Vec<_> = columns.iter().map_while(|column| column.checked_sub(1)).collect();
+            <[usize; N]>::try_from(places).ok().filter(|_| columns.len() == N).ok_or_else(|| {
+                invalid!("{} need {N} columns, counted from 1, but {columns:?} were chosen", names.join(", "))
+            })
+        };
+        table::read(file, text, names, self.columns.as_ref().map(places).transpose()?)
+    }
+
+    fn ensure_no_block(&self, file: File<'_>) -> Result<()> {
+        self.block
+            .as_ref()
+            .map_or(Ok(()), |name| Err(file.error(format!("there is no block `{name}`: this is not CIF"))))
+    }
+
+    fn fits(&self, data: &UnitCell) -> bool {
+        self.cell.is_none_or(|model| {
+            (0..3).all(|i| {
+                (data.lengths()[i] / model.lengths()[i] - 1.0).abs() <= LENGTH_TOLERANCE
+                    && (data.angles()[i] - model.angles()[i]).abs() <= ANGLE_TOLERANCE
+            })
+        })
+    }
+}
+
+/// Reads the indices of a file of any cell, as [`ReflectionChoice::read`] does. For the reflections of a model, use
+/// [`ReflectionChoice::for_crystal`].
+pub fn read_reflections(path: impl AsRef<Path>) -> Result<ReflectionList> {
+    ReflectionChoice::default().read(path)
+}
+
+/// Reads a table with the columns `h k l re im`, as [`ReflectionChoice::read_values`] does.
+pub fn read_reflection_values(path: impl AsRef<Path>) -> Result<(ReflectionList, Vec<Complex64>)> {
+    ReflectionChoice::default().read_values(path)
 }

@@ -1,16 +1,15 @@
-//! CCP4's MTZ format: a table of 32-bit numbers between a short prefix and a header of 80-character records.
+//! Writes CCP4's MTZ format: a table of 32-bit numbers between a short prefix and a header of 80-character records.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 
 use num_complex::{Complex, Complex64};
 
-use crate::io::file::File;
 use crate::xray::{Crystal, SpaceGroup};
 use crate::{Real, Result};
 
 pub(super) const MAGIC: &[u8] = b"MTZ ";
-const RECORD: usize = 80;
+pub(super) const RECORD: usize = 80;
 /// Little-endian IEEE numbers and ASCII text.
 const MACHINE_STAMP: [u8; 4] = [0x44, 0x41, 0, 0];
 
@@ -39,23 +38,33 @@ impl Mtz {
         Ok(Self::with_columns(crystal, &[("FC", 'F'), ("PHIC", 'P')], values))
     }
 
-    /// The columns `H K L FC(+) PHIC(+) FC(-) PHIC(-)`. A reflection whose Friedel mate -h came earlier fills that
-    /// row's (-) columns; where none does, they hold the mark of a missing number.
+    /// The columns `H K L FC(+) PHIC(+) FC(-) PHIC(-)`, with a row for each Friedel pair, at the mate that comes first.
+    ///
+    /// Each acentric reflection h needs -h in the list: see [`SpaceGroup::add_friedel_mates`]. The mate of a centric
+    /// one follows from symmetry.
     pub fn with_friedel_mates<T: Real>(
         crystal: &Crystal,
         reflections: &[[i32; 3]],
         factors: &[Complex<T>],
     ) -> Result<Self> {
         check_lengths(reflections, factors)?;
-        let (mut values, mut open_rows) = (Vec::new(), HashMap::new());
-        for (hkl, factor) in reflections.iter().zip(factors) {
-            match open_rows.remove(&hkl.map(i32::wrapping_neg)) {
-                Some(end) => values[end - 2..end].copy_from_slice(&polar(factor)),
+        let places: HashMap<_, _> = reflections.iter().enumerate().map(|(place, hkl)| (*hkl, place)).rev().collect();
+        let mut values = Vec::new();
+        for (place, (&hkl, factor)) in reflections.iter().zip(factors).enumerate() {
+            let mate = match places.get(&hkl.map(i32::wrapping_neg)) {
+                _ if places[&hkl] < place => continue,
+                Some(&mate) if mate < place => continue,
+                Some(&mate) => polar(&factors[mate]),
                 None => {
-                    values.extend(hkl.map(|index| index as f32).into_iter().chain(polar(factor)).chain([f32::NAN; 2]));
-                    open_rows.insert(*hkl, values.len());
+                    let shift = crystal.space_group().centric_phase_shift(hkl).ok_or_else(|| {
+                        invalid!(
+                            "reflection {hkl:?} lacks its Friedel mate; add it with `SpaceGroup::add_friedel_mates`"
+                        )
+                    })?;
+                    polar(&(Complex64::new(factor.re.into(), factor.im.into()) * shift))
                 }
-            }
+            };
+            values.extend(hkl.map(|index| index as f32).into_iter().chain(polar(factor)).chain(mate));
         }
         Ok(Self::with_columns(crystal, &[("FC(+)", 'G'), ("PHIC(+)", 'P'), ("FC(-)", 'G'), ("PHIC(-)", 'P')], values))
     }
@@ -149,58 +158,4 @@ fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
         point_group.map_or("1", |(_, name)| name)
     );
     [summary].into_iter().chain(operations.iter().map(|operation| format!("SYMM {operation}").to_uppercase())).collect()
-}
-
-/// The indices of every row.
-pub(super) fn read_indices(file: File<'_>, bytes: &[u8]) -> Result<Vec<[i32; 3]>> {
-    let truncated = || file.error("the file is truncated: it ends before its MTZ header does");
-    let prefix = bytes.get(..RECORD).ok_or_else(truncated)?;
-    let is_big_endian = prefix[8] >> 4 == 1;
-    let word = |bytes: &[u8]| {
-        let word = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
-        if is_big_endian { word.swap_bytes() } else { word }
-    };
-    // A file over 8 GiB has a longer position further on.
-    let header_word = match (word(&prefix[4..]), u64::from(word(&prefix[12..])), u64::from(word(&prefix[16..]))) {
-        (u32::MAX, first, second) => {
-            if is_big_endian {
-                first << 32 | second
-            } else {
-                second << 32 | first
-            }
-        }
-        (position, ..) => position.into(),
-    };
-    let start = usize::try_from(header_word.saturating_sub(1).saturating_mul(4)).unwrap_or(usize::MAX);
-    let (table, header) = bytes.split_at_checked(start.max(RECORD)).ok_or_else(truncated)?;
-
-    let records: Vec<_> = header.chunks_exact(RECORD).map(String::from_utf8_lossy).collect();
-    let end = records.iter().position(|record| record.trim_end_matches([' ', '\0']) == "END").ok_or_else(truncated)?;
-    let fields = |keyword| {
-        records[..end].iter().filter(move |record| record.starts_with(keyword)).map(|record| record.split_whitespace())
-    };
-    let sizes =
-        fields("NCOL").next().and_then(|mut fields| Some((fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?)));
-    let (width, rows): (usize, usize) = sizes.ok_or_else(|| file.error("the MTZ header gives no size (NCOL)"))?;
-    let is_index = fields("COLU").map(|mut fields| fields.nth(2) == Some("H"));
-    let columns: Vec<_> = (0..width).zip(is_index).filter(|&(_, is_index)| is_index).map(|(place, _)| place).collect();
-    let [h, k, l, ..] = columns[..] else { return Err(file.error("the MTZ header names no columns H, K and L")) };
-    let table = &table[RECORD..];
-    if width
-        .checked_mul(rows.max(1))
-        .and_then(|words| words.checked_mul(4))
-        .is_none_or(|size| rows > 0 && size > table.len())
-    {
-        return Err(file
-            .error(format!("the header announces {rows} rows of {width} numbers, but {} are there", table.len() / 4)));
-    }
-
-    let indices = |(number, row): (usize, &[u8])| {
-        let hkl = [h, k, l].map(|column| f32::from_bits(word(&row[4 * column..])));
-        let is_whole = hkl.iter().all(|&index| index as i32 as f32 == index);
-        is_whole
-            .then(|| hkl.map(|index| index as i32))
-            .ok_or_else(|| file.error(format!("row {number} has the indices {hkl:?}")))
-    };
-    (1..).zip(table.chunks_exact(4 * width).take(rows)).map(indices).collect()
 }

@@ -1,34 +1,21 @@
 //! SHELX's `.hkl` files: h, k and l in four columns each, then the intensity and its uncertainty in eight.
 
-use crate::io::file::{File, parse_number};
+use crate::io::file::parse_number;
 
-/// The indices, if the text is in this format. Its fields may touch, and a row of zeros ends it.
-pub(super) fn indices(file: File<'_>, text: &str) -> Option<Vec<[i32; 3]>> {
-    // Some programs separate the fields by spaces alone. Only the name tells such a file from a table.
-    let is_named = file
-        .0
-        .file_name()
-        .is_some_and(|name| name.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".hkl"));
-    let row = |line: &str| fixed_fields(line).or_else(|| free_fields(line).filter(|_| is_named));
-    let (mut indices, mut lines) = (Vec::new(), text.lines().filter(|line| !line.trim().is_empty()));
-    while let Some(line) = lines.next() {
-        let is_end =
-            line.split_whitespace().count() >= 3 && line.chars().all(|c| c.is_whitespace() || "0.".contains(c));
-        if is_end && !indices.is_empty() {
-            if lines.next().and_then(row).is_some() {
-                file.note(format!(
-                    "the row of zeros after {} reflections ends a SHELX file; the rest is left out",
-                    indices.len()
-                ));
-            }
-            return Some(indices);
+/// The indices, if the text is in this format. Its fields may touch, or with `allows_spaces` stand anywhere.
+pub(super) fn read(text: &str, allows_spaces: bool) -> Option<Vec<[f64; 3]>> {
+    let row = |line: &str| fixed_fields(line).or_else(|| free_fields(line).filter(|_| allows_spaces));
+    let mut points = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        // Zeros close the list, whatever batch number follows them. With an intensity, 0 0 0 is a reflection.
+        let numbers = || line.split_whitespace().take(5).map(parse_number);
+        let is_closing = numbers().count() >= 3 && numbers().all(|number| number == Some(0.0));
+        if is_closing && !points.is_empty() {
+            break;
         }
-        indices.push(row(line)?);
+        points.push(row(line)?.map(f64::from));
     }
-    if is_named && !indices.is_empty() {
-        file.note("there is no closing row of zeros, so the file may be truncated");
-    }
-    (!indices.is_empty()).then_some(indices)
+    (!points.is_empty()).then_some(points)
 }
 
 fn fixed_fields(line: &str) -> Option<[i32; 3]> {

@@ -1,0 +1,67 @@
+//! Lists of reflections in CIF files.
+
+use super::{Found, shelx};
+use crate::Result;
+use crate::io::cif::{self, Block};
+use crate::io::file::File;
+use crate::xray::UnitCell;
+
+/// The reflections of the block `chosen`, by name or counted from 1, or else of the one that the file leaves no doubt
+/// about. `fits` says whether a cell is the model's.
+pub(super) fn read(
+    file: File<'_>,
+    text: &str,
+    chosen: Option<&str>,
+    fits: impl Fn(&UnitCell) -> bool,
+) -> Result<Found> {
+    let blocks = cif::parse(file, text)?;
+    // The first block holds whatever comes before any `data_`.
+    let is_chosen = |&(place, block): &(usize, &Block<'_>)| {
+        chosen.is_none_or(|name| block.name.eq_ignore_ascii_case(name) || name.parse() == Ok(place))
+    };
+    let blocks: Vec<_> = blocks.iter().enumerate().filter(is_chosen).map(|(_, block)| block).collect();
+    if let Some(name) = chosen.filter(|_| blocks.is_empty()) {
+        return Err(file.error(format!("there is no block `{name}`")));
+    }
+    // Merged reflections come before raw ones.
+    let holders = |tag| blocks.iter().copied().filter(move |block| block.column(tag).is_some());
+    let tag = ["_refln_index_h", "_diffrn_refln_index_h", "_shelx_hkl_file"]
+        .into_iter()
+        .find(|tag| holders(tag).next().is_some())
+        .ok_or_else(|| file.error("the file has no reflections (_refln.index_h)"))?;
+    let mut holders: Vec<_> = holders(tag).collect();
+    let may_fit = |block: &&Block<'_>| cell(block).is_none_or(|cell| fits(&cell));
+    if holders.iter().any(may_fit) {
+        holders.retain(may_fit);
+    }
+
+    let points = points(holders[0], tag)?;
+    // In the wwPDB's files, such as r1abcsf, the first block has the data that the model was refined against.
+    let is_deposited = holders.iter().all(|block| block.name.starts_with('r') && block.name.ends_with("sf"));
+    if !is_deposited && holders[1..].iter().any(|block| self::points(block, tag).ok().as_ref() != Some(&points)) {
+        let names: Vec<_> = holders.iter().map(|block| block.name).collect();
+        return Err(file.error(format!(
+            "the blocks {} list different reflections; choose one with --hkl-block (`ReflectionChoice::block`)",
+            names.join(", ")
+        )));
+    }
+    Ok(Found { points, cells: Vec::from_iter(cell(holders[0])) })
+}
+
+fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
+    match tag.strip_suffix('h').map(|prefix| block.columns(prefix, ["h", "k", "l"])).transpose()?.flatten() {
+        Some(columns) => (0..columns[0].len()).map(|row| cif::numbers(&columns, row)).collect(),
+        None => {
+            let column = block.required(tag)?;
+            let points = column.field(0).and_then(|field| shelx::read(field.text, true));
+            points
+                .ok_or_else(|| column.error(0, "the file has no reflections: _shelx_hkl_file is not in SHELX's format"))
+        }
+    }
+}
+
+/// `None` unless the block has a whole, possible cell.
+fn cell(block: &Block<'_>) -> Option<UnitCell> {
+    let numbers = |prefix, names| cif::numbers(&block.columns(prefix, names).ok()??, 0).ok();
+    UnitCell::new(numbers("_cell_length_", ["a", "b", "c"])?, numbers("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()
+}
