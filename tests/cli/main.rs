@@ -40,12 +40,16 @@ impl Desk {
         io::read_npy(self.path(name)).unwrap().to_array::<f64, IxDyn>().unwrap().into_iter().collect()
     }
 
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_clathra"));
+        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+    }
+
     /// Standard output and standard error of a run that must end with `status`.
     #[track_caller]
     fn run(&self, arguments: &str, status: i32) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_clathra"));
-        let Output { status: found, stdout, stderr } =
-            command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
+        let Output { status: found, stdout, stderr } = self.command(arguments).output().unwrap();
         let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
         assert_eq!(found.code(), Some(status), "{arguments}: {stderr}");
         (stdout, stderr)

@@ -15,9 +15,11 @@ mod xray;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clathra::Device;
 
+use output::Destination;
+use output::format::{self, Format};
 use progress::Progress;
 
 /// Portable OpenCL compute: structure factors, peak finding, conjugate gradient and convolution.
@@ -39,7 +41,8 @@ struct Common {
     /// gpu, cpu, an index from `clathra devices`, or part of a name [default: CLATHRA_DEVICE, else the best]
     #[arg(long, global = true, value_name = "SPEC")]
     device: Option<String>,
-    /// The result, written whole or not at all; without it, tables go to standard output
+    /// The result, in the format that its name asks for, written whole or not at all; without it, tables go to
+    /// standard output
     #[arg(short, long, global = true, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print one JSON object in place of the summary
@@ -48,6 +51,9 @@ struct Common {
     /// Run the pinned computation this often, and report the median time
     #[arg(long, global = true, value_name = "N", default_value = "1")]
     repeat: std::num::NonZeroUsize,
+    /// What the name of `output` asks for.
+    #[arg(skip)]
+    format: Option<Format>,
 }
 
 impl Common {
@@ -76,14 +82,35 @@ enum Command {
     Conv(conv::Arguments),
 }
 
+impl Command {
+    /// The formats that the result can take, the default first.
+    fn formats(&self) -> &'static [Format] {
+        match self {
+            Self::Xray(arguments) => arguments.formats(),
+            Self::Devices | Self::Demo | Self::Peaks(_) | Self::Filter(_) => format::TABLE,
+            Self::Solve(_) | Self::Matrix(_) => format::MATRIX,
+            Self::Conv(_) => &[Format::Npy],
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Precision {
     F64,
     F32,
 }
 
-fn main() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
+/// Every path among the subcommand's arguments, but for the output.
+fn inputs(matches: &ArgMatches) -> Vec<&PathBuf> {
+    let Some((_, arguments)) = matches.subcommand() else { return Vec::new() };
+    let names = arguments.ids().filter(|&name| name != "output");
+    names.filter_map(|name| arguments.try_get_many(name.as_str()).ok().flatten()).flatten().collect()
+}
+
+fn run(Cli { command, mut common }: Cli, inputs: &[&PathBuf]) -> anyhow::Result<()> {
+    let destination =
+        common.output.as_deref().map(|path| Destination::new(path, command.formats(), inputs)).transpose()?;
+    common.format = destination.as_ref().map(|destination| destination.format);
     let progress = Progress::start();
     let outcome = match command {
         Command::Devices => devices::run(&common),
@@ -96,7 +123,13 @@ fn main() -> ExitCode {
         Command::Conv(arguments) => conv::run(&arguments, &common, &progress),
     };
     drop(progress);
-    match outcome.and_then(|outcome| outcome.deliver(&common)) {
+    outcome?.deliver(destination.as_ref(), common.json)
+}
+
+fn main() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match run(cli, &inputs(&matches)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::remark(format_args!("error: {error:#}"));

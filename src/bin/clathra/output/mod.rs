@@ -1,23 +1,30 @@
 //! Delivers a subcommand's result and its summary.
 
+mod destination;
+pub mod format;
+mod interrupt;
+
 use std::fmt::Display;
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clathra::Element;
-use clathra::ndarray::{Array, Dimension};
+use clathra::ndarray::{Array, ArrayView2, Axis, Dimension};
+use clathra::{Element, Value};
 use serde_json::Map;
 
-use crate::Common;
+pub use self::destination::Destination;
+use self::destination::{ignore_closed_pipe, write_buffered};
+use self::format::Format;
 
-type Writer = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
+type Writer = Box<dyn FnOnce(&mut dyn Write, Format) -> io::Result<()>>;
 
 enum Product {
-    /// Tab-separated text with a header.
-    Table(String),
-    Binary(Writer),
+    /// Goes to standard output unless `-o` names a file.
+    Table(Writer),
+    /// Is written only with `-o`.
+    File(Writer),
     Nothing,
 }
 
@@ -42,50 +49,108 @@ impl Outcome {
 
     /// The header and each row have their columns joined by tabs.
     pub fn table(self, header: &str, rows: impl IntoIterator<Item = String>) -> Self {
-        let text = rows.into_iter().fold(format!("{header}\n"), |text, row| text + &row + "\n");
-        Self { product: Product::Table(text), ..self }
+        self.long_table(header, Vec::from_iter(rows).into_iter())
     }
 
+    /// Like [`table`](Self::table), but each row is made only when it is written.
+    pub fn long_table(self, header: &str, rows: impl Iterator<Item = String> + 'static) -> Self {
+        let mut lines = std::iter::once(header.to_owned()).chain(rows);
+        let write = move |writer: &mut dyn Write, format| lines.try_for_each(|line| write_row(writer, &line, format));
+        Self { product: Product::Table(Box::new(write)), ..self }
+    }
+
+    /// An array of any shape, as `.npy`.
     pub fn array<T: Element, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
-        self.binary(move |writer| clathra::io::write_npy(writer, array.view()))
+        self.file(move |writer, _| clathra::io::write_npy(writer, array.view()))
     }
 
-    pub fn binary(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'static) -> Self {
-        Self { product: Product::Binary(Box::new(write)), ..self }
+    /// An array with one or two axes, in any of [`format::MATRIX`]. A vector is a column.
+    pub fn matrix<T: Value, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
+        self.file(move |writer, format| {
+            let view = array.view().into_dyn();
+            let view = if view.ndim() == 1 { view.insert_axis(Axis(1)) } else { view };
+            let matrix = view.into_dimensionality().map_err(io::Error::other)?;
+            match format {
+                Format::MatrixMarket => write_matrix_market_array(writer, matrix),
+                Format::Tsv | Format::Csv => write_text_array(writer, matrix, format),
+                _ => clathra::io::write_npy(writer, array.view()),
+            }
+        })
+    }
+
+    pub fn file(self, write: impl FnOnce(&mut dyn Write, Format) -> io::Result<()> + 'static) -> Self {
+        Self { product: Product::File(Box::new(write)), ..self }
     }
 
     pub fn failure(self, failure: Option<anyhow::Error>) -> Self {
         Self { failure, ..self }
     }
 
-    pub fn deliver(mut self, common: &Common) -> Result<()> {
-        let mut table = None;
-        match (self.product, &common.output) {
-            (Product::Table(text), Some(path)) => {
-                write_whole(path, Box::new(move |writer| writer.write_all(text.as_bytes())))?
+    pub fn deliver(mut self, destination: Option<&Destination>, wants_json: bool) -> Result<()> {
+        let mut has_printed = false;
+        match (self.product, destination) {
+            (Product::Table(write) | Product::File(write), Some(destination)) => {
+                destination.write(|writer| write(writer, destination.format))?;
+                has_printed = destination.is_standard_output();
             }
-            (Product::Binary(write), Some(path)) => write_whole(path, write)?,
-            (Product::Table(text), None) => table = Some(text),
-            (Product::Binary(_), None) | (Product::Nothing, _) => {}
+            // Standard output must stay one object, so a table that has no file goes inside it.
+            (Product::Table(write), None) if wants_json => {
+                let mut table = Vec::new();
+                write(&mut table, Format::Tsv)?;
+                self.facts.insert("table".into(), String::from_utf8(table)?.into());
+            }
+            (Product::Table(write), None) => {
+                print(|writer| write(writer, Format::Tsv))?;
+                has_printed = true;
+            }
+            (Product::File(_), None) | (Product::Nothing, _) => {}
         }
         let readable = |(name, value): (&String, &serde_json::Value)| match (value.as_str(), value.as_f64()) {
-            (Some(text), _) => format!("{name}: {text}\n"),
-            (_, Some(number)) if value.is_f64() => format!("{name}: {number:.3e}\n"),
-            _ => format!("{name}: {value}\n"),
+            (Some(text), _) => format!("{name}: {text}"),
+            (_, Some(number)) if value.is_f64() => format!("{name}: {number:.3e}"),
+            _ => format!("{name}: {value}"),
         };
-        let summary: String = self.facts.iter().map(readable).collect();
-        if common.json {
-            // Standard output must stay one object, so a table that has no file goes inside it.
-            self.facts.extend(table.map(|text| ("table".into(), text.into())));
-            print(&format!("{}\n", serde_json::Value::Object(self.facts)))?;
-        } else if let Some(text) = table {
-            print(&text)?;
-            remark(summary.trim_end());
-        } else {
-            print(&summary)?;
+        let summary = match wants_json {
+            true => serde_json::Value::Object(self.facts).to_string(),
+            false => self.facts.iter().map(readable).collect::<Vec<_>>().join("\n"),
+        };
+        match has_printed {
+            true => remark(summary),
+            false => print(|writer| writeln!(writer, "{summary}"))?,
         }
         self.failure.map_or(Ok(()), Err)
     }
+}
+
+/// `line` has its columns joined by tabs.
+fn write_row(writer: &mut dyn Write, line: &str, format: Format) -> io::Result<()> {
+    if format != Format::Csv {
+        return writeln!(writer, "{line}");
+    }
+    let quoted = |cell: &str| match cell.contains([',', '"']) {
+        true => format!("\"{}\"", cell.replace('"', "\"\"")),
+        false => cell.into(),
+    };
+    writeln!(writer, "{}", line.split('\t').map(quoted).collect::<Vec<_>>().join(","))
+}
+
+/// Without a header, and with complex numbers as `1.0+2.0j`, for `numpy.loadtxt`.
+fn write_text_array<T: Value>(writer: &mut dyn Write, matrix: ArrayView2<'_, T>, format: Format) -> io::Result<()> {
+    let cell = |value: &T| match value.to_complex() {
+        value if T::IS_COMPLEX => format!("{:?}{:+?}j", value.re, value.im),
+        value => format!("{:?}", value.re),
+    };
+    matrix.outer_iter().try_for_each(|row| write_row(writer, &Vec::from_iter(row.iter().map(cell)).join("\t"), format))
+}
+
+fn write_matrix_market_array<T: Value>(writer: &mut dyn Write, matrix: ArrayView2<'_, T>) -> io::Result<()> {
+    let field = if T::IS_COMPLEX { "complex" } else { "real" };
+    writeln!(writer, "%%MatrixMarket matrix array {field} general\n{} {}", matrix.nrows(), matrix.ncols())?;
+    // The format goes down the columns.
+    matrix.t().iter().try_for_each(|value| match value.to_complex() {
+        value if T::IS_COMPLEX => writeln!(writer, "{:?} {:?}", value.re, value.im),
+        value => writeln!(writer, "{:?}", value.re),
+    })
 }
 
 /// A line on standard error. If that fails, there is nowhere left to say so.
@@ -93,36 +158,8 @@ pub fn remark(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    match io::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
-        _ => Ok(()),
-    }
-}
-
-/// Writes beside the target and then renames, so that a failure leaves an existing file as it was.
-fn write_whole(path: &Path, write: Writer) -> Result<()> {
-    let attempt = || -> io::Result<()> {
-        let existing = std::fs::metadata(path).ok();
-        let fill = |file: &std::fs::File| {
-            let mut writer = BufWriter::new(file);
-            write(&mut writer).and_then(|()| writer.flush())
-        };
-        // A pipe or a device cannot be replaced.
-        if existing.as_ref().is_some_and(|target| !target.is_file()) {
-            return fill(&std::fs::File::create(path)?);
-        }
-        let target = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(&target);
-        let temporary = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        if let Some(existing) = existing {
-            temporary.as_file().set_permissions(existing.permissions())?;
-        }
-        fill(temporary.as_file())?;
-        temporary.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    ignore_closed_pipe(write_buffered(io::stdout().lock(), content)).context("cannot write to standard output")
 }
 
 /// Puts a file's name before a library error that is about the file's content.
