@@ -1,12 +1,13 @@
 //! Layers of common networks, in both layouts: batch 64 on a GPU and batch 8 on a CPU, and the nine main ones also at
-//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed.
+//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed. A CPU is timed with the
+//! default math and with fast math.
 
 mod common;
 #[path = "../tests/conv/twin.rs"]
 mod twin;
 
 use anyhow::{Result, ensure};
-use clathra::conv::{Arithmetic, Convolution, Layout, Math, Number, QLinear};
+use clathra::conv::{Arithmetic, Convolution, Layout, Math, Number, PaddingMode, QLinear};
 use clathra::driver::Source;
 use clathra::ndarray::Array4;
 use clathra::{Base, DeviceArray, args};
@@ -97,7 +98,9 @@ fn main() -> Result<()> {
         for (&sizes, layout) in layers.iter().flat_map(|sizes| [(sizes, Layout::Nchw), (sizes, Layout::Nhwc)]) {
             let [channels, side, filters, size, stride, pad, groups] = sizes;
             let (input, filter_size, strides) = ([batch, channels, side, side], [size; 2], [stride; 2]);
-            let layer = &Layer { input, filters, filter_size, strides, pads: [pad; 4], dilations: [1; 2], groups };
+            let (pads, padding_mode, math) = ([pad; 4], PaddingMode::Zeros, Math::Exact);
+            let layer =
+                &Layer { input, filters, filter_size, strides, pads, padding_mode, dilations: [1; 2], groups, math };
             let name = format!("{set}: {channels} x {side}^2 to {filters}, {size} x {size} / {stride}, {layout}");
             if !bench.wants(&name) {
                 continue;
@@ -109,6 +112,16 @@ fn main() -> Result<()> {
             };
             let beside = |kind: &str, own: &str, seconds: f64| json!({"peer": format!("our {own}"), "seconds": seconds, "set": problem(kind)["set"]});
             let seconds = measure(&bench, &format!("{name}, f32"), job, single, (same, 2e-5), problem("f32"))?;
+            // Fast math changes no plan of a GPU.
+            let fast = single.math(Math::Fast);
+            if !bench.is_gpu() {
+                let seconds =
+                    measure(&bench, &format!("{name}, fast f32"), job, fast, (same, 2e-5), problem("fast f32"))?;
+                if set == sets[0].0 && layout == Layout::Nhwc {
+                    let problem = beside("fast f16", "fast f32", seconds);
+                    measure(&bench, &format!("{name}, fast f16"), job, fast.half(), (same, 1e-3), problem)?;
+                }
+            }
             // A CPU has no TF32, and its peer no f16.
             let half = match bench.is_gpu() {
                 true => {

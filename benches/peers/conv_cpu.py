@@ -33,7 +33,9 @@ def seconds(batch: int, channels: int, side: int, filters: int, size: int, strid
 
 
 def measure(problem: Problem) -> tuple[str, float]:
-    return "ONNX Runtime", seconds(problem["batch"], *problem["sizes"])
+    # The chart has a bar for each name. The peer's time is the same for both.
+    name = "ONNX Runtime, beside our fast math" if problem["kind"] == "fast f32" else "ONNX Runtime"
+    return name, seconds(problem["batch"], *problem["sizes"])
 
 
 serve(measure)

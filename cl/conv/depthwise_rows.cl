@@ -9,14 +9,20 @@ INLINE numbers sum_taps(global const INPUT* input, long plane, long count, bool 
     UNROLL for (int s = 0; s < FILTER_SIZE_X; s++) {
         int column = left + s * g.dilation_x;
         numbers part = 0;
+        // What the column's taps add in the padding: 0, or NaN if a weight is not finite.
+        number padding = 0;
         UNROLL for (int r = 0; r < FILTER_SIZE_Y; r++) {
             int row = top + r * g.dilation_y;
-            if (!is_within && (uint)row >= (uint)g.height) continue;
+            padding += 0 * factors[r * FILTER_SIZE_X + s];
+            if (!is_within && (uint)row >= (uint)g.height) {
+                part += 0 * factors[r * FILTER_SIZE_X + s];
+                continue;
+            }
             long first = plane + (long)row * g.width + column;
             part += factors[r * FILTER_SIZE_X + s] * load_strided(input, first, count, is_within, offset);
         }
         int_lanes columns = column + load_lanes(LANE_NUMBERS) * STRIDE_X;
-        sum += columns >= 0 && columns < g.width ? part : 0;
+        sum += columns >= 0 && columns < g.width ? part : (numbers)padding;
     }
     return sum;
 }

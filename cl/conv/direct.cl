@@ -21,7 +21,13 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
     number sum = 0;
     for (int tap = 0; tap < TAPS; tap++) {
         int y = top + tap / FILTER_SIZE_X * g.dilation_y, x = left + tap % FILTER_SIZE_X * g.dilation_x;
-        if (!is_inside(g, y, x)) continue;
+        if (!is_inside(g, y, x)) {
+            // As in the other plans, a zero of the padding times a weight that is not finite is NaN.
+            for (int c = 0; IS_FLOAT && c < g.group_channels; c++) {
+                sum += 0 * load_value(weights + weight_offset(g, filter, c, tap), 0);
+            }
+            continue;
+        }
         for (int c = 0; c < g.group_channels; c++) {
             sum += load_value(input + input_offset(g, first_channel + c, y, x), formula.input_offset) *
                    load_value(weights + weight_offset(g, filter, c, tap), per_filter[filter].weight_offset);

@@ -170,9 +170,7 @@ impl Formula {
 /// `f32` throughout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Single {
-    pub(super) math: Math,
-}
+pub struct Single;
 
 /// Arrays of [`f16`](half::f16), with sums and the bias in `f32`. The device needs no `cl_khr_fp16`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -273,7 +271,7 @@ impl Arithmetic for Single {
     type Output = f32;
 
     fn formula(&self) -> Result<Formula> {
-        Ok(Formula { math: self.math, ..Formula::plain::<Self>(Kind::Single) })
+        Ok(Formula::plain::<Self>(Kind::Single))
     }
 }
 

@@ -21,7 +21,10 @@ pub(super) const MOST_UNROLLED_TAPS: usize = 49;
 
 pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let (own, other) = by_kind(device, problem);
-    [own, other, vec![Plan::Direct]].concat()
+    let mut plans = [own, other].concat();
+    plans.retain(|plan| !problem.is_wrong(plan));
+    plans.push(Plan::Direct);
+    plans
 }
 
 /// The plans for this kind of device, with other sizes of those that take any.
@@ -64,7 +67,7 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
         && winograd::suits(problem)
         && 3 * problem.filters * problem.depth() <= MOST_PADDING
         && let jobs = winograd::Jobs::new(device, problem, width, vectors)
-        && jobs.fit(problem)
+        && jobs.fit(device, problem)
     {
         for_cpus.insert(usize::from(!jobs.pay(problem)), Plan::Winograd { width, vectors });
     }

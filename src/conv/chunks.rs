@@ -1,6 +1,7 @@
 //! How the matrix plan sees a layer's input.
 
 use super::geometry::Problem;
+use crate::Properties;
 
 pub(super) const CHUNK_BYTES: usize = 16;
 /// Those of one step.
@@ -32,7 +33,7 @@ pub(super) struct Chunks {
 
 impl Chunks {
     /// `None` if the kernel cannot take the layer.
-    pub(super) fn of(problem: &Problem) -> Option<Self> {
+    pub(super) fn of(device: &Properties, problem: &Problem) -> Option<Self> {
         let ([height, columns], channels) = (problem.filter_size, problem.group_channels());
         let per_chunk = CHUNK_BYTES / problem.formula.input_bytes;
         let with_fold = |fold: usize| {
@@ -50,7 +51,7 @@ impl Chunks {
             let is_arranged = fold > 1 || !(problem.channels_last() || gathers) || !channels.is_multiple_of(per_chunk);
             let depth = height * columns / fold * per_pixel;
             let is_countable = total.max((depth + MOST_CHUNKS).saturating_mul(per_pixel.max(columns))) < 1 << 31;
-            let fits = is_countable && (!is_arranged || total * CHUNK_BYTES <= problem.workspace_limit());
+            let fits = is_countable && (!is_arranged || total * CHUNK_BYTES <= problem.workspace_limit(device));
             let plane_run = if has_runs && !is_arranged && !problem.channels_last() { PLANE_RUN } else { 1 };
             fits.then_some(Self { per_pixel, fold, is_arranged, plane_run, depth, total })
         };

@@ -1,5 +1,8 @@
 //! The operand of a convolution.
 
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use ndarray::Ix4;
 
 use super::Number;
@@ -37,19 +40,37 @@ pub struct Loaded<W: Number> {
     /// Zeros if there is none.
     pub(super) bias: DeviceArray<W::Bias>,
     has_bias: bool,
+    /// Every copy of these filters shares the list.
+    pub(super) wrong_plans: Arc<WrongPlans>,
+}
+
+/// The plans that `tune` found wrong, as pairs of a layer's key and a plan's code.
+#[derive(Default)]
+pub(super) struct WrongPlans(Mutex<BTreeSet<[String; 2]>>);
+
+impl WrongPlans {
+    pub(super) fn insert(&self, layer: &str, plan: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert([layer, plan].map(String::from));
+    }
+
+    pub(super) fn of(&self, layer: &str) -> Vec<String> {
+        let pairs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        pairs.iter().filter(|[own, _]| own == layer).map(|[_, plan]| plan.clone()).collect()
+    }
 }
 
 impl<W: Number> Loaded<W> {
     pub(super) fn new(device: &Device, filters: Filters<'_, W>) -> Result<Self> {
         let shape = filters.weights.raw_dim();
         let (weights, bias) = (DeviceArray::uninit(device, shape)?, DeviceArray::uninit(device, shape[0])?);
-        let mut loaded = Self { weights, bias, has_bias: false };
+        let mut loaded = Self { weights, bias, has_bias: false, wrong_plans: Arc::default() };
         loaded.overwrite(filters)?;
         Ok(loaded)
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { weights: self.weights.try_clone()?, bias: self.bias.try_clone()?, ..*self })
+        let (weights, bias) = (self.weights.try_clone()?, self.bias.try_clone()?);
+        Ok(Self { weights, bias, has_bias: self.has_bias, wrong_plans: self.wrong_plans.clone() })
     }
 
     pub(super) fn overwrite(&mut self, Filters { weights, bias }: Filters<'_, W>) -> Result<()> {

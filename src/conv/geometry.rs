@@ -2,9 +2,9 @@
 
 use super::arithmetic::Formula;
 use super::settings::Settings;
-use super::{Arithmetic, Convolution, Layout, Math};
-use crate::Result;
+use super::{Arithmetic, Convolution, Layout, Math, PaddingMode, Plan};
 use crate::driver::{index_u32, type_name};
+use crate::{Properties, Result};
 
 /// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
 pub(super) const LARGEST_EXTENT: usize = 1 << 24;
@@ -27,6 +27,18 @@ pub struct Problem {
     pub(super) filters: usize,
     pub(super) filter_size: [usize; 2],
     pub(super) out_size: [usize; 2],
+    /// With one, `size` includes it and `pads` are 0: the plans see a padded copy of the input.
+    pub(super) border: Option<Border>,
+    /// The codes of the plans that `tune` found wrong on this layer.
+    pub(super) wrong_plans: Vec<String>,
+}
+
+/// Padding that is not zeros.
+#[derive(Clone, Copy)]
+pub(super) struct Border {
+    /// The image's height and width without it.
+    pub(super) size: [usize; 2],
+    pub(super) pads: [usize; 4],
 }
 
 /// `Geometry` of `cl/conv/geometry.h`.
@@ -46,7 +58,7 @@ impl Problem {
         input: [usize; 4],
     ) -> Result<Self> {
         let (settings, formula) = (convolution.settings, convolution.formula()?);
-        let Settings { layout, strides, dilations, groups, .. } = settings;
+        let Settings { layout, strides, dilations, groups, padding_mode, .. } = settings;
         let [batch, channels, height, width] = layout.to_nchw(&input);
         let [filters, group_channels, filter_height, filter_width] = layout.to_nchw(weights);
         let (size, filter_size) = ([height, width], [filter_height, filter_width]);
@@ -67,6 +79,17 @@ impl Problem {
                 largest <= LARGEST_EXTENT,
                 "the padded {name}, its stride and its dilation may be at most {LARGEST_EXTENT}, but one is {largest}"
             );
+            let pad = pads[axis].max(pads[axis + 2]);
+            ensure_input!(
+                padding_mode == PaddingMode::Zeros || pad == 0 || size[axis] > 0,
+                "an image with a {name} of 0 has nothing to {padding_mode}"
+            );
+            ensure_input!(
+                padding_mode != PaddingMode::Reflect || pad == 0 || pad < size[axis],
+                "reflected padding must be less than the image's {name} of {}, but is {pad}; use less, or the padding \
+                 mode replicate",
+                size[axis]
+            );
             let reach = (filter_size[axis] - 1).saturating_mul(dilations[axis]).saturating_add(1);
             ensure_input!(
                 reach <= padded[axis] || size[axis] == 0,
@@ -82,6 +105,8 @@ impl Problem {
         index_u32(product(&[batch, out_size[0], out_size[1]]), "the number of output pixels in the batch")?;
         index_u32(product(weights), "the number of weights")?;
         let largest_sum = formula.largest_sum(group_channels * filter_height * filter_width)?;
+        let border = (padding_mode != PaddingMode::Zeros && pads != [0; 4]).then_some(Border { size, pads });
+        let (size, pads) = if border.is_some() { (padded, [0; 4]) } else { (size, pads) };
         Ok(Self {
             settings,
             formula,
@@ -94,24 +119,42 @@ impl Problem {
             filters,
             filter_size,
             out_size,
+            border,
+            wrong_plans: Vec::new(),
         })
     }
 
     /// What a tuning file knows this layer by. Stored files depend on its spelling.
     pub(super) fn key(&self) -> String {
+        self.key_with(self.formula.math)
+    }
+
+    /// The key that the layer would have with this math.
+    pub(super) fn key_with(&self, math: Math) -> String {
         let Settings { layout, strides, dilations, groups, .. } = self.settings;
         let list = |sizes: &[usize]| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
         let input = list(&[self.batch, self.channels, self.size[0], self.size[1]]);
         let filters = list(&[self.filters, self.filter_size[0], self.filter_size[1]]);
         let (types, strides, pads, dilations) =
             (self.types.join(","), list(&strides), list(&self.pads), list(&dilations));
-        let math = if self.formula.math == Math::Tf32 { " tf32" } else { "" };
+        let math = if math == Math::Exact { String::new() } else { format!(" {math}") };
         format!(
             "conv {types}{math} {layout} input={input} filters={filters} strides={strides} pads={pads} \
              dilations={dilations} groups={groups}"
         )
     }
 
+    pub(super) fn is_wrong(&self, plan: &Plan) -> bool {
+        self.wrong_plans.contains(&plan.code())
+    }
+
+    /// The shape of the caller's input.
+    pub(super) fn unpadded_shape(&self) -> [usize; 4] {
+        let [height, width] = self.border.map_or(self.size, |border| border.size);
+        self.settings.layout.arrange([self.batch, self.channels, height, width])
+    }
+
+    /// The shape of the input that the plan reads.
     pub(super) fn input_shape(&self) -> [usize; 4] {
         self.settings.layout.arrange([self.batch, self.channels, self.size[0], self.size[1]])
     }
@@ -128,11 +171,15 @@ impl Problem {
         self.largest_sum > i32::MAX as u128
     }
 
-    /// The most bytes that a plan may use for itself: twice the input, and the output.
-    pub(super) fn workspace_limit(&self) -> usize {
+    /// The most bytes that a plan may use for itself: twice the input and the output, as far as one array holds them.
+    pub(super) fn workspace_limit(&self, device: &Properties) -> usize {
+        // NVIDIA's driver promises a quarter of the memory in one array, but gives all of it.
+        let largest =
+            if device.nvidia_capability.is_some() { device.global_memory_bytes } else { device.max_allocation_bytes };
         let bytes = |shape: [usize; 4], each: usize| shape.into_iter().fold(each, usize::saturating_mul);
         bytes(self.input_shape(), 2 * self.formula.input_bytes)
             .saturating_add(bytes(self.output_shape(), self.formula.output_bytes))
+            .min(largest.try_into().unwrap_or(usize::MAX))
     }
 
     /// Whether the rows of the input and the output are made of whole vectors of `width` pixels.

@@ -5,8 +5,8 @@ use ndarray::Ix4;
 use super::activation::Constants;
 use super::arithmetic::Formula;
 use super::filters::Loaded;
-use super::geometry::{Geometry, Problem};
-use super::recipe::{Recipe, Step};
+use super::geometry::{Border, Geometry, Problem};
+use super::recipe::{self, Recipe, Step};
 use super::{Arithmetic, Input, Number, Plan, vectors};
 use crate::driver::{Argument, Kernel, Staging, index_u32};
 use crate::{Device, DeviceArray, Result};
@@ -18,6 +18,8 @@ pub struct Workspace<A: Arithmetic> {
 
 pub(super) struct Launcher<A: Arithmetic> {
     convolve: Ready,
+    /// The input with a border that is not zeros, and the kernel that makes it.
+    padding: Option<(Ready, DeviceArray<A::Input, Ix4>)>,
     arrange: Option<Ready>,
     geometry: Geometry,
     constants: Constants,
@@ -80,7 +82,12 @@ impl<A: Arithmetic> Launcher<A> {
             let length = index_u32(step.items, "the number of packed weights")? as usize + vectors::CHUNK;
             Ok((helper(step)?, DeviceArray::zeros(device, length)?))
         };
+        let with_copy = |border: Border| -> Result<_> {
+            let padded = DeviceArray::uninit(device, problem.input_shape())?;
+            Ok((helper(recipe::padding(device.properties(), problem, &border)?)?, padded))
+        };
         Ok(Self {
+            padding: problem.border.map(with_copy).transpose()?,
             convolve: Ready::new(device, Step { source, kernel, items, counts }, group_size)?,
             arrange: arranging.map(helper).transpose()?,
             geometry,
@@ -89,7 +96,7 @@ impl<A: Arithmetic> Launcher<A> {
             packing: packing.map(with_array).transpose()?,
             taps: taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
             scratch: scratch.map(|length| DeviceArray::zeros(device, length)).transpose()?,
-            input: Staging::new(device, &problem.input_shape())?,
+            input: Staging::new(device, &problem.unpadded_shape())?,
         })
     }
 
@@ -112,7 +119,12 @@ impl<A: Arithmetic> Launcher<A> {
             let found = found.unwrap_or(&shape);
             ensure_input!(found == shape, "the {what} must have shape {shape:?}, but has {found:?}");
         }
-        let input = self.input.on_device(images.into(), &problem.input_shape(), "the input")?;
+        let mut input = self.input.on_device(images.into(), &problem.unpadded_shape(), "the input")?;
+        if let Some((pad, padded)) = &mut self.padding {
+            // SAFETY: the input has the border's size, and the copy the problem's.
+            unsafe { pad.launch(args![&mut *padded, input]) }?;
+            input = padded.memory();
+        }
         let Self { per_filter, packing, taps, scratch, constants, geometry, .. } = self;
         if let Some(arrange) = &mut self.arrange {
             // SAFETY: the input has the geometry's sizes, and the recipe sized the scratch.

@@ -37,7 +37,7 @@ impl Instruction {
 
     /// Whether each product of `f32` is made up of two on the matrix units.
     fn compensates(self, problem: &Problem) -> bool {
-        self == Self::Mma && (problem.formula.kind, problem.formula.math) == (Kind::Single, Math::Exact)
+        self == Self::Mma && problem.formula.kind == Kind::Single && problem.formula.math != Math::Tf32
     }
 
     /// The fastest for a layer. Only data-centre cards multiply TF32 so much faster than `f32` that two products pay.
@@ -135,20 +135,21 @@ const TILINGS: [Tiling; 8] = [
 
 /// The narrow groups that the kernel takes as one, since multiplying zeros costs less than half-empty tiles. Not for
 /// floats, whose NaN would reach the other groups, nor where the zeros would not be stored as 0.
-pub(super) fn merged_groups(problem: &Problem, instruction: Instruction) -> usize {
+pub(super) fn merged_groups(device: &Properties, problem: &Problem, instruction: Instruction) -> usize {
     let (formula, widest) = (&problem.formula, problem.group_channels().max(problem.group_filters()).max(1));
     let merges = !formula.is_float() && !formula.has_weight_zero_points();
     // Without matrix units, only the zeros that would pad a chunk anyway are free.
     let width = if instruction == Instruction::Mma { MERGED_WIDTH } else { CHUNK_BYTES };
     let mut counts =
         (2..=width / widest).rev().filter(|&count| merges && problem.settings.groups.is_multiple_of(count));
-    counts.find(|&count| Chunks::of(&problem.merged(count)).is_some()).unwrap_or(1)
+    counts.find(|&count| Chunks::of(device, &problem.merged(count)).is_some()).unwrap_or(1)
 }
 
 /// The tilings that the device can run, by their estimated time.
 pub(super) fn plans(device: &Properties, problem: &Problem, instruction: Instruction) -> Vec<Plan> {
-    let problem = &problem.merged(merged_groups(problem, instruction));
-    let Some(Chunks { depth, .. }) = Chunks::of(problem).filter(|_| instruction.runs_on(device, problem)) else {
+    let problem = &problem.merged(merged_groups(device, problem, instruction));
+    let Some(Chunks { depth, .. }) = Chunks::of(device, problem).filter(|_| instruction.runs_on(device, problem))
+    else {
         return Vec::new();
     };
     let within_device = |mut tiling: Tiling| {

@@ -4,7 +4,7 @@
 //! y[n, k, i, j] = bias[k] + sum over c, r, s of x[n, g C/G + c, i sh + r dh - top, j sw + s dw - left] w[k, c, r, s]
 //! ```
 //!
-//! Filter k belongs to group g = k / (K/G). Taps outside the image add nothing.
+//! Filter k belongs to group g = k / (K/G). Taps outside the image read zeros, or what the [`PaddingMode`] gives.
 //!
 //! ```
 //! use clathra::conv::{Convolution, Filters};
@@ -23,8 +23,10 @@
 
 mod activation;
 mod arithmetic;
+mod axes;
 mod choice;
 mod chunks;
+mod convert;
 mod filters;
 mod geometry;
 mod input;
@@ -36,23 +38,29 @@ mod recipe;
 mod settings;
 mod tune;
 mod tuning;
+mod tuning_file;
 mod vectors;
 mod winograd;
 
-use ndarray::{Array4, Ix4};
+use ndarray::{Array4, ArrayD, AsArray, Dimension, Ix4};
 
 pub use activation::Activation;
 pub use arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
+#[doc(hidden)]
+pub use axes::Axes;
+pub use convert::Primitive;
+#[doc(hidden)]
+pub use convert::convert;
 pub use filters::Filters;
 pub use input::{Float, Input};
 pub use matrix::Instruction;
 pub use plan::Plan;
-pub use settings::{Convolution, Layout, Math, Padding, Shape};
+pub use settings::{Convolution, Layout, Math, Padding, PaddingMode, Shape};
 pub use tuning::Tuning;
 
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
-use crate::{Algorithm, Base, Device, DeviceArray, Pinned, Properties, Resident, Result};
+use crate::{Algorithm, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
 use filters::Loaded;
 use geometry::{Problem, type_names};
 use launch::{Launcher, Workspace};
@@ -64,7 +72,55 @@ pub fn convolve<'a, A: Arithmetic>(
     filters: impl Into<Filters<'a, A::Weight>>,
     input: impl Into<Input<'a, A::Input>>,
 ) -> Result<Array4<A::Output>> {
+    let (filters, input) = (filters.into(), input.into());
+    convolution.ensure_room(device, filters.weights.raw_dim(), input.images.raw_dim())?;
     Base::new(device, convolution)?.load(filters)?.run(input)?.to_host()
+}
+
+/// Like [`convolve`], for host arrays that may have fewer than four axes, and weights of any numeric type.
+///
+/// An image is H, W; or one image in the [`Layout`]'s order, without N; or a batch. A filter is R, S and reads one
+/// channel, so several channels need as many [`groups`](Convolution::groups). In NCHW, K such filters may be K, R, S.
+/// The output has the image's axes, and a K axis if the filters have one.
+///
+/// ```
+/// use clathra::conv::{self, Convolution, Padding, PaddingMode};
+/// use clathra::{Device, ndarray::array};
+///
+/// let (image, gradient) = (array![[1.0, 2.0, 4.0], [0.0, 5.0, 5.0]], array![[-1, 0, 1]]);
+/// let settings = Convolution::new().padding(Padding::Same).padding_mode(PaddingMode::Replicate);
+/// let edges = conv::convolve_image(&Device::best()?, settings, &gradient, &image)?;
+/// assert_eq!(edges, array![[1.0, 3.0, 2.0], [5.0, 5.0, 0.0]].into_dyn());
+/// # Ok::<(), clathra::Error>(())
+/// ```
+pub fn convolve_image<'a, A: Arithmetic, W: Primitive, F: Dimension, D: Dimension>(
+    device: &Device,
+    convolution: Convolution<A>,
+    filters: impl AsArray<'a, W, F>,
+    image: impl AsArray<'a, A::Input, D>,
+) -> Result<ArrayD<A::Output>> {
+    let (weights, image) = (convert(filters.into().into_dyn())?, image.into().into_dyn());
+    let (axes, weights, input) = Axes::expand(&convolution, &weights, image)?;
+    convolve(device, convolution, weights, input).map(|output| axes.reduce(output))
+}
+
+impl<A: Arithmetic> Convolution<A> {
+    /// Fails, from the shapes alone, unless the device has room for the layer's largest arrays and the host for a copy
+    /// of its output.
+    #[doc(hidden)]
+    pub fn ensure_room(&self, device: &Device, weights: impl Into<Shape>, input: impl Into<Shape>) -> Result<()> {
+        let weights = weights.into().0;
+        self.check_filters(&weights)?;
+        let problem = Problem::new(self, &weights, input.into().0)?;
+        // Nothing is written, so neither the runtime nor the system commits this memory.
+        let output = DeviceArray::<A::Output, Ix4>::uninit(device, problem.output_shape())?;
+        let padded = problem.border.map(|_| DeviceArray::<A::Input, Ix4>::uninit(device, problem.input_shape()));
+        let _padded = padded.transpose()?;
+        // The compiler would remove an allocation that nothing uses.
+        std::hint::black_box(&mut Vec::<A::Output>::new()).try_reserve_exact(output.len()).map_err(|_| {
+            Error::OutOfMemory(format!("the host has no room for an output of shape {:?}", output.shape()))
+        })
+    }
 }
 
 impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
@@ -138,7 +194,8 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     }
 
     fn problem(&self, loaded: &Self::Loaded, shape: Shape) -> Result<Problem> {
-        Problem::new(self, loaded.weights.shape(), shape.0)
+        let problem = Problem::new(self, loaded.weights.shape(), shape.0)?;
+        Ok(Problem { wrong_plans: loaded.wrong_plans.of(&problem.key()), ..problem })
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
@@ -153,6 +210,11 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
         problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<A>> {
+        ensure_supported!(
+            !problem.is_wrong(plan),
+            "`tune` found that plan `{plan}` gives wrong results for this layer on {}",
+            device.name()
+        );
         let output = DeviceArray::zeros(device, problem.output_shape())?;
         let mut launcher = Launcher::new(device, problem, plan)?;
         launcher.pack(loaded)?;

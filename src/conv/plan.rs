@@ -57,8 +57,8 @@ pub enum Plan {
         /// Filters at a time.
         filters: usize,
     },
-    /// For CPUs, 3 x 3 filters and floats: tiles of 4 x 4 outputs from a quarter of the products. A NaN or an infinity
-    /// spoils the whole tiles that it touches.
+    /// For CPUs, 3 x 3 filters and floats, from [`Math::Fast`](super::Math::Fast) on: tiles of 4 x 4 outputs from a
+    /// quarter of the products.
     #[non_exhaustive]
     Winograd {
         /// Filters in a vector.

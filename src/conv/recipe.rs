@@ -2,13 +2,13 @@
 
 use super::arithmetic::Formula;
 use super::chunks::{CHUNK_BYTES, Chunks};
-use super::geometry::{Geometry, Problem};
+use super::geometry::{Border, Geometry, Problem};
 use super::matrix::{self, Instruction, Tiling};
 use super::settings::Settings;
 use super::winograd::{self, Jobs};
-use super::{Activation, Layout, Math, Plan, pixels, vectors};
+use super::{Activation, Layout, Math, PaddingMode, Plan, pixels, vectors};
 use crate::driver::{Source, SourceFile, index_u32};
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Properties, Result};
 
 /// Values for each work-item that arranges the input: enough to pay for finding its place.
 const ITEM_VALUES: usize = 16;
@@ -87,12 +87,35 @@ fn direct_source(problem: &Problem) -> Source {
     with_filter_size(general, problem.filter_size).define("HAS_LONG_SUMS", problem.has_long_sums())
 }
 
+/// Copies the input with its reflected or replicated border, as `cl/conv/pad.cl` describes.
+pub(super) fn padding(device: &Properties, problem: &Problem, border: &Border) -> Result<Step> {
+    let (planes, pixel_step) =
+        if problem.channels_last() { (problem.batch, problem.channels) } else { (problem.batch * problem.channels, 1) };
+    let (width, [height, columns]) = (device.vector_width::<f32>(), problem.size);
+    let items = planes.saturating_mul(height * (columns * pixel_step).div_ceil(width));
+    let items = index_u32(items, "the number of vectors in the padded batch")? as usize;
+    Ok(Step {
+        source: Source::built_in(&[cl_file!("common/vector.h"), cl_file!("conv/pad.cl")])
+            .define("WIDTH", width)
+            .define("INPUT", problem.types[0].as_str())
+            .define("BITS", ["uchar", "ushort", "uint"][problem.formula.input_bytes.ilog2() as usize])
+            .define("REFLECTS", problem.settings.padding_mode == PaddingMode::Reflect),
+        kernel: "pad_input",
+        items,
+        counts: [[items, pixel_step], border.size, problem.size, [border.pads[0], border.pads[1]]].concat(),
+    })
+}
+
 impl Recipe {
     pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (settings, filters) = (&problem.settings, problem.filters);
         let any_size = |file| source(&[file], settings, &problem.formula, &problem.types);
         let specialise = |file| with_filter_size(any_size(file), problem.filter_size);
         let unsuited = || Error::Unsupported(format!("plan `{plan}` does not suit this convolution"));
+        ensure_supported!(
+            problem.formula.math != Math::Exact || !matches!(plan, Plan::Winograd { .. }),
+            "plan `{plan}` needs floats and `Math::Fast`, since it is less accurate than a plain sum"
+        );
         plan.suits(device.properties(), problem).then_some(()).ok_or_else(unsuited)?;
 
         let direct = Self {
@@ -130,9 +153,10 @@ impl Recipe {
         Ok(match *plan {
             Plan::Direct => direct,
             Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
-                let merged = matrix::merged_groups(problem, instruction);
+                let merged = matrix::merged_groups(device.properties(), problem, instruction);
                 let (problem, tiling) = (&problem.merged(merged), Tiling { tile, team, chunks, stages, split });
-                Self::matrix(device, (problem, merged), Chunks::of(problem).ok_or_else(unsuited)?, tiling, instruction)
+                let view = Chunks::of(device.properties(), problem).ok_or_else(unsuited)?;
+                Self::matrix(device, (problem, merged), view, tiling, instruction)
             }
             Plan::Tiles { tile, item, depth } => {
                 let pack = if problem.group_channels().is_multiple_of(4) { 4 } else { 1 };

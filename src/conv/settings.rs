@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use ndarray::{IntoDimension, Ix4};
 
-use super::arithmetic::Formula;
+use super::arithmetic::{Formula, Kind};
 use super::{Activation, Arithmetic, Half, Single};
 use crate::{Error, Result};
 
@@ -52,20 +52,23 @@ impl FromStr for Layout {
     }
 }
 
-/// How closely `f32` values are multiplied.
+/// What a layer of floats may trade for speed. Each level allows what those before it do. Integers are always exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Math {
-    /// Within 2e-5 of the largest output, whichever instructions do it.
+    /// Each output is the sum of its own products, so no value reaches an output whose window does not hold it.
     #[default]
     Exact,
-    /// A device with matrix units may round input and weights to TF32's 11 bits, for errors of about 3e-4.
+    /// Allows Winograd's transform, which mixes the values under a tile of 4 x 4 outputs. A NaN, an infinity or a huge
+    /// value spoils each tile that it touches, and errors grow with an offset in the data.
+    Fast,
+    /// Also lets matrix units round `f32` input and weights to TF32's 11 bits, for errors of about 3e-4.
     Tf32,
 }
 
 impl fmt::Display for Math {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["exact", "tf32"][*self as usize])
+        f.pad(["exact", "fast", "tf32"][*self as usize])
     }
 }
 
@@ -73,11 +76,38 @@ impl FromStr for Math {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(&[Self::Exact, Self::Tf32], name, "math")
+        crate::error::choose_by_name(&[Self::Exact, Self::Fast, Self::Tf32], name, "math")
     }
 }
 
-/// The zeros around an image.
+/// What the padding holds, as PyTorch's `padding_mode`. The examples pad the row `a b c` by 2 on each side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum PaddingMode {
+    /// `0 0 a b c 0 0`. Integers are padded with their zero point.
+    #[default]
+    Zeros,
+    /// `c b a b c b a`, which SciPy calls `mirror`. The padding must be narrower than the image.
+    Reflect,
+    /// `a a a b c c c`, which SciPy calls `nearest`.
+    Replicate,
+}
+
+impl fmt::Display for PaddingMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["zeros", "reflect", "replicate"][*self as usize])
+    }
+}
+
+impl FromStr for PaddingMode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        crate::error::choose_by_name(&[Self::Zeros, Self::Reflect, Self::Replicate], name, "padding mode")
+    }
+}
+
+/// How many pixels are added around an image. The [`PaddingMode`] gives their values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Padding {
@@ -104,16 +134,27 @@ pub(super) struct Settings {
     pub(super) layout: Layout,
     pub(super) strides: [usize; 2],
     pub(super) padding: Padding,
+    pub(super) padding_mode: PaddingMode,
     pub(super) dilations: [usize; 2],
     pub(super) groups: usize,
     pub(super) activation: Activation,
+    /// As the caller set it; the formula has the level that applies to the layer's types.
+    pub(super) math: Math,
 }
 
 impl Default for Convolution {
     fn default() -> Self {
-        let (layout, padding, activation) = (Layout::Nchw, Padding::Valid, Activation::None);
-        let settings = Settings { layout, strides: [1; 2], padding, dilations: [1; 2], groups: 1, activation };
-        Self { settings, arithmetic: Single::default() }
+        let settings = Settings {
+            layout: Layout::Nchw,
+            strides: [1; 2],
+            padding: Padding::Valid,
+            padding_mode: PaddingMode::Zeros,
+            dilations: [1; 2],
+            groups: 1,
+            activation: Activation::None,
+            math: Math::Exact,
+        };
+        Self { settings, arithmetic: Single }
     }
 }
 
@@ -121,12 +162,6 @@ impl Convolution {
     /// In `f32` and NCHW, with strides and dilations of 1, no padding and one group.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Sets how closely values are multiplied.
-    #[must_use]
-    pub fn math(self, math: Math) -> Self {
-        self.arithmetic(Single { math })
     }
 }
 
@@ -141,6 +176,12 @@ impl<A: Arithmetic> Convolution<A> {
     #[must_use]
     pub fn half(self) -> Convolution<Half> {
         self.arithmetic(Half)
+    }
+
+    /// Sets what a layer of floats may trade for speed.
+    #[must_use]
+    pub fn math(self, math: Math) -> Self {
+        Self { settings: Settings { math, ..self.settings }, ..self }
     }
 
     /// Sets the layout.
@@ -159,6 +200,12 @@ impl<A: Arithmetic> Convolution<A> {
     #[must_use]
     pub fn padding(self, padding: Padding) -> Self {
         Self { settings: Settings { padding, ..self.settings }, ..self }
+    }
+
+    /// Sets what the padding holds.
+    #[must_use]
+    pub fn padding_mode(self, padding_mode: PaddingMode) -> Self {
+        Self { settings: Settings { padding_mode, ..self.settings }, ..self }
     }
 
     /// Sets the vertical and horizontal distances between taps.
@@ -188,7 +235,12 @@ impl<A: Arithmetic> Convolution<A> {
     /// Checks all the settings.
     pub(super) fn formula(&self) -> Result<Formula> {
         let formula = self.settings.check().and_then(|()| self.arithmetic.formula())?;
-        self.settings.activation.constants::<A::Output>(&formula, 0).map(|_| formula)
+        let math = match (formula.kind, self.settings.math) {
+            (Kind::Single, math) => math,
+            (Kind::Half, Math::Fast | Math::Tf32) => Math::Fast,
+            _ => Math::Exact,
+        };
+        self.settings.activation.constants::<A::Output>(&formula, 0).map(|_| Formula { math, ..formula })
     }
 
     /// Checks all the settings, and that weights of this shape fit them.

@@ -1,5 +1,6 @@
 //! When Winograd's method suits a layer on a CPU, and how `cl/conv/winograd.cl` divides it.
 
+use super::Math;
 use super::geometry::Problem;
 use super::vectors::ITEMS_PER_CORE;
 use crate::Properties;
@@ -18,7 +19,7 @@ const CACHED_WEIGHTS: usize = 1 << 20;
 pub(super) fn suits(problem: &Problem) -> bool {
     let is_dense = (problem.settings.strides, problem.settings.dilations) == ([1; 2], [1; 2]);
     let is_wide = problem.group_channels().min(problem.group_filters()) >= FEWEST;
-    problem.formula.is_float() && problem.filter_size == [3; 2] && is_dense && is_wide
+    problem.formula.math != Math::Exact && problem.filter_size == [3; 2] && is_dense && is_wide
 }
 
 fn tiles(problem: &Problem) -> usize {
@@ -41,7 +42,7 @@ impl Jobs {
     pub(super) fn new(device: &Properties, problem: &Problem, width: usize, vectors: usize) -> Self {
         let (panel, all_tiles, units) = (width * vectors, tiles(problem), device.compute_units.max(1));
         let (all_panels, room) =
-            (problem.group_filters().div_ceil(panel), problem.workspace_limit() / size_of::<f32>());
+            (problem.group_filters().div_ceil(panel), problem.workspace_limit(device) / size_of::<f32>());
         let is_cached = POINTS * problem.group_channels() * problem.group_filters() <= CACHED_WEIGHTS;
         let (fewest_tiles, most_tiles) = if is_cached { (AT_ONCE, 3 * AT_ONCE) } else { (2 * AT_ONCE, 6 * AT_ONCE) };
         let blocks = all_tiles.div_ceil(most_tiles);
@@ -67,8 +68,8 @@ impl Jobs {
         }
     }
 
-    pub(super) fn fit(&self, problem: &Problem) -> bool {
-        self.items * self.scratch * size_of::<f32>() <= problem.workspace_limit()
+    pub(super) fn fit(&self, device: &Properties, problem: &Problem) -> bool {
+        self.items * self.scratch * size_of::<f32>() <= problem.workspace_limit(device)
     }
 
     /// Whether the tiles are also full enough, and enough to pay for reading four times the weights.

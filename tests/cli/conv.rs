@@ -15,8 +15,8 @@ fn conv_follows_its_flags() {
     assert_eq!(desk.load("y.npy"), [6.5, 5.0, 9.5, 8.0]);
     desk.report("conv x.npy w.npy --layout nhwc --groups 2 --math tf32 -o y.npy", 0);
     assert_eq!(desk.load("y.npy"), [9.0; 2]);
-    desk.run("conv x.npy w.npy --math fast", 2);
-    assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("x.npy: filters have 1 channels"));
+    desk.run("conv x.npy w.npy --math loose", 2);
+    assert!(desk.run("conv x.npy w.npy --layout nhwc", 1).1.contains("w.npy on x.npy: filters have 1 channels"));
     assert!(desk.run("conv x.npy w.npy --strides 0,1", 1).1.contains("strides"));
     desk.run("conv x.npy w.npy --pads 1,2", 2);
 }
@@ -27,8 +27,6 @@ fn conv_takes_its_types_from_the_files() {
     desk.save("h.npy", array![[[[1.0, -2.0]]]].mapv(clathra::half::f16::from_f32));
     desk.report("conv h.npy h.npy --pads same --activation leaky-relu=0.25 -o y.npy", 0);
     assert_eq!((desk.load("y.npy"), io::read_npy(desk.path("y.npy")).unwrap().bits()), (vec![5.0, -0.5], 16));
-
-    assert!(desk.run("conv h.npy h.npy --math tf32", 0).1.contains("f32 only"));
 
     desk.save("x.npy", array![[[[200u8, 3]]]]);
     desk.save("w.npy", array![[[[-2i8]]]]);
@@ -42,8 +40,46 @@ fn conv_takes_its_types_from_the_files() {
     let linear = r#""op": "qlinear_conv", "input_scale": 0.5, "weights_scale": [1], "output_dtype": "i8""#;
     run(&format!(r#"{linear}, "output_scale": 1"#), 0);
     assert_eq!(desk.load("y.npy"), [-128.0, -3.0]);
-    assert!(run(&linear.replace(r#""i8""#, "8"), 1).contains("`output_dtype` must be"));
+    assert!(run(&linear.replace(r#""i8""#, "8"), 1).contains("`output_dtype` must be u8 or i8"));
+    assert!(run(r#""op": "conv_integer", "output_dtype": "u8""#, 1).contains("`output_dtype` must be i32"));
+    run(r#""op": "conv", "output_dtype": "float32""#, 0);
+    assert_eq!(desk.load("y.npy"), [-400.0, -6.0]);
     assert!(run(linear, 1).contains("q.json: `output_scale` is missing"));
     assert!(run(r#""op": "conv_integer", "input_zero_point": -1"#, 1).contains("must be of type u8"));
     assert!(run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1).contains("x.npy: 200 is outside"));
+}
+
+#[test]
+fn conv_refuses_keys_that_it_would_not_use() {
+    let desk = Desk::new();
+    desk.save("x.npy", array![[1u8]]);
+    for (parameters, key) in [
+        (r#"{"op": "conv_integer", "input_zeropoint": 1}"#, "unknown field `input_zeropoint`"),
+        (r#"{"op": "conv_integer", "input_scale": 2}"#, "unknown field `input_scale`"),
+        (r#"{"op": "fixed_point", "bit_shift": 1, "scale": 1, "strides": [2, 2]}"#, "unknown field `strides`"),
+        (r#"{"op": "qlinear_conv", "x_scale": 1}"#, "unknown field `x_scale`"),
+        (r#"{"op": "conv", "input_zero_point": 1}"#, "unknown field `input_zero_point`"),
+        (r#"{"op": "conv_integer", "input_zero_point": 1, "input_zero_point": 2}"#, "duplicate field"),
+        (r#"{"input_zero_point": 1}"#, "`op`"),
+    ] {
+        desk.write("q.json", parameters);
+        let message = desk.run("conv x.npy x.npy --quantization q.json", 1).1;
+        assert!(message.contains("q.json") && message.contains(key), "{message}");
+    }
+}
+
+#[test]
+fn conv_takes_plain_images_and_whole_numbers() {
+    let desk = Desk::new();
+    desk.save("x.npy", array![[1.0f32, 2.0, 4.0], [0.0, 5.0, 5.0]]);
+    desk.save("counts.npy", array![[1u16, 2, 40_001]]);
+    desk.save("w.npy", array![[-1i64, 0, 1]]);
+    desk.save("mean.npy", array![[0.5f64, 0.5]]);
+    desk.save("b.npy", array![10i64]);
+    let report = desk.report("conv x.npy w.npy --bias b.npy --pads same --padding-mode reflect -o y.npy", 0);
+    assert_eq!(report["shape"].to_string(), "[2,3]");
+    assert_eq!(desk.load("y.npy"), [10.0, 13.0, 10.0, 10.0, 15.0, 10.0]);
+    desk.report("conv counts.npy mean.npy --pads same --padding-mode replicate --math fast -o y.npy", 0);
+    assert_eq!(desk.load("y.npy"), [1.5, 20_001.5, 40_001.0]);
+    assert!(desk.run("conv x.npy w.npy --pads 1000000", 1).1.contains("one padded image"));
 }

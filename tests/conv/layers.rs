@@ -1,12 +1,13 @@
-//! Padding by name, what is fused after the sum, the caller's own output, and tuning.
+//! Padding by name, what is fused after the sum, and the caller's own output.
 
-use clathra::conv::{self, Activation, Convolution, Filters, Input, Layout, Padding, Plan, Tuning};
+use clathra::conv::{self, Activation, Convolution, Filters, Input, Layout, Padding, Plan};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
-use crate::matrix::has_matrix_plans;
+use crate::matrix::PLAIN;
+use crate::twin::Layer;
 use crate::types::Select;
 use crate::{LAYOUTS, layer, one_of_each_kind, twin, with_tilings};
 
@@ -24,8 +25,8 @@ fn same_padding_puts_an_odd_pixel_last() {
     assert_eq!(run(same.padding(Padding::Valid), 2), [3.0, 5.0, 7.0]);
 }
 
-pub fn assert_fused_steps_match(images: [usize; 3], sizes: [usize; 3], layout: Layout, select: Select<'_>) {
-    let (layer, mut random) = (layer(images, sizes, [[3, 3], [1, 1], [1, 1]], [1; 4]), Random(1));
+pub fn assert_fused_steps_match(layer: Layer, layout: Layout, select: Select<'_>) {
+    let mut random = Random(1);
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
     let [input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
         .map(|shape| Array4::from_shape_simple_fn(shape, &mut noise));
@@ -62,14 +63,18 @@ fn untiled_kinds(plans: Vec<Plan>) -> Vec<Plan> {
 fn bias_residual_and_activation_are_fused() {
     for layout in LAYOUTS {
         for sizes in [[1, 16, 64], [2, 4, 35], [16, 1, 1]] {
-            assert_fused_steps_match([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, layout, &untiled_kinds);
+            assert_fused_steps_match(
+                layer([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, PLAIN, [1; 4]),
+                layout,
+                &untiled_kinds,
+            );
         }
     }
 }
 
 #[test]
 fn small_fused_layers_stay_within_their_arrays() {
-    assert_fused_steps_match([1, 3, 3], [1, 1, 1], Layout::Nchw, &untiled_kinds);
+    assert_fused_steps_match(layer([1, 3, 3], [1, 1, 1], PLAIN, [1; 4]), Layout::Nchw, &untiled_kinds);
 }
 
 #[test]
@@ -82,37 +87,4 @@ fn an_activation_keeps_nan_and_other_shapes_are_refused() {
     assert_refused(pinned.run(Input::new(&input).residual(&other)), &["residual", "[1, 1, 1, 2]", "[1, 1, 2, 1]"]);
     assert_refused(pinned.run_into(&input, &mut other), &["output", "[1, 1, 1, 2]"]);
     assert_refused(Base::new(device(), relu.activation(Activation::Clamp(1.0, f64::NAN))), &["clamp", "NaN"]);
-}
-
-#[test]
-fn a_tuned_choice_is_kept_in_a_file_unless_that_is_stale_or_damaged() {
-    let (shape, folder) = ([2, 4, 9, 9], tempfile::tempdir().unwrap());
-    let resident =
-        Base::new(device(), Convolution::new().pads([1; 4])).unwrap().load(&Array4::ones((8, 4, 3, 3))).unwrap();
-    let (mut tuning, path) = (Tuning::new(), folder.path().join("tuning.txt"));
-    let timed = resident.tune(shape, &mut tuning).unwrap();
-    let fewest = if has_matrix_plans() { 3 } else { 1 };
-    assert!(timed.len() >= fewest && timed.is_sorted_by_key(|&(_, time)| time));
-    tuning.save(&path).unwrap();
-    assert_eq!((Tuning::open(&path), tuning.len()), (tuning.clone(), 1));
-    assert_eq!(*resident.pin_tuned(shape, &tuning).unwrap().plan(), timed[0].0);
-
-    // Version 1, as users have stored it.
-    let own = device().properties();
-    let key = "conv float,float,float nchw input=2,4,9,9 filters=8,3,3 strides=1,1 pads=1,1,1,1 dilations=1,1 groups=1";
-    let [name, driver] = [own.name.clone(), format!("{} {}", own.platform, own.driver_version)]
-        .map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
-    let stored = format!("clathra tuning 1\n{name}\t{driver}\t{key}\tdirect\nend\n");
-    let plan_from = |text: &str| {
-        std::fs::write(&path, text).unwrap();
-        *resident.pin_tuned(shape, &Tuning::open(&path)).unwrap().plan()
-    };
-    assert_eq!([plan_from(&stored), plan_from(&stored.replace('\n', "\r\n"))], [Plan::Direct; 2]);
-    let default = resident.plans(shape).unwrap()[0];
-    for (old, new) in
-        [("tuning 1", "tuning 9"), ("end\n", ""), ("\tconv", "0\tconv"), ("direct", "tiles 0"), ("\td", " d")]
-    {
-        assert_eq!(plan_from(&stored.replace(old, new)), default, "{new}");
-    }
-    assert!(Tuning::open(folder.path().join("absent")).is_empty());
 }

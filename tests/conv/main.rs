@@ -1,17 +1,21 @@
 //! Convolution against its twin and known answers.
 
+mod borders;
 #[path = "../common/mod.rs"]
 mod common;
+mod images;
 mod layers;
 mod matrix;
 mod pixels;
 mod planes;
+mod tuning;
 mod twin;
 mod types;
+mod values;
 mod vectors;
 mod winograd;
 
-use clathra::conv::{self, Convolution, Filters, Layout, Plan};
+use clathra::conv::{self, Convolution, Filters, Layout, Math, PaddingMode, Plan};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, Properties};
 use common::random::Random;
@@ -89,7 +93,8 @@ fn layer(
     let least =
         |axis: usize| ((filter_size[axis] - 1) * dilations[axis] + 1).saturating_sub(pads[axis] + pads[axis + 2]);
     let input = [batch, groups * channels, height.max(least(0)), width.max(least(1))];
-    Layer { input, filters: groups * filters, filter_size, strides, pads, dilations, groups }
+    let (padding_mode, math) = (PaddingMode::Zeros, Math::Exact);
+    Layer { input, filters: groups * filters, filter_size, strides, pads, padding_mode, dilations, groups, math }
 }
 
 proptest! {
@@ -157,33 +162,6 @@ fn the_filter_is_not_flipped_and_its_settings_can_change() {
 }
 
 #[test]
-fn an_infinity_stays_one() {
-    let mut input = Array4::<f32>::ones((1, 8, 1, 3));
-    (input[[0, 1, 0, 0]], input[[0, 5, 0, 2]]) = (f32::INFINITY, f32::NEG_INFINITY);
-    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::ones((1, 8, 1, 1))).unwrap();
-    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
-        let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_vec().unwrap();
-        assert_eq!(output, [f32::INFINITY, 8.0, f32::NEG_INFINITY], "{plan}");
-    }
-}
-
-#[test]
-fn a_nan_reaches_only_the_outputs_whose_taps_touch_it() {
-    for (channels, groups) in [(3, 1), (3, 3)] {
-        let mut input = Array4::<f32>::ones((2, channels, 6, 6));
-        input[[0, 2, 5, 5]] = f32::from_bits(0x7fff_ffff);
-        let settings = Convolution::new().pads([1; 4]).groups(groups);
-        let resident =
-            Base::new(device(), settings).unwrap().load(&Array4::ones((3, channels / groups, 3, 3))).unwrap();
-        for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
-            let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
-            let is_touched = |(n, k, y, x)| n == 0 && (groups == 1 || k == 2) && y >= 4 && x >= 4;
-            assert!(output.indexed_iter().all(|(place, value)| value.is_nan() == is_touched(place)), "{plan}");
-        }
-    }
-}
-
-#[test]
 fn plans_respect_the_described_device() {
     let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((256, 64, 3, 3))).unwrap();
     let mut small = Properties::default();
@@ -195,7 +173,7 @@ fn plans_respect_the_described_device() {
     );
     assert_eq!(plans.last(), Some(&Plan::Direct));
     small.kind = clathra::DeviceKind::Cpu;
-    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Winograd { .. }));
+    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Pixels { .. }));
     assert!(matches!(resident.plans_for(&small, [1, 64, 7, 7]).unwrap()[0], Plan::Pixels { .. }));
     assert!(matches!(resident.plans_for(&small, [1, 64, 3, 3]).unwrap()[0], Plan::Vectors { .. }));
 
@@ -203,6 +181,35 @@ fn plans_respect_the_described_device() {
         Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
     let foreign = depthwise.plans([1, 64, 8, 8]).unwrap()[0];
     assert_refused(resident.pin_with([1, 64, 8, 8], foreign), &["does not suit"]);
+}
+
+#[test]
+fn scratch_arrays_fit_the_largest_allocation() {
+    let mut gpu = Properties::default();
+    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((8, 1, 3, 3))).unwrap();
+    let resident = resident.with_settings(Convolution::new().strides([4; 2])).unwrap();
+    // The input has 1 MiB, and the matrix plan's copy of it has as much.
+    let mut has_matrix_plan = |bytes| {
+        gpu.max_allocation_bytes = bytes;
+        resident.plans_for(&gpu, [1, 1, 512, 512]).unwrap().iter().any(|plan| matches!(plan, Plan::Matrix { .. }))
+    };
+    assert_eq!([1 << 20, (1 << 20) - 1].map(&mut has_matrix_plan), [true, false]);
+}
+
+#[test]
+fn huge_padding_is_refused_before_any_work() {
+    let mut small = device().properties().clone();
+    small.max_allocation_bytes = 1 << 20;
+    let (small, ones) = (device().imitate(&small).unwrap(), Array4::<f32>::ones((1, 1, 3, 3)));
+    let replicated = Convolution::new().padding_mode(PaddingMode::Replicate).strides([100; 2]);
+    let before = small.usage();
+    for settings in [Convolution::new(), replicated] {
+        assert_refused(
+            conv::convolve(&small, settings.pads([10_000; 4]), &ones, &ones),
+            &["shape [1, 1, 2000", "bytes"],
+        );
+    }
+    assert_eq!(small.usage().programs_built, before.programs_built);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Convolution's definition, in plain serial Rust and `f64`.
 
-use clathra::conv::{Convolution, Layout};
+use clathra::conv::{Convolution, Layout, Math, PaddingMode};
 use clathra::ndarray::Array4;
 
 /// A layer's sizes, in NCHW order whatever the layout.
@@ -11,8 +11,10 @@ pub struct Layer {
     pub filter_size: [usize; 2],
     pub strides: [usize; 2],
     pub pads: [usize; 4],
+    pub padding_mode: PaddingMode,
     pub dilations: [usize; 2],
     pub groups: usize,
+    pub math: Math,
 }
 
 impl Layer {
@@ -23,6 +25,8 @@ impl Layer {
             .pads(self.pads)
             .dilations(self.dilations)
             .groups(self.groups)
+            .padding_mode(self.padding_mode)
+            .math(self.math)
     }
 
     pub fn weights_shape(&self) -> [usize; 4] {
@@ -37,6 +41,16 @@ impl Layer {
         [self.input[0], self.filters, side(0), side(1)]
     }
 
+    /// The row or column that a place in the padded image reads; `None` for a zero.
+    fn source(&self, axis: usize, padded: usize) -> Option<usize> {
+        let (pad, last) = (self.pads[axis], self.input[2 + axis] - 1);
+        match self.padding_mode {
+            PaddingMode::Reflect => Some(last - padded.abs_diff(pad).abs_diff(last)),
+            PaddingMode::Replicate => Some(padded.saturating_sub(pad).min(last)),
+            _ => padded.checked_sub(pad).filter(|&place| place <= last),
+        }
+    }
+
     /// One output, without the bias.
     pub fn correlate(&self, input: &Array4<f32>, weights: &Array4<f32>, [n, k, i, j]: [usize; 4]) -> f64 {
         let [_, channels, height, width] = self.weights_shape();
@@ -49,15 +63,11 @@ impl Layer {
         );
         let mut sum = 0.0;
         for (r, s) in (0..height).flat_map(|r| (0..width).map(move |s| (r, s))) {
-            let y =
-                (i * self.strides[0] + r * self.dilations[0]).checked_sub(self.pads[0]).filter(|&y| y < self.input[2]);
-            let x =
-                (j * self.strides[1] + s * self.dilations[1]).checked_sub(self.pads[1]).filter(|&x| x < self.input[3]);
-            if let Some((y, x)) = y.zip(x) {
-                for c in 0..channels {
-                    let pixel = image[(c * self.input[2] + y) * self.input[3] + x];
-                    sum += f64::from(pixel) * f64::from(filter[(c * height + r) * width + s]);
-                }
+            let y = self.source(0, i * self.strides[0] + r * self.dilations[0]);
+            let place = y.zip(self.source(1, j * self.strides[1] + s * self.dilations[1]));
+            for c in 0..channels {
+                let pixel = place.map_or(0.0, |(y, x)| image[(c * self.input[2] + y) * self.input[3] + x]);
+                sum += f64::from(pixel) * f64::from(filter[(c * height + r) * width + s]);
             }
         }
         sum

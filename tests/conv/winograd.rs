@@ -1,22 +1,30 @@
 //! Winograd's method for CPUs.
 
-use clathra::conv::{Convolution, Layout, Plan};
+use clathra::conv::{Convolution, Layout, Math, PaddingMode, Plan};
 use clathra::ndarray::Array4;
-use clathra::{Base, DeviceKind};
+use clathra::{Base, DeviceKind, Properties};
 use proptest::prelude::*;
 
-use crate::common::{device, few_or_all, seeded};
+use crate::common::{assert_refused, device, few_or_all, seeded};
 use crate::layers::assert_fused_steps_match;
 use crate::matrix::{PLAIN, assert_type_matches};
-use crate::{LAYOUTS, assert_plans_match, layer};
+use crate::twin::Layer;
+use crate::{LAYOUTS, assert_plans_match};
 
-fn is_winograd(plan: &Plan) -> bool {
+fn layer(images: [usize; 3], sizes: [usize; 3], taps: [[usize; 2]; 3], pads: [usize; 4]) -> Layer {
+    Layer { math: Math::Fast, ..crate::layer(images, sizes, taps, pads) }
+}
+
+pub fn is_winograd(plan: &Plan) -> bool {
     matches!(plan, Plan::Winograd { .. })
 }
 
 /// Small layers do not list the plan, for want of workspace, so it is taken from a large one.
 fn winograd_for(filters: usize) -> impl Fn(Vec<Plan>) -> Vec<Plan> {
-    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((filters, 16, 3, 3))).unwrap();
+    let resident = Base::new(device(), Convolution::new().math(Math::Fast))
+        .unwrap()
+        .load(&Array4::zeros((filters, 16, 3, 3)))
+        .unwrap();
     let plan = resident.plans([64, 16, 56, 56]).unwrap().into_iter().find(is_winograd).unwrap();
     move |_| vec![plan]
 }
@@ -56,8 +64,41 @@ fn jobs_of_full_size_match_the_twin() {
 fn half_precision_and_fused_steps_match() {
     for layout in LAYOUTS {
         assert_type_matches(1, layer([2, 5, 9], [1, 21, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
-        assert_fused_steps_match([2, 5, 20], [1, 16, 64], layout, &winograd_for(64));
+        assert_fused_steps_match(layer([2, 5, 20], [1, 16, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
     }
+}
+
+#[test]
+fn a_reflected_border_matches() {
+    let layer = Layer { padding_mode: PaddingMode::Reflect, ..layer([2, 5, 9], [1, 21, 64], PLAIN, [1, 2, 1, 0]) };
+    assert_plans_match(layer, Layout::Nhwc, 1, winograd_for(64));
+}
+
+#[test]
+fn only_fast_math_allows_it() {
+    let (mut cpu, shape, weights) = (Properties::default(), [8, 64, 56, 56], Array4::zeros((64, 64, 3, 3)));
+    cpu.kind = DeviceKind::Cpu;
+    let single = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
+    let half = Base::new(device(), Convolution::new().half()).unwrap().load(&Array4::default(weights.dim())).unwrap();
+    for (math, place) in [(Math::Exact, None), (Math::Fast, Some(0)), (Math::Tf32, Some(0))] {
+        let settings = Convolution::new().math(math);
+        let single = single.with_settings(settings).unwrap().plans_for(&cpu, shape);
+        let half = half.with_settings(settings.half()).unwrap().plans_for(&cpu, shape);
+        assert_eq!([single, half].map(|plans| plans.unwrap().iter().position(is_winograd)), [place; 2], "{math}");
+    }
+    assert_refused(single.pin_with(shape, winograd_for(64)(Vec::new())[0]), &["Math::Fast"]);
+}
+
+#[test]
+fn the_workspace_fits_the_largest_allocation() {
+    let mut cpu = device().properties().clone();
+    // The input and the output have 3 MiB each, and 64 cores would take three times that for their work.
+    (cpu.kind, cpu.compute_units, cpu.max_allocation_bytes) = (DeviceKind::Cpu, 64, 4 << 20);
+    let (cpu, shape) = (device().imitate(&cpu).unwrap(), [4, 56, 56, 64]);
+    let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]).math(Math::Fast);
+    let resident = Base::new(&cpu, settings).unwrap().load(&Array4::zeros((64, 3, 3, 64))).unwrap();
+    let plan = resident.plans(shape).unwrap().into_iter().find(is_winograd).unwrap();
+    assert_eq!(*resident.pin_with(shape, plan).unwrap().plan(), plan);
 }
 
 #[test]
@@ -69,7 +110,7 @@ fn the_workspace_stays_under_twice_the_input_and_the_output() {
         let cpu = device().imitate(&cpu).unwrap();
         for (batch, channels, side) in [(1, 64, 8), (1, 64, 56), (1, 256, 14), (8, 128, 28)] {
             let (shape, weights) = ([batch, side, side, channels], Array4::zeros((channels, 3, 3, channels)));
-            let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]);
+            let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]).math(Math::Fast);
             let resident = Base::new(&cpu, settings).unwrap().load(&weights).unwrap();
             let Some(plan) = resident.plans(shape).unwrap().into_iter().find(is_winograd) else { continue };
             let before = cpu.usage().bytes_in_use;

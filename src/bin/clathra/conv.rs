@@ -1,22 +1,25 @@
 //! `clathra conv`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use clathra::conv::{Activation, Arithmetic, Byte, Convolution, Filters, Layout, Math, Padding};
+use anyhow::{Context, Result, ensure};
+use clathra::conv::{
+    self, Activation, Arithmetic, Axes, Byte, Convolution, Filters, Half, Layout, Math, Number, Padding, PaddingMode,
+    Single,
+};
 use clathra::io::{self, NpyArray, NumberKind};
-use clathra::ndarray::{Ix1, Ix4};
+use clathra::ndarray::{Array, Dimension, Ix1, IxDyn};
 use clathra::{Base, DeviceArray};
 
 use crate::output::{Outcome, about};
-use crate::quantization::{Operation, Quantization};
+use crate::quantization::Quantization;
 use crate::{Common, Progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .npy batch of images
+    /// A .npy batch of images, one image without the batch's axis, or a grey image as H, W
     input: PathBuf,
-    /// A .npy array of filters: K, C/G, R, S for nchw and K, R, S, C/G for nhwc
+    /// A .npy array of filters: K, C/G, R, S for nchw and K, R, S, C/G for nhwc, or one filter as R, S
     weights: PathBuf,
     /// A .npy array with one value for each filter
     #[arg(long, value_name = "FILE")]
@@ -27,6 +30,9 @@ pub struct Arguments {
     /// Padding at the top, left, bottom and right, or `same` or `valid`
     #[arg(long, value_name = "T,L,B,R", default_value = "valid", value_parser = parse_padding)]
     pads: Padding,
+    /// What the padding holds: zeros, reflect or replicate
+    #[arg(long, value_name = "MODE", default_value_t)]
+    padding_mode: PaddingMode,
     /// Vertical and horizontal distances between taps
     #[arg(long, value_name = "H,W", default_value = "1,1", value_parser = parse_sizes::<2>)]
     dilations: [usize; 2],
@@ -36,7 +42,8 @@ pub struct Arguments {
     /// nchw or nhwc
     #[arg(long, default_value_t)]
     layout: Layout,
-    /// exact, or tf32 to let matrix units round f32 to 11 bits
+    /// exact; fast to allow Winograd's transform, which spreads NaN and huge values; or tf32 to also let matrix units
+    /// round f32 to 11 bits
     #[arg(long, default_value_t)]
     math: Math,
     /// relu, leaky-relu=SLOPE or clamp=LOW,HIGH
@@ -80,68 +87,88 @@ struct Job<'a> {
     common: &'a Common,
     input: NpyArray,
     weights: NpyArray,
+    quantization: Option<Quantization>,
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
     progress.stage("reading the arrays");
-    let job =
-        Job { arguments, common, input: io::read_npy(&arguments.input)?, weights: io::read_npy(&arguments.weights)? };
+    let (input, weights) = (io::read_npy(&arguments.input)?, io::read_npy(&arguments.weights)?);
     let quantization = arguments.quantization.as_deref().map(Quantization::read).transpose()?;
-    let quantization = quantization.filter(|quantization| quantization.operation != Operation::Float);
-    if arguments.math != Math::default() && (quantization.is_some() || job.input.bits() == 16) {
-        log::warn!("--math {} is for f32 only, and has no effect here", arguments.math);
-    }
+    // Integers may stand for other values, by zero points and scales that only the caller knows.
+    ensure!(
+        quantization.is_some() || input.kind() != NumberKind::Integer || weights.kind() != NumberKind::Integer,
+        "{} and {} both hold integers, which need --quantization; its `op` conv takes them as floats",
+        arguments.input.display(),
+        arguments.weights.display()
+    );
+    let job = Job { arguments, common, input, weights, quantization };
     progress.stage("convolving");
-    let Some(quantization) = quantization else {
-        // A convolution of integers has rules of its own, so converting them would give another answer.
-        ensure!(
-            job.input.kind() != NumberKind::Integer,
-            "{}: the array holds integers, which need --quantization",
-            arguments.input.display()
-        );
-        let single = Convolution::new().math(arguments.math);
-        return if job.input.bits() == 16 { job.run(single.half()) } else { job.run(single) };
-    };
     match (job.input.is_signed(), job.weights.is_signed()) {
-        (false, false) => job.run_quantized::<u8, u8>(&quantization),
-        (false, true) => job.run_quantized::<u8, i8>(&quantization),
-        (true, false) => job.run_quantized::<i8, u8>(&quantization),
-        (true, true) => job.run_quantized::<i8, i8>(&quantization),
+        (false, false) => job.run_op::<u8, u8>(),
+        (false, true) => job.run_op::<u8, i8>(),
+        (true, false) => job.run_op::<i8, u8>(),
+        (true, true) => job.run_op::<i8, i8>(),
     }
 }
 
+/// The array as `T`. A layer of floats takes integers too, where it can hold them exactly.
+fn numbers<T: Number, D: Dimension>(array: &NpyArray, path: &Path) -> Result<Array<T, D>> {
+    if array.kind() != NumberKind::Integer || T::RANGE.is_some() {
+        return Ok(array.to_numbers()?);
+    }
+    conv::convert(array.to_array::<f64, D>()?.mapv(|value| value as i64).view()).map_err(about(path))
+}
+
 impl Job<'_> {
-    fn run_quantized<X: Byte, W: Byte>(&self, parameters: &Quantization) -> Result<Outcome> {
-        let plain = Convolution::new();
-        match (parameters.operation, parameters.output_type()?) {
-            (Operation::Linear, None) => self.run(plain.arithmetic(parameters.linear::<X, W, X>()?)),
-            (Operation::Linear, Some("u8" | "uint8")) => self.run(plain.arithmetic(parameters.linear::<X, W, u8>()?)),
-            (Operation::Linear, Some("i8" | "int8")) => self.run(plain.arithmetic(parameters.linear::<X, W, i8>()?)),
-            (Operation::Linear, Some(other)) => {
-                bail!("{parameters}: `output_dtype` must be u8 or i8, but is `{other}`")
-            }
-            (Operation::FixedPoint, _) => self.run(plain.arithmetic(parameters.fixed_point()?)),
-            _ => self.run(plain.arithmetic(parameters.integer::<X, W>()?)),
+    /// `X` and `W` are the types that the input and the weights have in a layer of integers.
+    fn run_op<X: Byte, W: Byte>(&self) -> Result<Outcome> {
+        let is_half = (self.input.kind(), self.input.bits()) == (NumberKind::Real, 16);
+        match &self.quantization {
+            None | Some(Quantization::Conv { .. }) if is_half => self.run(Ok(Half::default())),
+            None | Some(Quantization::Conv { .. }) => self.run(Ok(Single::default())),
+            Some(Quantization::ConvInteger(keys)) => self.run(keys.arithmetic::<X, W>()),
+            Some(Quantization::FixedPoint(keys)) => self.run(keys.arithmetic()),
+            Some(file @ Quantization::QlinearConv(keys)) => match (file.asks_for::<u8>(), file.asks_for::<i8>()) {
+                (true, _) => self.run(keys.arithmetic::<X, W, u8>()),
+                (_, true) => self.run(keys.arithmetic::<X, W, i8>()),
+                _ => self.run(keys.arithmetic::<X, W, X>()),
+            },
         }
     }
 
-    fn run<A: Arithmetic>(&self, convolution: Convolution<A>) -> Result<Outcome> {
+    /// An error in `arithmetic` is one of the quantization's file.
+    fn run<A: Arithmetic>(&self, arithmetic: Result<A>) -> Result<Outcome> {
         let Self { arguments, common, .. } = self;
-        let (input, weights) =
-            (self.input.to_numbers::<A::Input, Ix4>()?, self.weights.to_numbers::<A::Weight, Ix4>()?);
-        let bias = arguments.bias.as_ref().map(|path| io::read_npy(path)?.to_numbers::<_, Ix1>()).transpose()?;
-        let &&Arguments { layout, strides, pads, dilations, groups, activation, .. } = arguments;
-        let shaped = convolution.layout(layout).strides(strides).padding(pads).dilations(dilations).groups(groups);
+        let checked = self.quantization.iter().try_for_each(Quantization::ensure_output::<A::Output>).and(arithmetic);
+        let arithmetic =
+            checked.with_context(|| arguments.quantization.clone().unwrap_or_default().display().to_string())?;
+        let convolution = Convolution::new()
+            .arithmetic(arithmetic)
+            .math(arguments.math)
+            .layout(arguments.layout)
+            .strides(arguments.strides)
+            .padding(arguments.pads)
+            .padding_mode(arguments.padding_mode)
+            .dilations(arguments.dilations)
+            .groups(arguments.groups)
+            .activation(arguments.activation);
+        let image = numbers::<A::Input, IxDyn>(&self.input, &arguments.input)?;
+        let weights = numbers::<A::Weight, IxDyn>(&self.weights, &arguments.weights)?;
+        let bias = arguments.bias.as_ref().map(|path| numbers::<_, Ix1>(&io::read_npy(path)?, path)).transpose()?;
+
+        let files = [&arguments.weights].into_iter().chain(&arguments.bias).chain(&arguments.quantization);
+        let filter_files = files.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" with ");
+        let all_files = || format!("{filter_files} on {}", arguments.input.display());
+        let (axes, weights, input) = Axes::expand(&convolution, &weights, image.view()).with_context(all_files)?;
         let device = common.device()?;
-        let compiled = Base::new(&device, shaped.activation(activation))?;
-        let others = arguments.bias.iter().chain(&arguments.quantization);
-        let names = others
-            .fold(arguments.weights.display().to_string(), |names, path| format!("{names} with {}", path.display()));
-        let resident = compiled.load(bias.iter().fold(Filters::new(&weights), Filters::bias)).context(names)?;
+        convolution.ensure_room(&device, weights.dim(), input.dim()).with_context(all_files)?;
+
+        let filters = bias.iter().fold(Filters::new(weights), Filters::bias);
+        let resident = Base::new(&device, convolution)?.load(filters).context(filter_files)?;
         let mut layer = resident.pin(input.dim()).map_err(about(&arguments.input))?;
-        let input = DeviceArray::from_host(&device, &input)?;
+        let input = DeviceArray::from_host(&device, input)?;
         let time = layer.time(common.repeat.get(), |layer| layer.run(&input).map(drop))?;
-        let output = layer.output().to_host()?;
+        let output = axes.reduce(layer.output().to_host()?);
         Ok(Outcome::new(device.name(), layer.plan(), time).fact("shape", output.shape()).array(output))
     }
 }
