@@ -1,5 +1,5 @@
 //! Layers of common networks, in both layouts: batch 64 on a GPU and batch 8 on a CPU, and the nine main ones also at
-//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed. A CPU is timed with the
+//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed. `f32` is timed with the
 //! default math and with fast math.
 
 mod common;
@@ -112,15 +112,13 @@ fn main() -> Result<()> {
             };
             let beside = |kind: &str, own: &str, seconds: f64| json!({"peer": format!("our {own}"), "seconds": seconds, "set": problem(kind)["set"]});
             let seconds = measure(&bench, &format!("{name}, f32"), job, single, (same, 2e-5), problem("f32"))?;
-            // Fast math changes no plan of a GPU.
             let fast = single.math(Math::Fast);
-            if !bench.is_gpu() {
-                let seconds =
-                    measure(&bench, &format!("{name}, fast f32"), job, fast, (same, 2e-5), problem("fast f32"))?;
-                if set == sets[0].0 && layout == Layout::Nhwc {
-                    let problem = beside("fast f16", "fast f32", seconds);
-                    measure(&bench, &format!("{name}, fast f16"), job, fast.half(), (same, 1e-3), problem)?;
-                }
+            let fast_seconds =
+                measure(&bench, &format!("{name}, fast f32"), job, fast, (same, 2e-5), problem("fast f32"))?;
+            // Fast math changes no plan of a GPU in f16.
+            if !bench.is_gpu() && set == sets[0].0 && layout == Layout::Nhwc {
+                let problem = beside("fast f16", "fast f32", fast_seconds);
+                measure(&bench, &format!("{name}, fast f16"), job, fast.half(), (same, 1e-3), problem)?;
             }
             // A CPU has no TF32, and its peer no f16.
             let half = match bench.is_gpu() {

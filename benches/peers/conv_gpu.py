@@ -37,7 +37,10 @@ def seconds(kind: str, batch: int, sizes: tuple[int, ...]) -> float:
 
 
 def measure(problem: Problem) -> tuple[str, float]:
-    return f"cuDNN {problem['kind']}", seconds(problem["kind"], problem["batch"], tuple(problem["sizes"]))
+    # The chart has a bar for each name. cuDNN chooses among all its f32 algorithms for both of our maths.
+    kind = problem["kind"].removeprefix("fast ")
+    name = f"cuDNN {kind}" if kind == problem["kind"] else f"cuDNN {kind}, beside our fast math"
+    return name, seconds(kind, problem["batch"], tuple(problem["sizes"]))
 
 
 serve(measure)

@@ -43,7 +43,12 @@ INLINE void multiply_slice(Sum sums[ITEM_PIXELS][COLUMNS], Sum small[ITEM_PIXELS
     UNROLL for (int i = 0; i < ITEM_FILTERS; i++) tails.filters[i] = split_word(slice->filters + i, true);
     UNROLL for (int p = 0; p < ITEM_PIXELS; p += 2)
         UNROLL for (int f = 0; f < ITEM_FILTERS; f += 2) {
+#if SHORT_TAILS
             multiply_tails(small[p] + f, small[p + 1] + f, tails.pixels + 2 * p, tails.filters + f);
+#else
+            multiply_block(small[p] + f, small[p + 1] + f, tails.pixels + 2 * p, slice->filters + f);
+            multiply_block(small[p] + f, small[p + 1] + f, slice->pixels + 2 * p, tails.filters + f);
+#endif
         }
 #elif ARITHMETIC == SINGLE
     UNROLL for (int i = 0; i < 2 * ITEM_PIXELS; i++) slice->pixels[i] = to_tf32(slice->pixels[i]);
@@ -84,7 +89,7 @@ INLINE void multiply_all(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local C
     }
 #if IS_COMPENSATED
     // An infinity's tail is a NaN, which must not replace it.
-    EACH_SUM sums[p][f] += isinf(sums[p][f]) ? 0 : small[p][f];
+    EACH_SUM sums[p][f] = SPLIT_SCALE * (sums[p][f] + (isinf(sums[p][f]) ? 0 : small[p][f]));
 #endif
 }
 #else

@@ -1,5 +1,5 @@
 // Products of chunks: with NVIDIA's matrix units, with its dp4a, or in plain OpenCL C.
-// Defines: INSTRUCTION, SIGNED_INPUT, ROUNDS (floats to TF32).
+// Defines: INSTRUCTION, SIGNED_INPUT, ROUNDS (floats to TF32), SHORT_TAILS (their tails to bf16).
 
 #define PLAIN 0
 #define DP4A 1
@@ -56,8 +56,12 @@ INLINE uint to_tf32(uint bits) {
     return bits;
 }
 
-// A float is its TF32 head plus a tail, and x w = head(x) head(w) + x tail(w) + tail(x) head(w). The last two terms are
-// small, so bf16 will do, and one instruction takes both. This turns a word into its head, and returns the pair.
+// A float is its TF32 head plus a tail, and x w = head(x) head(w) + head(x) tail(w) + tail(x) head(w) to about 2^-22.
+#if SHORT_TAILS
+#define SPLIT_SCALE 1
+
+// With the last two terms in bf16, one instruction takes both, for errors of 2^-20. This turns a word into its head, and
+// returns the pair.
 INLINE uint split_word(uint* word, bool is_weight) {
     float value = as_float(*word), head = as_float(*word + 0x1000 & ~0x1fff), tail = value - head;
     uint pair;
@@ -69,6 +73,18 @@ INLINE uint split_word(uint* word, bool is_weight) {
 INLINE void multiply_tails(float* upper, float* lower, const uint* a, const uint* b) {
     MULTIPLY_BLOCK("m16n8k16.row.col.f32.bf16.bf16.f32", "f", upper, lower, a, b);
 }
+#else
+// Both operands are halved, or the heads of the largest floats, which are common fill values, would round to infinity.
+#define SPLIT_SCALE 4
+
+// Turns a word into the head of its half, and returns the tail. The factor adds 0.3 to 0.6 of the head's last place, so
+// that cutting rounds nearly to nearest, while a NaN stays one.
+INLINE uint split_word(uint* word, bool is_weight) {
+    float value = as_float(*word);
+    *word = as_uint(value * 0x1.0014p-1f) & ~0x1fff;
+    return as_uint(0.5f * value - as_float(*word));
+}
+#endif
 #endif
 #else
 INLINE Sum add_products(Sum sum, uint x, uint w) {

@@ -35,12 +35,12 @@ impl Instruction {
         }
     }
 
-    /// Whether each product of `f32` is made up of two on the matrix units.
+    /// Whether each product of `f32` is made up of three, or two with fast math, on the matrix units.
     fn compensates(self, problem: &Problem) -> bool {
         self == Self::Mma && problem.formula.kind == Kind::Single && problem.formula.math != Math::Tf32
     }
 
-    /// The fastest for a layer. Only data-centre cards multiply TF32 so much faster than `f32` that two products pay.
+    /// The fastest for a layer. Only data-centre cards multiply TF32 so much faster than `f32` that those products pay.
     pub(super) fn best(device: &Properties, problem: &Problem) -> Self {
         let pays =
             |own: Self| !own.compensates(problem) || matches!(device.nvidia_capability, Some((8, 0) | (9 | 10, _)));

@@ -302,6 +302,7 @@ impl Recipe {
                 cl_file!("conv/matrix.cl"),
             ])
             .define("INSTRUCTION", instruction as u32)
+            .define("SHORT_TAILS", formula.math == Math::Fast && instruction == Instruction::Mma)
             .define("ASYNC_COPY", device.properties().has_async_copy())
             .define("SIGNED_INPUT", formula.ranges.is_some_and(|[inputs, _]| inputs[0] < 0))
             .define("SUMS_PIXELS", formula.has_weight_zero_points())

@@ -60,7 +60,8 @@ pub enum Math {
     #[default]
     Exact,
     /// Allows Winograd's transform, which mixes the values under a tile of 4 x 4 outputs. A NaN, an infinity or a huge
-    /// value spoils each tile that it touches, and errors grow with an offset in the data.
+    /// value spoils each tile that it touches, and errors grow with an offset in the data. Also lets matrix units
+    /// multiply `f32` to about 20 bits.
     Fast,
     /// Also lets matrix units round `f32` input and weights to TF32's 11 bits, for errors of about 3e-4.
     Tf32,

@@ -125,7 +125,7 @@ fn deep_error(math: Math) -> (Plan, f64) {
 #[test]
 fn a_deep_layer_keeps_its_digits() {
     let exact = if has_matrix_plans() { 5e-6 } else { 2e-5 };
-    for (math, tolerance) in [(Math::Exact, exact), (Math::Tf32, 5e-4)] {
+    for (math, tolerance) in [(Math::Exact, exact), (Math::Fast, exact), (Math::Tf32, 5e-4)] {
         let (plan, error) = deep_error(math);
         assert!(error < tolerance, "{plan}, {math}: {error:e}");
     }

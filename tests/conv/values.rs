@@ -1,7 +1,7 @@
 //! Values that only a plain sum gets right, on every plan of the default math.
 
 use clathra::Base;
-use clathra::conv::{Arithmetic, Half, Layout, Number, Plan, Single};
+use clathra::conv::{Arithmetic, Convolution, Half, Layout, Number, Plan, Single};
 use clathra::ndarray::Array4;
 
 use crate::common::random::Random;
@@ -89,6 +89,25 @@ fn every_plan_is_as_right_as_a_plain_sum() {
     }
     // All but Winograd.
     assert!(kinds.len() >= 7 + usize::from(crate::matrix::has_matrix_plans()), "{kinds:?}");
+}
+
+#[test]
+fn every_plan_keeps_the_digits_of_a_product() {
+    let mut random = Random(1);
+    let [input, weights] = [(1, 1, 8, 8), (16, 1, 1, 1)]
+        .map(|shape| Array4::from_shape_simple_fn(shape, || random.uniform(1.0, 2.0) as f32));
+    let resident = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
+    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+        let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
+        for ((_, k, i, j), &found) in output.indexed_iter() {
+            let exact = f64::from(input[[0, 0, i, j]]) * f64::from(weights[[k, 0, 0, 0]]);
+            // On matrix units, tails in TF32 are off by at most 10 epsilons, and tails in bf16 by over 20.
+            assert!(
+                (f64::from(found) / exact - 1.0).abs() < 12.0 * f64::from(f32::EPSILON),
+                "{plan}: {found} for {exact}"
+            );
+        }
+    }
 }
 
 #[test]
