@@ -1,5 +1,6 @@
 // Copies the input with a reflected or replicated border, after which every plan runs on the copy without padding.
-// A row holds `pixel_step` values for each pixel: all channels in NHWC, and one in NCHW. A work-item writes WIDTH of them.
+// A row holds `pixel_step` values for each pixel: all channels in NHWC, and one in NCHW. A work-item writes WIDTH
+// of those values.
 // Defines: WIDTH, INPUT, BITS (the unsigned type of INPUT's size), REFLECTS.
 
 // The row or column that a coordinate takes its value from. A reflected border is narrower than the image.

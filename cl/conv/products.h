@@ -60,8 +60,8 @@ INLINE uint to_tf32(uint bits) {
 #if SHORT_TAILS
 #define SPLIT_SCALE 1
 
-// With the last two terms in bf16, one instruction takes both, for errors of 2^-20. This turns a word into its head, and
-// returns the pair.
+// With the last two terms in bf16, one instruction takes both, for errors near 2^-20. This turns a word into its head,
+// and returns the pair.
 INLINE uint split_word(uint* word, bool is_weight) {
     float value = as_float(*word), head = as_float(*word + 0x1000 & ~0x1fff), tail = value - head;
     uint pair;

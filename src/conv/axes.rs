@@ -41,9 +41,9 @@ impl Axes {
         );
         ensure_input!(
             !matches!(shape.len(), 2 | 3) || channels == groups,
-            "filters of shape {shape:?} read one channel each, so the channels must equal the groups ({groups}), but the \
-             input has {channels} (shape {image_shape:?} as {layout}); set groups to the number of channels to filter \
-             each on its own, with the layout nhwc if they come last, or give the filters four axes"
+            "filters of shape {shape:?} read one channel each, so the channels must equal the groups ({groups}), but \
+             the input has {channels} (shape {image_shape:?} as {layout}); set groups to the number of channels to \
+             filter each on its own, with the layout nhwc if they come last, or give the filters four axes"
         );
         let full = match *shape {
             [rows, columns] => {

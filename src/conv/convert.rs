@@ -33,7 +33,8 @@ macro_rules! primitives {
 }
 
 primitives!(true, value => value as f64; i8, i16, i32, i64, u8, u16, u32, u64);
-primitives!(false, value => f64::from(value); f16, f32, f64);
+primitives!(false, value => value.into(); f16, f32);
+primitives!(false, value => value; f64);
 
 /// The array as `T`. Only from floats to floats are values rounded, and never to an infinity.
 pub fn convert<T: Number, S: Primitive, D: Dimension>(array: ArrayView<'_, S, D>) -> Result<Array<T, D>> {

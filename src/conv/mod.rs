@@ -115,10 +115,17 @@ impl<A: Arithmetic> Convolution<A> {
         // Nothing is written, so neither the runtime nor the system commits this memory.
         let output = DeviceArray::<A::Output, Ix4>::uninit(device, problem.output_shape())?;
         let padded = problem.border.map(|_| DeviceArray::<A::Input, Ix4>::uninit(device, problem.input_shape()));
-        let _padded = padded.transpose()?;
-        // The compiler would remove an allocation that nothing uses.
-        std::hint::black_box(&mut Vec::<A::Output>::new()).try_reserve_exact(output.len()).map_err(|_| {
-            Error::OutOfMemory(format!("the host has no room for an output of shape {:?}", output.shape()))
+        let padded_bytes = padded.transpose()?.map_or(0, |padded| padded.len() * size_of::<A::Input>());
+        let output_bytes = output.len() * size_of::<A::Output>();
+        drop(output);
+        let bytes = output_bytes + if device.properties().unified_memory { output_bytes + padded_bytes } else { 0 };
+        // Without `black_box`, the compiler may remove an allocation that nothing uses.
+        std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).map_err(|_| {
+            Error::OutOfMemory(format!(
+                "an output of shape {:?} needs {bytes} bytes of the host's memory, which has less; use less padding or \
+                 a smaller batch",
+                problem.output_shape()
+            ))
         })
     }
 }

@@ -81,5 +81,8 @@ fn conv_takes_plain_images_and_whole_numbers() {
     assert_eq!(desk.load("y.npy"), [10.0, 13.0, 10.0, 10.0, 15.0, 10.0]);
     desk.report("conv counts.npy mean.npy --pads same --padding-mode replicate --math fast -o y.npy", 0);
     assert_eq!(desk.load("y.npy"), [1.5, 20_001.5, 40_001.0]);
+    desk.save("photo.npy", array![[200u8, 0, 3]]);
+    desk.report("conv photo.npy w.npy -o y.npy", 0);
+    assert_eq!(desk.load("y.npy"), [-197.0]);
     assert!(desk.run("conv x.npy w.npy --pads 1000000", 1).1.contains("one padded image"));
 }

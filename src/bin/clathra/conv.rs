@@ -94,10 +94,11 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     progress.stage("reading the arrays");
     let (input, weights) = (io::read_npy(&arguments.input)?, io::read_npy(&arguments.weights)?);
     let quantization = arguments.quantization.as_deref().map(Quantization::read).transpose()?;
-    // Integers may stand for other values, by zero points and scales that only the caller knows.
+    // A layer of bytes is likely quantized, with zero points and scales that only the caller knows.
+    let holds_bytes = |array: &NpyArray| (array.kind(), array.bits()) == (NumberKind::Integer, 8);
     ensure!(
-        quantization.is_some() || input.kind() != NumberKind::Integer || weights.kind() != NumberKind::Integer,
-        "{} and {} both hold integers, which need --quantization; its `op` conv takes them as floats",
+        quantization.is_some() || !(holds_bytes(&input) && holds_bytes(&weights)),
+        "{} and {} both hold 8-bit integers, which need --quantization; its `op` conv takes them as floats",
         arguments.input.display(),
         arguments.weights.display()
     );
