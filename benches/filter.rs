@@ -90,8 +90,10 @@ fn filter(bench: &Bench, count: usize, variant: &str, filter: MatchedFilter) -> 
 
     let data = DeviceArray::from_host(&bench.device, &data)?;
     let resident = Base::new(&bench.device, filter)?.load(Bank::new(&templates, &psd))?;
-    for plan in bench.select(resident.plans(Search::new(WINDOW))?) {
-        let (mut pinned, mut triggers) = (resident.pin_with(Search::new(WINDOW), plan)?, Vec::new());
+    // The noise is periodic, so no sample wraps round.
+    let search = Search::new(WINDOW).range(0..LENGTH);
+    for plan in bench.select(resident.plans(search.clone())?) {
+        let (mut pinned, mut triggers) = (resident.pin_with(search.clone(), plan)?, Vec::new());
         let seconds = bench.median(|| Ok(()), || Ok(pinned.run(&data, THRESHOLD).map(|found| triggers = found)?))?;
         triggers.retain(|trigger| trigger.template == count - 1);
         let is_right =

@@ -42,7 +42,7 @@ fn main() -> Result<()> {
             if !bench.wants(&name) {
                 continue;
             }
-            let of_row = |samples| twin::triggers(samples, (THRESHOLD * THRESHOLD) as f32, window, Mode::Symmetric);
+            let of_row = |samples| twin::triggers(samples, THRESHOLD, window, Mode::Symmetric);
             let expected: Vec<usize> = series.par_chunks(length).flat_map_iter(of_row).collect();
             let shape = Shape::new(length, window).rows(rows);
             for plan in bench.select(compiled.plans(shape.clone())?) {

@@ -45,9 +45,10 @@ fn main() -> Result<()> {
     let data: Vec<_> = (0..BINS).map(sample).collect();
 
     let filter = Base::new(&Device::best()?, MatchedFilter::new(DELTA_F, F_LOW).chisq_bins(16))?;
-    // The filter wraps round, so the first seconds, as long as a template, are not searched.
+    // The filter wraps round, so the first seconds, as long as a template, are not searched. Nor is the last, which
+    // whitening mixes with the first.
     let mut search =
-        filter.load(Bank::new(&templates, &psd))?.pin(Search::new(RATE).range(4 * RATE..SECONDS * RATE))?;
+        filter.load(Bank::new(&templates, &psd))?.pin(Search::new(RATE).range(4 * RATE..(SECONDS - 1) * RATE))?;
     let triggers = search.run(&data, 6.0)?;
 
     let best = triggers.iter().max_by(|a, b| a.snr.norm().total_cmp(&b.snr.norm())).context("nothing was found")?;
@@ -57,6 +58,7 @@ fn main() -> Result<()> {
         triggers.len(),
         best.snr.norm()
     );
+    println!("the whitened data have a variance of {:.2}", search.whitened_variance().unwrap_or(f64::NAN));
     println!("found  {:.2} solar masses at {found_time:.3} s", masses[best.template]);
     println!("hidden {:.2} solar masses at {time:.3} s", masses[hidden]);
     ensure!(best.template == hidden && (found_time - time).abs() < 0.01, "that is not the hidden chirp");

@@ -89,6 +89,21 @@ fn small_transforms_run_every_kernel() {
 }
 
 #[test]
+fn strain_sized_and_huge_series_round_as_ordinary_ones_do() {
+    let mut random = Random(1);
+    let input = Array2::from_shape_simple_fn((3, 420), || Complex32::new(random.uniform(-1.0, 1.0) as f32, 0.5));
+    let (compiled, shape) = (Base::new(device(), Fft::<f32>::new()).unwrap(), Shape::new(420).rows(3));
+    for plan in compiled.plans(shape).unwrap() {
+        let mut pinned = compiled.pin_with(shape, plan).unwrap();
+        let expected = pinned.run(&input, Direction::Forward).unwrap().to_host().unwrap();
+        for scale in [2f32.powi(-85), 2f32.powi(100)] {
+            let found = pinned.run(&(&input * scale), Direction::Forward).unwrap().to_host().unwrap();
+            assert_eq!(found, &expected * scale, "{plan}");
+        }
+    }
+}
+
+#[test]
 fn a_pinned_transform_builds_and_allocates_nothing_and_keeps_its_input() {
     let device = device().reopen().unwrap();
     let values = array![[1.0, 2.0, 0.0, 0.0], [0.0, 0.0, 3.0, 0.0]].mapv(Complex32::from);

@@ -3,12 +3,8 @@
 // Bins of equal power differ greatly in width, so the band is cut into even pieces instead. Piece p's part of bin l is
 // entry p + l of a trigger's partial sums. Reads 16 bytes for each frequency and trigger.
 
-typedef struct {
-    uint row;  // in `templates`
-    uint number;  // in the bank
-    uint index;
-    float power;
-} Trigger;
+// A trigger's record is these words: its row in `templates`, its index, its power, and the edges of its bins.
+enum { ROW, INDEX, POWER, EDGES };
 
 typedef struct {
     uint length;
@@ -17,6 +13,10 @@ typedef struct {
     uint pieces;
     uint piece_length;
 } Split;
+
+INLINE global const uint* record_of(global const uint* records, uint number, Split split) {
+    return records + (size_t)number * (EDGES + split.bins + 1);
+}
 
 // The phase is carried along by this many multiplications before it is computed anew.
 #define STEPS 32
@@ -41,15 +41,14 @@ INLINE Complex term_at(global const float2* template_row, global const float2* d
 }
 
 // A work-group for each piece of each trigger.
-kernel void sum_bins(global float2* restrict sums, global const Trigger* restrict triggers,
-                     global const float2* restrict templates, global const float2* restrict data,
-                     global const uint* restrict edges, Split split) {
+kernel void sum_bins(global float2* restrict sums, global const uint* restrict records,
+                     global const float2* restrict templates, global const float2* restrict data, Split split) {
     local float2 scratch[GROUP_SIZE];
     uint number = get_group_id(0) / split.pieces, piece = get_group_id(0) % split.pieces, stride = GROUP_SIZE * WIDTH;
-    Trigger trigger = triggers[number];
-    templates += (size_t)trigger.row * split.band;
-    edges += (size_t)trigger.number * (split.bins + 1);
-    Complex turn = phase_at(stride, 0, trigger.index, split.length);
+    global const uint *record = record_of(records, number, split), *edges = record + EDGES;
+    uint index = record[INDEX];
+    templates += (size_t)record[ROW] * split.band;
+    Complex turn = phase_at(stride, 0, index, split.length);
 
     for (uint bin = 0; bin < split.bins; bin++) {
         uint begin = max(edges[bin], piece * split.piece_length),
@@ -57,7 +56,7 @@ kernel void sum_bins(global float2* restrict sums, global const Trigger* restric
         if (begin >= end) continue;
         Complex sum = complex_of(0, 0);
         for (uint k = begin + get_local_id(0) * WIDTH; k < end;) {
-            Complex phase = phase_at(k, 1, trigger.index, split.length), part = complex_of(0, 0);
+            Complex phase = phase_at(k, 1, index, split.length), part = complex_of(0, 0);
             for (uint stop = min(end, k + STEPS * stride); k < stop; k += stride, phase = times(phase, turn)) {
                 Complex term = times(term_at(templates, data, k, end), phase);
                 part.re += term.re, part.im += term.im;
@@ -70,12 +69,11 @@ kernel void sum_bins(global float2* restrict sums, global const Trigger* restric
 }
 
 kernel void finish_chisq(global float* restrict chisq, global const float2* restrict sums,
-                         global const Trigger* restrict triggers, uint count, global const uint* restrict edges,
-                         Split split) {
+                         global const uint* restrict records, uint count, Split split) {
     uint number = get_global_id(0);
     if (number >= count) return;
     sums += (size_t)number * (split.pieces + split.bins);
-    edges += (size_t)triggers[number].number * (split.bins + 1);
+    global const uint *record = record_of(records, number, split), *edges = record + EDGES;
     float power = 0;
     for (uint bin = 0; bin < split.bins; bin++) {
         if (edges[bin] == edges[bin + 1]) continue;
@@ -85,5 +83,5 @@ kernel void finish_chisq(global float* restrict chisq, global const float2* rest
         }
         power += snr.x * snr.x + snr.y * snr.y;
     }
-    chisq[number] = split.bins * power - triggers[number].power;
+    chisq[number] = split.bins * power - as_float(record[POWER]);
 }

@@ -2,7 +2,7 @@
 // In a chunk with marks the other samples are set to 0, so that select.cl may read all of it.
 
 kernel void scan_marks(global Peak* restrict peaks, global uint4* restrict triggers, global float2* restrict series,
-                       global const uint* restrict marks, uint words, Layout layout, float limit) {
+                       global const uint* restrict marks, uint words, Layout layout, Power limit) {
     clear_triggers(triggers);
     uint chunk = get_global_id(0);
     if (chunk >= chunk_count(layout)) return;
@@ -20,14 +20,4 @@ kernel void scan_marks(global Peak* restrict peaks, global uint4* restrict trigg
         peak = scan_samples(series + layout.start, span.begin, span.end, limit);
     }
     peaks[chunk] = peak;
-}
-
-// Divides the data by the noise's amplitude. `faulty` gets the first bin that is used and not finite.
-kernel void whiten(global float2* restrict whitened, global uint* restrict faulty, global const float2* restrict data,
-                   global const float* restrict weights, uint band) {
-    uint k = get_global_id(0);
-    if (k >= band) return;
-    float2 value = weights[k] > 0 ? weights[k] * data[k] : (float2)0;
-    if (!(isfinite(value.x) && isfinite(value.y))) atomic_min(faulty, k);
-    whitened[k] = value;
 }

@@ -4,8 +4,8 @@
 #define TEAMS (GROUP_SIZE / TEAM)
 
 kernel void scan_teams(global Peak* restrict peaks, global uint4* restrict triggers,
-                       global const float2* restrict series, Layout layout, global const float* restrict limits,
-                       float limit) {
+                       global const float2* restrict series, Layout layout, global const Power* restrict limits,
+                       Power limit) {
     local Contest contests[TEAMS];
     uint team = get_local_id(0) / TEAM, chunk = get_group_id(0) * TEAMS + team;
     bool exists = chunk < chunk_count(layout);

@@ -9,11 +9,11 @@ typedef struct {
     global const Peak* peaks;
     Layout layout;
     uint number;
-    float limit;
+    Power limit;
     uint counted;  // the list's count before its first record
 } Row;
 
-INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint number, float limit) {
+INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint number, Power limit) {
     Row row = {searched_row(series, layout, number), peaks, layout, number, limit, 0};
     return row;
 }
@@ -36,7 +36,7 @@ INLINE Peak partial_peak(const Row* row, uint block, uint begin, uint end) {
     Peak best = {0, 0};
     for (uint part = 0; part < row->layout.chunks_per_block; part++) {
         uint chunk = first_chunk(row, block) + part;
-        Peak peak = {INFINITY, UINT_MAX};
+        Peak peak = {UINT_MAX, UINT_MAX};
         if (row->peaks) peak = row->peaks[chunk];
         if (peak.power > best.power && (peak.index < begin || peak.index >= end)) {
             Span span = chunk_span(row->layout, chunk);
@@ -95,7 +95,7 @@ INLINE bool is_kept(uint mode, uint block, Peak before, Peak peak, Peak after, u
 
 // One work-item a block.
 kernel void select_peaks(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
-                         Layout layout, global const float* limits, float limit, uint mode) {
+                         Layout layout, global const Power* limits, Power limit, uint mode) {
     uint number = (uint)get_global_id(0) / layout.blocks, block = (uint)get_global_id(0) % layout.blocks;
     if (number >= layout.rows) return;
     Row row = open_row(series, peaks, layout, number, row_limit(limits, limit, number));
@@ -113,12 +113,14 @@ kernel void select_peaks(global uint4* triggers, uint capacity, global const Pea
 
 // Every loud sample. `team` work-items share a chunk.
 kernel void select_loud(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
-                        Layout layout, global const float* limits, float limit, uint team) {
+                        Layout layout, global const Power* limits, Power limit, uint team) {
     size_t chunk = get_global_id(0) / team;
     if (chunk >= chunk_count(layout) || (peaks && peaks[chunk].power == 0)) return;
     Span span = chunk_span(layout, chunk);
     Row row = open_row(series, peaks, layout, span.row, row_limit(limits, limit, span.row));
+    // One comparison of floats rules out most samples, unless even a square that underflows may be loud.
+    float quiet = row.limit < widened(SMALLEST_FLOAT_POWER, 0) ? -1 : float_limit(row.limit);
     for (uint i = span.begin + get_global_id(0) % team; i < span.end; i += team) {
-        if (power_of(row.samples[i]) > row.limit) emit(triggers, capacity, &row, i);
+        if (float_power(row.samples[i]) > quiet && power_of(row.samples[i]) > row.limit) emit(triggers, capacity, &row, i);
     }
 }

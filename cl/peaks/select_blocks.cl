@@ -3,7 +3,7 @@
 
 // No earlier kernel has reset the list's count, which stands at `counted`.
 kernel void select_blocks(global uint4* triggers, uint capacity, uint counted, global const float2* restrict series,
-                          Layout layout, global const float* restrict limits, float limit, uint mode) {
+                          Layout layout, global const Power* restrict limits, Power limit, uint mode) {
     local Contest contests[3];
     uint chunk = get_group_id(0), number = chunk / layout.blocks, block = chunk % layout.blocks;
     Row row = open_row(series, 0, layout, number, row_limit(limits, limit, number));

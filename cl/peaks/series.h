@@ -1,9 +1,6 @@
 // The searched part of a series, cut into blocks of one window and those into chunks.
 // The trigger list starts with a header, (count, overflowed, 0, 0); records (row, index, re, im) follow, unordered.
 
-// A fused multiply-add would round the power differently, and give other triggers.
-#pragma OPENCL FP_CONTRACT OFF
-
 typedef struct {
     uint rows;
     uint row_length;
@@ -17,7 +14,7 @@ typedef struct {
 
 // The loudest sample of a range, the earliest if several tie. A quiet range has power 0, since it hides nothing.
 typedef struct {
-    float power;
+    Power power;
     uint index;
 } Peak;
 
@@ -26,8 +23,6 @@ typedef struct {
     uint begin;
     uint end;
 } Span;
-
-INLINE float power_of(float2 sample) { return sample.x * sample.x + sample.y * sample.y; }
 
 INLINE global const float2* searched_row(global const float2* series, Layout layout, uint row) {
     return series + (size_t)row * layout.row_length + layout.start;
@@ -46,19 +41,42 @@ INLINE Span chunk_span(Layout layout, uint chunk) {
 }
 
 // `limits` has the squared threshold of each row, or is null if they all share `limit`.
-INLINE float row_limit(global const float* limits, float limit, uint row) { return limits ? limits[row] : limit; }
+INLINE Power row_limit(global const Power* limits, Power limit, uint row) { return limits ? limits[row] : limit; }
 
-// A NaN fails every comparison, so it neither wins nor hides another sample.
-INLINE Peak scan_samples(global const float2* samples, uint begin, uint end, float limit) {
+// The peak of every `step`th sample, at any magnitude.
+INLINE Peak scan_wide(global const float2* samples, uint begin, uint end, uint step, Power limit) {
     Peak peak = {0, 0};
-    for (uint i = begin; i < end; i++) {
-        float power = power_of(samples[i]);
+#pragma unroll 1
+    for (uint i = begin; i < end; i += step) {
+        Power power = wide_power(samples[i]);
         if (power > limit) {
             limit = peak.power = power;
             peak.index = i;
         }
     }
     return peak;
+}
+
+// Ends a scan of the same samples in float, which started from `float_limit` and rose to `greatest` at `index`.
+// It scans again if a square overflowed, or if a sample may be loud although its square underflows.
+INLINE Peak finish_scan(float greatest, uint index, global const float2* samples, uint begin, uint end, uint step,
+                        Power limit) {
+    bool is_loud = greatest > float_limit(limit);
+    if (is_loud ? greatest == INFINITY : limit < widened(SMALLEST_FLOAT_POWER, 0))
+        return scan_wide(samples, begin, end, step, limit);
+    Peak peak = {is_loud ? widened(greatest, 0) : 0, index};
+    return peak;
+}
+
+// A NaN fails every comparison, so it neither wins nor hides another sample.
+INLINE Peak scan_samples(global const float2* samples, uint begin, uint end, Power limit) {
+    float greatest = float_limit(limit);
+    uint index = 0;
+    for (uint i = begin; i < end; i++) {
+        float power = float_power(samples[i]);
+        if (power > greatest) greatest = power, index = i;
+    }
+    return finish_scan(greatest, index, samples, begin, end, 1, limit);
 }
 
 INLINE void clear_triggers(global uint4* triggers) {

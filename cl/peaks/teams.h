@@ -5,16 +5,17 @@
 #define STEPS (CHUNK / TEAM)
 #define IN_FLIGHT (STEPS < 16 ? STEPS : 16)
 
-// Powers are not negative, so their bits order as they do.
 typedef struct {
-    uint loudest, earliest;
+    Power loudest;
+    uint earliest;
 } Contest;
 
 // The whole work-group must call it. It leaves the peak in `contest`.
-INLINE void scan_span(local Contest* contest, global const float2* samples, Span span, float limit) {
+INLINE void scan_span(local Contest* contest, global const float2* samples, Span span, Power limit) {
     uint member = get_local_id(0) % TEAM;
     if (member == 0) contest->loudest = 0, contest->earliest = UINT_MAX;
-    Peak peak = {0, 0};
+    float greatest = float_limit(limit);
+    uint index = 0;
     for (uint first = span.begin + member; first < span.end; first += IN_FLIGHT * TEAM) {
         // Reading the last sample again is harmless, and keeps branches from between the loads.
         float2 loaded[IN_FLIGHT];
@@ -22,21 +23,19 @@ INLINE void scan_span(local Contest* contest, global const float2* samples, Span
             loaded[step] = samples[min(first + step * TEAM, span.end - 1)];
         }
         UNROLL for (uint step = 0; step < IN_FLIGHT; step++) {
-            float power = power_of(loaded[step]);
-            if (power > limit) {
-                limit = peak.power = power;
-                peak.index = min(first + step * TEAM, span.end - 1);
-            }
+            float power = float_power(loaded[step]);
+            if (power > greatest) greatest = power, index = min(first + step * TEAM, span.end - 1);
         }
     }
+    Peak peak = finish_scan(greatest, index, samples, span.begin + member, span.end, TEAM, limit);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (peak.power > 0) atomic_max(&contest->loudest, as_uint(peak.power));
+    if (peak.power > 0) atomic_max(&contest->loudest, peak.power);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (peak.power > 0 && as_uint(peak.power) == contest->loudest) atomic_min(&contest->earliest, peak.index);
+    if (peak.power > 0 && peak.power == contest->loudest) atomic_min(&contest->earliest, peak.index);
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 INLINE Peak winner_of(local const Contest* contest) {
-    Peak peak = {as_float(contest->loudest), contest->earliest};
+    Peak peak = {contest->loudest, contest->earliest};
     return peak;
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView2, Ix2, s};
 use num_complex::{Complex, Complex64};
 
+use super::loaded::Survey;
 use crate::{ArrayInput, Real, Result};
 
 pub(super) fn widened<T: Real>(value: &Complex<T>) -> Complex64 {
@@ -48,7 +49,10 @@ impl<T: Real> Templates for ArrayInput<'_, Complex<T>, Ix2> {
 pub struct Bank<'a> {
     pub(super) templates: Arc<dyn Templates + 'a>,
     pub(super) psd: Arc<dyn Fn() -> Result<Vec<f64>> + Send + Sync + 'a>,
+    pub(super) is_psd_single: bool,
     pub(super) edges: Option<ArrayView2<'a, usize>>,
+    /// The checks of an update, where ranks have made them beforehand in order to agree.
+    pub(super) survey: Option<Survey>,
 }
 
 impl<'a> Bank<'a> {
@@ -64,7 +68,13 @@ impl<'a> Bank<'a> {
             ArrayInput::Host(view) => Ok(view.iter().map(|&value| value.into()).collect()),
             ArrayInput::Device(array) => Ok(array.to_vec()?.into_iter().map(Into::into).collect()),
         };
-        Self { templates: Arc::new(templates.into()), psd: Arc::new(read), edges: None }
+        Self {
+            templates: Arc::new(templates.into()),
+            psd: Arc::new(read),
+            is_psd_single: P::BITS == 32,
+            edges: None,
+            survey: None,
+        }
     }
 
     /// Takes the power chi-squared with given bins: a row of ascending frequency bins for each template, one more than

@@ -9,8 +9,11 @@ use super::whitening::Noise;
 use crate::driver::{Kernel, Source};
 use crate::{Device, DeviceArray, Result, fft};
 
-/// Triggers in one launch.
-const TOGETHER: usize = 512;
+/// One launch takes up to this many triggers, and up to this many bytes of partial sums.
+const MOST_TRIGGERS: usize = 512;
+const MOST_SUM_BYTES: usize = 16 << 20;
+/// The words of a record in `cl/filter/chisq.cl` that come before its edges.
+const RECORD_HEAD: usize = 3;
 /// The band is cut into pieces of at least this many frequencies, and into at most this many.
 const SHORTEST_PIECE: usize = 2048;
 const MOST_PIECES: usize = 64;
@@ -46,21 +49,15 @@ pub(super) fn checked_edges(edges: ArrayView2<'_, usize>, templates: usize, nois
     Ok(edges.iter().map(|&edge| edge.clamp(noise.band.start, noise.band.end) as u32).collect())
 }
 
-/// What [`Chisq`] allocates.
-pub(super) fn bytes(bins: usize) -> usize {
-    if bins == 0 { 0 } else { TOGETHER * (8 * (MOST_PIECES + bins) + size_of::<Record>() + 4) }
+fn triggers_per_launch(bins: usize, max_allocation_bytes: usize) -> usize {
+    (MOST_SUM_BYTES.min(max_allocation_bytes) / (8 * (MOST_PIECES + bins))).clamp(1, MOST_TRIGGERS)
 }
 
-/// `Trigger` of `cl/filter/chisq.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[repr(C)]
-struct Record {
-    row: u32,
-    number: u32,
-    index: u32,
-    power: f32,
+/// The most that [`Chisq`] allocates.
+pub(super) fn bytes(bins: usize) -> usize {
+    let each = 8 * (MOST_PIECES + bins) + 4 * (RECORD_HEAD + bins + 1) + 4;
+    if bins == 0 { 0 } else { triggers_per_launch(bins, usize::MAX) * each }
 }
-device_struct!(Record);
 
 /// `Split` of `cl/filter/chisq.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -78,7 +75,7 @@ pub(super) struct Chisq {
     sum: Kernel,
     finish: Kernel,
     split: Split,
-    records: DeviceArray<Record>,
+    records: DeviceArray<u32>,
     sums: DeviceArray<Complex32>,
     values: DeviceArray<f32>,
 }
@@ -103,13 +100,14 @@ impl Chisq {
         let pieces = (noise.band.end / SHORTEST_PIECE).clamp(1, MOST_PIECES);
         let [length, band, piece_length] =
             [noise.length(), noise.row_length(), noise.band.end.div_ceil(pieces)].map(|size| size as u32);
+        let together = triggers_per_launch(bins, device.properties().max_allocation_bytes as usize);
         Ok(Self {
             sum: program.kernel("sum_bins", group_size)?,
             finish: program.loose_kernel("finish_chisq")?,
             split: Split { length, band, bins: bins as u32, pieces: pieces as u32, piece_length },
-            records: DeviceArray::uninit(device, TOGETHER)?,
-            sums: DeviceArray::uninit(device, TOGETHER * (pieces + bins))?,
-            values: DeviceArray::uninit(device, TOGETHER)?,
+            records: DeviceArray::uninit(device, together * (RECORD_HEAD + bins + 1))?,
+            sums: DeviceArray::uninit(device, together * (pieces + bins))?,
+            values: DeviceArray::uninit(device, together)?,
         })
     }
 
@@ -125,22 +123,19 @@ impl Chisq {
         loaded: &Loaded,
     ) -> Result<()> {
         let Self { sums, records, values, split, .. } = self;
-        for triggers in triggers.chunks_mut(TOGETHER) {
-            let record = |&Trigger { template, index, snr, .. }: &Trigger| Record {
-                row: (template - first) as u32,
-                number: template as u32,
-                index: index as u32,
-                power: snr.norm_sqr(),
-            };
-            records.memory_mut().write_at(0, &triggers.iter().map(record).collect::<Vec<_>>())?;
-            let (count, edges) = (triggers.len(), &loaded.device_edges);
+        for triggers in triggers.chunks_mut(values.len()) {
+            let mut words = Vec::with_capacity(triggers.len() * (RECORD_HEAD + loaded.chisq_bins + 1));
+            for &Trigger { template, index, snr, .. } in triggers.iter() {
+                words.extend([(template - first) as u32, index as u32, snr.norm_sqr().to_bits()]);
+                words.extend(loaded.edges(template));
+            }
+            records.memory_mut().write_at(0, &words)?;
+            let count = triggers.len();
             // SAFETY: the caller's promise; edges lie within a row, and the arrays have room for these triggers.
             unsafe {
-                self.sum.launch(
-                    count * split.pieces as usize,
-                    args![&mut *sums, &*records, templates, data, edges, *split],
-                )?;
-                self.finish.launch_items(count, args![&mut *values, &*sums, &*records, count as u32, edges, *split])?;
+                self.sum
+                    .launch(count * split.pieces as usize, args![&mut *sums, &*records, templates, data, *split])?;
+                self.finish.launch_items(count, args![&mut *values, &*sums, &*records, count as u32, *split])?;
             }
             let mut found = vec![0.0; count];
             values.memory().read_at(0, &mut found)?;

@@ -5,19 +5,23 @@ use std::ops::Range;
 use num_complex::Complex32;
 
 use super::chisq::Chisq;
+use super::data::{self, Data, Whitener};
 use super::loaded::{Loaded, Storage};
 use super::plan::Problem;
+use super::scale::Scale;
 use super::streaming::Feeder;
-use super::whitening::Data;
 use super::{Callback, Progress};
 use super::{Plan, Trigger};
-use crate::driver::{Kernel, Readback, Source};
+use crate::driver::{Kernel, Source};
 use crate::fft::Passes;
-use crate::peaks::selector::{Layout, SERIES, Selector};
-use crate::{Device, DeviceArray, Error, Result, peaks};
+use crate::peaks::selector::{Layout, POWER, SERIES, Selector};
+use crate::peaks::{self, Peaks};
+use crate::{Device, DeviceArray, Error, Properties, Result};
 
 /// The transform may round a power differently from the peak finder, so it marks a little more than is loud.
-const MARGIN: f32 = 0.9999;
+const MARGIN: f64 = 0.9999;
+/// Under this bound it marks every sample, since a device may flush the squares that it compares.
+const SMALLEST_MARKING_LIMIT: f64 = 1e-30;
 
 /// `Search` of `cl/filter/ends.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,24 +42,23 @@ pub struct Workspace {
     /// The same, or a stream if uploads must overlap with the work.
     queue: Device,
     feeder: Option<Feeder>,
-    whiten: Kernel,
+    pub(super) whitener: Whitener,
     passes: Passes<f32>,
     scan: Kernel,
     selector: Selector,
     chisq: Option<Chisq>,
     layout: Layout,
     ends: Ends,
-    data: DeviceArray<Complex32>,
-    /// The first bin of the data that is not finite.
-    faulty: (DeviceArray<u32>, Readback<u32>),
     series: DeviceArray<Complex32>,
     marks: DeviceArray<u32>,
     peaks: DeviceArray<u64>,
     snr: DeviceArray<Complex32>,
 }
 
-pub(super) fn general_source() -> Source {
-    Source::built_in(&[SERIES, cl_file!("filter/marks.cl")])
+pub(super) fn general_source(device: &Properties) -> Source {
+    let (marks, whiten) = (cl_file!("filter/marks.cl"), cl_file!("filter/whiten.cl"));
+    Source::built_in(&[cl_file!("common/group.h"), POWER, SERIES, marks, whiten])
+        .define("GROUP_SIZE", data::group_size(device))
 }
 
 /// The array that holds a batch, and the template in its row 0.
@@ -78,12 +81,12 @@ impl Workspace {
             (loaded.noise.length(), loaded.noise.row_length(), problem.layout(plan.batch)?);
         let is_streamed = matches!(loaded.storage, Storage::Host(_));
         let queue = if is_streamed { Device::clone(&*device.stream()?) } else { device.clone() };
-        let general = queue.compile(&general_source())?;
+        let general = queue.compile(&general_source(queue.properties()))?;
         let (words, range) = (length.div_ceil(32), layout.range());
         Ok(Self {
             device: device.clone(),
             feeder: is_streamed.then(|| Feeder::new(&queue, plan.batch * row_length)).transpose()?,
-            whiten: general.loose_kernel("whiten")?,
+            whitener: Whitener::new(&queue, &general, &loaded.noise)?,
             passes: Passes::new(&queue, length, plan.batch, &plan.transform, cl_file!("filter/ends.h"))?,
             scan: general.loose_kernel("scan_marks")?,
             selector: Selector::new(&queue, problem.mode, 1)?,
@@ -96,8 +99,6 @@ impl Workspace {
                 words: words as u32,
                 ..Ends::default()
             },
-            data: DeviceArray::zeros(&queue, row_length)?,
-            faulty: (DeviceArray::from_host(&queue, &[u32::MAX])?, Readback::new(&queue, 1)?),
             series: DeviceArray::uninit(&queue, plan.batch * length)?,
             marks: DeviceArray::uninit(&queue, plan.batch * words)?,
             peaks: DeviceArray::uninit(&queue, layout.chunks())?,
@@ -106,74 +107,89 @@ impl Workspace {
         })
     }
 
-    /// `limit` is the squared threshold.
     pub(super) fn run(
         &mut self,
         loaded: &Loaded,
         data: Data<'_>,
-        limit: f32,
+        (peaks, threshold): (Peaks, f64),
         progress: &mut Callback<'_>,
     ) -> Result<Vec<Trigger>> {
-        self.take(loaded, data)?;
-        let (batches, mut triggers) = (loaded.batches(self.layout.rows as usize), Vec::new());
-        self.feed(loaded, 0, batches.first())?;
+        // A bad threshold is named as the caller gave it, before any scaling.
+        peaks.squared(threshold.into(), 1)?;
+        let batches = loaded.batches(self.layout.rows as usize);
+        let start = |this: &mut Self, number: usize, scale: Scale| {
+            let Some(batch) = batches.get(number) else { return Ok(()) };
+            let square = (threshold * scale.factor).powi(2);
+            let limit = if square < SMALLEST_MARKING_LIMIT { 0.0 } else { (MARGIN * square) as f32 };
+            this.marks.memory_mut().clear()?;
+            this.transform(loaded, number, batch, Some(limit))?;
+            this.feed(loaded, number + 1, batches.get(number + 1))
+        };
+        let scale = self.whiten_and(loaded, data, |this, scale| {
+            this.feed(loaded, 0, batches.first())?;
+            start(this, 0, scale)
+        })?;
+        scale.check_threshold(threshold)?;
+        let (limit, mut triggers) = (peaks.squared((threshold * scale.factor).into(), 1)?[0], Vec::new());
         for (number, batch) in batches.iter().enumerate() {
-            self.marks.memory_mut().clear()?;
-            self.transform(loaded, number, batch, Some(limit))?;
-            self.feed(loaded, number + 1, batches.get(number + 1))?;
-            if number == 0 {
-                self.check_data(loaded)?;
+            if number > 0 {
+                start(self, number, scale)?;
             }
-            triggers.append(&mut self.collect(loaded, number, batch, limit)?);
+            let mut found = self.collect(loaded, number, batch, limit)?;
+            scale.restore_triggers(&mut found)?;
+            triggers.append(&mut found);
             if progress(Progress { templates: batch.end }).map_err(Error::Callback)?.is_break() {
                 break;
             }
         }
-        self.check_data(loaded).map(|()| triggers)
+        Ok(triggers)
     }
 
     pub(super) fn snr(&mut self, loaded: &Loaded, data: Data<'_>, template: usize) -> Result<&DeviceArray<Complex32>> {
         let count = loaded.sigmasq.len();
         ensure_input!(template < count, "the bank has {count} templates, so there is no template {template}");
         let batch = template..template + 1;
-        self.take(loaded, data)?;
-        self.feed(loaded, 0, Some(&batch))?;
-        self.transform(loaded, 0, &batch, None)?;
-        self.check_data(loaded)?;
+        let scale = self.whiten_and(loaded, data, |this, _| {
+            this.feed(loaded, 0, Some(&batch))?;
+            this.transform(loaded, 0, &batch, None)
+        })?;
+        scale.restore_series(&mut self.snr)?;
         if self.queue != self.device {
             self.queue.finish()?;
         }
         Ok(&self.snr)
     }
 
-    /// Puts the whitened data in place.
-    fn take(&mut self, loaded: &Loaded, data: Data<'_>) -> Result<()> {
+    /// Puts the whitened data in place, and calls `start` to queue the first work on them.
+    ///
+    /// That work is queued before the host knows whether data on the device need scaling, so that the device never
+    /// idles. If they do, they go through the host and `start` is called again.
+    fn whiten_and(
+        &mut self,
+        loaded: &Loaded,
+        data: Data<'_>,
+        start: impl Fn(&mut Self, Scale) -> Result<()>,
+    ) -> Result<Scale> {
         if self.queue != self.device {
             // Streams do not wait for each other, and a run that failed may have left work behind.
             self.device.finish()?;
             self.queue.finish()?;
         }
-        match data {
-            Data::Whitened(values) => self.data.memory_mut().write_at(0, &values),
+        let whitened = match data {
+            Data::Whitened(whitened) => whitened,
             Data::Device(spectrum) => {
-                self.queue.ensure_same(spectrum.device(), "the data")?;
-                let band = loaded.noise.band.end;
-                let arguments = args![&mut self.data, &mut self.faulty.0, spectrum, &loaded.weights, band as u32];
-                // SAFETY: the data have the PSD's length, and all arrays reach the band's end.
-                unsafe { self.whiten.launch_items(band, arguments) }?;
-                self.faulty.1.start(&self.faulty.0)
+                self.whitener.start(spectrum, loaded)?;
+                start(self, Scale::NONE)?;
+                if self.whitener.finish(&loaded.noise)? {
+                    return Ok(Scale::NONE);
+                }
+                // The uploads of a streamed bank must not overtake the work that is being dropped.
+                self.queue.finish()?;
+                data::Whitened::new(spectrum.to_host()?.view(), &loaded.noise)?
             }
-        }
-    }
-
-    fn check_data(&mut self, loaded: &Loaded) -> Result<()> {
-        match self.faulty.1.take()? {
-            Some(&[bin]) if bin != u32::MAX => {
-                self.faulty.0.assign(&[u32::MAX])?;
-                Err(loaded.noise.not_finite(bin as usize))
-            }
-            _ => Ok(()),
-        }
+        };
+        self.whitener.upload(&whitened)?;
+        start(self, whitened.scale).map(|()| whitened.scale)
     }
 
     fn feed(&mut self, loaded: &Loaded, number: usize, batch: Option<&Range<usize>>) -> Result<()> {
@@ -189,7 +205,7 @@ impl Workspace {
         let (templates, first) = holder(loaded, self.feeder.as_ref(), number, batch);
         let ends = Ends { first_template: (batch.start - first) as u32, ..self.ends };
         let (output, ends) = match limit {
-            Some(limit) => (&mut self.series, Ends { limit: MARGIN * limit, ..ends }),
+            Some(limit) => (&mut self.series, Ends { limit, ..ends }),
             None => (&mut self.snr, Ends { limit: -1.0, end: 0, ..ends }),
         };
         // SAFETY: the templates hold the batch, the output and the marks have its rows, and the data are a row long.
@@ -198,13 +214,13 @@ impl Workspace {
                 batch.len(),
                 output.memory_mut(),
                 templates.memory(),
-                args![&self.data, &mut self.marks, ends],
+                args![&self.whitener.whitened, &mut self.marks, ends],
             )
         }
     }
 
     /// The triggers of the batch that was last transformed.
-    fn collect(&mut self, loaded: &Loaded, number: usize, batch: &Range<usize>, limit: f32) -> Result<Vec<Trigger>> {
+    fn collect(&mut self, loaded: &Loaded, number: usize, batch: &Range<usize>, limit: u32) -> Result<Vec<Trigger>> {
         let (layout, list) = (self.layout.first_rows(batch.len()), &mut self.selector.triggers.words);
         if layout.chunks() == 0 {
             return self.queue.finish().map(|()| Vec::new());
@@ -223,7 +239,12 @@ impl Workspace {
         if let Some(chisq) = &mut self.chisq {
             // SAFETY: the triggers belong to the batch, whose templates the holder has, and the data are a row long.
             unsafe {
-                chisq.fill(&mut triggers, holder(loaded, self.feeder.as_ref(), number, batch), &self.data, loaded)
+                chisq.fill(
+                    &mut triggers,
+                    holder(loaded, self.feeder.as_ref(), number, batch),
+                    &self.whitener.whitened,
+                    loaded,
+                )
             }?;
         }
         Ok(triggers)

@@ -31,14 +31,14 @@ pub struct Loaded {
     /// 0 without a chi-squared.
     pub(super) chisq_bins: usize,
     edges: Vec<u32>,
-    pub(super) device_edges: DeviceArray<u32>,
     /// What the memory limit leaves for a search.
     pub(super) room: usize,
 }
 
 /// What is known of a bank once it has passed all checks.
-struct Survey {
-    noise: Noise,
+#[derive(Clone)]
+pub(super) struct Survey {
+    pub(super) noise: Noise,
     sigmasq: Vec<f64>,
     chisq_bins: usize,
     edges: Vec<u32>,
@@ -86,7 +86,7 @@ impl Loaded {
         let (count, row_length, properties) = (survey.sigmasq.len(), survey.noise.row_length(), device.properties());
         let free = properties.global_memory_bytes.saturating_sub(device.usage().bytes_in_use) as usize;
         let limit = filter.memory_limit.map_or(free / 4 * 3, |limit| limit.min(free));
-        let (row_bytes, mut used) = (row_length * size_of::<Complex32>(), 4 * (row_length + survey.edges.len()));
+        let (row_bytes, mut used) = (row_length * size_of::<Complex32>(), 4 * row_length);
 
         let storage = if count * row_bytes <= limit / 2 {
             used += count * row_bytes;
@@ -103,14 +103,14 @@ impl Loaded {
             weights: DeviceArray::zeros(device, row_length)?,
             chisq_bins: survey.chisq_bins,
             edges: Vec::new(),
-            device_edges: DeviceArray::uninit(device, survey.edges.len())?,
             room: limit.saturating_sub(used),
         };
         loaded.fill(survey, bank)?;
         Ok(loaded)
     }
 
-    pub(super) fn overwrite(&mut self, filter: &MatchedFilter, bank: &Bank<'_>) -> Result<()> {
+    /// Makes all the checks of an update, and changes nothing.
+    pub(super) fn survey_update(&self, filter: &MatchedFilter, bank: &Bank<'_>) -> Result<Survey> {
         let survey = Survey::new(filter, bank)?;
         let (before, now) = (
             (self.sigmasq.len(), self.noise.bins, self.chisq_bins),
@@ -121,7 +121,12 @@ impl Loaded {
             "an update keeps the numbers of templates, frequency bins and chi-squared bins, {before:?}, but has \
              {now:?}; use `load`"
         );
-        self.fill(survey, bank)
+        Ok(survey)
+    }
+
+    pub(super) fn overwrite(&mut self, filter: &MatchedFilter, mut bank: Bank<'_>) -> Result<()> {
+        let survey = bank.survey.take().map_or_else(|| self.survey_update(filter, &bank), Ok)?;
+        self.fill(survey, &bank)
     }
 
     fn fill(&mut self, survey: Survey, bank: &Bank<'_>) -> Result<()> {
@@ -140,9 +145,7 @@ impl Loaded {
                 }
             }
         }
-        let weights: Vec<f32> = survey.noise.weights.iter().map(|&weight| weight as f32).collect();
-        self.weights.memory_mut().write_at(0, &weights)?;
-        self.device_edges.assign(&survey.edges)?;
+        self.weights.memory_mut().write_at(0, &survey.noise.single_weights())?;
         (self.noise, self.sigmasq, self.edges) = (survey.noise, survey.sigmasq, survey.edges);
         Ok(())
     }
@@ -160,13 +163,18 @@ impl Loaded {
             storage,
             weights: self.weights.try_clone()?,
             edges: self.edges.clone(),
-            device_edges: self.device_edges.try_clone()?,
             ..*self
         })
     }
 
+    /// Empty without a chi-squared or such a template.
+    pub(super) fn edges(&self, template: usize) -> &[u32] {
+        self.edges.chunks(self.chisq_bins + 1).nth(template).unwrap_or_default()
+    }
+
     pub(super) fn edges_of(&self, template: usize) -> Option<Vec<usize>> {
-        Some(self.edges.chunks(self.chisq_bins + 1).nth(template)?.iter().map(|&edge| edge as usize).collect())
+        let edges = self.edges(template);
+        (!edges.is_empty()).then(|| edges.iter().map(|&edge| edge as usize).collect())
     }
 
     /// Cuts the bank into batches of at most `most` templates, none of which spans two pages.

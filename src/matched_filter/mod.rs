@@ -18,7 +18,9 @@
 //! let (templates, psd) = (Array2::from_elem((1, 513), Complex64::ONE), vec![1.0; 513]);
 //!
 //! let filter = Base::new(&Device::best()?, MatchedFilter::new(1.0, 112.0))?;
-//! let triggers = filter.load(Bank::new(&templates, &psd))?.pin(Search::new(64))?.run(&data, 8.0)?;
+//! // A click is so short that hardly any samples wrap round.
+//! let search = Search::new(64).range(16..1008);
+//! let triggers = filter.load(Bank::new(&templates, &psd))?.pin(search)?.run(&data, 8.0)?;
 //! assert_eq!((triggers.len(), triggers[0].index), (1, 100));
 //! assert!((triggers[0].snr.re - 40.0).abs() < 1e-3);
 //! # Ok::<(), clathra::Error>(())
@@ -26,9 +28,13 @@
 
 mod bank;
 mod chisq;
+mod data;
 mod launch;
 mod loaded;
 mod plan;
+#[cfg(feature = "mpi")]
+mod ranks;
+mod scale;
 mod settings;
 mod streaming;
 mod whitening;
@@ -44,10 +50,10 @@ pub use settings::{MatchedFilter, Search};
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
+use data::Data;
 use launch::Workspace;
 use loaded::Loaded;
 use plan::Problem;
-use whitening::Data;
 
 /// A peak of one template's signal-to-noise ratio.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -113,6 +119,8 @@ impl Base<Pinned<MatchedFilter>> {
     /// Filters a segment's spectrum with every template. The triggers are ordered by template and then by index.
     ///
     /// `data` has the PSD's N / 2 + 1 bins, in single or double precision. `threshold` bounds the magnitude of the SNR.
+    /// Data that are scaled so differently from the PSD that the squared SNR leaves single precision are an error,
+    /// unless the threshold is scaled with the SNR.
     pub fn run<'a, T: Real>(
         &mut self,
         data: impl Into<ArrayInput<'a, Complex<T>>>,
@@ -142,6 +150,15 @@ impl Base<Pinned<MatchedFilter>> {
         workspace.snr(&resident.loaded, Data::new(data.into(), &resident.loaded.noise)?, template)
     }
 
+    /// The variance of the last segment once whitened: the mean of 2 df |data|^2 / psd over the band, without notches.
+    /// `None` before the first segment.
+    ///
+    /// It is near 1 for noise that the PSD describes. Far from 1, the SNR is off by about its root: the PSD may be an
+    /// amplitude spectral density, or scaled differently from the data.
+    pub fn whitened_variance(&self) -> Option<f64> {
+        self.state.workspace.whitener.statistics().map(|statistics| statistics.mean_square / 2.0)
+    }
+
     /// Each template's power against the noise.
     pub fn sigmasq(&self) -> &[f64] {
         &self.state.resident.loaded.sigmasq
@@ -165,8 +182,8 @@ impl Algorithm for MatchedFilter {
     type Input<'a> = (Data<'a>, f64, &'a mut Callback<'a>);
     type Output<'w> = Vec<Trigger>;
 
-    fn source(&self, _: &Properties) -> Result<Source> {
-        self.check().map(|()| launch::general_source())
+    fn source(&self, device: &Properties) -> Result<Source> {
+        self.check().map(|()| launch::general_source(device))
     }
 
     fn upload(&self, device: &Device, bank: Bank<'_>) -> Result<Loaded> {
@@ -174,7 +191,7 @@ impl Algorithm for MatchedFilter {
     }
 
     fn overwrite(&self, loaded: &mut Loaded, bank: Bank<'_>) -> Result<()> {
-        loaded.overwrite(self, &bank)
+        loaded.overwrite(self, bank)
     }
 
     fn duplicate(&self, loaded: &Loaded) -> Result<Loaded> {
@@ -207,6 +224,6 @@ impl Algorithm for MatchedFilter {
         workspace: &mut Workspace,
         (data, threshold, progress): Self::Input<'_>,
     ) -> Result<Vec<Trigger>> {
-        workspace.run(loaded, data, self.peaks.squared(threshold.into(), 1)?[0], progress)
+        workspace.run(loaded, data, (self.peaks, threshold), progress)
     }
 }

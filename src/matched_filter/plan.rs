@@ -10,7 +10,7 @@ use crate::{Error, Properties, Result, fft};
 
 /// One work-item scans a chunk's marks, and fills it in if it is loud.
 const CHUNK: usize = 256;
-/// For the transform's short tables and the first list of triggers.
+/// For the transform's short tables, the sums over the data and the first list of triggers.
 const SMALL_ARRAYS_BYTES: usize = 256 << 10;
 /// The series of a batch: what a CPU's cache holds, and on a GPU enough to hide the wait for the triggers.
 const CPU_BATCH_BYTES: usize = 8 << 20;
@@ -50,9 +50,16 @@ pub struct Problem {
 impl Problem {
     pub(super) fn new(mode: Mode, loaded: &Loaded, Search { window, range }: Search) -> Result<Self> {
         let length = loaded.noise.length();
+        let range = range.ok_or_else(|| {
+            invalid!(
+                "a search needs the range of valid samples, because the filter wraps round and the samples that mix \
+                 the segment's two ends give loud false triggers; set `Search::range` to leave out the longest \
+                 template and the PSD's impulse response, or to 0..{length} for periodic data"
+            )
+        })?;
         let mut problem = Self {
             mode,
-            shape: peaks::Shape::new(length, window).range(range.unwrap_or(0..length)),
+            shape: peaks::Shape::new(length, window).range(range),
             length,
             row_length: loaded.noise.row_length(),
             chunks_per_row: 0,

@@ -20,14 +20,15 @@ pub struct MatchedFilter {
 
 impl MatchedFilter {
     /// For spectra with bins `delta_f` Hz apart, from `f_low` Hz up to the last bin, with [`Mode::Symmetric`].
+    /// As in PyCBC, an `f_low` of 0 means bin 1.
     pub fn new(delta_f: f64, f_low: f64) -> Self {
         Self { delta_f, f_low, f_high: f64::INFINITY, peaks: Peaks::new(), chisq_bins: None, memory_limit: None }
     }
 
-    /// Ends the band below this frequency in Hz.
+    /// Ends the band below this frequency in Hz. As in PyCBC, 0 means no cutoff.
     #[must_use]
     pub fn f_high(self, f_high: f64) -> Self {
-        Self { f_high, ..self }
+        Self { f_high: if f_high == 0.0 { f64::INFINITY } else { f_high }, ..self }
     }
 
     /// Sets how loud samples are clustered.
@@ -58,8 +59,9 @@ impl MatchedFilter {
     pub(super) fn check(&self) -> Result<()> {
         let Self { delta_f, f_low, f_high, .. } = *self;
         ensure_input!(
-            delta_f > 0.0 && delta_f.is_finite(),
-            "delta_f must be a positive number of Hz, but is {delta_f}"
+            // Its root scales the whitened data and the templates, which are single precision.
+            (1e-30..=1e30).contains(&delta_f),
+            "delta_f must be a positive number of Hz, from 1e-30 to 1e30, but is {delta_f:?}"
         );
         ensure_input!(f_low >= 0.0, "the band must begin at 0 Hz or above, but f_low is {f_low}");
         ensure_input!(f_high > f_low, "the band must end above its start of {f_low} Hz, but f_high is {f_high}");
@@ -70,7 +72,8 @@ impl MatchedFilter {
     /// The bins that are summed, among `bins`. The last, at the Nyquist frequency, never is.
     pub(super) fn band(&self, bins: usize) -> Result<Range<usize>> {
         let bin = |frequency: f64| (frequency / self.delta_f) as usize;
-        let band = bin(self.f_low)..bin(self.f_high).min(bins.saturating_sub(1));
+        let first = if self.f_low == 0.0 { 1 } else { bin(self.f_low) };
+        let band = first..bin(self.f_high).min(bins.saturating_sub(1));
         ensure_input!(
             !band.is_empty(),
             "the band from {} Hz has no bins: it ends at {} Hz, with {bins} bins of {} Hz",
@@ -90,12 +93,17 @@ pub struct Search {
 }
 
 impl Search {
-    /// Searches the whole series, in blocks of `window` samples.
+    /// Clusters in blocks of `window` samples, which [`Mode::Threshold`] does not use. A search also needs its
+    /// [`range`](Self::range).
     pub fn new(window: usize) -> Self {
         Self { window, range: None }
     }
 
-    /// Searches only these samples, which the filter's wrap-around leaves valid. Blocks begin at the range's start.
+    /// The samples to search. Blocks begin at the range's start.
+    ///
+    /// The filter wraps round, and the samples that mix the segment's two ends give loud false triggers. For templates
+    /// that end at time 0, start after the longest template and the PSD's impulse response, and end that response
+    /// before the last sample. `0..N` suits only periodic data.
     #[must_use]
     pub fn range(self, range: Range<usize>) -> Self {
         Self { range: Some(range), ..self }

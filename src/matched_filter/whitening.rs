@@ -1,27 +1,33 @@
-//! Divides templates and data by the noise's amplitude, which brings both near 1 whatever their units.
+//! The noise's amplitude, and the templates divided by it, which brings them near 1 whatever their units.
 
-use std::any::Any;
 use std::ops::Range;
 
-use ndarray::ArrayView1;
 use num_complex::{Complex, Complex32, Complex64};
 
 use super::MatchedFilter;
 use super::bank::{Bank, widened};
-use crate::{ArrayInput, DeviceArray, Error, Real, Result, fft};
+use crate::{Error, Result, fft};
 
 /// Rows are padded to a multiple of this, so that each begins on a cache line.
 const ROW_ALIGNMENT: usize = 16;
+/// A smaller `f32` is subnormal and has under four digits left.
+const SMALLEST_SINGLE_PSD: f64 = 1e-41;
 
 /// A checked PSD.
 #[derive(Clone)]
 pub(super) struct Noise {
-    delta_f: f64,
+    pub(super) delta_f: f64,
     /// N / 2 + 1.
     pub(super) bins: usize,
     pub(super) band: Range<usize>,
     /// One over the root of the PSD, up to the band's end; 0 below the band and in a notch.
     pub(super) weights: Vec<f64>,
+    pub(super) largest_weight: f64,
+    /// Those in the band and in no notch.
+    pub(super) used_bins: usize,
+    /// Of the PSD in the band.
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only ranks compare it"))]
+    pub(super) checksum: u32,
 }
 
 impl Noise {
@@ -48,8 +54,25 @@ impl Noise {
                 bin as f64 * filter.delta_f
             ));
         }
-        let weights = (0..band.end).map(|bin| if bin < band.start { 0.0 } else { psd[bin].sqrt().recip() }).collect();
-        Ok(Self { delta_f: filter.delta_f, bins, band, weights })
+        if let Some(bin) = band.clone().find(|&bin| bank.is_psd_single && psd[bin] < SMALLEST_SINGLE_PSD) {
+            return Err(invalid!(
+                "the PSD underflows single precision: it is {:.1e} in bin {bin} ({} Hz); compute it in double \
+                 precision, or from scaled data",
+                psd[bin],
+                bin as f64 * filter.delta_f
+            ));
+        }
+        let weights: Vec<f64> =
+            (0..band.end).map(|bin| if bin < band.start { 0.0 } else { psd[bin].sqrt().recip() }).collect();
+        Ok(Self {
+            delta_f: filter.delta_f,
+            bins,
+            largest_weight: weights.iter().copied().fold(0.0, f64::max),
+            used_bins: weights.iter().filter(|&&weight| weight > 0.0).count(),
+            checksum: band.clone().map(|bin| checksum_term(bin, psd[bin].into())).fold(0, u32::wrapping_add),
+            band,
+            weights,
+        })
     }
 
     /// The samples in a series.
@@ -76,9 +99,10 @@ impl Noise {
         }
         Err(match spectrum.iter().position(|value| !value.is_finite()) {
             Some(bin) => invalid!("template {template} must be finite inside the band, but is not in bin {bin}"),
-            None if sigmasq.is_finite() => {
+            None if spectrum.iter().all(|&value| value == Complex64::ZERO) => {
                 invalid!("template {template} has no power inside the band, bins {:?}", self.band)
             }
+            None if sigmasq.is_finite() => invalid!("the power of template {template} underflows; scale it"),
             None => invalid!("the power of template {template} overflows; scale it"),
         })
     }
@@ -89,50 +113,37 @@ impl Noise {
         row.iter_mut().zip(spectrum).for_each(|(bin, value)| *bin = narrowed(value.conj() * norm));
     }
 
-    pub(super) fn not_finite(&self, bin: usize) -> Error {
-        let frequency = bin as f64 * self.delta_f;
-        invalid!(
-            "the data over the noise's amplitude must be finite inside the band, but is not in bin {bin} ({frequency} \
-             Hz)"
-        )
+    /// The weights as `cl/filter/whiten.cl` takes them.
+    pub(super) fn single_weights(&self) -> Vec<f32> {
+        let single = |&weight: &f64| if weight > 0.0 { (weight as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
+        self.weights.iter().map(single).collect()
+    }
+
+    /// The mean squared SNR, 2 in noise, for whitened data whose powers add up to `power`.
+    pub(super) fn mean_square(&self, power: f64) -> f64 {
+        4.0 * self.delta_f * (power / self.used_bins.max(1) as f64)
     }
 }
 
-fn narrowed(value: Complex64) -> Complex32 {
+pub(super) fn narrowed(value: Complex64) -> Complex32 {
     Complex32::new(value.re as f32, value.im as f32)
 }
 
-/// One segment's spectrum.
-pub enum Data<'a> {
-    /// Up to the band's end.
-    Whitened(Vec<Complex32>),
-    Device(&'a DeviceArray<Complex32>),
-}
-
-impl<'a> Data<'a> {
-    /// Only single precision is whitened on the device, which may have no other.
-    pub(super) fn new<T: Real>(data: ArrayInput<'a, Complex<T>>, noise: &Noise) -> Result<Self> {
-        let found = data.shape()[0];
-        ensure_input!(
-            found == noise.bins,
-            "the PSD has {} bins, so the data need as many, but have {found}",
-            noise.bins
-        );
-        let whiten = |spectrum: ArrayView1<'_, Complex<T>>| {
-            let whitened =
-                (0..noise.band.end).zip(spectrum).map(|(bin, value)| narrowed(noise.whitened(bin, widened(value))));
-            let whitened: Vec<_> = whitened.collect();
-            match whitened.iter().position(|value| !value.is_finite()) {
-                Some(bin) => Err(noise.not_finite(bin)),
-                None => Ok(Self::Whitened(whitened)),
-            }
-        };
-        match data {
-            ArrayInput::Host(view) => whiten(view),
-            ArrayInput::Device(array) => match (array as &dyn Any).downcast_ref() {
-                Some(single) => Ok(Self::Device(single)),
-                None => whiten(array.to_host()?.view()),
-            },
-        }
+/// A bin's term in a checksum, which is their wrapping sum in any order. `cl/filter/whiten.cl` has the same function.
+/// Values that single precision holds give the same term in either precision.
+pub(super) fn checksum_term(bin: usize, value: Complex64) -> u32 {
+    let mix = |seed: u32, x: u32, y: u32| {
+        let mixed = (x ^ seed.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
+        let mixed = (mixed ^ mixed >> 15 ^ y).wrapping_mul(0xc2b2_ae35);
+        let mixed = (mixed ^ mixed >> 16).wrapping_mul(0x85eb_ca6b);
+        mixed ^ mixed >> 13
+    };
+    let single = narrowed(value);
+    if widened(&single) == value {
+        return mix(bin as u32, single.re.to_bits(), single.im.to_bits());
     }
+    [value.re, value.im]
+        .map(f64::to_bits)
+        .iter()
+        .fold(bin as u32, |seed, &bits| mix(seed, bits as u32, (bits >> 32) as u32))
 }

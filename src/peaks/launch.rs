@@ -3,7 +3,7 @@
 use num_complex::Complex32;
 
 use super::plan::{SAMPLES_PER_ITEM, needs_only_neighbours};
-use super::selector::{Layout, SERIES, Selector, mode_code, select_source};
+use super::selector::{Layout, POWER, SERIES, Selector, mode_code, select_source};
 use super::settings::Problem;
 use super::trigger_list::TriggerList;
 use super::{Plan, Trigger};
@@ -35,8 +35,8 @@ pub struct Workspace {
     layout: Layout,
     passes: Passes,
     series: Staging<Complex32>,
-    limits: DeviceArray<f32>,
-    uploaded_limits: Vec<f32>,
+    limits: DeviceArray<u32>,
+    uploaded_limits: Vec<u32>,
 }
 
 impl Workspace {
@@ -70,7 +70,7 @@ impl Workspace {
     }
 
     /// `limits` holds one squared threshold for all rows, or one for each.
-    pub(super) fn run(&mut self, series: AnyInput<'_, Complex32>, limits: &[f32]) -> Result<Vec<Trigger>> {
+    pub(super) fn run(&mut self, series: AnyInput<'_, Complex32>, limits: &[u32]) -> Result<Vec<Trigger>> {
         let layout = self.layout;
         let shape = [layout.rows as usize, layout.row_length as usize];
         let is_single = layout.rows == 1 && series.shape().len() == 1;
@@ -114,7 +114,7 @@ impl Scan {
                     chunk.is_multiple_of(team) && group_size.is_multiple_of(team),
                     "in plan `{plan}` the team must divide the chunk and the work-group"
                 );
-                let source = Source::built_in(&[SERIES, TEAMS, cl_file!("peaks/scan_teams.cl")])
+                let source = Source::built_in(&[POWER, SERIES, TEAMS, cl_file!("peaks/scan_teams.cl")])
                     .define("CHUNK", chunk)
                     .define("TEAM", team)
                     .define("GROUP_SIZE", group_size);
@@ -122,7 +122,7 @@ impl Scan {
             }
             Plan::Vectors { chunk } => {
                 let source =
-                    Source::built_in(&[cl_file!("common/vector.h"), SERIES, cl_file!("peaks/scan_vectors.cl")])
+                    Source::built_in(&[cl_file!("common/vector.h"), POWER, SERIES, cl_file!("peaks/scan_vectors.cl")])
                         .define("CHUNK", chunk)
                         .define("WIDTH", 16)
                         .define("ITEM_SAMPLES", ITEM_SAMPLES);

@@ -1,8 +1,9 @@
 //! Thresholds and clusters complex series, as a gravitational-wave search does with its signal-to-noise ratio.
 //!
-//! The **power** of a sample is `re*re + im*im` in `f32`, each operation rounded; a NaN counts as 0. A sample is
-//! **loud** when its power is strictly above the squared threshold. The series is cut into **blocks** of one window,
-//! and a block's **peak** is its earliest sample of greatest power. A [`Mode`] says which samples become triggers.
+//! The **power** of a sample is `re*re + im*im` in `f32`, each operation rounded, but with no overflow or underflow; a
+//! NaN counts as 0. A sample is **loud** when its power is strictly above the squared threshold. The series is cut into
+//! **blocks** of one window, and a block's **peak** is its earliest sample of greatest power. A [`Mode`] says which
+//! samples become triggers.
 //!
 //! ```
 //! use clathra::peaks::{Peaks, Shape};
@@ -20,6 +21,7 @@
 
 mod launch;
 mod plan;
+mod power;
 pub(crate) mod selector;
 mod settings;
 mod trigger_list;

@@ -8,6 +8,7 @@ use super::{Mode, Trigger};
 use crate::driver::{Kernel, Memory, Source, SourceFile, index_u32};
 use crate::{Device, DeviceArray, Result};
 
+pub(crate) const POWER: SourceFile = cl_file!("peaks/power.h");
 pub(crate) const SERIES: SourceFile = cl_file!("peaks/series.h");
 /// One work-item merges a block's chunks, so there must not be too many; this many still fill a GPU.
 const MOST_CHUNKS_PER_BLOCK: usize = 1024;
@@ -74,7 +75,7 @@ pub(crate) struct Selector {
 }
 
 pub(crate) fn select_source() -> Source {
-    Source::built_in(&[SERIES, cl_file!("peaks/select.cl")])
+    Source::built_in(&[POWER, SERIES, cl_file!("peaks/select.cl")])
 }
 
 /// As `cl/peaks/select.cl` counts the modes that choose among the blocks' peaks.
@@ -99,7 +100,7 @@ impl Selector {
         layout: Layout,
         series: &Memory<Complex32>,
         peaks: Option<&DeviceArray<u64>>,
-        (limits, limit): (Option<&DeviceArray<f32>>, f32),
+        (limits, limit): (Option<&DeviceArray<u32>>, u32),
     ) -> Result<Vec<Trigger>> {
         let blocks = (layout.rows * layout.blocks) as usize;
         // The last argument is the mode, or the team of `select_loud`.

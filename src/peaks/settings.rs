@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use super::power;
 use crate::driver::{index_u32, rows_and_length};
 use crate::{Error, Result};
 
@@ -15,7 +16,7 @@ pub enum Mode {
     /// must be louder than the next. PyCBC's `ThresholdCluster`.
     #[default]
     Symmetric,
-    /// Every loud sample; the window makes no difference. PyCBC's `threshold`.
+    /// Every loud sample. It needs no window, so any will do, 0 included. PyCBC's `threshold`.
     Threshold,
     /// Walks the loud samples with one candidate. A sample more than a window after the candidate emits it and takes
     /// its place; any other replaces it only if louder. PyCBC's `threshold`, then `cluster_reduce`.
@@ -92,7 +93,7 @@ impl Peaks {
     }
 
     /// The bounds on the power: one for all rows, or one for each.
-    pub(crate) fn squared(&self, thresholds: Thresholds<'_>, rows: usize) -> Result<Vec<f32>> {
+    pub(crate) fn squared(&self, thresholds: Thresholds<'_>, rows: usize) -> Result<Vec<u32>> {
         let squaring = self.squaring.unwrap_or(match self.mode {
             Mode::Threshold | Mode::Findchirp => Squaring::SquareFirst,
             _ => Squaring::RoundFirst,
@@ -102,10 +103,7 @@ impl Peaks {
                 threshold >= 0.0,
                 "a threshold bounds a magnitude, so it must be 0 or more, but is {threshold}"
             );
-            Ok(match squaring {
-                Squaring::RoundFirst => threshold as f32 * threshold as f32,
-                Squaring::SquareFirst => (threshold * threshold) as f32,
-            })
+            Ok(power::squared(threshold, squaring))
         };
         match thresholds {
             Thresholds::All(threshold) => Ok(vec![square(threshold)?]),
@@ -188,14 +186,14 @@ impl Problem {
     const THRESHOLD_BLOCK: usize = 4096;
 
     pub(crate) fn new(mode: Mode, Shape { rows, length, window, range }: Shape) -> Result<Self> {
-        ensure_input!(window > 0, "the window must be at least 1 sample, but is 0");
+        let window = if mode == Mode::Threshold { Self::THRESHOLD_BLOCK } else { window };
+        ensure_input!(window > 0, "mode {mode} needs a window of at least 1 sample, but it is 0");
         ensure_input!(
             range.start <= range.end && range.end <= length,
             "the range {range:?} does not lie in a series of {length} samples"
         );
         index_u32(length, "the length of a series")?;
         index_u32(rows, "the number of rows")?;
-        let window = if mode == Mode::Threshold { Self::THRESHOLD_BLOCK } else { window };
         Ok(Self { mode, rows, row_length: length, window: window.min(range.len()).max(1), range })
     }
 }

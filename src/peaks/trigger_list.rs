@@ -4,7 +4,7 @@ use num_complex::Complex32;
 use rayon::slice::ParallelSliceMut;
 
 use crate::driver::HostArray;
-use crate::{Device, DeviceArray, Result};
+use crate::{Device, DeviceArray, Error, Result};
 
 /// A sample that passed the threshold and the mode's rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,7 +66,7 @@ impl TriggerList {
             let count = header[0].wrapping_sub(counted) as usize;
             self.last_count = count;
             if count > capacity {
-                self.words = DeviceArray::uninit(self.words.device(), (1 + count + count / 4) * WORDS)?;
+                self.grow(count)?;
                 continue;
             }
             self.counted = Some(header[0]);
@@ -83,6 +83,20 @@ impl TriggerList {
             }
             return Ok(triggers);
         }
+    }
+
+    /// Makes room for `count` triggers, and for a quarter more if the device's largest allocation allows.
+    fn grow(&mut self, count: usize) -> Result<()> {
+        let device = self.words.device();
+        let most = device.properties().max_allocation_bytes as usize / size_of::<[u32; WORDS]>();
+        let records = (1 + count + count / 4).min(most).max(1 + count);
+        self.words = DeviceArray::uninit(device, records * WORDS).map_err(|error| match error {
+            Error::OutOfMemory(cause) => {
+                Error::OutOfMemory(format!("{count} triggers do not fit, so raise the threshold: {cause}"))
+            }
+            other => other,
+        })?;
+        Ok(())
     }
 }
 

@@ -4,11 +4,10 @@
 mod common;
 #[path = "../peaks/twin.rs"]
 mod peaks_twin;
+mod scales;
 mod twin;
 
-use std::ops::Range;
-
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use clathra::matched_filter::{self, Bank, MatchedFilter, Search, Trigger};
 use clathra::ndarray::{Array1, Array2, array};
@@ -52,6 +51,11 @@ impl Segment {
             .f_high((self.band.end as f64 + 0.5) * DELTA_F)
     }
 
+    /// The noise is periodic, so every sample is valid.
+    fn search(&self, window: usize) -> Search {
+        Search::new(window).range(0..2 * (self.templates.ncols() - 1))
+    }
+
     fn bank(&self) -> Bank<'_> {
         Bank::new(&self.templates, &self.psd)
     }
@@ -66,7 +70,7 @@ impl Segment {
     }
 
     fn triggers(&self) -> clathra::Result<Vec<Trigger>> {
-        matched_filter::search(device(), self.filter().chisq_bins(4), self.bank(), &self.data, 3.0, Search::new(16))
+        matched_filter::search(device(), self.filter().chisq_bins(4), self.bank(), &self.data, 3.0, self.search(16))
     }
 }
 
@@ -101,7 +105,7 @@ fn assert_every_plan_matches(segment: &Segment, mode: Mode, threshold: f32, wind
 
             let (own, chisq);
             (own, triggers) = triggers.split_at(triggers.partition_point(|trigger| trigger.template == template));
-            let expected = peaks_twin::triggers(&snr[range.clone()], threshold * threshold, window, mode);
+            let expected = peaks_twin::triggers(&snr[range.clone()], threshold.into(), window, mode);
             assert_eq!(own.iter().map(|trigger| trigger.index - range.start).collect::<Vec<_>>(), expected, "{plan}");
             chisq = twin.chisq(&resident.chisq_edges(template).unwrap());
             for trigger in own {
@@ -162,6 +166,35 @@ fn the_hidden_signal_is_the_loudest_trigger_at_any_scale() {
 }
 
 #[test]
+fn a_cutoff_of_zero_means_none_but_leaves_out_zero_hertz() {
+    let mut segment = Segment { band: 1..105, ..Segment::new(210, 1, 8) };
+    let power = |segment: &Segment, filter| segment.load(device(), filter).unwrap().sigmasq()[0];
+    let expected = segment.twin(0).power(1..105);
+    assert!((power(&segment, MatchedFilter::new(DELTA_F, 0.0).f_high(0.0)) / expected - 1.0).abs() < 1e-12);
+    // Any other cutoff is rounded down.
+    segment.psd[0] = 1.0;
+    let expected = segment.twin(0).power(0..105);
+    assert!((power(&segment, MatchedFilter::new(DELTA_F, 0.1)) / expected - 1.0).abs() < 1e-12);
+}
+
+#[test]
+fn no_array_passes_the_largest_allocation() {
+    // The bank, its edges, and the partial sums of 512 triggers would each pass it.
+    let mut small = device().properties().clone();
+    small.max_allocation_bytes = 256 << 10;
+    let (segment, small) = (Segment::new(1 << 14, 40, 9), device().imitate(&small).unwrap());
+    let [found, expected] = [&small, device()].map(|device| {
+        let resident = segment.load(device, segment.filter().chisq_bins(2000)).unwrap();
+        resident.run(&segment.data, 4.0, segment.search(16)).unwrap()
+    });
+    assert_alike(&found, &expected);
+    let last = found.last().unwrap();
+    let edges = segment.load(&small, segment.filter().chisq_bins(2000)).unwrap().chisq_edges(last.template).unwrap();
+    let exact = segment.twin(last.template).chisq(&edges)[last.index];
+    assert!((f64::from(last.chisq.unwrap()) / exact - 1.0).abs() < 1e-3, "{last:?} for {exact}");
+}
+
+#[test]
 fn bins_have_equal_power_unless_they_are_given() {
     let segment = Segment::new(1 << 14, 1, 4);
     let (twin, compiled) = (segment.twin(0), Base::new(device(), segment.filter().chisq_bins(8)).unwrap());
@@ -174,7 +207,7 @@ fn bins_have_equal_power_unless_they_are_given() {
 
     let given = array![[0, 3000, 3000, 4500, 8193]];
     let triggers =
-        compiled.load(segment.bank().chisq_edges(&given)).unwrap().run(&segment.data, 3.0, Search::new(64)).unwrap();
+        compiled.load(segment.bank().chisq_edges(&given)).unwrap().run(&segment.data, 3.0, segment.search(64)).unwrap();
     let chisq = twin.chisq(given.as_slice().unwrap());
     assert!(
         !triggers.is_empty()
@@ -189,7 +222,7 @@ fn bins_have_equal_power_unless_they_are_given() {
 fn a_large_bank_streams_within_its_memory_limit() {
     let (segment, device, limit) = (Segment::new(1 << 14, 90, 5), device().reopen().unwrap(), 2 << 20);
     let resident = segment.load(&device, segment.filter().chisq_bins(4).memory_limit(limit)).unwrap();
-    let (mut pinned, mut steps) = (resident.pin(Search::new(16)).unwrap(), Vec::new());
+    let (mut pinned, mut steps) = (resident.pin(segment.search(16)).unwrap(), Vec::new());
     let before = device.usage();
     let stopped = pinned.run_with_progress(&segment.data, 3.0, |_| anyhow::bail!("enough"));
     assert!(matches!(stopped, Err(Error::Callback(_))));
@@ -210,7 +243,7 @@ fn a_large_bank_streams_within_its_memory_limit() {
     );
     assert!(device.usage().peak_bytes <= limit as u64, "{:?}", device.usage());
 
-    let starved = segment.load(&device, segment.filter().memory_limit(100_000)).unwrap().pin(Search::new(16));
+    let starved = segment.load(&device, segment.filter().memory_limit(100_000)).unwrap().pin(segment.search(16));
     assert!(matches!(starved, Err(Error::OutOfMemory(message)) if message.contains("memory limit")));
 }
 
@@ -218,14 +251,14 @@ fn a_large_bank_streams_within_its_memory_limit() {
 fn an_update_takes_a_new_psd_from_device_arrays_and_leaves_other_bases_alone() {
     let segment = Segment::new(210, 2, 6);
     let resident = segment.load(device(), segment.filter().chisq_bins(4)).unwrap();
-    let mut pinned = resident.pin(Search::new(16)).unwrap();
+    let mut pinned = resident.pin(segment.search(16)).unwrap();
     let quieter = Segment { psd: &segment.psd * 0.25, ..segment.clone() };
     let templates = DeviceArray::from_host(device(), &segment.templates.mapv(Complex32::from_complex)).unwrap();
     pinned.update(Bank::new(&templates, &DeviceArray::from_host(device(), &quieter.psd).unwrap())).unwrap();
     assert_refused(pinned.update(Segment::new(210, 3, 6).bank()), &["an update keeps"]);
     let data = DeviceArray::from_host(device(), &segment.data).unwrap();
     assert_alike(&pinned.run(&data, 3.0).unwrap(), &quieter.triggers().unwrap());
-    assert_alike(&resident.run(&data, 3.0, Search::new(16)).unwrap(), &segment.triggers().unwrap());
+    assert_alike(&resident.run(&data, 3.0, segment.search(16)).unwrap(), &segment.triggers().unwrap());
 }
 
 #[test]
@@ -257,13 +290,16 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
     );
 
     let resident = segment.load(device(), segment.filter()).unwrap();
-    let (mut pinned, mut single) = (resident.pin(Search::new(16)).unwrap(), segment.data.mapv(Complex32::from_complex));
+    let (mut pinned, mut single) =
+        (resident.pin(segment.search(16)).unwrap(), segment.data.mapv(Complex32::from_complex));
     let clean = DeviceArray::from_host(device(), &single).unwrap();
     single[43].im = f32::NAN;
     assert_refused(pinned.run(&DeviceArray::from_host(device(), &single).unwrap(), 3.0), &["bin 43"]);
     assert_eq!(pinned.run(&clean, 3.0).unwrap().len(), segment.triggers().unwrap().len());
     assert_refused(pinned.run(&clean, -1.0), &["threshold"]);
     assert_refused(pinned.snr(&clean, 3), &["no template 3"]);
+    assert_refused(resident.pin(Search::new(16)), &["wraps round", "Search::range", "0..210"]);
+    assert_refused(resident.run(&clean, 3.0, Search::new(16)), &["wraps round"]);
     assert_refused(resident.pin(Search::new(16).range(0..211)), &["0..211"]);
     assert_eq!(resident.run(&clean, 0.0, Search::new(16).range(9..9)).unwrap(), []);
     assert_eq!(changed(&|segment| segment.templates = Array2::zeros((0, 106))).unwrap(), []);

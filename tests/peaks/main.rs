@@ -9,7 +9,7 @@ use std::ops::Range;
 use clathra::ndarray::{Array2, Array3, s};
 use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Mode, Peaks, Plan, Shape, Squaring};
-use clathra::{Base, DeviceArray};
+use clathra::{Base, DeviceArray, Value};
 use common::random::Random;
 use common::{assert_refused, device, seeded};
 use proptest::prelude::*;
@@ -40,7 +40,7 @@ fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], win
         let mut expected = Vec::new();
         for (row, &threshold) in thresholds.iter().enumerate() {
             let searched = series.slice(s![row, range.clone()]).to_vec();
-            let found = twin::triggers(&searched, threshold as f32 * threshold as f32, window, mode);
+            let found = twin::triggers(&searched, threshold, window, mode);
             expected.extend(found.into_iter().map(|index| (row, range.start + index, bits(searched[index]))));
         }
         let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
@@ -71,8 +71,64 @@ proptest! {
     }
 }
 
+/// Noise times 2^exponent, rounded once.
+fn scaled(series: &Array2<Complex32>, exponent: i32) -> Array2<Complex32> {
+    series.mapv(|z| Complex32::from_complex(z.to_complex() * 2f64.powi(exponent)))
+}
+
+#[test]
+fn series_of_any_size_match_the_twin() {
+    // Around each size at which samples or their squares leave the range, or the scans change their method.
+    for exponent in [-147, -135, -126, -110, -95, -80, -75, -63, -50, -31, 19, 29, 63, 70, 94, 125] {
+        for (texture, window) in [(0, 37), (1, 37), (0, 2100)] {
+            let series = scaled(&batch(texture, 3, (4, 4500)), exponent);
+            let thresholds = [2.3 * 2f64.powi(exponent), 2f64.powi(exponent), 0.0, 2.3];
+            assert_every_plan_matches(&series, &thresholds, window, 2..4500);
+        }
+    }
+}
+
+#[test]
+fn one_series_may_span_the_whole_range() {
+    let mut random = Random(4);
+    let mut any = || f32::from_bits(random.below(1 << 32) as u32);
+    let mut series = Array2::from_shape_simple_fn((9, 3000), || Complex32::new(any(), any()));
+    // Quiet stretches, so that small samples are peaks too.
+    series.indexed_iter_mut().for_each(|((_, index), z)| *z = z.scale(0.5f32.powi((index / 150 * 7) as i32)));
+    (series[(7, 9)], series[(8, 9)]) = (Complex32::new(f32::MAX, f32::MAX), Complex32::new(f32::INFINITY, 0.0));
+    let thresholds = [0.0, 1e-300, 1e-42, 1e-25, 1.0, 1e25, f64::INFINITY, 4e38, 1e300];
+    for window in [2, 37] {
+        assert_every_plan_matches(&series, &thresholds, window, 0..3000);
+    }
+}
+
+#[test]
+fn the_louder_sample_wins_where_squares_overflow_or_underflow() {
+    for size in [1e-43, 1e-24, 1e21, 1e37] {
+        let series = [0., 6., 0., 0., 7., 9., 0., 5., 0.].map(|magnitude| (magnitude * size) as f32);
+        for threshold in [0.0, 5.5 * size] {
+            assert_eq!(indices(Peaks::new(), &series, threshold, 3), [5], "{size:e}");
+        }
+        // This mode needs no window.
+        assert_eq!(indices(Peaks::new().mode(Mode::Threshold), &series, 5.5 * size, 0), [1, 4, 5], "{size:e}");
+    }
+}
+
+#[test]
+fn the_list_grows_no_further_than_the_largest_allocation() {
+    let mut small = device().properties().clone();
+    small.max_allocation_bytes = 1 << 20;
+    let compiled = Base::new(&device().imitate(&small).unwrap(), Peaks::new().mode(Mode::Threshold)).unwrap();
+    let mut peaks = compiled.pin(Shape::new(70_000, 0)).unwrap();
+    let rising = Vec::from_iter((0..70_000).map(|index| Complex32::new(index as f32, 0.0)));
+    assert!(peaks.run(&rising, 4999.5).unwrap().iter().map(|trigger| trigger.index).eq(5000..70_000));
+    assert_refused(peaks.run(&rising, 0.5), &["69999 triggers", "raise the threshold"]);
+    assert_eq!(peaks.run(&rising, 69_998.5).unwrap().len(), 1);
+}
+
 #[test]
 fn small_series_run_every_kernel() {
+    assert_every_plan_matches(&scaled(&batch(0, 1, (2, 301)), -130), &[0.0, 1e-39], 37, 3..300);
     assert_every_plan_matches(&batch(0, 1, (2, 301)), &[1.5, 2.5], 37, 3..300);
     assert_every_plan_matches(&batch(2, 2, (1, 9000)), &[2.98], 4200, 0..9000);
 }

@@ -3,10 +3,24 @@
 use clathra::num_complex::Complex32;
 use clathra::peaks::Mode;
 
-/// The triggers' indices. `limit` is the squared threshold.
-pub fn triggers(series: &[Complex32], limit: f32, window: usize, mode: Mode) -> Vec<usize> {
-    let power: Vec<f32> =
-        series.iter().map(|z| z.re * z.re + z.im * z.im).map(|p| if p.is_nan() { 0.0 } else { p }).collect();
+/// Rounds to the 24 bits of an `f32`, at any exponent.
+fn rounded(value: f64) -> f64 {
+    let unit = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
+    if value.is_normal() { f64::from((value / unit) as f32) * unit } else { value }
+}
+
+fn power(re: f64, im: f64) -> f64 {
+    let power = rounded(rounded(re * re) + rounded(im * im));
+    // The powers of subnormal magnitudes lose their last four bits.
+    let kept = if power < f64::from(f32::MIN_POSITIVE).powi(2) { u64::MAX << 33 } else { u64::MAX };
+    if power.is_nan() { 0.0 } else { f64::from_bits(power.to_bits() & kept) }
+}
+
+/// The triggers' indices. The threshold is rounded before it is squared.
+pub fn triggers(series: &[Complex32], threshold: f64, window: usize, mode: Mode) -> Vec<usize> {
+    // A finite threshold keeps a finite square.
+    let limit = if threshold.is_finite() { power(rounded(threshold), 0.0).min(f64::MAX) } else { threshold };
+    let power: Vec<f64> = series.iter().map(|z| power(z.re.into(), z.im.into())).collect();
     let loud = (0..series.len()).filter(|&i| power[i] > limit);
     if mode == Mode::Threshold {
         return loud.collect();

@@ -1,0 +1,43 @@
+// Divides the data by the noise's amplitude. Each work-group also stores its part of the whitened power, from which the
+// host tells whether single precision was enough, and of a checksum, by which ranks compare their data.
+// Moves 20 bytes a bin.
+
+typedef struct {
+    float power;
+    uint checksum;
+} Sums;
+
+// The host has the same function.
+INLINE uint checksum_term(uint bin, uint2 bits) {
+    uint mixed = (bits.x ^ bin * 0x9e3779b9u) * 0x85ebca6bu;
+    mixed = (mixed ^ mixed >> 15 ^ bits.y) * 0xc2b2ae35u;
+    mixed = (mixed ^ mixed >> 16) * 0x85ebca6bu;
+    return mixed ^ mixed >> 13;
+}
+
+// A weight of 0 leaves a bin out, and FLT_MIN stands for one that is too small for a float.
+kernel void whiten(global float2* restrict whitened, global Sums* restrict sums, global const float2* restrict data,
+                   global const float* restrict weights, uint band) {
+    local float2 scratch[GROUP_SIZE];
+    local uint group_checksum;
+    float power = 0;
+    uint checksum = 0;
+    FOR_SHARE_OF(k, band) {
+        float weight = weights[k];
+        float2 given = data[k], value = weight > FLT_MIN ? weight * given : (float2)0;
+        whitened[k] = value;
+        // Only a huge value counts under so small a weight, and then the host must take over.
+        power += weight == FLT_MIN && !isfinite(float_power(given)) ? INFINITY : float_power(value);
+        checksum += weight > 0 ? checksum_term(k, as_uint2(given)) : 0;
+    }
+    if (get_local_id(0) == 0) group_checksum = 0;
+    power = group_reduce((float2)(power, 0), scratch, false).x;
+    atomic_add(&group_checksum, checksum);
+#if GROUP_SIZE > 1
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    if (get_local_id(0) == 0) {
+        Sums own = {power, group_checksum};
+        sums[get_group_id(0)] = own;
+    }
+}

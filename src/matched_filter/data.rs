@@ -1,0 +1,185 @@
+//! Divides a segment's spectrum by the noise's amplitude, on the host in `f64` or on the device in `f32`.
+
+use std::any::Any;
+
+use ndarray::{ArrayView1, s};
+use num_complex::{Complex, Complex32, Complex64};
+use rayon::prelude::*;
+
+use super::bank::widened;
+use super::loaded::Loaded;
+use super::scale::{Scale, UNSCALED};
+use super::whitening::{Noise, checksum_term, narrowed};
+use crate::driver::{Kernel, Program, Readback, host_zeros};
+use crate::{ArrayInput, Device, DeviceArray, Properties, Real, Result};
+
+/// A host thread takes this many bins at a time. The pieces are fixed, so the sums do not depend on the threads.
+const BINS_PER_TASK: usize = 1 << 15;
+/// A work-group takes at least this many bins, and there are at most this many groups.
+const BINS_PER_GROUP: usize = 512;
+const MOST_GROUPS: usize = 1024;
+
+/// One segment's spectrum.
+pub enum Data<'a> {
+    Whitened(Whitened),
+    Device(&'a DeviceArray<Complex32>),
+}
+
+impl<'a> Data<'a> {
+    /// Only single precision is whitened on the device, which may have no other.
+    pub(super) fn new<T: Real>(data: ArrayInput<'a, Complex<T>>, noise: &Noise) -> Result<Self> {
+        let found = data.shape()[0];
+        ensure_input!(
+            found == noise.bins,
+            "the PSD has {} bins, so the data need as many, but have {found}",
+            noise.bins
+        );
+        match data {
+            ArrayInput::Host(view) => Whitened::new(view, noise).map(Self::Whitened),
+            ArrayInput::Device(array) => match (array as &dyn Any).downcast_ref() {
+                Some(single) => Ok(Self::Device(single)),
+                None => Whitened::new(array.to_host()?.view(), noise).map(Self::Whitened),
+            },
+        }
+    }
+}
+
+/// What whitening finds out about a segment.
+#[derive(Clone, Copy)]
+pub(super) struct Statistics {
+    /// The mean squared SNR, which is twice the whitened data's variance.
+    pub(super) mean_square: f64,
+    /// Of the bins that are used, before whitening.
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only ranks compare it"))]
+    pub(super) checksum: u32,
+}
+
+impl Statistics {
+    /// From the whitened power and the checksum of each piece of the band.
+    fn new(pieces: impl IntoIterator<Item = (f64, u32)>, noise: &Noise) -> Self {
+        let add = |(power, checksum): (f64, u32), piece: (f64, u32)| (power + piece.0, checksum.wrapping_add(piece.1));
+        let (power, checksum) = pieces.into_iter().fold((0.0, 0), add);
+        Self { mean_square: noise.mean_square(power), checksum }
+    }
+}
+
+/// A spectrum that the host has whitened and scaled, up to the band's end.
+pub struct Whitened {
+    values: Vec<Complex32>,
+    statistics: Statistics,
+    pub(super) scale: Scale,
+}
+
+impl Whitened {
+    pub(super) fn new<T: Real>(spectrum: ArrayView1<'_, Complex<T>>, noise: &Noise) -> Result<Self> {
+        let mut values = host_zeros(noise.band.end, "a segment")?;
+        let statistics = whiten(spectrum, noise, 1.0, &mut values);
+        if UNSCALED.contains(&statistics.mean_square) {
+            return Ok(Self { values, statistics, scale: Scale::NONE });
+        }
+        let used = || noise.band.clone().filter(|&bin| noise.weights[bin] > 0.0);
+        if let Some(bin) = used().find(|&bin| !widened(&spectrum[bin]).is_finite()) {
+            let frequency = bin as f64 * noise.delta_f;
+            return Err(invalid!("the data must be finite inside the band, but are not in bin {bin} ({frequency} Hz)"));
+        }
+        let is_zero = used().all(|bin| widened(&spectrum[bin]) == Complex64::ZERO);
+        let scale = if is_zero { Scale::NONE } else { Scale::new(statistics.mean_square)? };
+        whiten(spectrum, noise, scale.factor, &mut values);
+        Ok(Self { values, statistics, scale })
+    }
+}
+
+/// Fills `values` with the whitened spectrum times `factor`. The statistics are those without the factor.
+fn whiten<T: Real>(
+    spectrum: ArrayView1<'_, Complex<T>>,
+    noise: &Noise,
+    factor: f64,
+    values: &mut [Complex32],
+) -> Statistics {
+    let piece = |(number, values): (usize, &mut [Complex32])| {
+        let (first, mut power, mut checksum) = (number * BINS_PER_TASK, 0.0, 0u32);
+        let inputs = spectrum.slice(s![first..]).into_iter().zip(&noise.weights[first..]);
+        for ((bin, value), (given, &weight)) in (first..).zip(values).zip(inputs) {
+            if weight > 0.0 {
+                let whitened = widened(given) * weight;
+                *value = narrowed(whitened * factor);
+                power += whitened.norm_sqr();
+                checksum = checksum.wrapping_add(checksum_term(bin, widened(given)));
+            }
+        }
+        (power, checksum)
+    };
+    Statistics::new(values.par_chunks_mut(BINS_PER_TASK).enumerate().map(piece).collect::<Vec<_>>(), noise)
+}
+
+/// `Sums` of `cl/filter/whiten.cl`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+struct Sums {
+    power: f32,
+    checksum: u32,
+}
+device_struct!(Sums);
+
+/// Barriers are slow on a CPU.
+pub(super) fn group_size(device: &Properties) -> usize {
+    if device.is_cpu() { 1 } else { device.group_size(128) }
+}
+
+/// The whitened data on the device, and the kernel that makes them there.
+pub(super) struct Whitener {
+    /// A row of the bank long, with zeros after the band.
+    pub(super) whitened: DeviceArray<Complex32>,
+    kernel: Kernel,
+    sums: DeviceArray<Sums>,
+    readback: Readback<Sums>,
+    statistics: Option<Statistics>,
+}
+
+impl Whitener {
+    pub(super) fn new(device: &Device, program: &Program, noise: &Noise) -> Result<Self> {
+        let groups = (noise.band.end / BINS_PER_GROUP).clamp(1, MOST_GROUPS);
+        Ok(Self {
+            whitened: DeviceArray::zeros(device, noise.row_length())?,
+            kernel: program.kernel("whiten", group_size(device.properties()))?,
+            sums: DeviceArray::uninit(device, groups)?,
+            readback: Readback::new(device, groups)?,
+            statistics: None,
+        })
+    }
+
+    /// Those of the last segment that was put in place.
+    pub(super) fn statistics(&self) -> Option<Statistics> {
+        self.statistics
+    }
+
+    pub(super) fn upload(&mut self, data: &Whitened) -> Result<()> {
+        self.statistics = Some(data.statistics);
+        self.whitened.memory_mut().write_at(0, &data.values)
+    }
+
+    /// Queues the kernel and the copy of its sums. `spectrum` has the PSD's length.
+    pub(super) fn start(&mut self, spectrum: &DeviceArray<Complex32>, loaded: &Loaded) -> Result<()> {
+        self.whitened.device().ensure_same(spectrum.device(), "the data")?;
+        let (groups, band) = (self.sums.len(), loaded.noise.band.end as u32);
+        // SAFETY: all arrays reach the band's end, and `sums` has an entry for each work-group.
+        unsafe {
+            self.kernel.launch(groups, args![&mut self.whitened, &mut self.sums, spectrum, &loaded.weights, band])
+        }?;
+        self.readback.start(&self.sums)
+    }
+
+    /// Waits for the sums, but not for later work, and tells whether single precision was enough.
+    pub(super) fn finish(&mut self, noise: &Noise) -> Result<bool> {
+        let pieces = self.readback.wait()?.iter().map(|sums| (sums.power.into(), sums.checksum));
+        let statistics = Statistics::new(pieces, noise);
+        // A device may flush subnormal data to zero, which must stay below the rounding error of typical data.
+        let flushed = noise.largest_weight * f64::from(f32::MIN_POSITIVE / f32::EPSILON);
+        let is_enough = UNSCALED.contains(&statistics.mean_square)
+            && statistics.mean_square > 4.0 * noise.delta_f * flushed.powi(2);
+        if is_enough {
+            self.statistics = Some(statistics);
+        }
+        Ok(is_enough)
+    }
+}
