@@ -2,7 +2,7 @@
 
 use num_complex::{Complex, Complex32};
 
-use super::{Distributed, Divisible};
+use super::{Cluster, Distributed, Divisible};
 use crate::matched_filter::{Bank, MatchedFilter, Search, Trigger};
 use crate::{ArrayInput, Compiled, Pinned, Real, Resident, Result};
 
@@ -15,10 +15,18 @@ impl Divisible for MatchedFilter {
     }
 }
 
+/// Takes the PSD's length and checksum.
+fn ensure_common_psd(cluster: &Cluster, (bins, checksum): (usize, u32)) -> Result<()> {
+    cluster.link.ensure_common("the length of the spectra", bins)?;
+    cluster.link.ensure_common("the PSD", checksum)
+}
+
 impl Distributed<Compiled<MatchedFilter>> {
     /// Loads this rank's templates, which may be none. The whole bank is those of all ranks, in their order.
+    /// All ranks pass the same PSD.
     pub fn load(&self, bank: Bank<'_>) -> Result<Distributed<Resident<MatchedFilter>>> {
         let resident = self.advance(self.base.load(bank))?;
+        ensure_common_psd(&self.cluster, resident.base.psd_identity())?;
         let counts = self.cluster.gather(&[resident.base.sigmasq().len() as u64])?;
         Ok(Distributed { first: counts[..self.cluster.rank()].iter().sum::<u64>() as usize, ..resident })
     }
@@ -26,6 +34,7 @@ impl Distributed<Compiled<MatchedFilter>> {
 
 impl Distributed<Pinned<MatchedFilter>> {
     /// Filters a segment, which each rank passes, and gives every rank the triggers of the whole bank, in order.
+    /// The data must be the same, bit for bit, in the bins that are used.
     pub fn run<'a, T: Real>(
         &mut self,
         data: impl Into<ArrayInput<'a, Complex<T>>>,
@@ -44,11 +53,20 @@ impl Distributed<Pinned<MatchedFilter>> {
         };
         self.cluster.link.ensure_common("the thresholds", threshold.to_bits())?;
         let own: Vec<f64> = self.cluster.agree(self.base.run(data, threshold))?.into_iter().flat_map(pack).collect();
+        // The PSD can differ only if a device failed during an update.
+        self.cluster.link.ensure_common("the data and the PSD", self.base.checksums())?;
         Ok(self.cluster.link.all_gather(&own)?.concat().as_chunks().0.iter().map(unpack).collect())
     }
 
-    /// Replaces this rank's templates and the PSD. If it fails, some ranks may have the new ones: update again.
+    /// The variance of the last segment once whitened, which is near 1 for noise that the PSD describes.
+    pub fn whitened_variance(&self) -> Option<f64> {
+        self.base.whitened_variance()
+    }
+
+    /// Replaces this rank's templates and the PSD. If any rank's bank is refused, all ranks keep their old ones.
     pub fn update(&mut self, bank: Bank<'_>) -> Result<()> {
+        let (bank, psd) = self.cluster.agree(self.base.checked_update(bank))?;
+        ensure_common_psd(&self.cluster, psd)?;
         self.cluster.agree(self.base.update(bank))
     }
 }

@@ -12,7 +12,7 @@ use clathra::xray::StructureFactors;
 use clathra::{DeviceArray, Error};
 
 use crate::common::assert_refused;
-use crate::others::{model, noise};
+use crate::others::{model, noise, ranks_must_filter_the_same_data};
 use crate::solver::{grid, load, pin, random_b, split};
 
 fn is_last(cluster: &Cluster) -> bool {
@@ -140,8 +140,9 @@ pub fn bad_models_and_banks_fail_on_all_ranks(cluster: &Cluster) {
 
     let (templates, mut psd) = (noise(2, 1), vec![1.0; 513]);
     let compiled = Distributed::new(cluster, MatchedFilter::new(1.0, 20.0)).unwrap();
-    let mut pinned = compiled.load(Bank::new(&templates, &psd)).unwrap().pin(Search::new(32)).unwrap();
+    let mut pinned = compiled.load(Bank::new(&templates, &psd)).unwrap().pin(Search::new(32).range(0..512)).unwrap();
     assert_refused(pinned.run(&templates.row(0).to_vec()[last..], 5.0), &["512"]);
+    ranks_must_filter_the_same_data(cluster);
     psd[100] = [1.0, -1.0][last];
     assert_refused(compiled.load(Bank::new(&templates, &psd)), &["bin 100"]);
 }
