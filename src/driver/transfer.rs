@@ -144,11 +144,6 @@ impl<T: Element> Readback<T> {
         Ok(())
     }
 
-    /// Like [`wait`](Self::wait), but only once for each copy.
-    pub(crate) fn take(&mut self) -> Result<Option<&[T]>> {
-        self.in_flight.is_some().then(|| self.wait()).transpose()
-    }
-
     /// Waits for the last copy, but not for work queued after it, and returns its values.
     pub(crate) fn wait(&mut self) -> Result<&[T]> {
         if let Some(transfer) = self.in_flight.take() {
