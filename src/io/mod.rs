@@ -8,10 +8,12 @@ mod file;
 mod model;
 mod npy;
 mod reflections;
+mod series;
 mod sparse;
 
 pub use file::read_text;
 pub use model::*;
 pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
 pub use reflections::*;
+pub use series::*;
 pub use sparse::*;
