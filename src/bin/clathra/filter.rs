@@ -2,19 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use clathra::io::{self, NpyArray, NumberKind};
+use anyhow::{Context, Result, ensure};
+use clathra::io::{self, FrequencySeries, NumberKind};
 use clathra::matched_filter::{Bank, MatchedFilter, Search, Trigger};
-use clathra::ndarray::{Array1, Array2, Axis, Ix1, IxDyn};
-use clathra::num_complex::{Complex, Complex32, Complex64};
+use clathra::ndarray::{Array2, Axis, IxDyn};
+use clathra::num_complex::Complex;
 use clathra::{Base, DeviceArray, Real, Value};
 
 use crate::output::{Outcome, about};
+use crate::peaks::{Clustering, exit_for_missing_flag};
 use crate::{Common, Progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The segment's spectrum: a complex .npy array of N / 2 + 1 bins
+    /// The segment's spectrum: a complex .npy array of N / 2 + 1 bins, or PyCBC's columns (.npy or text)
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
     /// The one-sided power spectral density in the same bins
@@ -23,17 +24,23 @@ pub struct Arguments {
     /// The templates' spectra, one a row
     #[arg(long, value_name = "FILE")]
     templates: PathBuf,
-    /// The distance between two bins, in Hz
+    /// The distance between two bins, in Hz [default: from the files' columns of frequencies]
     #[arg(long, value_name = "DF", allow_negative_numbers = true)]
-    delta_f: f64,
-    /// Where the band begins, in Hz
+    delta_f: Option<f64>,
+    /// Where the band begins, in Hz; 0 means bin 1
     #[arg(long, value_name = "F", allow_negative_numbers = true)]
     f_low: f64,
-    /// Where it ends, in Hz [default: the last bin]
+    /// Where it ends, in Hz [default, or 0: the last bin]
     #[arg(long, value_name = "F", allow_negative_numbers = true)]
     f_high: Option<f64>,
     #[command(flatten)]
-    clustering: crate::peaks::Clustering,
+    clustering: Clustering,
+    /// The first sample that the filter's wrap-around leaves valid (required)
+    #[arg(long, value_name = "N")]
+    start: Option<usize>,
+    /// The sample after the last valid one [default: the length]
+    #[arg(long, value_name = "N")]
+    end: Option<usize>,
     /// Add the power chi-squared, with this many bins of equal power
     #[arg(long, value_name = "N")]
     chisq_bins: Option<usize>,
@@ -46,25 +53,18 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
+    let Some(start) = arguments.start else {
+        exit_for_missing_flag(
+            "--start is required, because the filter wraps round and the samples that mix the segment's two ends give \
+             loud false triggers; start after the longest template and the PSD's impulse response, and set --end that \
+             response before the last sample, or pass --start 0 for periodic data",
+        )
+    };
+    let window = arguments.clustering.window();
     progress.stage("reading the templates");
-    let templates = io::read_npy(&arguments.templates)?;
-    if templates.bits() == 32 {
-        search(arguments, common, progress, &rows::<Complex32>(templates, &arguments.templates)?)
-    } else {
-        search(arguments, common, progress, &rows::<Complex64>(templates, &arguments.templates)?)
-    }
-}
-
-/// An array with one axis is one row.
-fn rows<T: Value>(file: NpyArray, path: &Path) -> Result<Array2<T>> {
-    let array = file.to_array::<T, IxDyn>()?;
-    let (shape, array) = (file.shape(), if array.ndim() == 1 { array.insert_axis(Axis(0)) } else { array });
-    ensure!(
-        array.ndim() == 2,
-        "{}: one row for each template was expected, but the shape is {shape:?}",
-        path.display()
-    );
-    Ok(array.into_dimensionality()?)
+    let templates = io::read_frequency_series(&arguments.templates)?;
+    let search = if templates.is_single() { search::<f32> } else { search::<f64> };
+    search(arguments, common, progress, templates, (window, start))
 }
 
 fn read_edges(path: &Path) -> Result<Array2<usize>> {
@@ -74,7 +74,11 @@ fn read_edges(path: &Path) -> Result<Array2<usize>> {
         "{}: the edges must be integers, which count frequency bins",
         path.display()
     );
-    let edges = rows::<f64>(file, path)?;
+    let edges = file.to_array::<f64, IxDyn>()?;
+    let edges = if edges.ndim() == 1 { edges.insert_axis(Axis(0)) } else { edges };
+    let edges: Array2<f64> = edges.into_dimensionality().with_context(|| {
+        format!("{}: one row for each template was expected, but the shape is {:?}", path.display(), file.shape())
+    })?;
     let negative = edges.indexed_iter().find(|&(_, &edge)| edge < 0.0).map(|((template, _), _)| template);
     ensure!(negative.is_none(), "{}: template {} has a negative edge", path.display(), negative.unwrap_or(0));
     Ok(edges.mapv(|edge| edge as usize))
@@ -84,12 +88,21 @@ fn search<T: Real>(
     arguments: &Arguments,
     common: &Common,
     progress: &Progress,
-    templates: &Array2<Complex<T>>,
-) -> Result<Outcome> {
-    let (data, psd): (_, Array1<f64>) = (io::read_npy(&arguments.data)?, io::read_npy(&arguments.psd)?.to_array()?);
+    bank_file: FrequencySeries,
+    (window, start): (usize, usize),
+) -> Result<Outcome>
+where
+    Complex<T>: Value,
+{
+    let (data, psd_file) = (io::read_frequency_series(&arguments.data)?, io::read_frequency_series(&arguments.psd)?);
+    let delta_f = io::common_delta_f(arguments.delta_f, &[&data, &psd_file, &bank_file])?;
+    let (templates, double, psd) = (bank_file.to_templates::<T>()?, data.to_data::<f64>()?, psd_file.to_psd::<f64>()?);
+    drop(bank_file);
+    // The library refuses a PSD that has underflowed, for which it must know the file's precision.
+    let single_psd = psd_file.is_single().then(|| psd_file.to_psd::<f32>()).transpose()?;
     let edges = arguments.chisq_edges.as_deref().map(read_edges).transpose()?;
-    let crate::peaks::Clustering { threshold, window, mode, start, end } = arguments.clustering;
-    let filter = MatchedFilter::new(arguments.delta_f, arguments.f_low).mode(mode);
+    let Clustering { threshold, mode, .. } = arguments.clustering;
+    let filter = MatchedFilter::new(delta_f, arguments.f_low).mode(mode);
     let filter = arguments.f_high.into_iter().fold(filter, MatchedFilter::f_high);
     let filter = arguments.chisq_bins.into_iter().fold(filter, MatchedFilter::chisq_bins);
     let filter =
@@ -97,19 +110,17 @@ fn search<T: Real>(
 
     progress.stage("whitening the templates");
     let (device, count) = (common.device()?, templates.nrows());
-    let bank = edges.iter().fold(Bank::new(templates, &psd), Bank::chisq_edges);
+    let bank = single_psd.as_ref().map_or_else(|| Bank::new(&templates, &psd), |psd| Bank::new(&templates, psd));
+    let bank = edges.iter().fold(bank, Bank::chisq_edges);
     let resident = Base::new(&device, filter)?.load(bank).map_err(|error| {
         let names = [&arguments.templates, &arguments.psd].into_iter().chain(&arguments.chisq_edges);
         anyhow::Error::new(error)
             .context(names.map(|path| path.display().to_string()).collect::<Vec<_>>().join(" with "))
     })?;
-    let mut pinned = resident.pin(Search::new(window).range(start..end.unwrap_or(2 * (psd.len() - 1))))?;
+    let mut pinned = resident.pin(Search::new(window).range(start..arguments.end.unwrap_or(2 * (psd.len() - 1))))?;
 
     // Single precision stays on the device between repeats; double is whitened on the host.
-    let double = data.to_array::<Complex64, Ix1>()?;
-    let single = (data.bits() == 32)
-        .then(|| DeviceArray::from_host(&device, &data.to_array::<Complex32, Ix1>()?))
-        .transpose()?;
+    let single = data.is_single().then(|| DeviceArray::from_host(&device, &data.to_data::<f32>()?)).transpose()?;
     let show = |done: clathra::matched_filter::Progress| {
         progress.stage(format!("filtering: {} of {count} templates", done.templates));
         Ok(std::ops::ControlFlow::Continue(()))
@@ -132,6 +143,8 @@ fn search<T: Real>(
     let header = format!("template\tindex\tre\tim\tsigmasq{}", if has_chisq { "\tchisq" } else { "" });
     Ok(Outcome::new(device.name(), pinned.plan(), time)
         .fact("templates", count)
+        .fact("delta_f", delta_f)
+        .fact("whitened_variance", pinned.whitened_variance())
         .fact("triggers", triggers.len())
         .table(&header, triggers.iter().map(row)))
 }
