@@ -1,7 +1,7 @@
-//! File formats: NumPy arrays, Matrix Market, atomic models, lists of reflections and MTZ.
+//! File formats: NumPy arrays, sparse matrices, time and frequency series, atomic models and lists of reflections.
 //!
 //! Any input may be gzipped, whatever its name. Text may have a byte-order mark and any kind of line ending. An error
-//! names the file and, where there is one, the line; remarks that are no error go to the `log` crate as warnings.
+//! names the file and, where there is one, the line.
 
 mod cif;
 mod file;

@@ -107,7 +107,8 @@ impl Outcome {
         }
         let readable = |(name, value): (&String, &serde_json::Value)| match (value.as_str(), value.as_f64()) {
             (Some(text), _) => format!("{name}: {text}"),
-            (_, Some(number)) if value.is_f64() => format!("{name}: {number:.3e}"),
+            // A GPS time needs all its digits.
+            (_, Some(number)) if value.is_f64() && !name.ends_with("_time") => format!("{name}: {number:.3e}"),
             _ => format!("{name}: {value}"),
         };
         let summary = match wants_json {
