@@ -14,12 +14,12 @@ impl<T: Real> Divisible for StructureFactors<T> {
 
 fn ensure_common(cluster: &Cluster, atoms: &[Atom]) -> Result<()> {
     let describe = |atom| {
-        let Atom { element, charge, site, occupancy, occupancy_is_reduced, displacement, .. }: &Atom = atom;
+        let Atom { element, charge, site, occupancy, occupancy_is_reduced, site_order, displacement, .. }: &Atom = atom;
         let u = match *displacement {
             Displacement::Isotropic(u) => [u, u, u, 0.0, 0.0, 0.0],
             Displacement::Anisotropic(u) => u,
         };
-        let kinds = (occupancy_is_reduced, matches!(displacement, Displacement::Isotropic(_)));
+        let kinds = (occupancy_is_reduced, site_order, matches!(displacement, Displacement::Isotropic(_)));
         (element, charge, site.map(f64::to_bits), occupancy.to_bits(), u.map(f64::to_bits), kinds)
     };
     cluster.link.ensure_common("the atoms", atoms.iter().map(describe).collect::<Vec<_>>())

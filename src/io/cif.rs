@@ -98,6 +98,14 @@ impl<'a> Block<'a> {
         Ok(Some(columns))
     }
 
+    /// The tag and the column of the value that `text` ends with, if not even a comment follows it.
+    pub(super) fn last_column(&self, text: &str) -> Option<(&str, &Column<'a>)> {
+        let end = text.trim_end().trim_end_matches(['\'', '"']).as_bytes().as_ptr_range().end;
+        let is_last = |field: &Field<'_>| field.text.as_bytes().as_ptr_range().end == end;
+        let (tag, column) = self.columns.iter().find(|(_, column)| column.fields.last().is_some_and(is_last))?;
+        Some((tag, column))
+    }
+
     /// The first of these tags that has a value.
     pub(super) fn first_of(&self, tags: &[&str]) -> Option<&Column<'a>> {
         tags.iter().filter_map(|tag| self.column(tag)).find(|column| column.field(0).is_some())

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::scattering::split_charge;
+use super::species::split_charge;
 
 /// How an atom is smeared about its site.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,8 +27,8 @@ impl Displacement {
 pub struct Atom {
     /// A name for messages.
     pub label: String,
-    /// The element's symbol in any letter case, or a name given to
-    /// [`Scattering::gaussians`](super::Scattering::gaussians).
+    /// The element's symbol in any letter case, an isotope such as `7Li`, a type such as `Ow` or `OH`, or a name given
+    /// to [`Scattering::gaussians`](super::Scattering::gaussians).
     pub element: String,
     /// Used only with [`Scattering::charges`](super::Scattering::charges).
     pub charge: i32,
@@ -37,8 +37,11 @@ pub struct Atom {
     /// The fraction of the site that the atom fills.
     pub occupancy: f64,
     /// Whether the occupancy on a special position is already divided by the site's order, as in PDB and mmCIF files.
-    /// If not, as in small-molecule CIF, the library divides it by [`Crystal::site_order`](super::Crystal::site_order).
+    /// If not, as in small-molecule CIF, the library divides it by that order.
     pub occupancy_is_reduced: bool,
+    /// The number of operations that leave the site in place. Without it, `load` finds the number from the coordinates,
+    /// as [`Crystal::site_orders`](super::Crystal::site_orders) does.
+    pub site_order: Option<usize>,
     /// The displacement.
     pub displacement: Displacement,
 }
@@ -54,6 +57,7 @@ impl Atom {
             site,
             occupancy: 1.0,
             occupancy_is_reduced: false,
+            site_order: None,
             displacement: Displacement::Isotropic(0.0),
         }
     }
@@ -74,6 +78,11 @@ impl Atom {
     #[must_use]
     pub fn with_displacement(self, displacement: Displacement) -> Self {
         Self { displacement, ..self }
+    }
+
+    /// What divides the occupancy, unless the coordinates must tell.
+    pub(super) fn given_order(&self) -> Option<usize> {
+        if self.occupancy_is_reduced { Some(1) } else { self.site_order }
     }
 
     pub(super) fn is_anisotropic(&self) -> bool {

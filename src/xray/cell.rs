@@ -99,7 +99,7 @@ impl UnitCell {
     }
 
     /// Its rows are a*, b* and c* on Cartesian axes.
-    pub(super) fn reciprocal_axes(&self) -> Matrix {
+    pub(crate) fn reciprocal_axes(&self) -> Matrix {
         self.fractionalization
     }
 

@@ -1,12 +1,7 @@
 //! A unit cell with its symmetry.
 
-use super::matrix::dot;
 use super::{Operation, SpaceGroup, UniqueSet, UnitCell, symbols};
 use crate::Result;
-
-/// An image closer than this, in Å, is the atom itself. Rounded coordinates stay below 0.02 Å, and the two halves of a
-/// disordered atom are further apart.
-const SAME_SITE: f64 = 0.1;
 
 /// A unit cell and a space group that fits it.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,22 +41,6 @@ impl Crystal {
     /// The space group.
     pub fn space_group(&self) -> &SpaceGroup {
         &self.space_group
-    }
-
-    /// The number of operations that map a fractional site onto itself, within 0.1 Å: 1 for a general position.
-    pub fn site_order(&self, site: [f64; 3]) -> usize {
-        let stays = |operation: &&Operation| {
-            let image = operation.apply(site);
-            let shift = self.cell.to_cartesian([0, 1, 2].map(|i| image[i] - site[i] - (image[i] - site[i]).round()));
-            dot(shift, shift) < SAME_SITE * SAME_SITE
-        };
-        // Near the limit only some of the site's operations pass; together they generate the rest.
-        let mut near = self.space_group.operations()[1..].iter().filter(stays).copied().peekable();
-        if near.peek().is_none() {
-            1
-        } else {
-            SpaceGroup::from_operations(near).map_or(1, |group| group.operations().len())
-        }
     }
 
     /// One of each set of equivalent reflections, sorted by h, k and l. Give the resolution d in Å, or a [`UniqueSet`]

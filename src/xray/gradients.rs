@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
-use super::images::{Images, slab_limit};
+use super::images::{Images, scratch_reals, slab_limit};
 use super::matrix::transpose;
 use super::parts::{Link, Part, Tile, map_parts};
 use super::problem::Problem;
@@ -12,7 +12,7 @@ use super::programs::Tiling;
 use super::upload::Loaded;
 use super::{Method, Plan};
 use crate::driver::{Argument, Kernel, SourceFile, Staging};
-use crate::{ArrayInput, Device, DeviceArray, Real, Result};
+use crate::{ArrayInput, Device, DeviceArray, Error, Real, Result};
 
 const WEIGHTS: SourceFile = cl_file!("xray/weights.h");
 /// `SLOT_REALS` and `MOMENTS` of `cl/xray/layout.h`.
@@ -104,48 +104,18 @@ impl<T: Real> Gradients<T> {
     pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let (properties, symmetry) = (device.properties(), problem.symmetry(plan.images));
         let order = symmetry.on_atoms.len();
-        let tiling = if plan.width == 1 {
-            // Two images for each weight that is loaded keep local memory from being the limit, but a work-group has
-            // one species, and few atoms must not leave it mostly empty.
-            let padded = |block: usize| -> usize {
-                loaded.structure.members.values().map(|atoms| (atoms.len() * order).next_multiple_of(block)).sum()
-            };
-            let (group_size, width) = match [32, 128, 256].map(padded) {
-                [least, usual, _] if 7 * usual > 8 * least => (32, 1),
-                // Sharing the weights more widely gains about a twentieth.
-                [_, usual, wide] if 32 * wide <= 33 * usual => (128, 2),
-                _ => (64, 2),
-            };
-            let tile = match plan.method {
-                Method::Plain => 16,
-                Method::Product if group_size == 128 && properties.local_memory_bytes >= 32 << 10 => 8,
-                _ => 4,
-            };
-            Tiling {
-                plan: Plan { run: plan.run.min(32), ..*plan },
-                tile,
-                group_size: properties.group_size(group_size),
-                width,
-            }
-        } else {
-            Tiling {
-                plan: *plan,
-                tile: 1,
-                group_size: 1,
-                width: if plan.method == Method::Plain { plan.width / 2 } else { plan.width },
-            }
-        };
-        let parts = map_parts(problem, &tiling, |part| Uploaded::new(device, &part))?;
+        let (tiling, sum) = moments_kernel::<T>(device, problem, preferred_tiling(device, loaded, order, plan))?;
+        let parts = map_parts(device, problem, &tiling, |part| Uploaded::new(device, &part))?;
         let slots = parts.iter().map(|part| part.first_links.len() - 1).max().unwrap_or(0);
         let tiles = parts.iter().map(|part| part.tiles.len()).max().unwrap_or(1);
         // A CPU reads the weights again for each vector of images, so they must stay in its cache.
         let weight_bytes = if properties.is_cpu() { 1 << 20 } else { 160 << 20 };
         let tile_reals = tiling.tile * tiling.plan.run * SLOT_REALS;
-        let slice = tiles.div_ceil(tiles.div_ceil(weight_bytes / (tile_reals * size_of::<T>())));
+        let slice = tiles.div_ceil(tiles.div_ceil((scratch_reals::<T>(device, weight_bytes) / tile_reals).max(1)));
 
         let block = tiling.group_size * tiling.width;
         let cost = COST_FACTOR * plan.method.cost(slice * tiling.tile, slice * tiling.tile * tiling.plan.arm());
-        let most_atoms = (slab_limit(device, cost) / order).max(1);
+        let most_atoms = (slab_limit::<T>(device, cost) / order).max(1);
         let groups_wanted =
             properties.compute_units * if properties.is_cpu() { 16 } else { 1536 / tiling.group_size.max(32) };
         let (mut slabs, mut end) = (Vec::new(), 0);
@@ -154,7 +124,8 @@ impl<T: Real> Gradients<T> {
                 let blocks = (count * order).div_ceil(block);
                 // A work-group's start and end cost as much as a few tiles, so with few atoms there are fewer groups.
                 let worthwhile = (slice / LEAST_TILES).max(groups_wanted / 4 / blocks);
-                let shares = (groups_wanted / blocks).min(worthwhile).clamp(1, slice);
+                let fitting = scratch_reals::<T>(device, usize::MAX) / (blocks * block * MOMENTS);
+                let shares = (groups_wanted / blocks).min(worthwhile).min(fitting).clamp(1, slice);
                 slabs.push(Slab { species, atoms: end..end + count as u32, blocks, shares });
                 end += count as u32;
             }
@@ -170,16 +141,11 @@ impl<T: Real> Gradients<T> {
             let kernel = device.compile(&source)?.loose_kernel("spread_weights")?;
             Ok((kernel, DeviceArray::uninit(device, slice * tile_reals)?))
         };
-        // With few images, finding the weights again in each work-group is quicker than their way through memory.
-        let spreads = tiling.group_size > 1 && tiling.width == 1;
-        let files = [WEIGHTS, cl_file!("xray/moments.cl")];
-        let source =
-            tiling.source::<T>(properties, problem, &files[usize::from(!spreads)..]).define("SPREADS", spreads);
         Ok(Self {
             tiling,
             scatter: images.general.loose_kernel("scatter_pulls")?,
-            spread: (!spreads).then(spread).transpose()?,
-            sum: device.compile(&source)?.kernel("sum_moments", tiling.group_size)?,
+            spread: (!spreads(&tiling)).then(spread).transpose()?,
+            sum,
             fold: images.general.loose_kernel("fold_shares")?,
             finish: images.general.loose_kernel("finish_gradients")?,
             centrings: symmetry.centrings.len() as u32,
@@ -259,6 +225,53 @@ impl<T: Real> Gradients<T> {
             }
         }
         Ok(&self.gradients)
+    }
+}
+
+/// The shape of `sum_moments` for atoms with `order` images each, if the kernel allows groups as large as the device does.
+fn preferred_tiling<T: Real>(device: &Device, loaded: &Loaded<T>, order: usize, plan: &Plan) -> Tiling {
+    let properties = device.properties();
+    if plan.width > 1 {
+        let width = if plan.method == Method::Plain { plan.width / 2 } else { plan.width };
+        return Tiling { plan: *plan, tile: 1, group_size: 1, width };
+    }
+    // Two images for each weight that is loaded keep local memory from being the limit, but a work-group has one
+    // species, and few atoms must not leave it mostly empty.
+    let padded = |block: usize| -> usize {
+        loaded.structure.members.values().map(|atoms| (atoms.len() * order).next_multiple_of(block)).sum()
+    };
+    let (group_size, width) = match [32, 128, 256].map(padded) {
+        [least, usual, _] if 7 * usual > 8 * least => (32, 1),
+        // Sharing the weights more widely gains about a twentieth.
+        [_, usual, wide] if 32 * wide <= 33 * usual => (128, 2),
+        _ => (64, 2),
+    };
+    let tile = match plan.method {
+        Method::Plain => 16,
+        Method::Product if group_size == 128 && properties.local_memory_bytes >= 32 << 10 => 8,
+        _ => 4,
+    };
+    Tiling { plan: Plan { run: plan.run.min(32), ..*plan }, tile, group_size: properties.group_size(group_size), width }
+}
+
+/// With few images, finding the weights again in each work-group is quicker than their way through memory.
+fn spreads(tiling: &Tiling) -> bool {
+    tiling.group_size > 1 && tiling.width == 1
+}
+
+/// Builds `sum_moments`, and halves its work-groups until it can run. Its registers can limit it to fewer work-items
+/// than the device allows, and some compilers then refuse it outright.
+fn moments_kernel<T: Real>(device: &Device, problem: &Problem, mut tiling: Tiling) -> Result<(Tiling, Kernel)> {
+    loop {
+        let files = &[WEIGHTS, cl_file!("xray/moments.cl")][usize::from(!spreads(&tiling))..];
+        let source = tiling.source::<T>(device.properties(), problem, files).define("SPREADS", spreads(&tiling));
+        match device.compile(&source).and_then(|program| program.kernel("sum_moments", tiling.group_size)) {
+            Err(error @ (Error::Unsupported(_) | Error::Compile { .. })) if tiling.group_size > 1 => {
+                log::info!("the gradients cannot use work-groups of {}: {error}", tiling.group_size);
+                tiling.group_size /= 2;
+            }
+            kernel => return Ok((tiling, kernel?)),
+        }
     }
 }
 

@@ -14,6 +14,10 @@ pub(super) const SLAB_IMAGES: usize = 1 << 18;
 /// Multiply-adds in one launch for each compute unit: under half a second, even on a GPU with two a cycle in f64.
 const LAUNCH_COST: usize = 1 << 30;
 
+/// `IMAGE_REALS` of `cl/xray/layout.h`, in its two forms.
+const ISOTROPIC_REALS: usize = 12;
+const ANISOTROPIC_REALS: usize = 20;
+
 /// `Lattice` of `cl/xray/layout.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
@@ -38,9 +42,15 @@ pub(super) struct Images<T: Real> {
     arm: u32,
 }
 
+/// How many reals fit in `bytes` and in the device's largest allocation.
+pub(super) fn scratch_reals<T>(device: &Device, bytes: usize) -> usize {
+    device.properties().max_allocation_bytes.min(bytes as u64) as usize / size_of::<T>()
+}
+
 /// The most images in a slab, if each costs `cost` multiply-adds in one launch.
-pub(super) fn slab_limit(device: &Device, cost: usize) -> usize {
-    (LAUNCH_COST * device.properties().compute_units / cost.max(1)).clamp(1, SLAB_IMAGES)
+pub(super) fn slab_limit<T>(device: &Device, cost: usize) -> usize {
+    let affordable = LAUNCH_COST * device.properties().compute_units / cost.max(1);
+    affordable.min(scratch_reals::<T>(device, usize::MAX) / ANISOTROPIC_REALS).clamp(1, SLAB_IMAGES)
 }
 
 impl<T: Real> Images<T> {
@@ -58,7 +68,7 @@ impl<T: Real> Images<T> {
         }
         let axes = turned(problem.crystal.cell().reciprocal_axes(), plan.axis);
         let general = device.compile(&programs::general::<T>(order))?;
-        let reals = if problem.is_anisotropic { 20 } else { 12 };
+        let reals = if problem.is_anisotropic { ANISOTROPIC_REALS } else { ISOTROPIC_REALS };
         Ok(Self {
             expand: general.loose_kernel("expand_atoms")?,
             general,

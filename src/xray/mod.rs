@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Here s = 1 / 2d, (R, t) runs over all operations, T is the Debye-Waller factor, and n is the number of operations
-//! that leave the site in place (see [`Atom::occupancy_is_reduced`]).
+//! that leave the site in place (see [`Crystal::site_orders`]).
 //!
 //! ```
 //! use clathra::xray::{Atom, Crystal, StructureFactors, UnitCell};
@@ -38,7 +38,9 @@ mod programs;
 mod reflections;
 mod runs;
 mod scattering;
+pub(crate) mod site;
 mod space_group;
+pub(crate) mod species;
 mod sum;
 mod symbols;
 mod unique;
@@ -58,9 +60,6 @@ pub use reflections::Reflections;
 pub use scattering::{Gaussians, Scattering, Table};
 pub use space_group::SpaceGroup;
 pub use unique::UniqueSet;
-
-#[cfg(feature = "io")]
-pub(crate) use scattering::{is_element, split_charge};
 
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
@@ -83,8 +82,9 @@ pub fn structure_factors<'a>(
 
 /// The summation for one crystal, in precision `T`. Its operand is the atoms, and it is pinned to [`Reflections`].
 ///
-/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges. A model that
-/// was loaded with only isotropic atoms, which have a faster sum, must stay so.
+/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges. Each atom keeps
+/// the site symmetry that it was loaded with, wherever it moves. A model that was loaded with only isotropic atoms,
+/// which have a faster sum, must stay so.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StructureFactors<T: Real = f64> {
     crystal: Crystal,
@@ -112,6 +112,11 @@ impl<T: Real> Base<Resident<StructureFactors<T>>> {
         pinned.run()?;
         Ok(pinned.state.workspace.sum.factors)
     }
+
+    /// The loaded ions that count as neutral atoms, as [`Scattering::neutral_ions`] lists them.
+    pub fn neutral_ions(&self) -> &[String] {
+        &self.state.loaded.structure.neutral_ions
+    }
 }
 
 impl<T: Real> Base<Pinned<StructureFactors<T>>> {
@@ -123,6 +128,11 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
     /// The result of the last run; zeros before the first.
     pub fn output(&self) -> &DeviceArray<Complex<T>> {
         &self.state.workspace.sum.factors
+    }
+
+    /// The loaded ions that count as neutral atoms, as [`Scattering::neutral_ions`] lists them.
+    pub fn neutral_ions(&self) -> &[String] {
+        &self.state.resident.loaded.structure.neutral_ions
     }
 
     /// The gradient of a target T by each atom's parameters, in the atoms' order.
@@ -193,7 +203,11 @@ impl<T: Real> Algorithm for StructureFactors<T> {
     }
 
     fn problem(&self, loaded: &Loaded<T>, reflections: Reflections<'_>) -> Result<Problem> {
-        Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_anisotropic, reflections)
+        let problem = Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_anisotropic, reflections)?;
+        if loaded.structure.uses_table {
+            self.scattering.check_range(problem.d_min())?;
+        }
+        Ok(problem)
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {

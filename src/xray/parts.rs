@@ -5,13 +5,17 @@ use std::cmp::Reverse;
 use rayon::slice::ParallelSliceMut;
 
 use super::Method;
+use super::images::scratch_reals;
 use super::matrix::{Matrix, apply, dot, transpose};
 use super::problem::{MOST_POINTS, Present, Problem, mates};
 use super::programs::{Tiling, splits_indices};
 use super::runs::{Place, Run, Shape, stride, turned};
 use super::upload::split;
 use crate::driver::index_u32;
-use crate::{Real, Result};
+use crate::{Device, Real, Result};
+
+/// A point takes up to this many reals in a part's largest array: four for each slot, and runs leave slots empty.
+const POINT_REALS: usize = 16;
 
 /// `Tile` of `cl/xray/layout.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,11 +55,13 @@ pub(super) struct Part<T> {
 
 /// Hands over one part after the other, so that the host too holds only one.
 pub(super) fn map_parts<T: Real, R>(
+    device: &Device,
     problem: &Problem,
     tiling: &Tiling,
     mut take: impl FnMut(Part<T>) -> Result<R>,
 ) -> Result<Vec<R>> {
     let plan = tiling.plan;
+    let most_points = (scratch_reals::<T>(device, usize::MAX) / POINT_REALS).clamp(1, MOST_POINTS);
     let axes = turned(problem.crystal.cell().reciprocal_axes(), plan.axis);
     let mut finish = |outputs, (runs, places): (Vec<Run>, Vec<Place>), phases: Vec<u32>| {
         let mut part = Part { outputs, ..Part::default() };
@@ -79,7 +85,7 @@ pub(super) fn map_parts<T: Real, R>(
                     vec![0; points.len()],
                 )
             };
-            points.chunks(MOST_POINTS).zip((0..).step_by(MOST_POINTS)).map(part).collect()
+            points.chunks(most_points).zip((0..).step_by(most_points)).map(part).collect()
         }
         Present::Indices(present) => {
             let symmetry = problem.symmetry(plan.images);
@@ -91,7 +97,7 @@ pub(super) fn map_parts<T: Real, R>(
                 let (points, phases): (Vec<_>, _) = mates(reflections, &symmetry.on_reflections).unzip();
                 finish(reflections.iter().map(|&(_, output)| output).collect(), shape.cover(&points), phases)
             };
-            sorted.chunks(MOST_POINTS / symmetry.on_reflections.len()).map(part).collect()
+            sorted.chunks((most_points / symmetry.on_reflections.len()).max(1)).map(part).collect()
         }
     }
 }

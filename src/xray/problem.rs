@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::matrix::dot;
+use super::matrix::{apply, dot, transpose};
 use super::runs::{LARGEST_INDEX, Shape, stride};
 use super::space_group::Factored;
 use super::{Crystal, Method, Operation, Reflections};
@@ -92,6 +92,19 @@ impl Problem {
         problem.coverages =
             options.into_par_iter().map(|(method, axis)| problem.coverage(&symmetry, method, axis)).collect();
         Ok(problem)
+    }
+
+    /// The highest resolution of the present reflections, in Å.
+    pub(super) fn d_min(&self) -> f64 {
+        let axes = transpose(&self.crystal.cell().reciprocal_axes());
+        let inverse_d_squared = |hkl| dot(apply(&axes, hkl), apply(&axes, hkl));
+        let largest = match &self.present {
+            Present::Indices(list) => {
+                list.iter().map(|(hkl, _)| inverse_d_squared(hkl.map(f64::from))).fold(0.0, f64::max)
+            }
+            Present::Points(list) => list.iter().map(|&hkl| inverse_d_squared(hkl)).fold(0.0, f64::max),
+        };
+        largest.sqrt().recip()
     }
 
     pub(super) fn is_on_lattice(&self) -> bool {

@@ -1,11 +1,13 @@
 //! Form factors: the tables, ions, anomalous terms and the caller's own.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::str::FromStr;
 
 use lazy_static::lazy_static;
 
+use super::Atom;
+use super::species::{Species, capitalize, element_of, ion_name, is_isotope, split_charge};
 use crate::{Error, Result};
 
 /// A published table of form factors. Those without a row for D use H.
@@ -19,13 +21,22 @@ pub enum Table {
     Wk95,
     /// Electrons, in Å: five Gaussians from Peng and others (1996), for neutral atoms and d > 0.25 Å.
     Electron,
-    /// Neutrons, in fm: the real part of the bound coherent length, from Sears (1992).
+    /// Neutrons, in fm: the real part of the bound coherent length, from Sears (1992), with the isotopes in common use.
     Neutron,
 }
 
 impl Table {
     /// Every table.
     pub const ALL: &[Self] = &[Self::It92, Self::Wk95, Self::Electron, Self::Neutron];
+
+    /// The highest resolution that the table was fitted to, in Å.
+    fn d_min(self) -> f64 {
+        match self {
+            Self::It92 | Self::Electron => 0.25,
+            Self::Wk95 => 0.083,
+            Self::Neutron => 0.0,
+        }
+    }
 
     fn rows(self) -> &'static HashMap<Species, Gaussians> {
         lazy_static! {
@@ -84,14 +95,20 @@ impl Gaussians {
     }
 }
 
-/// An element in its usual letter case, and a charge.
-pub(super) type Species = (String, i32);
+/// The form factor that a species gets.
+pub(super) struct Row<'a> {
+    pub(super) gaussians: &'a Gaussians,
+    pub(super) is_from_table: bool,
+    /// That of the row, which is 0 for an ion that has none of its own.
+    charge: i32,
+}
 
 /// Says how each element scatters.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scattering {
     table: Table,
     charges: bool,
+    extrapolates: bool,
     own: BTreeMap<Species, Gaussians>,
     anomalous: BTreeMap<Species, (f64, f64)>,
 }
@@ -108,10 +125,18 @@ impl Scattering {
         Self { table, ..Self::default() }
     }
 
-    /// Whether charged atoms take their ion's row. Where the table has none they take the neutral one.
+    /// Whether charged atoms take their ion's row. Where the table has none they take the neutral one, and
+    /// [`neutral_ions`](Self::neutral_ions) names them.
     #[must_use]
     pub fn charges(self, charges: bool) -> Self {
         Self { charges, ..self }
+    }
+
+    /// Whether the table is used beyond the resolution that it was fitted to, where its curves can even turn negative.
+    /// If not, such a reflection is an error.
+    #[must_use]
+    pub fn extrapolate(self, extrapolates: bool) -> Self {
+        Self { extrapolates, ..self }
     }
 
     /// Sets f' and f'' for an element with all its ions, or with [`charges`](Self::charges) for one ion.
@@ -129,34 +154,91 @@ impl Scattering {
         self
     }
 
+    /// The table in use.
+    pub fn table(&self) -> Table {
+        self.table
+    }
+
     /// The form factor that an atom of this element and charge gets.
     pub fn form_factor(&self, element: &str, charge: i32) -> Result<&Gaussians> {
-        let (element, charge) = self.species(element, charge);
-        let names = [element.as_str(), if element == "D" { "H" } else { &element }];
-        for species in names.into_iter().flat_map(|name| [(name.to_owned(), charge), (name.to_owned(), 0)]) {
+        self.row(&self.species(element, charge)).map(|row| row.gaussians)
+    }
+
+    /// The ions among these atoms that count as neutral although [`charges`](Self::charges) is set, because the table
+    /// has no row for them: such as `["P5+", "S6+"]`. Neutrons see no charges, so their list is empty.
+    pub fn neutral_ions(&self, atoms: &[Atom]) -> Vec<String> {
+        let ions = atoms.iter().filter(|atom| self.charges && atom.charge != 0 && self.table != Table::Neutron);
+        let ions = self.species_of(ions).into_iter();
+        ions.filter(|ion| self.row(ion).is_ok_and(|row| row.charge == 0)).map(|ion| ion_name(&ion)).collect()
+    }
+
+    /// Whether any of these atoms has a nonzero f'', so that Friedel mates can differ.
+    pub fn has_f_double_prime(&self, atoms: &[Atom]) -> bool {
+        !self.anomalous.is_empty()
+            && self.species_of(atoms.iter()).iter().any(|species| self.anomalous_terms(species).1 != 0.0)
+    }
+
+    /// Fails if the form factors of these atoms do not hold at a resolution of `d_min` Å. `pin` checks the same; this
+    /// tells before any reflections are listed.
+    pub fn check_resolution(&self, atoms: &[Atom], d_min: f64) -> Result<()> {
+        let uses_table = |species: &Species| self.row(species).is_ok_and(|row| row.is_from_table);
+        self.check_range(d_min).or_else(|error| match self.species_of(atoms.iter()).iter().any(uses_table) {
+            true => Err(error),
+            false => Ok(()),
+        })
+    }
+
+    pub(super) fn check_range(&self, d_min: f64) -> Result<()> {
+        let (table, limit) = (self.table, self.table.d_min());
+        let wider = if table == Table::It92 { "the table wk95 (valid to 0.083 Å), " } else { "" };
+        ensure_input!(
+            self.extrapolates || !(d_min > 0.0 && d_min < limit * (1.0 - 1e-9)),
+            "the table {table} is valid only for d >= {limit} Å, but the reflections reach {d_min:.4} Å; leave those \
+             out, use {wider}your own form factors, or extrapolate (--extrapolate, Scattering::extrapolate)"
+        );
+        Ok(())
+    }
+
+    /// The name itself comes first, then its element, and then H for D. An ion comes before the neutral atom.
+    pub(super) fn row(&self, (name, charge): &Species) -> Result<Row<'_>> {
+        // Neutrons tell isotopes apart.
+        let needs_own_row = self.table == Table::Neutron && is_isotope(name);
+        let element = element_of(name).filter(|_| !needs_own_row);
+        let names = [Some(name.as_str()), element, element.filter(|&element| element == "D").and(Some("H"))];
+        for species in names.into_iter().flatten().flat_map(|name| [(name.to_owned(), *charge), (name.to_owned(), 0)]) {
             if let Some(own) = self.own.get(&species) {
-                return Ok(own);
+                return Ok(Row { gaussians: own, is_from_table: false, charge: species.1 });
             }
             // They differ from Waasmaier and Kirfel's by up to 2.9 and 16 electrons.
             ensure_input!(
                 self.table != Table::It92 || !matches!((species.0.as_str(), species.1), ("Ru", 4) | ("Bi", 5)),
-                "the it92 row for {element}{charge}+ appears to be misprinted; use the table wk95, neutral atoms or \
-                 your own Gaussians"
+                "the it92 row for {} appears to be misprinted; use the table wk95, neutral atoms or your own form \
+                 factor (--form-factor, Scattering::gaussians)",
+                ion_name(&species)
             );
             if let Some(row) = self.table.rows().get(&species) {
-                return Ok(row);
+                return Ok(Row { gaussians: row, is_from_table: true, charge: species.1 });
             }
         }
         Err(invalid!(
-            "the element `{element}` is unknown to the table {}; correct it, or give its Gaussians",
+            "the {} `{name}` is unknown to the table {}; correct it, or give its form factor (--form-factor, \
+             Scattering::gaussians)",
+            if needs_own_row { "isotope" } else { "element" },
             self.table
         ))
     }
 
-    /// f' and f''.
-    pub(super) fn anomalous_terms(&self, species: &Species) -> (f64, f64) {
-        let own = self.anomalous.get(species).or_else(|| self.anomalous.get(&(species.0.clone(), 0)));
-        own.copied().unwrap_or_default()
+    /// f' and f''. Isotopes and types have those of their element, unless they have their own.
+    pub(super) fn anomalous_terms(&self, (name, charge): &Species) -> (f64, f64) {
+        let names = std::iter::once(name.as_str()).chain(element_of(name));
+        let mut species = names.flat_map(|name| [(name.to_owned(), *charge), (name.to_owned(), 0)]);
+        species.find_map(|species| self.anomalous.get(&species).copied()).unwrap_or_default()
+    }
+
+    fn species_of<'a>(&self, atoms: impl Iterator<Item = &'a Atom>) -> BTreeSet<Species> {
+        let mut written = BTreeSet::new();
+        written.extend(atoms.map(|atom| (atom.element.as_str(), atom.charge)));
+        written.into_iter().map(|(element, charge)| self.species(element, charge)).collect()
     }
 
     /// Atoms of one species scatter alike.
@@ -180,7 +262,7 @@ impl Scattering {
         }
         for ((name, charge), terms) in &self.anomalous {
             ensure_input!(
-                is_element(name) || self.own.keys().any(|(own, _)| own == name),
+                element_of(name).is_some() || self.own.keys().any(|(own, _)| own == name),
                 "f' and f'' are given for `{name}`, which is not an element"
             );
             ensure_input!(
@@ -194,31 +276,4 @@ impl Scattering {
         }
         Ok(())
     }
-}
-
-/// Whether this is an element's symbol, or D, in any letter case.
-pub(crate) fn is_element(symbol: &str) -> bool {
-    symbol.eq_ignore_ascii_case("D") || Table::It92.rows().contains_key(&(capitalize(symbol), 0))
-}
-
-/// Splits `Fe3+`, `FE+3`, `Cl-` or `O` into the element and the charge. Any other name stays whole.
-pub(crate) fn split_charge(species: &str) -> Species {
-    let species = species.trim();
-    let (element, rest) = species.split_at(species.find(|c: char| !c.is_alphabetic()).unwrap_or(species.len()));
-    let size = |sign| match rest.strip_suffix(sign).or_else(|| rest.strip_prefix(sign))? {
-        "" => Some(1),
-        digits => digits.parse::<u8>().ok().map(i32::from),
-    };
-    match size('+').or_else(|| size('-').map(|size| -size)) {
-        Some(charge) => (capitalize(element), charge),
-        None => (capitalize(species), 0),
-    }
-}
-
-fn capitalize(name: &str) -> String {
-    let mut name = name.to_ascii_lowercase();
-    if let Some(first) = name.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    name
 }

@@ -91,8 +91,54 @@ impl SpaceGroup {
         self.operations.iter().any(|operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index)))
     }
 
+    /// The settings that a symbol can mean, the usual one first.
+    #[cfg(feature = "io")]
+    pub(crate) fn settings(symbol: &str) -> Result<Vec<Self>> {
+        symbols::settings(symbol)
+    }
+
+    /// Whether the two can be one space group in two settings. This is exact for tabulated settings. For others it
+    /// compares the kinds of their axes and planes, which a few different groups have in common.
+    #[cfg(feature = "io")]
+    pub(crate) fn may_be_same_type(&self, other: &Self) -> bool {
+        self == other
+            || match (self.number(), other.number()) {
+                (Some(own), Some(other)) => own == other,
+                _ => self.symmetry_elements() == other.symmetry_elements(),
+            }
+    }
+
+    /// For each rotation of order k its determinant and trace, and the share (in 216ths) of its operations whose k-th
+    /// power is k times a lattice vector: those that have a fixed point, up to a lattice translation along the axis or
+    /// plane. No change of axes or origin alters this list.
+    #[cfg(feature = "io")]
+    fn symmetry_elements(&self) -> Vec<(i64, i64, usize)> {
+        let Factored { on_reflections, centrings, .. } = self.factored(false);
+        let is_in_lattice = |vector: [f64; 3]| {
+            let is_whole = |x: f64| (x - x.round()).abs() < 1e-4;
+            centrings.iter().any(|centring| (0..3).all(|i| is_whole(vector[i] - centring.translation()[i])))
+        };
+        let describe = |operation: &Operation| {
+            let powers = std::iter::successors(Some(*operation), |power| Some(power.after(operation)));
+            let order = 1 + powers.take_while(|power| !power.is_translation()).count();
+            let mut count = 0;
+            for (centring, cell) in centrings.iter().flat_map(|one| (0..order.pow(3)).map(move |cell| (one, cell))) {
+                let shift =
+                    centring.apply([cell % order, cell / order % order, cell / order / order].map(|n| n as f64));
+                let step = |point| [0, 1, 2].map(|i| operation.apply(point)[i] + shift[i]);
+                let power = (0..order).fold([0.0; 3], |point, _| step(point));
+                count += usize::from(is_in_lattice(power.map(|x| x / order as f64)));
+            }
+            let trace = (0..3).map(|i| operation.rotation[i][i]).sum();
+            (operation.determinant(), trace, 216 * count / (centrings.len() * order.pow(3)))
+        };
+        let mut elements: Vec<_> = on_reflections.iter().map(describe).collect();
+        elements.sort_unstable();
+        elements
+    }
+
     /// The first operation that would distort the cell.
-    pub(super) fn misfit(&self, cell: &UnitCell) -> Option<&Operation> {
+    pub(crate) fn misfit(&self, cell: &UnitCell) -> Option<&Operation> {
         self.operations.iter().find(|operation| !cell.allows(&operation.real_rotation()))
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
-use super::images::{Images, slab_limit};
+use super::images::{Images, scratch_reals, slab_limit};
 use super::parts::{Link, Part, Tile, map_parts};
 use super::plan::GROUP_SIZE;
 use super::problem::Problem;
@@ -85,7 +85,7 @@ impl<T: Real> Sum<T> {
         let (properties, is_plain) = (device.properties(), plan.method == Method::Plain);
         let group_size = if plan.width > 1 { 1 } else { properties.group_size(GROUP_SIZE) };
         let tiling = Tiling { plan: *plan, tile: group_size * plan.width, group_size, width: plan.width };
-        let parts = map_parts(problem, &tiling, |part: Part<T>| {
+        let parts = map_parts(device, problem, &tiling, |part: Part<T>| {
             Ok(Uploaded {
                 outputs: DeviceArray::from_host(device, &part.outputs)?,
                 links: DeviceArray::from_host(device, &part.links)?,
@@ -103,9 +103,9 @@ impl<T: Real> Sum<T> {
 
         let symmetry = problem.symmetry(plan.images);
         let counts = loaded.structure.members.values().map(|atoms| atoms.len() * symmetry.on_atoms.len());
-        let most_images = slab_limit(device, largest(&|part| plan.method.cost(part.runs, part.slots / 2)))
-            .min((TABLE_BYTES / size_of::<T>() / table_reals.max(1)).max(1));
-        let most_segments = (SUMS_BYTES / (2 * slots * size_of::<T>())).max(3) - 2;
+        let most_images = slab_limit::<T>(device, largest(&|part| plan.method.cost(part.runs, part.slots / 2)))
+            .min((scratch_reals::<T>(device, TABLE_BYTES) / table_reals.max(1)).max(1));
+        let most_segments = (scratch_reals::<T>(device, SUMS_BYTES) / (2 * slots)).max(3) - 2;
         let (segments, slabs) = cut_into_slabs(counts, plan.segment.min(most_images), most_images, most_segments);
         let slab_segments = slabs.iter().map(|slab| slab.segments.len()).max().unwrap_or(1);
         let slab_images = slabs.iter().map(|slab| slab.images.len()).max().unwrap_or(1);

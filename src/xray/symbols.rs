@@ -84,7 +84,11 @@ fn shorten(parts: &[&str]) -> String {
 
 /// The settings that a symbol can mean, the usual one first. Never empty.
 pub(super) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
-    let lower = symbol.trim().to_lowercase();
+    let mut lower = symbol.trim().to_lowercase();
+    let in_words = [("origin choice 1", '1'), ("origin choice 2", '2'), ("hexagonal", 'h'), ("rhombohedral", 'r')];
+    if let Some((start, choice)) = in_words.into_iter().find_map(|(words, choice)| Some((lower.find(words)?, choice))) {
+        lower = format!("{}:{choice}", lower[..start].trim_end_matches([' ', ',', ':', '(', '{', '[']));
+    }
     let (name, choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
     // The ICSD appends its choice as a letter.
     let letters = [('s', "1"), ('z', "2"), ('h', "h"), ('r', "r")];
@@ -137,6 +141,20 @@ pub(super) fn identify(group: &SpaceGroup) -> Option<(u32, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(feature = "io")]
+    fn a_group_keeps_its_type_on_other_axes_and_origins() {
+        for setting in SETTINGS.iter().filter(|setting| !setting.hall.contains('(')) {
+            let moved = hall::group(&format!("{} (x+y+1/12,y+1/4,z-1/6)", setting.hall)).unwrap();
+            let standard = settings(&setting.number.to_string()).unwrap().swap_remove(0);
+            assert!(moved.may_be_same_type(&standard), "{}", setting.extended);
+        }
+        let moved = hall::group("-P 2yc (1 0 0)").unwrap();
+        for other in ["C 2/c", "P 21/c", "P 2/m", "P c"] {
+            assert!(!moved.may_be_same_type(&settings(other).unwrap()[0]), "{other}");
+        }
+    }
 
     #[test]
     fn every_setting_is_a_closed_group_found_by_its_symbols() {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::f64::consts::{LOG2_E, PI};
 use std::sync::Arc;
 
-use super::scattering::Species;
-use super::{Atom, Crystal, Displacement, Scattering};
+use super::species::Species;
+use super::{Atom, Crystal, Displacement, Gaussians, Scattering};
 use crate::{Device, DeviceArray, Real, Result};
 
 /// T = exp(-2 pi² h U* h) = 2^-(h beta h).
@@ -47,6 +47,13 @@ pub(super) struct Structure<T: Real> {
     pub(super) gaussians: usize,
     /// Whether any atom is.
     pub(super) is_anisotropic: bool,
+    /// Whether any species has a row of the table, whose range then limits the resolution.
+    pub(super) uses_table: bool,
+    pub(super) neutral_ions: Vec<String>,
+    /// Species without a form factor, whose atoms must keep an occupancy of 0.
+    unknown: Vec<Species>,
+    /// Each atom's site order, and whether the coordinates gave it.
+    orders: Vec<(u32, bool)>,
 }
 
 impl<T: Real> Loaded<T> {
@@ -55,11 +62,20 @@ impl<T: Real> Loaded<T> {
         for (index, atom) in atoms.iter().enumerate() {
             members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
         }
-        let mut rows = Vec::new();
+        let (mut rows, mut unknown, mut uses_table) = (Vec::new(), Vec::new(), false);
+        let nothing = Gaussians::new([], 0.0);
         for (species, indices) in &members {
-            let of_atom = |error| invalid!("{}: {error}", atoms[indices[0]].title(indices[0]));
-            let form_factor = scattering.form_factor(&species.0, species.1).map_err(of_atom)?;
-            rows.push((form_factor, scattering.anomalous_terms(species)));
+            match (scattering.row(species), indices.iter().find(|&&index| atoms[index].occupancy != 0.0)) {
+                (Ok(row), _) => {
+                    uses_table |= row.is_from_table;
+                    rows.push((row.gaussians, scattering.anomalous_terms(species)));
+                }
+                (Err(error), Some(&index)) => return Err(invalid!("{}: {error}", atoms[index].title(index))),
+                (Err(_), None) => {
+                    unknown.push(species.clone());
+                    rows.push((&nothing, (0.0, 0.0)));
+                }
+            }
         }
         let gaussians = rows.iter().map(|(form_factor, _)| form_factor.terms.len()).max().unwrap_or(0);
         let mut table = Vec::new();
@@ -69,9 +85,27 @@ impl<T: Real> Loaded<T> {
             table.extend(padded.flat_map(|&(a, b)| [a, b * LOG2_E / 4.0].map(T::from_f64)));
         }
 
-        let form_factors = DeviceArray::from_host(device, &table)?;
-        let (scattering, is_anisotropic) = (scattering.clone(), atoms.iter().any(Atom::is_anisotropic));
-        let structure = Arc::new(Structure { scattering, members, form_factors, gaussians, is_anisotropic });
+        let mut orders = Vec::with_capacity(atoms.len());
+        let operations = crystal.space_group().operations().len();
+        for (index, (atom, order)) in atoms.iter().zip(crystal.site_orders(atoms)).enumerate() {
+            ensure_input!(
+                operations.is_multiple_of(order),
+                "the site order of {} must divide the {operations} operations, but is {order}",
+                atom.title(index)
+            );
+            orders.push((order as u32, atom.given_order().is_none()));
+        }
+        let structure = Arc::new(Structure {
+            scattering: scattering.clone(),
+            members,
+            form_factors: DeviceArray::from_host(device, &table)?,
+            gaussians,
+            is_anisotropic: atoms.iter().any(Atom::is_anisotropic),
+            uses_table,
+            neutral_ions: scattering.neutral_ions(atoms),
+            unknown,
+            orders,
+        });
         let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
         loaded.overwrite(crystal, atoms)?;
         Ok(loaded)
@@ -86,6 +120,7 @@ impl<T: Real> Loaded<T> {
         );
         let mut records = Vec::with_capacity(atoms.len());
         for (species, indices) in &self.structure.members {
+            let is_known = !self.structure.unknown.contains(species);
             for &index in indices {
                 let atom = &atoms[index];
                 ensure_input!(
@@ -100,7 +135,20 @@ impl<T: Real> Loaded<T> {
                     "an update keeps an isotropic model isotropic, but {} is now anisotropic; use `load`",
                     atom.title(index)
                 );
-                records.push(record(crystal, atom, index)?);
+                ensure_input!(
+                    is_known || atom.occupancy == 0.0,
+                    "{} has no form factor, so its occupancy must stay 0; give one for `{}`, and use `load`",
+                    atom.title(index),
+                    species.0
+                );
+                let (order, is_found) = self.structure.orders[index];
+                ensure_input!(
+                    atom.given_order().map_or(is_found, |given| given == order as usize),
+                    "an update keeps each atom's site symmetry, but `occupancy_is_reduced` or `site_order` of {} has \
+                     changed; use `load`",
+                    atom.title(index)
+                );
+                records.push(record(crystal, atom, index, order)?);
             }
         }
         self.atoms.assign(&records)
@@ -111,18 +159,17 @@ impl<T: Real> Loaded<T> {
     }
 }
 
-fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize) -> Result<AtomRecord<T>> {
+fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32) -> Result<AtomRecord<T>> {
     let (isotropic, anisotropic) = match atom.displacement {
         Displacement::Isotropic(u) => (u, [0.0; 6]),
         Displacement::Anisotropic(u) => (0.0, crystal.cell().u_star(u)),
     };
-    let order = if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
     let (site, site_low) = split(atom.site);
     let record = AtomRecord::<T> {
         site,
         site_low,
         occupancy: T::from_f64(atom.occupancy),
-        share: T::from_f64(1.0 / order as f64),
+        share: T::from_f64(1.0 / f64::from(order)),
         isotropic: T::from_f64(BETA_PER_U * isotropic),
         anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
         number: index as u32,

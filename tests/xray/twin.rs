@@ -12,8 +12,8 @@ pub fn structure_factors(
     points: &[[f64; 3]],
     scatter: impl Fn(&Atom, f64) -> Complex64,
 ) -> Vec<Complex64> {
-    let order = |atom: &Atom| if atom.occupancy_is_reduced { 1 } else { crystal.site_order(atom.site) };
-    let weighted = Vec::from_iter(atoms.iter().map(|atom| (atom, atom.occupancy / order(atom) as f64)));
+    let orders = crystal.site_orders(atoms);
+    let weighted = Vec::from_iter(atoms.iter().zip(orders).map(|(atom, order)| (atom, atom.occupancy / order as f64)));
     points.iter().map(|&hkl| structure_factor(crystal, &weighted, hkl, &scatter)).collect()
 }
 

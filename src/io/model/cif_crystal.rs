@@ -1,67 +1,88 @@
 //! The cell and the symmetry of a CIF block, in either dialect.
 
-use super::{crystal_from_symbol, real_cell};
+use super::ModelChoice;
+use super::evidence::Evidence;
+use super::frame::{GIVE_CELL, real_cell};
+use super::symmetry::Symmetry;
 use crate::Result;
 use crate::io::cif::{self, Block};
-use crate::xray::{Crystal, Operation, SpaceGroup, UnitCell};
+use crate::xray::{Crystal, UnitCell};
 
 const OPERATIONS: [&str; 2] = ["_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"];
 const HALL: [&str; 2] = ["_space_group_name_hall", "_symmetry_space_group_name_hall"];
-const SYMBOLS: [&str; 4] = [
-    "_space_group_name_h-m_alt",
-    "_symmetry_space_group_name_h-m",
-    "_space_group_it_number",
-    "_symmetry_int_tables_number",
-];
+const SYMBOLS: [&str; 2] = ["_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m"];
+const NUMBERS: [&str; 2] = ["_space_group_it_number", "_symmetry_int_tables_number"];
+const ANGLES: [&str; 3] = ["_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma"];
 
-/// Listed operations come first, then the Hall symbol, the Hermann-Mauguin symbol and the number.
-pub(super) fn crystal(block: &Block<'_>) -> Result<Crystal> {
-    let cell = cell(block)?;
-    let Some(column) = block.first_of(&OPERATIONS) else { return from_symbols(block, cell) };
-    let parse = |row| column.text(row).unwrap_or("?").parse().map_err(|error| column.error(row, error));
-    let operations: Vec<Operation> = (0..column.len()).map(parse).collect::<Result<_>>()?;
-    let group = SpaceGroup::from_operations(operations).map_err(|error| column.error(0, error))?;
-
-    let order = group.operations().len();
-    if order > column.len() {
-        block.file.note(format!("the {} listed operations generate {order}, which are used", column.len()));
-    }
-    let symbol = block.first_of(&SYMBOLS).and_then(|column| column.text(0)).unwrap_or("");
-    if Crystal::from_symbol(cell, symbol).is_ok_and(|named| named.space_group().operations().len() != order) {
-        block.file.note(format!("the listed operations, which are used, give {group} and not `{symbol}`"));
-    }
-    Crystal::new(cell, group).map_err(|error| column.error(0, error))
-}
-
-fn cell(block: &Block<'_>) -> Result<UnitCell> {
-    let no_cell = || block.file.error("the model has no unit cell (_cell_length_a), which structure factors need");
+/// The file's own cell. An angle that is left out has CIF's default of 90 degrees.
+pub(super) fn cell(block: &Block<'_>) -> Result<UnitCell> {
+    let no_cell = || block.file.error(format!("the model has no unit cell (_cell_length_a); {GIVE_CELL}"));
     let lengths = block.columns("_cell_length_", ["a", "b", "c"])?.filter(|lengths| lengths[0].field(0).is_some());
     let lengths = lengths.ok_or_else(no_cell)?;
     let mut angles = [90.0; 3];
-    for (angle, name) in angles.iter_mut().zip(["alpha", "beta", "gamma"]) {
-        match block.column(&format!("_cell_angle_{name}")) {
-            Some(column) => *angle = column.required_number(0)?,
-            None => block.file.note(format!("the cell has no angle {name}; CIF's default of 90 degrees is used")),
+    for (angle, tag) in angles.iter_mut().zip(ANGLES) {
+        if let Some(column) = block.column(tag) {
+            *angle = column.required_number(0)?;
         }
     }
     real_cell(cif::numbers(&lengths, 0)?, angles).map_err(|error| lengths[0].error(0, error))
 }
 
-fn from_symbols(block: &Block<'_>, cell: UnitCell) -> Result<Crystal> {
-    let symbols = block.first_of(&SYMBOLS);
-    if let Some(column) = block.first_of(&HALL) {
-        let group = SpaceGroup::from_hall_symbol(column.text(0).unwrap_or(""));
-        match group.and_then(|group| Crystal::new(cell, group)).map_err(|error| column.error(0, error)) {
-            Err(error) if symbols.is_some() => log::warn!("{error}; the other symbol is used"),
-            result => return result,
+pub(super) fn crystal(
+    block: &Block<'_>,
+    cell: UnitCell,
+    evidence: &Evidence<'_>,
+    choice: &ModelChoice,
+) -> Result<Crystal> {
+    let symmetry = if choice.space_group.is_some() { Symmetry::default() } else { symmetry(block)? };
+    let crystal = symmetry.crystal(cell, evidence, choice).map_err(|error| match symmetry.line {
+        Some(line) => block.file.error_at(line, error),
+        None => block.file.error(error),
+    })?;
+    if choice.cell.is_none() {
+        check_angles(block, &crystal)?;
+    }
+    Ok(crystal)
+}
+
+fn symmetry<'a>(block: &Block<'a>) -> Result<Symmetry<'a>> {
+    let texts = |tags: &[&str]| {
+        let mut texts: Vec<_> = tags.iter().filter_map(|tag| block.column(tag)?.text(0)).collect();
+        texts.dedup();
+        texts
+    };
+    let mut operations = Vec::new();
+    if let Some(column) = block.first_of(&OPERATIONS) {
+        for row in 0..column.len() {
+            operations.push(column.text(row).unwrap_or("?").parse().map_err(|error| column.error(row, error))?);
         }
     }
-    let column = symbols
-        .ok_or_else(|| block.file.error("the model has no space group: give its operations, symbol or number"))?;
-    let mut symbol = column.text(0).unwrap_or("").to_owned();
-    let code = block.first_of(&["_space_group_it_coordinate_system_code"]).and_then(|column| column.text(0));
-    if let Some(origin @ ("1" | "2")) = code.filter(|_| SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok()) {
-        symbol = format!("{symbol}:{origin}");
+    let first = block.first_of(&[OPERATIONS, SYMBOLS, HALL, NUMBERS].concat());
+    Ok(Symmetry {
+        operations,
+        hall_symbols: texts(&HALL),
+        symbols: texts(&SYMBOLS),
+        // CCP4 numbers other settings by adding thousands.
+        numbers: texts(&NUMBERS).iter().filter_map(|text| text.parse::<u32>().ok()).map(|n| n % 1000).collect(),
+        origin: texts(&["_space_group_it_coordinate_system_code"]).pop().filter(|code| ["1", "2"].contains(code)),
+        line: first.and_then(|column| column.field(0)).map(|field| field.line),
+    })
+}
+
+/// People leave out the angles that are 90 degrees, but a monoclinic angle that is missing was lost.
+fn check_angles(block: &Block<'_>, crystal: &Crystal) -> Result<()> {
+    let cell = crystal.cell();
+    let is_free = |axis: usize| {
+        let skewed = UnitCell::new(cell.lengths(), [0, 1, 2].map(|other| if other == axis { 100.0 } else { 90.0 }));
+        skewed.is_ok_and(|skewed| crystal.space_group().misfit(&skewed).is_none())
+    };
+    let missing: Vec<_> = (0..3).filter(|&axis| block.column(ANGLES[axis]).is_none() && is_free(axis)).collect();
+    match missing.first() {
+        Some(&axis) if missing.len() < 3 && cell.angles() == [90.0; 3] => Err(block.file.error(format!(
+            "the cell lacks {}, which {} does not fix; add it, or {GIVE_CELL}",
+            ANGLES[axis],
+            crystal.space_group()
+        ))),
+        _ => Ok(()),
     }
-    crystal_from_symbol(block.file, cell, &symbol).map_err(|error| column.error(0, error))
 }

@@ -1,69 +1,43 @@
-//! The atoms of a macromolecular CIF block.
+//! A macromolecular CIF block.
 
-use std::collections::{HashMap, HashSet};
-use std::f64::consts::PI;
+use std::collections::HashMap;
 
-use super::pdb::element_from_name;
-use super::{NcsOperation, choose, expand_ncs, macromolecular_atom, set_anisotropic};
+use super::elements::{self, Name};
+use super::ensemble::Models;
+use super::frame::{Scale, Transform, decimals};
+use super::macromolecule::{Macromolecule, cartesian_atom};
+use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
+use super::{Model, ModelChoice, cif_crystal};
 use crate::Result;
 use crate::io::cif::{Block, Column, numbers};
-use crate::xray::{Atom, Displacement, UnitCell};
+use crate::xray::Atom;
 
 const TENSOR: [&str; 6] = ["[1][1]", "[2][2]", "[3][3]", "[1][2]", "[1][3]", "[2][3]"];
-/// The letters that name a displacement, and what turns each into U.
-pub(super) const DISPLACEMENT_UNITS: [(&str, f64); 2] = [("u", 1.0), ("b", 1.0 / (8.0 * PI * PI))];
 
-/// An atom's occupancy and isotropic displacement, which both dialects of CIF tag alike.
-pub(super) struct SiteColumns<'b, 'a> {
-    occupancy: Option<&'b Column<'a>>,
-    isotropic: Vec<(&'b Column<'a>, f64)>,
+fn text<'a>(column: Option<&Column<'a>>, row: usize) -> &'a str {
+    column.and_then(|column| column.text(row)).unwrap_or("")
 }
 
-impl<'b, 'a> SiteColumns<'b, 'a> {
-    pub(super) fn new(block: &'b Block<'a>) -> Self {
-        let column = |(letter, unit)| Some((block.column(&format!("_atom_site_{letter}_iso_or_equiv"))?, unit));
-        Self {
-            occupancy: block.column("_atom_site_occupancy"),
-            isotropic: DISPLACEMENT_UNITS.into_iter().filter_map(column).collect(),
-        }
-    }
-
-    pub(super) fn fill(&self, atom: &mut Atom, row: usize) -> Result<()> {
-        if let Some(column) = self.occupancy {
-            atom.occupancy = column.number(row)?.unwrap_or(1.0);
-        }
-        if let Some((column, unit)) = self.isotropic.iter().find(|(column, _)| column.field(row).is_some()) {
-            atom.displacement = Displacement::Isotropic(unit * column.required_number(row)?);
-        }
-        Ok(())
-    }
-}
-
-pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell, wanted_model: Option<usize>) -> Result<Vec<Atom>> {
+pub(super) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
     let required = |axis| block.required(&format!("_atom_site_cartn_{axis}"));
     let position = [required("x")?, required("y")?, required("z")?];
     let either = |name| block.first_of(&[&format!("_atom_site_auth_{name}"), &format!("_atom_site_label_{name}")]);
     let names = ["atom_id", "comp_id", "asym_id", "seq_id"].map(either);
-    let [id, element, charge, model] = ["id", "type_symbol", "pdbx_formal_charge", "pdbx_pdb_model_num"]
-        .map(|name| block.column(&format!("_atom_site_{name}")));
-    let text = |column: Option<&Column<'_>>, row| column.and_then(|column| column.text(row)).unwrap_or("").to_owned();
+    let [element, charge] =
+        ["type_symbol", "pdbx_formal_charge"].map(|name| block.column(&format!("_atom_site_{name}")));
     let site_columns = SiteColumns::new(block);
+    let (models, rows_of_models) = models(block, position[0].len(), choice)?;
 
     // Each row's place among the atoms; none for the rows of other models.
-    let (mut atoms, mut places) = (Vec::new(), vec![None; position[0].len()]);
-    let model_of = |row| model.and_then(|column| column.text(row)).unwrap_or("1");
-    let mut seen = HashSet::new();
-    let models: Vec<_> = (0..places.len()).map(model_of).filter(|&name| seen.insert(name)).map(String::from).collect();
-    let chosen = &models[choose(block.file, "model", &models, wanted_model)?];
-    for row in (0..position[0].len()).filter(|&row| model_of(row) == chosen) {
+    let (mut atoms, mut places, mut unnamed) = (Vec::new(), vec![None; position[0].len()], Vec::new());
+    let wanted = rows_of_models.iter().enumerate().filter(|&(place, _)| models.includes(place));
+    for &row in wanted.flat_map(|(_, rows)| rows) {
         let label = names.map(|column| text(column, row));
-        let mut species = text(element, row);
-        if species.is_empty() {
-            // Names are not set in columns here, so only a lone ion's or selenium's can have a two-letter element.
-            let indent = if label[0].eq_ignore_ascii_case("SE") { "" } else { " " };
-            species = element_from_name(&format!("{indent}{}", label[0]), &label[1]).into();
+        let mut atom = cartesian_atom(text(element, row), label, numbers(&position, row)?);
+        if atom.element.is_empty() {
+            let line = position[0].field(row).map_or(0, |field| field.line);
+            unnamed.push(Name { index: atoms.len(), name: label[0], residue: label[1], starts_left: false, line });
         }
-        let mut atom = macromolecular_atom(&species, label.join(" "), cell, numbers(&position, row)?);
         if let Some(charge) = charge.map(|column| column.number(row)).transpose()?.flatten() {
             atom.charge = charge as i32;
         }
@@ -71,17 +45,59 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell, wanted_model: Option<usi
         places[row] = Some(atoms.len());
         atoms.push(atom);
     }
-    note_empty_chains(block);
+    elements::assign(block.file, &unnamed, &mut atoms, choice)?;
+    read_anisotropic(block, &places, &mut atoms)?;
+    add_deuterium(block, &places, &mut atoms)?;
 
-    let rows: HashMap<String, usize> = (0..places.len()).rev().map(|row| (text(id, row), row)).collect();
+    let molecule = Macromolecule {
+        file: block.file,
+        atoms,
+        models,
+        atoms_in_first_model: rows_of_models[0].len(),
+        cell: cif_crystal::cell(block),
+        scale: scale(block),
+        ncs: missing_copies(block)?,
+    };
+    molecule.into_model(|cell, evidence| cif_crystal::crystal(block, cell, evidence, choice), choice)
+}
+
+/// The models, and the rows of each.
+fn models(block: &Block<'_>, rows: usize, choice: &ModelChoice) -> Result<(Models, Vec<Vec<usize>>)> {
+    let numbers = block.column("_atom_site_pdbx_pdb_model_num");
+    let (mut names, mut places, mut members) = (Vec::new(), HashMap::new(), Vec::<Vec<usize>>::new());
+    for row in 0..rows {
+        let name = numbers.and_then(|column| column.text(row)).unwrap_or("1");
+        let place = *places.entry(name).or_insert(names.len());
+        if place == names.len() {
+            names.push(name.to_owned());
+            members.push(Vec::new());
+        }
+        members[place].push(row);
+    }
+    let column = block.column("_atom_site_occupancy");
+    let occupancy = |&row: &usize| column.and_then(|column| column.number(row).ok()?).unwrap_or(1.0);
+    let occupancies = || members.iter().map(|rows| rows.iter().map(occupancy).collect()).collect();
+    let methods = block.column("_exptl_method");
+    let method: String = (0..methods.map_or(0, Column::len)).map(|row| text(methods, row)).collect();
+    Ok((Models::select(block.file, names, occupancies, &method, choice)?, members))
+}
+
+fn read_anisotropic(block: &Block<'_>, places: &[Option<usize>], atoms: &mut [Atom]) -> Result<()> {
+    let id = block.column("_atom_site_id");
+    let rows =
+        std::cell::LazyCell::new(|| (0..places.len()).rev().map(|row| (text(id, row), row)).collect::<HashMap<_, _>>());
     for (letter, unit) in DISPLACEMENT_UNITS.into_iter().rev() {
         for (prefix, owners) in [("aniso", None), ("anisotrop", Some("_atom_site_anisotrop_id"))] {
             let Some(tensor) = block.columns(&format!("_atom_site_{prefix}_{letter}"), TENSOR)? else { continue };
             let owners = owners.map(|tag| block.required(tag)).transpose()?;
             for row in (0..tensor[0].len()).filter(|&row| tensor[0].field(row).is_some()) {
-                let owner = if owners.is_some() { rows.get(&text(owners, row)).copied() } else { Some(row) };
+                let owner = if owners.is_some() { rows.get(text(owners, row)).copied() } else { Some(row) };
                 let unknown = || {
-                    tensor[0].error(row, format!("no atom has the id `{}` of this anisotropic U", text(owners, row)))
+                    let id = text(owners, row);
+                    tensor[0].error(
+                        row,
+                        format!("no atom has the id `{id}` of this anisotropic U; the list of atoms may be truncated"),
+                    )
                 };
                 if let Some(place) = owner.and_then(|owner| places.get(owner)).ok_or_else(unknown)? {
                     set_anisotropic(&mut atoms[*place], numbers(&tensor, row)?.map(|value| unit * value));
@@ -89,24 +105,56 @@ pub(super) fn atoms(block: &Block<'_>, cell: &UnitCell, wanted_model: Option<usi
             }
         }
     }
-    expand_ncs(block.file, &mut atoms, cell, &missing_copies(block)?)?;
-    Ok(atoms)
+    Ok(())
 }
 
-/// A file that is cut between two atoms is still valid, but then lacks chains that it announces.
-fn note_empty_chains(block: &Block<'_>) {
-    let Some((announced, of_atoms)) = block.column("_struct_asym_id").zip(block.column("_atom_site_label_asym_id"))
-    else {
-        return;
-    };
-    let present: HashSet<_> = (0..of_atoms.len()).map(|row| of_atoms.text(row)).collect();
-    if let Some(chain) = (0..announced.len()).map(|row| announced.text(row)).find(|chain| !present.contains(chain)) {
-        block.file.note(format!("chain {} has no atoms, so the file may be truncated", chain.unwrap_or("?")));
+/// Refmac lists an exchanged hydrogen once, with the fraction of it that is deuterium. That becomes an H and a D atom.
+fn add_deuterium(block: &Block<'_>, places: &[Option<usize>], atoms: &mut Vec<Atom>) -> Result<()> {
+    let Some(column) = block.column("_atom_site_ccp4_deuterium_fraction") else { return Ok(()) };
+    for (row, place) in places.iter().enumerate() {
+        let Some(atom) =
+            place.map(|place| &mut atoms[place]).filter(|atom| ["H", "D"].contains(&atom.element.as_str()))
+        else {
+            continue;
+        };
+        let fraction = column.number(row)?.unwrap_or(0.0);
+        if !(0.0..=1.0).contains(&fraction) {
+            return Err(column.error(row, format!("a deuterium fraction must lie from 0 to 1, but is {fraction}")));
+        } else if fraction == 1.0 {
+            atom.element = "D".into();
+        } else if fraction > 0.0 {
+            let mut deuterium = atom.clone().with_occupancy(atom.occupancy * fraction);
+            (deuterium.element, atom.element) = ("D".into(), "H".into());
+            atom.occupancy *= 1.0 - fraction;
+            atoms.push(deuterium);
+        }
     }
+    Ok(())
 }
 
-/// The `_struct_ncs_oper` operations whose copies the file does not hold.
-fn missing_copies(block: &Block<'_>) -> Result<Vec<NcsOperation>> {
+/// `_atom_sites.fract_transf_*`, or the core dictionary's `_atom_sites_fract_tran_*`.
+fn scale(block: &Block<'_>) -> Result<Option<Scale>> {
+    let column = |i: usize, j: usize| {
+        let tags = match j {
+            4 => [format!("transf_vector[{i}]"), format!("tran_vector_{i}")],
+            _ => [format!("transf_matrix[{i}][{j}]"), format!("tran_matrix_{i}{j}")],
+        };
+        tags.iter().find_map(|tag| block.first_of(&[&format!("_atom_sites_fract_{tag}")]))
+    };
+    let mut scale = Scale { rows: [None; 3], decimals: 0, line: 0 };
+    for (i, row) in (1..).zip(&mut scale.rows) {
+        let [Some(x), Some(y), Some(z)] = [1, 2, 3].map(|j| column(i, j)) else { continue };
+        let shift = column(i, 4).map_or(Ok(0.0), |column| column.required_number(0))?;
+        *row = Some(numbers(&[x, y, z], 0).map(|[x, y, z]| [x, y, z, shift])?);
+        for field in [x, y, z].into_iter().filter_map(|column| column.field(0)) {
+            (scale.decimals, scale.line) = (scale.decimals.max(decimals(field.text)), field.line);
+        }
+    }
+    Ok(Some(scale).filter(|scale| scale.line > 0))
+}
+
+/// The `_struct_ncs_oper` operations whose copies the file says that it lacks.
+fn missing_copies(block: &Block<'_>) -> Result<Vec<Transform>> {
     let Some(code) = block.column("_struct_ncs_oper_code") else { return Ok(Vec::new()) };
     let operation = |row| {
         let mut operation = [[0.0; 4]; 3];
@@ -114,7 +162,7 @@ fn missing_copies(block: &Block<'_>) -> Result<Vec<NcsOperation>> {
             let item = if j < 3 { format!("matrix[{}][{}]", i + 1, j + 1) } else { format!("vector[{}]", i + 1) };
             operation[i][j] = block.required(&format!("_struct_ncs_oper_{item}"))?.required_number(row)?;
         }
-        Ok(operation)
+        Ok(Transform(operation))
     };
     (0..code.len())
         .filter(|&row| code.text(row).is_some_and(|code| code.eq_ignore_ascii_case("generate")))

@@ -1,59 +1,50 @@
-//! Atomic models, and what their three formats share.
+//! Atomic models: PDB, mmCIF and small-molecule CIF.
 
+mod choice;
 mod cif_crystal;
+mod copies;
+mod dispersion;
+mod elements;
+mod ensemble;
+mod evidence;
+mod formula;
+mod frame;
+mod grid;
+mod labels;
+mod macromolecule;
 mod mmcif;
+mod multiplicity;
+mod ncs;
 mod pdb;
+mod record;
+mod riding;
+mod site_columns;
 mod small_molecule;
+mod structure;
+mod symmetry;
+mod truncation;
 
 use std::path::Path;
 
+pub use choice::{Copies, Ensemble, Frame, ModelChoice};
+pub use structure::{Model, Selection};
+
 use crate::Result;
 use crate::io::cif::{self, Block};
-use crate::io::file::{File, excerpt};
-use crate::xray::matrix::{Matrix, apply, transform_symmetric};
-use crate::xray::{Atom, Crystal, Displacement, SpaceGroup, UnitCell};
+use crate::io::file::File;
+use dispersion::Dispersion;
 
-/// A large virus, 60 times 100,000 atoms, has well under half of this.
-const MOST_COPIES: usize = 1 << 24;
-
-/// A crystal and the atoms of its asymmetric unit.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Model {
-    /// The cell and the space group.
-    pub crystal: Crystal,
-    /// Every atom in the file's order, hydrogens, waters and alternative locations included, and then the copies that
-    /// non-crystallographic symmetry generates.
-    pub atoms: Vec<Atom>,
-}
-
-/// Reads a PDB, mmCIF or small-molecule CIF file, recognised by its content. Of several models or data blocks it takes
-/// the first, and says so; [`ModelChoice`] takes another.
+/// Reads a PDB, mmCIF or small-molecule CIF file, recognised by its content.
+///
+/// Models whose occupancies add up to one crystal are read together. Of independent models or data blocks it takes the
+/// first, as [`Model::selection`] tells. Where the file contradicts itself, the error names the [`ModelChoice`] that
+/// settles it.
 pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
     ModelChoice::default().read(path)
 }
 
-/// Which of a file's structures to read: `ModelChoice::default().block("phase_2").read(path)`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ModelChoice {
-    block: Option<String>,
-    model: Option<usize>,
-}
-
 impl ModelChoice {
-    /// The CIF data block with this name, without `data_`. If none has it, a number counts those with atoms from 1.
-    #[must_use]
-    pub fn block(self, name: impl Into<String>) -> Self {
-        Self { block: Some(name.into()), ..self }
-    }
-
-    /// The model that the file gives this number. Models without one count from 1.
-    #[must_use]
-    pub fn model(self, number: usize) -> Self {
-        Self { model: Some(number), ..self }
-    }
-
-    /// Reads the chosen structure, as [`read_model`] does the first.
+    /// Reads a file as [`read_model`] does, with these choices.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Model> {
         let file = File(path.as_ref());
         let text = file.text()?;
@@ -62,7 +53,7 @@ impl ModelChoice {
                 Some(name) => {
                     Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks")))
                 }
-                None => pdb::read(file, &text, self.model),
+                None => pdb::read(file, &text, self),
             };
         }
 
@@ -78,113 +69,23 @@ impl ModelChoice {
                  model",
             ));
         }
-        let names: Vec<_> = structures.iter().map(|block| block.name.to_owned()).collect();
-        let place = self.block.as_ref().filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted)));
-        let by_place = place.and_then(|place| structures.get(place.parse::<usize>().ok()?.checked_sub(1)?));
-        let block = match by_place {
-            Some(block) => block,
-            None => structures[choose(file, "block", &names, self.block.clone())?],
-        };
+        let names: Vec<_> = structures.iter().map(|block| block.name).collect();
+        let block = structures[match &self.block {
+            None => 0,
+            Some(wanted) => ensemble::find(file, "block", &names, wanted).or_else(|error| {
+                let place = wanted.parse::<usize>().ok().filter(|place| (1..=names.len()).contains(place));
+                place.map(|place| place - 1).ok_or(error)
+            })?,
+        }];
 
-        let crystal = cif_crystal::crystal(block)?;
+        if !self.allow_incomplete {
+            truncation::check_cif(block, &text)?;
+        }
         let is_mmcif =
             has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
-        let atoms = if is_mmcif {
-            mmcif::atoms(block, crystal.cell(), self.model)?
-        } else {
-            choose(file, "model", &["1".into()], self.model)?;
-            small_molecule::atoms(block, crystal.cell())?
-        };
-        file.note_open_end(&text);
-        Ok(Model { crystal, atoms })
-    }
-}
-
-/// The place of the wanted name, or with a note that of the first.
-pub(super) fn choose(file: File<'_>, what: &str, names: &[String], wanted: Option<impl ToString>) -> Result<usize> {
-    const LISTED: usize = 8;
-    let listed =
-        names.iter().take(LISTED).map(|name| excerpt(name)).chain((names.len() > LISTED).then(|| "...".into()));
-    let listed = listed.collect::<Vec<_>>().join(", ");
-    let Some(wanted) = wanted.map(|wanted| wanted.to_string()) else {
-        if names.len() > 1 {
-            file.note(format!(
-                "there are {} {what}s ({listed}); the first is used, as no other is chosen",
-                names.len()
-            ));
-        }
-        return Ok(0);
-    };
-    let place = names.iter().position(|name| name.eq_ignore_ascii_case(&wanted));
-    place.ok_or_else(|| file.error(format!("there is no {what} `{wanted}` with atoms; the file has {listed}")))
-}
-
-pub(super) fn crystal_from_symbol(file: File<'_>, cell: UnitCell, symbol: &str) -> Result<Crystal> {
-    let crystal = Crystal::from_symbol(cell, symbol)?;
-    if SpaceGroup::from_symbol(&format!("{symbol}:1")).is_ok_and(|first| first != *crystal.space_group())
-        && !symbol.ends_with(['z', 'Z'])
-    {
-        file.note(format!(
-            "`{symbol}` has two choices of origin; the second is used, so write `{symbol}:1` for the first"
-        ));
-    }
-    Ok(crystal)
-}
-
-/// Models from NMR and microscopy carry a cube of 1 Å in place of a cell.
-pub(super) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell> {
-    ensure_input!(
-        lengths != [1.0; 3],
-        "the cell is the placeholder of 1 Å, so the model is not of a crystal; give it a real cell"
-    );
-    UnitCell::new(lengths, angles)
-}
-
-/// A non-crystallographic operation on Cartesian coordinates: each row has three of the rotation and a shift.
-pub(super) type NcsOperation = [[f64; 4]; 3];
-
-/// Appends a copy of the atoms under each operation but the identity.
-pub(super) fn expand_ncs(
-    file: File<'_>,
-    atoms: &mut Vec<Atom>,
-    cell: &UnitCell,
-    operations: &[NcsOperation],
-) -> Result<()> {
-    let (originals, count) = (atoms.len(), operations.len());
-    if originals.saturating_mul(count) > MOST_COPIES {
-        return Err(file.error(format!(
-            "{count} non-crystallographic operations on {originals} atoms make over {MOST_COPIES} copies, which is the \
-             limit"
-        )));
-    }
-    for operation in operations {
-        let is_identity = (0..12).all(|k| (operation[k / 4][k % 4] - f64::from(k / 4 == k % 4)).abs() < 1e-5);
-        if is_identity {
-            continue;
-        }
-        let rotation: Matrix = operation.map(|[x, y, z, _]| [x, y, z]);
-        atoms.extend_from_within(..originals);
-        for atom in atoms.iter_mut().rev().take(originals) {
-            let turned = apply(&rotation, cell.to_cartesian(atom.site));
-            atom.site = cell.to_fractional([0, 1, 2].map(|i| turned[i] + operation[i][3]));
-            if let Displacement::Anisotropic(u) = &mut atom.displacement {
-                *u = transform_symmetric(&rotation, *u);
-            }
-        }
-    }
-    Ok(())
-}
-
-/// An atom of a PDB or mmCIF file, where coordinates are Cartesian and occupancies already reduced.
-pub(super) fn macromolecular_atom(species: &str, label: String, cell: &UnitCell, position: [f64; 3]) -> Atom {
-    let mut atom = Atom::new(species, cell.to_fractional(position));
-    (atom.label, atom.occupancy_is_reduced) = (label, true);
-    atom
-}
-
-/// Gives an atom its anisotropic U. Six zeros stand for none, and leave it isotropic.
-pub(super) fn set_anisotropic(atom: &mut Atom, u: [f64; 6]) {
-    if u != [0.0; 6] {
-        atom.displacement = Displacement::Anisotropic(u);
+        let mut model = if is_mmcif { mmcif::read(block, self)? } else { small_molecule::read(block, self)? };
+        (model.selection.block, model.selection.blocks_in_file) = (Some(block.name.into()), names.len());
+        model.dispersion = Dispersion::read(block);
+        Ok(model)
     }
 }

@@ -1,0 +1,117 @@
+//! Finds the atoms near a point of a crystal in constant time, by a spatial hash of the unit cell.
+
+use crate::xray::matrix::dot;
+use crate::xray::{Atom, Crystal, UnitCell};
+
+const NONE: u32 = u32::MAX;
+
+pub(super) struct Grid<'a> {
+    crystal: &'a Crystal,
+    radius: f64,
+    /// The radius along each axis, in fractional coordinates.
+    reach: [f64; 3],
+    /// The boxes along each axis.
+    boxes: [i64; 3],
+    /// The last entry of each bucket.
+    heads: Vec<u32>,
+    /// A site, the caller's index of it, and the entry before it in its bucket.
+    entries: Vec<([f64; 3], u32, u32)>,
+}
+
+/// The length in Å of a fractional vector.
+pub(super) fn length(cell: &UnitCell, vector: [f64; 3]) -> f64 {
+    let cartesian = cell.to_cartesian(vector);
+    dot(cartesian, cartesian).sqrt()
+}
+
+/// The distance in Å between two sites that are close but for a lattice translation.
+pub(super) fn distance(cell: &UnitCell, a: [f64; 3], b: [f64; 3]) -> f64 {
+    length(cell, [0, 1, 2].map(|i| a[i] - b[i] - floor(a[i] - b[i] + 0.5) as f64))
+}
+
+/// `f64::floor` is a library call on baseline x86-64.
+fn floor(x: f64) -> i64 {
+    (x as i64).saturating_sub(i64::from(x < (x as i64) as f64))
+}
+
+impl<'a> Grid<'a> {
+    /// For about `capacity` sites, and searches within `radius` Å.
+    pub(super) fn new(crystal: &'a Crystal, radius: f64, capacity: usize) -> Self {
+        let per_angstrom = crystal.cell().reciprocal_axes().map(|axis| dot(axis, axis).sqrt());
+        // A small radius then mostly stays within one box, and a box holds few atoms.
+        let edge = (2.0 * radius).max(1.0);
+        Self {
+            crystal,
+            radius,
+            reach: per_angstrom.map(|scale| (radius * scale).min(0.5)),
+            boxes: per_angstrom.map(|scale| ((1.0 / (edge * scale)) as i64).max(1)),
+            heads: vec![NONE; (4 * capacity).next_power_of_two()],
+            entries: Vec::with_capacity(capacity),
+        }
+    }
+
+    /// Holds the atoms that pass the filter, under their indices.
+    pub(super) fn of(crystal: &'a Crystal, radius: f64, atoms: &[Atom], filter: impl Fn(usize) -> bool) -> Self {
+        let mut grid = Self::new(crystal, radius, atoms.len());
+        (0..atoms.len()).filter(|&index| filter(index)).for_each(|index| grid.insert(atoms[index].site, index));
+        grid
+    }
+
+    pub(super) fn insert(&mut self, site: [f64; 3], index: usize) {
+        let Some(site) = wrapped(site) else { return };
+        let bucket = self.bucket([0, 1, 2].map(|i| floor(site[i] * self.boxes[i] as f64)));
+        self.entries.push((site, index as u32, self.heads[bucket]));
+        self.heads[bucket] = self.entries.len() as u32 - 1;
+    }
+
+    /// The first held site near any symmetry image of `site` that `accept` takes, given its index and distance.
+    pub(super) fn find(&self, site: [f64; 3], mut accept: impl FnMut(usize, f64) -> bool) -> Option<usize> {
+        let operations = self.crystal.space_group().operations();
+        operations.iter().find_map(|operation| self.find_at(wrapped(operation.apply(site))?, &mut accept))
+    }
+
+    /// The nearest such site.
+    pub(super) fn nearest(&self, site: [f64; 3], accept: impl Fn(usize, f64) -> bool) -> Option<usize> {
+        let mut nearest = (None, f64::INFINITY);
+        self.find(site, |index, distance| {
+            if distance < nearest.1 && accept(index, distance) {
+                nearest = (Some(index), distance);
+            }
+            false
+        });
+        nearest.0
+    }
+
+    fn find_at(&self, point: [f64; 3], accept: &mut impl FnMut(usize, f64) -> bool) -> Option<usize> {
+        let place = |i: usize, side: f64| floor((point[i] + side * self.reach[i]) * self.boxes[i] as f64);
+        let [xs, ys, zs] = [0, 1, 2].map(|i| place(i, -1.0)..place(i, 1.0) + 1);
+        for x in xs {
+            for y in ys.clone() {
+                for z in zs.clone() {
+                    let mut next = self.heads[self.bucket([x, y, z])];
+                    while let Some(&(site, index, before)) = self.entries.get(next as usize) {
+                        let distance = distance(self.crystal.cell(), site, point);
+                        if distance < self.radius && accept(index as usize, distance) {
+                            return Some(index as usize);
+                        }
+                        next = before;
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    /// A place lies at most one cell outside the unit cell.
+    fn bucket(&self, place: [i64; 3]) -> usize {
+        let inside =
+            |i: usize| place[i] + self.boxes[i] * (i64::from(place[i] < 0) - i64::from(place[i] >= self.boxes[i]));
+        let hash = (0..3).fold(0u64, |hash, i| (hash ^ inside(i) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        (hash >> 32) as usize & (self.heads.len() - 1)
+    }
+}
+
+/// The site moved into the unit cell, unless it is too far out to have a place there.
+fn wrapped(site: [f64; 3]) -> Option<[f64; 3]> {
+    site.iter().all(|x| x.abs() < 1e9).then(|| site.map(|x| x - floor(x) as f64))
+}

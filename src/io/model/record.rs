@@ -1,0 +1,60 @@
+//! One line of a PDB file, and its fixed columns.
+
+use std::ops::RangeInclusive;
+
+use crate::Result;
+use crate::io::file::{File, excerpt, parse_number};
+
+#[derive(Clone, Copy)]
+pub(super) struct Record<'a> {
+    pub(super) file: File<'a>,
+    pub(super) number: usize,
+    pub(super) line: &'a str,
+}
+
+impl<'a> Record<'a> {
+    /// Columns count from 1, as in the format's description.
+    pub(super) fn raw(&self, columns: RangeInclusive<usize>) -> &'a str {
+        self.line.get(columns.start() - 1..self.line.len().min(*columns.end())).unwrap_or("")
+    }
+
+    pub(super) fn text(&self, columns: RangeInclusive<usize>) -> &'a str {
+        self.raw(columns).trim()
+    }
+
+    pub(super) fn is(&self, name: &str) -> bool {
+        self.raw(1..=name.len()).eq_ignore_ascii_case(name)
+    }
+
+    pub(super) fn is_atom(&self) -> bool {
+        // Serial numbers over 99999 can run into the record's name.
+        self.is("HETATM") || self.is("ATOM") && !self.raw(5..=5).starts_with(char::is_alphabetic)
+    }
+
+    pub(super) fn number(&self, columns: RangeInclusive<usize>, what: &str) -> Result<f64> {
+        let (text, first, last) = (self.text(columns.clone()), columns.start(), columns.end());
+        // Numbers are set to the right, so a line that ends within one has lost digits.
+        if self.line.trim_end().len() < *last && (text.is_empty() || !self.line.ends_with(' ')) {
+            return Err(self
+                .file
+                .error_at(self.number, format!("the line is truncated: {what} belongs in columns {first}-{last}")));
+        }
+        parse_number(text).filter(|number| number.is_finite()).ok_or_else(|| {
+            self.file
+                .error_at(self.number, format!("columns {first}-{last} must hold {what}, but have `{}`", excerpt(text)))
+        })
+    }
+
+    pub(super) fn number_or(&self, columns: RangeInclusive<usize>, what: &str, default: f64) -> Result<f64> {
+        if self.text(columns.clone()).is_empty() { Ok(default) } else { self.number(columns, what) }
+    }
+
+    /// `N` neighbouring fields of `width` columns.
+    pub(super) fn numbers<const N: usize>(&self, first: usize, width: usize, what: &str) -> Result<[f64; N]> {
+        let mut numbers = [0.0; N];
+        for (place, number) in numbers.iter_mut().enumerate() {
+            *number = self.number(first + place * width..=first + (place + 1) * width - 1, what)?;
+        }
+        Ok(numbers)
+    }
+}

@@ -1,0 +1,59 @@
+//! What a reader returns.
+
+use super::Frame;
+use super::dispersion::Dispersion;
+use crate::Result;
+use crate::xray::{Atom, Crystal, Scattering};
+
+/// A crystal and the atoms of its asymmetric unit. Two are equal if these are.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Model {
+    /// The cell and the space group.
+    pub crystal: Crystal,
+    /// The atoms in the file's order, hydrogens, waters and alternative locations included, but no symmetry copies.
+    /// Then come the D atoms of partly exchanged hydrogens, and the copies that non-crystallographic symmetry generates.
+    pub atoms: Vec<Atom>,
+    /// Which parts of the file these are.
+    pub selection: Selection,
+    pub(super) dispersion: Dispersion,
+}
+
+/// Which parts of a file make up a [`Model`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The name of the CIF data block.
+    pub block: Option<String>,
+    /// The number of data blocks with atoms.
+    pub blocks_in_file: usize,
+    /// The number that the file gives the model; `None` where all of several models were read.
+    pub model: Option<String>,
+    /// The number of models.
+    pub models_in_file: usize,
+    /// What turned Cartesian coordinates into fractional ones.
+    pub frame: Frame,
+    /// The listed atoms that were left out as symmetry copies of others.
+    pub copies_left_out: usize,
+}
+
+impl Model {
+    /// From a file with one model.
+    pub(super) fn new(crystal: Crystal, atoms: Vec<Atom>, copies_left_out: usize) -> Self {
+        let (model, frame) = (Some("1".into()), Frame::Cell);
+        let selection = Selection { block: None, blocks_in_file: 0, model, models_in_file: 1, frame, copies_left_out };
+        Self { crystal, atoms, selection, dispersion: Dispersion::default() }
+    }
+
+    /// Adds the f' and f'' of a CIF file (`_atom_type_scat_dispersion_real` and `_imag`) to `scattering`. Fails if the
+    /// file has none, or if the table is not for X-rays.
+    pub fn anomalous_scattering(&self, scattering: impl Into<Scattering>) -> Result<Scattering> {
+        self.dispersion.add_to(scattering.into())
+    }
+}
+
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.crystal == other.crystal && self.atoms == other.atoms
+    }
+}
