@@ -140,6 +140,9 @@ pub(super) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
         } else if token.starts_with("_") {
             tags.push(token);
         }
+        if token.starts_with("loop_") && tags.is_empty() && tokens.peek().is_none() {
+            return Err(file.error_at(token.line, "the file is truncated: it ends at the start of a loop"));
+        }
         // Stray words, such as the rest of an unquoted title, harm nothing.
         if tags.is_empty() {
             continue;

@@ -21,24 +21,55 @@ fn xray_takes_a_resolution_or_a_list() {
     assert!(message.contains("odd.pdb: atom 3 (SE MSE A 3)") && message.contains("`Xx`"), "{message}");
 }
 
+/// The real and imaginary part of F(0 0 0), and the summary.
+fn forward(desk: &Desk, model: &str, flags: &str) -> ([f64; 2], serde_json::Value) {
+    desk.write("model", model);
+    desk.write("origin.tsv", "0 0 0\n");
+    let report = desk.report(format!("xray model --hkl origin.tsv {flags}").trim_end(), 0);
+    let row: Vec<_> = report["table"].as_str().unwrap().split_whitespace().skip(8).collect();
+    ([0, 1].map(|part| (row[part].parse::<f64>().unwrap() * 10.0).round() / 10.0), report)
+}
+
+const SALT: &str = "data_x _cell_length_a 5.64 _cell_length_b 5.64 _cell_length_c 5.64
+    _symmetry_space_group_name_H-M 'F m -3 m'
+    loop_ _atom_type_symbol _atom_type_scat_dispersion_real _atom_type_scat_dispersion_imag Na+ 0.25 0.125 Cl7+ 0.5 0.75
+    loop_ _atom_site_type_symbol _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z Na+ 0 0 0 Cl7+ 0.5 0.5 0.5";
+
 #[test]
-fn doubts_about_a_model_are_noted() {
+fn flags_set_how_atoms_scatter() {
     let desk = Desk::new();
-    let (pdb, cif) = (include_str!("../io/samples/peptide.pdb"), include_str!("../io/samples/oxide.cif"));
-    let scale = "SCALE1      0.000000  0.033333  0.000000        0.00000\nMTRIX1   1";
-    for (content, note) in [
-        (cif.trim_end().into(), "last line has no end"),
-        (cif.replace("_cell_angle_beta 90\n", ""), "no angle beta"),
-        (format!("{cif}_symmetry_equiv_pos_as_xyz x,y,z\n"), "give P 1 and not `P 63 m c`"),
-        (cif.replace("'H O Zn'", "?"), "`HO1` is taken as the element HO"),
-        (pdb.replace("25.00          SE", "25.00"), "elements of 1 atoms, from line 13"),
-        (pdb.replace("MTRIX1   1", scale), "SCALE"),
-        (pdb.replace("END\n", ""), "no END record"),
-    ] {
-        desk.write("model", &content);
-        let notes = desk.run("xray model --d-min 50 --json", 0).1;
-        assert!(notes.starts_with("note: model: ") && notes.contains(note), "`{notes}` lacks `{note}`");
-    }
-    desk.write("model", pdb);
-    assert_eq!(desk.run("xray model --d-min 50 --json", 0).1, "");
+    assert_eq!(forward(&desk, SALT, "").0, [112.0, 0.0]);
+    assert_eq!(forward(&desk, SALT, "--anomalous-from-model").0, [115.0, 3.5]);
+    assert_eq!(forward(&desk, SALT, "--anomalous-from-model --anomalous Cl=0,1").0, [113.0, 4.5]);
+    assert_eq!(forward(&desk, SALT, "--form-factor Na=3,10,2,1.5,-1").0, [84.0, 0.0]);
+    let (f, report) = forward(&desk, SALT, "--charges");
+    assert_eq!((f, &report["neutral_ions"]), ([108.0, 0.0], &serde_json::json!(["Cl7+"])));
+    assert!(desk.run("xray model --d-min 2 --form-factor Nax=1", 1).1.contains("`Nax`"));
+    desk.run("xray model --d-min 2 --form-factor Na=1,2", 2);
+
+    desk.write("far.tsv", "30 0 0\n");
+    assert!(desk.run("xray model --hkl far.tsv", 1).1.contains("--extrapolate"));
+    desk.report("xray model --hkl far.tsv --extrapolate", 0);
+}
+
+#[test]
+fn flags_settle_what_a_model_leaves_open() {
+    let desk = Desk::new();
+    let atom = |x: f64| format!("ATOM      1  N   ALA A   1    {x:8.3}   2.000   3.000  1.00 20.00           N\n");
+    let models = format!("MODEL        1\n{}ENDMDL\nMODEL        2\n{}ENDMDL\n", atom(1.0), atom(1.5));
+    let crystal = "--cell 20,20,30,90,90,120 --space-group P3";
+    let (f, report) = forward(&desk, &models, crystal);
+    assert_eq!((f[0], &report["model"], &report["models_in_file"]), (21.0, &"1".into(), &2.into()));
+    let (f, report) = forward(&desk, &models, &format!("{crystal} --ensemble sum"));
+    assert_eq!((f[0], &report["model"]), (42.0, &"all".into()));
+    assert!(desk.run("xray model --d-min 9", 1).1.contains("--cell"));
+    assert!(desk.run("xray model --d-min 9 --cell 20,20,30", 1).1.contains("--space-group"));
+    desk.run("xray model --d-min 9 --cell 20,20", 2);
+
+    let twice = format!("{SALT} Cl7+ 0.5 0 0");
+    let (f, report) = forward(&desk, &twice, "");
+    assert_eq!((f[0], &report["copies_left_out"]), (112.0, &1.into()));
+    assert_eq!(forward(&desk, &twice, "--copies keep").0[0], 180.0);
+    assert_eq!(forward(&desk, &format!("{SALT} _symmetry_equiv_pos_as_xyz x,y,z"), "--listed-operations").0[0], 28.0);
+    assert_eq!(desk.run("xray model --d-min 9 --space-group 225 --json", 0).1, "");
 }

@@ -1,5 +1,11 @@
 //! PDB, mmCIF and small-molecule CIF.
 
+mod atoms;
+mod frames;
+mod symmetry;
+mod truncation;
+mod weights;
+
 use std::f64::consts::PI;
 
 use clathra::io::{self, Model, ModelChoice};
@@ -14,6 +20,49 @@ const CIF: &str = include_str!("samples/oxide.cif");
 
 fn load(content: impl AsRef<[u8]>) -> clathra::Result<Model> {
     read(content, |path| io::read_model(path))
+}
+
+fn load_with(content: &str, choice: ModelChoice) -> clathra::Result<Model> {
+    read(content, |path| choice.read(path))
+}
+
+/// A small-molecule CIF file. `columns` are those after the label and the coordinates, without `_atom_site_`.
+fn cif(cell: [f64; 6], items: &str, columns: &str, rows: &str) -> String {
+    let names = ["length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"];
+    let cell: String = names.iter().zip(cell).map(|(name, value)| format!("_cell_{name} {value}\n")).collect();
+    let columns = format!("label fract_x fract_y fract_z {columns}");
+    let tags: String = columns.split_whitespace().map(|name| format!("_atom_site_{name}\n")).collect();
+    format!("data_x\n{cell}{items}\nloop_\n{tags}{}\n", rows.replace("; ", "\n"))
+}
+
+fn symbol(name: &str) -> String {
+    format!("_symmetry_space_group_name_H-M '{name}'\n")
+}
+
+fn formula(sum: &str, z: usize) -> String {
+    format!("_chemical_formula_sum '{sum}'\n_cell_formula_units_Z {z}\n")
+}
+
+/// An ATOM record. `name` fills columns 13 to 22: the atom's name, its residue and its chain.
+fn record(name: &str, [x, y, z]: [f64; 3], occupancy: f64, element: &str) -> String {
+    format!("ATOM      1 {name:10}   1    {x:8.3}{y:8.3}{z:8.3}{occupancy:6.2} 20.00          {element:>2}\n")
+}
+
+const CRYST1: &str = "CRYST1   20.000   30.000   40.000  90.00  90.00  90.00 P 1 2 1\n";
+
+/// Four atoms of a residue, each moved by `place`.
+fn residue(chain: char, occupancy: f64, place: impl Fn([f64; 3]) -> [f64; 3]) -> String {
+    let atoms = [("N", [2.1, 3.4, 4.2]), ("CA", [3.5, 3.7, 4.5]), ("C", [4.3, 2.4, 4.7]), ("O", [3.8, 1.3, 4.5])];
+    atoms.map(|(name, at)| record(&format!(" {name:3} GLY {chain}"), place(at), occupancy, &name[..1])).concat()
+}
+
+/// How many atoms of an element the unit cell holds.
+fn in_cell(model: &Model, element: &str) -> f64 {
+    let operations = model.crystal.space_group().operations().len() as f64;
+    let atoms = model.atoms.iter().zip(model.crystal.site_orders(&model.atoms));
+    let count =
+        atoms.filter(|(atom, _)| atom.element == element).map(|(atom, n)| atom.occupancy * operations / n as f64);
+    (count.sum::<f64>() * 1e6).round() / 1e6
 }
 
 #[track_caller]
@@ -78,23 +127,9 @@ fn elements_come_from_the_type_symbol_or_the_label_and_dummies_are_left_out() {
     let start = &CIF[..CIF.find("loop_").unwrap()].replace("'H O Zn'", "'C H N O'");
     let sites = "_atom_site_label _atom_site_type_symbol _atom_site_calc_flag _atom_site_fract_x _atom_site_fract_y _atom_site_fract_z";
     let rows = ["Cl1 ? d", "CA1 ? d", "Wat2 ? d", "Cg1 C dum", "U1 Unknown d", "Fe1 Fe+3 d", "ZN1 ? d", "O1 O2 d"];
-    let model = load(format!("{start}loop_ {sites}\n{}", rows.map(|row| format!("{row} 0 0 0\n")).concat())).unwrap();
+    let rows: String = rows.iter().zip(1..).map(|(row, place)| format!("{row} 0 0 0.0{place}\n")).collect();
+    let model = load(format!("{start}loop_ {sites}\n{rows}")).unwrap();
     assert_eq!(species(&model), [("Cl", 0), ("C", 0), ("O", 0), ("Unknown", 0), ("Fe", 3), ("Zn", 0), ("O", 0)]);
-}
-
-#[test]
-fn listed_operations_come_before_the_symbols() {
-    let group = |replacement: &str| {
-        let model = load(CIF.replace("_symmetry_space_group_name_H-M 'P 63 m c'", replacement)).unwrap();
-        model.crystal.space_group().number()
-    };
-    assert_eq!(
-        group("_symmetry_space_group_name_H-M 'P 6'\nloop_ _symmetry_equiv_pos_as_xyz -x,-y,-z 'x, y, z'"),
-        Some(2)
-    );
-    assert_eq!(group("_space_group_name_Hall 'P 3 2'\n_space_group_IT_number 1"), Some(149));
-    assert_eq!(group("_space_group_IT_number 176"), Some(176));
-    assert_eq!(group("_space_group_name_H-M_alt P 63 m c"), Some(186));
 }
 
 #[test]
@@ -132,7 +167,7 @@ fn u_in_a_monoclinic_cell_is_turned_to_cartesian_axes() {
 #[test]
 fn symbols_in_files_name_their_setting() {
     for (symbol, cell, meant) in [
-        ("F d 3 m", "   20.000   20.000   20.000  90.00  90.00  90.00", "F d -3 m:2"),
+        ("F d 3 m:2", "   20.000   20.000   20.000  90.00  90.00  90.00", "F d -3 m:2"),
         ("H 3", "   20.000   20.000   30.000  90.00  90.00 120.00", "R 3:H"),
         ("I 1 2 1", "   20.000   25.000   30.000  90.00  99.00  90.00", "I 1 2 1"),
         ("R -3 c", "   20.000   20.000   30.000  90.00  90.00 120.00", "R -3 c:H"),
@@ -146,13 +181,14 @@ fn symbols_in_files_name_their_setting() {
 
 #[test]
 fn the_user_chooses_among_blocks_and_models() {
-    let chosen = |content: &str, choice: ModelChoice| read(content, |path| choice.read(path));
-    let any = ModelChoice::default;
+    let (chosen, any) = (load_with, ModelChoice::default);
     let wider = CIF.replace("3.250", "9.0");
     let blocks = format!("data_global\n_title x\n{CIF}{}", wider.replace("data_", "data_Wide\n#"));
     for name in ["wide", "2"] {
         assert_eq!(chosen(&blocks, any().block(name)).unwrap(), load(&wider).unwrap());
     }
+    let first = load(&blocks).unwrap().selection;
+    assert_eq!((first.block.as_deref(), first.blocks_in_file), (Some("oxide"), 2));
     assert_refused(chosen(&blocks, any().block("global")), &["no block `global`", "Wide"]);
     assert_refused(chosen(CIF, any().model(2)), &["no model `2`"]);
     assert_refused(chosen(PDB, any().block("x")), &["only CIF"]);

@@ -18,8 +18,10 @@ fn flat<T: Real>(by: &Gradient<T>) -> Vec<f64> {
 }
 
 fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &[Complex64]) -> Vec<f64> {
+    let order = crystal.site_orders(std::slice::from_ref(atom))[0];
     let target = |parameter: usize, step: f64| {
         let (mut atom, mut extra) = (atom.clone(), Complex64::ZERO);
+        atom.site_order = Some(order);
         match (parameter, &mut atom.displacement) {
             (0..3, _) => atom.site[parameter] += step,
             (3..6, _) => {
@@ -67,7 +69,7 @@ fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections:
     assert_every_plan_matches_on(device(), crystal, atoms, reflections.into());
 }
 
-fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
+pub fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
     let (points, mut random) = (reflections.to_points(), Random(9));
     let by_factor: Vec<_> =
         points.iter().map(|_| Complex64::new(random.normal_pair().0, random.normal_pair().0)).collect();

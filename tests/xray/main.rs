@@ -3,13 +3,14 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod gradients;
+mod limits;
+mod scattering;
+mod sites;
 mod symmetry;
 mod twin;
 
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{
-    self, Atom, Crystal, Displacement, Gaussians, Method, Reflections, Scattering, StructureFactors, Table, UnitCell,
-};
+use clathra::xray::{self, Atom, Crystal, Displacement, Method, Reflections, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, Device, Real, Resident};
 use common::random::Random;
 use common::{assert_refused, device, few_or_all, most_plans, seeded};
@@ -63,7 +64,8 @@ fn resident<T: Real>(crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<Structu
 }
 
 fn resident_on<T: Real>(device: &Device, crystal: &Crystal, atoms: &[Atom]) -> Base<Resident<StructureFactors<T>>> {
-    let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im);
+    // Long lines of reflections in small cells leave the range of the table.
+    let scattering = Scattering::default().anomalous("SE", SELENIUM.re, SELENIUM.im).extrapolate(true);
     Base::new(device, StructureFactors::<T>::new(crystal).scattering(scattering)).unwrap().load(atoms).unwrap()
 }
 
@@ -206,7 +208,8 @@ fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
     let (device, crystal) = (device().reopen().unwrap(), crystal(5));
     let compiled = Base::new(
         &device,
-        StructureFactors::<f64>::new(&crystal).scattering(Scattering::default().anomalous("Se", -8.0, 4.5)),
+        StructureFactors::<f64>::new(&crystal)
+            .scattering(Scattering::default().anomalous("Se", -8.0, 4.5).extrapolate(true)),
     )
     .unwrap();
     // 24 images of 12,000 atoms are more than one slab.
@@ -257,42 +260,6 @@ fn silicon_has_the_textbook_factors() {
     }
     assert!((factors[0].norm() - 59.6).abs() < 0.1);
     assert_eq!(factors[4..], [Complex64::ZERO; 2]);
-}
-
-#[test]
-fn tables_ions_and_own_gaussians_set_the_forward_scattering() {
-    let forward = |scattering: Scattering, species: &str| {
-        let algorithm = StructureFactors::<f64>::new(&crystal(0)).scattering(scattering);
-        Ok(Base::new(device(), algorithm)?.load(&[Atom::new(species, [0.0; 3])])?.run(&[[0; 3]])?.to_vec()?[0].re)
-    };
-    let (ions, seven) = (Scattering::default().charges(true), Gaussians::new([(1.0, 2.0); 7], 0.5));
-    for (scattering, species, expected) in [
-        (Table::It92.into(), "Fe3+", 26.0),
-        (Table::Wk95.into(), "fe", 26.0),
-        (Table::Electron.into(), "C", 2.509),
-        (Table::Neutron.into(), "H", -3.739),
-        (Table::Neutron.into(), "D", 6.671),
-        (Table::It92.into(), "D", 1.0),
-        (ions.clone(), "FE+3", 23.0),
-        (ions.clone(), "Cl-", 18.0),
-        (ions.clone(), "Fe5+", 26.0),
-        (ions.clone().anomalous("Fe", -1.0, 3.0), "Fe2+", 23.0),
-        (ions.clone().gaussians("C", seven.clone()), "C", 7.5),
-        (ions.clone().gaussians("C", seven.clone()), "N", 7.0),
-        (ions.clone().gaussians("bead", seven), "bead", 7.5),
-    ] {
-        let found: clathra::Result<f64> = forward(scattering, species);
-        assert!(
-            found.as_ref().is_ok_and(|found| (found - expected).abs() < 0.03),
-            "{species}: {found:?} for {expected}"
-        );
-    }
-    assert_refused(forward(ions.clone(), "Bi5+"), &["Bi5+", "misprinted", "wk95"]);
-    assert_refused(forward(ions.clone(), "Xx"), &["atom 0", "`Xx`", "it92"]);
-    assert_refused(forward(Table::Neutron.into(), "Pu"), &["`Pu`", "neutron"]);
-    let unused = Scattering::default().gaussians("Fe3+", Gaussians::new([(1.0, 2.0)], 0.5));
-    assert_refused(forward(unused, "Fe3+"), &["ion of Fe", "charges"]);
-    assert_refused(forward(ions.anomalous("Zz", 0.0, 1.0), "C"), &["`Zz`"]);
 }
 
 #[test]

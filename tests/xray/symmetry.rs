@@ -25,6 +25,8 @@ fn symbols_are_read_as_people_write_them() {
         ("F d 3 m", "F d -3 m:2"),
         ("F d -3 m S", "F d -3 m:1"),
         ("Fd-3mS", "F d -3 m:1"),
+        ("P 4/n m m (origin choice 1)", "P 4/n m m:1"),
+        ("R 3 c {rhombohedral axes}", "R 3 c:R"),
         ("R-3cR", "R -3 c:R"),
         ("Hall: P 2yb (z,x,y)", "P 1 1 21"),
         ("F 4/m -3 2/m", "F m -3 m"),

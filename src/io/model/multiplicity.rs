@@ -95,8 +95,12 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
         for (site, atom) in self.sites.iter().zip(atoms) {
             let Some(stated) = site.stated else { continue };
             let groups = possible_groups(crystal, atom.site, site.unrounded);
+            // SHELXL's order can be lower than the site's, for a partial atom that it has not constrained.
+            let is_unconstrained =
+                stated < groups[0].len() as f64 && atom.occupancy * groups[0].len() as f64 <= FULL * stated;
             for (count, convention) in misfits.iter_mut().zip(conventions) {
-                *count += usize::from(groups.iter().all(|group| group.len() as f64 != convention.order(stated)));
+                let fits = groups.iter().any(|group| group.len() as f64 == convention.order(stated));
+                *count += usize::from(!(fits || convention == Convention::Order && is_unconstrained && stated == 1.0));
             }
         }
         let best = (0..3).min_by_key(|&place| misfits[place]).unwrap_or(0);

@@ -14,7 +14,7 @@ const SAME_ATOM: f64 = 1.5;
 /// Two operations that move points this nearly alike, in Å, are one.
 const SAME_OPERATION: f64 = 0.1;
 /// This many atoms show whether an operation's copy is listed.
-const SAMPLE: usize = 512;
+const SAMPLE: usize = 128;
 
 /// Operations that a file says it has not applied.
 pub(super) struct Ncs<'a> {
