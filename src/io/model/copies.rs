@@ -1,10 +1,12 @@
 //! Atoms that a file lists although they are symmetry copies of others.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
 use super::Copies;
 use super::formula::{Contents, Formula, contents};
 use super::grid::{Grid, length};
+use super::sieve::may_coincide;
 use crate::xray::{Atom, Crystal};
 
 /// How far rounding moves a copy, in Å. Fractional coordinates may have only three decimals.
@@ -25,16 +27,25 @@ pub(super) fn remove(crystal: &Crystal, atoms: &mut Vec<Atom>, formula: &Formula
     if certain.is_empty() && possible.is_empty() {
         return 0;
     }
-    let without = |copies: &[usize]| {
-        let mut is_kept = vec![true; atoms.len()];
-        copies.iter().for_each(|&index| is_kept[index] = false);
-        atoms.iter().zip(is_kept).filter(|&(_, is_kept)| is_kept).map(|(atom, _)| atom.clone()).collect::<Vec<_>>()
+    let mut is_kept = vec![true; atoms.len()];
+    certain.iter().for_each(|&index| is_kept[index] = false);
+    let mut is_original = is_kept.clone();
+    possible.iter().for_each(|&index| is_original[index] = false);
+    let verdict = || {
+        let (operations, orders) = (crystal.space_group().operations().len() as f64, crystal.site_orders(atoms));
+        let of = |is_counted: &[bool]| {
+            let counted = (0..atoms.len()).filter(|&index| is_counted[index]);
+            contents(counted.map(|index| (&atoms[index], operations / orders[index] as f64)))
+        };
+        formula.compare(&of(&is_original), &of(&is_kept))
     };
-    let (more, fewer) = (without(&certain), without(&[&certain[..], &possible].concat()));
-    let verdict = formula.compare(&cell_contents(crystal, &fewer), &cell_contents(crystal, &more));
-    let merges_all = choice == Some(Copies::Merge) || verdict.is_gt() || verdict.is_eq() && !certain.is_empty();
-    let listed = std::mem::replace(atoms, if merges_all { fewer } else { more });
-    listed.len() - atoms.len()
+    let by_certain_copies = if certain.is_empty() { Ordering::Less } else { Ordering::Greater };
+    if !possible.is_empty() && (choice == Some(Copies::Merge) || verdict().then(by_certain_copies).is_gt()) {
+        is_kept = is_original;
+    }
+    let (listed, mut is_kept) = (atoms.len(), is_kept.into_iter());
+    atoms.retain(|_| is_kept.next() == Some(true));
+    listed - atoms.len()
 }
 
 pub(super) fn cell_contents(crystal: &Crystal, atoms: &[Atom]) -> Contents {
@@ -46,9 +57,12 @@ pub(super) fn cell_contents(crystal: &Crystal, atoms: &[Atom]) -> Contents {
 fn find(crystal: &Crystal, atoms: &[Atom]) -> (Vec<usize>, Vec<usize>) {
     let is_cartesian = atoms.first().is_some_and(|atom| atom.occupancy_is_reduced);
     let radius = if is_cartesian { CARTESIAN_ROUNDING } else { FRACTIONAL_ROUNDING };
+    let is_suspect = may_coincide(crystal, atoms, radius);
+    let suspects: Vec<_> =
+        (0..atoms.len()).filter(|&index| is_suspect[index] && atoms[index].occupancy > 0.0).collect();
     // The grid holds only the first atom of each site, so that a heap of atoms in one place takes no longer.
-    let (mut grid, mut shared) = (Grid::new(crystal, radius, atoms.len()), BTreeMap::new());
-    for (index, atom) in atoms.iter().enumerate().filter(|(_, atom)| atom.occupancy > 0.0) {
+    let (mut grid, mut shared) = (Grid::new(crystal, radius, suspects.len()), BTreeMap::new());
+    for (index, atom) in suspects.into_iter().map(|index| (index, &atoms[index])) {
         match grid.find(atom.site, |_, _| true) {
             Some(first) => shared.entry(first).or_insert_with(|| vec![first]).push(index),
             None => grid.insert(atom.site, index),

@@ -18,6 +18,7 @@ mod ncs;
 mod pdb;
 mod record;
 mod riding;
+mod sieve;
 mod site_columns;
 mod small_molecule;
 mod structure;

@@ -1,9 +1,11 @@
 //! How often an atom counts: copies, special positions and ensembles.
 
 use clathra::io::{Copies, Ensemble, ModelChoice};
+use clathra::xray::SpaceGroup;
 
 use super::{CRYST1, assert_close, cif, formula, in_cell, load, load_with, record, residue, symbol};
 use crate::common::assert_refused;
+use crate::common::random::Random;
 
 const BOX: [f64; 6] = [10.0, 10.0, 10.0, 90.0, 90.0, 90.0];
 const HEXAGONAL: [f64; 6] = [12.0, 12.0, 9.0, 90.0, 90.0, 120.0];
@@ -52,6 +54,18 @@ fn a_listed_assembly_is_its_asymmetric_unit() {
     assert_eq!(assembly, unit);
     let as_models = format!("EXPDTA    X-RAY DIFFRACTION\n{CRYST1}MODEL 1\n{own}ENDMDL\nMODEL 2\n{mate}ENDMDL\n");
     assert_eq!(load(as_models).unwrap(), unit);
+}
+
+#[test]
+fn every_copy_is_found_among_thousands_of_atoms() {
+    let (group, mut random) = (SpaceGroup::from_symbol("R -3 c:H").unwrap(), Random(1));
+    let originals: Vec<[f64; 3]> = (0..3000).map(|_| [(); 3].map(|()| random.uniform(-1.0, 2.0))).collect();
+    let mut copy =
+        |&site| group.operations()[random.below(36)].apply(site).map(|x| x + 1.0 + random.uniform(-5e-5, 5e-5));
+    let sites = [originals.clone(), originals.iter().step_by(2).map(&mut copy).collect()].concat();
+    let rows: String = sites.iter().map(|[x, y, z]| format!("C {x} {y} {z}\n")).collect();
+    let model = load(cif([300.0, 300.0, 400.0, 90.0, 90.0, 120.0], &symbol("R -3 c"), "", &rows)).unwrap();
+    assert_eq!(Vec::from_iter(model.atoms.iter().map(|atom| atom.site)), originals);
 }
 
 #[test]
