@@ -22,8 +22,10 @@ kernel void update_residual(global real* restrict r, global const real* restrict
     Scalars scalars = current[OWN];
     real pq = sum_shares(pq_shares + OWN * pq_count, pq_count, scratch).s0;
     if (!scalars.stop) {
-        scalars.alpha = scalars.rz / pq;
-        scalars.stop = pq <= 0 ? INDEFINITE_MATRIX : isfinite(pq) && isfinite(scalars.alpha) ? RUNNING : NOT_FINITE;
+        real alpha = scalars.rz / pq;
+        bool is_indefinite = pq == 0 || changes_sign(scalars.alpha, alpha);
+        scalars.alpha = alpha;
+        scalars.stop = is_indefinite ? INDEFINITE_MATRIX : isfinite(pq) && isfinite(alpha) ? RUNNING : NOT_FINITE;
     }
     if (get_global_id(0) == 0) halfway[OWN] = scalars;
     if (scalars.stop) return;

@@ -90,10 +90,11 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
         self.base.solution()
     }
 
-    /// Replaces the values and keeps the pattern. If it fails, some ranks may have the new ones: update again.
+    /// Replaces the values and keeps the pattern. If any rank refuses its part, all keep the old values. If a device
+    /// fails while they are copied, all ranks refuse to solve until an update succeeds.
     pub fn update<'a>(&mut self, system: impl Into<SplitSystem<'a, T>>) -> Result<()> {
         let system = system.into().own(&self.cluster)?;
-        self.cluster.agree(self.base.update(system))
+        self.base.update_together(system, |result| self.cluster.agree(result))
     }
 
     fn launch<'a>(&mut self, b: AnyInput<'a, T>, mut options: Options<'a, T>) -> Result<Vec<Report>> {

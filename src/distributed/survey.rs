@@ -5,7 +5,10 @@ use num_complex::Complex64;
 use super::SplitMatrix;
 use crate::sparse::checks::{asymmetry, ensure_finite, mirrors_differ};
 use crate::sparse::spectrum::{self, Rest};
-use crate::sparse::{Coupling, CsrMatrix, Extremes, Part, Preconditioner, diagonal_of, map_entries, positive_or_one};
+use crate::sparse::{
+    Coupling, CsrMatrix, Extremes, Part, Preconditioner, RowKind, RowKinds, diagonal_of, inverse_roots, map_entries,
+    with_unit_diagonal,
+};
 use crate::{Result, Value};
 
 /// Collective. Checks the entries outside the block; the block's are left to its `load`.
@@ -18,33 +21,23 @@ pub(super) fn part<'a, T: Value>(
         |row: usize, ghost: usize| (routes.rows.start + routes.border_rows[row] as usize, routes.ghosts[ghost]);
     matrix.cluster.agree(ensure_finite(&coupling.matrix, position))?;
     let own = diagonal_of(&matrix.block);
-    let ghosts = coupling.ghosts_of(&own);
-    ensure_symmetric(matrix, &own, &ghosts)?;
+    let gather = |own: &[f64]| matrix.cluster.link.all_gather(own);
+    let kinds = RowKinds::find(&matrix.block, &own, preconditioner, Some(coupling), &gather)?;
+    ensure_symmetric(matrix, &own, &kinds)?;
     let is_chebyshev = matches!(preconditioner, Preconditioner::Chebyshev(_));
-    let scaled = is_chebyshev.then(|| scaled(matrix, &own, &ghosts)).transpose()?;
-    Ok(Part { coupling, extremes: extremes(matrix, &own)?, scaled })
+    let scaled = is_chebyshev.then(|| scaled(matrix, &own, &kinds)).transpose()?;
+    Ok(Part { coupling, extremes: extremes(matrix, &own, &kinds)?, kinds, scaled })
 }
 
-impl<T: Value> Coupling<T> {
-    /// Collective. The ghosts of a vector on the host.
-    fn ghosts_of<U: Value>(&self, own: &[U]) -> Vec<U> {
-        let sent: Vec<U> = self.routes.sent_rows.iter().map(|&row| own[row as usize]).collect();
-        let mut ghosts = vec![U::zero(); self.routes.ghosts.len()];
-        self.routes.exchange(1, &sent, &mut ghosts);
-        ghosts
-    }
-
-    /// The ghost and the value of each entry in a row of the block.
-    fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> {
-        self.matrix.row(self.routes.border_rows.binary_search(&(row as u32)).unwrap_or(usize::MAX))
-    }
-}
-
-/// Sends each entry to the rank that must have its mirror.
-fn ensure_symmetric<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64], ghost_diagonal: &[f64]) -> Result<()> {
+/// Sends each entry to the rank that must have its mirror. The columns of identity rows need none.
+fn ensure_symmetric<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64], kinds: &RowKinds) -> Result<()> {
     let (coupling, routes) = (&matrix.coupling, &matrix.coupling.routes);
+    let ghost_diagonal = coupling.ghosts_of(diagonal);
+    let is_identity = |row: usize| kinds.of(row) == RowKind::Identity;
     let mut sent = vec![Vec::new(); matrix.cluster.size()];
-    for (place, ghost, value) in coupling.matrix.triplets() {
+    for (place, ghost, value) in
+        coupling.matrix.triplets().filter(|entry| !is_identity(routes.border_rows[entry.0] as usize))
+    {
         let (row, column, value) = (routes.border_rows[place] as usize, routes.ghosts[ghost], value.to_complex());
         let size = diagonal[row].abs().sqrt() * ghost_diagonal[ghost].abs().sqrt();
         sent[matrix.owner(column)].extend([(routes.rows.start + row) as f64, column as f64, value.re, value.im, size]);
@@ -54,15 +47,16 @@ fn ensure_symmetric<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64], ghost_d
         let place = routes.border_rows.binary_search(&((column - routes.rows.start) as u32)).ok();
         let position = place.zip(routes.ghosts.binary_search(&row).ok());
         let mirror = position.map_or(T::zero(), |(place, ghost)| coupling.matrix.get(place, ghost));
-        if mirrors_differ(value, mirror, size) { Err(asymmetry((row, column), value, mirror)) } else { Ok(()) }
+        let is_fault = mirrors_differ(value, mirror, size) && !is_identity(column - routes.rows.start);
+        if is_fault { Err(asymmetry((row, column), value, mirror)) } else { Ok(()) }
     };
     let received = matrix.cluster.link.all_to_all(&sent)?.concat();
     matrix.cluster.agree(received.as_chunks().0.iter().try_for_each(check))
 }
 
-fn extremes<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64]) -> Result<Extremes> {
+fn extremes<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64], kinds: &RowKinds) -> Result<Extremes> {
     let is_zero_row = |row| matrix.block.row(row).chain(matrix.coupling.row(row)).all(|(_, value)| value == T::zero());
-    let Extremes { least, greatest, not_positive } = Extremes::of(diagonal, is_zero_row);
+    let Extremes { least, greatest, not_positive } = Extremes::of(diagonal, kinds, is_zero_row);
     let fault = not_positive.map(|(row, entry)| [(matrix.rows().start + row) as f64, entry]);
     let all = matrix
         .cluster
@@ -76,19 +70,14 @@ fn extremes<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64]) -> Result<Extre
 }
 
 /// See [`Part::scaled`].
-fn scaled<T: Value>(
-    matrix: &SplitMatrix<T>,
-    diagonal: &[f64],
-    ghost_diagonal: &[f64],
-) -> Result<(Coupling<T::Double>, f64)> {
-    let roots =
-        |entries: &[f64]| -> Vec<f64> { entries.iter().map(|&entry| positive_or_one(entry).sqrt().recip()).collect() };
-    let (own, ghosts, routes) = (roots(diagonal), roots(ghost_diagonal), matrix.coupling.routes.clone());
+fn scaled<T: Value>(matrix: &SplitMatrix<T>, diagonal: &[f64], kinds: &RowKinds) -> Result<(Coupling<T::Double>, f64)> {
+    let own = inverse_roots(diagonal, kinds);
+    let (ghosts, routes) = (matrix.coupling.ghosts_of(&own), matrix.coupling.routes.clone());
     let scale = |value: T, factor: f64| T::Double::from_complex(value.to_complex() * factor);
-    let block = map_entries(&matrix.block, |row, column, value| scale(value, own[row] * own[column]));
+    let block = with_unit_diagonal::<T, T::Double>(&matrix.block, &own, kinds.sign);
     let border_rows = &routes.border_rows;
     let other = map_entries(&matrix.coupling.matrix, |place, ghost, value| {
-        scale(value, own[border_rows[place] as usize] * ghosts[ghost])
+        scale(value, kinds.sign * own[border_rows[place] as usize] * ghosts[ghost])
     });
     let coupling = Coupling { routes, matrix: other };
 

@@ -17,7 +17,7 @@ pub enum Status {
     Stagnation,
     /// The progress callback asked to stop.
     Stopped,
-    /// The matrix or the preconditioner is not positive definite.
+    /// The matrix is neither positive nor negative definite, or the preconditioner does not suit its sign.
     NotPositiveDefinite,
     /// An infinity or a NaN was given or arose.
     NotFinite,
@@ -48,10 +48,13 @@ pub struct Report {
     pub residual: f64,
     /// `residual` over |b|; 0 if b is 0.
     pub relative_residual: f64,
+    /// If the matrix has Dirichlet rows, the relative residual of the system that remains once their unknowns are set.
+    /// A penalty fills |b|, so `relative_residual` then says little about the other rows.
+    pub condensed_relative_residual: Option<f64>,
     /// How often b - Ax was recomputed.
     pub true_residuals: usize,
     /// If it was asked for, |b - Ax| at the start and after each iteration: the iteration's estimate, or the true
-    /// value where the solver checked it.
+    /// value where the solver checked it. With Dirichlet rows it is the condensed system's residual.
     pub history: Vec<f64>,
 }
 
@@ -98,13 +101,17 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { iterations, relative_residual, .. } = self.report();
+        let &Report { iterations, relative_residual, condensed_relative_residual, .. } = self.report();
+        let (relative_residual, scope) = match condensed_relative_residual {
+            Some(condensed) => (condensed, " with the Dirichlet rows eliminated"),
+            None => (relative_residual, ""),
+        };
         if self.reports.len() > 1 {
             write!(f, "right-hand side {}: ", self.failed)?;
         }
         write!(
             f,
-            "no solution after {iterations} iterations (relative residual {relative_residual:.2e}): {}",
+            "no solution after {iterations} iterations (relative residual {relative_residual:.2e}{scope}): {}",
             self.cause
         )
     }

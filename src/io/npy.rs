@@ -48,18 +48,37 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<NpyArray> {
     parse(file, file.bytes()?)
 }
 
-pub(super) fn parse(file: File<'_>, mut data: Vec<u8>) -> Result<NpyArray> {
+pub(super) fn parse(file: File<'_>, data: Vec<u8>) -> Result<NpyArray> {
+    parse_numbers(file, data, false)
+}
+
+/// Booleans count as the integers 0 and 1.
+pub(super) fn parse_with_booleans(file: File<'_>, data: Vec<u8>) -> Result<NpyArray> {
+    parse_numbers(file, data, true)
+}
+
+/// An array that holds one ASCII word, as bytes or in UTF-32.
+pub(super) fn parse_word(file: File<'_>, data: &[u8]) -> Result<String> {
+    Ok(split_header(file, data)?.1.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect())
+}
+
+/// The header, and the bytes after it.
+fn split_header<'a>(file: File<'_>, data: &'a [u8]) -> Result<(NpyHeader, &'a [u8])> {
     if !data.starts_with(MAGIC) {
         let found = if data.starts_with(b"PK") { "is a zip archive, such as .npz" } else { "does not begin like one" };
         return Err(
             file.error(format!("a NumPy .npy array was expected, but the file {found}; write it with numpy.save"))
         );
     }
-    check_header(file, &data)?;
-    let mut rest = data.as_slice();
+    check_header(file, data)?;
+    let mut rest = data;
     let header =
         NpyHeader::from_reader(&mut rest).map_err(|error| file.error(format!("the header cannot be read: {error}")))?;
+    Ok((header, rest))
+}
 
+fn parse_numbers(file: File<'_>, mut data: Vec<u8>, takes_booleans: bool) -> Result<NpyArray> {
+    let (header, rest) = split_header(file, &data)?;
     let unsupported = || {
         let found = header.dtype().descr();
         file.error(format!(
@@ -69,6 +88,7 @@ pub(super) fn parse(file: File<'_>, mut data: Vec<u8>) -> Result<NpyArray> {
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
     let kind = match (element.type_char(), element.size_field()) {
         (TypeChar::Int | TypeChar::Uint, 1 | 2 | 4 | 8) => NumberKind::Integer,
+        (TypeChar::Bool, 1) if takes_booleans => NumberKind::Integer,
         (TypeChar::Float, 2 | 4 | 8) => NumberKind::Real,
         (TypeChar::Complex, 8 | 16) => NumberKind::Complex,
         _ => return Err(unsupported()),
@@ -81,8 +101,12 @@ pub(super) fn parse(file: File<'_>, mut data: Vec<u8>) -> Result<NpyArray> {
             file.error(format!("the file is truncated: shape {shape:?} needs {needed} bytes, but it has {found}"))
         );
     }
-    if needed < found {
-        file.note(format!("{} bytes after the array are ignored", found - needed));
+    // An editor may have added a line end.
+    if !rest[needed..].iter().all(|byte| b"\r\n".contains(byte)) {
+        let cause = if rest[needed..].starts_with(MAGIC) { "a second array" } else { "more data" };
+        return Err(file.error(format!(
+            "shape {shape:?} needs {needed} bytes, but {cause} follows them; save one whole array in each file"
+        )));
     }
     data.drain(..data.len() - found);
     data.truncate(needed);

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::dirichlet::rows::{RowKind, RowKinds};
 use super::matrix::differs_from_mirror;
 use super::{CsrMatrix, Value};
 use crate::{Error, Result};
@@ -23,10 +24,20 @@ pub(crate) fn ensure_finite<T: Value>(
     Err(invalid!("the matrix must be finite, but has {value:?} in row {row}, column {column}, counted from 0"))
 }
 
-/// For a square matrix whose rows and columns the caller counts from `first`.
-pub(super) fn ensure_hermitian<T: Value>(matrix: &CsrMatrix<T>, diagonal: &[f64], first: usize) -> Result<()> {
+/// For a square matrix whose rows and columns the caller counts from `first`. Identity rows and their columns are
+/// exempt.
+pub(super) fn ensure_hermitian<T: Value>(
+    matrix: &CsrMatrix<T>,
+    diagonal: &[f64],
+    kinds: &RowKinds,
+    first: usize,
+) -> Result<()> {
     let size = |row: usize, column: usize| diagonal[row].abs().sqrt() * diagonal[column].abs().sqrt();
-    match matrix.find_mirrors(|row, column, value, mirror| mirrors_differ(value, mirror, size(row, column))) {
+    let is_fault = |row, column, value, mirror| {
+        mirrors_differ(value, mirror, size(row, column))
+            && ![kinds.of(row), kinds.of(column)].contains(&RowKind::Identity)
+    };
+    match matrix.find_mirrors(is_fault) {
         Some((row, column)) => {
             Err(asymmetry((first + row, first + column), matrix.get(row, column), matrix.get(column, row)))
         }

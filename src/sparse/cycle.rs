@@ -2,12 +2,15 @@
 //!
 //! The smoother is Chebyshev's of the fourth kind (Lottes, 2023), which needs only the largest eigenvalue.
 
+use std::sync::Arc;
+
 use super::device_matrix::DeviceMatrix;
 use super::halo::Halo;
 use super::hierarchy::{Hierarchy, Matrices, Precision};
 use super::multiplier::{Multiplier, Role};
 use super::plan;
 use super::scalars::Scalars;
+use super::setup::Aggregates;
 use super::{Plan, Shape, Value};
 use crate::driver::{Kernel, Source};
 use crate::{Device, DeviceArray, Real, Result};
@@ -40,6 +43,8 @@ pub(super) struct Levels<U: Value> {
     vectors: Vec<Vectors<U>>,
     /// For Chebyshev on one part of a larger matrix.
     halo: Option<Halo<U>>,
+    /// Those of the hierarchy that the multipliers were laid out for.
+    aggregates: Arc<Vec<Aggregates>>,
 }
 
 pub(super) enum Cycle<T: Value> {
@@ -61,12 +66,20 @@ macro_rules! in_precision {
 impl<T: Value> Cycle<T> {
     pub(super) fn new(device: &Device, hierarchy: &Hierarchy<T>, plan: &Plan) -> Result<Self> {
         match &hierarchy.precision {
-            Precision::Full(matrices) => Levels::new::<T>(device, matrices, plan).map(Self::Full),
-            Precision::Single(matrices) => Levels::new::<T>(device, matrices, plan).map(Self::Single),
+            Precision::Full(matrices) => Levels::new(device, hierarchy, matrices, plan).map(Self::Full),
+            Precision::Single(matrices) => Levels::new(device, hierarchy, matrices, plan).map(Self::Single),
         }
     }
 
-    pub(super) fn refresh(&mut self, hierarchy: &Hierarchy<T>) -> Result<()> {
+    fn is_laid_out_for(&self, hierarchy: &Hierarchy<T>) -> bool {
+        let (Self::Full(Levels { aggregates, .. }) | Self::Single(Levels { aggregates, .. })) = self;
+        Arc::ptr_eq(aggregates, &hierarchy.aggregates)
+    }
+
+    pub(super) fn refresh(&mut self, hierarchy: &Hierarchy<T>, plan: &Plan) -> Result<()> {
+        if !self.is_laid_out_for(hierarchy) {
+            return Self::new(hierarchy.scaling.device(), hierarchy, plan).map(|cycle| *self = cycle);
+        }
         in_precision!(self, hierarchy, |levels, own| {
             levels.halo.iter_mut().try_for_each(|halo| halo.refresh(&own.matrices[0]))?;
             levels
@@ -88,6 +101,7 @@ impl<T: Value> Cycle<T> {
     ) -> Result<()> {
         let (scaling, rows) = (&hierarchy.scaling, hierarchy.scaling.len());
         ensure_input!([r.len(), z.len()] == [scalars.len() * rows; 2], "vectors must fit the matrix");
+        ensure_input!(self.is_laid_out_for(hierarchy), "the last update failed; update again");
         let [up, down] = [balance, balance.recip()].map(T::Real::from_f64);
         in_precision!(self, hierarchy, |levels, matrices| {
             (0..scalars.len() as u32).try_for_each(|vector| {
@@ -118,7 +132,7 @@ impl<T: Value> Cycle<T> {
 }
 
 impl<U: Value> Levels<U> {
-    fn new<T: Value>(device: &Device, own: &Matrices<U>, plan: &Plan) -> Result<Self> {
+    fn new<T: Value>(device: &Device, hierarchy: &Hierarchy<T>, own: &Matrices<U>, plan: &Plan) -> Result<Self> {
         let multiplier = |matrix: &DeviceMatrix<U>| {
             let best = plan::best_like::<U>(device.properties(), matrix.pattern(), Shape::vector(), plan)?;
             Multiplier::new(device, matrix, &best, &[Role::Smoothing], 1)
@@ -141,6 +155,7 @@ impl<U: Value> Levels<U> {
             groups: plan.groups * if plan.group_size > 1 { 2 } else { 1 },
             halo: own.matrices.first().map_or(Ok(None), |matrix| Halo::new(device, matrix, plan, 1))?,
             multipliers: own.matrices.iter().map(multiplier).collect::<Result<_>>()?,
+            aggregates: hierarchy.aggregates.clone(),
             vectors: own.matrices.iter().step_by(3).map(vectors).collect::<Result<_>>()?,
         })
     }

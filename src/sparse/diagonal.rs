@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::dirichlet::rows::RowKinds;
 use super::{CsrMatrix, Preconditioner, Value};
 
 /// The real parts of the diagonal.
@@ -9,28 +10,30 @@ pub(crate) fn diagonal_of<T: Value>(matrix: &CsrMatrix<T>) -> Vec<f64> {
     (0..matrix.rows()).into_par_iter().map(|row| matrix.get(row, row).to_complex().re).collect()
 }
 
-/// What stands for an entry when the solver divides by it.
-pub(crate) fn positive_or_one(entry: f64) -> f64 {
-    if entry > 0.0 { entry } else { 1.0 }
+/// What stands for a row's entry when the solver divides by it. It is positive.
+pub(super) fn divisor(kinds: &RowKinds, row: usize, entry: f64) -> f64 {
+    if kinds.sign * entry > 0.0 && !kinds.is_held(row) { entry.abs() } else { 1.0 }
 }
 
+/// Of the diagonal in the free rows, times its sign.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Extremes {
     /// Of the positive entries; infinity and 0 without any.
     pub(crate) least: f64,
     pub(crate) greatest: f64,
-    /// The first row, with its entry, that shows the matrix not to be positive definite.
+    /// The first row, with its entry, that shows the matrix not to be definite.
     pub(crate) not_positive: Option<(usize, f64)>,
 }
 
 impl Extremes {
     /// A row of zeros is no fault: a graph's Laplacian has one for each isolated node.
-    pub(crate) fn of(entries: &[f64], is_zero_row: impl Fn(usize) -> bool) -> Self {
-        let positive = || entries.iter().copied().filter(|&entry| entry > 0.0);
+    pub(crate) fn of(entries: &[f64], kinds: &RowKinds, is_zero_row: impl Fn(usize) -> bool) -> Self {
+        let free = || entries.iter().copied().enumerate().filter(|&(row, _)| kinds.is_free(row));
+        let positive = || free().map(|(_, entry)| kinds.sign * entry).filter(|&entry| entry > 0.0);
         Self {
             least: positive().fold(f64::INFINITY, f64::min),
             greatest: positive().fold(0.0, f64::max),
-            not_positive: entries.iter().copied().enumerate().find(|&(row, entry)| entry <= 0.0 && !is_zero_row(row)),
+            not_positive: free().find(|&(row, entry)| kinds.sign * entry <= 0.0 && !is_zero_row(row)),
         }
     }
 }
@@ -43,16 +46,19 @@ pub(super) struct Diagonal {
     pub(super) balance: f64,
     /// Its greatest entry over its least.
     pub(super) spread: f64,
+    /// 1 for a positive definite matrix, -1 for a negative definite one, and 0 for an operator, which may be either.
+    pub(super) sign: f64,
 }
 
 impl Diagonal {
-    pub(super) fn new<T: Value>(extremes: Extremes, preconditioner: &Preconditioner<T>) -> Self {
+    pub(super) fn new<T: Value>(extremes: Extremes, sign: f64, preconditioner: &Preconditioner<T>) -> Self {
         let (least, greatest) = if extremes.greatest > 0.0 { (extremes.least, extremes.greatest) } else { (1.0, 1.0) };
         let balance = least.powf(0.125) * greatest.powf(0.125);
         Self {
             not_positive: extremes.not_positive,
             balance: if matches!(preconditioner, Preconditioner::None) { balance.recip() } else { balance },
             spread: greatest / least,
+            sign,
         }
     }
 }

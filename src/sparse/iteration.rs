@@ -1,11 +1,14 @@
 //! Conjugate gradient's vectors and kernels. Nothing here decides when to stop.
 
 use super::cycle::Cycle;
+use super::dirichlet::device::{DirichletKernels, Subset};
 use super::halo::Halo;
 use super::kept::Kept;
+use super::loaded::Loaded;
 use super::multiplier::{Multiplier, Role, TrueResidual, interleaving_kernel, scratch};
 use super::scalars::Scalars;
-use super::system::{Loaded, Map};
+use super::standing::Residual;
+use super::system::Map;
 use super::{Operator, Plan, Storage, Value};
 use crate::driver::{AnyInput, Kernel, Readback, Source, reals};
 use crate::{Device, DeviceArray, Properties, Result};
@@ -43,6 +46,7 @@ pub struct Workspace<T: Value> {
     products: Option<(Multiplier<T>, TrueResidual)>,
     halo: Option<Halo<T>>,
     cycle: Option<Cycle<T>>,
+    dirichlet: DirichletKernels,
     b: DeviceArray<T>,
     pub(super) x: DeviceArray<T>,
     /// Where the system is renumbered: x in the caller's order, and the kernel between the two.
@@ -154,6 +158,7 @@ impl<T: Value> Workspace<T> {
             products,
             halo,
             cycle: system.hierarchy.as_ref().map(|hierarchy| Cycle::new(device, hierarchy, plan)).transpose()?,
+            dirichlet: DirichletKernels::new(&system.dirichlet, plan, vectors)?,
             b: vector()?,
             x: vector()?,
             outer: system.numbering.as_ref().map(outer).transpose()?,
@@ -175,7 +180,11 @@ impl<T: Value> Workspace<T> {
     }
 
     pub(super) fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
-        self.cycle.iter_mut().zip(&system.hierarchy).try_for_each(|(cycle, hierarchy)| cycle.refresh(hierarchy))?;
+        self.cycle
+            .iter_mut()
+            .zip(&system.hierarchy)
+            .try_for_each(|(cycle, hierarchy)| cycle.refresh(hierarchy, &self.plan))?;
+        self.dirichlet.refresh(&system.dirichlet)?;
         match &system.map {
             Map::Matrix(matrix) => {
                 self.halo.iter_mut().try_for_each(|halo| halo.refresh(matrix))?;
@@ -231,8 +240,45 @@ impl<T: Value> Workspace<T> {
         self.measure_residual(system)
     }
 
+    /// Straight after [`measure_b`](Self::measure_b), the norms of b in the free rows.
+    pub(super) fn measure_free_b(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
+        self.dirichlet.clear(&system.dirichlet, Subset::All, &mut self.q)?;
+        self.measure_residual(system)
+    }
+
+    /// Sets x to the boundary values in Dirichlet rows and to 0 elsewhere. Its residual is the right-hand side of the
+    /// condensed system. x is put back afterwards if it `is_guess`.
+    pub(super) fn lift(&mut self, system: &Loaded<T>, is_guess: bool) -> Result<Vec<Residual>> {
+        if is_guess {
+            self.r.assign(&self.x)?;
+        }
+        self.x.memory_mut().clear()?;
+        self.dirichlet.relax(&system.dirichlet, &mut self.x, &self.b, None)?;
+        let residuals = self.true_residuals(system)?;
+        if is_guess {
+            self.x.assign(&self.r)?;
+        }
+        Ok(residuals)
+    }
+
+    /// Solves each Dirichlet row for its own unknown.
+    pub(super) fn relax(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.recompute_residual(system)?;
+        self.dirichlet.relax(&system.dirichlet, &mut self.x, &self.b, Some(&self.q))?;
+        self.publish(system)
+    }
+
+    /// Recomputes b - A x and waits for its norms.
+    pub(super) fn true_residuals(&mut self, system: &Loaded<T>) -> Result<Vec<Residual>> {
+        self.recompute_residual(system)?;
+        let whole = self.measure_residual(system)?;
+        self.dirichlet.discard_rounding(&system.dirichlet, &mut self.q, &self.x)?;
+        let judged = if system.dirichlet.is_some() { self.measure_residual(system)? } else { whole.clone() };
+        Ok(whole.into_iter().zip(judged).map(|(whole, judged)| Residual { whole, judged }).collect())
+    }
+
     /// Queues b - A x.
-    pub(super) fn recompute_residual(&mut self, system: &Loaded<T>) -> Result<()> {
+    fn recompute_residual(&mut self, system: &Loaded<T>) -> Result<()> {
         match &system.map {
             Map::Matrix(matrix) => {
                 let Self { halo, x, b, q, .. } = self;
@@ -249,7 +295,7 @@ impl<T: Value> Workspace<T> {
     }
 
     /// Waits for the norms of the true residuals.
-    pub(super) fn measure_residual(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
+    fn measure_residual(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         let arguments = args![&mut self.gap_shares, &self.q, self.length, scratch::<T>(&self.plan)];
         // SAFETY: see `Workspace`.
         unsafe { self.kernels.measure_norm.launch(self.grid, arguments) }?;
@@ -280,6 +326,7 @@ impl<T: Value> Workspace<T> {
             self.update_kept_directions(replaces)?;
         }
         self.multiply(system)?;
+        self.dirichlet.clear(&system.dirichlet, Subset::HeldPenalties, &mut self.q)?;
         system.routes().map_or(Ok(()), |routes| routes.sum_shares(&mut [&mut self.pq_shares], self.grid.1))?;
         let pq_count = (self.pq_shares.len() / (2 * self.grid.1)) as u32;
         let arguments = args![
@@ -304,6 +351,7 @@ impl<T: Value> Workspace<T> {
         }
         self.update_direction(Ending::Unfinished)?;
         self.recompute_residual(system)?;
+        self.dirichlet.discard_rounding(&system.dirichlet, &mut self.q, &self.x)?;
         self.replace_residual(system)?;
         self.update_direction(Ending::Replaced)
     }
@@ -361,6 +409,7 @@ impl<T: Value> Workspace<T> {
     }
 
     fn replace_residual(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.dirichlet.clear(&system.dirichlet, Subset::Held, &mut self.q)?;
         let arguments = args![
             &mut self.r,
             &self.q,
@@ -383,6 +432,7 @@ impl<T: Value> Workspace<T> {
         let Some(z) = &mut self.z else { return Ok(()) };
         if let Some(operator) = system.custom_preconditioner() {
             apply(operator, &mut self.single, &self.r, z)?;
+            self.dirichlet.clear(&system.dirichlet, Subset::Held, z)?;
         }
         for (cycle, hierarchy) in self.cycle.iter_mut().zip(&system.hierarchy) {
             cycle.apply(hierarchy, system.diagonal.balance, &self.halfway, &self.r, z)?;

@@ -1,9 +1,10 @@
-//! Sparse matrices, their product with a vector, and conjugate gradient for positive definite systems, real symmetric
-//! or complex Hermitian.
+//! Sparse matrices, their product with a vector, and conjugate gradient for definite systems, real symmetric or
+//! complex Hermitian.
 //!
 //! **Success means that the recomputed |b - Ax| meets the tolerance.** Anything else is an
 //! [`Error::NotConverged`](crate::Error::NotConverged) or [`Error::Breakdown`](crate::Error::Breakdown) that names its
-//! [`Status`] and keeps the last iterate.
+//! [`Status`] and keeps the last iterate. Where identity rows or penalties set boundary values, the other rows must meet
+//! the tolerance on their own scale: see [`Report::condensed_relative_residual`].
 //!
 //! ```
 //! use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Shape};
@@ -22,10 +23,12 @@ pub(crate) mod checks;
 mod cycle;
 mod device_matrix;
 mod diagonal;
+mod dirichlet;
 mod halo;
 mod hierarchy;
 mod iteration;
 mod kept;
+mod loaded;
 mod matrix;
 mod multiplier;
 mod numbering;
@@ -56,7 +59,8 @@ pub use system::{Operator, System};
 
 #[cfg(feature = "mpi")]
 pub(crate) use {
-    diagonal::{Extremes, diagonal_of, positive_or_one},
+    diagonal::{Extremes, diagonal_of},
+    dirichlet::rows::{RowKind, RowKinds},
     part::{Coupling, Neighbour, Part, Peers, Routes, SUMS_PER_VECTOR},
-    setup::{map_entries, spectrum},
+    setup::{inverse_roots, map_entries, spectrum, with_unit_diagonal},
 };

@@ -9,7 +9,8 @@ use super::Value;
 use crate::driver::AnyInput;
 use crate::{ArrayInput, Real, Result};
 
-/// Where a solve stands; with several right-hand sides, where the one with the largest relative residual does.
+/// Where a solve stands; with several right-hand sides, where the one with the largest relative residual does. If the
+/// matrix has Dirichlet rows, the residual and b are those of the [condensed system](super::Report::condensed_relative_residual).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -29,7 +30,8 @@ pub(super) enum Guess<'a, T: Value> {
     LastSolution,
 }
 
-/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm.
+/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm. If the matrix
+/// has Dirichlet rows, that also applies to the [condensed system](super::Report::condensed_relative_residual).
 pub struct Options<'a, T: Value> {
     pub(super) rtol: f64,
     pub(super) atol: f64,

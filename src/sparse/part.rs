@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::diagonal::Extremes;
+use super::dirichlet::rows::RowKinds;
 use super::{CsrMatrix, Value};
 use crate::driver::{bytes_of, bytes_of_mut};
 use crate::{DeviceArray, Element, Real, Result};
@@ -60,10 +61,26 @@ pub(crate) struct Coupling<T> {
 #[derive(Clone, Debug)]
 pub(crate) struct Part<'a, T: Value> {
     pub(crate) coupling: &'a Coupling<T>,
+    pub(crate) kinds: RowKinds,
     /// Of the whole diagonal.
     pub(crate) extremes: Extremes,
     /// For Chebyshev: the coupling once the whole matrix is scaled to a unit diagonal, and the largest eigenvalue then.
     pub(crate) scaled: Option<(Coupling<T::Double>, f64)>,
+}
+
+impl<T: Value> Coupling<T> {
+    /// The ghosts of a vector on the host. All parts make the call together.
+    pub(crate) fn ghosts_of<U: Value>(&self, own: &[U]) -> Vec<U> {
+        let sent: Vec<U> = self.routes.sent_rows.iter().map(|&row| own[row as usize]).collect();
+        let mut ghosts = vec![U::zero(); self.routes.ghosts.len()];
+        self.routes.exchange(1, &sent, &mut ghosts);
+        ghosts
+    }
+
+    /// The ghost and the value of each entry in a row of the block.
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> {
+        self.matrix.row(self.routes.border_rows.binary_search(&(row as u32)).unwrap_or(usize::MAX))
+    }
 }
 
 impl PartialEq for Routes {

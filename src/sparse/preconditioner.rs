@@ -13,7 +13,8 @@ const LARGEST_BLOCK: usize = 256;
 const HIGHEST_DEGREE: usize = 64;
 const MOST_NEAR_NULL: usize = 32;
 
-/// An approximate inverse of the matrix. The built-in ones need a diagonal that is positive, except in rows of zeros.
+/// An approximate inverse of the matrix. The built-in ones need a diagonal of one sign, except in Dirichlet rows and
+/// rows of zeros.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Preconditioner<T: Value> {

@@ -31,9 +31,18 @@ pub(super) enum Stop {
 
 impl<R: Real> Scalars<R> {
     /// For up to `limit` iterations from the true residual, which is multiplied by `scale`, until it is `target`.
-    pub(super) fn restart(scale: f64, target: f64, limit: usize) -> Self {
-        let [scale, target_rr] = [scale, (scale * target).powi(2)].map(R::from_f64);
-        Self { scale, target_rr, limit: limit.try_into().unwrap_or(u32::MAX), restarts: 1, ..Self::default() }
+    /// `signs` are those that r . z and alpha must have, or 0.
+    pub(super) fn restart(scale: f64, target: f64, limit: usize, signs: [f64; 2]) -> Self {
+        let [rz, alpha, scale, target_rr] = [signs[0], signs[1], scale, (scale * target).powi(2)].map(R::from_f64);
+        Self {
+            rz,
+            alpha,
+            scale,
+            target_rr,
+            limit: limit.try_into().unwrap_or(u32::MAX),
+            restarts: 1,
+            ..Self::default()
+        }
     }
 
     /// For a right-hand side that takes no further part.

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use ndarray::Ix2;
 
 use super::iteration::{self, Workspace};
+use super::loaded::Loaded;
 use super::plan::{self, Problem};
-use super::system::{Loaded, Map};
+use super::system::Map;
 use super::{Options, Plan, Report, Shape, Steps, System, Value};
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
@@ -24,9 +25,10 @@ pub fn solve<'a, T: Value>(
 }
 
 /// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and
-/// kind of preconditioner; multigrid keeps its aggregates.
+/// kind of preconditioner; multigrid keeps its aggregates while the same rows are Dirichlet rows.
 ///
-/// The matrix must be Hermitian and positive definite, or semidefinite with b in its range.
+/// The matrix must be Hermitian and positive or negative definite, or semidefinite with b in its range. Dirichlet rows
+/// are exempt: multiples of rows of the identity, whose columns may be kept, and rows with a penalty on the diagonal.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ConjugateGradient<T: Value = f64>(PhantomData<T>);
 
@@ -115,6 +117,33 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         self.state.problem.vectors
     }
 
+    /// `update` for one part of a matrix. `agree` makes a failure on any part a failure on all. No part changes until
+    /// all have passed their checks, and if a device fails after that, no part solves until an update succeeds.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn update_together(
+        &mut self,
+        system: System<'_, T>,
+        agree: impl Fn(Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        use std::sync::Arc;
+
+        let Pinned { resident: Resident { loaded, .. }, workspace, .. } = &mut self.state;
+        let mut update = None;
+        agree(loaded.prepare(system).and_then(|prepared| {
+            update = Some(prepared);
+            if Arc::get_mut(loaded).is_none() {
+                *loaded = Arc::new(loaded.try_clone()?);
+            }
+            Ok(())
+        }))?;
+        let (Some(loaded), Some(update)) = (Arc::get_mut(loaded), update) else {
+            return agree(Err(invalid!("the solver's matrix is shared")));
+        };
+        let result = agree(loaded.overwrite(update).and_then(|()| workspace.refresh(loaded)));
+        loaded.is_half_updated = result.is_err();
+        result
+    }
+
     /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
         self.state.workspace.solution()
@@ -142,7 +171,7 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     }
 
     fn overwrite(&self, loaded: &mut Loaded<T>, system: System<'_, T>) -> Result<()> {
-        loaded.overwrite(system)
+        loaded.overwrite(loaded.prepare(system)?)
     }
 
     fn duplicate(&self, loaded: &Loaded<T>) -> Result<Loaded<T>> {

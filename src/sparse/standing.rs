@@ -4,8 +4,8 @@
 //! the true residual, and if that is still too large, the iteration restarts from it.
 
 use super::scalars::{Scalars, Stop};
-use super::{Progress, Report, Status};
-use crate::Real;
+use super::{Options, Progress, Report, Status};
+use crate::{Real, Value};
 
 /// Restarts in a row that gain less than a tenth, after which the solve has stagnated.
 const FRUITLESS_RESTARTS: usize = 3;
@@ -22,21 +22,38 @@ const STAGNATION: Outcome = (
 );
 const NOT_FINITE: Outcome =
     (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
-pub(super) const INDEFINITE_MATRIX: Outcome =
-    (Status::NotPositiveDefinite, "the matrix is not positive definite, which conjugate gradient needs");
+pub(super) const INDEFINITE_MATRIX: Outcome = (
+    Status::NotPositiveDefinite,
+    "the matrix is not positive definite or negative definite, which conjugate gradient needs",
+);
 const INDEFINITE_PRECONDITIONER: Outcome =
     (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which conjugate gradient needs");
 
+/// The norms of one true residual.
+#[derive(Clone, Copy)]
+pub(super) struct Residual {
+    /// |b - Ax|.
+    pub(super) whole: f64,
+    /// The same without the Dirichlet rows whose unknown is right but for rounding. The tolerance applies to this.
+    pub(super) judged: f64,
+}
+
 #[derive(Default)]
 pub(super) struct Standing {
-    pub(super) b_norm: f64,
+    b_norm: f64,
+    /// The norm of the condensed system's right-hand side, if the matrix has Dirichlet rows.
+    condensed_b_norm: Option<f64>,
     tolerance: f64,
+    /// A looser tolerance, which suffices once rounding has stopped the progress.
+    tolerance_at_stagnation: f64,
     limit: usize,
     pub(super) iterations: usize,
     /// Those before the last restart.
     earlier_iterations: usize,
     /// True just after a check, and otherwise the iteration's estimate.
     residual: f64,
+    /// |b - Ax| at the last check.
+    whole_residual: f64,
     least_true_residual: Option<f64>,
     pub(super) true_residuals: usize,
     fruitless_restarts: usize,
@@ -47,8 +64,19 @@ pub(super) struct Standing {
 }
 
 impl Standing {
-    pub(super) fn new(b_norm: f64, tolerance: f64, limit: usize, keeps_history: bool) -> Self {
-        Self { b_norm, tolerance, limit, history: keeps_history.then(Vec::new), ..Self::default() }
+    pub(super) fn new<T: Value>(
+        b_norm: f64,
+        condensed_b_norm: Option<f64>,
+        limit: usize,
+        &Options { rtol, atol, keeps_history, .. }: &Options<'_, T>,
+    ) -> Self {
+        let condensed = condensed_b_norm.unwrap_or(b_norm);
+        // Large Dirichlet rows fill |b|. Small identity rows make it so small that the other rows may not get there.
+        let is_out_of_reach = condensed > b_norm && rtol * b_norm < 4.0 * epsilon::<T::Real>() * condensed;
+        let reference = if 2.0 * condensed < b_norm || is_out_of_reach { condensed } else { b_norm };
+        let [tolerance, tolerance_at_stagnation] = [reference, condensed].map(|norm| atol.max(rtol * norm));
+        let history = keeps_history.then(Vec::new);
+        Self { b_norm, condensed_b_norm, tolerance, tolerance_at_stagnation, limit, history, ..Self::default() }
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -60,14 +88,20 @@ impl Standing {
     }
 
     pub(super) fn progress(&self) -> Progress {
-        let relative_residual = if self.b_norm == 0.0 { 0.0 } else { self.residual / self.b_norm };
+        let relative_residual = ratio(self.residual, self.condensed_b_norm.unwrap_or(self.b_norm));
         Progress { iterations: self.iterations, residual: self.residual, relative_residual }
     }
 
     pub(super) fn report(&self) -> Option<Report> {
-        let (Progress { iterations, residual, relative_residual }, status) = (self.progress(), self.outcome?.0);
-        let (true_residuals, history) = (self.true_residuals, self.history.clone().unwrap_or_default());
-        Some(Report { status, iterations, residual, relative_residual, true_residuals, history })
+        Some(Report {
+            status: self.outcome?.0,
+            iterations: self.iterations,
+            residual: self.whole_residual,
+            relative_residual: ratio(self.whole_residual, self.b_norm),
+            condensed_relative_residual: self.condensed_b_norm.map(|norm| ratio(self.residual, norm)),
+            true_residuals: self.true_residuals,
+            history: self.history.clone().unwrap_or_default(),
+        })
     }
 
     fn set_residual(&mut self, residual: f64) {
@@ -89,21 +123,26 @@ impl Standing {
     }
 
     /// With the true residual in hand, ends the solve or returns the scalars for a restart. `reason` is one to end even
-    /// without success, and `balance` the norm that residuals are scaled to.
+    /// without success, and `balance` the norm that residuals are scaled to. `signs` are for [`Scalars::restart`].
     pub(super) fn judge<R: Real>(
         &mut self,
-        residual: f64,
+        Residual { whole, judged: residual }: Residual,
         reason: Option<Outcome>,
         balance: f64,
+        signs: [f64; 2],
     ) -> Option<Scalars<R>> {
+        self.whole_residual = whole;
         self.set_residual(residual);
         let least = self.least_true_residual;
         self.fruitless_restarts =
             if least.is_none_or(|least| residual < 0.9 * least) { 0 } else { self.fruitless_restarts + 1 };
         self.least_true_residual = Some(least.map_or(residual, |least| least.min(residual)));
         self.outcome = match self.stop.take() {
-            _ if !(residual.is_finite() && self.b_norm.is_finite()) => Some(NOT_FINITE),
+            _ if ![residual, self.b_norm, self.condensed_b_norm.unwrap_or(0.0)].iter().all(|norm| norm.is_finite()) => {
+                Some(NOT_FINITE)
+            }
             _ if residual <= self.tolerance => Some(CONVERGED),
+            _ if self.fruitless_restarts > 0 && residual <= self.tolerance_at_stagnation => Some(CONVERGED),
             Some(Stop::IndefiniteMatrix) => Some(INDEFINITE_MATRIX),
             Some(Stop::IndefinitePreconditioner) => Some(INDEFINITE_PRECONDITIONER),
             Some(Stop::NotFinite) => Some(NOT_FINITE),
@@ -120,10 +159,18 @@ impl Standing {
         // Below epsilon times its start the iteration's residual means nothing. After a failed check, aim under the
         // tolerance, and check again soon, since the limit of accuracy is near.
         let target = match least {
-            None => self.tolerance.max(R::epsilon().into() * residual),
+            None => self.tolerance.max(epsilon::<R>() * residual),
             Some(_) => (self.tolerance / 2.0).max(1e-3 * residual),
         };
         self.earlier_iterations = self.iterations;
-        Some(Scalars::restart(exponent.exp2(), target, self.iterations_left()))
+        Some(Scalars::restart(exponent.exp2(), target, self.iterations_left(), signs))
     }
+}
+
+fn epsilon<R: Real>() -> f64 {
+    R::epsilon().into()
+}
+
+fn ratio(residual: f64, norm: f64) -> f64 {
+    if norm == 0.0 { 0.0 } else { residual / norm }
 }

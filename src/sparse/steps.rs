@@ -5,11 +5,11 @@ use std::fmt;
 use std::ops::Range;
 
 use super::iteration::Workspace;
+use super::loaded::Loaded;
 use super::options::Guess;
 use super::plan::Problem;
 use super::scalars::Scalars;
-use super::standing::{INDEFINITE_MATRIX, Outcome, STOPPED, Standing};
-use super::system::Loaded;
+use super::standing::{INDEFINITE_MATRIX, Outcome, Residual, STOPPED, Standing};
 use super::{Failure, Options, Progress, Report, Status, Value};
 use crate::driver::AnyInput;
 use crate::{DeviceArray, Error, Result};
@@ -50,29 +50,42 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         options: Options<'a, T>,
     ) -> Result<Self> {
         options.check()?;
+        ensure_input!(!system.is_half_updated, "the last update failed on the device; update again");
         let axes = problem.axes(system.size, b.shape());
         let (x, guess) =
             (workspace.x.memory(), if let Guess::Given(guess) = &options.guess { Some(guess) } else { None });
         b.ensure_fits(x, &axes, "the right-hand side, with one value for each row,")?;
         guess.map_or(Ok(()), |guess| guess.ensure_fits(x, &axes, "the initial guess, with one value for each row,"))?;
         workspace.receive(system, &b, guess)?;
-        let mut residuals = workspace.measure_b(system)?;
+        let (b_norms, is_guess) = (workspace.measure_b(system)?, !matches!(options.guess, Guess::Zero));
+        let mut residuals: Vec<_> = b_norms.iter().map(|&norm| Residual { whole: norm, judged: norm }).collect();
+        let mut condensed_norms = None;
+        if system.dirichlet.as_ref().is_some_and(|rows| rows.list.condenses) {
+            let free_norms = workspace.measure_free_b(system)?;
+            residuals = workspace.lift(system, is_guess)?;
+            // The boundary values' terms can cancel b, and no tolerance below their rounding can be met.
+            let larger = |(own, free): (&Residual, f64)| if free > own.judged { free } else { own.judged };
+            condensed_norms = Some(residuals.iter().zip(free_norms).map(larger).collect::<Vec<_>>());
+        } else if !is_guess {
+            workspace.x.memory_mut().clear()?;
+        }
         let size = system.routes().map_or(system.size, |routes| routes.size);
         let limit = options.max_iterations.unwrap_or(size.saturating_mul(10));
-        let standing = |&b_norm: &f64| {
-            Standing::new(b_norm, options.atol.max(options.rtol * b_norm), limit, options.keeps_history)
+        let standing = |(vector, &b_norm): (usize, &f64)| {
+            Standing::new(b_norm, condensed_norms.as_ref().map(|norms| norms[vector]), limit, &options)
         };
-        let mut steps =
-            Self { standings: residuals.iter().map(standing).collect(), system, workspace, options, rounds: 0 };
+        let standings = b_norms.iter().enumerate().map(standing).collect();
+        let mut steps = Self { standings, system, workspace, options, rounds: 0 };
 
-        if matches!(steps.options.guess, Guess::Zero) || residuals.iter().all(|&norm| norm == 0.0) {
-            steps.workspace.x.memory_mut().clear()?;
-        } else {
-            // No iteration would reach a tolerance of 0, which x = 0 meets at once.
-            for vector in (0..residuals.len()).filter(|&vector| residuals[vector] == 0.0) {
+        if is_guess {
+            // No iteration would reach a tolerance of 0, which x = 0 meets at once, but for the boundary values.
+            let norms = condensed_norms.as_ref().unwrap_or(&b_norms);
+            for vector in (0..norms.len()).filter(|&vector| norms[vector] == 0.0) {
                 steps.workspace.x.memory_mut().write_at(vector * system.size, &vec![T::zero(); system.size])?;
             }
-            residuals = steps.true_residuals()?;
+            if b_norms.iter().any(|&norm| norm != 0.0) {
+                residuals = steps.true_residuals(system.dirichlet.is_some())?;
+            }
         }
         steps.workspace.publish(system)?;
         let is_hopeless = system.diagonal.not_positive.is_some() && system.preconditioner.needs_diagonal();
@@ -164,7 +177,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         if !is_stopped && self.standings.iter().any(Standing::is_running) {
             return Ok(());
         }
-        let residuals = self.true_residuals()?;
+        let residuals =
+            self.true_residuals(self.system.dirichlet.as_ref().is_some_and(|rows| rows.list.needs_relaxing))?;
         self.judge(&residuals, is_stopped.then_some(STOPPED))
     }
 
@@ -211,20 +225,23 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         Ok(self.standings.iter().any(Standing::is_running))
     }
 
-    fn true_residuals(&mut self) -> Result<Vec<f64>> {
-        self.workspace.recompute_residual(self.system)?;
+    /// If it `relaxes`, the unknowns of Dirichlet rows are corrected first.
+    fn true_residuals(&mut self, relaxes: bool) -> Result<Vec<Residual>> {
+        if relaxes {
+            self.workspace.relax(self.system)?;
+        }
         self.standings
             .iter_mut()
             .for_each(|standing| standing.true_residuals += usize::from(standing.outcome.is_none()));
-        self.workspace.measure_residual(self.system)
+        self.workspace.true_residuals(self.system)
     }
 
     /// Ends or restarts each right-hand side. `reason` is one to end even without success.
-    fn judge(&mut self, residuals: &[f64], reason: Option<Outcome>) -> Result<()> {
+    fn judge(&mut self, residuals: &[Residual], reason: Option<Outcome>) -> Result<()> {
         let judge = |(standing, &residual): (&mut Standing, _)| {
             let is_open = standing.outcome.is_none();
             is_open
-                .then(|| standing.judge(residual, reason, self.system.diagonal.balance))
+                .then(|| standing.judge(residual, reason, self.system.diagonal.balance, self.system.signs()))
                 .flatten()
                 .unwrap_or_else(Scalars::ended)
         };

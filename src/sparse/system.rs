@@ -1,15 +1,13 @@
 //! The operand of conjugate gradient: a matrix or an operator, and a preconditioner.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::checks::{ensure_finite, ensure_hermitian};
-use super::device_matrix::DeviceMatrix;
-use super::diagonal::{Diagonal, Extremes, diagonal_of, positive_or_one};
-use super::hierarchy::Hierarchy;
+use super::diagonal::{Diagonal, Extremes, diagonal_of, divisor};
+use super::dirichlet::rows::RowKinds;
 use super::numbering::{Numbering, is_worth_renumbering};
-use super::part::{Coupling, Part, Routes};
+use super::part::{Coupling, Part};
 use super::setup::{Aggregates, SetUp};
 use super::{CsrMatrix, Preconditioner, Value};
 use crate::driver::{index_u32, reals};
@@ -17,7 +15,7 @@ use crate::{Device, DeviceArray, Error, Real, Result};
 
 type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
 
-/// The caller's own linear map, which must be Hermitian and positive definite. Clones share it.
+/// The caller's own linear map, which must be Hermitian and definite. Clones share it.
 #[derive(Clone)]
 pub struct Operator<T: Value>(Arc<Mutex<Apply<T>>>);
 
@@ -48,9 +46,9 @@ impl<T: Value> fmt::Debug for Operator<T> {
 /// What conjugate gradient loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]
 pub struct System<'a, T: Value> {
-    map: Map<&'a CsrMatrix<T>, T>,
-    size: usize,
-    preconditioner: Preconditioner<T>,
+    pub(super) map: Map<&'a CsrMatrix<T>, T>,
+    pub(super) size: usize,
+    pub(super) preconditioner: Preconditioner<T>,
     renumbers: Option<bool>,
     part: Option<Part<'a, T>>,
 }
@@ -94,7 +92,7 @@ impl<'a, T: Value> System<'a, T> {
     }
 
     /// For a system that was examined.
-    fn numbering(&self, device: &Device) -> Result<Option<Arc<Numbering>>> {
+    pub(super) fn numbering(&self, device: &Device) -> Result<Option<Arc<Numbering>>> {
         let Map::Matrix(CsrMatrix { pattern, .. }) = self.map else { return Ok(None) };
         let renumbers = self.part.is_none()
             && self.preconditioner.takes_any_order()
@@ -108,8 +106,8 @@ impl<'a, T: Value> System<'a, T> {
         Self { part, ..self }
     }
 
-    /// Checks the system. Returns its diagonal, with 1 where that is not positive, and what that tells the solver.
-    fn examine(&self) -> Result<(Vec<f64>, Diagonal)> {
+    /// Checks the system.
+    pub(super) fn examine(&self) -> Result<Examined> {
         index_u32(reals::<T>(self.size), "the number of reals in a vector")?;
         self.preconditioner.check(self.size)?;
         let Map::Matrix(matrix) = self.map else {
@@ -117,36 +115,43 @@ impl<'a, T: Value> System<'a, T> {
                 !self.preconditioner.needs_diagonal(),
                 "this preconditioner needs a matrix's diagonal; give an operator a custom one"
             );
-            return Ok((Vec::new(), Diagonal { balance: 1.0, spread: 1.0, not_positive: None }));
+            let diagonal = Diagonal { balance: 1.0, spread: 1.0, sign: 0.0, not_positive: None };
+            return Ok(Examined { entries: Vec::new(), kinds: RowKinds::FREE, diagonal });
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
         let first = self.part.as_ref().map_or(0, |part| part.coupling.routes.rows.start);
         ensure_finite(matrix, |row, column| (first + row, first + column))?;
         let entries = diagonal_of(matrix);
-        ensure_hermitian(matrix, &entries, first)?;
-        let own_extremes = || Extremes::of(&entries, |row| matrix.row(row).all(|(_, value)| value == T::zero()));
+        let kinds = match &self.part {
+            Some(part) => part.kinds.clone(),
+            None => RowKinds::find(matrix, &entries, &self.preconditioner, None, &|own| Ok(vec![own.to_vec()]))?,
+        };
+        ensure_hermitian(matrix, &entries, &kinds, first)?;
+        let own_extremes =
+            || Extremes::of(&entries, &kinds, |row| matrix.row(row).all(|(_, value)| value == T::zero()));
         let extremes = self.part.as_ref().map_or_else(own_extremes, |part| part.extremes);
-        Ok((entries.into_iter().map(positive_or_one).collect(), Diagonal::new(extremes, &self.preconditioner)))
+        Ok(Examined { diagonal: Diagonal::new(extremes, kinds.sign, &self.preconditioner), entries, kinds })
     }
 
-    fn coupling(&self) -> Option<&'a Coupling<T>> {
+    pub(super) fn coupling(&self) -> Option<&'a Coupling<T>> {
         self.part.as_ref().map(|part| part.coupling)
     }
 
-    fn set_up(
+    pub(super) fn set_up(
         &self,
         matrix: &CsrMatrix<T>,
-        diagonal: &[f64],
+        Examined { entries, kinds, .. }: &Examined,
         kept: Option<&Arc<Vec<Aggregates>>>,
     ) -> Result<Option<SetUp<T::Double>>> {
         let whole = self.part.as_ref().and_then(|part| part.scaled.as_ref());
-        SetUp::new(matrix, diagonal, &self.preconditioner, kept, whole)
+        SetUp::new(matrix, entries, kinds, &self.preconditioner, kept, whole)
     }
 
     /// Jacobi's diagonal, once for each real of a vector.
-    fn jacobi(&self, entries: &[f64]) -> Option<Vec<T::Real>> {
-        let each_real = entries.iter().flat_map(|&entry| std::iter::repeat_n(T::Real::from_f64(entry), reals::<T>(1)));
+    pub(super) fn jacobi(&self, Examined { entries, kinds, .. }: &Examined) -> Option<Vec<T::Real>> {
+        let divisors = entries.iter().enumerate().map(|(row, &entry)| T::Real::from_f64(divisor(kinds, row, entry)));
+        let each_real = divisors.flat_map(|entry| std::iter::repeat_n(entry, reals::<T>(1)));
         matches!(self.preconditioner, Preconditioner::Jacobi).then(|| each_real.collect())
     }
 }
@@ -157,114 +162,17 @@ impl<'a, T: Value> From<&'a CsrMatrix<T>> for System<'a, T> {
     }
 }
 
-/// A system on the device.
-pub struct Loaded<T: Value> {
-    pub(super) size: usize,
-    pub(super) map: Map<DeviceMatrix<T>, T>,
-    pub(super) preconditioner: Preconditioner<T>,
-    pub(super) jacobi: Option<DeviceArray<T::Real>>,
-    pub(super) hierarchy: Option<Hierarchy<T>>,
+/// What the checks of a system have found.
+pub(super) struct Examined {
+    /// The real parts of the diagonal.
+    entries: Vec<f64>,
+    pub(super) kinds: RowKinds,
     pub(super) diagonal: Diagonal,
-    /// The order of the arrays above, unless it is the caller's.
-    pub(super) numbering: Option<Arc<Numbering>>,
 }
 
-fn in_order<'m, T: Value>(numbering: Option<&Numbering>, matrix: &'m CsrMatrix<T>) -> Cow<'m, CsrMatrix<T>> {
-    numbering.map_or(Cow::Borrowed(matrix), |numbering| Cow::Owned(numbering.of_matrix(matrix)))
-}
-
-impl<T: Value> Loaded<T> {
-    pub(super) fn new(device: &Device, system: System<'_, T>) -> Result<Self> {
-        let (entries, diagonal) = system.examine()?;
-        let numbering = system.numbering(device)?;
-        let entries = numbering.as_ref().map(|numbering| numbering.of_values(&entries)).unwrap_or(entries);
-        let jacobi = system.jacobi(&entries).map(|jacobi| DeviceArray::from_host(device, &jacobi)).transpose()?;
-        let (map, hierarchy) = match &system.map {
-            Map::Matrix(matrix) => {
-                let matrix = &*in_order(numbering.as_deref(), matrix);
-                let set_up = system.set_up(matrix, &entries, None)?;
-                let hierarchy = set_up.map(|set_up| Hierarchy::new(device, set_up, diagonal)).transpose()?;
-                (Map::Matrix(DeviceMatrix::new(device, matrix)?.coupled(system.coupling())?), hierarchy)
-            }
-            Map::Operator(operator) => (Map::Operator(operator.clone()), None),
-        };
-        Ok(Self {
-            size: system.size,
-            map,
-            preconditioner: system.preconditioner,
-            jacobi,
-            hierarchy,
-            diagonal,
-            numbering,
-        })
-    }
-
-    pub(super) fn overwrite(&mut self, system: System<'_, T>) -> Result<()> {
-        ensure_input!(
-            self.preconditioner.has_structure_of(&system.preconditioner),
-            "an update keeps the kind of preconditioner, {:?}, but this system has {:?}; use `load`",
-            self.preconditioner,
-            system.preconditioner
-        );
-        let (entries, diagonal) = system.examine()?;
-        // A matrix of another size is refused below.
-        let numbering = self.numbering.as_deref().filter(|_| entries.len() == self.size);
-        ensure_input!(
-            numbering.is_none() || system.preconditioner.takes_any_order(),
-            "an update cannot bring near-null vectors to a system that was renumbered; use `load`"
-        );
-        let entries = numbering.map(|numbering| numbering.of_values(&entries)).unwrap_or(entries);
-        let jacobi = system.jacobi(&entries);
-        match (&mut self.map, &system.map) {
-            (Map::Matrix(loaded), Map::Matrix(matrix)) => {
-                let matrix = &*in_order(numbering, matrix);
-                loaded.ensure_same_pattern(matrix, system.coupling())?;
-                let aggregates = self.hierarchy.as_ref().map(|hierarchy| &hierarchy.aggregates);
-                let set_up = system.set_up(matrix, &entries, aggregates)?;
-                self.hierarchy
-                    .iter_mut()
-                    .zip(set_up)
-                    .try_for_each(|(hierarchy, set_up)| hierarchy.overwrite(set_up))?;
-                loaded.overwrite(matrix, system.coupling())?;
-            }
-            (Map::Operator(loaded), Map::Operator(operator)) if system.size == self.size => *loaded = operator.clone(),
-            _ => return Err(invalid!("an update keeps the system's size, and whether it has a matrix; use `load`")),
-        }
-        (self.preconditioner, self.diagonal) = (system.preconditioner, diagonal);
-        self.jacobi.iter_mut().zip(jacobi).try_for_each(|(array, jacobi)| array.assign(&jacobi))
-    }
-
-    pub(super) fn try_clone(&self) -> Result<Self> {
-        Ok(Self {
-            map: match &self.map {
-                Map::Matrix(matrix) => Map::Matrix(matrix.try_clone()?),
-                Map::Operator(operator) => Map::Operator(operator.clone()),
-            },
-            preconditioner: self.preconditioner.clone(),
-            jacobi: self.jacobi.as_ref().map(DeviceArray::try_clone).transpose()?,
-            hierarchy: self.hierarchy.as_ref().map(Hierarchy::try_clone).transpose()?,
-            numbering: self.numbering.clone(),
-            ..*self
-        })
-    }
-
-    /// `None` unless the matrix is one part of a larger one.
-    pub(super) fn routes(&self) -> Option<&Routes> {
-        match &self.map {
-            Map::Matrix(matrix) => matrix.border().map(|border| &*border.routes),
-            Map::Operator(_) => None,
-        }
-    }
-
-    pub(super) fn custom_preconditioner(&self) -> Option<&Operator<T>> {
-        match &self.preconditioner {
-            Preconditioner::Custom(operator) => Some(operator),
-            _ => None,
-        }
-    }
-
-    /// Whether any of the caller's closures are called.
-    pub(super) fn has_operators(&self) -> bool {
-        matches!(self.map, Map::Operator(_)) || self.custom_preconditioner().is_some()
+impl Examined {
+    pub(super) fn in_order(self, numbering: Option<&Numbering>) -> Self {
+        let Some(numbering) = numbering else { return self };
+        Self { entries: numbering.of_values(&self.entries), kinds: self.kinds.renumbered(numbering), ..self }
     }
 }

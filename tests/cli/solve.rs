@@ -1,6 +1,7 @@
 //! `clathra solve`.
 
-use clathra::ndarray::array;
+use clathra::io;
+use clathra::ndarray::{Ix2, array};
 
 use crate::{Desk, MATRIX};
 
@@ -28,5 +29,37 @@ fn a_failed_solve_still_writes_its_report_and_iterate() {
     desk.save("tiny.npy", array![1e-170, 1e-170]);
     assert!(desk.run("solve a.mtx --rhs tiny.npy --precision f32", 1).1.contains("tiny.npy"));
     desk.save("long.npy", array![1.0, 2.0, 3.0]);
-    assert!(desk.run("solve a.mtx --rhs long.npy", 1).1.contains("long.npy: one vector of 2"));
+    assert!(desk.run("solve a.mtx --rhs long.npy", 1).1.contains("long.npy: vectors of 2"));
+}
+
+#[test]
+fn the_solution_has_the_shape_of_several_right_hand_sides() {
+    let desk = Desk::new();
+    desk.write("a.mtx", MATRIX);
+    let (b, x) = (array![[6.0, 4.0, 0.0], [7.0, 1.0, 0.0]], array![[1.0, 1.0, 0.0], [2.0, 0.0, 0.0]]);
+    desk.write("b.txt", "# load cases\n6 4 0\n7 1 0");
+    desk.save("rows.npy", b.reversed_axes());
+    for (name, expected) in [("b.txt", x.view()), ("rows.npy", x.t())] {
+        let report = desk.report(&format!("solve a.mtx --rhs {name} -o x.npy"), 0);
+        assert_eq!((report["right_hand_sides"].as_u64(), report["iterations"].as_u64()), (Some(3), Some(2)));
+        let found = io::read_npy(desk.path("x.npy")).unwrap().to_array::<f64, Ix2>().unwrap();
+        assert!(
+            found.dim() == expected.dim() && (&found - &expected).iter().all(|error| error.abs() < 1e-12),
+            "{found}"
+        );
+        assert_eq!(desk.report(&format!("solve a.mtx --rhs {name} --x0 x.npy"), 0)["iterations"], 0);
+    }
+    assert_eq!(desk.report("solve a.mtx --rhs b.txt --max-iterations 1", 3)["status"], "limit-reached");
+    assert!(desk.run("solve a.mtx --x0 b.txt", 1).1.contains("b.txt: one guess for each"));
+}
+
+#[test]
+fn a_penalty_does_not_hide_the_other_rows() {
+    let desk = Desk::new();
+    desk.write("a.mtx", "%%MatrixMarket matrix array real symmetric\n3 3\n1e30\n-1\n0\n2\n-1\n1\n");
+    desk.write("b.txt", "5e30\n1\n1\n");
+    desk.write("modes.mtx", "%%MatrixMarket matrix array real general\n3 1\n1\n1\n1\n");
+    let report = desk.report("solve a.mtx --rhs b.txt --precond amg --near-null modes.mtx -o x.npy", 0);
+    assert!(report["condensed_relative_residual"].as_f64().unwrap() <= 1e-8, "{report}");
+    assert!(desk.load("x.npy").iter().zip([5.0, 7.0, 8.0]).all(|(found, expected)| (found - expected).abs() < 1e-7));
 }

@@ -1,11 +1,12 @@
-//! NumPy arrays.
+//! NumPy arrays, and vectors in any format.
 
 use clathra::io::{self, NpyArray, NumberKind};
-use clathra::ndarray::{Ix1, Ix2, array};
-use clathra::num_complex::Complex32;
+use clathra::ndarray::{Array2, Ix1, Ix2, array};
+use clathra::num_complex::{Complex32, Complex64};
 
 use crate::common::assert_refused;
-use crate::{gzip, read};
+use crate::matrices::npz;
+use crate::{encodings, gzip, read};
 
 pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
@@ -66,10 +67,76 @@ fn damaged_arrays_are_errors() {
     for length in 6..whole.len() {
         assert_refused(load(&whole[..length]), &["input", "truncated"]);
     }
+    assert_refused(load(whole.repeat(2)), &["a second array follows"]);
+    assert_refused(load([&whole[..], &[0; 8]].concat()), &["24 bytes", "more data follows"]);
+    assert_eq!(load([&whole[..], b"\r\n"].concat()).unwrap().shape(), [3]);
     assert_refused(load(whole).unwrap().to_array::<f32, Ix1>(), &["1e300", "single precision"]);
     for huge in ["(1000000000000000000,)", "(4294967296, 4294967296, 8)"] {
         assert_refused(load(npy("<f8", "False", huge, [0; 8])), &["input"]);
     }
     assert_refused(load(npy("|b1", "False", "(1,)", [1])), &["|b1"]);
     assert_refused(load("1 2 3"), &["numpy.save"]);
+}
+
+fn vectors(content: impl AsRef<[u8]>, length: usize) -> clathra::Result<Array2<f64>> {
+    read(content, |path| io::read_vectors(path, length)?.to_rows())
+}
+
+#[test]
+fn vectors_are_read_from_text_as_programs_and_people_write_it() {
+    for text in [
+        "1.500000000000000000e+00\n-2.000000000000000000e+00\n3.000000000000000000e+00\n4.000000000000000000e+00\n",
+        "# b\n\n 1.5 \n-2 # N\n+3.\n4D0\n\n",
+        "1.5\t-2  3 4\n",
+        "1.5, -2, 3, 4\n",
+        "Load case 1\n\"force\"\n\"1.5\"\n-2\n3\n4\n",
+        ",0\n0,1.5\n1,-2\n2,3\n3,4\n",
+        "b;\n1,5;\n-2;\n3;\n4;\n;\n",
+        "4\t\n\t1.5\t-2\t3\n\t4\t\n",
+        "%%MatrixMarket matrix array real general\n4 1\n1.5\n-2\n3\n4\n",
+    ] {
+        for content in encodings(text) {
+            assert_eq!(vectors(content, 4).unwrap(), array![[1.5, -2.0, 3.0, 4.0]], "{text}");
+        }
+    }
+    let complex = read(" (1.5e+00-2.0e-01j)\n3i\n", |path| io::read_vectors(path, 2)).unwrap();
+    assert_eq!(complex.to_rows::<Complex64>().unwrap(), array![[Complex64::new(1.5, -0.2), Complex64::new(0.0, 3.0)]]);
+    assert_refused(complex.to_rows::<f64>(), &["complex"]);
+}
+
+#[test]
+fn several_vectors_are_columns_unless_only_the_rows_fit() {
+    let values = [1f64, 2.0, 3.0, 4.0, 5.0, 6.0].map(f64::to_le_bytes).concat();
+    let array = npy("<f8", "False", "(3, 2)", values);
+    let market = b"%%MatrixMarket matrix array real general\n3 2\n1\n3\n5\n2\n4\n6\n".to_vec();
+    for content in
+        [npz(&[("arr_0", array.clone())]), array, market, b"1 2\n3 4\n5 6".to_vec(), b"x,y\n1,2\n3,4\n5,6".to_vec()]
+    {
+        assert_eq!(vectors(&content, 3).unwrap(), array![[1.0, 3.0, 5.0], [2.0, 4.0, 6.0]]);
+        assert_eq!(vectors(&content, 2).unwrap(), array![[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]);
+        assert_refused(vectors(&content, 6), &["vectors of 6", "[3, 2]"]);
+        assert_refused(read(&content, |path| io::read_vector(path, 3)), &["one vector of 3", "[3, 2]"]);
+    }
+    assert_eq!(vectors("1 2\n3 4\n", 2).unwrap(), array![[1.0, 3.0], [2.0, 4.0]]);
+    assert_refused(read("1 1e-60\n1 0\n", |path| io::read_vectors(path, 2)?.to_rows::<f32>()), &["1e-60", "f32"]);
+}
+
+#[test]
+fn doubtful_text_is_refused_with_its_line() {
+    for (text, parts) in [
+        ("1,5\n2,25\n3,0\n4,5\n", ["input:1:", "decimal comma"]),
+        ("1,5 2,5\n1,5 2,5\n1,5 2,5\n1,5 2,5\n", ["input:1:", "decimal points"]),
+        ("1 0.5\n2 0.5\n3 0.5\n4 0.5\n", ["input:1:", "index"]),
+        ("1\n2 2\n3\n4\n", ["input:2:", "has 2"]),
+        ("1.O\n2\n3\n4\n", ["input:1:", "1.O"]),
+        ("1\nx\n3\n4\n", ["input:2:", "`x`"]),
+        ("1.0,,1\n2\n3\n4\n", ["input:1:", "must be a number"]),
+        ("1\n2\n1e999\n4\n", ["input:3:", "too large"]),
+        ("1.000e+00\n2.000e+00\n3.000e+00\n4.000e-0", ["input:4:", "truncated"]),
+        ("1.000000\n2.000000\n3.000000\n41", ["input:4:", "truncated"]),
+        ("", ["input:", "has none"]),
+    ] {
+        assert_refused(vectors(text, 4), &parts);
+    }
+    assert_eq!(vectors("0.25\n0.50\n0.75\n1", 4).unwrap(), array![[0.25, 0.5, 0.75, 1.0]]);
 }

@@ -5,6 +5,7 @@ use clathra::io;
 use crate::arrays::npy;
 use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::matrices::npz;
 use crate::{gzip, read};
 
 /// `start`, and then this many mebibytes of one byte.
@@ -30,11 +31,19 @@ fn a_gzip_bomb_is_refused_but_a_constant_array_is_not() {
 }
 
 #[test]
+fn an_archive_that_unzips_to_far_more_than_its_size_is_refused() {
+    let archive = npz(&[("arr_0", npy("|u1", "False", "(200000000,)", vec![0; 200_000_000]))]);
+    assert_refused(read(archive, |path| io::read_vectors(path, 2)), &["128 MiB", "without compression"]);
+}
+
+#[test]
 fn counts_that_the_file_cannot_hold_are_refused() {
     for sizes in ["coordinate real general\n9 9 1000000000000000000", "array real general\n1000000000 1000000000"] {
         let text = format!("%%MatrixMarket matrix {sizes}\n");
         assert_refused(read(text, |path| io::read_matrix_market(path)), &["truncated", "1000000000000000000"]);
     }
+    let wide = "%%MatrixMarket matrix coordinate real general\n2 2000000000 0\n";
+    assert_refused(read(wide, |path| io::read_vectors(path, 2)), &["2 x 2000000000", "limit"]);
     let atom = "ATOM      1  CA  ALA A   1       1.000   2.000   3.000  1.00 10.00           C\n";
     let operation =
         |serial| (1..4).map(move |row| format!("MTRIX{row} {serial:3}{}     {:10.5}\n", "  0.500000".repeat(3), 0.0));
@@ -51,7 +60,8 @@ fn assert_no_reader_panics(content: &[u8]) {
             io::read_model(path).err(),
             io::read_reflections(path).err(),
             io::read_matrix_market(path).err(),
-            io::read_vector(path, 2).err(),
+            io::read_matrix(path).err(),
+            io::read_vectors(path, 2).err(),
         ])
     });
     for error in errors.unwrap().into_iter().flatten() {
@@ -68,10 +78,12 @@ fn random_damage_is_never_a_panic() {
         include_bytes!("samples/peptide.pdb"),
         b"%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n1 1 4 0\n2 1 1 -1\n",
         b"h,k,l\n1,2,3\n",
+        b",b\n0,(1.5e+00+2j)\n1,2.5\n",
+        include_bytes!("samples/bsr.npz"),
         &npy("<f4", "False", "(2,)", [0; 8]),
     ];
     let mut random = Random(1);
-    for sample in samples.iter().cycle().take(3000) {
+    for sample in samples.iter().cycle().take(4000) {
         let mut content = sample.to_vec();
         for _ in 0..=random.below(3) {
             let start = random.below(content.len());

@@ -2,6 +2,9 @@
 //!
 //! An argument keeps only the cases whose name contains it.
 
+#[path = "../sparse/boundary.rs"]
+#[allow(dead_code, reason = "shared with the sparse tests")]
+mod boundary;
 #[path = "../common/mod.rs"]
 mod common;
 mod failures;
@@ -34,6 +37,8 @@ const CASES: &[Case] = cases![
     solver::chebyshev_is_that_of_the_whole_matrix,
     solver::multigrid_works_on_each_block,
     solver::an_update_takes_new_values_and_allocates_nothing,
+    solver::a_refused_update_changes_no_rank,
+    solver::dirichlet_rows_and_signs_are_those_of_the_whole_matrix,
     solver::an_iteration_has_two_sums_and_messages_to_neighbours_only,
     solver::memory_falls_with_the_ranks,
     others::structure_factors_and_gradients_match,

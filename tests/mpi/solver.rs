@@ -8,6 +8,8 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Report, Shape, System};
 use clathra::{Pinned, Resident, Value};
 
+use crate::boundary::{Boundary, Plate};
+use crate::common::assert_refused;
 use crate::common::random::Random;
 use crate::{splits, twin};
 
@@ -153,6 +155,60 @@ pub fn an_update_takes_new_values_and_allocates_nothing(cluster: &Cluster) {
         assert!(twin::relative_residual(&new, &cluster.gather(solver.solution()).unwrap(), &b) <= 1e-8);
         assert_eq!(report, pin(cluster, system(1)).run(&b[rows.clone()], Options::new()).unwrap());
         assert_eq!(solver.run(&b[rows.clone()], Options::new().warm_start()).unwrap().iterations, 0);
+    }
+}
+
+pub fn a_refused_update_changes_no_rank(cluster: &Cluster) {
+    let (old, b, rows) = (grid::<f64>(20, 0, 1.0), random_b(400, 1.0), cluster.share(400));
+    let matrix = split(cluster, &old, &rows);
+    let mut solver = pin(cluster, &matrix);
+    let before = (solver.run(&b[rows.clone()], Options::new()).unwrap(), solver.solution().to_vec().unwrap());
+    // Each fault lies in the last rank's own columns, where only that rank sees it.
+    for (faults, cause) in [
+        (vec![(399, 399, f64::NAN)], "finite"),
+        (vec![(399, 398, 1.0)], "symmetric"),
+        (vec![(399, 397, 0.0), (397, 399, 0.0)], "positions"),
+    ] {
+        let new = CsrMatrix::from_triplets(400, 400, old.map(|value| 2.0 * value).triplets().chain(faults)).unwrap();
+        assert_refused(solver.update(&split(cluster, &new, &rows)), &[cause]);
+        let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
+        assert_eq!((report, solver.solution().to_vec().unwrap()), before, "{cause}");
+    }
+}
+
+/// Only the plate's last lines are fixed, so some ranks have no Dirichlet row, and one may have nothing else.
+pub fn dirichlet_rows_and_signs_are_those_of_the_whole_matrix(cluster: &Cluster) {
+    let plate =
+        |sign, boundary| Plate { sign, is_fixed: |cell, side| cell >= side * (side - 3), ..Plate::new(boundary) };
+    let plates = [
+        plate(1.0, Boundary::Penalty(1e30)),
+        plate(1.0, Boundary::Penalty(1e7)),
+        plate(-1.0, Boundary::Penalty(1e10)),
+        plate(-1.0, Boundary::Identity(1.0)),
+        plate(1.0, Boundary::Eliminated(1e-9)),
+    ];
+    let (size, count) = (plates[0].size(), cluster.size());
+    // The last split gives each rank but the first a piece of the fixed lines.
+    let start = |rank: usize| if rank == 0 { 0 } else { size - 17 * (count - rank) };
+    for rows in
+        [cluster.share(size), splits(cluster, size).swap_remove(2), start(cluster.rank())..start(cluster.rank() + 1)]
+    {
+        for preconditioner in [Preconditioner::Jacobi, Preconditioner::Chebyshev(3), Multigrid::new().into()] {
+            let first = split(cluster, &plates[0].system::<f64>().0, &rows);
+            let mut solver = pin(cluster, SplitSystem::new(&first).preconditioner(preconditioner.clone()));
+            for plate in &plates {
+                let (whole, b) = plate.system::<f64>();
+                let matrix = split(cluster, &whole, &rows);
+                solver.update(SplitSystem::new(&matrix).preconditioner(preconditioner.clone())).unwrap();
+                let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
+                plate.assert_solved(&cluster.gather(solver.solution()).unwrap());
+                if !matches!(preconditioner, Preconditioner::Multigrid(_)) {
+                    let system = System::new(&whole).preconditioner(preconditioner.clone());
+                    let alone = sparse::solve(cluster.device(), system, &b, Options::new()).unwrap().report;
+                    assert!(report.iterations.abs_diff(alone.iterations) <= 1, "{plate:?}: {report:?} for {alone:?}");
+                }
+            }
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Sparse matrices, their product and conjugate gradient against their twins.
 
+mod boundary;
 #[path = "../common/mod.rs"]
 mod common;
+mod dirichlet;
 mod endings;
 mod many;
 mod numbering;

@@ -18,14 +18,14 @@ const SYMMETRY_TOLERANCE: f64 = 1e-10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A Matrix Market file
+    /// A Matrix Market file, an archive from scipy.sparse.save_npz, or a dense .npy array
     matrix: PathBuf,
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
     progress.stage("reading the matrix");
     let start = Instant::now();
-    match io::read_matrix_market(&arguments.matrix)? {
+    match io::read_matrix(&arguments.matrix)? {
         Matrix::Real(matrix) => describe(arguments, common, &matrix, start.elapsed()),
         Matrix::Complex(matrix) => describe(arguments, common, &matrix, start.elapsed()),
     }

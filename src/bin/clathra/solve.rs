@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
-use clathra::io::{self, Matrix};
-use clathra::ndarray::{Array2, Axis, IxDyn};
+use clathra::io::{self, Matrix, Vectors};
+use clathra::ndarray::{Array2, Ix2};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
+use clathra::sparse::{
+    ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Report, Shape, Status, System,
+};
 use clathra::{Base, DeviceArray, Value};
 
 use crate::output::{Outcome, about};
@@ -20,9 +22,9 @@ const PROGRESS_INTERVAL: usize = 100;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// A Matrix Market file
+    /// A Matrix Market file, an archive from scipy.sparse.save_npz, or a dense .npy array
     matrix: PathBuf,
-    /// The right-hand side, as .npy or Matrix Market [default: ones]
+    /// The right-hand side, or one in each column, as .npy, Matrix Market or text [default: ones]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// The preconditioner
@@ -34,7 +36,7 @@ pub struct Arguments {
     /// The steps of chebyshev [default: 4]
     #[arg(long, value_name = "N")]
     degree: Option<usize>,
-    /// For amg: a .npy array whose columns the matrix leaves small, such as rigid-body modes [default: ones]
+    /// For amg: vectors that the matrix leaves small, such as rigid-body modes, in any format of --rhs [default: ones]
     #[arg(long, value_name = "FILE")]
     near_null: Option<PathBuf>,
     /// For amg: keep unknowns apart whose coupling is weaker than this; about 0.05 suits anisotropic problems
@@ -43,7 +45,7 @@ pub struct Arguments {
     /// Add the residual after each iteration to the report
     #[arg(long)]
     history: bool,
-    /// The initial guess, as .npy or Matrix Market [default: zeros]
+    /// The initial guess for each right-hand side, in any format of --rhs [default: zeros]
     #[arg(long, value_name = "FILE")]
     x0: Option<PathBuf>,
     /// The tolerance relative to |b| [default: 1e-8, or 1e-5 in f32]
@@ -72,29 +74,6 @@ enum Precond {
     Amg,
 }
 
-/// A vector from a file, before the precision is known.
-struct Vector<'a> {
-    path: &'a Path,
-    values: Vec<Complex64>,
-    is_complex: bool,
-}
-
-impl<'a> Vector<'a> {
-    fn read(path: &'a Path, rows: usize) -> Result<Self> {
-        Ok(match io::read_vector(path, rows)? {
-            io::Vector::Real(values) => {
-                Self { path, values: values.into_iter().map(Value::to_complex).collect(), is_complex: false }
-            }
-            io::Vector::Complex(values) => Self { path, values, is_complex: true },
-        })
-    }
-
-    fn narrow<T: Value>(&self) -> Result<Vec<T>> {
-        check_range::<T>(self.path, self.values.iter().copied())?;
-        Ok(self.values.iter().map(|&value| T::from_complex(value)).collect())
-    }
-}
-
 /// Values that all round to 0, or one that overflows, would make it another system.
 fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -> Result<()> {
     let greatest =
@@ -108,34 +87,17 @@ fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -
     Ok(())
 }
 
-/// Vectors of `rows` values as columns, whichever way the file has them.
-fn read_columns<T: Value>(path: &Path, rows: usize) -> Result<Array2<T>> {
-    let array = io::read_npy(path)?.to_array::<T, IxDyn>()?;
-    let columns = match *array.shape() {
-        [found] if found == rows => array.insert_axis(Axis(1)),
-        [found, _] if found == rows => array,
-        [_, found] if found == rows => array.reversed_axes(),
-        ref shape => {
-            return Err(anyhow!(
-                "{}: vectors of {rows} values were expected, but the shape is {shape:?}",
-                path.display()
-            ));
-        }
-    };
-    Ok(columns.into_dimensionality()?)
-}
-
 struct Job<'a> {
     arguments: &'a Arguments,
     common: &'a Common,
     progress: &'a Progress,
-    rhs: Option<Vector<'a>>,
-    guess: Option<Vector<'a>>,
+    rhs: Option<Vectors>,
+    guess: Option<Vectors>,
 }
 
 pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Result<Outcome> {
     progress.stage("reading the matrix");
-    match io::read_matrix_market(&arguments.matrix)? {
+    match io::read_matrix(&arguments.matrix)? {
         Matrix::Real(matrix) => run_with(arguments, common, progress, &matrix),
         Matrix::Complex(matrix) => run_with(arguments, common, progress, &matrix),
     }
@@ -148,9 +110,17 @@ fn run_with<M: Value>(
     matrix: &CsrMatrix<M>,
 ) -> Result<Outcome> {
     let [rhs, guess] =
-        [&arguments.rhs, &arguments.x0].map(|path| path.as_deref().map(|path| Vector::read(path, matrix.rows())));
+        [&arguments.rhs, &arguments.x0].map(|path| path.as_deref().map(|path| io::read_vectors(path, matrix.rows())));
     let job = Job { arguments, common, progress, rhs: rhs.transpose()?, guess: guess.transpose()? };
-    let is_complex = M::IS_COMPLEX || job.rhs.iter().chain(&job.guess).any(|vector| vector.is_complex);
+    if let Some((guess, path)) = job.guess.as_ref().zip(arguments.x0.as_ref()) {
+        let (needed, found) = (job.rhs.as_ref().map_or(1, Vectors::count), guess.count());
+        ensure!(
+            needed == found,
+            "{}: one guess for each of the {needed} right-hand sides was expected, but there are {found}",
+            path.display()
+        );
+    }
+    let is_complex = M::IS_COMPLEX || job.rhs.iter().chain(&job.guess).any(Vectors::is_complex);
     match (is_complex, arguments.precision) {
         (false, Precision::F64) => job.solve(&job.narrow::<M, f64>(matrix)?),
         (false, Precision::F32) => job.solve(&job.narrow::<M, f32>(matrix)?),
@@ -168,7 +138,7 @@ impl Job<'_> {
         Ok(matrix.map(|value| T::from_complex(value.to_complex())))
     }
 
-    fn options<'a, T: Value>(&'a self, guess: Option<&'a DeviceArray<T>>) -> Options<'a, T> {
+    fn options<'a, T: Value>(&'a self, guess: Option<&'a DeviceArray<T, Ix2>>) -> Options<'a, T> {
         let Arguments { rtol, atol, max_iterations, replace_residual, .. } = *self.arguments;
         let mut options = Options::new().atol(atol).history(self.arguments.history);
         options = rtol.into_iter().fold(options, Options::rtol);
@@ -197,7 +167,8 @@ impl Job<'_> {
             Precond::BlockJacobi => Preconditioner::BlockJacobi(block_size.unwrap_or(6)),
             Precond::Chebyshev => Preconditioner::Chebyshev(degree.unwrap_or(4)),
             Precond::Amg => {
-                let vectors = near_null.as_deref().map(|path| read_columns(path, rows)).transpose()?;
+                let vectors = near_null.as_ref().map(|path| io::read_vectors(path, rows)?.to_rows()).transpose()?;
+                let vectors = vectors.map(Array2::reversed_axes);
                 vectors.iter().fold(Multigrid::new().strength(strength.unwrap_or(0.0)), Multigrid::near_null).into()
             }
         })
@@ -208,24 +179,24 @@ impl Job<'_> {
         let (device, path) = (self.common.device()?, &self.arguments.matrix);
         let system = System::new(matrix).preconditioner(self.preconditioner(matrix.rows())?);
         let resident = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?;
-        let mut solver = resident.pin(Shape::vector())?;
-        let b = self.rhs.as_ref().map_or_else(|| Ok(vec![T::one(); matrix.rows()]), Vector::narrow)?;
-        let b = DeviceArray::from_host(&device, &b)?;
-        let guess = self.guess.as_ref().map(Vector::narrow).transpose()?;
+        let b = self.rhs.as_ref().map_or_else(|| Ok(Array2::ones((1, matrix.rows()))), Vectors::to_rows)?;
+        let (shape, b) = (b.dim(), DeviceArray::from_host(&device, &b)?);
+        let mut solver = resident.pin(Shape::vectors(shape.0))?;
+        let guess = self.guess.as_ref().map(Vectors::to_rows).transpose()?;
         let guess = guess.map(|guess| DeviceArray::from_host(&device, &guess)).transpose()?;
 
         let mut ending = None;
         let time = solver.time(self.common.repeat.get(), |solver| {
-            ending = Some(match solver.run(&b, self.options(guess.as_ref())) {
-                Ok(report) => (report, None),
+            ending = Some(match solver.run_many(&b, self.options(guess.as_ref())) {
+                Ok(reports) => (reports, None),
                 Err(error) => match error.failure() {
-                    Some(failure) => (failure.report().clone(), Some(error)),
+                    Some(failure) => (failure.reports().to_vec(), Some(error)),
                     None => return Err(error),
                 },
             });
             Ok(())
         })?;
-        let (report, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
+        let (reports, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
         let mut outcome = Outcome::new(device.name(), solver.plan(), time);
         if let levels @ [finest, ..] = &resident.levels()[..] {
             let complexity =
@@ -233,15 +204,35 @@ impl Job<'_> {
             outcome = outcome.fact("levels", levels.len()).fact("operator_complexity", complexity);
         }
         if self.arguments.history {
-            outcome = outcome.fact("history", report.history);
+            outcome = match &reports[..] {
+                [report] => outcome.fact("history", report.history.clone()),
+                _ => outcome.fact("history", reports.iter().map(|report| report.history.clone()).collect::<Vec<_>>()),
+            };
         }
-        Ok(outcome
-            .fact("status", report.status.to_string())
-            .fact("iterations", report.iterations)
-            .fact("residual", report.residual)
-            .fact("relative_residual", report.relative_residual)
-            .fact("true_residuals", report.true_residuals)
-            .array(solver.solution().to_host()?)
-            .failure(error.map(about(path))))
+        let (outcome, x) = (summarise(outcome, &reports), solver.solution().to_host()?);
+        let outcome = match self.rhs.as_ref().filter(|rhs| rhs.count() > 1) {
+            None => outcome.array(x),
+            Some(rhs) => {
+                let x = x.into_shape_with_order(shape)?;
+                outcome.fact("right_hand_sides", shape.0).array(if rhs.are_columns() { x.reversed_axes() } else { x })
+            }
+        };
+        Ok(outcome.failure(error.map(about(path))))
     }
+}
+
+/// Of several right-hand sides, the status of the first that failed, and the largest of each number.
+fn summarise(outcome: Outcome, reports: &[Report]) -> Outcome {
+    let failed = reports.iter().map(|report| report.status).find(|&status| status != Status::Converged);
+    let largest =
+        |number: fn(&Report) -> Option<f64>| reports.iter().filter_map(number).map(f64::abs).max_by(f64::total_cmp);
+    let outcome = outcome
+        .fact("status", failed.unwrap_or(Status::Converged).to_string())
+        .fact("iterations", reports.iter().map(|report| report.iterations).max())
+        .fact("residual", largest(|report| Some(report.residual)))
+        .fact("relative_residual", largest(|report| Some(report.relative_residual)));
+    let condensed = largest(|report| report.condensed_relative_residual);
+    let outcome =
+        condensed.into_iter().fold(outcome, |outcome, value| outcome.fact("condensed_relative_residual", value));
+    outcome.fact("true_residuals", reports.iter().map(|report| report.true_residuals).max())
 }

@@ -6,28 +6,18 @@ use std::path::Path;
 use num_complex::Complex64;
 use rayon::prelude::*;
 
-use crate::driver::index_u32;
+use super::format::Content;
+use super::matrix::{Matrix, check_sizes};
+use super::truncation::ensure_last_number_is_whole;
 use crate::io::file::{File, excerpt, numbered_lines, parse_number};
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
-
-/// Each row costs memory, so a short file must not be able to claim many millions of them.
-const MOST_EMPTY_ROWS: usize = 1 << 22;
 
 /// Threads parse about this much text at a time.
 const PIECE_BYTES: usize = 1 << 20;
 
 /// Narrow, since fresh memory costs as much as parsing does.
 type Triplet<T> = (u32, u32, T);
-
-/// A matrix in the field that its file declares; integer and pattern files are real.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Matrix {
-    /// Real entries.
-    Real(CsrMatrix<f64>),
-    /// Complex entries.
-    Complex(CsrMatrix<Complex64>),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Symmetry {
@@ -51,7 +41,13 @@ struct Header {
 /// triangle, but not both (i, j) and (j, i).
 pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Matrix> {
     let file = File(path.as_ref());
-    parse(file, &file.text()?)
+    match Content::of(file)? {
+        Content::MatrixMarket(text) | Content::OtherText(text) => parse(file, &text),
+        Content::Npy(_) | Content::Npz(_) => {
+            Err(file
+                .error("Matrix Market was expected, but the file is a .npy array or a zip archive; use `read_matrix`"))
+        }
+    }
 }
 
 pub(super) fn parse(file: File<'_>, text: &str) -> Result<Matrix> {
@@ -65,8 +61,9 @@ pub(super) fn parse(file: File<'_>, text: &str) -> Result<Matrix> {
         header.read(file, body, lines).map(Matrix::Complex)
     } else {
         header.read(file, body, lines).map(Matrix::Real)
-    };
-    matrix.inspect(|_| file.note_open_end(text))
+    }?;
+    let last_numbers = body.lines().rev().filter_map(|line| content(line)?.split_ascii_whitespace().next_back());
+    ensure_last_number_is_whole(file, text, last_numbers).map(|()| matrix)
 }
 
 /// A line without its comment, unless nothing is left.
@@ -122,15 +119,7 @@ impl Header {
                 file.error_at(line, format!("a symmetric matrix must be square, but this one is {rows} x {columns}"))
             );
         }
-        if rows.saturating_sub(entries.saturating_mul(2)) > MOST_EMPTY_ROWS {
-            let message = format!(
-                "{rows} rows for {entries} entries leave over {MOST_EMPTY_ROWS} rows empty, which is the limit"
-            );
-            return Err(file.error_at(line, message));
-        }
-        for (size, what) in [(rows, "the number of rows"), (columns, "the number of columns")] {
-            index_u32(size, what).map_err(|error| file.error_at(line, error))?;
-        }
+        check_sizes(rows, columns, entries).map_err(|message| file.error_at(line, message))?;
         Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
     }
 

@@ -1,7 +1,15 @@
 //! The files of a linear system.
 
+mod format;
+mod matrix;
 mod matrix_market;
-mod vector;
+mod npz;
+mod read;
+mod table;
+mod truncation;
+mod vectors;
 
-pub use matrix_market::{Matrix, read_matrix_market, write_matrix_market};
-pub use vector::{Vector, read_vector};
+pub use matrix::Matrix;
+pub use matrix_market::{read_matrix_market, write_matrix_market};
+pub use read::{read_matrix, read_vector, read_vectors};
+pub use vectors::{Vector, Vectors};

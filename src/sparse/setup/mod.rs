@@ -1,7 +1,8 @@
 //! Builds block Jacobi, Chebyshev and multigrid on the host, in double precision.
 //!
 //! All three work on the matrix scaled to a unit diagonal, and have one form: levels that smooth, and below them an
-//! explicit inverse. Block Jacobi has only the inverse, and Chebyshev only one level.
+//! explicit inverse. Block Jacobi has only the inverse, and Chebyshev only one level. Dirichlet rows are cut off from
+//! the others, so they join no aggregate.
 
 mod aggregates;
 mod algebra;
@@ -15,7 +16,8 @@ use rayon::prelude::*;
 pub(super) use aggregates::Aggregates;
 pub(crate) use algebra::map_entries;
 
-use super::diagonal::diagonal_of;
+use super::diagonal::{diagonal_of, divisor};
+use super::dirichlet::rows::{RowKind, RowKinds};
 use super::part::Coupling;
 use super::{CsrMatrix, Multigrid, Preconditioner, Value};
 use crate::Result;
@@ -39,7 +41,7 @@ pub(super) struct Level<T> {
 }
 
 pub(super) struct SetUp<T> {
-    /// One over the root of the diagonal.
+    /// One over the root of the diagonal, and 0 in held rows.
     pub(super) scaling: Vec<f64>,
     pub(super) levels: Vec<Level<T>>,
     pub(super) inverse: Option<CsrMatrix<T>>,
@@ -59,12 +61,28 @@ fn epsilon<R: NdFloat + Into<f64>>() -> f64 {
     R::epsilon().into()
 }
 
+/// One over the root of the diagonal in free rows, and 0 in Dirichlet rows.
+pub(crate) fn inverse_roots(diagonal: &[f64], kinds: &RowKinds) -> Vec<f64> {
+    let root = |(row, &entry)| if kinds.is_free(row) { divisor(kinds, row, entry).sqrt().recip() } else { 0.0 };
+    diagonal.iter().enumerate().map(root).collect()
+}
+
+/// The matrix times its `sign`, with rows and columns multiplied by their [`inverse_roots`]. Dirichlet rows become rows
+/// of the identity.
+pub(crate) fn with_unit_diagonal<T: Value, D: Value>(matrix: &CsrMatrix<T>, roots: &[f64], sign: f64) -> CsrMatrix<D> {
+    map_entries(matrix, |row, column, value| match row == column && roots[row] == 0.0 {
+        true => D::one(),
+        false => scaled(converted(value), sign * roots[row] * roots[column]),
+    })
+}
+
 impl<D: Value> SetUp<D> {
     /// `None` for a preconditioner that needs none. With `kept` aggregates, all patterns come out as they did before.
     /// `whole` is `Part::scaled`.
     pub(super) fn new<T: Value<Double = D>>(
         matrix: &CsrMatrix<T>,
         diagonal: &[f64],
+        kinds: &RowKinds,
         preconditioner: &Preconditioner<T>,
         kept: Option<&Arc<Vec<Aggregates>>>,
         whole: Option<&(Coupling<D>, f64)>,
@@ -72,9 +90,8 @@ impl<D: Value> SetUp<D> {
         if matches!(preconditioner, Preconditioner::None | Preconditioner::Jacobi | Preconditioner::Custom(_)) {
             return Ok(None);
         }
-        let scaling: Vec<f64> = diagonal.iter().map(|entry| entry.sqrt().recip()).collect();
-        let matrix =
-            map_entries(matrix, |row, column, value| scaled(converted::<T, D>(value), scaling[row] * scaling[column]));
+        let scaling = inverse_roots(diagonal, kinds);
+        let matrix = with_unit_diagonal::<T, D>(matrix, &scaling, kinds.sign);
         let mut set_up = Self {
             scaling,
             levels: Vec::new(),
@@ -102,6 +119,9 @@ impl<D: Value> SetUp<D> {
             }
             Preconditioner::Multigrid(settings) => set_up.coarsen(matrix, settings, kept)?,
             _ => {}
+        }
+        for row in (0..diagonal.len()).filter(|&row| kinds.of(row) == RowKind::Penalty) {
+            set_up.scaling[row] = diagonal[row].abs().sqrt().recip();
         }
         Ok(Some(set_up))
     }
@@ -143,10 +163,9 @@ impl<D: Value> SetUp<D> {
         let (rows, given) = (matrix.rows(), settings.near_null.as_deref());
         let vectors = given.map_or(1, |given| given.ncols());
         let entry = |k: usize| {
-            scaled(
-                given.map_or(D::one(), |given| converted(given[(k / vectors, k % vectors)])),
-                self.scaling[k / vectors].recip(),
-            )
+            let (row, scaling) = (k / vectors, self.scaling[k / vectors]);
+            let value = given.map_or(D::one(), |given| converted(given[(row, k % vectors)]));
+            if scaling == 0.0 { D::zero() } else { scaled(value, scaling.recip()) }
         };
         let mut near_null: Vec<D> = (0..rows * vectors).map(entry).collect();
         // Without vectors for each unknown at a node, one constant over all of them is no better than over some.
