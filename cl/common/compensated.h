@@ -17,7 +17,7 @@ INLINE Compensated add_exactly(Compensated sum, real value) {
 INLINE Compensated add_product(Compensated sum, real a, real b) {
 #pragma OPENCL FP_CONTRACT OFF
     real product = a * b;
-    sum.low += fma(a, b, -product);
+    sum.low += product_error(a, b, product);
     return add_exactly(sum, product);
 }
 

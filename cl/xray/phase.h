@@ -4,6 +4,10 @@
 INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
 #if REAL_BITS == 64
     return turns + index * coordinate;
+#elif defined(EMULATED_FMA)
+#pragma OPENCL FP_CONTRACT OFF
+    lanes product = index * coordinate, whole = (product + ROUNDER) - ROUNDER;
+    return (product - whole + product_error(index, coordinate, product)) + (turns + index * coordinate_low);
 #else
     lanes whole = fma(index, coordinate, (lanes)ROUNDER) - ROUNDER;
     return fma(index, coordinate, -whole) + (turns + index * coordinate_low);

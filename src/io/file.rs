@@ -86,13 +86,6 @@ impl File<'_> {
     pub(super) fn text(self) -> Result<String> {
         self.bytes().map(decode)
     }
-
-    /// A cut within the last number leaves a file that is valid but for its missing line end.
-    pub(super) fn note_open_end(self, text: &str) {
-        if text.ends_with(|c: char| c.is_ascii_digit() || c == '.') {
-            self.note("the last line has no end; if the file is truncated, its last number is wrong");
-        }
-    }
 }
 
 /// Text whose lines end in `\n` or `\r\n`. A byte-order mark chooses the encoding, which is otherwise UTF-8.

@@ -12,8 +12,10 @@ mod series;
 mod sparse;
 
 pub use file::read_text;
-pub use model::*;
+pub use model::{Copies, Ensemble, Frame, Model, ModelChoice, Selection, read_model};
 pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
-pub use reflections::*;
-pub use series::*;
-pub use sparse::*;
+pub use reflections::{Mtz, ReflectionChoice, ReflectionList, read_reflection_values, read_reflections};
+pub use series::{FrequencySeries, TimeSeries, common_delta_f, read_batch, read_frequency_series, read_time_series};
+pub use sparse::{
+    Matrix, Vector, Vectors, read_matrix, read_matrix_market, read_vector, read_vectors, write_matrix_market,
+};

@@ -211,7 +211,8 @@ impl<T: Value> Multiplier<T> {
 
 /// The true residual's program, and `more` files that build on it.
 pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
-    let files = [&[cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")], more].concat();
+    let own = [cl_file!("common/product_error.h"), cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")];
+    let files = [&own, more].concat();
     with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
 }
 

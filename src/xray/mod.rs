@@ -65,7 +65,7 @@ use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
 use gradients::Gradients;
-use problem::Problem;
+use problem::{HOST_BYTES_PER_REFLECTION, Problem};
 use sum::Sum;
 use upload::Loaded;
 use workspace::Workspace;
@@ -111,6 +111,19 @@ impl<T: Real> Base<Resident<StructureFactors<T>>> {
         let mut pinned = self.pin(reflections)?;
         pinned.run()?;
         Ok(pinned.state.workspace.sum.factors)
+    }
+
+    /// The unique reflections that these atoms need: those of [`Crystal::unique_reflections`], with both Friedel mates
+    /// if an atom has f''. It fails at once if the form factors do not hold at that resolution, or if the host has no
+    /// room to compute so many.
+    pub fn unique_reflections(&self, set: impl Into<UniqueSet>) -> Result<Vec<[i32; 3]>> {
+        let (StructureFactors { crystal, scattering, .. }, structure) = (self.settings(), &self.state.loaded.structure);
+        let set = set.into().or_friedel_mates(structure.has_f_double_prime);
+        if structure.uses_table {
+            scattering.check_range(set.d_min)?;
+        }
+        set.ensure_room(&crystal, HOST_BYTES_PER_REFLECTION)?;
+        set.list(&crystal)
     }
 
     /// The loaded ions that count as neutral atoms, as [`Scattering::neutral_ions`] lists them.

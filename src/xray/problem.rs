@@ -9,10 +9,12 @@ use super::runs::{LARGEST_INDEX, Shape, stride};
 use super::space_group::Factored;
 use super::{Crystal, Method, Operation, Reflections};
 use crate::Result;
-use crate::driver::index_u32;
+use crate::driver::{ensure_host_room, index_u32};
 
 /// The most points that are covered with runs at once. Their partial sums then stay under about 200 MiB.
 pub(super) const MOST_POINTS: usize = 3 << 20;
+/// The most that the host holds for each reflection from `pin` to the result, with a CPU device's arrays.
+pub(super) const HOST_BYTES_PER_REFLECTION: usize = 200;
 /// Runs are counted on about this many points, in whole lines.
 const SAMPLE: usize = 1 << 14;
 /// The arm with which they are counted.
@@ -55,6 +57,8 @@ impl Problem {
         is_anisotropic: bool,
         reflections: Reflections<'_>,
     ) -> Result<Self> {
+        let count = reflections.len();
+        ensure_host_room(count.saturating_mul(HOST_BYTES_PER_REFLECTION), format_args!("{count} reflections"))?;
         let (group, points) = (crystal.space_group(), reflections.to_points());
         let outputs = index_u32(points.len(), "the number of reflections")? as usize;
         let size = |hkl: &[f64; 3]| hkl.iter().map(|index| index.abs()).max_by(f64::total_cmp).unwrap_or(0.0);

@@ -5,8 +5,13 @@ use super::{Method, Plan};
 use crate::driver::{Source, SourceFile};
 use crate::{Properties, Real};
 
-const HEADERS: [SourceFile; 4] =
-    [cl_file!("common/vector.h"), cl_file!("common/elementary.h"), cl_file!("xray/phase.h"), cl_file!("xray/layout.h")];
+const HEADERS: [SourceFile; 5] = [
+    cl_file!("common/vector.h"),
+    cl_file!("common/elementary.h"),
+    cl_file!("common/product_error.h"),
+    cl_file!("xray/phase.h"),
+    cl_file!("xray/layout.h"),
+];
 
 /// The kernels that no plan changes, for atoms with `operations` images each.
 pub(super) fn general<T: Real>(operations: usize) -> Source {

@@ -13,6 +13,13 @@ pub enum Reflections<'a> {
 }
 
 impl Reflections<'_> {
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Indices(list) => list.len(),
+            Self::Points(list) => list.len(),
+        }
+    }
+
     /// The reflections as real numbers.
     pub fn to_points(self) -> Vec<[f64; 3]> {
         match self {

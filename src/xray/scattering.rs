@@ -178,16 +178,7 @@ impl Scattering {
             && self.species_of(atoms.iter()).iter().any(|species| self.anomalous_terms(species).1 != 0.0)
     }
 
-    /// Fails if the form factors of these atoms do not hold at a resolution of `d_min` Å. `pin` checks the same; this
-    /// tells before any reflections are listed.
-    pub fn check_resolution(&self, atoms: &[Atom], d_min: f64) -> Result<()> {
-        let uses_table = |species: &Species| self.row(species).is_ok_and(|row| row.is_from_table);
-        self.check_range(d_min).or_else(|error| match self.species_of(atoms.iter()).iter().any(uses_table) {
-            true => Err(error),
-            false => Ok(()),
-        })
-    }
-
+    /// Fails if the table does not hold at a resolution of `d_min` Å.
     pub(super) fn check_range(&self, d_min: f64) -> Result<()> {
         let (table, limit) = (self.table, self.table.d_min());
         let wider = if table == Table::It92 { "the table wk95 (valid to 0.083 Å), " } else { "" };

@@ -29,9 +29,9 @@ const SLACK: f64 = 1e-12;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UniqueSet {
-    d_min: f64,
+    pub(super) d_min: f64,
     d_max: f64,
-    friedel_mates: bool,
+    friedel_mates: Option<bool>,
 }
 
 impl From<f64> for UniqueSet {
@@ -41,9 +41,9 @@ impl From<f64> for UniqueSet {
 }
 
 impl UniqueSet {
-    /// All reflections with d >= `d_min` in Å, Friedel mates merged.
+    /// All reflections with d >= `d_min` in Å, Friedel mates merged unless they are known to differ.
     pub fn new(d_min: f64) -> Self {
-        Self { d_min, d_max: f64::INFINITY, friedel_mates: false }
+        Self { d_min, d_max: f64::INFINITY, friedel_mates: None }
     }
 
     /// Keeps only those with d <= `d_max` in Å.
@@ -52,10 +52,16 @@ impl UniqueSet {
         Self { d_max, ..self }
     }
 
-    /// Whether each acentric reflection is followed by its Friedel mate, as anomalous scattering needs.
+    /// Whether each acentric reflection is followed by its Friedel mate, as anomalous scattering needs. By
+    /// default a loaded model's `unique_reflections` lists the mates if an atom has f'', and a crystal's does not.
     #[must_use]
     pub fn friedel_mates(self, friedel_mates: bool) -> Self {
-        Self { friedel_mates, ..self }
+        Self { friedel_mates: Some(friedel_mates), ..self }
+    }
+
+    /// Settles whether the mates are listed, unless the caller has.
+    pub(super) fn or_friedel_mates(self, friedel_mates: bool) -> Self {
+        self.friedel_mates(self.friedel_mates.unwrap_or(friedel_mates))
     }
 
     /// Fails unless the host has room for `bytes` for each reflection. It estimates their number and lists none.
@@ -66,7 +72,7 @@ impl UniqueSet {
         // The lattice points in the shell, over the number of equivalents. Centring counts too, through its absences.
         let points = 4.0 / 3.0 * PI * (d_min.powi(-3) - d_max.powi(-3)) * crystal.cell().volume();
         let operations = crystal.space_group().operations();
-        let has_distinct_mates = friedel_mates || operations.iter().any(Operation::is_inversion);
+        let has_distinct_mates = friedel_mates == Some(true) || operations.iter().any(Operation::is_inversion);
         let count = points / operations.len() as f64 / if has_distinct_mates { 1.0 } else { 2.0 };
         let what = format_args!("the {count:.1e} reflections to a resolution of {d_min} Å in this cell");
         ensure_host_room((count * bytes as f64) as usize, what)
@@ -101,7 +107,7 @@ impl UniqueSet {
         let mut list: Vec<_> =
             (-h_max..=h_max).into_par_iter().flat_map_iter(|h| plane(h).filter(is_wanted).map(usual)).collect();
         list.par_sort_unstable();
-        if friedel_mates {
+        if friedel_mates == Some(true) {
             let pair = |&hkl: &[i32; 3]| {
                 [hkl, hkl.map(|index| -index)].into_iter().take(2 - usize::from(group.is_centric(hkl)))
             };

@@ -50,6 +50,7 @@ pub(super) struct Structure<T: Real> {
     /// Whether any species has a row of the table, whose range then limits the resolution.
     pub(super) uses_table: bool,
     pub(super) neutral_ions: Vec<String>,
+    pub(super) has_f_double_prime: bool,
     /// Species without a form factor, whose atoms must keep an occupancy of 0.
     unknown: Vec<Species>,
     /// Each atom's site order, and whether the coordinates gave it.
@@ -103,6 +104,7 @@ impl<T: Real> Loaded<T> {
             is_anisotropic: atoms.iter().any(Atom::is_anisotropic),
             uses_table,
             neutral_ions: scattering.neutral_ions(atoms),
+            has_f_double_prime: scattering.has_f_double_prime(atoms),
             unknown,
             orders,
         });

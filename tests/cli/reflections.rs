@@ -24,3 +24,37 @@ fn xray_writes_mtz_and_gradients() {
     assert!(desk.run("xray model.cif --hkl between.tsv -o g.mtz", 1).1.contains("whole indices"));
     assert!(desk.run("xray model.cif --d-min 2 --block other", 1).1.contains("no block `other`"));
 }
+
+#[test]
+fn anomalous_scattering_gives_both_friedel_mates() {
+    let desk = Desk::new();
+    desk.write("model.cif", include_str!("../io/samples/oxide.cif"));
+    let rows = |flags: &str| {
+        let table = desk.run(&format!("xray model.cif --anomalous Zn=-1.5,4 {flags}"), 0).0;
+        let numbers = |line: &str| Vec::from_iter(line.split('\t').map(|cell| cell.parse::<f64>().unwrap()));
+        Vec::from_iter(table.lines().skip(1).map(numbers))
+    };
+    let both = rows("--d-min 2 --d-max 2.7");
+    let amplitude = |row: &Vec<f64>| row[3].hypot(row[4]);
+    assert_eq!((both.len(), &both[0][..3], &both[1][..3]), (4, &[0.0, 0.0, 2.0][..], &[0.0, 0.0, -2.0][..]));
+    assert!((amplitude(&both[0]) - amplitude(&both[1])).abs() > 1.0, "{both:?}");
+    assert_eq!(rows("--d-min 2 --d-max 2.7 --no-friedel-mates").len(), 2);
+
+    desk.run("xray model.cif --d-min 2 --d-max 2.7 -o merged.mtz", 0);
+    let added = rows("--hkl merged.mtz --friedel-mates");
+    assert!(added.len() == 4 && added.iter().zip(&both).all(|(a, b)| (amplitude(a) - amplitude(b)).abs() < 1e-9));
+    desk.run("xray model.cif --anomalous Zn=-1.5,4 --hkl merged.mtz --friedel-mates -o pairs.mtz", 0);
+    // The records of 7 floats follow a header of 80 bytes.
+    let bytes = std::fs::read(desk.path("pairs.mtz")).unwrap();
+    let record = Vec::from_iter(bytes[80..108].as_chunks().0.iter().map(|&word| f64::from(f32::from_le_bytes(word))));
+    assert!((record[3] - amplitude(&both[0])).abs() < 1e-4 && (record[5] - amplitude(&both[1])).abs() < 1e-4);
+}
+
+#[test]
+fn a_resolution_that_cannot_be_computed_is_refused() {
+    let desk = Desk::new();
+    desk.write("model.cif", include_str!("../io/samples/peptide.cif"));
+    let message = |flags: &str| desk.run(&format!("xray model.cif --space-group P1 {flags}"), 1).1;
+    assert!(message("--cell 100,100,100 --d-min 0.15").contains("valid only for d >= 0.25"));
+    assert!(message("--cell 900,900,900 --d-min 0.15 --table wk95").contains("no room for the 4.5e11 reflections"));
+}

@@ -1,6 +1,6 @@
 //! Form factors: which an atom gets, and where they hold.
 
-use clathra::xray::{Atom, Crystal, Gaussians, Scattering, StructureFactors, Table, UnitCell};
+use clathra::xray::{Atom, Crystal, Gaussians, Scattering, StructureFactors, Table, UniqueSet, UnitCell};
 use clathra::{Base, Compiled};
 
 use crate::common::{assert_refused, device};
@@ -69,8 +69,20 @@ fn a_table_holds_only_within_its_range() {
     assert!((run(own.clone(), 900).unwrap()[0].re - 5.0).abs() < 1e-9);
     assert!(run(Scattering::default().extrapolate(true), 40).unwrap()[0].re < 0.0);
 
-    assert_refused(Scattering::default().check_resolution(&boron, 0.2), &["0.25"]);
-    assert!(own.check_resolution(&boron, 0.2).is_ok());
+    assert_refused(in_cube(Table::It92).load(&boron).unwrap().unique_reflections(0.2), &["0.25"]);
+    assert!(in_cube(own).load(&boron).unwrap().unique_reflections(0.2).is_ok());
+}
+
+#[test]
+fn the_unique_set_has_both_mates_where_they_differ() {
+    let atoms = [Atom::new("Se", [0.1, 0.2, 0.3])];
+    let count = |scattering: Scattering, set: UniqueSet| {
+        in_cube(scattering).load(&atoms).unwrap().unique_reflections(set).unwrap().len()
+    };
+    let (set, anomalous) =
+        (UniqueSet::new(3.9), |element, f_double_prime| Scattering::default().anomalous(element, -8.0, f_double_prime));
+    assert_eq!([count(anomalous("Se", 0.0), set), count(anomalous("Fe", 4.0), set)], [3, 3]);
+    assert_eq!([count(anomalous("Se", 4.0), set), count(anomalous("Se", 4.0), set.friedel_mates(false))], [6, 3]);
 }
 
 #[test]

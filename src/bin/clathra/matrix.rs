@@ -9,6 +9,7 @@ use clathra::io::{self, Matrix};
 use clathra::sparse::CsrMatrix;
 
 use crate::output::Outcome;
+use crate::output::format::Format;
 use crate::{Common, Progress};
 
 /// 8192 x 8192, or 512 MiB of reals.
@@ -26,17 +27,12 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     progress.stage("reading the matrix");
     let start = Instant::now();
     match io::read_matrix(&arguments.matrix)? {
-        Matrix::Real(matrix) => describe(arguments, common, &matrix, start.elapsed()),
-        Matrix::Complex(matrix) => describe(arguments, common, &matrix, start.elapsed()),
+        Matrix::Real(matrix) => describe(arguments, common, matrix, start.elapsed()),
+        Matrix::Complex(matrix) => describe(arguments, common, matrix, start.elapsed()),
     }
 }
 
-fn describe<T: Value>(
-    arguments: &Arguments,
-    common: &Common,
-    matrix: &CsrMatrix<T>,
-    time: Duration,
-) -> Result<Outcome> {
+fn describe<T: Value>(arguments: &Arguments, common: &Common, matrix: CsrMatrix<T>, time: Duration) -> Result<Outcome> {
     let (rows, columns, entries) = (matrix.rows(), matrix.columns(), matrix.values().len());
     let is_hermitian = rows == columns && matrix.find_asymmetry(SYMMETRY_TOLERANCE).is_none();
     let lengths = || (0..rows).map(|row| matrix.row(row).len());
@@ -56,13 +52,17 @@ fn describe<T: Value>(
         .fact("least_diagonal", diagonal().reduce(f64::min))
         .fact("greatest_diagonal", diagonal().reduce(f64::max))
         .fact("zeros_on_diagonal", diagonal().filter(|&value| value == 0.0).count());
-    if common.output.is_none() {
-        return Ok(outcome);
+    match common.format {
+        None => return Ok(outcome),
+        Some(Format::MatrixMarket) => {
+            return Ok(outcome.file(move |writer, _| io::write_matrix_market(writer, &matrix)));
+        }
+        Some(_) => {}
     }
     ensure!(
         rows.saturating_mul(columns) <= MOST_DENSE_VALUES,
-        "{}: a dense array may have at most {MOST_DENSE_VALUES} values, but this matrix is {rows} x {columns}",
+        "{}: a dense array may have at most {MOST_DENSE_VALUES} values, but this matrix is {rows} x {columns}; write it as .mtx",
         arguments.matrix.display()
     );
-    Ok(outcome.array(matrix.to_dense()?))
+    Ok(outcome.matrix(matrix.to_dense()?))
 }

@@ -211,10 +211,10 @@ impl Job<'_> {
         }
         let (outcome, x) = (summarise(outcome, &reports), solver.solution().to_host()?);
         let outcome = match self.rhs.as_ref().filter(|rhs| rhs.count() > 1) {
-            None => outcome.array(x),
+            None => outcome.matrix(x),
             Some(rhs) => {
                 let x = x.into_shape_with_order(shape)?;
-                outcome.fact("right_hand_sides", shape.0).array(if rhs.are_columns() { x.reversed_axes() } else { x })
+                outcome.fact("right_hand_sides", shape.0).matrix(if rhs.are_columns() { x.reversed_axes() } else { x })
             }
         };
         Ok(outcome.failure(error.map(about(path))))

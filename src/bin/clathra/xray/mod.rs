@@ -46,10 +46,12 @@ fn compute<T: Real>(arguments: &Arguments, common: &Common, progress: &Progress)
     progress.stage("reading the model");
     let (model, scattering) = arguments.model.read()?;
     let Model { crystal, atoms, .. } = &model;
-    let mates_differ = false; // MERGE
-    let settings = StructureFactors::<T>::new(crystal).scattering(scattering.clone());
-    let (list, by_factor) = match arguments.reflections.read(crystal, mates_differ)? {
-        Request::Unique(set) => (ReflectionList::Indices(crystal.unique_reflections(set)?), None), // MERGE
+    let mates_differ = scattering.has_f_double_prime(atoms);
+    let request = arguments.reflections.read(crystal, mates_differ)?;
+    let (device, settings) = (common.device()?, StructureFactors::<T>::new(crystal).scattering(scattering.clone()));
+    let resident = Base::new(&device, settings)?.load(atoms).map_err(about(&arguments.model.path))?;
+    let (list, by_factor) = match request {
+        Request::Unique(set) => (ReflectionList::Indices(resident.unique_reflections(set)?), None),
         Request::Listed(list) => (list, None),
         Request::Gradients(list, by_factor) => (list, Some(by_factor)),
     };
@@ -61,8 +63,6 @@ fn compute<T: Real>(arguments: &Arguments, common: &Common, progress: &Progress)
     };
 
     progress.stage(format!("summing over {} atoms", atoms.len()));
-    let device = common.device()?;
-    let resident = Base::new(&device, settings)?.load(atoms).map_err(about(&arguments.model.path))?;
     let mut pinned = resident.pin(&list).map_err(about(list_file))?;
     let (plan, count) = (*pinned.plan(), pinned.output().len());
     let outcome =
