@@ -122,7 +122,8 @@ fn the_unique_set_has_one_of_each_present_orbit() {
         assert_eq!(covered, everything.filter(is_wanted).collect(), "{group}");
     }
     assert_refused(crate::crystal(0).unique_reflections(0.0), &["resolution"]);
-    assert_refused(crate::crystal(0).unique_reflections(0.001), &["at most"]);
+    assert_refused(crate::crystal(0).unique_reflections(0.001), &["no room"]);
+    assert_refused(crate::crystal(0).unique_reflections(UniqueSet::new(0.001).d_max(0.001)), &["at most"]);
 }
 
 #[test]
