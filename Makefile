@@ -4,7 +4,7 @@ FEATURES ?= cli,sprs
 
 # POCL compiles a program's kernels on one core, so two test programs run at once, unbound and the longest first.
 SLOW_TESTS = conv sparse xray base fft
-OTHER_TESTS = $(filter-out $(SLOW_TESTS) common mpi,$(basename $(notdir $(wildcard tests/*))))
+OTHER_TESTS = $(filter-out $(SLOW_TESTS) common distributed,$(notdir $(wildcard tests/*))) large leaks process
 # ONLY keeps the tests whose names hold that text.
 TEST = MAKEFLAGS= POCL_AFFINITY=0 $(CARGO) test --features $(FEATURES) $(ONLY)
 
@@ -28,7 +28,7 @@ doc-tests:
 
 # On this machine alone, with one to four ranks.
 test-mpi: opencl mpi
-	$(CARGO) test --all-features --test mpi
+	$(CARGO) test --all-features --test distributed
 	OMPI_MCA_btl=self OMPI_MCA_ess_singleton_isolated=1 $(CARGO) run --all-features --example distributed_cg
 	$(CARGO) test --all-features --doc distributed
 

@@ -3,8 +3,8 @@
 //! default math and with fast math.
 
 mod common;
-#[path = "../tests/conv/twin.rs"]
-mod twin;
+#[path = "../tests/conv/reference.rs"]
+mod reference;
 
 use anyhow::{Result, ensure};
 use clathra::conv::{Arithmetic, Convolution, Layout, Math, Number, PaddingMode, QLinear};
@@ -13,8 +13,8 @@ use clathra::ndarray::Array4;
 use clathra::{Base, DeviceArray, args};
 use common::random::Random;
 use common::{Bench, Floor};
+use reference::Layer;
 use serde_json::{Value, json};
-use twin::Layer;
 
 /// Channels, height and width, filters, filter size, stride, pad, groups.
 const LAYERS: [[usize; 7]; 9] = [
@@ -63,7 +63,7 @@ fn measure<A: Arithmetic>(
     let expected: Vec<_> = places.map(|place| (place, finish(layer.correlate(&x, &w, place)))).collect();
     let tolerance = tolerance * expected.iter().map(|(_, value)| value.abs()).fold(0.0, f64::max);
 
-    let ((to_layout, to_nchw), mut seconds) = (twin::axes(layout), f64::NAN);
+    let ((to_layout, to_nchw), mut seconds) = (reference::axes(layout), f64::NAN);
     let compiled = Base::new(device, settings)?;
     let resident = compiled.load(weights.view().permuted_axes(to_layout))?;
     let on_device = DeviceArray::from_host(device, input.view().permuted_axes(to_layout))?;

@@ -1,8 +1,8 @@
 //! The peak finder on complex noise, with the triggers on the host.
 
 mod common;
-#[path = "../tests/peaks/twin.rs"]
-mod twin;
+#[path = "../tests/peaks/reference.rs"]
+mod reference;
 
 use anyhow::{Result, ensure};
 use clathra::num_complex::Complex32;
@@ -42,7 +42,7 @@ fn main() -> Result<()> {
             if !bench.wants(&name) {
                 continue;
             }
-            let of_row = |samples| twin::triggers(samples, THRESHOLD, window, Mode::Symmetric);
+            let of_row = |samples| reference::triggers(samples, THRESHOLD, window, Mode::Symmetric);
             let expected: Vec<usize> = series.par_chunks(length).flat_map_iter(of_row).collect();
             let shape = Shape::new(length, window).rows(rows);
             for plan in bench.select(compiled.plans(shape.clone())?) {

@@ -4,8 +4,8 @@
 //! it, random atoms of the same number stand in for them. The other workloads are always random atoms.
 
 mod common;
-#[path = "../tests/xray/twin.rs"]
-mod twin;
+#[path = "../tests/xray/reference.rs"]
+mod reference;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -81,7 +81,7 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
     let (table, step) = (Scattering::default(), reflections.len() / CHECKED_REFLECTIONS.min(4_000_000 / atoms.len()));
     let scatter =
         |atom: &Atom, s_squared| table.form_factor(&atom.element, 0).map_or(f64::NAN, |f| f.at(s_squared)).into();
-    let exact = |hkl: &[i32; 3]| twin::structure_factors(&crystal, &atoms, &[hkl.map(f64::from)], scatter)[0];
+    let exact = |hkl: &[i32; 3]| reference::structure_factors(&crystal, &atoms, &[hkl.map(f64::from)], scatter)[0];
     let expected: Vec<Complex64> = reflections.par_iter().step_by(step).map(exact).collect();
     let rotations =
         crystal.space_group().operations().iter().map(|operation| operation.rotation()).collect::<HashSet<_>>().len();
@@ -91,7 +91,7 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
         let mut pinned = resident.pin_with(&reflections, plan)?;
         let seconds = bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?;
         let factors: Vec<_> = pinned.output().to_vec()?.iter().map(widened).collect();
-        let r = twin::r_factor(&factors.iter().copied().step_by(step).collect::<Vec<_>>(), &expected);
+        let r = reference::r_factor(&factors.iter().copied().step_by(step).collect::<Vec<_>>(), &expected);
         ensure!(r < tolerance, "{name}: R = {r:.1e} with {plan}");
         let multiply_adds = if plan.method == Method::Product { 2 } else { 6 };
         let terms = atoms.len() * rotations * reflections.len();

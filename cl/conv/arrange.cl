@@ -1,4 +1,4 @@
-// Lays out the input and the filters for matrix.cl.
+// Lays out the input and the filters for implicit_gemm.cl.
 // Defines: FILTER_SIZE_Y, FILTER_SIZE_X, ITEM_CHUNKS, TILE_FILTERS, STEP_CHUNKS, ROUNDS (weights to TF32), WEIGHT_SHIFT
 // (128 for unsigned bytes, else 0), MERGED (the layer's groups in each of the geometry's).
 

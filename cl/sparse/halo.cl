@@ -2,7 +2,7 @@
 // border rows are those that use any. The second axis of a launch counts the vectors.
 
 #define OWN (uint) get_group_id(1)
-// For vectors that are interleaved in sets of `together`, as in sets.h; 1 if they are not.
+// For vectors that are interleaved in sets of `together`, as in multivector.h; 1 if they are not.
 #define PLACE_OF(row) (((size_t)(OWN / together) * length + (row)) * together + OWN % together)
 
 // All vectors' values of a row lie side by side, so that each neighbour's message is one stretch.

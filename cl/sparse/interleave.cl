@@ -1,4 +1,4 @@
-// The kernels that write interleaved vectors, as sets.h describes them.
+// The kernels that write interleaved vectors, as multivector.h describes them.
 
 #if IS_INTERLEAVED
 // Vectors past the last repeat it, so that loads need no branch.

@@ -1,4 +1,4 @@
-// The sparse product, in one of the roles of roles.h. Short rows get a work-item each. Long ones are listed in
+// The sparse product, in one of the roles of fusion.h. Short rows get a work-item each. Long ones are listed in
 // `long_rows`, longest first, and get a team whose size suits their length.
 // Defines: IS_SLICED, BLOCK, GROUP_SIZE.
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::DeviceScalar;
 use super::expression::Parameters;
+use super::scalar::DeviceScalar;
 use crate::driver::{Argument, Kernel, Source, with_largest_group};
 use crate::{Device, DeviceArray, Element, Result};
 
@@ -22,7 +22,7 @@ pub struct Reduction<T: Element> {
 }
 
 impl<T: Element> Reduction<T> {
-    /// `parameters` is as for [`Elementwise`](super::Elementwise). `map` is an expression such as `x[i] * y[i]`,
+    /// `parameters` is as for [`Elementwise`](super::elementwise::Elementwise). `map` is an expression such as `x[i] * y[i]`,
     /// `combine` one in `a` and `b` such as `a + b`, and `neutral` the value that changes nothing, such as `0`.
     pub fn new(device: &Device, parameters: &str, map: &str, combine: &str, neutral: &str) -> Result<Self> {
         Self::with_prelude(device, Source::default(), parameters, map, combine, neutral)

@@ -5,7 +5,7 @@ use std::fmt;
 use ndarray::Dimension;
 
 use super::reduction::MOST_SHARES;
-use super::{Coefficient, DeviceScalar};
+use super::scalar::{Coefficient, DeviceScalar};
 use crate::driver::{ByValue, Kernel, Local, Source, index_u32, reals, with_largest_group};
 use crate::{Device, DeviceArray, Real, Result, Value};
 

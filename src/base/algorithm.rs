@@ -2,8 +2,8 @@
 
 use std::fmt::{Debug, Display};
 
-use crate::Result;
-use crate::driver::{Device, Properties, Sealed, Source};
+use crate::driver::{Sealed, Source};
+use crate::{Device, Properties, Result};
 
 /// Only `Base` can make one, and so only it can hold a workspace. Hidden methods can still be called from outside, and
 /// a launch is sound only with the operand that its workspace was made for.

@@ -21,49 +21,28 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-mod activation;
-mod arithmetic;
-mod axes;
-mod choice;
-mod chunks;
-mod convert;
-mod filters;
-mod geometry;
-mod input;
-mod launch;
-mod matrix;
-mod pixels;
-mod plan;
-mod recipe;
-mod settings;
-mod tune;
-mod tuning;
-mod tuning_file;
-mod vectors;
-mod winograd;
-
 use ndarray::{Array4, ArrayD, AsArray, Dimension, Ix4};
 
-pub use activation::Activation;
-pub use arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
+pub use kernels::implicit_gemm::Instruction;
+pub use layer::activation::Activation;
+pub use layer::arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
 #[doc(hidden)]
-pub use axes::Axes;
-pub use convert::Primitive;
+pub use layer::axes::Axes;
+pub use layer::convert::Primitive;
 #[doc(hidden)]
-pub use convert::convert;
-pub use filters::Filters;
-pub use input::{Float, Input};
-pub use matrix::Instruction;
-pub use plan::Plan;
-pub use settings::{Convolution, Layout, Math, Padding, PaddingMode, Shape};
-pub use tuning::Tuning;
+pub use layer::convert::convert;
+pub use layer::filters::Filters;
+pub use layer::input::{Float, Input};
+pub use layer::settings::{Convolution, Layout, Math, Padding, PaddingMode, Shape};
+pub use plan::description::Plan;
+pub use plan::tuning::Tuning;
 
+use self::layer::filters::Loaded;
+use self::layer::geometry::{Problem, type_names};
+use self::plan::launch::{Launcher, Workspace};
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
-use filters::Loaded;
-use geometry::{Problem, type_names};
-use launch::{Launcher, Workspace};
 
 /// Convolves a batch of images in one call. As in the other algorithms, the operand comes first.
 pub fn convolve<'a, A: Arithmetic>(
@@ -184,7 +163,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     type Output<'w> = &'w DeviceArray<A::Output, Ix4>;
 
     fn source(&self, _: &Properties) -> Result<Source> {
-        Ok(recipe::general_source(&self.settings, &self.formula()?, &type_names::<A>()))
+        Ok(kernels::recipe::general_source(&self.settings, &self.formula()?, &type_names::<A>()))
     }
 
     fn upload(&self, device: &Device, filters: Self::Operand<'_>) -> Result<Self::Loaded> {
@@ -206,7 +185,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        choice::candidates(device, problem)
+        plan::choice::candidates(device, problem)
     }
 
     fn workspace(
@@ -242,3 +221,6 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
         launcher.run(loaded, problem, input, output).map(|()| &*output)
     }
 }
+pub(crate) mod kernels;
+pub(crate) mod layer;
+pub(crate) mod plan;

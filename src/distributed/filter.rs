@@ -2,7 +2,8 @@
 
 use num_complex::{Complex, Complex32};
 
-use super::{Cluster, Distributed, Divisible};
+use super::cluster::Cluster;
+use super::{Distributed, Divisible};
 use crate::matched_filter::{Bank, MatchedFilter, Search, Trigger};
 use crate::{ArrayInput, Compiled, Pinned, Real, Resident, Result};
 

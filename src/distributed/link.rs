@@ -15,9 +15,9 @@ use mpi::datatype::{Partition, PartitionMut};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, MatchedReceiveVec, Source};
 
-use super::Traffic;
+use super::cluster::Traffic;
 use crate::driver::{bytes_of, bytes_of_mut, index_u32};
-use crate::sparse::{Neighbour, Peers};
+use crate::sparse::partition::part::{Neighbour, Peers};
 use crate::{Element, Error, Result};
 
 const HALO_TAG: i32 = 1;

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Cluster;
-use crate::sparse::{Coupling, CsrMatrix, Neighbour, Routes};
+use super::cluster::Cluster;
+use crate::sparse::CsrMatrix;
+use crate::sparse::partition::part::{Coupling, Neighbour, Routes};
 use crate::{Result, Value};
 
 /// One rank's rows of a square matrix. The ranks hold consecutive rows in their order, and some may hold none.

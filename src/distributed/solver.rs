@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use ndarray::Ix2;
 
-use super::{Cluster, Distributed, Divisible, SplitMatrix, survey};
+use super::cluster::Cluster;
+use super::matrix::SplitMatrix;
+use super::{Distributed, Divisible, survey};
 use crate::driver::AnyInput;
-use crate::sparse::{ConjugateGradient, Options, Preconditioner, Report, SUMS_PER_VECTOR, Shape, System};
+use crate::error::Report;
+use crate::sparse::partition::part::SUMS_PER_VECTOR;
+use crate::sparse::{ConjugateGradient, Options, Preconditioner, Shape, System};
 use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Resident, Result, Value};
 
 /// What distributed conjugate gradient loads. `load` also takes a reference to a matrix alone.

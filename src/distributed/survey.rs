@@ -2,13 +2,15 @@
 
 use num_complex::Complex64;
 
-use super::SplitMatrix;
-use crate::sparse::checks::{asymmetry, ensure_finite, mirrors_differ};
-use crate::sparse::spectrum::{self, Rest};
-use crate::sparse::{
-    Coupling, CsrMatrix, Extremes, Part, Preconditioner, RowKind, RowKinds, diagonal_of, inverse_roots, map_entries,
-    with_unit_diagonal,
-};
+use super::matrix::SplitMatrix;
+use crate::sparse::matrix::algebra::map_entries;
+use crate::sparse::matrix::checks::{asymmetry, ensure_finite, mirrors_differ};
+use crate::sparse::matrix::diagonal::{Extremes, diagonal_of};
+use crate::sparse::matrix::dirichlet::{RowKind, RowKinds};
+use crate::sparse::partition::part::{Coupling, Part};
+use crate::sparse::preconditioner::multigrid::setup::{inverse_roots, with_unit_diagonal};
+use crate::sparse::preconditioner::multigrid::spectrum::{self, Rest};
+use crate::sparse::{CsrMatrix, Preconditioner};
 use crate::{Result, Value};
 
 /// Collective. Checks the entries outside the block; the block's are left to its `load`.

@@ -2,7 +2,8 @@
 
 use num_complex::Complex;
 
-use super::{Cluster, Distributed, Divisible};
+use super::cluster::Cluster;
+use super::{Distributed, Divisible};
 use crate::xray::{Atom, Displacement, Gradient, Reflections, StructureFactors};
 use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Real, Resident, Result};
 

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use ocl::ffi;
 
-use super::status::{Owned, check, guarded};
-use super::{Properties, lock};
+use super::device::properties::Properties;
+use super::lock;
+use super::runtime::status::{Owned, check, guarded};
 use crate::Result;
 
 /// With more, one idle core costs little, and processes that share the machine lose more by being bound.

@@ -18,69 +18,44 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-#[macro_use]
-mod argument;
-#[macro_use]
-mod element;
-#[macro_use]
-mod source;
-
 #[cfg(target_os = "linux")]
 mod affinity;
+#[macro_use]
 mod array;
-mod attributes;
 mod device;
-mod discovery;
-mod event;
-mod fork;
-mod host;
-mod host_memory;
-mod image;
-mod info;
-mod input;
-mod kernel;
-mod lane;
-mod memory;
-mod parameter;
-mod prepared;
+#[macro_use]
 mod program;
-mod properties;
-#[cfg(target_os = "linux")]
-mod stacks;
-mod status;
-mod stream;
-mod transfer;
-mod usage;
-mod value;
+mod queue;
+mod runtime;
 
-pub use argument::{Argument, ByValue, In, InOut, Local, Out};
-pub use array::DeviceArray;
-pub use attributes::Attribute;
-pub use device::Device;
-pub use element::{Element, Real};
-pub use event::Event;
-pub use host::{HostArray, Mapped};
-pub use image::{Addressing, Channel, Filter, Image, Sampler};
-pub use input::ArrayInput;
-pub use kernel::{Kernel, Resources};
-pub use prepared::Prepared;
-pub use program::Program;
-pub use properties::{DeviceKind, Properties};
-pub use source::{Define, Source};
-pub use stream::Stream;
-pub use transfer::{HostMemory, Transfer};
-pub use usage::Usage;
-pub use value::Value;
+pub use array::element::{Element, Real};
+pub use array::host::{HostArray, Mapped};
+pub use array::input::ArrayInput;
+pub use array::owned::DeviceArray;
+pub use array::transfer::{HostMemory, Transfer};
+pub use array::value::Value;
+pub use device::attributes::Attribute;
+pub use device::handle::Device;
+pub use device::properties::{DeviceKind, Properties};
+pub use device::stream::Stream;
+pub use device::usage::Usage;
+pub use program::argument::{Argument, ByValue, In, InOut, Local, Out};
+pub use program::compile::Program;
+pub use program::image::{Addressing, Channel, Filter, Image, Sampler};
+pub use program::kernel::{Kernel, Resources};
+pub use program::prepared::Prepared;
+pub use program::source::{Define, Source};
+pub use queue::event::Event;
 
-pub(crate) use argument::ArgumentValue;
-pub(crate) use element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
-pub(crate) use host_memory::{ensure_host_room, host_zeros};
-pub(crate) use input::{AnyInput, Staging, rows_and_length};
-pub(crate) use kernel::with_largest_group;
-pub(crate) use memory::Memory;
-pub(crate) use source::SourceFile;
-pub(crate) use transfer::Readback;
-pub(crate) use value::reals;
+pub(crate) use array::element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
+pub(crate) use array::input::{AnyInput, Staging, rows_and_length};
+pub(crate) use array::memory::Memory;
+pub(crate) use array::transfer::Readback;
+pub(crate) use array::value::reals;
+pub(crate) use program::argument::ArgumentValue;
+pub(crate) use program::kernel::with_largest_group;
+pub(crate) use program::source::SourceFile;
+pub(crate) use runtime::host_memory::{ensure_host_room, host_zeros};
 
 use crate::Result;
 

@@ -3,7 +3,9 @@
 use ndarray::IxDyn;
 use num_complex::Complex;
 
-use super::{Direction, ENDS, Passes, Plan, Shape};
+use super::passes::Passes;
+use super::plan::Plan;
+use super::{Direction, ENDS, Shape};
 use crate::driver::{AnyInput, Memory, Staging};
 use crate::{Device, DeviceArray, Real, Result};
 

@@ -14,7 +14,7 @@
 
 mod launch;
 mod lengths;
-mod passes;
+pub(crate) mod passes;
 mod plan;
 mod twiddles;
 
@@ -27,16 +27,14 @@ pub use lengths::{LONGEST, next_length};
 pub use plan::Plan;
 
 pub(crate) use lengths::check_length;
-pub(crate) use passes::Passes;
 pub(crate) use plan::candidates;
 
+use self::launch::{Launcher, Workspace};
 use crate::base::Permit;
-use crate::driver::rows_and_length;
-use crate::driver::{AnyInput, Sealed, Source, SourceFile, index_u32};
+use crate::driver::{AnyInput, Sealed, Source, SourceFile, index_u32, rows_and_length};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
-use launch::{Launcher, Workspace};
 
-const ENDS: SourceFile = cl_file!("fft/ends.h");
+const ENDS: SourceFile = cl_file!("fft/load_store.h");
 
 /// Transforms one series, or each row of a batch, in one call.
 pub fn transform<'a, T: Real, D: Dimension + 'a>(

@@ -2,8 +2,8 @@
 
 use num_complex::Complex;
 
-use super::plan::VECTOR_SPLIT;
-use super::{Plan, twiddles};
+use super::plan::{Plan, VECTOR_SPLIT};
+use super::twiddles;
 use crate::driver::{Argument, Kernel, Memory, Source, SourceFile};
 use crate::{Device, DeviceArray, Properties, Real, Result};
 

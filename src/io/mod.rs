@@ -12,10 +12,15 @@ mod series;
 mod sparse;
 
 pub use file::read_text;
-pub use model::{Copies, Ensemble, Frame, Model, ModelChoice, Selection, read_model};
+pub use model::choice::{Copies, Ensemble, Frame, ModelChoice};
+pub use model::read_model;
+pub use model::structure::{Model, Selection};
 pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
-pub use reflections::{Mtz, ReflectionChoice, ReflectionList, read_reflection_values, read_reflections};
-pub use series::{FrequencySeries, TimeSeries, common_delta_f, read_batch, read_frequency_series, read_time_series};
-pub use sparse::{
-    Matrix, Vector, Vectors, read_matrix, read_matrix_market, read_vector, read_vectors, write_matrix_market,
-};
+pub use reflections::mtz_writer::Mtz;
+pub use reflections::{ReflectionChoice, ReflectionList, read_reflection_values, read_reflections};
+pub use series::frequency::{FrequencySeries, common_delta_f, read_frequency_series};
+pub use series::time::{TimeSeries, read_batch, read_time_series};
+pub use sparse::matrix::Matrix;
+pub use sparse::matrix_market::{read_matrix_market, write_matrix_market};
+pub use sparse::read::{read_matrix, read_vector, read_vectors};
+pub use sparse::vectors::{Vector, Vectors};

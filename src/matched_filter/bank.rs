@@ -78,7 +78,7 @@ impl<'a> Bank<'a> {
     }
 
     /// Takes the power chi-squared with given bins: a row of ascending frequency bins for each template, one more than
-    /// there are chi-squared bins. This overrides [`chisq_bins`](super::MatchedFilter::chisq_bins).
+    /// there are chi-squared bins. This overrides [`chisq_bins`](super::settings::MatchedFilter::chisq_bins).
     #[must_use]
     pub fn chisq_edges(self, edges: impl Into<ArrayView2<'a, usize>>) -> Self {
         Self { edges: Some(edges.into()), ..self }

@@ -12,7 +12,7 @@ use crate::{Device, DeviceArray, Result, fft};
 /// One launch takes up to this many triggers, and up to this many bytes of partial sums.
 const MOST_TRIGGERS: usize = 512;
 const MOST_SUM_BYTES: usize = 16 << 20;
-/// The words of a record in `cl/filter/chisq.cl` that come before its edges.
+/// The words of a record in `cl/matched_filter/chisq.cl` that come before its edges.
 const RECORD_HEAD: usize = 3;
 /// The band is cut into pieces of at least this many frequencies, and into at most this many.
 const SHORTEST_PIECE: usize = 2048;
@@ -59,7 +59,7 @@ pub(super) fn bytes(bins: usize) -> usize {
     if bins == 0 { 0 } else { triggers_per_launch(bins, usize::MAX) * each }
 }
 
-/// `Split` of `cl/filter/chisq.cl`.
+/// `Split` of `cl/matched_filter/chisq.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 struct Split {
@@ -92,7 +92,7 @@ impl Chisq {
             cl_file!("common/elementary.h"),
             cl_file!("common/group.h"),
             cl_file!("fft/butterflies.h"),
-            cl_file!("filter/chisq.cl"),
+            cl_file!("matched_filter/chisq.cl"),
         ];
         let program =
             device.compile(&Source::built_in(&files).define("GROUP_SIZE", group_size).define("WIDTH", width))?;

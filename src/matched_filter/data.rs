@@ -112,7 +112,7 @@ fn whiten<T: Real>(
     Statistics::new(values.par_chunks_mut(BINS_PER_TASK).enumerate().map(piece).collect::<Vec<_>>(), noise)
 }
 
-/// `Sums` of `cl/filter/whiten.cl`.
+/// `Sums` of `cl/matched_filter/whiten.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 struct Sums {

@@ -7,13 +7,12 @@ use num_complex::Complex32;
 use super::chisq::Chisq;
 use super::data::{self, Data, Whitener};
 use super::loaded::{Loaded, Storage};
-use super::plan::Problem;
+use super::plan::{Plan, Problem};
 use super::scale::Scale;
 use super::streaming::Feeder;
-use super::{Callback, Progress};
-use super::{Plan, Trigger};
+use super::{Callback, Progress, Trigger};
 use crate::driver::{Kernel, Source};
-use crate::fft::Passes;
+use crate::fft::passes::Passes;
 use crate::peaks::selector::{Layout, POWER, SERIES, Selector};
 use crate::peaks::{self, Peaks};
 use crate::{Device, DeviceArray, Error, Properties, Result};
@@ -23,7 +22,7 @@ const MARGIN: f64 = 0.9999;
 /// Under this bound it marks every sample, since a device may flush the squares that it compares.
 const SMALLEST_MARKING_LIMIT: f64 = 1e-30;
 
-/// `Search` of `cl/filter/ends.h`.
+/// `Search` of `cl/matched_filter/load_store.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 struct Ends {
@@ -56,7 +55,7 @@ pub struct Workspace {
 }
 
 pub(super) fn general_source(device: &Properties) -> Source {
-    let (marks, whiten) = (cl_file!("filter/marks.cl"), cl_file!("filter/whiten.cl"));
+    let (marks, whiten) = (cl_file!("matched_filter/marks.cl"), cl_file!("matched_filter/whiten.cl"));
     Source::built_in(&[cl_file!("common/group.h"), POWER, SERIES, marks, whiten])
         .define("GROUP_SIZE", data::group_size(device))
 }
@@ -87,7 +86,7 @@ impl Workspace {
             device: device.clone(),
             feeder: is_streamed.then(|| Feeder::new(&queue, plan.batch * row_length)).transpose()?,
             whitener: Whitener::new(&queue, &general, &loaded.noise)?,
-            passes: Passes::new(&queue, length, plan.batch, &plan.transform, cl_file!("filter/ends.h"))?,
+            passes: Passes::new(&queue, length, plan.batch, &plan.transform, cl_file!("matched_filter/load_store.h"))?,
             scan: general.loose_kernel("scan_marks")?,
             selector: Selector::new(&queue, problem.mode, 1)?,
             chisq: (loaded.chisq_bins > 0).then(|| Chisq::new(&queue, loaded, &plan.transform)).transpose()?,

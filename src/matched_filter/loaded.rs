@@ -5,8 +5,10 @@ use std::ops::Range;
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
+use super::bank::Bank;
+use super::chisq;
+use super::settings::MatchedFilter;
 use super::whitening::Noise;
-use super::{Bank, MatchedFilter, chisq};
 use crate::driver::{host_zeros, index_u32};
 use crate::{Device, DeviceArray, Result};
 

@@ -47,13 +47,13 @@ pub use bank::Bank;
 pub use plan::Plan;
 pub use settings::{MatchedFilter, Search};
 
+use self::data::Data;
+use self::launch::Workspace;
+use self::loaded::Loaded;
+use self::plan::Problem;
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
-use data::Data;
-use launch::Workspace;
-use loaded::Loaded;
-use plan::Problem;
 
 /// A peak of one template's signal-to-noise ratio.
 #[derive(Clone, Copy, Debug, PartialEq)]

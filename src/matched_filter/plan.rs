@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::chisq;
 use super::loaded::{Loaded, Storage};
-use super::{Search, chisq};
+use super::settings::Search;
 use crate::peaks::selector::{Layout, chunk_length};
 use crate::peaks::{self, Mode};
 use crate::{Error, Properties, Result, fft};

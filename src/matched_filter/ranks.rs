@@ -1,6 +1,7 @@
 //! What MPI ranks compare, so that all filter the same data against the same noise.
 
-use super::{Bank, MatchedFilter};
+use super::bank::Bank;
+use super::settings::MatchedFilter;
 use crate::{Base, Pinned, Resident, Result};
 
 impl Base<Resident<MatchedFilter>> {

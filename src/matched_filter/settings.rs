@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::peaks::{Mode, Peaks, Squaring};
 
-/// The matched filter and its settings. Its operand is a [`Bank`](super::Bank), and it is pinned to a [`Search`].
+/// The matched filter and its settings. Its operand is a [`Bank`](super::bank::Bank), and it is pinned to a [`Search`].
 ///
 /// `update` takes a bank of the same shape, for instance with a new PSD.
 #[derive(Clone, Copy, Debug, PartialEq)]

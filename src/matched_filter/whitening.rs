@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use num_complex::{Complex, Complex32, Complex64};
 
-use super::MatchedFilter;
 use super::bank::{Bank, widened};
+use super::settings::MatchedFilter;
 use crate::{Error, Result, fft};
 
 /// Rows are padded to a multiple of this, so that each begins on a cache line.
@@ -113,7 +113,7 @@ impl Noise {
         row.iter_mut().zip(spectrum).for_each(|(bin, value)| *bin = narrowed(value.conj() * norm));
     }
 
-    /// The weights as `cl/filter/whiten.cl` takes them.
+    /// The weights as `cl/matched_filter/whiten.cl` takes them.
     pub(super) fn single_weights(&self) -> Vec<f32> {
         let single = |&weight: &f64| if weight > 0.0 { (weight as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
         self.weights.iter().map(single).collect()
@@ -129,7 +129,7 @@ pub(super) fn narrowed(value: Complex64) -> Complex32 {
     Complex32::new(value.re as f32, value.im as f32)
 }
 
-/// A bin's term in a checksum, which is their wrapping sum in any order. `cl/filter/whiten.cl` has the same function.
+/// A bin's term in a checksum, which is their wrapping sum in any order. `cl/matched_filter/whiten.cl` has the same function.
 /// Values that single precision holds give the same term in either precision.
 pub(super) fn checksum_term(bin: usize, value: Complex64) -> u32 {
     let mix = |seed: u32, x: u32, y: u32| {

@@ -2,11 +2,10 @@
 
 use num_complex::Complex32;
 
-use super::plan::{SAMPLES_PER_ITEM, needs_only_neighbours};
+use super::plan::{Plan, SAMPLES_PER_ITEM, needs_only_neighbours};
 use super::selector::{Layout, POWER, SERIES, Selector, mode_code, select_source};
 use super::settings::Problem;
-use super::trigger_list::TriggerList;
-use super::{Plan, Trigger};
+use super::trigger_list::{Trigger, TriggerList};
 use crate::driver::{AnyInput, Kernel, Source, SourceFile, Staging};
 use crate::{Device, DeviceArray, Result};
 

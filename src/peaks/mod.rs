@@ -33,10 +33,10 @@ pub use plan::Plan;
 pub use settings::{Mode, Peaks, Shape, Squaring, Thresholds};
 pub use trigger_list::Trigger;
 
+use self::launch::Workspace;
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, Pinned, Properties, Resident, Result};
-use launch::Workspace;
 pub(crate) use settings::Problem;
 
 /// Finds the [`Mode::Symmetric`] triggers of one series, or of each row of a batch, in one call.

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::Mode;
 use super::selector::chunk_length;
-use super::settings::Problem;
+use super::settings::{Mode, Problem};
 use crate::Properties;
 
 /// How the peak finder reads the series. All plans give the same triggers.

@@ -1,6 +1,6 @@
 //! Squares a threshold into the `Power` of `cl/peaks/power.h`: an `f32` with a ninth exponent bit in place of its sign.
 
-use super::Squaring;
+use super::settings::Squaring;
 
 const FRACTION_BITS: u32 = f32::MANTISSA_DIGITS - 1;
 

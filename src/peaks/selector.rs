@@ -2,9 +2,8 @@
 
 use num_complex::Complex32;
 
-use super::settings::Problem;
-use super::trigger_list::TriggerList;
-use super::{Mode, Trigger};
+use super::settings::{Mode, Problem};
+use super::trigger_list::{Trigger, TriggerList};
 use crate::driver::{Kernel, Memory, Source, SourceFile, index_u32};
 use crate::{Device, DeviceArray, Result};
 

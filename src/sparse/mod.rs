@@ -19,48 +19,18 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-pub(crate) mod checks;
-mod cycle;
-mod device_matrix;
-mod diagonal;
-mod dirichlet;
-mod halo;
-mod hierarchy;
-mod iteration;
-mod kept;
-mod loaded;
-mod matrix;
-mod multiplier;
-mod numbering;
-mod options;
-#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` makes parts"))]
-mod part;
-mod plan;
-mod preconditioner;
-mod product;
-mod scalars;
-mod setup;
-mod slices;
-mod solver;
-mod standing;
-mod steps;
-mod system;
+pub(crate) mod krylov;
+pub(crate) mod matrix;
+pub(crate) mod partition;
+pub(crate) mod preconditioner;
+pub(crate) mod product;
 
-use crate::Value;
 pub use crate::error::{Failure, Report, Status};
-pub use matrix::CsrMatrix;
-pub use options::{Options, Progress};
-pub use plan::{Plan, Shape, Storage};
-pub use preconditioner::{Multigrid, Preconditioner};
-pub use product::{Product, multiply};
-pub use solver::{ConjugateGradient, Level, Solution, solve};
-pub use steps::{Step, Steps};
-pub use system::{Operator, System};
-
-#[cfg(feature = "mpi")]
-pub(crate) use {
-    diagonal::{Extremes, diagonal_of},
-    dirichlet::rows::{RowKind, RowKinds},
-    part::{Coupling, Neighbour, Part, Peers, Routes, SUMS_PER_VECTOR},
-    setup::{inverse_roots, map_entries, spectrum, with_unit_diagonal},
-};
+pub use krylov::cg::solver::{ConjugateGradient, Level, Solution, solve};
+pub use krylov::cg::steps::{Step, Steps};
+pub use krylov::options::{Options, Progress};
+pub use krylov::system::{Operator, System};
+pub use matrix::csr::CsrMatrix;
+pub use preconditioner::choice::{Multigrid, Preconditioner};
+pub use product::algorithm::{Product, multiply};
+pub use product::plan::{Plan, Shape, Storage};

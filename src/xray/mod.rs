@@ -23,51 +23,28 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-mod atom;
-mod cell;
-mod crystal;
-mod gradients;
-mod hall;
-mod images;
-pub(crate) mod matrix;
-mod operation;
-mod parts;
-mod plan;
-mod problem;
-mod programs;
-mod reflections;
-mod runs;
-mod scattering;
-pub(crate) mod site;
-mod space_group;
-pub(crate) mod species;
-mod sum;
-mod symbols;
-mod unique;
-mod upload;
-
 use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-pub use atom::{Atom, Atoms, Displacement};
-pub use cell::UnitCell;
-pub use crystal::Crystal;
-pub use gradients::Gradient;
-pub use operation::Operation;
-pub use plan::{Method, Plan};
-pub use reflections::Reflections;
-pub use scattering::{Gaussians, Scattering, Table};
-pub use space_group::SpaceGroup;
-pub use unique::UniqueSet;
+pub use direct::gradients::Gradient;
+pub use direct::plan::{Method, Plan};
+pub use direct::reflections::Reflections;
+pub use model::atom::{Atom, Atoms, Displacement};
+pub use model::scattering::{Gaussians, Scattering, Table};
+pub use symmetry::cell::UnitCell;
+pub use symmetry::crystal::Crystal;
+pub use symmetry::operation::Operation;
+pub use symmetry::space_group::SpaceGroup;
+pub use symmetry::unique::UniqueSet;
 
+use self::direct::gradients::Gradients;
+use self::direct::problem::{HOST_BYTES_PER_REFLECTION, Problem};
+use self::direct::sum::Sum;
+use self::direct::upload::Loaded;
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
-use gradients::Gradients;
-use problem::{HOST_BYTES_PER_REFLECTION, Problem};
-use sum::Sum;
-use upload::Loaded;
 use workspace::Workspace;
 
 /// Computes X-ray structure factors in `f64`, with [`Table::It92`] and neutral atoms, in one call.
@@ -200,7 +177,7 @@ impl<T: Real> Algorithm for StructureFactors<T> {
 
     fn source(&self, _: &Properties) -> Result<Source> {
         self.scattering.check()?;
-        Ok(programs::general::<T>(1))
+        Ok(direct::programs::general::<T>(1))
     }
 
     fn upload(&self, device: &Device, atoms: Atoms<'_>) -> Result<Loaded<T>> {
@@ -224,7 +201,7 @@ impl<T: Real> Algorithm for StructureFactors<T> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem)
+        direct::plan::candidates::<T>(device, problem)
     }
 
     fn workspace(
@@ -249,3 +226,6 @@ impl<T: Real> Algorithm for StructureFactors<T> {
         workspace.sum.run(loaded)
     }
 }
+pub(crate) mod direct;
+pub(crate) mod model;
+pub(crate) mod symmetry;

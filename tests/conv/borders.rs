@@ -5,8 +5,8 @@ use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
 
 use crate::common::{assert_refused, device, few_or_all, seeded};
-use crate::matrix::{PLAIN, assert_type_matches};
-use crate::twin::Layer;
+use crate::implicit_gemm::{PLAIN, assert_type_matches};
+use crate::reference::Layer;
 use crate::{LAYOUTS, assert_plans_match, layer, one_of_each_kind};
 
 const MODES: [PaddingMode; 2] = [PaddingMode::Reflect, PaddingMode::Replicate];
@@ -52,7 +52,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(12, 60)))]
 
     #[test]
-    fn ragged_borders_match_the_twin(
+    fn ragged_borders_match_the_reference(
         images in [1..3usize, 4..9usize, 4..30usize],
         sizes in [1..3usize, 2..20usize, 17..20usize],
         taps in [[1..4usize, 1..4usize], [1..3, 1..3], [1..3, 1..3]],

@@ -6,10 +6,10 @@ use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
-use crate::matrix::PLAIN;
-use crate::twin::Layer;
+use crate::implicit_gemm::PLAIN;
+use crate::reference::Layer;
 use crate::types::Select;
-use crate::{LAYOUTS, layer, one_of_each_kind, twin, with_tilings};
+use crate::{LAYOUTS, layer, one_of_each_kind, reference, with_tilings};
 
 #[test]
 fn same_padding_puts_an_odd_pixel_last() {
@@ -35,7 +35,7 @@ pub fn assert_fused_steps_match(layer: Layer, layout: Layout, select: Select<'_>
         layer.correlate(&input, &weights, [n, k, i, j]) as f32 + bias[k] + residual[at]
     });
     let largest = sums.fold(0.0, |most, sum| sum.abs().max(most));
-    let (to_layout, to_nchw) = twin::axes(layout);
+    let (to_layout, to_nchw) = reference::axes(layout);
     let [input, weights, residual] = [input, weights, residual].map(|array| array.permuted_axes(to_layout));
     let residual = DeviceArray::from_host(device(), &residual).unwrap();
     let plain = Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();

@@ -1,15 +1,15 @@
-//! Convolution against its twin and known answers.
+//! Convolution against its reference and known answers.
 
 mod borders;
 #[path = "../common/mod.rs"]
 mod common;
 mod images;
+mod implicit_gemm;
 mod layers;
-mod matrix;
 mod pixels;
 mod planes;
+mod reference;
 mod tuning;
-mod twin;
 mod types;
 mod values;
 mod vectors;
@@ -21,7 +21,7 @@ use clathra::{Base, Properties};
 use common::random::Random;
 use common::{assert_refused, device, few_or_all, seeded, tries_every_variant};
 use proptest::prelude::*;
-use twin::Layer;
+use reference::Layer;
 
 const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
 
@@ -53,7 +53,7 @@ fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: impl Fn(V
     let expected = Array4::from_shape_fn(layer.output_shape(), exact);
     let tolerance = 32.0 * f64::from(f32::EPSILON) * expected.iter().fold(1.0, |most, value| value.abs().max(most));
 
-    let (to_layout, to_nchw) = twin::axes(layout);
+    let (to_layout, to_nchw) = reference::axes(layout);
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
     let resident =
         Base::new(device(), layer.settings(layout)).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
@@ -102,7 +102,7 @@ proptest! {
 
     // Each filter size is compiled anew, so there are few of them.
     #[test]
-    fn every_dense_plan_matches_the_twin(
+    fn every_dense_plan_matches_the_reference(
         images in [1..4usize, 1..15usize, 1..15usize],
         groups in 1..4usize,
         channels in prop_oneof![2..8usize, (1..6usize).prop_map(|quads| 4 * quads)],
@@ -120,7 +120,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(5, 30)))]
 
     #[test]
-    fn every_depthwise_plan_matches_the_twin(
+    fn every_depthwise_plan_matches_the_reference(
         images in [1..3usize, 1..20usize, 1..40usize],
         (groups, multiplier) in prop::sample::select(&[(16, 1), (3, 1), (5, 3)]),
         taps in prop::sample::select(&[[[3, 3], [1, 1], [1, 1]], [[4, 2], [1, 2], [2, 3]], [[1, 1], [2, 3], [1, 1]]]),

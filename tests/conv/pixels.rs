@@ -4,7 +4,7 @@ use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
 use crate::common::{few_or_all, seeded};
-use crate::matrix::assert_type_matches;
+use crate::implicit_gemm::assert_type_matches;
 use crate::{assert_plans_match, layer};
 
 fn only_pixels(plans: Vec<Plan>) -> Vec<Plan> {
@@ -16,7 +16,7 @@ proptest! {
 
     // Only the stride along the rows, and two shapes of the sums, are compiled anew.
     #[test]
-    fn tiles_of_pixels_match_the_twin(
+    fn tiles_of_pixels_match_the_reference(
         images in [1..4usize, 1..7usize, 1..40usize],
         sizes in [1..3usize, 2..40usize, 1..20usize],
         taps in [[1..4usize, 1..4usize], [1..3, 1..3], [1..3, 1..3]],

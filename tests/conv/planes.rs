@@ -4,8 +4,8 @@ use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
 use crate::common::{few_or_all, seeded};
+use crate::implicit_gemm::{PLAIN, assert_type_matches, pick};
 use crate::layer;
-use crate::matrix::{PLAIN, assert_type_matches, pick};
 
 fn only_planes(plans: Vec<Plan>) -> Vec<Plan> {
     vec![plans.into_iter().find(|plan| matches!(plan, Plan::DepthwisePlanes { .. })).unwrap()]
@@ -15,7 +15,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(2, 40)))]
 
     #[test]
-    fn depthwise_planes_match_the_twin(
+    fn depthwise_planes_match_the_reference(
         (batch, height, pairs) in (1..3usize, 1..20usize, 1..9usize),
         sizes in [1..6usize, 1..2, 1..3],
         taps in [[1..4usize, 1..6usize], [1..3, 1..3], [1..3, 1..3]],
@@ -31,7 +31,7 @@ proptest! {
     }
 
     #[test]
-    fn runs_of_pixels_match_the_twin(
+    fn runs_of_pixels_match_the_reference(
         (batch, [down, across]) in (1..4usize, [1..8usize, 1..8usize]),
         (groups, chunks, filters) in (1..3usize, 1..9usize, 2..300usize),
         size in prop::sample::select(&[1, 1, 2]),

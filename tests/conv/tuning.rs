@@ -9,7 +9,7 @@ use clathra::{Base, Device, DeviceKind, Resident};
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
-use crate::matrix::has_matrix_plans;
+use crate::implicit_gemm::has_matrix_plans;
 use crate::winograd::is_winograd;
 
 const SHAPE: [usize; 4] = [2, 4, 9, 9];

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, few_or_all, seeded};
-use crate::twin::{self, Layer};
+use crate::reference::{self, Layer};
 use crate::{LAYOUTS, layer, one_of_each_kind, with_tilings, without_matrix};
 
 type Bias<A> = <<A as Arithmetic>::Weight as Number>::Bias;
@@ -42,7 +42,7 @@ fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: 
         A::Output::from_f64((rule.finish)(layer.correlate(&x, &w, [n, k, i, j]), bias[k].to_f64(), k)).to_f64()
     });
 
-    let (to_layout, to_nchw) = twin::axes(layout);
+    let (to_layout, to_nchw) = reference::axes(layout);
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
     let compiled = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap();
     let resident = compiled.load(Filters::new(&weights).bias(&bias)).unwrap();
@@ -82,7 +82,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(5, 40)))]
 
     #[test]
-    fn qlinear_matches_the_twin(
+    fn qlinear_matches_the_reference(
         images in [1..3usize, 1..12usize, 1..22usize],
         sizes in prop_oneof![[1..3usize, 2..10usize, 9..70usize], Just([8, 1, 1])],
         pads in prop::array::uniform4(0..3usize),
@@ -93,7 +93,7 @@ proptest! {
 }
 
 #[test]
-fn half_matches_the_twin() {
+fn half_matches_the_reference() {
     let dense = [(Layout::Nchw, [2, 5, 9]), (Layout::Nhwc, [1, 16, 36])];
     for (layout, sizes) in dense.into_iter().chain(LAYOUTS.map(|layout| (layout, [4, 1, 1]))) {
         assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout, OTHERS);
@@ -132,7 +132,7 @@ pub fn assert_fixed_point_matches(layer: Layer, layout: Layout, select: Select<'
 }
 
 #[test]
-fn integer_sums_and_fixed_point_match_the_twin() {
+fn integer_sums_and_fixed_point_match_the_reference() {
     let layer = |sizes| layer([2, 6, 9], sizes, [[3, 3], [1, 1], [2, 1]], [2, 1, 0, 1]);
     assert_integer_matches(layer([2, 5, 18]), Layout::Nhwc, OTHERS);
     assert_fixed_point_matches(layer([3, 5, 17]), Layout::Nchw, OTHERS);

@@ -6,8 +6,8 @@ use clathra::ndarray::Array4;
 
 use crate::common::random::Random;
 use crate::common::{device, few_or_all};
-use crate::matrix::PLAIN;
-use crate::twin::{self, Layer};
+use crate::implicit_gemm::PLAIN;
+use crate::reference::{self, Layer};
 use crate::{LAYOUTS, layer, one_of_each_kind};
 
 /// A name, an input and weights, in NCHW.
@@ -40,10 +40,10 @@ fn cases(layer: &Layer) -> Vec<Case> {
     ]
 }
 
-/// Each output must be the twin's, to within the rounding of its own products. So a window of zeros gives 0, and
+/// Each output must be the reference's, to within the rounding of its own products. So a window of zeros gives 0, and
 /// products of one sign keep it.
 fn assert_plain_sums<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rounding: f64) -> Vec<Plan> {
-    let (to_layout, to_nchw) = twin::axes(layout);
+    let (to_layout, to_nchw) = reference::axes(layout);
     let shape = to_layout.map(|axis| layer.input[axis]);
     let zeros = Array4::default(to_layout.map(|axis| layer.weights_shape()[axis]));
     let resident = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap().load(&zeros).unwrap();
@@ -88,7 +88,7 @@ fn every_plan_is_as_right_as_a_plain_sum() {
         kinds.extend(assert_plain_sums(layer, layout, Single::default(), 0.0).iter().map(std::mem::discriminant));
     }
     // All but Winograd.
-    assert!(kinds.len() >= 7 + usize::from(crate::matrix::has_matrix_plans()), "{kinds:?}");
+    assert!(kinds.len() >= 7 + usize::from(crate::implicit_gemm::has_matrix_plans()), "{kinds:?}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
 use crate::common::{few_or_all, seeded};
-use crate::matrix::{PLAIN, assert_type_matches};
+use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::{LAYOUTS, assert_plans_match, layer};
 
 fn only_vectors(plans: Vec<Plan>) -> Vec<Plan> {
@@ -16,7 +16,7 @@ proptest! {
 
     // Most of these are deeper than one chunk, which then ends within a tap or a row of taps.
     #[test]
-    fn chunks_of_the_depth_match_the_twin(
+    fn chunks_of_the_depth_match_the_reference(
         images in [1..3usize, 1..9usize, 1..24usize],
         sizes in [1..3usize, 2..150usize, 17..50usize],
         taps in [[1..4usize, 1..5usize], [1..3, 1..3], [1..3, 1..3]],

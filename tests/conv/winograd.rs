@@ -6,9 +6,9 @@ use clathra::{Base, DeviceKind, Properties};
 use proptest::prelude::*;
 
 use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::layers::assert_fused_steps_match;
-use crate::matrix::{PLAIN, assert_type_matches};
-use crate::twin::Layer;
+use crate::reference::Layer;
 use crate::{LAYOUTS, assert_plans_match};
 
 fn layer(images: [usize; 3], sizes: [usize; 3], taps: [[usize; 2]; 3], pads: [usize; 4]) -> Layer {
@@ -33,7 +33,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(5, 30)))]
 
     #[test]
-    fn ragged_tiles_and_channels_match_the_twin(
+    fn ragged_tiles_and_channels_match_the_reference(
         images in [1..3usize, 1..19usize, 1..19usize],
         sizes in [1..3usize, 16..140usize, 17..150usize],
         pads in prop::array::uniform4(0..4usize),
@@ -55,7 +55,7 @@ fn a_deep_layer_keeps_its_tolerance() {
 }
 
 #[test]
-fn jobs_of_full_size_match_the_twin() {
+fn jobs_of_full_size_match_the_reference() {
     let listed = |plans: Vec<Plan>| vec![plans.into_iter().find(is_winograd).unwrap()];
     assert_plans_match(layer([3, 37, 41], [1, 70, 64], PLAIN, [1; 4]), Layout::Nhwc, 1, listed);
 }

@@ -1,8 +1,8 @@
-//! The peak finder against its twin and known answers.
+//! The peak finder against its reference and known answers.
 
 #[path = "../common/mod.rs"]
 mod common;
-mod twin;
+mod reference;
 
 use std::ops::Range;
 
@@ -40,7 +40,7 @@ fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], win
         let mut expected = Vec::new();
         for (row, &threshold) in thresholds.iter().enumerate() {
             let searched = series.slice(s![row, range.clone()]).to_vec();
-            let found = twin::triggers(&searched, threshold, window, mode);
+            let found = reference::triggers(&searched, threshold, window, mode);
             expected.extend(found.into_iter().map(|index| (row, range.start + index, bits(searched[index]))));
         }
         let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
@@ -57,7 +57,7 @@ proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn every_plan_and_mode_matches_the_twin(
+    fn every_plan_and_mode_matches_the_reference(
         (texture, seed) in (0..TEXTURES, any::<u64>()),
         length in prop_oneof![0..40usize, 0..2000usize, 9000..30_000usize],
         // These ranges share a few programs.
@@ -77,7 +77,7 @@ fn scaled(series: &Array2<Complex32>, exponent: i32) -> Array2<Complex32> {
 }
 
 #[test]
-fn series_of_any_size_match_the_twin() {
+fn series_of_any_size_match_the_reference() {
     // Around each size at which samples or their squares leave the range, or the scans change their method.
     for exponent in [-147, -135, -126, -110, -95, -80, -75, -63, -50, -31, 19, 29, 63, 70, 94, 125] {
         for (texture, window) in [(0, 37), (1, 37), (0, 2100)] {

@@ -12,7 +12,7 @@ use crate::boundary::Plate;
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
 use crate::endings::laplacian;
-use crate::{operator, twin};
+use crate::{operator, reference};
 
 fn load<'a, T: Value>(system: impl Into<System<'a, T>>) -> Base<Resident<ConjugateGradient<T>>> {
     Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap()
@@ -46,7 +46,7 @@ fn assert_solves<T: Value>(plate: Plate, preconditioner: &Preconditioner<T>) {
         Penalty(penalty) => T::Real::BITS == 64 || penalty < 1e31,
         Eliminated(_) => true,
     };
-    let residual = twin::relative_residual(&system.0, &solution.x, &system.1);
+    let residual = reference::relative_residual(&system.0, &solution.x, &system.1);
     assert!(!is_in_reach || residual <= if T::Real::BITS == 64 { 1.01e-8 } else { 1.01e-5 }, "{plate:?}: {residual:e}");
 }
 
@@ -212,7 +212,10 @@ fn identity_rows_too_small_to_show_in_the_residual_get_their_values() {
     for preconditioner in [Preconditioner::Jacobi, Preconditioner::None] {
         let system = System::new(&matrix).preconditioner(preconditioner);
         let x = sparse::solve(device(), system, &[0.0, 0.0, 0.0, 5e11, 5.0], Options::new()).unwrap().x;
-        assert!(twin::distance(&twin::widen(&x), &twin::widen(&[1.0, 2.0, 3.0, 4.0, 5.0])) < 1e-8, "{x:?}");
+        assert!(
+            reference::distance(&reference::widen(&x), &reference::widen(&[1.0, 2.0, 3.0, 4.0, 5.0])) < 1e-8,
+            "{x:?}"
+        );
     }
 }
 
@@ -253,7 +256,7 @@ fn bad_scaling_high_contrast_and_small_time_steps_are_no_dirichlet_rows() {
         let failure = sparse::solve(device(), &matrix, &b, Options::new().max_iterations(3)).unwrap_err();
         let failure = failure.failure().unwrap();
         assert_eq!(failure.report().condensed_relative_residual, None);
-        let x = twin::widen(failure.last_iterate::<f64>().unwrap());
-        assert!(twin::distance(&x, &twin::iterate(&matrix, &b, true, 3)) < 1e-9);
+        let x = reference::widen(failure.last_iterate::<f64>().unwrap());
+        assert!(reference::distance(&x, &reference::iterate(&matrix, &b, true, 3)) < 1e-9);
     }
 }

@@ -8,7 +8,7 @@ use clathra::sparse::{
 use clathra::{Base, DeviceArray, Error, Pinned, Value};
 
 use crate::common::{assert_refused, device};
-use crate::twin;
+use crate::reference;
 
 /// The second difference, plus `shift` on the diagonal.
 pub fn laplacian(size: usize, shift: f64) -> CsrMatrix<f64> {
@@ -60,7 +60,7 @@ fn assert_scale_is_immaterial<T: Value>(scales: &[(f64, f64)], rtol: f64) {
             let b: Vec<T> = wave(300).into_iter().map(|value| T::from_complex((of_b * value).into())).collect();
             let system = System::new(&matrix).preconditioner(preconditioner.clone());
             let solution = sparse::solve(device(), system, &b, Options::new()).unwrap();
-            assert!(twin::relative_residual(&matrix, &solution.x, &b) <= rtol, "{of_matrix:e}, {of_b:e}");
+            assert!(reference::relative_residual(&matrix, &solution.x, &b) <= rtol, "{of_matrix:e}, {of_b:e}");
             solution.report.iterations
         };
         let usual = iterations(&(1.0, 1.0));
@@ -78,7 +78,7 @@ fn tiny_and_huge_scales_solve_like_ordinary_ones() {
 fn a_guess_that_is_far_off_is_recovered_from() {
     let (matrix, b) = (laplacian(200, 0.1), wave(200));
     let solution = sparse::solve(device(), &matrix, &b, Options::new().initial_guess(&vec![1e15; 200])).unwrap();
-    assert!(solution.report.true_residuals > 2 && twin::relative_residual(&matrix, &solution.x, &b) <= 1e-8);
+    assert!(solution.report.true_residuals > 2 && reference::relative_residual(&matrix, &solution.x, &b) <= 1e-8);
 }
 
 #[test]
@@ -96,8 +96,8 @@ fn the_limit_keeps_the_last_iterate_and_its_true_residual() {
     };
     let (report, x) = (failure.report(), failure.last_iterate::<f64>().unwrap());
     assert_eq!((report.status, report.iterations), (Status::LimitReached, 21));
-    assert!(twin::distance(&twin::widen(x), &twin::iterate(&matrix, &b, true, 21)) < 1e-12);
-    assert!((report.relative_residual / twin::relative_residual(&matrix, x, &b) - 1.0).abs() < 1e-9);
+    assert!(reference::distance(&reference::widen(x), &reference::iterate(&matrix, &b, true, 21)) < 1e-12);
+    assert!((report.relative_residual / reference::relative_residual(&matrix, x, &b) - 1.0).abs() < 1e-9);
     assert_eq!(status(pinned(&matrix).run(&b, Options::new().max_iterations(0))), Status::LimitReached);
 }
 
@@ -152,7 +152,7 @@ fn stepping_gives_the_same_iterates_as_running() {
     let mut steps = solver.start(&b, Options::new()).unwrap();
     for iteration in 1..report.iterations {
         let Step::Continue(progress) = steps.step().unwrap() else { panic!("it ended at {iteration}") };
-        let residual = twin::relative_residual(&matrix, &steps.solution().to_vec().unwrap(), &b);
+        let residual = reference::relative_residual(&matrix, &steps.solution().to_vec().unwrap(), &b);
         assert!(progress.iterations == iteration && (progress.relative_residual / residual - 1.0).abs() < 1e-4);
     }
     assert_eq!(

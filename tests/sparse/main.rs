@@ -1,4 +1,4 @@
-//! Sparse matrices, their product and conjugate gradient against their twins.
+//! Sparse matrices, their product and conjugate gradient against their references.
 
 mod boundary;
 #[path = "../common/mod.rs"]
@@ -6,9 +6,9 @@ mod common;
 mod dirichlet;
 mod endings;
 mod many;
-mod numbering;
+mod ordering;
 mod preconditioners;
-mod twin;
+mod reference;
 
 use std::sync::{Arc, Mutex};
 
@@ -57,11 +57,11 @@ fn assert_products_match<T: Value>(rows: usize, columns: usize, seed: u64) {
     let x: Vec<T> = (0..columns).map(|_| random_value(&mut random)).collect();
     let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
     matrix.values_mut().iter_mut().for_each(|value| *value = random_value(&mut random));
-    let expected = twin::multiply(&matrix, &twin::widen(&x));
+    let expected = reference::multiply(&matrix, &reference::widen(&x));
     for plan in resident.plans(Shape::vector()).unwrap() {
         let mut product = resident.pin_with(Shape::vector(), plan).unwrap();
         product.update(&matrix).unwrap();
-        let error = twin::distance(&twin::widen(&product.run(&x).unwrap().to_vec().unwrap()), &expected);
+        let error = reference::distance(&reference::widen(&product.run(&x).unwrap().to_vec().unwrap()), &expected);
         assert!(error <= 64.0 * epsilon::<T>(), "{plan}: {error:e}");
     }
 }
@@ -76,14 +76,14 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let early = solver.run(&b, Options::new().max_iterations(3).replace_residual_every(2));
         let done = early.unwrap_or_else(|error| error.failure().unwrap().report().clone()).iterations;
-        let error = twin::distance(
-            &twin::widen(&solver.solution().to_vec().unwrap()),
-            &twin::iterate(&matrix, &b, jacobi, done),
+        let error = reference::distance(
+            &reference::widen(&solver.solution().to_vec().unwrap()),
+            &reference::iterate(&matrix, &b, jacobi, done),
         );
         assert!(error <= 2000.0 * epsilon::<T>(), "{plan}: iterate {done} is off by {error:e}");
 
         let report = solver.run(&b, Options::new().rtol(rtol)).unwrap();
-        let residual = twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b);
+        let residual = reference::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b);
         assert!(
             residual <= 1.02 * rtol && (residual - report.relative_residual).abs() <= 0.05 * rtol,
             "{plan}: {residual:e}, {report:?}"
@@ -95,13 +95,13 @@ proptest! {
     #![proptest_config(seeded(few_or_all(6, 30)))]
 
     #[test]
-    fn every_product_plan_matches_the_twin(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
+    fn every_product_plan_matches_the_reference(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
         let checks = [assert_products_match::<f64>, assert_products_match::<f32>, assert_products_match::<Complex64>, assert_products_match::<Complex32>];
         checks[kind](rows, columns, seed);
     }
 
     #[test]
-    fn every_solver_plan_matches_the_twin(size in prop_oneof![1..40usize, 40..1500usize], kind in 0..4usize, jacobi: bool, seed: u64) {
+    fn every_solver_plan_matches_the_reference(size in prop_oneof![1..40usize, 40..1500usize], kind in 0..4usize, jacobi: bool, seed: u64) {
         let checks = [assert_solves_match::<f64>, assert_solves_match::<f32>, assert_solves_match::<Complex64>, assert_solves_match::<Complex32>];
         checks[kind](size, jacobi, seed);
     }
@@ -133,7 +133,7 @@ fn assert_own_operators_match_jacobi<T: Value>(size: usize, rtol: f64) {
             let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
             let report = solver.run(&b, options()).unwrap();
             assert_eq!(report.iterations, built_in.report.iterations, "{plan}");
-            assert!(twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= rtol);
+            assert!(reference::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= rtol);
             assert!(*calls.lock().unwrap() <= report.iterations + 5);
         }
     }
@@ -155,8 +155,10 @@ fn small_systems_run_every_kernel() {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         assert!(solver.run(&b, Options::new().max_iterations(2).replace_residual_every(2)).is_err());
         assert!(
-            twin::distance(&twin::widen(&solver.solution().to_vec().unwrap()), &twin::iterate(&matrix, &b, true, 2))
-                < 1e-5
+            reference::distance(
+                &reference::widen(&solver.solution().to_vec().unwrap()),
+                &reference::iterate(&matrix, &b, true, 2)
+            ) < 1e-5
         );
     }
 }
@@ -171,7 +173,7 @@ fn a_large_system_spreads_over_many_work_groups() {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         solver.run(&b, Options::new()).unwrap();
         assert!(
-            plan.groups > 1 && twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= 1e-8,
+            plan.groups > 1 && reference::relative_residual(&matrix, &solver.solution().to_vec().unwrap(), &b) <= 1e-8,
             "{plan}"
         );
     }
@@ -193,7 +195,10 @@ fn assert_storage_matches(rows: usize, block: usize, distances: &[usize], scatte
         |plan: &sparse::Plan| matches!(plan.storage, Storage::SlicedEll { block: found, .. } if found == block);
     let plan = resident.plans(Shape::vector()).unwrap().into_iter().find(is_sliced).unwrap();
     let found = resident.pin_with(Shape::vector(), plan).unwrap().run(&x).unwrap().to_vec().unwrap();
-    assert!(twin::distance(&twin::widen(&found), &twin::multiply(&matrix, &twin::widen(&x))) < 1e-15, "{plan}");
+    assert!(
+        reference::distance(&reference::widen(&found), &reference::multiply(&matrix, &reference::widen(&x))) < 1e-15,
+        "{plan}"
+    );
 }
 
 #[test]
@@ -217,7 +222,10 @@ fn assert_bands_match<T: Value>(rows: usize, columns: usize) {
     let mut plans = resident.plans(Shape::vector()).unwrap();
     plans.retain(|plan| plan.group_size == 1 && plan.storage != Storage::Csr);
     let y = resident.pin_with(Shape::vector(), plans[0]).unwrap().run(&x).unwrap().to_vec().unwrap();
-    assert!(twin::distance(&twin::widen(&y), &twin::multiply(&matrix, &twin::widen(&x))) <= 8.0 * epsilon::<T>());
+    assert!(
+        reference::distance(&reference::widen(&y), &reference::multiply(&matrix, &reference::widen(&x)))
+            <= 8.0 * epsilon::<T>()
+    );
 }
 
 #[test]

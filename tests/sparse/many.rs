@@ -10,7 +10,7 @@ use clathra::{Base, Error, Value};
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, few_or_all};
 use crate::endings::laplacian;
-use crate::{epsilon, operator, random_entries, random_system, random_value, twin};
+use crate::{epsilon, operator, random_entries, random_system, random_value, reference};
 
 fn random_rows<T: Value>(rows: usize, length: usize) -> Array2<T> {
     let mut random = Random(3);
@@ -22,7 +22,7 @@ fn assert_products_match(rows: usize, columns: usize, count: usize) {
     let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
     let (shape, x) = (Shape::vectors(count), random_rows(count, columns));
     let expected: Vec<_> =
-        x.rows().into_iter().flat_map(|x| twin::multiply(&matrix, &twin::widen(&x.to_vec()))).collect();
+        x.rows().into_iter().flat_map(|x| reference::multiply(&matrix, &reference::widen(&x.to_vec()))).collect();
     let for_one = resident.plans(Shape::vector()).unwrap()[0];
     for plan in resident.plans(shape).unwrap().into_iter().chain([for_one]) {
         let mut pinned = resident.pin_with(shape, plan).unwrap();
@@ -30,7 +30,7 @@ fn assert_products_match(rows: usize, columns: usize, count: usize) {
         let mut own = clathra::DeviceArray::zeros(device(), [x.nrows(), found.len() / x.nrows()]).unwrap();
         pinned.run_into(&x, &mut own).unwrap();
         assert_eq!(own.to_vec().unwrap(), found);
-        assert!(twin::distance(&twin::widen(&found), &expected) < 1e-14, "{plan}");
+        assert!(reference::distance(&reference::widen(&found), &expected) < 1e-14, "{plan}");
     }
 }
 
@@ -73,7 +73,7 @@ fn assert_each_is_solved_as_alone<T: Value>(
                 0 => assert!(report.relative_residual > rtol && report.residual <= 1e-22, "{report:?}"),
                 1 => assert!(own.iter().all(|&value| value == T::zero())),
                 _ => assert!(
-                    twin::relative_residual(matrix, own, &b.row(number).to_vec()) <= 1.02 * rtol,
+                    reference::relative_residual(matrix, own, &b.row(number).to_vec()) <= 1.02 * rtol,
                     "{plan}: {number}"
                 ),
             }
@@ -113,7 +113,8 @@ fn small_failures_leave_the_other_right_hand_sides_solved() {
         assert_eq!(statuses, [Status::Converged, Status::NotFinite, Status::Converged]);
         assert!(failure.to_string().starts_with("right-hand side 1: "));
         assert!(
-            twin::relative_residual(&matrix, &solver.solution().to_vec().unwrap()[18..], &b.row(2).to_vec()) <= 0.01
+            reference::relative_residual(&matrix, &solver.solution().to_vec().unwrap()[18..], &b.row(2).to_vec())
+                <= 0.01
         );
         assert_refused(solver.run(b.row(0), Options::new()), &["[3, 9]", "[9]"]);
     }
@@ -142,12 +143,12 @@ fn assert_kept_directions_change_nothing<T: Value>(size: usize, limits: &[usize]
                 let result = solver.run_many(&b, options);
                 let reports = result.unwrap_or_else(|error| error.failure().unwrap().reports().to_vec());
                 let iterations = Vec::from_iter(reports.iter().map(|report| report.iterations));
-                (iterations, twin::widen(&solver.solution().to_vec().unwrap()))
+                (iterations, reference::widen(&solver.solution().to_vec().unwrap()))
             });
             assert_eq!(found.0, expected.0, "{plan}");
             for (found, expected) in found.1.chunks(size).zip(expected.1.chunks(size)) {
                 assert!(
-                    found == expected || twin::distance(found, expected) <= 16.0 * epsilon::<T>(),
+                    found == expected || reference::distance(found, expected) <= 16.0 * epsilon::<T>(),
                     "{plan}, {limit}"
                 );
             }

@@ -9,7 +9,7 @@ use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Pr
 use crate::common::random::Random;
 use crate::common::{assert_refused, device};
 use crate::endings::laplacian;
-use crate::{random_system, random_value, twin};
+use crate::{random_system, random_value, reference};
 
 /// The five-point Laplacian on `side`² nodes. Each edge along x carries `along_x`, and walls pull with `wall`.
 fn grid<T: Value>(side: usize, along_x: Complex64, wall: f64) -> CsrMatrix<T> {
@@ -35,13 +35,16 @@ fn grid<T: Value>(side: usize, along_x: Complex64, wall: f64) -> CsrMatrix<T> {
 fn iterations<T: Value>(matrix: &CsrMatrix<T>, preconditioner: impl Into<Preconditioner<T>>, rtol: f64) -> usize {
     let mut random = Random(1);
     let x: Vec<T> = (0..matrix.rows()).map(|_| random_value(&mut random)).collect();
-    let b: Vec<T> = twin::multiply(matrix, &twin::widen(&x)).into_iter().map(T::from_complex).collect();
+    let b: Vec<T> = reference::multiply(matrix, &reference::widen(&x)).into_iter().map(T::from_complex).collect();
     let system = System::new(matrix).preconditioner(preconditioner);
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
     let solve = |plan| {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let report = solver.run(&b, Options::new().rtol(rtol)).unwrap();
-        assert!(twin::relative_residual(matrix, &solver.solution().to_vec().unwrap(), &b) <= 1.02 * rtol, "{plan}");
+        assert!(
+            reference::relative_residual(matrix, &solver.solution().to_vec().unwrap(), &b) <= 1.02 * rtol,
+            "{plan}"
+        );
         report.iterations
     };
     resident.plans(Shape::vector()).unwrap().into_iter().map(solve).max().unwrap()
@@ -141,7 +144,7 @@ fn an_update_keeps_the_aggregates_and_allocates_nothing() {
         let usage = device.usage();
         solver.update(system(&after)).unwrap();
         assert!(solver.run(&b, Options::new()).unwrap().iterations <= 25);
-        assert!(twin::relative_residual(&after, &solver.solution().to_vec().unwrap(), &b) <= 1e-8);
+        assert!(reference::relative_residual(&after, &solver.solution().to_vec().unwrap(), &b) <= 1e-8);
         assert_eq!(
             (device.usage().programs_built, device.usage().allocations),
             (usage.programs_built, usage.allocations)
@@ -151,7 +154,8 @@ fn an_update_keeps_the_aggregates_and_allocates_nothing() {
     resident.update(system(&after)).unwrap();
     assert!(resident.levels() == levels && fresh.levels() != levels);
     assert!(
-        twin::relative_residual(&before, &sharing.run(&b, Options::new()).unwrap().x.to_vec().unwrap(), &b) <= 1e-8
+        reference::relative_residual(&before, &sharing.run(&b, Options::new()).unwrap().x.to_vec().unwrap(), &b)
+            <= 1e-8
     );
 }
 

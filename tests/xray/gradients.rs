@@ -1,4 +1,4 @@
-//! Gradients against central differences of the twin.
+//! Gradients against central differences of the reference.
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Crystal, Displacement, Gradient, Reflections};
@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use crate::common::random::Random;
 use crate::common::{assert_refused, device, few_or_all, most_plans, seeded};
-use crate::{CRYSTALS, block, crystal, random_atoms, resident_on, rounded_off, scatter, twin};
+use crate::{CRYSTALS, block, crystal, random_atoms, reference, resident_on, rounded_off, scatter};
 
 /// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
 const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
@@ -36,7 +36,7 @@ fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &
             (15, _) => extra.im = step,
             _ => {}
         }
-        let factors = twin::structure_factors(crystal, &[atom], points, |atom, s| scatter(atom, s) + extra);
+        let factors = reference::structure_factors(crystal, &[atom], points, |atom, s| scatter(atom, s) + extra);
         factors.iter().zip(by_factor).map(|(f, by)| f.re * by.re + f.im * by.im).sum::<f64>()
     };
     let step = |parameter| if matches!(parameter, 6 | 14 | 15) { 1.0 } else { 1e-6 };

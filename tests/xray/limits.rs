@@ -4,7 +4,7 @@ use clathra::xray::{Atom, Crystal, Reflections, UnitCell};
 
 use crate::common::device;
 use crate::common::random::Random;
-use crate::{assert_plans_match, crystal, expected, gradients, random_atoms, resident_on, rounded_off, twin};
+use crate::{assert_plans_match, crystal, expected, gradients, random_atoms, reference, resident_on, rounded_off};
 
 #[test]
 fn scratch_arrays_fit_the_largest_allocation() {
@@ -18,7 +18,7 @@ fn scratch_arrays_fit_the_largest_allocation() {
     for plan in [plans[0], plans[plans.len() - 1]] {
         let mut pinned = resident.pin_with(&unique, plan).unwrap();
         let found = pinned.run().unwrap().to_vec().unwrap();
-        assert!(twin::r_factor(&Vec::from_iter(found.iter().copied().step_by(97)), &expected) < 1e-11, "{plan}");
+        assert!(reference::r_factor(&Vec::from_iter(found.iter().copied().step_by(97)), &expected) < 1e-11, "{plan}");
 
         // F is linear in the occupancies, so with dT/dF = F their gradients add up to the summed intensity.
         let gradients = pinned.gradients(&found).unwrap().to_vec().unwrap();

@@ -1,13 +1,13 @@
-//! Structure factors against their twin and known answers.
+//! Structure factors against their reference and known answers.
 
 #[path = "../common/mod.rs"]
 mod common;
 mod gradients;
 mod limits;
+mod reference;
 mod scattering;
 mod sites;
 mod symmetry;
-mod twin;
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{self, Atom, Crystal, Displacement, Method, Reflections, Scattering, StructureFactors, UnitCell};
@@ -70,7 +70,7 @@ fn resident_on<T: Real>(device: &Device, crystal: &Crystal, atoms: &[Atom]) -> B
 }
 
 fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Complex64> {
-    twin::structure_factors(crystal, atoms, points, scatter)
+    reference::structure_factors(crystal, atoms, points, scatter)
 }
 
 fn assert_plans_match<T: Real>(
@@ -84,7 +84,7 @@ fn assert_plans_match<T: Real>(
     for plan in resident.plans(reflections).unwrap().into_iter().take(most_plans(T::BITS)) {
         let factors = resident.pin_with(reflections, plan).unwrap().run().unwrap().to_vec().unwrap();
         let found: Vec<_> = factors.iter().map(|f| Complex64::new(f.re.into(), f.im.into())).collect();
-        let r = twin::r_factor(&found, expected);
+        let r = reference::r_factor(&found, expected);
         assert!(r < limit, "f{}, {plan}: R = {r:e}", T::BITS);
     }
 }
@@ -110,7 +110,7 @@ proptest! {
     #![proptest_config(seeded(few_or_all(6, 24)))]
 
     #[test]
-    fn every_plan_matches_the_twin(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
+    fn every_plan_matches_the_reference(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
         let mut random = Random(seed);
         let atoms = random_atoms(&mut random, atoms);
         let atoms = if is_isotropic { rounded_off(atoms) } else { atoms };
@@ -187,7 +187,7 @@ fn millions_of_reflections_go_in_parts() {
     let found = pinned.run().unwrap().to_vec().unwrap();
     let sample: Vec<_> = many.iter().step_by(4999).map(|hkl| hkl.map(f64::from)).collect();
     let found_sample: Vec<_> = found.iter().copied().step_by(4999).collect();
-    assert!(twin::r_factor(&found_sample, &expected(&crystal, &atoms, &sample)) < 1e-11);
+    assert!(reference::r_factor(&found_sample, &expected(&crystal, &atoms, &sample)) < 1e-11);
 
     // F is linear in the occupancies, so with dT/dF = F their gradients add up to the summed intensity.
     let by_occupancy: f64 = pinned.gradients(&found).unwrap().to_vec().unwrap().iter().map(|by| by.occupancy).sum();
@@ -217,7 +217,7 @@ fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
     let resident = compiled.load(&atoms).unwrap();
     let general = resident.plans(&few).unwrap().pop().unwrap();
     let found = resident.pin_with(&few, general).unwrap().run().unwrap().to_vec().unwrap();
-    assert!(twin::r_factor(&found, &expected(&crystal, &atoms, &Reflections::from(&few).to_points())) < 1e-11);
+    assert!(reference::r_factor(&found, &expected(&crystal, &atoms, &Reflections::from(&few).to_points())) < 1e-11);
 
     // With one image a segment, the sums of all runs would take over a gigabyte.
     let (atoms, many) =
@@ -229,7 +229,7 @@ fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
     let found: Vec<_> =
         resident.pin_with(&many, plan).unwrap().run().unwrap().to_vec().unwrap().into_iter().step_by(499).collect();
     let sample: Vec<_> = Reflections::from(&many).to_points().into_iter().step_by(499).collect();
-    assert!(twin::r_factor(&found, &expected(&crystal, atoms, &sample)) < 1e-11);
+    assert!(reference::r_factor(&found, &expected(&crystal, atoms, &sample)) < 1e-11);
     assert!(device.usage().peak_bytes < 256 << 20, "{:?}", device.usage());
 }
 

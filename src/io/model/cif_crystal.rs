@@ -1,6 +1,6 @@
 //! The cell and the symmetry of a CIF block, in either dialect.
 
-use super::ModelChoice;
+use super::choice::ModelChoice;
 use super::evidence::Evidence;
 use super::frame::{GIVE_CELL, real_cell};
 use super::symmetry::Symmetry;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
-use super::Copies;
+use super::choice::Copies;
 use super::formula::{Contents, Formula, contents};
 use super::grid::{Grid, length};
 use super::sieve::may_coincide;

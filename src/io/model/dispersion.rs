@@ -3,7 +3,7 @@
 use super::labels::species_of_type;
 use crate::Result;
 use crate::io::cif::Block;
-use crate::xray::species::{element_of, split_charge};
+use crate::xray::model::species::{element_of, split_charge};
 use crate::xray::{Scattering, Table};
 
 #[derive(Clone, Debug, Default)]

@@ -3,11 +3,11 @@
 //! `CA` is carbon or calcium, and `HG` hydrogen or mercury. The PDB format starts two-letter elements one column further
 //! left, but many programs start all names in the same column. So the residue and the bond lengths count too.
 
-use super::ModelChoice;
+use super::choice::ModelChoice;
 use crate::Result;
 use crate::io::file::File;
 use crate::xray::Atom;
-use crate::xray::species::{is_element, split_charge};
+use crate::xray::model::species::{is_element, split_charge};
 
 /// Amino acids, nucleotides and waters, also as force fields name them. Their elements all have one letter.
 const LIGHT_RESIDUES: &[&str] = &[

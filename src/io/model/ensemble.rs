@@ -1,6 +1,6 @@
 //! Files with several models: an ensemble that makes up one crystal, or structures that are independent.
 
-use super::{Ensemble, ModelChoice};
+use super::choice::{Ensemble, ModelChoice};
 use crate::Result;
 use crate::io::file::{File, excerpt};
 

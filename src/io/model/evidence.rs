@@ -3,13 +3,13 @@
 use std::cell::LazyCell;
 use std::cmp::Ordering;
 
-use super::Copies;
+use super::choice::Copies;
 use super::copies::{self, cell_contents};
 use super::formula::{Contents, Formula};
 use super::grid::Grid;
 use super::multiplicity::Multiplicities;
-use crate::xray::site::{FULL, SAME_SITE};
-use crate::xray::species::element_of;
+use crate::xray::model::site::{FULL, SAME_SITE};
+use crate::xray::model::species::element_of;
 use crate::xray::{Atom, Crystal};
 
 /// No two atoms but hydrogen are this close, in Å.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::io::cif::Block;
 use crate::xray::Atom;
-use crate::xray::species::{element_of, is_element};
+use crate::xray::model::species::{element_of, is_element};
 
 /// The atoms of each element in a unit cell or a formula unit. D counts as H.
 pub(super) type Contents = BTreeMap<&'static str, f64>;

@@ -1,8 +1,8 @@
 //! From a file's Cartesian coordinates to the cell: `SCALE` records and `_atom_sites.fract_transf_*`.
 
-use super::Frame;
+use super::choice::Frame;
 use crate::Result;
-use crate::xray::matrix::{Matrix, apply, determinant, dot, inverse, multiply, transform_symmetric};
+use crate::xray::symmetry::matrix::{Matrix, apply, determinant, dot, inverse, multiply, transform_symmetric};
 use crate::xray::{Atom, Displacement, UnitCell};
 
 pub(super) const GIVE_CELL: &str = "give the cell (--cell, ModelChoice::cell)";

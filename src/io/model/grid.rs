@@ -1,6 +1,6 @@
 //! Finds the atoms near a point of a crystal in constant time, by a spatial hash of the unit cell.
 
-use crate::xray::matrix::dot;
+use crate::xray::symmetry::matrix::dot;
 use crate::xray::{Atom, Crystal, UnitCell};
 
 const NONE: u32 = u32::MAX;

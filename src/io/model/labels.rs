@@ -3,8 +3,8 @@
 use super::formula::Formula;
 use super::grid::Grid;
 use crate::Result;
-use crate::xray::site::FULL;
-use crate::xray::species::{element_of, is_element, split_charge};
+use crate::xray::model::site::FULL;
+use crate::xray::model::species::{element_of, is_element, split_charge};
 use crate::xray::{Atom, Crystal};
 
 /// In Å: bonds among C, N and O are shorter, and those of metals to them are longer.

@@ -1,11 +1,13 @@
 //! What PDB and mmCIF files share: Cartesian atoms, with reduced occupancies, on their way into the crystal.
 
+use super::choice::{Ensemble, Frame, ModelChoice};
 use super::ensemble::{Models, Wanted};
 use super::evidence::Evidence;
 use super::formula::Formula;
 use super::frame::{Scale, Transform, to_usual_axes};
 use super::ncs::Ncs;
-use super::{Ensemble, Frame, Model, ModelChoice, copies, riding};
+use super::structure::Model;
+use super::{copies, riding};
 use crate::Result;
 use crate::io::file::File;
 use crate::xray::{Atom, Crystal, UnitCell};
@@ -72,7 +74,7 @@ impl Macromolecule<'_> {
         let place = placer(*crystal.cell());
         if models.wanted == Wanted::FirstAndCopies {
             let mut all = placed(&atoms, *crystal.cell());
-            copies::remove(&crystal, &mut all, &no_formula, Some(super::Copies::Merge));
+            copies::remove(&crystal, &mut all, &no_formula, Some(super::choice::Copies::Merge));
             if all.len() > self.atoms_in_first_model {
                 return Err(models.ambiguity(file));
             }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::choice::ModelChoice;
+use super::cif_crystal;
 use super::elements::{self, Name};
 use super::ensemble::Models;
 use super::frame::{Scale, Transform, decimals};
 use super::macromolecule::{Macromolecule, cartesian_atom};
 use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
-use super::{Model, ModelChoice, cif_crystal};
+use super::structure::Model;
 use crate::Result;
 use crate::io::cif::{Block, Column, numbers};
 use crate::xray::Atom;

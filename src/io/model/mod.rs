@@ -1,6 +1,6 @@
 //! Atomic models: PDB, mmCIF and small-molecule CIF.
 
-mod choice;
+pub(super) mod choice;
 mod cif_crystal;
 mod copies;
 mod dispersion;
@@ -21,19 +21,18 @@ mod riding;
 mod sieve;
 mod site_columns;
 mod small_molecule;
-mod structure;
+pub(super) mod structure;
 mod symmetry;
 mod truncation;
 
 use std::path::Path;
 
-pub use choice::{Copies, Ensemble, Frame, ModelChoice};
-pub use structure::{Model, Selection};
-
+use self::choice::ModelChoice;
+use self::dispersion::Dispersion;
+use self::structure::Model;
+use super::cif::{self, Block};
+use super::file::File;
 use crate::Result;
-use crate::io::cif::{self, Block};
-use crate::io::file::File;
-use dispersion::Dispersion;
 
 /// Reads a PDB, mmCIF or small-molecule CIF file, recognised by its content.
 ///

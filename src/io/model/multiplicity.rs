@@ -1,10 +1,10 @@
 //! The site symmetry of a small molecule's atoms, from their coordinates and from what the file states.
 
-use super::ModelChoice;
+use super::choice::ModelChoice;
 use super::formula::{Formula, contents};
 use crate::Result;
 use crate::io::cif::{Block, Column};
-use crate::xray::site::{FULL, SAME_SITE, shift_to_image, site_group, site_occupancies};
+use crate::xray::model::site::{FULL, SAME_SITE, shift_to_image, site_group, site_occupancies};
 use crate::xray::{Atom, Crystal, Operation};
 
 /// A site that is said to be special may be this far from its images, in Å.

@@ -1,6 +1,6 @@
 //! The copies that non-crystallographic symmetry (NCS) generates.
 
-use super::Copies;
+use super::choice::Copies;
 use super::ensemble::median;
 use super::frame::Transform;
 use super::grid::{Grid, distance};

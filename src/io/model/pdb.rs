@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use super::choice::ModelChoice;
 use super::elements::{self, Name};
 use super::ensemble::{Models, Wanted};
 use super::frame::{CHOOSE_FRAME, GIVE_CELL, Scale, Transform, decimals, real_cell};
 use super::macromolecule::{Macromolecule, cartesian_atom};
 use super::record::Record;
 use super::site_columns::set_anisotropic;
+use super::structure::Model;
 use super::symmetry::Symmetry;
-use super::{Model, ModelChoice, truncation};
+use super::truncation;
 use crate::Result;
 use crate::io::file::{File, numbered_lines, parse_number};
-use crate::xray::species::split_charge;
+use crate::xray::model::species::split_charge;
 use crate::xray::{Atom, UnitCell};
 
 impl<'a> Record<'a> {

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use super::grid::{Grid, distance};
 use crate::Result;
-use crate::xray::species::element_of;
+use crate::xray::model::species::element_of;
 use crate::xray::{Atom, Crystal, Displacement};
 
 /// The longest bond of a hydrogen and of another riding atom, in Å.

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use crate::xray::matrix::dot;
+use crate::xray::symmetry::matrix::dot;
 use crate::xray::{Atom, Crystal};
 
 /// A box's edge, in radii. Most atoms then reach into one box, and few boxes hold an atom.

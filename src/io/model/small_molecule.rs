@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
+use super::choice::ModelChoice;
 use super::evidence::Evidence;
 use super::formula::Formula;
 use super::labels::{settle_by_bonds, species_of_label, species_of_type};
 use super::multiplicity::Multiplicities;
 use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
-use super::{Model, ModelChoice, cif_crystal, copies, ensemble, riding};
+use super::structure::Model;
+use super::{cif_crystal, copies, ensemble, riding};
 use crate::Result;
 use crate::io::cif::{Block, numbers};
 use crate::xray::{Atom, UnitCell};

@@ -1,6 +1,6 @@
 //! What a reader returns.
 
-use super::Frame;
+use super::choice::Frame;
 use super::dispersion::Dispersion;
 use crate::Result;
 use crate::xray::{Atom, Crystal, Scattering};

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::ModelChoice;
+use super::choice::ModelChoice;
 use super::evidence::Evidence;
 use crate::Result;
 use crate::xray::{Crystal, Operation, SpaceGroup, UnitCell};

@@ -3,7 +3,7 @@
 mod cif;
 mod columns;
 mod mtz_reader;
-mod mtz_writer;
+pub(super) mod mtz_writer;
 mod shelx;
 mod table;
 
@@ -11,10 +11,9 @@ use std::path::Path;
 
 use num_complex::Complex64;
 
-pub use self::mtz_writer::Mtz;
+use super::cif::is_cif;
+use super::file::{File, decode};
 use crate::Result;
-use crate::io::cif::is_cif;
-use crate::io::file::{File, decode};
 use crate::xray::{Crystal, Reflections, UnitCell};
 
 /// Isomorphous crystals, and a cell that was refined again, stay within these: a share of a length, and degrees.

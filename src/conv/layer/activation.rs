@@ -1,0 +1,55 @@
+//! What follows the sum, the bias and the residual.
+
+use super::arithmetic::{Formula, Number};
+use crate::Result;
+
+/// A function of each output, applied in the same kernel. A NaN stays one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// The output as it is.
+    #[default]
+    None,
+    /// max(y, 0); for integers, max(y, the output's zero point).
+    Relu,
+    /// y within these bounds, which for integers are stored values.
+    Clamp(f64, f64),
+    /// y times this slope where it is negative. For floats only.
+    LeakyRelu(f32),
+}
+
+/// `Formula` of `cl/conv/numbers.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub(crate) struct Constants([f32; 3], [i32; 7]);
+device_struct!(Constants);
+
+impl Activation {
+    pub(crate) fn constants<Output: Number>(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
+        let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
+        let (slope, low, high) = match self {
+            Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
+            Self::Relu => (1.0, output_offset.into(), f64::INFINITY),
+            Self::Clamp(low, high) => (1.0, low, high),
+            Self::LeakyRelu(slope) => {
+                ensure_input!(slope.is_finite(), "the slope of a leaky ReLU must be finite, but is {slope}");
+                ensure_supported!(formula.is_float(), "a leaky ReLU needs floats; integers take ReLU and clamp");
+                (slope, f64::NEG_INFINITY, f64::INFINITY)
+            }
+        };
+        let [least, greatest] = [low.ceil() as i32, high.floor() as i32];
+        ensure_input!(
+            low <= high && (formula.is_float() || least <= greatest),
+            "a clamp needs room for a value between its bounds, but has {low} and {high}"
+        );
+        let [first, last] = Output::RANGE.unwrap_or_default();
+        let stored @ [least, greatest] = [least, greatest].map(|bound| bound.clamp(first, last));
+        let unshifted = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
+        let [low, high] = if formula.is_float() { [low, high] } else { unshifted };
+        let safe_bias = (i32::MAX as u128).saturating_sub(largest_sum) as i32;
+        Ok(Constants(
+            [slope, low as f32, high as f32],
+            [input_offset, output_offset, scale, shift as i32, least, greatest, safe_bias],
+        ))
+    }
+}

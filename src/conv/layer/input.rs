@@ -1,0 +1,41 @@
+//! What one run of a layer takes.
+
+use half::f16;
+use ndarray::Ix4;
+
+use super::arithmetic::Number;
+use crate::{ArrayInput, DeviceArray};
+
+/// A batch of images, and optionally a residual. `run` also takes the images alone.
+#[derive(Clone, Debug)]
+pub struct Input<'a, T: Number = f32> {
+    pub(crate) images: ArrayInput<'a, T, Ix4>,
+    pub(crate) residual: Option<&'a DeviceArray<T, Ix4>>,
+}
+
+/// `f32` or [`f16`](half::f16).
+pub trait Float: Number {}
+
+impl Float for f32 {}
+impl Float for f16 {}
+
+impl<'a, T: Number> Input<'a, T> {
+    /// Images on the host or the device, in the order that the [`Layout`](super::settings::Layout) gives.
+    pub fn new(images: impl Into<ArrayInput<'a, T, Ix4>>) -> Self {
+        Self { images: images.into(), residual: None }
+    }
+}
+
+impl<'a, T: Float> Input<'a, T> {
+    /// Adds an array of the output's shape, before the activation.
+    #[must_use]
+    pub fn residual(self, residual: &'a DeviceArray<T, Ix4>) -> Self {
+        Self { residual: Some(residual), ..self }
+    }
+}
+
+impl<'a, T: Number, I: Into<ArrayInput<'a, T, Ix4>>> From<I> for Input<'a, T> {
+    fn from(images: I) -> Self {
+        Self::new(images)
+    }
+}

@@ -1,0 +1,10 @@
+//! What a layer is: its settings, types, filters and sizes.
+
+pub(crate) mod activation;
+pub(crate) mod arithmetic;
+pub(crate) mod axes;
+pub(crate) mod convert;
+pub(crate) mod filters;
+pub(crate) mod geometry;
+pub(crate) mod input;
+pub(crate) mod settings;

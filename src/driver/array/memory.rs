@@ -1,0 +1,227 @@
+//! Device memory without a shape: allocation and copies.
+
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ndarray::{ArrayView, Dimension};
+use ocl::ffi;
+
+use super::element::Element;
+use crate::driver::device::handle::Device;
+use crate::driver::runtime::host_memory::ensure_host_room;
+use crate::driver::runtime::query;
+use crate::driver::runtime::status::{Owned, check, guarded};
+use crate::{Error, Result};
+
+/// Kernels load up to this many bytes through a plain pointer; wider vectors go through `vload`.
+const ALIGNMENT: usize = 16;
+
+/// The elements of a device array. It counts towards its device's usage.
+pub struct Memory<T: Element> {
+    buffer: Owned<ocl::Buffer<T::Storage>>,
+    len: usize,
+    device: Device,
+    /// Whether the caller may hold a clone of the buffer, which the borrow checker does not see.
+    is_exposed: AtomicBool,
+}
+
+impl<T: Element> Memory<T> {
+    /// Room for an array of this shape, with arbitrary values.
+    pub(crate) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
+        // POCL otherwise allocates at an array's first use, and aborts if it cannot. This way it fails here.
+        if device.shared.own_properties.is_pocl() && device.shared.own_properties.is_cpu() {
+            return Self::allocate_on_host(device, shape);
+        }
+        Self::allocate_with(device, shape, ocl::MemFlags::new().read_write())
+    }
+
+    /// The same, in page-locked host memory.
+    pub(super) fn allocate_on_host(device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::allocate_with(device, shape, ocl::MemFlags::new().read_write().alloc_host_ptr())
+    }
+
+    fn allocate_with(device: &Device, shape: &[usize], flags: ocl::MemFlags) -> Result<Self> {
+        let bytes = checked_bytes::<T>(device, shape)?;
+        if device.shared.own_properties.is_cpu() || flags.contains(ocl::MemFlags::ALLOC_HOST_PTR) {
+            ensure_host_room(bytes, format_args!("an array of shape {shape:?}"))?;
+        }
+        // OpenCL has no empty buffers.
+        let length = bytes.max(size_of::<T>()) / size_of::<T::Storage>();
+        let buffer = guarded("allocating an array", || {
+            ocl::Buffer::builder().queue(device.queue().clone()).flags(flags).len(length).build()
+        })?;
+        Ok(Self::counted(device, buffer, bytes))
+    }
+
+    /// The start of a caller's buffer.
+    pub(super) fn adopt(device: &Device, buffer: ocl::Buffer<T::Storage>, shape: &[usize]) -> Result<Self> {
+        let room = buffer.len() * size_of::<T::Storage>();
+        let bytes = byte_size::<T>(shape).filter(|&bytes| bytes <= room).ok_or_else(|| {
+            invalid!("shape {shape:?} does not fit in a buffer of {} elements", room / size_of::<T>())
+        })?;
+        let ask = |question| {
+            // SAFETY: the buffer is alive, and `query` passes room of the size that it states.
+            query::number::<usize>(|size, value, written| unsafe {
+                ffi::clGetMemObjectInfo(buffer.as_core().as_ptr(), question, size, value, written)
+            })
+        };
+        ensure_input!(
+            ask(ffi::CL_MEM_CONTEXT) == Some(device.raw_context() as usize),
+            "the buffer belongs to another OpenCL context than the device; make the device with `Device::from_queue`"
+        );
+        ensure_input!(
+            ask(ffi::CL_MEM_HOST_PTR).unwrap_or(0).is_multiple_of(ALIGNMENT),
+            "the host memory behind a buffer must be aligned to {ALIGNMENT} bytes, but is not"
+        );
+        let adopted = Self::counted(device, buffer, bytes);
+        adopted.expose();
+        Ok(adopted)
+    }
+
+    fn counted(device: &Device, buffer: ocl::Buffer<T::Storage>, bytes: usize) -> Self {
+        device.shared.counters.allocated(bytes as u64);
+        Self {
+            buffer: Owned::new(buffer),
+            len: bytes / size_of::<T>(),
+            device: device.clone(),
+            is_exposed: false.into(),
+        }
+    }
+
+    pub(crate) fn buffer(&self) -> &ocl::Buffer<T::Storage> {
+        &self.buffer
+    }
+
+    /// The buffer, for the caller's own code.
+    pub(super) fn expose(&self) -> &ocl::Buffer<T::Storage> {
+        self.is_exposed.store(true, Ordering::Relaxed);
+        &self.buffer
+    }
+
+    pub(super) fn is_exposed(&mut self) -> bool {
+        *self.is_exposed.get_mut()
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Overwrites the elements with those of a view, in row-major order.
+    pub(crate) fn write<D: Dimension>(&mut self, view: ArrayView<'_, T, D>) -> Result<()> {
+        match view.as_slice() {
+            Some(slice) => self.write_at(0, slice),
+            None => self.write_at(0, &view.iter().copied().collect::<Vec<_>>()),
+        }
+    }
+
+    /// Sets every element to zero.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        if self.len == 0 {
+            return Ok(());
+        }
+        // The pattern's size must be a power of two that divides the array's; a longer one fills faster.
+        let (zeros, pattern) = ([0u8; 16], 1 << self.bytes().trailing_zeros().min(4));
+        let (buffer, zeros, bytes) = (self.raw(), zeros.as_ptr().cast(), self.bytes());
+        // SAFETY: the range lies in the buffer, and the runtime copies the pattern before it returns.
+        self.enqueue("clearing an array", |queue| unsafe {
+            ffi::clEnqueueFillBuffer(queue, buffer, zeros, pattern, 0, bytes, 0, null(), null_mut())
+        })
+    }
+
+    /// Overwrites the elements from `start` on, and waits until `values` has been read.
+    pub(crate) fn write_at(&mut self, start: usize, values: &[T]) -> Result<()> {
+        let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
+        let host = values.as_ptr().cast();
+        // SAFETY: the range lies in the buffer and in `values`, and the call blocks while it uses them.
+        self.enqueue("copying an array to the device", |queue| unsafe {
+            ffi::clEnqueueWriteBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
+        })
+    }
+
+    /// Waits for earlier work and fills `values` with the elements from `start` on.
+    pub(crate) fn read_at(&self, start: usize, values: &mut [T]) -> Result<()> {
+        let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
+        let host = values.as_mut_ptr().cast();
+        self.device.shared.counters.downloaded(bytes);
+        // SAFETY: as in `write_at`, and any bits are a valid `T`.
+        self.enqueue("copying an array to the host", |queue| unsafe {
+            ffi::clEnqueueReadBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
+        })
+    }
+
+    /// Queues a copy of `source`, from its start to this array's.
+    pub(super) fn copy_from(&mut self, source: &Self) -> Result<()> {
+        self.copy_range(0, source, 0..source.len)
+    }
+
+    /// Queues a copy of some of `source`'s elements to this array's from `start` on.
+    pub(crate) fn copy_range(&mut self, start: usize, source: &Self, range: std::ops::Range<usize>) -> Result<()> {
+        let ranges = self.byte_range(start, range.len())?.zip(source.byte_range(range.start, range.len())?);
+        let Some(((to, bytes), (from, _))) = ranges else { return Ok(()) };
+        // SAFETY: the range lies in both buffers, which the runtime keeps until the copy is done.
+        self.enqueue("copying an array on the device", |queue| unsafe {
+            ffi::clEnqueueCopyBuffer(queue, source.raw(), self.raw(), from, to, bytes, 0, null(), null_mut())
+        })
+    }
+
+    fn enqueue(&self, action: &str, command: impl FnOnce(ffi::cl_command_queue) -> i32) -> Result<()> {
+        self.device.submit(|queue| check(command(queue), action))
+    }
+
+    pub(crate) fn raw(&self) -> ffi::cl_mem {
+        self.buffer.as_core().as_ptr()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    /// The offset and size in bytes, or `None` for an empty range, which some runtimes refuse to transfer.
+    fn byte_range(&self, start: usize, count: usize) -> Result<Option<(usize, usize)>> {
+        ensure_input!(
+            start.checked_add(count).is_some_and(|end| end <= self.len),
+            "{count} elements from index {start} do not lie in an array of {}",
+            self.len
+        );
+        Ok((count > 0).then(|| (start * size_of::<T>(), count * size_of::<T>())))
+    }
+}
+
+impl<T: Element> AsRef<Self> for Memory<T> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+impl<T: Element> Drop for Memory<T> {
+    fn drop(&mut self) {
+        self.device.shared.counters.freed(self.bytes() as u64);
+    }
+}
+
+/// `None` if the size overflows. As in `ndarray`, that holds for the other axes of an empty array too.
+pub(super) fn byte_size<T>(shape: &[usize]) -> Option<usize> {
+    let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length.max(1)))?;
+    (bytes <= isize::MAX as usize).then_some(if shape.contains(&0) { 0 } else { bytes })
+}
+
+/// The size of a new array, if the device has room for it. Runtimes commit memory late, and some crash if they cannot.
+fn checked_bytes<T>(device: &Device, shape: &[usize]) -> Result<usize> {
+    let properties = device.properties();
+    let free = properties.global_memory_bytes.saturating_sub(device.usage().bytes_in_use);
+    // NVIDIA's driver promises a quarter of the memory in one piece, but gives all of it.
+    let limit = if properties.nvidia_capability.is_some() { free } else { free.min(properties.max_allocation_bytes) };
+    match byte_size::<T>(shape) {
+        Some(bytes) if bytes as u64 <= limit => Ok(bytes),
+        bytes => Err(Error::OutOfMemory(format!(
+            "an array of shape {shape:?} needs {} bytes, but the largest that {} can allocate now has {limit}; \
+             split the problem",
+            bytes.map_or("over 2^63".into(), |bytes| bytes.to_string()),
+            properties.name
+        ))),
+    }
+}

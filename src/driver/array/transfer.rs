@@ -1,0 +1,159 @@
+//! Copies that the host does not wait for.
+
+use std::fmt;
+use std::ptr::null;
+
+use ndarray::{Dimension, Ix1};
+use ocl::ffi;
+
+use super::element::{Element, Sealed};
+use super::host::HostArray;
+use super::memory::Memory;
+use super::owned::DeviceArray;
+use crate::Result;
+use crate::driver::device::handle::Device;
+use crate::driver::queue::event::Event;
+
+/// Host memory that stays in place when its owner moves: a [`HostArray`] or a `Vec`.
+pub trait HostMemory<T>: Sealed + Send {
+    #[doc(hidden)]
+    fn elements(&mut self) -> &mut [T];
+}
+
+impl<T: Element> Sealed for Vec<T> {}
+
+impl<T: Element> HostMemory<T> for Vec<T> {
+    fn elements(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+impl<T: Element, D: Dimension> Sealed for HostArray<T, D> {}
+
+impl<T: Element, D: Dimension> HostMemory<T> for HostArray<T, D> {
+    fn elements(&mut self) -> &mut [T] {
+        self.as_mut_slice()
+    }
+}
+
+/// A copy in flight, which owns its host memory until it is done. Dropping it waits.
+#[must_use = "dropping a transfer waits for it"]
+pub struct Transfer<H> {
+    // Dropped first, so that the memory outlives the wait.
+    pending: Pending,
+    host: H,
+}
+
+struct Pending(Event);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.wait() {
+            log::warn!("{error}");
+        }
+    }
+}
+
+impl<H> Transfer<H> {
+    /// The copy's event: to poll, to time, or for another stream to wait for.
+    pub fn event(&self) -> &Event {
+        &self.pending.0
+    }
+
+    /// Waits for the copy, and gives the host memory back.
+    pub fn wait(self) -> Result<H> {
+        self.event().wait().map(|()| self.host)
+    }
+}
+
+impl<H> fmt::Debug for Transfer<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Transfer").field(self.event()).finish()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Upload,
+    Download,
+    /// A download that nobody times.
+    Readback,
+}
+
+impl Device {
+    /// Queues a copy of `host` into an array with as many elements, and returns at once.
+    pub fn upload<T: Element, D: Dimension, H: HostMemory<T>>(
+        &self,
+        host: H,
+        target: &mut DeviceArray<T, D>,
+    ) -> Result<Transfer<H>> {
+        self.transfer(host, target.memory(), Purpose::Upload)
+    }
+
+    /// Queues a copy of an array into `host`, which has as many elements, and returns at once.
+    pub fn download<T: Element, D: Dimension, H: HostMemory<T>>(
+        &self,
+        source: &DeviceArray<T, D>,
+        host: H,
+    ) -> Result<Transfer<H>> {
+        self.transfer(host, source.memory(), Purpose::Download)
+    }
+
+    fn transfer<T: Element, H: HostMemory<T>>(
+        &self,
+        mut host: H,
+        array: &Memory<T>,
+        purpose: Purpose,
+    ) -> Result<Transfer<H>> {
+        self.ensure_same(array.device(), "the array to copy")?;
+        let (length, found) = (array.len(), host.elements().len());
+        ensure_input!(found == length, "the device array has {length} elements, but the host memory has {found}");
+        let is_upload = purpose == Purpose::Upload;
+        let (buffer, bytes, start) = (array.raw(), array.bytes(), host.elements().as_mut_ptr().cast());
+        // SAFETY: both sides have `bytes` bytes, and the transfer keeps `host` to itself until the event is done.
+        // `Pending` waits for that even if a later step fails.
+        let enqueue = |queue| unsafe {
+            Event::of(queue, "copying an array", |event| match (bytes, is_upload) {
+                (0, _) => ffi::clEnqueueMarkerWithWaitList(queue, 0, null(), event),
+                (_, true) => ffi::clEnqueueWriteBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
+                (_, false) => ffi::clEnqueueReadBuffer(queue, buffer, ffi::CL_FALSE, 0, bytes, start, 0, null(), event),
+            })
+            .map(Pending)
+        };
+        let pending = if purpose == Purpose::Readback {
+            self.submit(enqueue)
+        } else {
+            self.submit_timed(|lane| enqueue(lane.raw()))
+        }?;
+        self.shared.counters.downloaded(if is_upload { 0 } else { bytes });
+        Ok(Transfer { pending, host })
+    }
+}
+
+/// Page-locked room that takes one small array's values again and again, without a wait until they are wanted.
+pub(crate) struct Readback<T: Element> {
+    idle: Option<HostArray<T, Ix1>>,
+    in_flight: Option<Transfer<HostArray<T, Ix1>>>,
+}
+
+impl<T: Element> Readback<T> {
+    pub(crate) fn new(device: &Device, length: usize) -> Result<Self> {
+        Ok(Self { idle: Some(HostArray::zeros(device, length)?), in_flight: None })
+    }
+
+    pub(crate) fn start(&mut self, array: &DeviceArray<T>) -> Result<()> {
+        self.wait()?;
+        // A failed copy takes its room with it.
+        let room = self.idle.take().map_or_else(|| HostArray::zeros(array.device(), array.len()), Ok)?;
+        self.in_flight = Some(array.device().transfer(room, array.memory(), Purpose::Readback)?);
+        Ok(())
+    }
+
+    /// Waits for the last copy, but not for work queued after it, and returns its values.
+    pub(crate) fn wait(&mut self) -> Result<&[T]> {
+        if let Some(transfer) = self.in_flight.take() {
+            self.idle = Some(transfer.wait()?);
+        }
+        Ok(self.idle.as_ref().map_or(&[], HostArray::as_slice))
+    }
+}

@@ -1,0 +1,8 @@
+//! Finding, describing and opening a device.
+
+pub(super) mod attributes;
+pub(super) mod discovery;
+pub(super) mod handle;
+pub(super) mod properties;
+pub(super) mod stream;
+pub(super) mod usage;

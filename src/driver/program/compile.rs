@@ -1,0 +1,206 @@
+//! Compiles source, once for each device and set of defines.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use ocl::core::Error as CoreError;
+use ocl::ffi;
+
+use super::source::{Source, Unit};
+use crate::driver::device::handle::Device;
+use crate::driver::lock;
+use crate::driver::runtime::status::{Owned, guarded};
+use crate::driver::runtime::{fork, query};
+use crate::{Error, Result};
+
+/// A built program, from which [kernels](Self::kernel) are made. Clones are cheap.
+#[derive(Clone)]
+pub struct Program {
+    pub(super) built: Arc<Built>,
+    pub(crate) device: Device,
+}
+
+pub(crate) struct Built {
+    pro_que: Owned<ocl::ProQue>,
+    pub(super) unit: Unit,
+    log: String,
+}
+
+impl Program {
+    /// What the compiler printed, such as warnings.
+    pub fn log(&self) -> &str {
+        &self.built.log
+    }
+
+    /// The names of the program's kernels.
+    pub fn kernel_names(&self) -> Vec<String> {
+        // SAFETY: the program is alive, and `query` passes a buffer of the size that it states.
+        let names = query::text(|size, value, written| unsafe {
+            ffi::clGetProgramInfo(self.raw(), ffi::CL_PROGRAM_KERNEL_NAMES, size, value, written)
+        });
+        names.unwrap_or_default().split(';').filter(|name| !name.is_empty()).map(Into::into).collect()
+    }
+
+    pub(crate) fn raw(&self) -> ffi::cl_program {
+        self.built.pro_que.program().as_core().as_ptr()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({}) on {}", self.built.unit.name, self.device.name())
+    }
+}
+
+/// Locked while its program is built, so that threads wait for one build, and only for the one that they need.
+type Slot = Arc<Mutex<Option<Arc<Built>>>>;
+
+/// Programs are cached in memory only: the runtimes keep their own binaries, and a damaged one crashes POCL.
+#[derive(Default)]
+pub(crate) struct ProgramCache(Mutex<HashMap<Unit, Slot>>);
+
+impl ProgramCache {
+    /// A process that pins ever new shapes must not keep every program. Those in use outlive the cache's reference.
+    const CAPACITY: usize = 512;
+
+    fn slot(&self, unit: &Unit) -> Slot {
+        let mut slots = lock(&self.0);
+        if slots.len() >= Self::CAPACITY && !slots.contains_key(unit) {
+            slots.clear();
+        }
+        slots.entry(unit.clone()).or_default().clone()
+    }
+}
+
+impl Device {
+    /// Builds a program, or takes it from the cache. Its kernels launch on this handle's queue unless told otherwise.
+    pub fn compile(&self, source: &Source) -> Result<Program> {
+        self.compile_unit(source.unit(self.properties())?)
+    }
+
+    pub(super) fn compile_unit(&self, unit: Unit) -> Result<Program> {
+        fork::ensure_not_forked()?;
+        let slot = self.shared.programs.slot(&unit);
+        let mut slot = lock(&slot);
+        let built = match &*slot {
+            Some(built) => built,
+            None => slot.insert(Arc::new(self.build(&unit)?)),
+        };
+        Ok(Program { built: built.clone(), device: self.clone() })
+    }
+
+    fn builder(&self, unit: &Unit, describes_parameters: bool) -> ocl::builders::ProgramBuilder<'static> {
+        let mut builder = ocl::Program::builder();
+        builder.devices(self.shared.hardware).source(&unit.text);
+        if describes_parameters {
+            builder.cmplr_opt("-cl-kernel-arg-info");
+        }
+        if !unit.options.iter().any(|option| option.starts_with("-cl-std")) {
+            builder.cmplr_opt("-cl-std=CL1.2");
+            if self.properties().is_pocl() {
+                // POCL 7.1 declares its image functions only under this macro of OpenCL C 3.0.
+                builder.cmplr_def("__opencl_c_images", 1);
+            }
+        }
+        if log::log_enabled!(log::Level::Debug) && self.properties().nvidia_capability.is_some() {
+            builder.cmplr_opt("-cl-nv-verbose");
+        }
+        if unit.is_built_in {
+            // POCL prints a count of warnings on standard error.
+            builder.cmplr_opt("-w");
+        }
+        if self.properties().platform == "Oclgrind" {
+            builder.cmplr_def("OCLGRIND", 1);
+        }
+        if !self.properties().has_fma {
+            builder.cmplr_def("EMULATED_FMA", 1);
+        }
+        // An imitation flushes subnormals where the device that it describes would.
+        if self.shared.own_properties.has_subnormals && !self.properties().has_subnormals {
+            builder.cmplr_opt("-cl-denorms-are-zero");
+        }
+        // Only kernels that are shaped for GPUs have barriers, and no CPU takes those by default.
+        if unit.is_built_in && unit.has_barriers() && self.shared.own_properties.miscompiles_barriers() {
+            builder.cmplr_opt("-cl-opt-disable");
+        }
+        for option in &unit.options {
+            builder.cmplr_opt(option);
+        }
+        for (name, value) in &unit.integers {
+            builder.cmplr_def(name, *value);
+        }
+        builder
+    }
+
+    /// Arguments can be checked only against described parameters, but NVIDIA's compiler writes invalid PTX when it
+    /// describes a kernel that has none.
+    fn build(&self, unit: &Unit) -> Result<Built> {
+        match self.build_as(unit, true) {
+            Err(Error::Compile { log, .. }) if log.contains("Parsing error near '}'") => {
+                let built = self.build_as(unit, false)?;
+                log::warn!("{} has a kernel without parameters, so the others' arguments may go unchecked", unit.name);
+                Ok(built)
+            }
+            result => result,
+        }
+    }
+
+    fn build_as(&self, unit: &Unit, describes_parameters: bool) -> Result<Built> {
+        const ACTION: &str = "building a program";
+        let builder = self.builder(unit, describes_parameters);
+        let options =
+            builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
+        let locate = |log: String| true_positions(&log, &builder);
+        let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log: locate(log) };
+        let program = guarded(ACTION, || match builder.build(&self.shared.context) {
+            Err(ocl::Error::OclCore(CoreError::ProgramBuild(log))) => Ok(Err(without_banner(&log.to_string()))),
+            Err(error) if error.api_status() == Some(ocl::core::Status::CL_INVALID_BUILD_OPTIONS) => {
+                Ok(Err("the compiler does not accept these options".into()))
+            }
+            other => other.map(Ok),
+        })?
+        .map_err(refused)?;
+
+        let (handle, hardware) = (program.as_core().as_ptr(), self.shared.hardware.as_raw());
+        let ask = |question| {
+            // SAFETY: both handles are alive, and `query` passes a buffer of the size that it states.
+            move |size, value, written| unsafe {
+                ffi::clGetProgramBuildInfo(handle, hardware, question, size, value, written)
+            }
+        };
+        // `ocl` takes a failed build with an empty log for a success.
+        if query::number::<i32>(ask(ffi::CL_PROGRAM_BUILD_STATUS)) != Some(ffi::CL_BUILD_SUCCESS) {
+            return Err(refused("the compiler gave no reason".into()));
+        }
+        let log = locate(query::text(ask(ffi::CL_PROGRAM_BUILD_LOG)).unwrap_or_default());
+        log::debug!("built {} with `{options}`\n{log}", unit.name);
+        self.shared.counters.built_program();
+        // `ProQueBuilder` would make a second queue, and work would lose its order.
+        let (context, queue) = (&*self.shared.context, &*self.shared.lanes.main.queue);
+        let pro_que = guarded(ACTION, || Ok(ocl::ProQue::new(context.clone(), queue.clone(), program, None::<usize>)))?;
+        Ok(Built { pro_que: Owned::new(pro_que), unit: unit.clone(), log })
+    }
+}
+
+/// `ocl` frames the compiler's log with rows of `#`.
+fn without_banner(log: &str) -> String {
+    log.lines().filter(|line| !line.starts_with("####")).collect::<Vec<_>>().join("\n").trim().into()
+}
+
+/// NVIDIA's compiler and oclgrind ignore `#line`, and count lines from the start of all that they were given.
+fn true_positions(log: &str, builder: &ocl::builders::ProgramBuilder<'_>) -> String {
+    let given: String =
+        builder.get_src_strings().unwrap_or_default().iter().map(|text| text.to_string_lossy()).collect();
+    let lines: Vec<&str> = given.lines().collect();
+    let relocate = |message: &str| {
+        let (number, rest) =
+            ["<kernel>:", "input.cl:"].iter().find_map(|name| message.strip_prefix(name))?.split_once(':')?;
+        let above = lines.get(..number.parse::<usize>().ok()?.checked_sub(1)?)?;
+        above.iter().rev().enumerate().find_map(|(distance, line)| {
+            let (first, file) = line.strip_prefix("#line ")?.split_once(' ')?;
+            Some(format!("{}:{}:{rest}", file.trim_matches('"'), first.parse::<usize>().ok()? + distance))
+        })
+    };
+    log.lines().map(|message| relocate(message).unwrap_or_else(|| message.into())).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,12 @@
+//! From source text to a launched kernel.
+
+#[macro_use]
+pub(super) mod argument;
+#[macro_use]
+pub(super) mod source;
+
+pub(super) mod compile;
+pub(super) mod image;
+pub(super) mod kernel;
+pub(super) mod parameter;
+pub(super) mod prepared;

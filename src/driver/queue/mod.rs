@@ -1,0 +1,4 @@
+//! Command queues and their events.
+
+pub(super) mod event;
+pub(super) mod queues;

@@ -1,0 +1,60 @@
+//! Refuses work that the host's memory cannot hold, before the allocator aborts or the system ends the process.
+
+use sysinfo::System;
+
+use crate::{Error, Result};
+
+/// Asking the system takes some 100 us, which only larger requests hide.
+const LEAST_CHECKED_BYTES: usize = 32 << 20;
+/// Address space that stays free for the runtime's compiler, which aborts if it cannot allocate.
+const HEADROOM_BYTES: usize = 128 << 20;
+
+/// Fails unless the host can hold `bytes` more, within any limit on the process or its container. `what` is the
+/// subject of the message.
+pub(crate) fn ensure_host_room(bytes: usize, what: impl std::fmt::Display) -> Result<()> {
+    if bytes < LEAST_CHECKED_BYTES {
+        return Ok(());
+    }
+    let refuse = |limit: &str| {
+        let mebibytes = bytes.div_ceil(1 << 20);
+        Err(Error::OutOfMemory(format!("the host has no room for {what}: {mebibytes} MiB are needed, {limit}")))
+    };
+    if let Some(free) = free_bytes().filter(|&free| bytes as u64 > free) {
+        return refuse(&format!("but {} MiB of memory are free", free >> 20));
+    }
+    // A limit on address space (`ulimit -v`) shows when reserving, which touches no page.
+    let mut probe = Vec::<u8>::new();
+    match probe.try_reserve_exact(bytes.saturating_add(HEADROOM_BYTES)) {
+        Ok(()) => Ok(drop(std::hint::black_box(probe))),
+        Err(_) => refuse("which is more memory than this process may take"),
+    }
+}
+
+/// Zeros on the host, as many as a caller's sizes ask for. `what` names them if there is no room.
+pub(crate) fn host_zeros<T: Clone + Default>(count: usize, what: &str) -> Result<Vec<T>> {
+    let what = format!("the {count} values of {what}");
+    ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;
+    let mut values = Vec::new();
+    values.try_reserve_exact(count).map_err(|_| Error::OutOfMemory(format!("the host has no room for {what}")))?;
+    values.resize(count, T::default());
+    Ok(values)
+}
+
+/// The memory of the container that the process runs in, if there is one.
+pub(crate) fn container_bytes() -> Option<u64> {
+    Some(system()?.cgroup_limits()?.total_memory)
+}
+
+fn free_bytes() -> Option<u64> {
+    let system = system()?;
+    // A container's own count of free memory leaves out cached files, which it can drop.
+    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    Some(system.available_memory().min(in_container) + system.free_swap())
+}
+
+/// `None` where the system does not describe its memory.
+fn system() -> Option<System> {
+    let mut system = System::new();
+    system.refresh_memory();
+    (system.total_memory() > 0).then_some(system)
+}

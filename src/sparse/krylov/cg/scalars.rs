@@ -1,0 +1,67 @@
+//! The solver's scalars for one right-hand side, as the device has them.
+
+use crate::Real;
+
+/// `Scalars` of `cl/sparse/scalars.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub(crate) struct Scalars<R> {
+    rz: R,
+    rr: R,
+    alpha: R,
+    scale: R,
+    target_rr: R,
+    /// Since the last restart.
+    pub(crate) iterations: u32,
+    limit: u32,
+    stop: u32,
+    restarts: u32,
+}
+device_struct!(Scalars<R>, R: Real);
+
+/// Why the kernels stopped iterating.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    /// The residual is small, or the iterations are used up.
+    NeedsCheck,
+    IndefiniteMatrix,
+    IndefinitePreconditioner,
+    NotFinite,
+}
+
+impl<R: Real> Scalars<R> {
+    /// For up to `limit` iterations from the true residual, which is multiplied by `scale`, until it is `target`.
+    /// `signs` are those that r . z and alpha must have, or 0.
+    pub(crate) fn restart(scale: f64, target: f64, limit: usize, signs: [f64; 2]) -> Self {
+        let [rz, alpha, scale, target_rr] = [signs[0], signs[1], scale, (scale * target).powi(2)].map(R::from_f64);
+        Self {
+            rz,
+            alpha,
+            scale,
+            target_rr,
+            limit: limit.try_into().unwrap_or(u32::MAX),
+            restarts: 1,
+            ..Self::default()
+        }
+    }
+
+    /// For a right-hand side that takes no further part.
+    pub(crate) fn ended() -> Self {
+        Self { scale: R::one(), stop: 1, ..Self::default() }
+    }
+
+    pub(crate) fn stop(&self) -> Option<Stop> {
+        let reasons = [Stop::NeedsCheck, Stop::IndefiniteMatrix, Stop::IndefinitePreconditioner, Stop::NotFinite];
+        reasons.get((self.stop as usize).checked_sub(1)?).copied()
+    }
+
+    /// The iteration's estimate.
+    pub(crate) fn residual(&self) -> f64 {
+        f64::sqrt(self.rr.into()) / self.scale.into()
+    }
+
+    /// Where a vector's `stop` lies in an array of these, in words, for a kernel of another precision.
+    pub(crate) fn stop_word(vector: u32) -> u32 {
+        (vector * size_of::<Self>() as u32 + std::mem::offset_of!(Self, stop) as u32) / 4
+    }
+}

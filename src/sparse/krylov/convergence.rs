@@ -1,0 +1,177 @@
+//! Where one right-hand side stands, and what its true residual decides.
+//!
+//! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
+//! the true residual, and if that is still too large, the iteration restarts from it.
+
+use super::cg::scalars::{Scalars, Stop};
+use super::options::{Options, Progress};
+use crate::error::{Report, Status};
+use crate::{Real, Value};
+
+/// Restarts in a row that gain less than a tenth, after which the solve has stagnated.
+const FRUITLESS_RESTARTS: usize = 3;
+
+/// How a solve ended, and why.
+pub(crate) type Outcome = (Status, &'static str);
+
+const CONVERGED: Outcome = (Status::Converged, "");
+const LIMIT_REACHED: Outcome = (Status::LimitReached, "the iteration limit was reached");
+pub(crate) const STOPPED: Outcome = (Status::Stopped, "the progress callback stopped the solve");
+const STAGNATION: Outcome = (
+    Status::Stagnation,
+    "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
+);
+const NOT_FINITE: Outcome =
+    (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
+pub(crate) const INDEFINITE_MATRIX: Outcome = (
+    Status::NotPositiveDefinite,
+    "the matrix is not positive definite or negative definite, which conjugate gradient needs",
+);
+const INDEFINITE_PRECONDITIONER: Outcome =
+    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which conjugate gradient needs");
+
+/// The norms of one true residual.
+#[derive(Clone, Copy)]
+pub(crate) struct Residual {
+    /// |b - Ax|.
+    pub(crate) whole: f64,
+    /// The same without the Dirichlet rows whose unknown is right but for rounding. The tolerance applies to this.
+    pub(super) judged: f64,
+}
+
+#[derive(Default)]
+pub(crate) struct Standing {
+    b_norm: f64,
+    /// The norm of the condensed system's right-hand side, if the matrix has Dirichlet rows.
+    condensed_b_norm: Option<f64>,
+    tolerance: f64,
+    /// A looser tolerance, which suffices once rounding has stopped the progress.
+    tolerance_at_stagnation: f64,
+    limit: usize,
+    pub(super) iterations: usize,
+    /// Those before the last restart.
+    earlier_iterations: usize,
+    /// True just after a check, and otherwise the iteration's estimate.
+    residual: f64,
+    /// |b - Ax| at the last check.
+    whole_residual: f64,
+    least_true_residual: Option<f64>,
+    pub(super) true_residuals: usize,
+    fruitless_restarts: usize,
+    history: Option<Vec<f64>>,
+    /// Why the kernels have stopped.
+    pub(crate) stop: Option<Stop>,
+    pub(super) outcome: Option<Outcome>,
+}
+
+impl Standing {
+    pub(crate) fn new<T: Value>(
+        b_norm: f64,
+        condensed_b_norm: Option<f64>,
+        limit: usize,
+        &Options { rtol, atol, keeps_history, .. }: &Options<'_, T>,
+    ) -> Self {
+        let condensed = condensed_b_norm.unwrap_or(b_norm);
+        // Large Dirichlet rows fill |b|. Small identity rows make it so small that the other rows may not get there.
+        let is_out_of_reach = condensed > b_norm && rtol * b_norm < 4.0 * epsilon::<T::Real>() * condensed;
+        let reference = if 2.0 * condensed < b_norm || is_out_of_reach { condensed } else { b_norm };
+        let [tolerance, tolerance_at_stagnation] = [reference, condensed].map(|norm| atol.max(rtol * norm));
+        let history = keeps_history.then(Vec::new);
+        Self { b_norm, condensed_b_norm, tolerance, tolerance_at_stagnation, limit, history, ..Self::default() }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.outcome.is_none() && self.stop.is_none()
+    }
+
+    pub(super) fn iterations_left(&self) -> usize {
+        self.limit - self.iterations
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        let relative_residual = ratio(self.residual, self.condensed_b_norm.unwrap_or(self.b_norm));
+        Progress { iterations: self.iterations, residual: self.residual, relative_residual }
+    }
+
+    pub(crate) fn report(&self) -> Option<Report> {
+        Some(Report {
+            status: self.outcome?.0,
+            iterations: self.iterations,
+            residual: self.whole_residual,
+            relative_residual: ratio(self.whole_residual, self.b_norm),
+            condensed_relative_residual: self.condensed_b_norm.map(|norm| ratio(self.residual, norm)),
+            true_residuals: self.true_residuals,
+            history: self.history.clone().unwrap_or_default(),
+        })
+    }
+
+    fn set_residual(&mut self, residual: f64) {
+        self.residual = residual;
+        if let Some(history) = &mut self.history {
+            history.resize(self.iterations, f64::NAN);
+            history.push(residual);
+        }
+    }
+
+    /// Takes over what the kernels have done.
+    pub(super) fn follow<R: Real>(&mut self, scalars: &Scalars<R>) {
+        let iterations = self.earlier_iterations + scalars.iterations as usize;
+        if iterations > self.iterations {
+            self.iterations = iterations;
+            self.set_residual(scalars.residual());
+        }
+        self.stop = scalars.stop();
+    }
+
+    /// With the true residual in hand, ends the solve or returns the scalars for a restart. `reason` is one to end even
+    /// without success, and `balance` the norm that residuals are scaled to. `signs` are for [`Scalars::restart`].
+    pub(super) fn judge<R: Real>(
+        &mut self,
+        Residual { whole, judged: residual }: Residual,
+        reason: Option<Outcome>,
+        balance: f64,
+        signs: [f64; 2],
+    ) -> Option<Scalars<R>> {
+        self.whole_residual = whole;
+        self.set_residual(residual);
+        let least = self.least_true_residual;
+        self.fruitless_restarts =
+            if least.is_none_or(|least| residual < 0.9 * least) { 0 } else { self.fruitless_restarts + 1 };
+        self.least_true_residual = Some(least.map_or(residual, |least| least.min(residual)));
+        self.outcome = match self.stop.take() {
+            _ if ![residual, self.b_norm, self.condensed_b_norm.unwrap_or(0.0)].iter().all(|norm| norm.is_finite()) => {
+                Some(NOT_FINITE)
+            }
+            _ if residual <= self.tolerance => Some(CONVERGED),
+            _ if self.fruitless_restarts > 0 && residual <= self.tolerance_at_stagnation => Some(CONVERGED),
+            Some(Stop::IndefiniteMatrix) => Some(INDEFINITE_MATRIX),
+            Some(Stop::IndefinitePreconditioner) => Some(INDEFINITE_PRECONDITIONER),
+            Some(Stop::NotFinite) => Some(NOT_FINITE),
+            _ if reason.is_some() => reason,
+            _ if self.iterations_left() == 0 => Some(LIMIT_REACHED),
+            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS).then_some(STAGNATION),
+        };
+        if self.outcome.is_some() {
+            return None;
+        }
+
+        let largest_exponent = if R::BITS == 64 { 1000.0 } else { 120.0 };
+        let exponent = (balance.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        // Below epsilon times its start the iteration's residual means nothing. After a failed check, aim under the
+        // tolerance, and check again soon, since the limit of accuracy is near.
+        let target = match least {
+            None => self.tolerance.max(epsilon::<R>() * residual),
+            Some(_) => (self.tolerance / 2.0).max(1e-3 * residual),
+        };
+        self.earlier_iterations = self.iterations;
+        Some(Scalars::restart(exponent.exp2(), target, self.iterations_left(), signs))
+    }
+}
+
+fn epsilon<R: Real>() -> f64 {
+    R::epsilon().into()
+}
+
+fn ratio(residual: f64, norm: f64) -> f64 {
+    if norm == 0.0 { 0.0 } else { residual / norm }
+}

@@ -1,0 +1,8 @@
+//! What Krylov methods share: the system, the options and the test for convergence.
+
+pub(crate) mod cg;
+pub(crate) mod convergence;
+pub(crate) mod dirichlet;
+pub(crate) mod loaded;
+pub(crate) mod options;
+pub(crate) mod system;

@@ -1,0 +1,158 @@
+//! What a caller chooses for one solve.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use ndarray::Dimension;
+
+use crate::driver::AnyInput;
+use crate::{ArrayInput, Real, Result, Value};
+
+/// Where a solve stands; with several right-hand sides, where the one with the largest relative residual does. If the
+/// matrix has Dirichlet rows, the residual and b are those of the [condensed system](crate::error::Report::condensed_relative_residual).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Iterations so far.
+    pub iterations: usize,
+    /// The iteration's own estimate of |b - Ax|, which rounding can carry below the true value.
+    pub residual: f64,
+    /// `residual` over |b|.
+    pub relative_residual: f64,
+}
+
+type Callback<'a> = Box<dyn FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a>;
+
+pub(crate) enum Guess<'a, T: Value> {
+    Zero,
+    Given(AnyInput<'a, T>),
+    LastSolution,
+}
+
+/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm. If the matrix
+/// has Dirichlet rows, that also applies to the [condensed system](crate::error::Report::condensed_relative_residual).
+pub struct Options<'a, T: Value> {
+    pub(crate) rtol: f64,
+    pub(super) atol: f64,
+    pub(super) max_iterations: Option<usize>,
+    pub(super) replace_every: Option<usize>,
+    pub(super) keeps_history: bool,
+    pub(super) guess: Guess<'a, T>,
+    pub(super) progress: Option<(usize, Callback<'a>)>,
+}
+
+impl<T: Value> Default for Options<'_, T> {
+    fn default() -> Self {
+        let rtol = if T::Real::BITS == 64 { 1e-8 } else { 1e-5 };
+        Self {
+            rtol,
+            atol: 0.0,
+            max_iterations: None,
+            replace_every: None,
+            keeps_history: false,
+            guess: Guess::Zero,
+            progress: None,
+        }
+    }
+}
+
+impl<'a, T: Value> Options<'a, T> {
+    /// From x = 0 to a relative tolerance of 1e-8, or 1e-5 in single precision, in at most ten iterations for each row.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the tolerance relative to |b|.
+    #[must_use]
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol, ..self }
+    }
+
+    /// Sets the absolute tolerance.
+    #[must_use]
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// Sets the iteration limit.
+    #[must_use]
+    pub fn max_iterations(self, limit: usize) -> Self {
+        Self { max_iterations: Some(limit), ..self }
+    }
+
+    /// Starts from this x, which has the shape of b.
+    #[must_use]
+    pub fn initial_guess<D: Dimension + 'a>(self, x: impl Into<ArrayInput<'a, T, D>>) -> Self {
+        Self { guess: Guess::Given(x.into().into()), ..self }
+    }
+
+    /// Starts from a pinned solver's last solution or iterate, which is still on the device.
+    #[must_use]
+    pub fn warm_start(self) -> Self {
+        Self { guess: Guess::LastSolution, ..self }
+    }
+
+    /// Replaces the iteration's residual by b - Ax every `interval` iterations, so that the two cannot drift apart.
+    #[must_use]
+    pub fn replace_residual_every(self, interval: usize) -> Self {
+        Self { replace_every: Some(interval), ..self }
+    }
+
+    /// Whether the report gets the [`history`](crate::error::Report::history) of the residual, for one small copy an
+    /// iteration.
+    #[must_use]
+    pub fn history(self, keeps_history: bool) -> Self {
+        Self { keeps_history, ..self }
+    }
+
+    /// Calls `callback` every `interval` iterations; each call waits for the device. `Break` ends the solve at that
+    /// iteration with [`Status::Stopped`](crate::error::Status::Stopped).
+    #[must_use]
+    pub fn progress(
+        self,
+        interval: usize,
+        callback: impl FnMut(Progress) -> anyhow::Result<ControlFlow<()>> + 'a,
+    ) -> Self {
+        Self { progress: Some((interval, Box::new(callback))), ..self }
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn progress_interval(&self) -> Option<usize> {
+        self.progress.as_ref().map(|(interval, _)| *interval)
+    }
+
+    /// All that decides which steps a solve takes.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn course(&self) -> impl std::hash::Hash + use<T> {
+        let tolerances = [self.rtol, self.atol].map(f64::to_bits);
+        (
+            tolerances,
+            self.max_iterations,
+            self.replace_every,
+            self.progress_interval(),
+            matches!(self.guess, Guess::Zero),
+        )
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
+            ensure_input!(
+                tolerance >= 0.0 && tolerance.is_finite(),
+                "{name} must be a number of 0 or more, but is {tolerance}"
+            );
+        }
+        ensure_input!(self.replace_every != Some(0), "the residual cannot be replaced every 0 iterations");
+        ensure_input!(!matches!(self.progress, Some((0, _))), "progress cannot be reported every 0 iterations");
+        Ok(())
+    }
+}
+
+impl<T: Value> fmt::Debug for Options<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("rtol", &self.rtol)
+            .field("atol", &self.atol)
+            .field("max_iterations", &self.max_iterations)
+            .finish_non_exhaustive()
+    }
+}

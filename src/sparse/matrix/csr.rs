@@ -1,0 +1,263 @@
+//! A sparse matrix on the host.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use crate::driver::{host_zeros, index_u32};
+use crate::{Result, Value};
+
+/// The unknowns at one node of a mesh, as they commonly come.
+pub(crate) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
+
+/// Where a matrix has entries.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Pattern {
+    pub(crate) column_count: usize,
+    pub(crate) offsets: Vec<u32>,
+    pub(crate) columns: Vec<u32>,
+}
+
+impl Pattern {
+    pub(crate) fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline]
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    /// The most entries in a row that does not stand out from the others.
+    pub(crate) fn usual_length(&self) -> usize {
+        (3 * self.columns.len() / self.rows().max(1)).max(32)
+    }
+
+    /// The entries in rows of up to `length`.
+    pub(crate) fn entries_up_to(&self, length: usize) -> usize {
+        (0..self.rows()).map(|row| self.span(row).len()).filter(|&own| own <= length).sum()
+    }
+
+    /// Whether every row is made of whole blocks of `size` columns, each beginning at a multiple of that.
+    pub(crate) fn has_blocks(&self, size: usize) -> bool {
+        let is_block = |columns: &[u32]| {
+            (columns[0] as usize).is_multiple_of(size) && columns.get(size - 1) == Some(&(columns[0] + size as u32 - 1))
+        };
+        size == 1
+            || BLOCK_SIZES.contains(&size)
+                && (0..self.rows()).all(|row| self.columns[self.span(row)].chunks(size).all(is_block))
+    }
+
+    pub(crate) fn block_size(&self) -> usize {
+        BLOCK_SIZES.into_iter().find(|&size| !self.columns.is_empty() && self.has_blocks(size)).unwrap_or(1)
+    }
+}
+
+/// A matrix in compressed sparse rows, with up to 2^31 - 1 rows, columns and entries.
+/// Each row's columns are sorted and distinct; explicit zeros are kept.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CsrMatrix<T> {
+    pub(crate) pattern: Arc<Pattern>,
+    pub(crate) values: Vec<T>,
+}
+
+impl<T: Value> CsrMatrix<T> {
+    /// From the three CSR arrays, with indices of any integer type, counted from 0. A row's columns may come in any
+    /// order; repeated ones add up.
+    pub fn from_csr<O, I>(
+        rows: usize,
+        columns: usize,
+        row_offsets: &[O],
+        column_indices: &[I],
+        values: &[T],
+    ) -> Result<Self>
+    where
+        O: Copy + TryInto<usize> + Display,
+        I: Copy + TryInto<usize> + Display,
+    {
+        check_sizes(rows, columns, values.len())?;
+        let count = values.len();
+        ensure_input!(
+            row_offsets.len() == rows + 1,
+            "{rows} rows need {} offsets, but there are {}",
+            rows + 1,
+            row_offsets.len()
+        );
+        ensure_input!(
+            column_indices.len() == count,
+            "{count} values need {count} columns, but there are {}",
+            column_indices.len()
+        );
+        let mut offsets: Vec<u32> = Vec::with_capacity(rows + 1);
+        for (row, &offset) in row_offsets.iter().enumerate() {
+            let least = if row == rows { count } else { offsets.last().map_or(0, |&last| last as usize) };
+            let allowed = least..=if row == 0 { 0 } else { count };
+            let checked = offset.try_into().ok().filter(|offset| allowed.contains(offset)).ok_or_else(|| {
+                invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}")
+            })?;
+            offsets.push(checked as u32);
+        }
+        let column = |(entry, &index): (usize, &I)| match index.try_into() {
+            Ok(column) if column < columns => Ok(column as u32),
+            _ => Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns")),
+        };
+        let indices = column_indices.iter().enumerate().map(column).collect::<Result<_>>()?;
+        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values.to_vec()))
+    }
+
+    /// From (row, column, value) in any order, counted from 0. Repeated positions add up.
+    pub fn from_triplets(
+        rows: usize,
+        columns: usize,
+        triplets: impl IntoIterator<Item = (usize, usize, T)>,
+    ) -> Result<Self> {
+        check_sizes(rows, columns, 0)?;
+        let narrow = |(entry, (row, column, value))| {
+            ensure_input!(
+                row < rows && column < columns,
+                "entry {entry} is at ({row}, {column}), which is out of range for a {rows} x {columns} matrix"
+            );
+            Ok((row as u32, column as u32, value))
+        };
+        let triplets: Vec<_> = triplets.into_iter().enumerate().map(narrow).collect::<Result<_>>()?;
+        let widened = triplets.iter().map(|&(row, column, value)| (row as usize, column as usize, value));
+        Self::from_checked_triplets(rows, columns, widened)
+    }
+
+    /// The same from positions that are in range, which are gone through twice and never copied.
+    pub(crate) fn from_checked_triplets(
+        rows: usize,
+        columns: usize,
+        triplets: impl Iterator<Item = (usize, usize, T)> + Clone,
+    ) -> Result<Self> {
+        check_sizes(rows, columns, 0)?;
+        let mut next: Vec<usize> = host_zeros(rows + 1, "a matrix's row offsets")?;
+        triplets.clone().for_each(|(row, ..)| next[row + 1] += 1);
+        (0..rows).for_each(|row| next[row + 1] += next[row]);
+        check_sizes(rows, columns, next[rows])?;
+
+        let offsets = next.iter().map(|&offset| offset as u32).collect();
+        let (mut indices, mut values) = (vec![0; next[rows]], vec![T::zero(); next[rows]]);
+        triplets.for_each(|(row, column, value)| {
+            (indices[next[row]], values[next[row]]) = (column as u32, value);
+            next[row] += 1;
+        });
+        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values))
+    }
+
+    /// From a matrix of the `sprs` crate, in either storage order.
+    #[cfg(feature = "sprs")]
+    pub fn from_sprs<I: sprs::SpIndex, P: sprs::SpIndex>(matrix: sprs::CsMatViewI<'_, T, I, P>) -> Result<Self> {
+        let triplets = matrix.iter().map(|(&value, (row, column))| (row.index(), column.index(), value));
+        Self::from_triplets(matrix.rows(), matrix.cols(), triplets)
+    }
+
+    /// Sorts each row and adds up repeats, in the order given.
+    fn canonical(mut pattern: Pattern, mut values: Vec<T>) -> Self {
+        let (mut kept, mut entries) = (0, Vec::new());
+        for row in 0..pattern.rows() {
+            let span = pattern.span(row);
+            pattern.offsets[row] = kept as u32;
+            if kept == span.start && pattern.columns[span.clone()].is_sorted_by(|a, b| a < b) {
+                kept = span.end;
+                continue;
+            }
+            entries.clear();
+            entries.extend(span.map(|entry| (pattern.columns[entry], values[entry])));
+            entries.sort_by_key(|&(column, _)| column);
+            for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
+                pattern.columns[kept] = repeats[0].0;
+                values[kept] = repeats[1..].iter().fold(repeats[0].1, |sum, entry| sum + entry.1);
+                kept += 1;
+            }
+        }
+        let rows = pattern.rows();
+        pattern.offsets[rows] = kept as u32;
+        pattern.columns.truncate(kept);
+        values.truncate(kept);
+        Self { pattern: Arc::new(pattern), values }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.pattern.rows()
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.pattern.column_count
+    }
+
+    /// The stored values, row by row.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The stored values, to change before an `update`.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values
+    }
+
+    /// The (column, value) of each entry of a row; none if there is no such row.
+    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, T)> + Clone + '_ {
+        let span = if row < self.rows() { self.pattern.span(row) } else { 0..0 };
+        span.map(|entry| (self.pattern.columns[entry] as usize, self.values[entry]))
+    }
+
+    /// The (row, column, value) of each entry, row by row.
+    pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, T)> + '_ {
+        (0..self.rows()).flat_map(|row| self.row(row).map(move |(column, value)| (row, column, value)))
+    }
+
+    /// The entry at a position; 0 if none is stored.
+    pub fn get(&self, row: usize, column: usize) -> T {
+        let span = if row < self.rows() { self.pattern.span(row) } else { 0..0 };
+        let found = self.pattern.columns[span.clone()].binary_search_by_key(&column, |&column| column as usize);
+        found.map_or(T::zero(), |place| self.values[span.start + place])
+    }
+
+    /// The same pattern with other values, such as those of another precision.
+    pub fn map<U: Value>(&self, convert: impl FnMut(T) -> U) -> CsrMatrix<U> {
+        CsrMatrix { pattern: self.pattern.clone(), values: self.values.iter().copied().map(convert).collect() }
+    }
+
+    /// The first position (i, j) whose entry differs from the conjugate of that at (j, i) by more than `tolerance`
+    /// times the larger of them. `None` means that a square matrix is symmetric, or Hermitian.
+    pub fn find_asymmetry(&self, tolerance: f64) -> Option<(usize, usize)> {
+        self.find_mirrors(|_, _, value, mirror| differs_from_mirror(value, mirror, tolerance, 0.0))
+    }
+
+    /// The first position for which `is_sought` holds of the row, the column, the entry and its mirror.
+    pub(super) fn find_mirrors(&self, is_sought: impl Fn(usize, usize, T, T) -> bool + Sync) -> Option<(usize, usize)> {
+        let of_row = |row| {
+            let found = self.row(row).find(|&(column, value)| is_sought(row, column, value, self.get(column, row)));
+            found.map(|(column, _)| (row, column))
+        };
+        (0..self.rows()).into_par_iter().find_map_first(of_row)
+    }
+
+    /// The matrix with its zeros written out.
+    pub fn to_dense(&self) -> Result<Array2<T>> {
+        let shape = (self.rows(), self.columns());
+        let mut values =
+            host_zeros(shape.0.saturating_mul(shape.1), &format!("a dense {} x {} matrix", shape.0, shape.1))?;
+        self.triplets().for_each(|(row, column, value)| values[row * shape.1 + column] = value);
+        Array2::from_shape_vec(shape, values).map_err(|error| invalid!("{error}"))
+    }
+}
+
+/// Whether an entry differs from its mirror's conjugate by more than `tolerance` times the largest of them and `floor`.
+pub(super) fn differs_from_mirror<T: Value>(value: T, mirror: T, tolerance: f64, floor: f64) -> bool {
+    let (value, mirror) = (value.to_complex(), mirror.to_complex().conj());
+    let gap = (value - mirror).l1_norm();
+    value != mirror && !(gap.is_finite() && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()).max(floor))
+}
+
+fn check_sizes(rows: usize, columns: usize, entries: usize) -> Result<()> {
+    index_u32(rows, "the number of rows")?;
+    index_u32(columns, "the number of columns")?;
+    index_u32(entries, "the number of entries").map(drop)
+}

@@ -1,0 +1,207 @@
+//! Finds a matrix's Dirichlet rows, and the sign of the other rows' diagonal.
+
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+use super::csr::CsrMatrix;
+use super::ordering::Numbering;
+use crate::sparse::partition::part::Coupling;
+use crate::sparse::preconditioner::choice::Preconditioner;
+use crate::{Real, Result, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum RowKind {
+    Free,
+    /// A moderate penalty, whose unknown the iteration moves like any other.
+    Penalty,
+    HeldPenalty,
+    /// Any multiple of a row of the identity. It is always held.
+    Identity,
+    /// An identity row far smaller than the others, in a matrix that needs no condensing. It counts as free, but the
+    /// residual hardly shows its unknown, so the checks relax it.
+    SmallIdentity,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RowKinds {
+    /// `None` if the whole matrix has no Dirichlet row.
+    kinds: Option<Vec<RowKind>>,
+    /// Whether the solver sets the Dirichlet rows' unknowns first, and judges by the condensed system.
+    pub(crate) condenses: bool,
+    /// Whether the iteration can leave any of those unknowns wrong.
+    pub(crate) needs_relaxing: bool,
+    /// -1 if the free rows have negative entries on the diagonal and no positive one, and otherwise 1.
+    pub(crate) sign: f64,
+}
+
+/// A penalty is at least this many times the rest of its row, and the diagonal of other rows. A smaller one costs the
+/// other rows at most this factor of accuracy, which the default tolerance can spare.
+fn least_penalty<T: Value>() -> f64 {
+    if T::Real::BITS == 64 { 1e3 } else { 1e2 }
+}
+
+/// A penalty of this many times the rest of its row is held. Holding a smaller one would take restarts to correct its
+/// unknown. That is still faster than to iterate on it without a preconditioner.
+fn least_held_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
+    if T::Real::BITS == 32 || matches!(preconditioner, Preconditioner::None) { 1e5 } else { 1e12 }
+}
+
+/// Collects a few numbers from each part of the matrix.
+type Gather<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<Vec<f64>>>;
+
+/// Whether each fact holds on any part.
+fn anywhere<const N: usize>(gather: Gather<'_>, facts: [bool; N]) -> Result<[bool; N]> {
+    let all = gather(&facts.map(f64::from))?;
+    Ok(std::array::from_fn(|place| all.iter().any(|own| own[place] != 0.0)))
+}
+
+/// The rows of one part. Columns past the block's are its ghosts.
+struct Rows<'a, T> {
+    block: &'a CsrMatrix<T>,
+    coupling: Option<&'a Coupling<T>>,
+    diagonal: &'a [f64],
+    ghost_diagonal: Vec<f64>,
+}
+
+impl<T: Value> Rows<'_, T> {
+    /// The column and the size of each nonzero entry off the diagonal.
+    fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let ghosts = self.coupling.into_iter().flat_map(move |coupling| coupling.row(row));
+        let entries = self.block.row(row).chain(ghosts.map(|(ghost, value)| (self.block.rows() + ghost, value)));
+        let sizes = entries.map(|(column, value)| (column, value.to_complex().l1_norm()));
+        sizes.filter(move |&(column, size)| column != row && size != 0.0)
+    }
+
+    fn diagonal_size(&self, column: usize) -> f64 {
+        self.diagonal.get(column).unwrap_or_else(|| &self.ghost_diagonal[column - self.diagonal.len()]).abs()
+    }
+
+    /// The diagonal entry over the rest of the row: infinite in an identity row, and 0 if too small for a penalty.
+    fn dominance(&self, row: usize) -> f64 {
+        let (own, least) = (self.diagonal_size(row), least_penalty::<T>());
+        // Scaling rows and columns can make any row dominant, but leaves the sum of |a_ij|^2 / (a_ii a_jj) as it is.
+        let add = |(sum, scaled): (f64, f64), (column, size): (usize, f64)| {
+            let sums = (sum + size, scaled + size / own * (size / self.diagonal_size(column)));
+            (least * sums.0 <= own && least * sums.1 <= 1.0).then_some(sums)
+        };
+        match self.neighbours(row).try_fold((0.0, 0.0), add) {
+            Some((sum, _)) if sum > 0.0 => (own / sum).min(f64::MAX),
+            Some(_) if self.block.get(row, row) != T::zero() => f64::INFINITY,
+            _ => 0.0,
+        }
+    }
+
+    /// The geometric mean of the diagonal in rows that it does not dominate. Without such rows, the least entry.
+    fn usual_diagonal(&self, dominance: &[f64], gather: Gather<'_>) -> Result<f64> {
+        let (mut count, mut exponents, mut least) = (0.0, 0.0, [f64::INFINITY; 2]);
+        for (entry, &dominance) in self.diagonal.iter().zip(dominance).filter(|(entry, _)| **entry != 0.0) {
+            if dominance == 0.0 {
+                // Whole numbers add up to the same sum however the rows are split.
+                (count, exponents) = (count + 1.0, exponents + (entry.abs().to_bits() >> 52) as f64 - 1023.0);
+            } else {
+                let least = &mut least[usize::from(dominance.is_infinite())];
+                *least = least.min(entry.abs());
+            }
+        }
+        let all = gather(&[count, exponents, least[0], least[1]])?;
+        let [count, exponents] = [0, 1].map(|place| all.iter().map(|own| own[place]).sum::<f64>());
+        let least = [2, 3].map(|place| all.iter().map(|own| own[place]).fold(f64::INFINITY, f64::min));
+        Ok(if count > 0.0 { (exponents / count).exp2() } else { least[usize::from(least[0].is_infinite())] })
+    }
+
+    /// Whether any row has an entry in the column of an identity row.
+    fn uses_identity_columns(&self, kinds: &[RowKind]) -> bool {
+        let mut marks: Vec<f64> = kinds.iter().map(|&kind| f64::from(kind == RowKind::Identity)).collect();
+        marks.extend(self.coupling.map(|coupling| coupling.ghosts_of(&marks)).unwrap_or_default());
+        let uses_one = |row| self.neighbours(row).any(|(column, _)| marks[column] != 0.0);
+        marks.contains(&1.0) && (0..kinds.len()).into_par_iter().any(uses_one)
+    }
+}
+
+impl RowKinds {
+    /// For an operator, whose rows cannot be seen.
+    pub(crate) const FREE: Self = Self { kinds: None, condenses: false, needs_relaxing: false, sign: 1.0 };
+
+    /// For a square block with this diagonal. With a coupling, all parts make the call together.
+    pub(crate) fn find<T: Value>(
+        block: &CsrMatrix<T>,
+        diagonal: &[f64],
+        preconditioner: &Preconditioner<T>,
+        coupling: Option<&Coupling<T>>,
+        gather: Gather<'_>,
+    ) -> Result<Self> {
+        let sign_of_free = |is_free: &dyn Fn(usize) -> bool| -> Result<f64> {
+            let has = |sign: f64| (0..diagonal.len()).any(|row| sign * diagonal[row] > 0.0 && is_free(row));
+            let has_positive = has(1.0);
+            Ok(if anywhere(gather, [has_positive, !has_positive && has(-1.0)])? == [false, true] { -1.0 } else { 1.0 })
+        };
+        let ghost_diagonal = coupling.map(|coupling| coupling.ghosts_of(diagonal)).unwrap_or_default();
+        let (rows, count) = (Rows { block, coupling, diagonal, ghost_diagonal }, block.rows());
+        if !anywhere(gather, [(0..count).into_par_iter().any(|row| rows.dominance(row) > 0.0)])?[0] {
+            return Ok(Self { sign: sign_of_free(&|_| true)?, ..Self::FREE });
+        }
+
+        let dominance: Vec<f64> = (0..count).into_par_iter().map(|row| rows.dominance(row)).collect();
+        let (usual, least) = (rows.usual_diagonal(&dominance, gather)?, least_penalty::<T>());
+        // A small time step also makes rows dominant, but no larger than the others.
+        let stands_out = |row| {
+            let others = rows.neighbours(row).map(|(column, _)| rows.diagonal_size(column));
+            rows.diagonal_size(row) >= least * others.fold(usual, f64::min)
+        };
+        let kind = |row: usize| match dominance[row] {
+            f64::INFINITY => RowKind::Identity,
+            dominance if dominance > 0.0 && stands_out(row) => RowKind::Penalty,
+            _ => RowKind::Free,
+        };
+        let mut kinds: Vec<RowKind> = (0..count).into_par_iter().map(kind).collect();
+        let (sign, least_held) =
+            (sign_of_free(&|row| kinds[row] == RowKind::Free)?, least_held_penalty(preconditioner));
+        for (row, kind) in kinds.iter_mut().enumerate().filter(|(_, kind)| **kind == RowKind::Penalty) {
+            // One of the other sign would make the iteration's matrix indefinite.
+            if dominance[row] >= least_held || sign * diagonal[row] < 0.0 {
+                *kind = RowKind::HeldPenalty;
+            }
+        }
+
+        let has_identity = |is_sought: &dyn Fn(Complex64) -> bool| {
+            (0..count).any(|row| kinds[row] == RowKind::Identity && is_sought(sign * block.get(row, row).to_complex()))
+        };
+        let [has_penalty, has_odd_identity, uses_columns, has_small_identity] = anywhere(
+            gather,
+            [
+                kinds.iter().any(|kind| matches!(kind, RowKind::Penalty | RowKind::HeldPenalty)),
+                has_identity(&|entry| entry.re < 0.0 || entry.re >= least * usual || entry.im != 0.0),
+                rows.uses_identity_columns(&kinds),
+                has_identity(&|entry| least * entry.re <= usual),
+            ],
+        )?;
+        if has_penalty || has_odd_identity || uses_columns {
+            return Ok(Self { kinds: Some(kinds), condenses: true, needs_relaxing: has_penalty, sign });
+        }
+        // The matrix is Hermitian and definite as it stands, and no Dirichlet row can fill |b|.
+        let small = |kind| if kind == RowKind::Identity { RowKind::SmallIdentity } else { kind };
+        let kinds = has_small_identity.then(|| kinds.into_iter().map(small).collect());
+        Ok(Self { kinds, condenses: false, needs_relaxing: has_small_identity, sign })
+    }
+
+    /// Whether the whole matrix has a Dirichlet row.
+    pub(crate) fn has_dirichlet(&self) -> bool {
+        self.kinds.is_some()
+    }
+
+    pub(crate) fn of(&self, row: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Free, |kinds| kinds[row])
+    }
+
+    pub(crate) fn is_free(&self, row: usize) -> bool {
+        matches!(self.of(row), RowKind::Free | RowKind::SmallIdentity)
+    }
+
+    pub(crate) fn is_held(&self, row: usize) -> bool {
+        matches!(self.of(row), RowKind::HeldPenalty | RowKind::Identity)
+    }
+
+    pub(crate) fn renumbered(self, numbering: &Numbering) -> Self {
+        Self { kinds: self.kinds.map(|kinds| numbering.of_values(&kinds)), ..self }
+    }
+}

@@ -1,0 +1,8 @@
+//! Sparse matrices on the host: storage, checks, ordering and algebra.
+
+pub(crate) mod algebra;
+pub(crate) mod checks;
+pub(crate) mod csr;
+pub(crate) mod diagonal;
+pub(crate) mod dirichlet;
+pub(crate) mod ordering;

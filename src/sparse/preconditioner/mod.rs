@@ -1,0 +1,4 @@
+//! The preconditioners.
+
+pub(crate) mod choice;
+pub(crate) mod multigrid;

@@ -1,0 +1,268 @@
+//! A matrix in the storage of one plan, and the kernels that multiply by it.
+
+use super::device_matrix::DeviceMatrix;
+use super::plan::{Plan, Storage};
+use super::sliced_ell as slices;
+use super::sliced_ell::{Slice, Slices, Teams};
+use crate::driver::{Argument, Kernel, Local, Memory, Source, SourceFile, reals};
+use crate::{Device, DeviceArray, Error, Result, Value};
+
+/// In the true residual, a row with more entries than this gets a work-group to itself.
+const LONG_ROW: usize = 128;
+
+/// `ROLE` of `cl/sparse/fusion.h`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Plain,
+    Direction,
+    Smoothing,
+}
+
+/// `Sizes` of `cl/sparse/fusion.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+struct Sizes {
+    rows: u32,
+    columns: u32,
+    vectors: u32,
+    longest_row: u32,
+    teams: u32,
+    slots: u32,
+}
+device_struct!(Sizes);
+
+pub(crate) struct Multiplier<T: Value> {
+    kernels: Vec<(Role, Kernel)>,
+    groups: usize,
+    together: usize,
+    sizes: Sizes,
+    long_rows: DeviceArray<u32>,
+    teams: DeviceArray<Teams>,
+    sliced: Option<Sliced<T>>,
+    /// The vectors in x, with those that pad its last set.
+    stored_vectors: usize,
+}
+
+struct Sliced<T: Value> {
+    fill: Kernel,
+    slices: DeviceArray<Slice>,
+    indices: DeviceArray<u32>,
+    order: Option<DeviceArray<u32>>,
+    values: DeviceArray<T>,
+}
+
+fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
+    Source::built_in(&[&[cl_file!("common/group.h"), cl_file!("sparse/number.h")], files].concat())
+        .real::<T::Real>()
+        .define("COMPLEX", T::IS_COMPLEX)
+        .define("GROUP_SIZE", group_size)
+}
+
+pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Role) -> Source {
+    let block = if let Storage::SlicedEll { block, .. } = plan.storage { Some(block) } else { None };
+    let files = [
+        cl_file!("common/vector.h"),
+        cl_file!("sparse/scalars.h"),
+        cl_file!("sparse/multivector.h"),
+        cl_file!("sparse/interleave.cl"),
+        cl_file!("sparse/nontemporal.h"),
+        cl_file!("sparse/sliced_ell.cl"),
+        cl_file!("sparse/fusion.h"),
+        cl_file!("sparse/bands.cl"),
+        cl_file!("sparse/product.cl"),
+    ];
+    let each = plan.together / plan.abreast::<T>();
+    let source = with_numbers::<T>(&files, plan.group_size)
+        .define("IS_SLICED", block.is_some())
+        .define("BLOCK", block.unwrap_or(1))
+        .define("ROLE", role as u32)
+        .define("VECTORS", each)
+        .define("ABREAST", plan.abreast::<T>())
+        .define("IS_NVIDIA", device.nvidia_capability.is_some())
+        .define("IS_INTERLEAVED", plan.interleaved)
+        .define("WIDTH", if plan.interleaved { plan.width.clamp(2, reals::<T>(each)) } else { 1 });
+    // All the work-groups must be resident at once, since they share the rows evenly.
+    let room = 65536 * device.compute_units / (plan.groups * plan.group_size);
+    let registers = [128, 80].into_iter().find(|&registers| registers <= room).unwrap_or(64);
+    if device.nvidia_capability.is_some() { source.option(&format!("-cl-nv-maxrregcount={registers}")) } else { source }
+}
+
+/// A kernel of `cl/sparse/interleave.cl`, if the plan interleaves.
+pub(crate) fn interleaving_kernel<T: Value>(device: &Device, plan: &Plan, name: &str) -> Result<Option<Kernel>> {
+    let kernel = || device.compile(&source::<T>(device.properties(), plan, Role::Plain))?.kernel(name, plan.group_size);
+    plan.interleaved.then(kernel).transpose()
+}
+
+impl<T: Value> Multiplier<T> {
+    pub(crate) fn new(
+        device: &Device,
+        matrix: &DeviceMatrix<T>,
+        plan: &Plan,
+        roles: &[Role],
+        vectors: usize,
+    ) -> Result<Self> {
+        plan.check()?;
+        // The kernel for a lone vector has no second axis.
+        let plan = &Plan { together: plan.together.max(vectors.min(2)), ..*plan };
+        let pattern = matrix.pattern();
+        let program = |role| device.compile(&source::<T>(device.properties(), plan, role));
+        // A lone work-item has no team.
+        let takes_any_row = plan.group_size == 1 && plan.storage == Storage::Csr;
+        let longest_row = if takes_any_row { u32::MAX as usize } else { plan.longest_row.min(1 << 23) };
+        let long_rows = slices::long_rows(pattern, longest_row);
+        let teams = slices::teams(pattern, &long_rows, plan.group_size / plan.abreast::<T>());
+        let (sliced, slots) = match plan.storage {
+            Storage::Csr => (None, 0),
+            Storage::SlicedEll { sort_window, block } => {
+                ensure_supported!(
+                    plan.group_size > 1 || teams.is_empty(),
+                    "plan `{plan}` needs work-groups for its long rows"
+                );
+                ensure_supported!(pattern.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
+                let Slices { order, slots, slices, indices, entries } =
+                    Slices::new(pattern, sort_window, longest_row, block)?;
+                let sliced = Sliced {
+                    fill: program(roles[0])?.kernel("fill_slices", plan.group_size)?,
+                    slices: DeviceArray::from_host(device, &slices)?,
+                    indices: DeviceArray::from_host(device, &indices)?,
+                    order: order.map(|order| DeviceArray::from_host(device, &order)).transpose()?,
+                    values: DeviceArray::uninit(device, entries)?,
+                };
+                (Some(sliced), slots)
+            }
+            Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
+        };
+        let stored_vectors = plan.stored_vectors(vectors);
+        let [rows, columns, vectors, longest_row, team_count, slots] =
+            [pattern.rows(), pattern.column_count, vectors, longest_row, teams.len(), slots].map(|size| size as u32);
+        let kernel = |&role| Ok((role, program(role)?.kernel("multiply", plan.group_size)?));
+        let mut multiplier = Self {
+            kernels: roles.iter().map(kernel).collect::<Result<_>>()?,
+            groups: plan.groups,
+            together: plan.together,
+            sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
+            long_rows: DeviceArray::from_host(device, &long_rows)?,
+            teams: DeviceArray::from_host(device, &teams)?,
+            sliced,
+            stored_vectors,
+        };
+        multiplier.refresh(matrix)?;
+        Ok(multiplier)
+    }
+
+    /// The work-groups for each set of vectors, and the sets.
+    pub(crate) fn grid(&self) -> (usize, usize) {
+        (self.groups, (self.sizes.vectors as usize).div_ceil(self.together))
+    }
+
+    /// Takes over the matrix's present values.
+    pub(crate) fn refresh(&mut self, matrix: &DeviceMatrix<T>) -> Result<()> {
+        let Some(Sliced { fill, slices, indices, order, values }) = &mut self.sliced else { return Ok(()) };
+        let (offsets, columns, source) = matrix.arrays();
+        // SAFETY: the slices were laid out for this pattern.
+        unsafe {
+            fill.launch(
+                self.groups,
+                args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots],
+            )
+        }
+    }
+
+    /// Queues the product of `matrix`, for which this was made, with x, which is laid out as the plan says. `rest`
+    /// are the role's own arguments.
+    ///
+    /// # Safety
+    /// The arrays among `rest` fit the matrix, the vectors and the plan's work-groups.
+    pub(crate) unsafe fn launch(
+        &mut self,
+        role: Role,
+        matrix: &DeviceMatrix<T>,
+        x: &Memory<T>,
+        y: &mut Memory<T>,
+        rest: &[&dyn Argument],
+    ) -> Result<()> {
+        let [rows, columns, vectors] =
+            [self.sizes.rows, self.sizes.columns, self.sizes.vectors].map(|size| size as usize);
+        let grid = self.grid();
+        let kernel = self.kernels.iter_mut().find(|(own, _)| *own == role).map(|(_, kernel)| kernel);
+        let kernel = kernel.filter(|_| (x.len(), y.len()) == (self.stored_vectors * columns, vectors * rows));
+        let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
+        let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
+        // Each array makes a launch dearer on NVIDIA's runtime.
+        let reads_rows = sliced.is_none() || self.sizes.teams > 0;
+        let own: &[&dyn Argument] = args![
+            y,
+            x,
+            reads_rows.then_some(offsets),
+            reads_rows.then_some(columns),
+            reads_rows.then_some(values),
+            reads_rows.then_some(&self.long_rows),
+            reads_rows.then_some(&self.teams),
+            sliced.map(|sliced| &sliced.values),
+            sliced.map(|sliced| &sliced.slices),
+            sliced.map(|sliced| &sliced.indices),
+            sliced.and_then(|sliced| sliced.order.as_ref()),
+            self.sizes
+        ];
+        // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for
+        // the rest.
+        unsafe { kernel.launch(grid, &[own, rest].concat()) }
+    }
+}
+
+/// The true residual's program, and `more` files that build on it.
+pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
+    let own = [cl_file!("common/product_error.h"), cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")];
+    let files = [&own, more].concat();
+    with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
+}
+
+/// Finds b - A x in twice the working precision.
+pub(crate) struct TrueResidual {
+    kernel: Kernel,
+    plan: Plan,
+    long_rows: DeviceArray<u32>,
+}
+
+impl TrueResidual {
+    pub(crate) fn new<T: Value>(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
+        Ok(Self {
+            kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
+            plan: *plan,
+            long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
+        })
+    }
+
+    /// For the square matrix that this was made for, with `groups` work-groups for each vector.
+    pub(crate) fn launch<T: Value>(
+        &mut self,
+        groups: usize,
+        matrix: &DeviceMatrix<T>,
+        x: &DeviceArray<T>,
+        b: &DeviceArray<T>,
+        r: &mut DeviceArray<T>,
+    ) -> Result<()> {
+        let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
+        ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
+        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
+        let arguments = args![
+            r,
+            x,
+            b,
+            scratch::<T>(&self.plan),
+            offsets,
+            columns,
+            values,
+            rows as u32,
+            long_rows,
+            long_rows.len() as u32
+        ];
+        // SAFETY: the launch covers the whole vectors that the arrays hold.
+        unsafe { self.kernel.launch(groups, arguments) }
+    }
+}
+
+/// A pair of reals for each work-item.
+pub(crate) fn scratch<T: Value>(plan: &Plan) -> Local<T::Real> {
+    Local::new(2 * plan.group_size)
+}

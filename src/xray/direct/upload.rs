@@ -1,0 +1,194 @@
+//! Atoms and form factors as the kernels read them.
+
+use std::collections::BTreeMap;
+use std::f64::consts::{LOG2_E, PI};
+use std::sync::Arc;
+
+use crate::xray::model::atom::{Atom, Displacement};
+use crate::xray::model::scattering::{Gaussians, Scattering};
+use crate::xray::model::species::Species;
+use crate::xray::symmetry::crystal::Crystal;
+use crate::{Device, DeviceArray, Real, Result};
+
+/// T = exp(-2 pi² h U* h) = 2^-(h beta h).
+const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
+
+/// `Atom` of `cl/xray/atom.h`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct AtomRecord<T> {
+    site: [T; 3],
+    site_low: [T; 3],
+    occupancy: T,
+    share: T,
+    isotropic: T,
+    anisotropic: [T; 6],
+    number: u32,
+    is_anisotropic: u32,
+}
+device_struct!(AtomRecord<T>, T: Real);
+
+/// The rounded values, and what the rounding lost.
+pub(crate) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
+    (values.map(T::from_f64), values.map(|value| T::from_f64(value - T::from_f64(value).into())))
+}
+
+/// The atoms on the device, sorted by species so that a form factor multiplies a whole partial sum.
+pub struct Loaded<T: Real> {
+    pub(crate) atoms: DeviceArray<AtomRecord<T>>,
+    pub(crate) structure: Arc<Structure<T>>,
+}
+
+/// What `update` keeps.
+pub(crate) struct Structure<T: Real> {
+    scattering: Scattering,
+    /// Each species with the caller's indices of its atoms.
+    pub(super) members: BTreeMap<Species, Vec<usize>>,
+    /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
+    pub(super) form_factors: DeviceArray<T>,
+    pub(crate) gaussians: usize,
+    /// Whether any atom is.
+    pub(crate) is_anisotropic: bool,
+    /// Whether any species has a row of the table, whose range then limits the resolution.
+    pub(crate) uses_table: bool,
+    pub(crate) neutral_ions: Vec<String>,
+    pub(crate) has_f_double_prime: bool,
+    /// Species without a form factor, whose atoms must keep an occupancy of 0.
+    unknown: Vec<Species>,
+    /// Each atom's site order, and whether the coordinates gave it.
+    orders: Vec<(u32, bool)>,
+}
+
+impl<T: Real> Loaded<T> {
+    pub(crate) fn new(device: &Device, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<Self> {
+        let mut members = BTreeMap::<Species, Vec<usize>>::new();
+        for (index, atom) in atoms.iter().enumerate() {
+            members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
+        }
+        let (mut rows, mut unknown, mut uses_table) = (Vec::new(), Vec::new(), false);
+        let nothing = Gaussians::new([], 0.0);
+        for (species, indices) in &members {
+            match (scattering.row(species), indices.iter().find(|&&index| atoms[index].occupancy != 0.0)) {
+                (Ok(row), _) => {
+                    uses_table |= row.is_from_table;
+                    rows.push((row.gaussians, scattering.anomalous_terms(species)));
+                }
+                (Err(error), Some(&index)) => return Err(invalid!("{}: {error}", atoms[index].title(index))),
+                (Err(_), None) => {
+                    unknown.push(species.clone());
+                    rows.push((&nothing, (0.0, 0.0)));
+                }
+            }
+        }
+        let gaussians = rows.iter().map(|(form_factor, _)| form_factor.terms.len()).max().unwrap_or(0);
+        let mut table = Vec::new();
+        for (form_factor, (f_prime, f_double_prime)) in rows {
+            table.extend([form_factor.constant + f_prime, f_double_prime].map(T::from_f64));
+            let padded = form_factor.terms.iter().chain(std::iter::repeat(&(0.0, 0.0))).take(gaussians);
+            table.extend(padded.flat_map(|&(a, b)| [a, b * LOG2_E / 4.0].map(T::from_f64)));
+        }
+
+        let mut orders = Vec::with_capacity(atoms.len());
+        let operations = crystal.space_group().operations().len();
+        for (index, (atom, order)) in atoms.iter().zip(crystal.site_orders(atoms)).enumerate() {
+            ensure_input!(
+                operations.is_multiple_of(order),
+                "the site order of {} must divide the {operations} operations, but is {order}",
+                atom.title(index)
+            );
+            orders.push((order as u32, atom.given_order().is_none()));
+        }
+        let structure = Arc::new(Structure {
+            scattering: scattering.clone(),
+            members,
+            form_factors: DeviceArray::from_host(device, &table)?,
+            gaussians,
+            is_anisotropic: atoms.iter().any(Atom::is_anisotropic),
+            uses_table,
+            neutral_ions: scattering.neutral_ions(atoms),
+            has_f_double_prime: scattering.has_f_double_prime(atoms),
+            unknown,
+            orders,
+        });
+        let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
+        loaded.overwrite(crystal, atoms)?;
+        Ok(loaded)
+    }
+
+    pub(crate) fn overwrite(&mut self, crystal: &Crystal, atoms: &[Atom]) -> Result<()> {
+        ensure_input!(
+            atoms.len() == self.atoms.len(),
+            "an update needs the {} atoms that were loaded, but has {}; use `load` for another model",
+            self.atoms.len(),
+            atoms.len()
+        );
+        let mut records = Vec::with_capacity(atoms.len());
+        for (species, indices) in &self.structure.members {
+            let is_known = !self.structure.unknown.contains(species);
+            for &index in indices {
+                let atom = &atoms[index];
+                ensure_input!(
+                    self.structure.scattering.is_of(species, &atom.element, atom.charge),
+                    "an update keeps each atom's element and charge, but {} was {} and is now {}; use `load`",
+                    atom.title(index),
+                    species.0,
+                    atom.element
+                );
+                ensure_input!(
+                    self.structure.is_anisotropic || !atom.is_anisotropic(),
+                    "an update keeps an isotropic model isotropic, but {} is now anisotropic; use `load`",
+                    atom.title(index)
+                );
+                ensure_input!(
+                    is_known || atom.occupancy == 0.0,
+                    "{} has no form factor, so its occupancy must stay 0; give one for `{}`, and use `load`",
+                    atom.title(index),
+                    species.0
+                );
+                let (order, is_found) = self.structure.orders[index];
+                ensure_input!(
+                    atom.given_order().map_or(is_found, |given| given == order as usize),
+                    "an update keeps each atom's site symmetry, but `occupancy_is_reduced` or `site_order` of {} has \
+                     changed; use `load`",
+                    atom.title(index)
+                );
+                records.push(record(crystal, atom, index, order)?);
+            }
+        }
+        self.atoms.assign(&records)
+    }
+
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+    }
+}
+
+fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32) -> Result<AtomRecord<T>> {
+    let (isotropic, anisotropic) = match atom.displacement {
+        Displacement::Isotropic(u) => (u, [0.0; 6]),
+        Displacement::Anisotropic(u) => (0.0, crystal.cell().u_star(u)),
+    };
+    let (site, site_low) = split(atom.site);
+    let record = AtomRecord::<T> {
+        site,
+        site_low,
+        occupancy: T::from_f64(atom.occupancy),
+        share: T::from_f64(1.0 / f64::from(order)),
+        isotropic: T::from_f64(BETA_PER_U * isotropic),
+        anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
+        number: index as u32,
+        is_anisotropic: atom.is_anisotropic().into(),
+    };
+    ensure_input!(
+        [&site[..], &[record.occupancy, record.isotropic], &record.anisotropic]
+            .into_iter()
+            .flatten()
+            .all(|x| x.is_finite()),
+        "{} must be finite, but has site {:?}, occupancy {} and displacement {:?}",
+        atom.title(index),
+        atom.site,
+        atom.occupancy,
+        atom.displacement
+    );
+    Ok(record)
+}

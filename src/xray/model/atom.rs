@@ -1,0 +1,106 @@
+//! The atoms of a model.
+
+use std::f64::consts::PI;
+
+use super::species::split_charge;
+
+/// How an atom is smeared about its site.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Displacement {
+    /// U in Å², where B = 8 pi² U. Zero is a point atom.
+    Isotropic(f64),
+    /// Cartesian U in Å², in the order 11, 22, 33, 12, 13, 23.
+    Anisotropic([f64; 6]),
+}
+
+impl Displacement {
+    /// An isotropic displacement from B in Å².
+    pub fn from_b(b: f64) -> Self {
+        Self::Isotropic(b / (8.0 * PI * PI))
+    }
+}
+
+/// One atom of the asymmetric unit. Its site and displacement are used as given, never moved onto a special position.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Atom {
+    /// A name for messages.
+    pub label: String,
+    /// The element's symbol in any letter case, an isotope such as `7Li`, a type such as `Ow` or `OH`, or a name given
+    /// to [`Scattering::gaussians`](super::scattering::Scattering::gaussians).
+    pub element: String,
+    /// Used only with [`Scattering::charges`](super::scattering::Scattering::charges).
+    pub charge: i32,
+    /// Fractional coordinates.
+    pub site: [f64; 3],
+    /// The fraction of the site that the atom fills.
+    pub occupancy: f64,
+    /// Whether the occupancy on a special position is already divided by the site's order, as in PDB and mmCIF files.
+    /// If not, as in small-molecule CIF, the library divides it by that order.
+    pub occupancy_is_reduced: bool,
+    /// The number of operations that leave the site in place. Without it, `load` finds the number from the coordinates,
+    /// as [`Crystal::site_orders`](crate::xray::symmetry::crystal::Crystal::site_orders) does.
+    pub site_order: Option<usize>,
+    /// The displacement.
+    pub displacement: Displacement,
+}
+
+impl Atom {
+    /// A point atom that fills a fractional site. `species` is an element or an ion: `Fe`, `Fe3+`, `Cl-`.
+    pub fn new(species: &str, site: [f64; 3]) -> Self {
+        let (element, charge) = split_charge(species);
+        Self {
+            label: String::new(),
+            element,
+            charge,
+            site,
+            occupancy: 1.0,
+            occupancy_is_reduced: false,
+            site_order: None,
+            displacement: Displacement::Isotropic(0.0),
+        }
+    }
+
+    /// Sets the occupancy.
+    #[must_use]
+    pub fn with_occupancy(self, occupancy: f64) -> Self {
+        Self { occupancy, ..self }
+    }
+
+    /// Sets an isotropic B in Å².
+    #[must_use]
+    pub fn with_b_iso(self, b: f64) -> Self {
+        self.with_displacement(Displacement::from_b(b))
+    }
+
+    /// Sets the displacement.
+    #[must_use]
+    pub fn with_displacement(self, displacement: Displacement) -> Self {
+        Self { displacement, ..self }
+    }
+
+    /// What divides the occupancy, unless the coordinates must tell.
+    pub(crate) fn given_order(&self) -> Option<usize> {
+        if self.occupancy_is_reduced { Some(1) } else { self.site_order }
+    }
+
+    pub(crate) fn is_anisotropic(&self) -> bool {
+        matches!(self.displacement, Displacement::Anisotropic(_))
+    }
+
+    /// Such as "atom 12 (CA ALA A 3)".
+    pub(crate) fn title(&self, index: usize) -> String {
+        if self.label.is_empty() { format!("atom {index}") } else { format!("atom {index} ({})", self.label) }
+    }
+}
+
+/// Borrowed atoms. `load` and `update` take `impl Into<Atoms>`: pass a reference to a slice, an array or a `Vec`.
+#[derive(Clone, Copy, Debug)]
+pub struct Atoms<'a>(pub(crate) &'a [Atom]);
+
+impl<'a, S: AsRef<[Atom]> + ?Sized> From<&'a S> for Atoms<'a> {
+    fn from(atoms: &'a S) -> Self {
+        Self(atoms.as_ref())
+    }
+}

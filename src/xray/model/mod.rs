@@ -1,0 +1,6 @@
+//! Atoms and their form factors.
+
+pub(crate) mod atom;
+pub(crate) mod scattering;
+pub(crate) mod site;
+pub(crate) mod species;
