@@ -2,13 +2,13 @@ CARGO ?= cargo
 PYTHON ?= python3
 FEATURES ?= cli,sprs
 
-# POCL compiles a program's kernels on one core, so two test programs run at once, unbound and the longest first.
+# POCL compiles a program's kernels on one core, so two test programs run at once, the longest first.
 SLOW_TESTS = conv sparse xray base fft
 OTHER_TESTS = $(filter-out $(SLOW_TESTS) common distributed,$(notdir $(wildcard tests/*))) large leaks process
 # ONLY keeps the tests whose names hold that text.
-TEST = MAKEFLAGS= POCL_AFFINITY=0 $(CARGO) test --features $(FEATURES) $(ONLY)
+TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
 
-.PHONY: demo test unit-tests doc-tests test-mpi bench lint package oclgrind opencl mpi
+.PHONY: demo test test-all unit-tests doc-tests test-mpi bench lint package oclgrind opencl mpi
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
@@ -17,8 +17,12 @@ test: opencl
 	$(TEST) --no-run
 	@$(MAKE) --no-print-directory -j2 $(addprefix tests-of-,$(SLOW_TESTS)) doc-tests $(addprefix tests-of-,$(OTHER_TESTS)) unit-tests
 
+# Every plan, and not only the default ones.
+test-all:
+	@CLATHRA_TEST_ALL=1 $(MAKE) --no-print-directory test IGNORED='-- --include-ignored'
+
 tests-of-%:
-	$(TEST) --test $*
+	$(TEST) --test $* $(IGNORED)
 
 unit-tests:
 	$(TEST) --lib --bins

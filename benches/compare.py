@@ -84,6 +84,8 @@ def main() -> int:
         parser.error(f"unknown algorithm: {', '.join(unknown)}")
     programs = {path.name: str(path.resolve()) for path in options.programs.iterdir()} if options.programs else build()
 
+    # The benchmarks have the machine to themselves, so POCL's threads may keep a core each.
+    os.environ.setdefault("POCL_AFFINITY", "1")
     (limits,) = json_lines([programs["limits"]])
     single, double = (limits["flops"][bits] / 1e9 for bits in ("32", "64"))
     print(f"{limits['device']}: {limits['bandwidth'] / 1e9:.0f} GB/s, {single:.0f} and {double:.0f} GFLOP/s\n")

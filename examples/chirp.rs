@@ -1,9 +1,5 @@
 //! Hides the chirp of a merging binary in coloured noise, and finds its mass and time with a bank of templates.
 
-#[path = "../tests/common/random.rs"]
-#[allow(dead_code, reason = "only its normal numbers are needed")]
-mod random;
-
 use std::f64::consts::{PI, TAU};
 
 use anyhow::{Context, Result, ensure};
@@ -36,11 +32,12 @@ fn main() -> Result<()> {
     let masses: Vec<f64> = (0..64).map(|n| 7.0 + 0.05 * f64::from(n)).collect();
     let templates = Array2::from_shape_fn((masses.len(), BINS), |(row, k)| chirp(masses[row], k));
 
-    let (hidden, time, mut random) = (40, 20.5, random::Random(1));
+    let (hidden, time, mut random) = (40, 20.5, fastrand::Rng::with_seed(1));
     let sample = |k: usize| {
-        let (re, im) = random.normal_pair();
+        // The Box-Muller transform.
+        let noise = Complex64::from_polar((-2.0 * (1.0 - random.f64()).ln()).sqrt(), TAU * random.f64());
         let signal = 0.8 * templates[(hidden, k)] * Complex64::cis(-TAU * frequency(k) * time);
-        signal + Complex64::new(re, im) * (psd[k] / (4.0 * DELTA_F)).sqrt()
+        signal + noise * (psd[k] / (4.0 * DELTA_F)).sqrt()
     };
     let data: Vec<_> = (0..BINS).map(sample).collect();
 

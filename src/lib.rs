@@ -20,7 +20,10 @@ pub mod distributed;
 pub mod io;
 
 pub use base::{Algorithm, Base, Compiled, Pinned, Resident};
-pub use driver::{ArrayInput, Device, DeviceArray, DeviceKind, Element, Properties, Real, Usage, Value};
+pub use driver::{
+    ArrayInput, ArrayOutput, Device, DeviceArray, DeviceKind, DeviceView, DeviceViewMut, Element, Properties, Real,
+    Usage, Value,
+};
 pub use error::{Error, Result};
 
 /// The `mpi` crate, with a start-up that suits a process with threads and ends the job when one rank fails.
@@ -30,6 +33,31 @@ pub mod mpi {
     pub use ::mpi::*;
 
     pub use crate::distributed::universe::{Universe, initialize, initialize_with_threading};
+}
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/conv.md")]
+    mod conv {}
+    #[doc = include_str!("../docs/devices.md")]
+    mod devices {}
+    #[cfg(feature = "mpi")]
+    #[doc = include_str!("../docs/distributed.md")]
+    mod distributed {}
+    #[doc = include_str!("../docs/filter.md")]
+    mod filter {}
+    #[doc = include_str!("../docs/kernels.md")]
+    mod kernels {}
+    #[doc = include_str!("../docs/ocl-convolution.md")]
+    mod ocl_convolution {}
+    #[doc = include_str!("../docs/peaks.md")]
+    mod peaks {}
+    #[doc = include_str!("../docs/sparse.md")]
+    mod sparse {}
+    #[cfg(feature = "io")]
+    #[doc = include_str!("../docs/xray.md")]
+    mod xray {}
 }
 
 // Their types appear in this crate's signatures.

@@ -28,11 +28,11 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
 
     /// A checked shape, with whatever all plans need to know about it.
     #[doc(hidden)]
-    type Problem: Send + 'static;
+    type Problem: Send + Sync + 'static;
 
     /// The kernels and arrays of one plan.
     #[doc(hidden)]
-    type Workspace: Send + 'static;
+    type Workspace: Send + Sync + 'static;
 
     /// What one run takes.
     #[doc(hidden)]

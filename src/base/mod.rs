@@ -21,8 +21,8 @@ use crate::{Device, Error, Properties, Result};
 ///
 /// Two exceptions: a list of triggers grows when it must, and the first call for gradients prepares them.
 ///
-/// Transitions borrow, so one operand serves several shapes and a failed one loses nothing. Every state can move to
-/// another thread, and the first two can be shared between threads.
+/// Transitions borrow, so one operand serves several shapes and a failed one loses nothing. Every state is `Send`
+/// and `Sync`.
 pub struct Base<T> {
     device: Device,
     pub(crate) state: T,
@@ -157,7 +157,10 @@ impl<A: Algorithm> Base<Resident<A>> {
                     return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
                 }
                 Err(error) if error.rules_out_plan() => {
-                    log::info!("plan `{plan}` cannot be used: {error}");
+                    // A compile error is a fault of ours or the driver's, and the next plan may be much slower.
+                    let level =
+                        if matches!(error, Error::Compile { .. }) { log::Level::Warn } else { log::Level::Info };
+                    log::log!(level, "plan `{plan}` cannot be used: {error}");
                     refusal = refusal.filter(|earlier| matches!(earlier, Error::OutOfMemory(_))).or(Some(error));
                 }
                 Err(error) => return Err(error),

@@ -42,7 +42,7 @@ use self::layer::geometry::{Problem, type_names};
 use self::plan::launch::{Launcher, Workspace};
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
-use crate::{Algorithm, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
+use crate::{Algorithm, ArrayOutput, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result};
 
 /// Convolves a batch of images in one call. As in the other algorithms, the operand comes first.
 pub fn convolve<'a, A: Arithmetic>(
@@ -138,10 +138,10 @@ impl<A: Arithmetic> Base<Pinned<Convolution<A>>> {
     pub fn run_into<'a>(
         &mut self,
         input: impl Into<Input<'a, A::Input>>,
-        output: &mut DeviceArray<A::Output, Ix4>,
+        output: &mut impl ArrayOutput<A::Output, Ix4>,
     ) -> Result<()> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        workspace.launcher.run(&resident.loaded, problem, input.into(), output)
+        workspace.launcher.run(&resident.loaded, problem, input.into(), output.view_mut())
     }
 
     /// The result of the last [`run`](Self::run); zeros before the first.
@@ -218,7 +218,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
         Workspace { launcher, output }: &'w mut Workspace<A>,
         input: Self::Input<'_>,
     ) -> Result<Self::Output<'w>> {
-        launcher.run(loaded, problem, input, output).map(|()| &*output)
+        launcher.run(loaded, problem, input, output.view_mut()).map(|()| &*output)
     }
 }
 pub(crate) mod kernels;

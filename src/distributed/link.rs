@@ -16,7 +16,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, MatchedReceiveVec, Source};
 
 use super::cluster::Traffic;
-use crate::driver::{bytes_of, bytes_of_mut, index_u32};
+use crate::driver::index_u32;
 use crate::sparse::partition::part::{Neighbour, Peers};
 use crate::{Element, Error, Result};
 
@@ -48,7 +48,7 @@ fn room(bytes: usize) -> Vec<u8> {
 
 fn joined<T: Element, P: AsRef<[T]>>(pieces: &[P]) -> Vec<u8> {
     let mut bytes = room(0);
-    pieces.iter().for_each(|piece| bytes.extend_from_slice(bytes_of(piece.as_ref())));
+    pieces.iter().for_each(|piece| bytes.extend_from_slice(bytemuck::cast_slice(piece.as_ref())));
     bytes
 }
 
@@ -73,7 +73,7 @@ impl Layout {
         fill(&mut PartitionMut::new(&mut bytes[..], &self.counts[..], &self.starts[..]));
         let piece = |(&start, &count): (&i32, &i32)| {
             let mut piece = vec![T::default(); count as usize / size_of::<T>()];
-            let target = bytes_of_mut(&mut piece);
+            let target = bytemuck::cast_slice_mut(&mut piece);
             target.copy_from_slice(&bytes[start as usize..][..target.len()]);
             piece
         };

@@ -77,7 +77,7 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
     ///
     /// The options must be the same on all, except that only some need ask for the history or for progress.
     pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
-        Ok(self.launch(b.into().into(), options)?.swap_remove(0))
+        Ok(self.launch(b.into().into_dyn(), options)?.swap_remove(0))
     }
 
     /// The same for each row of `b`, on a solver pinned to [`Shape::vectors`]. They share the messages.
@@ -86,7 +86,7 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
         b: impl Into<ArrayInput<'a, T, Ix2>>,
         options: Options<'a, T>,
     ) -> Result<Vec<Report>> {
-        self.launch(b.into().into(), options)
+        self.launch(b.into().into_dyn(), options)
     }
 
     /// This rank's rows of the last solution or iterate.

@@ -18,8 +18,6 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-#[cfg(target_os = "linux")]
-mod affinity;
 #[macro_use]
 mod array;
 mod device;
@@ -34,6 +32,7 @@ pub use array::input::ArrayInput;
 pub use array::owned::DeviceArray;
 pub use array::transfer::{HostMemory, Transfer};
 pub use array::value::Value;
+pub use array::view::{ArrayOutput, DeviceView, DeviceViewMut};
 pub use device::attributes::Attribute;
 pub use device::handle::Device;
 pub use device::properties::{DeviceKind, Properties};
@@ -47,26 +46,12 @@ pub use program::prepared::Prepared;
 pub use program::source::{Define, Source};
 pub use queue::event::Event;
 
-pub(crate) use array::element::{Scalar, Sealed, bytes_of, bytes_of_mut, type_name};
+pub(crate) use array::element::{DeviceStruct, Sealed, type_name};
 pub(crate) use array::input::{AnyInput, Staging, rows_and_length};
 pub(crate) use array::memory::Memory;
 pub(crate) use array::transfer::Readback;
 pub(crate) use array::value::reals;
 pub(crate) use program::argument::ArgumentValue;
-pub(crate) use program::kernel::with_largest_group;
+pub(crate) use program::kernel::{index_u32, with_largest_group};
 pub(crate) use program::source::SourceFile;
 pub(crate) use runtime::host_memory::{ensure_host_room, host_zeros};
-
-use crate::Result;
-
-/// Converts a size for a kernel that indexes with 32 bits, so that it never wraps.
-pub(crate) fn index_u32(value: usize, what: &str) -> Result<u32> {
-    // The signed limit leaves kernels room to round a count up to a whole work-group.
-    ensure_supported!(value <= i32::MAX as usize, "{what} is {value}, but at most {} is supported", i32::MAX);
-    Ok(value as u32)
-}
-
-/// Locks a mutex whose data stays valid if a holder panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -132,11 +132,21 @@ macro_rules! ensure_supported {
     };
 }
 
-/// The choice that prints as `name`, in any letter case and with `_` for `-`. `what` names the choices in the error.
-pub(crate) fn choose_by_name<T: Copy + std::fmt::Display>(choices: &[T], name: &str, what: &str) -> Result<T> {
-    let (wanted, names) = (name.trim().to_lowercase().replace('_', "-"), choices.iter().map(T::to_string));
-    match names.clone().position(|name| name == wanted) {
-        Some(index) => Ok(choices[index]),
-        None => Err(invalid!("the {what} must be one of {}, but is `{name}`", names.collect::<Vec<_>>().join(", "))),
-    }
+/// Implements `FromStr` as the inverse of an enum's `Display`, in any letter case and with `_` for `-`. Unlike strum's
+/// own, its error lists the choices, which `$what` names.
+macro_rules! from_str_by_name {
+    ($enum:ident, $what:literal) => {
+        impl std::str::FromStr for $enum {
+            type Err = $crate::Error;
+
+            fn from_str(name: &str) -> $crate::Result<Self> {
+                let (wanted, names) =
+                    (name.trim().to_lowercase().replace('_', "-"), Self::VARIANTS.iter().map(Self::to_string));
+                let found = names.clone().position(|name| name == wanted).map(|index| Self::VARIANTS[index]);
+                found.ok_or_else(|| {
+                    invalid!("the {} must be one of {}, but is `{name}`", $what, Vec::from_iter(names).join(", "))
+                })
+            }
+        }
+    };
 }

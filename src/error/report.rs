@@ -6,7 +6,8 @@ use std::fmt;
 use super::Error;
 
 /// Why a solve ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
     /// The recomputed |b - Ax| meets the tolerance.
@@ -21,19 +22,6 @@ pub enum Status {
     NotPositiveDefinite,
     /// An infinity or a NaN was given or arose.
     NotFinite,
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Converged => "converged",
-            Self::LimitReached => "limit-reached",
-            Self::Stagnation => "stagnation",
-            Self::Stopped => "stopped",
-            Self::NotPositiveDefinite => "not-positive-definite",
-            Self::NotFinite => "not-finite",
-        })
-    }
 }
 
 /// What a solve did.

@@ -39,7 +39,7 @@ impl<T: Real> Launcher<T> {
         let axes = [shape.rows.unwrap_or(1), shape.length];
         let is_single = axes[0] == 1 && input.shape().len() == 1;
         let input = self.staging.on_device(input, &axes[usize::from(is_single)..], "the input")?;
-        let rows = input.len() / shape.length.max(1);
+        let rows = if shape.length == 0 { 0 } else { axes[0] };
         let sign = if direction == Direction::Forward { -T::one() } else { T::one() };
         // SAFETY: the input and the output have the size that the passes were made for.
         unsafe { self.passes.launch(rows, output, input, args![sign]) }

@@ -32,7 +32,9 @@ pub(crate) use plan::candidates;
 use self::launch::{Launcher, Workspace};
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source, SourceFile, index_u32, rows_and_length};
-use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
+use crate::{
+    Algorithm, ArrayInput, ArrayOutput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result,
+};
 
 const ENDS: SourceFile = cl_file!("fft/load_store.h");
 
@@ -116,7 +118,7 @@ impl<T: Real> Base<Pinned<Fft<T>>> {
         input: impl Into<ArrayInput<'a, Complex<T>, D>>,
         direction: Direction,
     ) -> Result<&DeviceArray<Complex<T>, IxDyn>> {
-        self.launch((input.into().into(), direction))
+        self.launch((input.into().into_dyn(), direction))
     }
 
     /// The same, into the caller's array of the input's shape.
@@ -124,11 +126,12 @@ impl<T: Real> Base<Pinned<Fft<T>>> {
         &mut self,
         input: impl Into<ArrayInput<'a, Complex<T>, D>>,
         direction: Direction,
-        output: &mut DeviceArray<Complex<T>, D>,
+        output: &mut impl ArrayOutput<Complex<T>, D>,
     ) -> Result<()> {
-        let (input, Pinned { problem, workspace, .. }) = (input.into(), &mut self.state);
-        input.ensure_fits(output, "the input, like the output,")?;
-        workspace.launcher.run(problem, input.into(), direction, output.memory_mut())
+        let (input, output) = (input.into(), output.view_mut());
+        output.ensure_output(self.device(), input.shape())?;
+        let Pinned { problem, workspace, .. } = &mut self.state;
+        workspace.launcher.run(problem, input.into_dyn(), direction, output.memory)
     }
 
     /// The result of the last [`run`](Self::run); zeros before the first.

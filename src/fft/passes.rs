@@ -1,16 +1,17 @@
 //! A transform's kernels and tables.
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
 use super::plan::{Plan, VECTOR_SPLIT};
 use super::twiddles;
-use crate::driver::{Argument, Kernel, Memory, Source, SourceFile};
+use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Source, SourceFile};
 use crate::{Device, DeviceArray, Properties, Real, Result};
 
 const BANKS: usize = 32;
 
 /// `Pass` of `cl/fft/pass.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Geometry {
     length: u32,
@@ -18,7 +19,8 @@ struct Geometry {
     done: u32,
     rows: u32,
 }
-device_struct!(Geometry);
+
+impl DeviceStruct for Geometry {}
 
 struct Pass<T: Real> {
     kernel: Kernel,

@@ -10,7 +10,6 @@ use num_complex::{Complex, Complex64};
 
 use super::file::File;
 use crate::conv::Number;
-use crate::driver::bytes_of;
 use crate::{Element, Result, Value};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
@@ -267,6 +266,6 @@ pub fn write_npy<'a, T: Element, D: Dimension>(
     writer.write_all(&[MAGIC, &[1, 0], &(length as u16).to_le_bytes()].concat())?;
     writeln!(writer, "{header:0$}", length - 1)?;
     let values = array.as_standard_layout();
-    writer.write_all(bytes_of(values.as_slice().unwrap_or_default()))?;
+    writer.write_all(bytemuck::cast_slice(values.as_slice().unwrap_or_default()))?;
     writer.flush()
 }

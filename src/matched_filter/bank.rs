@@ -34,7 +34,7 @@ impl<T: Real> Templates for ArrayInput<'_, Complex<T>, Ix2> {
             }
             Self::Device(array) => {
                 let mut row = vec![Complex::default(); bins.len()];
-                array.memory().read_at(template * self.size().1, &mut row)?;
+                array.memory.read_at(template * self.size().1, &mut row)?;
                 bins.iter_mut().zip(&row).for_each(|(bin, value)| *bin = widened(value));
             }
         }

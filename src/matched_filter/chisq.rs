@@ -1,12 +1,13 @@
 //! The power chi-squared: its bins, and its kernels.
 
+use bytemuck::{Pod, Zeroable};
 use ndarray::ArrayView2;
 use num_complex::{Complex32, Complex64};
 
 use super::Trigger;
 use super::loaded::Loaded;
 use super::whitening::Noise;
-use crate::driver::{Kernel, Source};
+use crate::driver::{DeviceStruct, Kernel, Source};
 use crate::{Device, DeviceArray, Result, fft};
 
 /// One launch takes up to this many triggers, and up to this many bytes of partial sums.
@@ -60,7 +61,7 @@ pub(super) fn bytes(bins: usize) -> usize {
 }
 
 /// `Split` of `cl/matched_filter/chisq.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Split {
     length: u32,
@@ -69,7 +70,8 @@ struct Split {
     pieces: u32,
     piece_length: u32,
 }
-device_struct!(Split);
+
+impl DeviceStruct for Split {}
 
 pub(super) struct Chisq {
     sum: Kernel,

@@ -1,7 +1,6 @@
 //! Divides a segment's spectrum by the noise's amplitude, on the host in `f64` or on the device in `f32`.
 
-use std::any::Any;
-
+use bytemuck::{Pod, Zeroable};
 use ndarray::{ArrayView1, s};
 use num_complex::{Complex, Complex32, Complex64};
 use rayon::prelude::*;
@@ -10,8 +9,8 @@ use super::bank::widened;
 use super::loaded::Loaded;
 use super::scale::{Scale, UNSCALED};
 use super::whitening::{Noise, checksum_term, narrowed};
-use crate::driver::{Kernel, Program, Readback, host_zeros};
-use crate::{ArrayInput, Device, DeviceArray, Properties, Real, Result};
+use crate::driver::{DeviceStruct, Kernel, Program, Readback, host_zeros};
+use crate::{ArrayInput, Device, DeviceArray, DeviceView, Properties, Real, Result};
 
 /// A host thread takes this many bins at a time. The pieces are fixed, so the sums do not depend on the threads.
 const BINS_PER_TASK: usize = 1 << 15;
@@ -22,7 +21,7 @@ const MOST_GROUPS: usize = 1024;
 /// One segment's spectrum.
 pub enum Data<'a> {
     Whitened(Whitened),
-    Device(&'a DeviceArray<Complex32>),
+    Device(DeviceView<'a, Complex32>),
 }
 
 impl<'a> Data<'a> {
@@ -36,7 +35,7 @@ impl<'a> Data<'a> {
         );
         match data {
             ArrayInput::Host(view) => Whitened::new(view, noise).map(Self::Whitened),
-            ArrayInput::Device(array) => match (array as &dyn Any).downcast_ref() {
+            ArrayInput::Device(array) => match array.downcast() {
                 Some(single) => Ok(Self::Device(single)),
                 None => Whitened::new(array.to_host()?.view(), noise).map(Self::Whitened),
             },
@@ -113,13 +112,14 @@ fn whiten<T: Real>(
 }
 
 /// `Sums` of `cl/matched_filter/whiten.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Sums {
     power: f32,
     checksum: u32,
 }
-device_struct!(Sums);
+
+impl DeviceStruct for Sums {}
 
 /// Barriers are slow on a CPU.
 pub(super) fn group_size(device: &Properties) -> usize {
@@ -159,7 +159,7 @@ impl Whitener {
     }
 
     /// Queues the kernel and the copy of its sums. `spectrum` has the PSD's length.
-    pub(super) fn start(&mut self, spectrum: &DeviceArray<Complex32>, loaded: &Loaded) -> Result<()> {
+    pub(super) fn start(&mut self, spectrum: DeviceView<'_, Complex32>, loaded: &Loaded) -> Result<()> {
         self.whitened.device().ensure_same(spectrum.device(), "the data")?;
         let (groups, band) = (self.sums.len(), loaded.noise.band.end as u32);
         // SAFETY: all arrays reach the band's end, and `sums` has an entry for each work-group.

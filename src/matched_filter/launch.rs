@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex32;
 
 use super::chisq::Chisq;
@@ -11,7 +12,7 @@ use super::plan::{Plan, Problem};
 use super::scale::Scale;
 use super::streaming::Feeder;
 use super::{Callback, Progress, Trigger};
-use crate::driver::{Kernel, Source};
+use crate::driver::{DeviceStruct, Kernel, Source};
 use crate::fft::passes::Passes;
 use crate::peaks::selector::{Layout, POWER, SERIES, Selector};
 use crate::peaks::{self, Peaks};
@@ -23,7 +24,7 @@ const MARGIN: f64 = 0.9999;
 const SMALLEST_MARKING_LIMIT: f64 = 1e-30;
 
 /// `Search` of `cl/matched_filter/load_store.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Ends {
     first_template: u32,
@@ -33,7 +34,8 @@ struct Ends {
     words: u32,
     limit: f32,
 }
-device_struct!(Ends);
+
+impl DeviceStruct for Ends {}
 
 pub struct Workspace {
     /// The caller's queue.

@@ -70,7 +70,7 @@ impl Base<Pinned<Peaks>> {
         series: impl Into<ArrayInput<'a, Complex32, D>>,
         thresholds: impl Into<Thresholds<'a>>,
     ) -> Result<Vec<Trigger>> {
-        self.launch((series.into().into(), thresholds.into()))
+        self.launch((series.into().into_dyn(), thresholds.into()))
     }
 }
 

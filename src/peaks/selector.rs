@@ -1,10 +1,11 @@
 //! The second pass: from the chunks' peaks to the triggers on the host.
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex32;
 
 use super::settings::{Mode, Problem};
 use super::trigger_list::{Trigger, TriggerList};
-use crate::driver::{Kernel, Memory, Source, SourceFile, index_u32};
+use crate::driver::{DeviceStruct, Kernel, Memory, Source, SourceFile, index_u32};
 use crate::{Device, DeviceArray, Result};
 
 pub(crate) const POWER: SourceFile = cl_file!("peaks/power.h");
@@ -13,7 +14,7 @@ pub(crate) const SERIES: SourceFile = cl_file!("peaks/series.h");
 const MOST_CHUNKS_PER_BLOCK: usize = 1024;
 
 /// `Layout` of `cl/peaks/series.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Layout {
     pub(crate) rows: u32,
@@ -25,7 +26,8 @@ pub(crate) struct Layout {
     chunks_per_block: u32,
     chunk_length: u32,
 }
-device_struct!(Layout);
+
+impl DeviceStruct for Layout {}
 
 impl Layout {
     /// Blocks are cut into even chunks of at most `chunk` samples.

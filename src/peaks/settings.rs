@@ -1,15 +1,16 @@
 //! What a caller chooses: the mode, the thresholds and the shape.
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
+
+use strum::VariantArray;
 
 use super::power;
+use crate::Result;
 use crate::driver::{index_u32, rows_and_length};
-use crate::{Error, Result};
 
 /// Which samples become triggers. A missing neighbour at either end of the series never removes a peak.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
     /// A loud peak that is louder than the previous block's and at least as loud as the next block's; the first block's
@@ -31,30 +32,10 @@ pub enum Mode {
 
 impl Mode {
     /// Every mode.
-    pub const ALL: &[Self] =
-        &[Self::Symmetric, Self::Threshold, Self::Findchirp, Self::WindowMax, Self::Distance, Self::SymmetricKeepTies];
+    pub const ALL: &[Self] = Self::VARIANTS;
 }
 
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Symmetric => "symmetric",
-            Self::Threshold => "threshold",
-            Self::Findchirp => "findchirp",
-            Self::WindowMax => "window-max",
-            Self::Distance => "distance",
-            Self::SymmetricKeepTies => "symmetric-keep-ties",
-        })
-    }
-}
-
-impl FromStr for Mode {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(Self::ALL, name, "mode")
-    }
-}
+from_str_by_name!(Mode, "mode");
 
 /// How a threshold `t` becomes a bound on the power. The two can differ in the last bit unless `t` is exact in `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use clathra::driver::{In, Out, Source};
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::{DeviceArray, Real, Value, args};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{Refusal, assert_refused, device, seeded};
 use proptest::prelude::*;
 
 fn assert_expressions_match(length: usize, seed: u64) {
@@ -144,21 +144,33 @@ fn a_prelude_brings_functions_and_results_can_stay_on_the_device() {
 
 #[test]
 fn faults_are_named() {
-    assert_refused(Elementwise::new(device(), "float* x", "x[i] = 1;\nx[i] = nothing"), &["operation:2"]);
-    assert_refused(Elementwise::new(device(), "float* x, int n", "x[i] = n"), &["`n`"]);
-    assert_refused(Elementwise::new(device(), "float* x", "x[0] = 1"), &["`x[i]`"]);
-    assert_refused(Reduction::<f32>::new(device(), "const float* x", "x[i]", "a + c", "0"), &["combine:1"]);
+    assert_refused(
+        Elementwise::new(device(), "float* x", "x[i] = 1;\nx[i] = nothing"),
+        Refusal::Compile,
+        &["operation:2"],
+    );
+    assert_refused(Elementwise::new(device(), "float* x, int n", "x[i] = n"), Refusal::InvalidInput, &["`n`"]);
+    assert_refused(Elementwise::new(device(), "float* x", "x[0] = 1"), Refusal::InvalidInput, &["`x[i]`"]);
+    assert_refused(
+        Reduction::<f32>::new(device(), "const float* x", "x[i]", "a + c", "0"),
+        Refusal::Compile,
+        &["combine:1"],
+    );
 
     let mut copy = Elementwise::new(device(), "float* y, const float2* x", "y[i] = x[i].x").unwrap();
     let (mut y, x) = (DeviceArray::<f32>::zeros(device(), 4).unwrap(), DeviceArray::<f32>::zeros(device(), 4).unwrap());
     // SAFETY: only element i is touched.
     unsafe {
-        assert_refused(copy.run(args![&mut y, &x]), &["`x`", "4 elements of `y`", "has 2"]);
-        assert_refused(copy.run(args![&mut y, 1.0f32]), &["`x`", "an array"]);
-        assert_refused(copy.run(args![&mut y]), &["2 arguments (y, x)"]);
+        assert_refused(copy.run(args![&mut y, &x]), Refusal::InvalidInput, &["`x`", "4 elements of `y`", "has 2"]);
+        assert_refused(copy.run(args![&mut y, 1.0f32]), Refusal::InvalidInput, &["`x`", "an array"]);
+        assert_refused(copy.run(args![&mut y]), Refusal::InvalidInput, &["2 arguments (y, x)"]);
     }
     let short = DeviceArray::zeros(device(), 3).unwrap();
-    assert_refused(VectorAlgebra::new(device()).unwrap().update(&mut y, 1.0, &short, 1.0), &["[3]", "[4]"]);
+    assert_refused(
+        VectorAlgebra::new(device()).unwrap().update(&mut y, 1.0, &short, 1.0),
+        Refusal::InvalidInput,
+        &["[3]", "[4]"],
+    );
 }
 
 #[test]

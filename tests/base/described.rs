@@ -11,7 +11,7 @@ use clathra::{Base, Device, Properties, peaks};
 
 use crate::common::described::described;
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::subjects::Subject;
 
 /// In single precision, which they all have, and large enough for the fast plans.
@@ -66,7 +66,11 @@ fn an_amd_card_gets_right_answers() {
 #[test]
 fn an_intel_gpu_gets_right_answers_and_refuses_double_precision() {
     let intel = assert_it_agrees("intel");
-    assert_refused(Base::new(&intel, ConjugateGradient::<f64>::new()), &["no double precision", "f32"]);
+    assert_refused(
+        Base::new(&intel, ConjugateGradient::<f64>::new()),
+        Refusal::Unsupported,
+        &["no double precision", "f32"],
+    );
 }
 
 #[test]

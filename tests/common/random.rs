@@ -1,25 +1,27 @@
 //! Seeded random numbers, the same on every machine.
 
-/// Steele, Lea and Flood's SplitMix64.
+use fastrand::Rng;
+
+/// Holds the seed of the next number.
 pub struct Random(pub u64);
 
 impl Random {
-    fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+    fn draw<R>(&mut self, draw: impl FnOnce(&mut Rng) -> R) -> R {
+        let mut generator = Rng::with_seed(self.0);
+        let drawn = draw(&mut generator);
+        self.0 = generator.get_seed();
+        drawn
     }
 
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
-        low + (high - low) * (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+        low + (high - low) * self.draw(Rng::f64)
     }
 
     pub fn below(&mut self, end: usize) -> usize {
-        (self.bits() % end as u64) as usize
+        self.draw(|generator| generator.usize(..end))
     }
 
-    /// Two independent standard normal numbers.
+    /// Two independent standard normal numbers, by the Box-Muller transform.
     pub fn normal_pair(&mut self) -> (f64, f64) {
         let radius = (-2.0 * self.uniform(f64::MIN_POSITIVE, 1.0).ln()).sqrt();
         let (sine, cosine) = self.uniform(0.0, std::f64::consts::TAU).sin_cos();
@@ -27,6 +29,6 @@ impl Random {
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).rev().for_each(|last| items.swap(last, self.below(last + 1)));
+        self.draw(|generator| generator.shuffle(items));
     }
 }

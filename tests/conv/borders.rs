@@ -4,7 +4,7 @@ use clathra::conv::{self, Convolution, Layout, PaddingMode, Plan};
 use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
 
-use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
 use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::reference::Layer;
 use crate::{LAYOUTS, assert_plans_match, layer, one_of_each_kind};
@@ -32,7 +32,7 @@ fn small_borders_repeat_the_image() {
 
 #[test]
 fn small_borders_of_other_types_stay_within_their_arrays() {
-    for kind in 1..few_or_all(3, 5) {
+    for kind in 1..few_or_many(3, 5) {
         let layer = Layer { padding_mode: MODES[kind % 2], ..layer([2, 3, 7], [1, 3, 2], PLAIN, [1, 2, 2, 1]) };
         assert_type_matches(kind, layer, Layout::Nhwc, &default_plan);
     }
@@ -49,7 +49,7 @@ fn every_plan_takes_a_border() {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(12, 60)))]
+    #![proptest_config(seeded(few_or_many(12, 60)))]
 
     #[test]
     fn ragged_borders_match_the_reference(
@@ -58,7 +58,7 @@ proptest! {
         taps in [[1..4usize, 1..4usize], [1..3, 1..3], [1..3, 1..3]],
         pads in prop::array::uniform4(0..4usize),
         (layout, padding_mode) in (prop::sample::select(&LAYOUTS), prop::sample::select(&MODES)),
-        kind in 0..few_or_all(1, 5usize),
+        kind in 0..few_or_many(1, 5usize),
     ) {
         assert_type_matches(kind, Layer { padding_mode, ..layer(images, sizes, taps, pads) }, layout, &default_plan);
     }
@@ -70,8 +70,8 @@ fn a_border_needs_an_image_to_come_from() {
         let settings = Convolution::new().pads([0, 0, 3, 0]).padding_mode(mode);
         conv::convolve(device(), settings, &array![[[[1.0]]]], &Array4::ones(shape))
     };
-    assert_refused(run(PaddingMode::Reflect, [1, 1, 3, 1]), &["height of 3", "replicate"]);
-    assert_refused(run(PaddingMode::Replicate, [1, 1, 0, 1]), &["height of 0"]);
+    assert_refused(run(PaddingMode::Reflect, [1, 1, 3, 1]), Refusal::InvalidInput, &["height of 3", "replicate"]);
+    assert_refused(run(PaddingMode::Replicate, [1, 1, 0, 1]), Refusal::InvalidInput, &["height of 0"]);
     assert_eq!(run(PaddingMode::Replicate, [1; 4]).unwrap(), Array4::ones((1, 1, 4, 1)));
     assert_eq!(run(PaddingMode::Reflect, [0, 1, 4, 1]).unwrap().shape(), [0, 1, 7, 1]);
     assert_eq!(run(PaddingMode::Reflect, [1, 1, 4, 0]).unwrap().shape(), [1, 1, 7, 0]);

@@ -4,7 +4,7 @@ use clathra::conv::{Convolution, Integer, Layout, convolve_image};
 use clathra::half::f16;
 use clathra::ndarray::{Array2, Array3, ArrayD, array};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 
 #[test]
 fn the_output_has_the_axes_of_the_image_and_the_filters() {
@@ -34,21 +34,57 @@ fn the_output_has_the_axes_of_the_image_and_the_filters() {
 fn ambiguous_axes_are_refused() {
     let (colour, plain) = (Array3::ones((8, 6, 3)), Convolution::new());
     let (flat, cube) = (Array2::<f32>::ones((3, 3)), Array3::<f32>::ones((3, 3, 3)));
-    assert_refused(convolve_image(device(), plain, &flat, &colour), &["[8, 6, 3]", "groups", "nhwc"]);
-    assert_refused(convolve_image(device(), plain.groups(3), &flat, &colour), &["has 8", "nhwc"]);
-    assert_refused(convolve_image(device(), plain, &cube, &cube), &["four axes"]);
-    assert_refused(convolve_image(device(), plain.layout(Layout::Nhwc).groups(3), &cube, &colour), &["R, S, C"]);
-    assert_refused(convolve_image(device(), plain, &flat, &[1.0; 9]), &["input must have 2, 3 or 4 axes"]);
+    assert_refused(
+        convolve_image(device(), plain, &flat, &colour),
+        Refusal::InvalidInput,
+        &["[8, 6, 3]", "groups", "nhwc"],
+    );
+    assert_refused(
+        convolve_image(device(), plain.groups(3), &flat, &colour),
+        Refusal::InvalidInput,
+        &["has 8", "nhwc"],
+    );
+    assert_refused(convolve_image(device(), plain, &cube, &cube), Refusal::InvalidInput, &["four axes"]);
+    assert_refused(
+        convolve_image(device(), plain.layout(Layout::Nhwc).groups(3), &cube, &colour),
+        Refusal::InvalidInput,
+        &["R, S, C"],
+    );
+    assert_refused(
+        convolve_image(device(), plain, &flat, &[1.0; 9]),
+        Refusal::InvalidInput,
+        &["input must have 2, 3 or 4 axes"],
+    );
     let five = ArrayD::<f32>::ones(vec![1; 5]);
-    assert_refused(convolve_image(device(), plain, &five, &flat), &["filters must have 2, 3 or 4 axes"]);
+    assert_refused(
+        convolve_image(device(), plain, &five, &flat),
+        Refusal::InvalidInput,
+        &["filters must have 2, 3 or 4 axes"],
+    );
 }
 
 #[test]
 fn weights_that_the_layer_cannot_hold_are_refused() {
     let (plain, bytes) = (Convolution::new(), Convolution::new().arithmetic(Integer::new(0u8, &[0i8])));
-    assert_refused(convolve_image(device(), plain, &array![[1e39]], &array![[1.0]]), &["f32", "1e39"]);
-    assert_refused(convolve_image(device(), plain.half(), &array![[2049]], &array![[f16::ONE]]), &["f16", "2049"]);
-    assert_refused(convolve_image(device(), bytes.clone(), &array![[0.5]], &array![[1]]), &["i8", "0.5"]);
-    assert_refused(convolve_image(device(), bytes.clone(), &array![[128]], &array![[1]]), &["i8", "128"]);
+    assert_refused(
+        convolve_image(device(), plain, &array![[1e39]], &array![[1.0]]),
+        Refusal::InvalidInput,
+        &["f32", "1e39"],
+    );
+    assert_refused(
+        convolve_image(device(), plain.half(), &array![[2049]], &array![[f16::ONE]]),
+        Refusal::InvalidInput,
+        &["f16", "2049"],
+    );
+    assert_refused(
+        convolve_image(device(), bytes.clone(), &array![[0.5]], &array![[1]]),
+        Refusal::InvalidInput,
+        &["i8", "0.5"],
+    );
+    assert_refused(
+        convolve_image(device(), bytes.clone(), &array![[128]], &array![[1]]),
+        Refusal::InvalidInput,
+        &["i8", "128"],
+    );
     assert_eq!(convolve_image(device(), bytes, &array![[-2]], &array![[200]]).unwrap()[[0, 0]], -400);
 }

@@ -6,7 +6,7 @@ use clathra::{Base, Properties};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
 use crate::reference::Layer;
 use crate::types::{assert_fixed_point_matches, assert_half_matches, assert_integer_matches, assert_qlinear_matches};
 use crate::{LAYOUTS, assert_plans_match, layer};
@@ -40,7 +40,7 @@ fn sweep(layout: Layout, channels: impl Strategy<Value = usize>) {
     let taps = prop_oneof![Just([[1, 1]; 3]), Just(PLAIN), [[1..6usize, 1..8usize], [1..3, 1..4], [1..3, 1..3]]];
     let pads = prop_oneof![Just([1; 4]), prop::array::uniform4(0..4usize)];
     let shapes = ([1..4usize, 1..15usize, 1..15usize], (1..3usize, channels, filters), taps, pads);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_all(2, 40)));
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_many(2, 40)));
     let outcome = runner.run(&(shapes, 0..5usize, 0..90usize), |((images, sizes, taps, pads), kind, choice)| {
         assert_type_matches(kind, layer(images, sizes.into(), taps, pads), layout, &|plans| pick(plans, choice));
         Ok(())
@@ -70,7 +70,7 @@ fn whole_chunks_match_in_nhwc() {
 
 #[test]
 fn every_tiling_matches() {
-    let (choices, kinds) = few_or_all((3, 1), (10, 5));
+    let (choices, kinds) = few_or_many((3, 1), (10, 5));
     for (choice, kind) in (0..choices).flat_map(|choice| (choice..choice + kinds).map(move |kind| (choice, kind))) {
         let layer = layer([2, 9, 8], [1, 176, 144], PLAIN, [1; 4]);
         assert_type_matches(kind, layer, LAYOUTS[choice % 2], &|plans| pick(plans, choice));
@@ -101,7 +101,7 @@ fn small_layers_take_every_way_to_their_chunks() {
 #[test]
 fn narrow_groups_of_integers_are_merged() {
     let cases = [[4, 8, 8], [6, 4, 2], [12, 2, 4], [9, 3, 6], [16, 1, 2], [2, 16, 16], [7, 5, 2], [32, 4, 4]];
-    for (choice, sizes) in cases.into_iter().enumerate().take(few_or_all(2, 8)) {
+    for (choice, sizes) in cases.into_iter().enumerate().take(few_or_many(2, 8)) {
         // Fixed point, with an even number of filters, has no zero point of the weights.
         assert_type_matches(4, layer([2, 6, 6], sizes, PLAIN, [1; 4]), LAYOUTS[choice % 2], &|plans| {
             pick(plans, choice)
@@ -175,9 +175,9 @@ fn instructions_follow_the_capability() {
 
     let mut floats_with_dp4a = default_plan(bytes, Some((7, 5)), 1);
     let resident = Base::new(device(), single).unwrap().load(&Array4::zeros((8, 16, 1, 1))).unwrap();
-    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), &["does not suit"]);
+    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), Refusal::Unsupported, &["does not suit"]);
     if let Plan::Matrix { instruction, team, .. } = &mut floats_with_dp4a {
         (*instruction, *team) = (Instruction::Portable, [0, usize::MAX]);
     }
-    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), &["does not suit"]);
+    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), Refusal::Unsupported, &["does not suit"]);
 }

@@ -5,7 +5,7 @@ use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::implicit_gemm::PLAIN;
 use crate::reference::Layer;
 use crate::types::Select;
@@ -84,7 +84,15 @@ fn an_activation_keeps_nan_and_other_shapes_are_refused() {
     let output = pinned.run(&input).unwrap().to_vec().unwrap();
     assert!(output[0].is_nan() && output[1] == 0.0);
     let mut other = DeviceArray::zeros(device(), [1, 1, 2, 1]).unwrap();
-    assert_refused(pinned.run(Input::new(&input).residual(&other)), &["residual", "[1, 1, 1, 2]", "[1, 1, 2, 1]"]);
-    assert_refused(pinned.run_into(&input, &mut other), &["output", "[1, 1, 1, 2]"]);
-    assert_refused(Base::new(device(), relu.activation(Activation::Clamp(1.0, f64::NAN))), &["clamp", "NaN"]);
+    assert_refused(
+        pinned.run(Input::new(&input).residual(&other)),
+        Refusal::InvalidInput,
+        &["residual", "[1, 1, 1, 2]", "[1, 1, 2, 1]"],
+    );
+    assert_refused(pinned.run_into(&input, &mut other), Refusal::InvalidInput, &["output", "[1, 1, 1, 2]"]);
+    assert_refused(
+        Base::new(device(), relu.activation(Activation::Clamp(1.0, f64::NAN))),
+        Refusal::InvalidInput,
+        &["clamp", "NaN"],
+    );
 }

@@ -19,7 +19,7 @@ use clathra::conv::{self, Convolution, Filters, Layout, Math, PaddingMode, Plan}
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, Properties};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, seeded, tries_every_variant};
+use common::{Refusal, assert_refused, device, few_or_many, seeded, tries_every_variant};
 use proptest::prelude::*;
 use reference::Layer;
 
@@ -98,7 +98,7 @@ fn layer(
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(10, 60)))]
+    #![proptest_config(seeded(few_or_many(10, 60)))]
 
     // Each filter size is compiled anew, so there are few of them.
     #[test]
@@ -117,7 +117,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(5, 30)))]
+    #![proptest_config(seeded(few_or_many(5, 30)))]
 
     #[test]
     fn every_depthwise_plan_matches_the_reference(
@@ -157,8 +157,16 @@ fn the_filter_is_not_flipped_and_its_settings_can_change() {
     let strided = plain.with_settings(plain.settings().pads([1; 4]).strides([2, 2])).unwrap();
     assert_eq!(strided.run(&input).unwrap().to_vec().unwrap(), [40.0, 2.0, 6.0, 8.0]);
     assert_eq!(plain.run(&input).unwrap().to_vec().unwrap(), [84.0]);
-    assert_refused(plain.with_settings(Convolution::new().groups(2)), &["1 filters", "2 equal groups"]);
-    assert_refused(plain.with_settings(Convolution::new().layout(Layout::Nhwc)), &["loaded as nchw"]);
+    assert_refused(
+        plain.with_settings(Convolution::new().groups(2)),
+        Refusal::InvalidInput,
+        &["1 filters", "2 equal groups"],
+    );
+    assert_refused(
+        plain.with_settings(Convolution::new().layout(Layout::Nhwc)),
+        Refusal::InvalidInput,
+        &["loaded as nchw"],
+    );
 }
 
 #[test]
@@ -180,7 +188,7 @@ fn plans_respect_the_described_device() {
     let depthwise =
         Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
     let foreign = depthwise.plans([1, 64, 8, 8]).unwrap()[0];
-    assert_refused(resident.pin_with([1, 64, 8, 8], foreign), &["does not suit"]);
+    assert_refused(resident.pin_with([1, 64, 8, 8], foreign), Refusal::Unsupported, &["does not suit"]);
 }
 
 #[test]
@@ -206,6 +214,7 @@ fn huge_padding_is_refused_before_any_work() {
     for settings in [Convolution::new(), replicated] {
         assert_refused(
             conv::convolve(&small, settings.pads([10_000; 4]), &ones, &ones),
+            Refusal::OutOfMemory,
             &["shape [1, 1, 2000", "bytes"],
         );
     }
@@ -219,25 +228,42 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
     };
     let plain = Convolution::new();
     let message = "filters have 16 channels in each of 2 groups, so the input needs 32 channels, but it has 3";
-    assert_refused(run(plain.groups(2), [1, 3, 8, 8], [4, 16, 3, 3]), &[message]);
-    assert_refused(run(plain.strides([1, 0]), [1, 1, 8, 8], [1, 1, 3, 3]), &["strides", "[1, 0]"]);
-    assert_refused(run(plain.dilations([0, 1]), [1, 1, 8, 8], [1, 1, 3, 3]), &["dilations"]);
-    assert_refused(run(plain.groups(0), [1, 1, 8, 8], [1, 1, 3, 3]), &["group"]);
-    assert_refused(run(plain, [1, 1, 8, 2], [1, 1, 3, 3]), &["width of 3", "only 2"]);
-    assert_refused(run(plain, [1, 1, 8, 8], [1, 1, 0, 3]), &["0 x 3"]);
-    assert_refused(run(plain.pads([usize::MAX; 4]), [1, 1, 8, 8], [1, 1, 3, 3]), &["padded height"]);
+    assert_refused(run(plain.groups(2), [1, 3, 8, 8], [4, 16, 3, 3]), Refusal::InvalidInput, &[message]);
+    assert_refused(
+        run(plain.strides([1, 0]), [1, 1, 8, 8], [1, 1, 3, 3]),
+        Refusal::InvalidInput,
+        &["strides", "[1, 0]"],
+    );
+    assert_refused(run(plain.dilations([0, 1]), [1, 1, 8, 8], [1, 1, 3, 3]), Refusal::InvalidInput, &["dilations"]);
+    assert_refused(run(plain.groups(0), [1, 1, 8, 8], [1, 1, 3, 3]), Refusal::InvalidInput, &["group"]);
+    assert_refused(run(plain, [1, 1, 8, 2], [1, 1, 3, 3]), Refusal::InvalidInput, &["width of 3", "only 2"]);
+    assert_refused(run(plain, [1, 1, 8, 8], [1, 1, 0, 3]), Refusal::InvalidInput, &["0 x 3"]);
+    assert_refused(
+        run(plain.pads([usize::MAX; 4]), [1, 1, 8, 8], [1, 1, 3, 3]),
+        Refusal::Unsupported,
+        &["padded height"],
+    );
 
     let (compiled, weights) = (Base::new(device(), plain).unwrap(), Array4::zeros((2, 1, 3, 3)));
-    assert_refused(compiled.load(Filters::new(&weights).bias(&[0.0; 3])), &["bias", "[2]", "[3]"]);
+    assert_refused(
+        compiled.load(Filters::new(&weights).bias(&[0.0; 3])),
+        Refusal::InvalidInput,
+        &["bias", "[2]", "[3]"],
+    );
     let mut resident = compiled.load(&weights).unwrap();
-    assert_refused(resident.update(&Array4::zeros((2, 1, 3, 2))), &["weights", "[2, 1, 3, 3]"]);
+    assert_refused(resident.update(&Array4::zeros((2, 1, 3, 2))), Refusal::InvalidInput, &["weights", "[2, 1, 3, 3]"]);
     resident.update(Filters::new(&weights).bias(&[1.0; 2])).unwrap();
-    assert_refused(resident.update(&weights), &["needs one too"]);
+    assert_refused(resident.update(&weights), Refusal::InvalidInput, &["needs one too"]);
     let sparse = resident.with_settings(plain.strides([1 << 15; 2])).unwrap();
-    assert_refused(sparse.tune([1 << 30, 1, 1 << 15, 1 << 15], &mut Default::default()), &["bytes"]);
-    assert_refused(resident.pin([1, 1, 1 << 16, 1 << 16]), &["one padded image", "4294967296"]);
+    assert_refused(
+        sparse.tune([1 << 30, 1, 1 << 15, 1 << 15], &mut Default::default()),
+        Refusal::OutOfMemory,
+        &["bytes"],
+    );
+    assert_refused(resident.pin([1, 1, 1 << 16, 1 << 16]), Refusal::Unsupported, &["one padded image", "4294967296"]);
     assert_refused(
         resident.pin([1, 1, 8, 8]).unwrap().run(&Array4::zeros((2, 1, 8, 8))),
+        Refusal::InvalidInput,
         &["[1, 1, 8, 8]", "[2, 1, 8, 8]"],
     );
 

@@ -3,7 +3,7 @@
 use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
-use crate::common::{few_or_all, seeded};
+use crate::common::{few_or_many, seeded};
 use crate::implicit_gemm::assert_type_matches;
 use crate::{assert_plans_match, layer};
 
@@ -12,7 +12,7 @@ fn only_pixels(plans: Vec<Plan>) -> Vec<Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(30, 100)))]
+    #![proptest_config(seeded(few_or_many(30, 100)))]
 
     // Only the stride along the rows, and two shapes of the sums, are compiled anew.
     #[test]

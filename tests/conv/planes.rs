@@ -3,7 +3,7 @@
 use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
-use crate::common::{few_or_all, seeded};
+use crate::common::{few_or_many, seeded};
 use crate::implicit_gemm::{PLAIN, assert_type_matches, pick};
 use crate::layer;
 
@@ -12,7 +12,7 @@ fn only_planes(plans: Vec<Plan>) -> Vec<Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(2, 40)))]
+    #![proptest_config(seeded(few_or_many(2, 40)))]
 
     #[test]
     fn depthwise_planes_match_the_reference(

@@ -8,7 +8,7 @@ use clathra::ndarray::Array4;
 use clathra::{Base, Device, DeviceKind, Resident};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::implicit_gemm::has_matrix_plans;
 use crate::winograd::is_winograd;
 
@@ -110,12 +110,12 @@ fn a_file_that_cannot_be_read_is_not_overwritten() {
         (b"\x93NUMPY", "UTF-8"),
     ] {
         fs::write(&path, content).unwrap();
-        assert_refused(Tuning::try_open(&path), &["plans.txt", cause]);
-        assert_refused(Tuning::open(&path).save(&path), &["plans.txt", cause, "another path"]);
-        assert_refused(tuning.save(&path), &[cause]);
+        assert_refused(Tuning::try_open(&path), Refusal::Parse, &["plans.txt", cause]);
+        assert_refused(Tuning::open(&path).save(&path), Refusal::Parse, &["plans.txt", cause, "another path"]);
+        assert_refused(tuning.save(&path), Refusal::Parse, &[cause]);
         assert_eq!(fs::read(&path).unwrap(), content);
     }
-    assert_refused(tuning.save(folder.path()), &["regular file"]);
+    assert_refused(tuning.save(folder.path()), Refusal::Io, &["regular file"]);
     fs::write(&path, "").unwrap();
     tuning.save(&path).unwrap();
     assert_eq!((Tuning::open(&path), fs::read_dir(folder.path()).unwrap().count()), (tuning, 1));
@@ -172,7 +172,7 @@ fn a_save_keeps_links_and_permissions() {
 #[test]
 fn a_failed_save_leaves_the_file_as_it_was() {
     if let Some(path) = std::env::var_os("CLATHRA_TEST_FULL_FILE") {
-        return assert_refused(Tuning::open(&path).save(&path), &["plans.txt", "too large"]);
+        return assert_refused(Tuning::open(&path).save(&path), Refusal::Io, &["plans.txt", "too large"]);
     }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plans.txt");
@@ -197,7 +197,7 @@ fn a_plan_that_was_found_wrong_cannot_be_pinned() {
     let timed = resident.tune(WIDE_SHAPE, &mut tuning).unwrap();
     assert!(is_winograd(&wrong) && !timed.is_empty() && timed.iter().all(|&(plan, _)| plan != wrong));
     assert!(!resident.plans(WIDE_SHAPE).unwrap().contains(&wrong));
-    assert_refused(resident.pin_with(WIDE_SHAPE, wrong), &["wrong results"]);
+    assert_refused(resident.pin_with(WIDE_SHAPE, wrong), Refusal::Unsupported, &["wrong results"]);
     let output = resident.run(&Array4::ones(WIDE_SHAPE)).unwrap().to_host().unwrap();
     assert_eq!(output[[1, 5, 9, 9]], 3e38);
 

@@ -9,7 +9,7 @@ use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
 use crate::reference::{self, Layer};
 use crate::{LAYOUTS, layer, one_of_each_kind, with_tilings, without_matrix};
 
@@ -79,7 +79,7 @@ pub fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(5, 40)))]
+    #![proptest_config(seeded(few_or_many(5, 40)))]
 
     #[test]
     fn qlinear_matches_the_reference(
@@ -182,21 +182,37 @@ fn integers_take_relu_and_clamp() {
         [Activation::None, Activation::Relu, Activation::Clamp(7.5, 99.0)].map(outputs),
         [[6, 110], [10, 110], [8, 99]]
     );
-    assert_refused(Base::new(device(), linear.activation(Activation::LeakyRelu(0.1))), &["leaky", "floats"]);
+    assert_refused(
+        Base::new(device(), linear.activation(Activation::LeakyRelu(0.1))),
+        Refusal::Unsupported,
+        &["leaky", "floats"],
+    );
 }
 
 #[test]
 fn bad_parameters_are_named() {
     assert_eq!(FixedPoint::from_real(5, 0.49).unwrap(), FixedPoint::new(5, 16));
-    assert_refused(FixedPoint::from_real(31, 1.0), &["2^31", "smaller shift"]);
-    assert_refused(FixedPoint::from_real(8, f64::NAN), &["NaN"]);
-    assert_refused(Base::new(device(), Convolution::new().arithmetic(FixedPoint::new(63, 1))), &["shift", "63"]);
+    assert_refused(FixedPoint::from_real(31, 1.0), Refusal::InvalidInput, &["2^31", "smaller shift"]);
+    assert_refused(FixedPoint::from_real(8, f64::NAN), Refusal::InvalidInput, &["NaN"]);
+    assert_refused(
+        Base::new(device(), Convolution::new().arithmetic(FixedPoint::new(63, 1))),
+        Refusal::InvalidInput,
+        &["shift", "63"],
+    );
     let far = FixedPoint::new(1, 1).signal_bias(i32::MIN);
-    assert_refused(Base::new(device(), Convolution::new().arithmetic(far)), &["signal", "-2147483648"]);
+    assert_refused(
+        Base::new(device(), Convolution::new().arithmetic(far)),
+        Refusal::InvalidInput,
+        &["signal", "-2147483648"],
+    );
     let linear = |scales: &[f32], output| {
         Convolution::new().arithmetic(QLinear::new((1.0, 0u8), (scales, &[0i8]), (output, 0u8)))
     };
-    assert_refused(Base::new(device(), linear(&[1.0], 0.0)), &["scales must be positive"]);
+    assert_refused(Base::new(device(), linear(&[1.0], 0.0)), Refusal::InvalidInput, &["scales must be positive"]);
     let weights = array![[[[1i8]]], [[[2]]], [[[3]]]];
-    assert_refused(Base::new(device(), linear(&[1.0, 2.0], 1.0)).unwrap().load(&weights), &["1 or 3 scales", "2"]);
+    assert_refused(
+        Base::new(device(), linear(&[1.0, 2.0], 1.0)).unwrap().load(&weights),
+        Refusal::InvalidInput,
+        &["1 or 3 scales", "2"],
+    );
 }

@@ -5,7 +5,7 @@ use clathra::conv::{Arithmetic, Convolution, Half, Layout, Number, Plan, Single}
 use clathra::ndarray::Array4;
 
 use crate::common::random::Random;
-use crate::common::{device, few_or_all};
+use crate::common::{device, few_or_many};
 use crate::implicit_gemm::PLAIN;
 use crate::reference::{self, Layer};
 use crate::{LAYOUTS, layer, one_of_each_kind};
@@ -49,7 +49,7 @@ fn assert_plain_sums<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A,
     let resident = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap().load(&zeros).unwrap();
     let plans = resident.plans(shape).unwrap();
     // A CPU's runtime takes seconds to compile each size of a kernel.
-    let plans = few_or_all(one_of_each_kind(plans.clone()), plans);
+    let plans = few_or_many(one_of_each_kind(plans.clone()), plans);
     let mut layers: Vec<_> = plans.iter().map(|&plan| resident.pin_with(shape, plan).unwrap()).collect();
 
     for (name, input, weights) in cases(&layer) {

@@ -3,7 +3,7 @@
 use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
-use crate::common::{few_or_all, seeded};
+use crate::common::{few_or_many, seeded};
 use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::{LAYOUTS, assert_plans_match, layer};
 
@@ -12,7 +12,7 @@ fn only_vectors(plans: Vec<Plan>) -> Vec<Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(30, 100)))]
+    #![proptest_config(seeded(few_or_many(30, 100)))]
 
     // Most of these are deeper than one chunk, which then ends within a tap or a row of taps.
     #[test]
@@ -29,7 +29,7 @@ proptest! {
 
 #[test]
 fn deep_layers_of_other_types_match() {
-    for kind in 1..few_or_all(3, 5) {
+    for kind in 1..few_or_many(3, 5) {
         for layout in LAYOUTS {
             assert_type_matches(kind, layer([2, 4, 15], [1, 101, 35], PLAIN, [1; 4]), layout, &only_vectors);
         }

@@ -5,7 +5,7 @@ use clathra::ndarray::Array4;
 use clathra::{Base, DeviceKind, Properties};
 use proptest::prelude::*;
 
-use crate::common::{assert_refused, device, few_or_all, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
 use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::layers::assert_fused_steps_match;
 use crate::reference::Layer;
@@ -30,7 +30,7 @@ fn winograd_for(filters: usize) -> impl Fn(Vec<Plan>) -> Vec<Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(5, 30)))]
+    #![proptest_config(seeded(few_or_many(5, 30)))]
 
     #[test]
     fn ragged_tiles_and_channels_match_the_reference(
@@ -86,7 +86,7 @@ fn only_fast_math_allows_it() {
         let half = half.with_settings(settings.half()).unwrap().plans_for(&cpu, shape);
         assert_eq!([single, half].map(|plans| plans.unwrap().iter().position(is_winograd)), [place; 2], "{math}");
     }
-    assert_refused(single.pin_with(shape, winograd_for(64)(Vec::new())[0]), &["Math::Fast"]);
+    assert_refused(single.pin_with(shape, winograd_for(64)(Vec::new())[0]), Refusal::Unsupported, &["Math::Fast"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use clathra::sparse::{CsrMatrix, Operator, Options, Preconditioner, Shape, Statu
 use clathra::xray::StructureFactors;
 use clathra::{DeviceArray, Error};
 
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::others::{model, noise, ranks_must_filter_the_same_data};
 use crate::solver::{grid, load, pin, random_b, split};
 
@@ -26,25 +26,41 @@ fn with_entry(matrix: &CsrMatrix<f64>, entry: (usize, usize, f64)) -> CsrMatrix<
 pub fn bad_matrices_are_named_on_all_ranks(cluster: &Cluster) {
     let (whole, rows) = (grid::<f64>(10, 0, 1.0), cluster.share(100));
     let on_last = |entry| Some(entry).filter(|_| is_last(cluster));
-    assert_refused(SplitMatrix::from_triplets(cluster, rows.clone(), on_last((99, 100, 1.0))), &["column 100"]);
-    assert_refused(SplitMatrix::from_triplets(cluster, rows.clone(), on_last((100, 0, 1.0))), &["row 100"]);
+    assert_refused(
+        SplitMatrix::from_triplets(cluster, rows.clone(), on_last((99, 100, 1.0))),
+        Refusal::InvalidInput,
+        &["column 100"],
+    );
+    assert_refused(
+        SplitMatrix::from_triplets(cluster, rows.clone(), on_last((100, 0, 1.0))),
+        Refusal::InvalidInput,
+        &["row 100"],
+    );
     let shifted = rows.start + usize::from(is_last(cluster))..rows.end;
-    assert_refused(SplitMatrix::<f64>::from_triplets(cluster, shifted, []), &["consecutive"]);
+    assert_refused(SplitMatrix::<f64>::from_triplets(cluster, shifted, []), Refusal::InvalidInput, &["consecutive"]);
     let one_row =
         |column: i64| SplitMatrix::from_csr(cluster, cluster.share(cluster.size()), &[0, 1], &[column], &[1.0]);
-    assert_refused(one_row(if is_last(cluster) { -1 } else { 0 }), &["column -1"]);
+    assert_refused(one_row(if is_last(cluster) { -1 } else { 0 }), Refusal::InvalidInput, &["column -1"]);
     assert_eq!(one_row(0).unwrap().size(), cluster.size());
 
     // Within the last block, and across the ranks.
     for column in [98, 3] {
         let bad = |value| load(cluster, &split(cluster, &with_entry(&whole, (99, column, value)), &rows));
-        assert_refused(bad(0.5), &["symmetric", &format!("(99, {column})"), &format!("({column}, 99)")]);
-        assert_refused(bad(f64::NAN), &["finite", &format!("row 99, column {column}")]);
+        assert_refused(
+            bad(0.5),
+            Refusal::InvalidInput,
+            &["symmetric", &format!("(99, {column})"), &format!("({column}, 99)")],
+        );
+        assert_refused(bad(f64::NAN), Refusal::InvalidInput, &["finite", &format!("row 99, column {column}")]);
     }
     let mut solver = pin(cluster, &split(cluster, &with_entry(&whole, (99, 99, -whole.get(99, 99))), &rows));
-    assert_refused(solver.run(&vec![1.0; rows.len()], Options::new()), &["not positive definite", "row 99"]);
+    assert_refused(
+        solver.run(&vec![1.0; rows.len()], Options::new()),
+        Refusal::InvalidInput,
+        &["not positive definite", "row 99"],
+    );
     let other_pattern = with_entry(&with_entry(&whole, (99, 3, 0.0)), (3, 99, 0.0));
-    assert_refused(solver.update(&split(cluster, &other_pattern, &rows)), &["positions"]);
+    assert_refused(solver.update(&split(cluster, &other_pattern, &rows)), Refusal::InvalidInput, &["positions"]);
 }
 
 pub fn bad_solves_end_on_all_ranks(cluster: &Cluster) {
@@ -65,10 +81,18 @@ pub fn bad_solves_end_on_all_ranks(cluster: &Cluster) {
         Status::NotFinite
     );
     if cluster.size() > 1 {
-        assert_refused(solver.run(&b, Options::new().rtol([1e-3, 1e-9][last])), &["options", "same on all"]);
-        assert_refused(load(cluster, &matrix).unwrap().pin(Shape::vectors(1 + last)), &["shape", "same on all"]);
+        assert_refused(
+            solver.run(&b, Options::new().rtol([1e-3, 1e-9][last])),
+            Refusal::InvalidInput,
+            &["options", "same on all"],
+        );
+        assert_refused(
+            load(cluster, &matrix).unwrap().pin(Shape::vectors(1 + last)),
+            Refusal::InvalidInput,
+            &["shape", "same on all"],
+        );
         let system = SplitSystem::new(&matrix).preconditioner(Preconditioner::Chebyshev(2 + last));
-        assert_refused(load(cluster, system), &["preconditioner", "same on all"]);
+        assert_refused(load(cluster, system), Refusal::InvalidInput, &["preconditioner", "same on all"]);
     }
     solver.run(&b, Options::new()).unwrap();
 }
@@ -98,10 +122,10 @@ pub fn a_failure_within_a_solve_ends_it_on_all_ranks(cluster: &Cluster) {
     // Here the neighbours are waiting for Chebyshev's messages, or for those of the final check.
     let mut solver = pin(cluster, SplitSystem::new(&matrix).preconditioner(Preconditioner::Chebyshev(3)));
     let fails = |_| if is_last(cluster) { anyhow::bail!("disk full") } else { Ok(ControlFlow::Continue(())) };
-    assert_refused(solver.run(&b, Options::new().progress(2, fails)), &["disk full"]);
+    assert_refused(solver.run(&b, Options::new().progress(2, fails)), Refusal::InvalidInput, &["disk full"]);
     let panics = |_| if is_last(cluster) { resume_unwind(Box::new(())) } else { Ok(ControlFlow::Continue(())) };
     match catch_unwind(AssertUnwindSafe(|| solver.run(&b, Options::new().progress(2, panics)))) {
-        Ok(result) => assert_refused(result, &["panicked"]),
+        Ok(result) => assert_refused(result, Refusal::InvalidInput, &["panicked"]),
         Err(_) => assert!(is_last(cluster)),
     }
     solver.run(&b, Options::new()).unwrap();
@@ -124,25 +148,26 @@ pub fn bad_models_and_banks_fail_on_all_ranks(cluster: &Cluster) {
     let (last, (crystal, mut atoms)) = (usize::from(is_last(cluster)), model(1));
     let compiled = Distributed::new(cluster, StructureFactors::<f64>::new(&crystal)).unwrap();
     let mut pinned = compiled.load(&atoms).unwrap().pin(&[[1, 2, 3]]).unwrap();
-    assert_refused(pinned.gradients(&vec![1.0.into(); 1 + last]), &["[2]"]);
+    assert_refused(pinned.gradients(&vec![1.0.into(); 1 + last]), Refusal::InvalidInput, &["[2]"]);
     if cluster.size() > 1 {
-        assert_refused(pinned.update(&model(1 + last as u64).1), &["atoms", "same on all"]);
+        assert_refused(pinned.update(&model(1 + last as u64).1), Refusal::InvalidInput, &["atoms", "same on all"]);
         let mut flagged = atoms.clone();
         flagged[0].occupancy_is_reduced = last == 1;
-        assert_refused(pinned.update(&flagged), &["atoms", "same on all"]);
+        assert_refused(pinned.update(&flagged), Refusal::InvalidInput, &["atoms", "same on all"]);
         assert_refused(
             Distributed::new(cluster, MatchedFilter::new(1.0, 20.0 + last as f64)),
+            Refusal::InvalidInput,
             &["settings", "same on all"],
         );
     }
     atoms[0].element = ["C", "Xq"][last].into();
-    assert_refused(compiled.load(&atoms), &["Xq"]);
+    assert_refused(compiled.load(&atoms), Refusal::InvalidInput, &["Xq"]);
 
     let (templates, mut psd) = (noise(2, 1), vec![1.0; 513]);
     let compiled = Distributed::new(cluster, MatchedFilter::new(1.0, 20.0)).unwrap();
     let mut pinned = compiled.load(Bank::new(&templates, &psd)).unwrap().pin(Search::new(32).range(0..512)).unwrap();
-    assert_refused(pinned.run(&templates.row(0).to_vec()[last..], 5.0), &["512"]);
+    assert_refused(pinned.run(&templates.row(0).to_vec()[last..], 5.0), Refusal::InvalidInput, &["512"]);
     ranks_must_filter_the_same_data(cluster);
     psd[100] = [1.0, -1.0][last];
-    assert_refused(compiled.load(Bank::new(&templates, &psd)), &["bin 100"]);
+    assert_refused(compiled.load(Bank::new(&templates, &psd)), Refusal::InvalidInput, &["bin 100"]);
 }

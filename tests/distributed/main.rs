@@ -90,7 +90,6 @@ fn mpirun(ranks: usize, role: &str) -> Command {
         ("OMPI_MCA_mpi_yield_when_idle", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-        ("POCL_AFFINITY", "0"),
         (MARK, role),
     ];
     let mut mpirun = Command::new("mpirun");

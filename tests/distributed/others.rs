@@ -7,8 +7,8 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::xray::{Atom, Crystal, Gradient, StructureFactors, UnitCell};
 use clathra::{Base, DeviceArray, Value};
 
-use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::common::{Refusal, assert_refused};
 use crate::{reference, splits};
 
 pub fn model(seed: u64) -> (Crystal, Vec<Atom>) {
@@ -81,7 +81,7 @@ pub fn ranks_must_filter_the_same_data(cluster: &Cluster) {
 
     let (mut broken, quieter) = (templates.clone(), vec![1.0; 513]);
     broken[(1, 50)].re = if is_last { f64::NAN } else { 1.0 };
-    assert_refused(pinned.update(Bank::new(&broken, &quieter)), &["bin 50"]);
+    assert_refused(pinned.update(Bank::new(&broken, &quieter)), Refusal::InvalidInput, &["bin 50"]);
     if cluster.size() > 1 {
         // These keep the data's power.
         let (mut swapped, mut negated, mut other_psd) = (data.clone(), data.clone(), psd.clone());
@@ -91,14 +91,22 @@ pub fn ranks_must_filter_the_same_data(cluster: &Cluster) {
         }
         let conjugated = data.mapv(|value| if is_last { value.conj() } else { value });
         for other in [&swapped, &negated, &conjugated] {
-            assert_refused(pinned.run(other, 3.0), &["data", "same on all"]);
-            assert_refused(pinned.run(&on_device(other), 3.0), &["data", "same on all"]);
+            assert_refused(pinned.run(other, 3.0), Refusal::InvalidInput, &["data", "same on all"]);
+            assert_refused(pinned.run(&on_device(other), 3.0), Refusal::InvalidInput, &["data", "same on all"]);
         }
-        assert_refused(compiled.load(Bank::new(&templates, &other_psd)), &["PSD", "same on all"]);
-        assert_refused(pinned.update(Bank::new(&templates, &other_psd)), &["PSD", "same on all"]);
+        assert_refused(
+            compiled.load(Bank::new(&templates, &other_psd)),
+            Refusal::InvalidInput,
+            &["PSD", "same on all"],
+        );
+        assert_refused(
+            pinned.update(Bank::new(&templates, &other_psd)),
+            Refusal::InvalidInput,
+            &["PSD", "same on all"],
+        );
         let bins = if is_last { 257 } else { 513 };
         let shorter = Bank::new(templates.slice(s![.., ..bins]), &psd[..bins]);
-        assert_refused(compiled.load(shorter), &["length", "same on all"]);
+        assert_refused(compiled.load(shorter), Refusal::InvalidInput, &["length", "same on all"]);
     }
     // No refused update has changed any rank.
     assert_eq!(pinned.run(&data, 3.0).unwrap(), expected);

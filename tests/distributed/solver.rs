@@ -9,8 +9,8 @@ use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Pr
 use clathra::{Pinned, Resident, Value};
 
 use crate::boundary::{Boundary, Plate};
-use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::common::{Refusal, assert_refused};
 use crate::{reference, splits};
 
 /// Diffusion on a grid of `side`² cells with random conductivities, and `links` more between any two cells.
@@ -173,7 +173,7 @@ pub fn a_refused_update_changes_no_rank(cluster: &Cluster) {
         (vec![(399, 397, 0.0), (397, 399, 0.0)], "positions"),
     ] {
         let new = CsrMatrix::from_triplets(400, 400, old.map(|value| 2.0 * value).triplets().chain(faults)).unwrap();
-        assert_refused(solver.update(&split(cluster, &new, &rows)), &[cause]);
+        assert_refused(solver.update(&split(cluster, &new, &rows)), Refusal::InvalidInput, &[cause]);
         let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
         assert_eq!((report, solver.solution().to_vec().unwrap()), before, "{cause}");
     }

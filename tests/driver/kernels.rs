@@ -7,7 +7,7 @@ use clathra::ndarray::{Array2, Array3, array, s};
 use clathra::num_complex::Complex32;
 use clathra::{Device, DeviceArray, Error, args};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 
 const KERNELS: &str = "
     typedef float real;
@@ -98,7 +98,7 @@ fn headers_nest_and_those_on_disk_are_never_stale() {
         device().compile(&Source::from_file(folder.path().join("main.cl")).unwrap()).unwrap().kernel_names(),
         ["only"]
     );
-    assert_refused(Source::from_file("no/such.cl"), &["no/such.cl"]);
+    assert_refused(Source::from_file("no/such.cl"), Refusal::Io, &["no/such.cl"]);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn small_compile_errors_name_the_callers_file_and_line_and_the_options() {
         "{file}: {options}"
     );
     assert!(log.contains("bad.h:3") && log.contains("mine.cl:4"), "{log}");
-    assert_refused(program(device()).kernel("scael", 1), &["kernels.cl", "`scael`", "scale"]);
+    assert_refused(program(device()).kernel("scael", 1), Refusal::InvalidInput, &["kernels.cl", "`scael`", "scale"]);
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn wrong_arguments_are_refused_by_name_before_the_launch() {
     let (none, factor, launches) = (None::<&DeviceArray<f32>>, Complex32::default(), device.usage().launches);
     let mut refuse = |kernel: usize, arguments: &[&dyn Argument], parts: &[&str]| {
         // SAFETY: one work-item, and every array has room for it.
-        assert_refused(unsafe { kernels[kernel].launch(1, arguments) }, parts);
+        assert_refused(unsafe { kernels[kernel].launch(1, arguments) }, Refusal::InvalidInput, parts);
     };
     refuse(0, args![&mut y, &x], &["takes 4 arguments (y, x, offset, factor)", "given 2"]);
     refuse(0, args![&mut y, 7u64, none, factor], &["`x`", "ulong"]);
@@ -188,10 +188,10 @@ fn wrong_arguments_are_refused_by_name_before_the_launch() {
 fn limits_are_errors_and_not_crashes() {
     let program = program(device());
     for size in [[0, 1, 1], [device().properties().max_group_size + 1, 1, 1], [1 << 40; 3]] {
-        assert_refused(program.kernel("reverse", size), &["`reverse`", "work-groups of 1 to"]);
+        assert_refused(program.kernel("reverse", size), Refusal::Unsupported, &["`reverse`", "work-groups of 1 to"]);
     }
-    assert_refused(program.kernel("transpose", 4), &["`transpose`", "requires", "[2, 2, 1]"]);
-    assert_refused(program.kernel("reverse", [1; 4]), &["three axes"]);
+    assert_refused(program.kernel("transpose", 4), Refusal::Unsupported, &["`transpose`", "requires", "[2, 2, 1]"]);
+    assert_refused(program.kernel("reverse", [1; 4]), Refusal::InvalidInput, &["three axes"]);
 
     let mut kernel = program.kernel("reverse", 4).unwrap();
     let x = DeviceArray::from_host(device(), &[1u32, 2, 3, 4]).unwrap();
@@ -201,9 +201,9 @@ fn limits_are_errors_and_not_crashes() {
     let mut launch = |groups: [usize; 2], x: &DeviceArray<u32>, local| unsafe {
         kernel.launch(groups, args![&mut y, x, Local::<u32>::new(local)])
     };
-    assert_refused(launch([1, 1], &x, usize::MAX), &["`shared`", "local memory"]);
-    assert_refused(launch([1, 1], &too_much_constant, 4), &["`x`", "at most 65536 bytes"]);
-    assert_refused(launch([1, 1 << 16], &x, 4), &["work-groups"]);
+    assert_refused(launch([1, 1], &x, usize::MAX), Refusal::Unsupported, &["`shared`", "local memory"]);
+    assert_refused(launch([1, 1], &too_much_constant, 4), Refusal::Unsupported, &["`x`", "at most 65536 bytes"]);
+    assert_refused(launch([1, 1 << 16], &x, 4), Refusal::Unsupported, &["work-groups"]);
     launch([0, 1], &x, 4).unwrap();
     launch([1, 1], &x, 4).unwrap();
     assert_eq!(y.to_vec().unwrap(), [4, 3, 2, 1]);
@@ -213,12 +213,16 @@ fn limits_are_errors_and_not_crashes() {
 fn a_prepared_call_is_checked_once_and_keeps_its_arrays() {
     let kernel = program(device()).kernel("add_ramp", 1).unwrap();
     let mut y = DeviceArray::<f32>::zeros(device(), 3).unwrap();
-    assert_refused(kernel.prepare(3, args![InOut::new(&mut [0.0f32; 3]), RAMP, 1.0f32]), &["`y`", "host array"]);
+    assert_refused(
+        kernel.prepare(3, args![InOut::new(&mut [0.0f32; 3]), RAMP, 1.0f32]),
+        Refusal::InvalidInput,
+        &["`y`", "host array"],
+    );
     let mut call = kernel.prepare(3, args![&mut y, RAMP, 1.0f32]).unwrap();
     let mut other =
         kernel.prepare(3, args![&mut DeviceArray::<f32>::zeros(device(), 3).unwrap(), RAMP, 5.0f32]).unwrap();
-    assert_refused(call.set("sign", 1.0f64), &["`sign`"]);
-    assert_refused(call.set("sing", 1.0f32), &["no parameter `sing`"]);
+    assert_refused(call.set("sign", 1.0f64), Refusal::InvalidInput, &["`sign`"]);
+    assert_refused(call.set("sing", 1.0f32), Refusal::InvalidInput, &["no parameter `sing`"]);
     // SAFETY: the kernel stops at the ramp's count.
     unsafe {
         other.launch().unwrap();
@@ -254,13 +258,21 @@ fn images_are_sampled_and_written() {
     let mut paint = program(device()).kernel("paint", 1).unwrap();
     // SAFETY: the grid has the image's size.
     unsafe {
-        assert_refused(paint.launch((3, 2), args![&canvas]), &["`image`", "`&mut`"]);
-        assert_refused(paint.launch((3, 2), args![&mut canvas.to_array().unwrap()]), &["`image`", "an array"]);
+        assert_refused(paint.launch((3, 2), args![&canvas]), Refusal::InvalidInput, &["`image`", "`&mut`"]);
+        assert_refused(
+            paint.launch((3, 2), args![&mut canvas.to_array().unwrap()]),
+            Refusal::InvalidInput,
+            &["`image`", "an array"],
+        );
         paint.launch((3, 2), args![&mut canvas]).unwrap();
     }
     assert_eq!(canvas.to_array().unwrap().to_host().unwrap().slice(s![1, 2, ..]), array![2, 1, 7, 8]);
-    assert_refused(Image::new(device(), &Array3::<f32>::zeros((2, 2, 3))), &["1, 2 or 4 channels"]);
-    assert_refused(Image::new(device(), &Array2::<f32>::zeros((0, 2))), &["0 x 2"]);
+    assert_refused(
+        Image::new(device(), &Array3::<f32>::zeros((2, 2, 3))),
+        Refusal::InvalidInput,
+        &["1, 2 or 4 channels"],
+    );
+    assert_refused(Image::new(device(), &Array2::<f32>::zeros((0, 2))), Refusal::Unsupported, &["0 x 2"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use clathra::ndarray::{Array2, Array3, Ix2, s};
 use clathra::num_complex::Complex64;
 use clathra::sparse::{self, CsrMatrix};
 use clathra::{Device, DeviceArray, Error, ocl};
-use common::{assert_refused, device};
+use common::{Refusal, assert_refused, device};
 
 #[test]
 fn a_device_is_found_by_index_kind_and_name() {
@@ -21,7 +21,7 @@ fn a_device_is_found_by_index_kind_and_name() {
     assert_eq!(Device::select(&device.name().to_uppercase()).unwrap().name(), device.name());
     let kind = device.properties().kind;
     assert_eq!(Device::select(&kind.to_string()).unwrap().properties().kind, kind);
-    assert_refused(Device::select("no such chip"), &["no such chip", device.name()]);
+    assert_refused(Device::select("no such chip"), Refusal::NoDevice, &["no such chip", device.name()]);
     assert_ne!(device.reopen().unwrap(), device);
 }
 
@@ -33,10 +33,10 @@ fn arrays_keep_their_logical_order() {
         assert_eq!(array.try_clone().unwrap().to_host().unwrap(), view);
     }
     let flat = DeviceArray::from_host(device(), &[1u8, 2, 3, 4, 5, 6]).unwrap();
-    assert_refused(flat.try_clone().unwrap().into_shape((4, 2)), &["[6]", "[4, 2]"]);
+    assert_refused(flat.try_clone().unwrap().into_shape((4, 2)), Refusal::InvalidInput, &["[6]", "[4, 2]"]);
     let mut square = flat.into_shape((2, 3)).unwrap();
     assert_eq!(square.to_host().unwrap()[[1, 0]], 4);
-    assert_refused(square.assign(&Array2::zeros((3, 2))), &["[2, 3]", "[3, 2]"]);
+    assert_refused(square.assign(&Array2::zeros((3, 2))), Refusal::InvalidInput, &["[2, 3]", "[3, 2]"]);
     assert_eq!(DeviceArray::<u8>::zeros(device(), 7).unwrap().to_vec().unwrap(), [0; 7]);
 }
 
@@ -66,8 +66,16 @@ fn a_callers_own_queue_and_buffers_go_in_and_come_back() {
     let own = Device::from_queue(queue.clone()).unwrap();
     assert_eq!(own.queue().as_core().as_ptr(), queue.as_core().as_ptr());
     let buffer = ocl::Buffer::builder().queue(queue).len(3).copy_host_slice(&[1.0f32, 2.0, 9.0]).build().unwrap();
-    assert_refused(DeviceArray::<f32>::from_buffer(&own, buffer.clone(), 4), &["[4]", "3 elements"]);
-    assert_refused(DeviceArray::<f32>::from_buffer(&own.reopen().unwrap(), buffer.clone(), 2), &["context"]);
+    assert_refused(
+        DeviceArray::<f32>::from_buffer(&own, buffer.clone(), 4),
+        Refusal::InvalidInput,
+        &["[4]", "3 elements"],
+    );
+    assert_refused(
+        DeviceArray::<f32>::from_buffer(&own.reopen().unwrap(), buffer.clone(), 2),
+        Refusal::InvalidInput,
+        &["context"],
+    );
 
     let x = DeviceArray::<f32>::from_buffer(&own, buffer, 2).unwrap();
     let matrix = CsrMatrix::from_triplets(1, 2, [(0, 0, 10.0f32), (0, 1, 1.0)]).unwrap();
@@ -75,12 +83,12 @@ fn a_callers_own_queue_and_buffers_go_in_and_come_back() {
     let mut result = [0.0];
     y.buffer().read(&mut result[..]).enq().unwrap();
     assert_eq!(result, [12.0]);
-    assert_refused(sparse::multiply(device(), &matrix, &x), &["another handle"]);
+    assert_refused(sparse::multiply(device(), &matrix, &x), Refusal::InvalidInput, &["another handle"]);
 }
 
 #[test]
 fn a_queue_that_reorders_work_is_refused() {
     let flags = ocl::CommandQueueProperties::new().out_of_order();
     let queue = ocl::Queue::new(&device().queue().context(), device().queue().device(), Some(flags)).unwrap();
-    assert_refused(Device::from_queue(queue), &["in-order"]);
+    assert_refused(Device::from_queue(queue), Refusal::InvalidInput, &["in-order"]);
 }

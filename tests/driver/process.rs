@@ -12,7 +12,7 @@ use clathra::driver::Source;
 use clathra::ndarray::Array4;
 use clathra::{Base, Device, DeviceArray, args};
 
-use common::assert_refused;
+use common::{Refusal, assert_refused};
 
 const DONE: i32 = 42;
 
@@ -97,7 +97,7 @@ fn eight_threads_can_start_opencl_at_once() {
 fn the_environment_chooses_the_device() {
     in_new_process(
         |command| _ = command.env("CLATHRA_DEVICE", "no such chip"),
-        || assert_refused(Device::best(), &["CLATHRA_DEVICE", "no such chip"]),
+        || assert_refused(Device::best(), Refusal::NoDevice, &["CLATHRA_DEVICE", "no such chip"]),
     );
 }
 
@@ -112,7 +112,7 @@ fn a_missing_runtime_is_an_error_that_says_how_to_install_one() {
                 .env_remove("OCL_ICD_FILENAMES")
                 .env_remove("CLATHRA_DEVICE")
         },
-        || assert_refused(Device::best(), &["no OpenCL runtime", "pocl-opencl-icd"]),
+        || assert_refused(Device::best(), Refusal::NoDevice, &["no OpenCL runtime", "pocl-opencl-icd"]),
     );
 }
 
@@ -124,7 +124,7 @@ fn a_cache_that_cannot_be_written_is_named_unless_a_device_works_anyway() {
         // Only POCL needs the cache; a GPU's driver still lists its device.
         || match Device::list() {
             Ok(devices) => assert!(!devices.is_empty()),
-            refusal => assert_refused(refusal, &["/proc/none", "POCL_CACHE_DIR"]),
+            refusal => assert_refused(refusal, Refusal::NoDevice, &["/proc/none", "POCL_CACHE_DIR"]),
         },
     );
 }
@@ -210,7 +210,7 @@ fn arrays_past_a_memory_cap_are_refused_and_the_device_still_works() {
             let device = Device::select("cpu").unwrap();
             DeviceArray::<u8>::zeros(&device, 1).unwrap().to_vec().unwrap();
             cap_memory(300 << 20);
-            assert_refused(DeviceArray::<u8>::zeros(&device, 400 << 20), &["no room", "400 MiB"]);
+            assert_refused(DeviceArray::<u8>::zeros(&device, 400 << 20), Refusal::OutOfMemory, &["no room", "400 MiB"]);
             // Each of these is too small to be checked beforehand.
             let arrays: Vec<_> = (0..20).map(|_| DeviceArray::<u8>::zeros(&device, 30 << 20)).collect();
             assert!(arrays[0].is_ok() && matches!(arrays[19], Err(clathra::Error::OutOfMemory(_))));
@@ -218,60 +218,4 @@ fn arrays_past_a_memory_cap_are_refused_and_the_device_still_works() {
             assert_eq!(DeviceArray::<u8>::zeros(&device, 2).unwrap().to_vec().unwrap(), [0; 2]);
         },
     );
-}
-
-#[cfg(target_os = "linux")]
-mod affinity {
-    use super::*;
-
-    fn cores_of(thread: i32) -> Vec<usize> {
-        // SAFETY: zeros are an empty set, the call is given the set's size, and each index is within it.
-        unsafe {
-            let mut set: libc::cpu_set_t = std::mem::zeroed();
-            assert_eq!(libc::sched_getaffinity(thread, size_of_val(&set), &mut set), 0);
-            (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &set)).collect()
-        }
-    }
-
-    /// Opens a device on two cores, and checks that the caller keeps both, and whether POCL's threads have one each.
-    fn assert_binds(expected: bool, threads: &str, setting: Option<&str>) {
-        let configure = |command: &mut Command| {
-            command.env("POCL_MAX_PTHREAD_COUNT", threads).env_remove("POCL_AFFINITY");
-            command.envs(setting.map(|setting| ("POCL_AFFINITY", setting)));
-        };
-        in_new_process(configure, || {
-            let cores: Vec<_> = cores_of(0).into_iter().rev().take(2).rev().collect();
-            // SAFETY: as in `cores_of`.
-            unsafe {
-                let mut set: libc::cpu_set_t = std::mem::zeroed();
-                cores.iter().for_each(|&core| libc::CPU_SET(core, &mut set));
-                assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
-            }
-            let is_pocl = Device::best().unwrap().properties().platform == "Portable Computing Language";
-            let names = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().file_name());
-            let allowed = names.map(|name| cores_of(name.to_str().unwrap().parse().unwrap()));
-            let mut bound: Vec<_> = allowed.filter(|own| own.len() < cores.len()).flatten().collect();
-            bound.sort_unstable();
-            assert_eq!(cores_of(0), cores);
-            // Intel's runtime binds threads of its own.
-            if is_pocl {
-                assert_eq!(bound, if expected && cores.len() == 2 { cores } else { Vec::new() });
-            }
-        });
-    }
-
-    #[test]
-    fn two_threads_of_pocl_on_two_cores_get_one_each() {
-        assert_binds(true, "2", None);
-    }
-
-    #[test]
-    fn a_thread_that_shares_the_machine_stays_free() {
-        assert_binds(false, "1", None);
-    }
-
-    #[test]
-    fn the_environment_can_keep_threads_free() {
-        assert_binds(false, "2", Some("0"));
-    }
 }

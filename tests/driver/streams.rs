@@ -4,7 +4,7 @@ use clathra::driver::{HostArray, Prepared, Source};
 use clathra::num_complex::Complex32;
 use clathra::{Device, DeviceArray, args, ocl, peaks};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 
 /// Nothing queued after it runs until it is dropped.
 struct Gate(ocl::Event);
@@ -60,7 +60,7 @@ fn events_order_streams_and_can_be_polled_and_timed() {
         later.elapsed_since(&start).unwrap() >= later.duration().unwrap()
             && earlier.elapsed_since(&later).unwrap().is_zero()
     );
-    assert_refused(crate::common::device().wait_for(&later), &["another device"]);
+    assert_refused(crate::common::device().wait_for(&later), Refusal::InvalidInput, &["another device"]);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn transfers_own_their_memory_until_they_are_done() {
 
     drop(stream.upload(vec![9; 60_000], &mut array).unwrap());
     assert_eq!(device.download(&array, vec![0; 60_000]).unwrap().wait().unwrap(), [9; 60_000]);
-    assert_refused(stream.upload(vec![0; 3], &mut array), &["60000", "3"]);
+    assert_refused(stream.upload(vec![0; 3], &mut array), Refusal::InvalidInput, &["60000", "3"]);
     let mut empty = DeviceArray::<u8>::zeros(&device, 0).unwrap();
     assert!(
         stream.upload(HostArray::zeros(&device, 0).unwrap(), &mut empty).unwrap().wait().unwrap().as_slice().is_empty()

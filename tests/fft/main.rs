@@ -8,7 +8,7 @@ use clathra::ndarray::{Array2, array};
 use clathra::num_complex::{Complex, Complex32, Complex64};
 use clathra::{Base, DeviceArray, Real};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, seeded};
+use common::{Refusal, assert_refused, device, few_or_many, seeded};
 use proptest::prelude::*;
 use rustfft::FftPlanner;
 
@@ -69,7 +69,7 @@ fn groups_match_for_each_kind_of_length() {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(2, 12)))]
+    #![proptest_config(seeded(few_or_many(2, 12)))]
 
     #[test]
     fn groups_match_for_any_length(exponent in 1.0..21f64, rows in 1..4usize) {
@@ -119,14 +119,14 @@ fn a_pinned_transform_builds_and_allocates_nothing_and_keeps_its_input() {
         (before.programs_built, before.allocations)
     );
     assert_eq!(input.to_host().unwrap(), values);
-    assert_refused(pinned.run(values.row(0), Direction::Forward), &["[2, 4]", "[4]"]);
+    assert_refused(pinned.run(values.row(0), Direction::Forward), Refusal::InvalidInput, &["[2, 4]", "[4]"]);
 }
 
 #[test]
 fn other_lengths_name_the_nearest_good_ones_and_empty_input_is_not_bad() {
     let compiled = Base::new(device(), Fft::<f32>::new()).unwrap();
-    assert_refused(compiled.pin(Shape::new(1001)), &["1001", "1000 and 1008"]);
-    assert_refused(compiled.pin(Shape::new(1 << 25)), &["at most 2^24", "is 16777216"]);
+    assert_refused(compiled.pin(Shape::new(1001)), Refusal::Unsupported, &["1001", "1000 and 1008"]);
+    assert_refused(compiled.pin(Shape::new(1 << 25)), Refusal::Unsupported, &["at most 2^24", "is 16777216"]);
     assert_eq!([0, 11, fft::LONGEST + 1].map(fft::next_length), [Some(1), Some(12), None]);
     for shape in [(0, 8), (3, 0)] {
         assert_eq!(
@@ -145,5 +145,5 @@ fn transforms_chain_through_the_callers_arrays() {
     pinned.run_into(&series, Direction::Forward, &mut spectrum).unwrap();
     pinned.run_into(&spectrum, Direction::Inverse, &mut back).unwrap();
     assert_eq!(back.to_vec().unwrap(), series.map(|value| 4.0 * value));
-    assert_refused(pinned.run_into(&series, Direction::Forward, &mut short), &["[3]", "[4]"]);
+    assert_refused(pinned.run_into(&series, Direction::Forward, &mut short), Refusal::InvalidInput, &["[3]", "[4]"]);
 }

@@ -4,7 +4,7 @@ use clathra::io::{self, NpyArray, NumberKind};
 use clathra::ndarray::{Array2, Ix1, Ix2, array};
 use clathra::num_complex::{Complex32, Complex64};
 
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::matrices::npz;
 use crate::{encodings, gzip, read};
 
@@ -35,8 +35,8 @@ fn arrays_are_read_in_any_order_and_type() {
     }
     let complex = load(npy(">c16", "False", "(1,)", [0.1f64, f64::INFINITY].map(f64::to_be_bytes).concat())).unwrap();
     assert_eq!(complex.to_array::<Complex32, Ix1>().unwrap(), array![Complex32::new(0.1, f32::INFINITY)]);
-    assert_refused(complex.to_array::<f64, Ix1>(), &["complex"]);
-    assert_refused(complex.to_array::<Complex32, Ix2>(), &["2 axes", "[1]"]);
+    assert_refused(complex.to_array::<f64, Ix1>(), Refusal::Parse, &["complex"]);
+    assert_refused(complex.to_array::<Complex32, Ix2>(), Refusal::Parse, &["2 axes", "[1]"]);
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn versions_two_and_three_have_a_longer_length() {
         let file = [&first[..6], &[version, 0], &first[8..10], &[0, 0], &first[10..]].concat();
         assert_eq!(load(file).unwrap().to_array::<f64, Ix1>().unwrap(), array![2.5]);
     }
-    assert_refused(load(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), &["4294967295 bytes"]);
+    assert_refused(load(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), Refusal::Parse, &["4294967295 bytes"]);
 }
 
 #[test]
@@ -65,17 +65,17 @@ fn what_is_written_reads_back() {
 fn damaged_arrays_are_errors() {
     let whole = npy("<f8", "False", "(3,)", [1e300f64; 3].map(f64::to_le_bytes).concat());
     for length in 6..whole.len() {
-        assert_refused(load(&whole[..length]), &["input", "truncated"]);
+        assert_refused(load(&whole[..length]), Refusal::Parse, &["input", "truncated"]);
     }
-    assert_refused(load(whole.repeat(2)), &["a second array follows"]);
-    assert_refused(load([&whole[..], &[0; 8]].concat()), &["24 bytes", "more data follows"]);
+    assert_refused(load(whole.repeat(2)), Refusal::Parse, &["a second array follows"]);
+    assert_refused(load([&whole[..], &[0; 8]].concat()), Refusal::Parse, &["24 bytes", "more data follows"]);
     assert_eq!(load([&whole[..], b"\r\n"].concat()).unwrap().shape(), [3]);
-    assert_refused(load(whole).unwrap().to_array::<f32, Ix1>(), &["1e300", "single precision"]);
+    assert_refused(load(whole).unwrap().to_array::<f32, Ix1>(), Refusal::Parse, &["1e300", "single precision"]);
     for huge in ["(1000000000000000000,)", "(4294967296, 4294967296, 8)"] {
-        assert_refused(load(npy("<f8", "False", huge, [0; 8])), &["input"]);
+        assert_refused(load(npy("<f8", "False", huge, [0; 8])), Refusal::Parse, &["input"]);
     }
-    assert_refused(load(npy("|b1", "False", "(1,)", [1])), &["|b1"]);
-    assert_refused(load("1 2 3"), &["numpy.save"]);
+    assert_refused(load(npy("|b1", "False", "(1,)", [1])), Refusal::Parse, &["|b1"]);
+    assert_refused(load("1 2 3"), Refusal::Parse, &["numpy.save"]);
 }
 
 fn vectors(content: impl AsRef<[u8]>, length: usize) -> clathra::Result<Array2<f64>> {
@@ -101,7 +101,7 @@ fn vectors_are_read_from_text_as_programs_and_people_write_it() {
     }
     let complex = read(" (1.5e+00-2.0e-01j)\n3i\n", |path| io::read_vectors(path, 2)).unwrap();
     assert_eq!(complex.to_rows::<Complex64>().unwrap(), array![[Complex64::new(1.5, -0.2), Complex64::new(0.0, 3.0)]]);
-    assert_refused(complex.to_rows::<f64>(), &["complex"]);
+    assert_refused(complex.to_rows::<f64>(), Refusal::Parse, &["complex"]);
 }
 
 #[test]
@@ -114,11 +114,15 @@ fn several_vectors_are_columns_unless_only_the_rows_fit() {
     {
         assert_eq!(vectors(&content, 3).unwrap(), array![[1.0, 3.0, 5.0], [2.0, 4.0, 6.0]]);
         assert_eq!(vectors(&content, 2).unwrap(), array![[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]);
-        assert_refused(vectors(&content, 6), &["vectors of 6", "[3, 2]"]);
-        assert_refused(read(&content, |path| io::read_vector(path, 3)), &["one vector of 3", "[3, 2]"]);
+        assert_refused(vectors(&content, 6), Refusal::Parse, &["vectors of 6", "[3, 2]"]);
+        assert_refused(read(&content, |path| io::read_vector(path, 3)), Refusal::Parse, &["one vector of 3", "[3, 2]"]);
     }
     assert_eq!(vectors("1 2\n3 4\n", 2).unwrap(), array![[1.0, 3.0], [2.0, 4.0]]);
-    assert_refused(read("1 1e-60\n1 0\n", |path| io::read_vectors(path, 2)?.to_rows::<f32>()), &["1e-60", "f32"]);
+    assert_refused(
+        read("1 1e-60\n1 0\n", |path| io::read_vectors(path, 2)?.to_rows::<f32>()),
+        Refusal::Parse,
+        &["1e-60", "f32"],
+    );
 }
 
 #[test]
@@ -136,7 +140,7 @@ fn doubtful_text_is_refused_with_its_line() {
         ("1.000000\n2.000000\n3.000000\n41", ["input:4:", "truncated"]),
         ("", ["input:", "has none"]),
     ] {
-        assert_refused(vectors(text, 4), &parts);
+        assert_refused(vectors(text, 4), Refusal::Parse, &parts);
     }
     assert_eq!(vectors("0.25\n0.50\n0.75\n1", 4).unwrap(), array![[0.25, 0.5, 0.75, 1.0]]);
 }

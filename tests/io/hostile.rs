@@ -3,8 +3,8 @@
 use clathra::io;
 
 use crate::arrays::npy;
-use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::common::{Refusal, assert_refused};
 use crate::matrices::npz;
 use crate::{gzip, read};
 
@@ -20,37 +20,53 @@ fn a_gzip_bomb_is_refused_but_a_constant_array_is_not() {
     let mut random = Random(1);
     let noise: Vec<u8> = (0..1 << 20).map(|_| random.below(256) as u8).collect();
     for start in [&b""[..], b"data_x\n", &noise] {
-        assert_refused(read(bomb(start, b' ', 50), |path| io::read_model(path)), &["4 MiB", "unzip it first"]);
+        assert_refused(
+            read(bomb(start, b' ', 50), |path| io::read_model(path)),
+            Refusal::Parse,
+            &["4 MiB", "unzip it first"],
+        );
     }
     let array = |mebibytes: usize| {
         let header = npy("|u1", "False", &format!("({},)", mebibytes << 20), []);
         read(bomb(&header, 1, mebibytes), |path| io::read_npy(path))
     };
-    assert_refused(array(10_000), &["128 MiB", "unzip it first"]);
+    assert_refused(array(10_000), Refusal::Parse, &["128 MiB", "unzip it first"]);
     assert_eq!(array(128).unwrap().shape(), [128 << 20]);
 }
 
 #[test]
 fn an_archive_that_unzips_to_far_more_than_its_size_is_refused() {
     let archive = npz(&[("arr_0", npy("|u1", "False", "(200000000,)", vec![0; 200_000_000]))]);
-    assert_refused(read(archive, |path| io::read_vectors(path, 2)), &["128 MiB", "without compression"]);
+    assert_refused(
+        read(archive, |path| io::read_vectors(path, 2)),
+        Refusal::Parse,
+        &["128 MiB", "without compression"],
+    );
 }
 
 #[test]
 fn counts_that_the_file_cannot_hold_are_refused() {
     for sizes in ["coordinate real general\n9 9 1000000000000000000", "array real general\n1000000000 1000000000"] {
         let text = format!("%%MatrixMarket matrix {sizes}\n");
-        assert_refused(read(text, |path| io::read_matrix_market(path)), &["truncated", "1000000000000000000"]);
+        assert_refused(
+            read(text, |path| io::read_matrix_market(path)),
+            Refusal::Parse,
+            &["truncated", "1000000000000000000"],
+        );
     }
     let wide = "%%MatrixMarket matrix coordinate real general\n2 2000000000 0\n";
-    assert_refused(read(wide, |path| io::read_vectors(path, 2)), &["2 x 2000000000", "limit"]);
+    assert_refused(read(wide, |path| io::read_vectors(path, 2)), Refusal::Parse, &["2 x 2000000000", "limit"]);
     let atom = "ATOM      1  CA  ALA A   1       1.000   2.000   3.000  1.00 10.00           C\n";
     let operation =
         |serial| (1..4).map(move |row| format!("MTRIX{row} {serial:3}{}     {:10.5}\n", "  0.500000".repeat(3), 0.0));
     let operations: String = (1..1000).flat_map(operation).collect();
     let model =
         format!("CRYST1   10.000   10.000   10.000  90.00  90.00  90.00 P 1\n{operations}{}END\n", atom.repeat(17_000));
-    assert_refused(read(model, |path| io::read_model(path)), &["999 non-crystallographic", "17000 atoms"]);
+    assert_refused(
+        read(model, |path| io::read_model(path)),
+        Refusal::Parse,
+        &["999 non-crystallographic", "17000 atoms"],
+    );
 }
 
 /// Whichever reader gets it, a damaged file is read or is an error that names it.

@@ -9,7 +9,7 @@ use clathra::num_complex::Complex64;
 use clathra::sparse::CsrMatrix;
 
 use crate::arrays::npy;
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::{encodings, gzip, read};
 
 fn load(content: impl AsRef<[u8]>) -> clathra::Result<Matrix> {
@@ -65,7 +65,7 @@ fn faults_are_named_with_their_line() {
         ("coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1\n", ["(2, 1)", "both triangles"]),
         ("array real general\n0 2\n1\n", ["input:3:", "too many entries"]),
     ] {
-        assert_refused(load(format!("%%MatrixMarket matrix {rest}")), &parts);
+        assert_refused(load(format!("%%MatrixMarket matrix {rest}")), Refusal::Parse, &parts);
     }
 }
 
@@ -85,7 +85,7 @@ fn a_cut_inside_the_last_number_is_an_error_where_it_is_evident() {
         "%%MatrixMarket matrix coordinate real general\n4 4 4\n1 1 1.5000e+00\n2 2 2.5000e-01\n3 3 -1.0000e+100\n4 4 ";
     let last = "1.2500e-03";
     for length in 1..last.len() {
-        assert_refused(load(format!("{start}{}", &last[..length])), &["input:6:", &last[..length]]);
+        assert_refused(load(format!("{start}{}", &last[..length])), Refusal::Parse, &["input:6:", &last[..length]]);
     }
     for (end, value) in [(last, 1.25e-3), ("1.25\n", 1.25), ("1e-3", 1e-3)] {
         assert_eq!(dense(format!("{start}{end}"))[[3, 3]].re, value);
@@ -115,7 +115,7 @@ fn scipy_archives_of_every_format_give_their_matrix() {
         (include_bytes!("samples/dia.npz"), Complex64::ONE),
     ] {
         assert_eq!(dense(content), expected.mapv(|value: Complex64| value * factor));
-        assert_refused(load(&content[..content.len() - 30]), &["input", "truncated"]);
+        assert_refused(load(&content[..content.len() - 30]), Refusal::Parse, &["input", "truncated"]);
     }
     let array = npy("<i2", "True", "(1, 2)", [0, 0, 3, 0]);
     assert_eq!(load(array).unwrap(), Matrix::Real(CsrMatrix::from_triplets(1, 2, [(0, 1, 3.0)]).unwrap()));
@@ -144,7 +144,7 @@ fn archives_are_checked() {
         (archive("lil", &[2, 2], [("row", &[0, 0]), ("col", &[1, 1])]), "`lil`"),
         (npz(&[("A", integers(&[1])), ("b", integers(&[1]))]), "A.npy, b.npy"),
     ] {
-        assert_refused(load(content), &["input", part]);
+        assert_refused(load(content), Refusal::Parse, &["input", part]);
     }
 }
 
@@ -164,8 +164,8 @@ fn formats_that_are_not_read_are_named() {
         (b"# Created by Octave\n# name: A\n# type: sparse matrix\n1 1 4\n2 2 3\n", "Octave"),
         (&2.5f64.to_le_bytes(), "unknown binary"),
     ] {
-        assert_refused(load(content), &["input", name]);
-        assert_refused(read(content, |path| io::read_matrix_market(path)), &[name]);
-        assert_refused(read(content, |path| io::read_vectors(path, 2)), &[name]);
+        assert_refused(load(content), Refusal::Parse, &["input", name]);
+        assert_refused(read(content, |path| io::read_matrix_market(path)), Refusal::Parse, &[name]);
+        assert_refused(read(content, |path| io::read_vectors(path, 2)), Refusal::Parse, &[name]);
     }
 }

@@ -11,7 +11,7 @@ use std::f64::consts::PI;
 use clathra::io::{self, Model, ModelChoice};
 use clathra::xray::Displacement;
 
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::{encodings, read};
 
 const PDB: &str = include_str!("samples/peptide.pdb");
@@ -189,16 +189,16 @@ fn the_user_chooses_among_blocks_and_models() {
     }
     let first = load(&blocks).unwrap().selection;
     assert_eq!((first.block.as_deref(), first.blocks_in_file), (Some("oxide"), 2));
-    assert_refused(chosen(&blocks, any().block("global")), &["no block `global`", "Wide"]);
-    assert_refused(chosen(CIF, any().model(2)), &["no model `2`"]);
-    assert_refused(chosen(PDB, any().block("x")), &["only CIF"]);
+    assert_refused(chosen(&blocks, any().block("global")), Refusal::Parse, &["no block `global`", "Wide"]);
+    assert_refused(chosen(CIF, any().model(2)), Refusal::Parse, &["no model `2`"]);
+    assert_refused(chosen(PDB, any().block("x")), Refusal::Parse, &["only CIF"]);
 
     let (head, atoms) = PDB.trim_end_matches("END\n").split_at(PDB.find("ATOM").unwrap());
     let moved = atoms.replace("-4.500", "-1.500");
     let models = format!("{head}MODEL        3\n{atoms}ENDMDL\nMODEL        7\n{moved}ENDMDL\nEND\n");
     assert_eq!(chosen(&models, any().model(7)).unwrap(), load(format!("{head}{moved}END\n")).unwrap());
     assert_eq!(load(&models).unwrap(), load(PDB).unwrap());
-    assert_refused(chosen(&models, any().model(1)), &["no model `1`", "3, 7"]);
+    assert_refused(chosen(&models, any().model(1)), Refusal::Parse, &["no model `1`", "3, 7"]);
 
     let sites = "loop_ _atom_site.type_symbol _atom_site.Cartn_x _atom_site.Cartn_y _atom_site.Cartn_z _atom_site.pdbx_PDB_model_num";
     let ensemble = format!("{}{sites}\nC 0 0 0 1\nN 1 0 0 2\nO 0 1 0 2\n", &CIF[..CIF.find("loop_").unwrap()]);
@@ -230,7 +230,7 @@ fn faults_are_named_with_their_line() {
         (PDB.replace("HETATM    3", " HETATM    3"), ["input:12:", "column 1"]),
         (String::new(), ["input:", "no atoms"]),
     ] {
-        assert_refused(load(content), &parts);
+        assert_refused(load(content), Refusal::Parse, &parts);
     }
 }
 

@@ -4,7 +4,7 @@ use clathra::io::{self, Mtz, ReflectionChoice, ReflectionList};
 use clathra::num_complex::Complex64;
 use clathra::xray::{Crystal, UnitCell};
 
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::{encodings, gzip, read};
 
 const SHELX: &str =
@@ -43,7 +43,7 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         ReflectionList::Points(vec![[1.0, 2.0, 3.0], [0.5, 0.0, 0.1]])
     );
     assert_eq!(reflections("h\tk\tl\n").unwrap(), ReflectionList::Indices(Vec::new()));
-    assert_refused(reflections(" \n"), &["is empty"]);
+    assert_refused(reflections(" \n"), Refusal::Parse, &["is empty"]);
 }
 
 #[test]
@@ -51,15 +51,15 @@ fn a_doubtful_row_of_reflections_is_an_error_with_its_line() {
     for (table, line) in
         [("1 2 3\n4 5\n", 2), ("1 2 x\n4 5 6\n", 1), ("0,5 1 2\n", 1), ("1 2 3\n\nend\n", 3), ("no table\n", 1)]
     {
-        assert_refused(reflections(table), &[&format!("input:{line}:"), "numbers h, k, l"]);
+        assert_refused(reflections(table), Refusal::Parse, &[&format!("input:{line}:"), "numbers h, k, l"]);
     }
     for table in ["0,5;1,5;2,5\n1;2;3\n", "(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4.5\n"] {
-        assert_refused(reflections(table), &["input:1:", "numbers h, k, l"]);
+        assert_refused(reflections(table), Refusal::Parse, &["input:1:", "numbers h, k, l"]);
     }
-    assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), &["input:1:", "more columns", "--hkl-columns"]);
-    assert_refused(io::read_reflections("no/such/file"), &["no/such/file"]);
+    assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), Refusal::Parse, &["input:1:", "more columns", "--hkl-columns"]);
+    assert_refused(io::read_reflections("no/such/file"), Refusal::Io, &["no/such/file"]);
     let zipped = gzip(&b"1 2 3\n".repeat(1000));
-    assert_refused(reflections(&zipped[..zipped.len() - 10]), &["input", "truncated"]);
+    assert_refused(reflections(&zipped[..zipped.len() - 10]), Refusal::Parse, &["input", "truncated"]);
 }
 
 #[test]
@@ -77,16 +77,20 @@ fn doubtful_columns_are_refused_until_they_are_chosen() {
         (table("h h k l\n", |_| "7".into()), "several columns h"),
         (table("h k l\n", |row| format!("\"{row}\"")), "more columns"),
     ] {
-        assert_refused(reflections(&table), &[cause, "--hkl-columns"]);
+        assert_refused(reflections(&table), Refusal::Parse, &[cause, "--hkl-columns"]);
         let chosen = read(&table, |path| ReflectionChoice::default().columns([2, 3, 4]).read(path));
         assert_eq!(chosen.unwrap(), ReflectionList::Indices(rows.into()));
     }
-    assert_refused(reflections("# my h k l\n1 2 3 4.5\n"), &["input:1:", "not integers"]);
-    assert_refused(read("1 2 3\n", |path| ReflectionChoice::default().columns([0, 1, 2]).read(path)), &["from 1"]);
+    assert_refused(reflections("# my h k l\n1 2 3 4.5\n"), Refusal::Parse, &["input:1:", "not integers"]);
+    assert_refused(
+        read("1 2 3\n", |path| ReflectionChoice::default().columns([0, 1, 2]).read(path)),
+        Refusal::InvalidInput,
+        &["from 1"],
+    );
     // Along one line of reflections, h counts upwards too.
     let line: String = (1..9).map(|h| format!("{h} 0 0 {}\n", 90 / h)).collect();
     assert_eq!(reflections(line).unwrap(), ReflectionList::Indices((1..9).map(|h| [h, 0, 0]).collect()));
-    assert_refused(reflections("1 2 3 4.5\n1 2 4 2.5\n1 2 1"), &["input:3:", "truncated"]);
+    assert_refused(reflections("1 2 3 4.5\n1 2 4 2.5\n1 2 1"), Refusal::Parse, &["input:3:", "truncated"]);
 }
 
 #[test]
@@ -99,12 +103,16 @@ fn of_several_lists_in_a_cif_the_cell_or_the_caller_chooses() {
     let both = block("cold", 10.0, 3) + &block("warm", 12.0, 4);
     let of_edge =
         |edge| ReflectionChoice::for_crystal(&Crystal::from_symbol(UnitCell::cubic(edge).unwrap(), "P 1").unwrap());
-    assert_refused(reflections(&both), &["cold, warm", "--hkl-block"]);
+    assert_refused(reflections(&both), Refusal::Parse, &["cold, warm", "--hkl-block"]);
     for choice in [of_edge(12.05), ReflectionChoice::default().block("WARM"), ReflectionChoice::default().block("2")] {
         assert_eq!(read(&both, |path| choice.read(path)).unwrap(), ReflectionList::Indices(vec![[1, 2, 4]]));
     }
-    assert_refused(read(&both, |path| of_edge(12.0).block("cold").read(path)), &["10 10 10", "12 12 12", "--any-cell"]);
-    assert_refused(read(&both, |path| of_edge(12.0).block("hot").read(path)), &["no block `hot`"]);
+    assert_refused(
+        read(&both, |path| of_edge(12.0).block("cold").read(path)),
+        Refusal::Parse,
+        &["10 10 10", "12 12 12", "--any-cell"],
+    );
+    assert_refused(read(&both, |path| of_edge(12.0).block("hot").read(path)), Refusal::Parse, &["no block `hot`"]);
 }
 
 #[test]
@@ -119,10 +127,10 @@ fn shelx_and_cif_lists_are_recognised() {
     // With an intensity, 0 0 0 is a reflection.
     let forward = SHELX.replace("    0.00    0.00\nTITL x", "  500.00    1.00");
     assert_eq!(reflections(forward).unwrap(), ReflectionList::Indices([&INDICES[..], &[[0; 3]]].concat()));
-    assert_refused(reflections(CIF.replace("x -100", "x ?")), &["input:10:", "_refln.index_h"]);
-    assert_refused(reflections(CIF.replace(" ?\n", "")), &["truncated"]);
-    assert_refused(reflections(include_str!("samples/oxide.cif")), &["no reflections"]);
-    assert_refused(reflections(SHELX.replace("1234.56", "12x4.56")), &["input:2:"]);
+    assert_refused(reflections(CIF.replace("x -100", "x ?")), Refusal::Parse, &["input:10:", "_refln.index_h"]);
+    assert_refused(reflections(CIF.replace(" ?\n", "")), Refusal::Parse, &["truncated"]);
+    assert_refused(reflections(include_str!("samples/oxide.cif")), Refusal::Parse, &["no reflections"]);
+    assert_refused(reflections(SHELX.replace("1234.56", "12x4.56")), Refusal::Parse, &["input:2:"]);
 }
 
 #[test]
@@ -132,9 +140,9 @@ fn values_follow_their_indices() {
     for table in ["1 2 3 0.5 -4\n", "im,re,h,k,l\n-4,0.5,1,2,3\n"] {
         assert_eq!(values(table).unwrap(), expected);
     }
-    assert_refused(values("1 2 3 0.5\n"), &["input:1:", "h, k, l, re, im"]);
-    assert_refused(values("1 2 3 0.5 nan\n"), &["input:1:"]);
-    assert_refused(values("h k l F phi\n1 2 3 4 90\n"), &["input:1:", "must name"]);
+    assert_refused(values("1 2 3 0.5\n"), Refusal::Parse, &["input:1:", "h, k, l, re, im"]);
+    assert_refused(values("1 2 3 0.5 nan\n"), Refusal::Parse, &["input:1:"]);
+    assert_refused(values("h k l F phi\n1 2 3 4 90\n"), Refusal::Parse, &["input:1:", "must name"]);
 }
 
 fn mtz_bytes(mtz: clathra::Result<Mtz>) -> Vec<u8> {
@@ -169,7 +177,11 @@ fn mtz_holds_the_cell_the_group_amplitudes_and_phases() {
     ] {
         assert!(records.iter().any(|record| record.starts_with(start)), "{start} is not in {records:?}");
     }
-    assert_refused(Mtz::new(&rhombohedral(), &INDICES, &factors[..1]), &["2 reflections", "have 1"]);
+    assert_refused(
+        Mtz::new(&rhombohedral(), &INDICES, &factors[..1]),
+        Refusal::InvalidInput,
+        &["2 reflections", "have 1"],
+    );
 }
 
 #[test]
@@ -195,7 +207,11 @@ fn mtz_has_both_friedel_mates_in_every_row() {
             assert!((stored - factor(hkl.map(|index| sign * index))).norm() < 1e-5, "{row:?}");
         }
     }
-    assert_refused(Mtz::with_friedel_mates(&crystal, &merged, &factors[..5]), &["[1, 2, 3]", "add_friedel_mates"]);
+    assert_refused(
+        Mtz::with_friedel_mates(&crystal, &merged, &factors[..5]),
+        Refusal::InvalidInput,
+        &["[1, 2, 3]", "add_friedel_mates"],
+    );
 }
 
 #[test]
@@ -218,7 +234,7 @@ fn an_unmerged_mtz_gives_the_indices_that_were_measured() {
     );
     assert_ne!(list[2], [1, 2, 5]);
     assert_eq!(reflections(file("ISYM", [0.0, 1.0, 2.0, 2.0])).unwrap(), ReflectionList::Indices(vec![[1, 2, 5]; 4]));
-    assert_refused(reflections(file("M/ISYM", [1.0, 19.0, 1.0, 1.0])), &["row 2", "ISYM = 19"]);
+    assert_refused(reflections(file("M/ISYM", [1.0, 19.0, 1.0, 1.0])), Refusal::Parse, &["row 2", "ISYM = 19"]);
 }
 
 #[test]
@@ -230,7 +246,7 @@ fn an_mtz_of_another_cell_is_refused() {
         read(&bytes, |path| ReflectionChoice::for_crystal(&crystal).read(path))
     };
     assert_eq!(read_for(25.7).unwrap(), ReflectionList::Indices(INDICES.into()));
-    assert_refused(read_for(26.0), &["10 10 25.5", "10 10 26", "--any-cell"]);
+    assert_refused(read_for(26.0), Refusal::Parse, &["10 10 25.5", "10 10 26", "--any-cell"]);
 }
 
 #[test]
@@ -242,10 +258,12 @@ fn mtz_is_read_in_either_byte_order_and_never_when_cut() {
     for content in [&little, &big, &gzip(&little)] {
         assert_eq!(reflections(content).unwrap(), ReflectionList::Indices(INDICES.into()));
     }
-    (6..little.len() - 80).step_by(7).for_each(|length| assert_refused(reflections(&little[..length]), &["truncated"]));
+    (6..little.len() - 80)
+        .step_by(7)
+        .for_each(|length| assert_refused(reflections(&little[..length]), Refusal::Parse, &["truncated"]));
 
     let size = little.windows(4).position(|word| word == b"NCOL").unwrap();
     let mut boastful = little.clone();
     boastful[size..size + 26].copy_from_slice(b"NCOL 5 1000000000000000000");
-    assert_refused(reflections(boastful), &["announces 1000000000000000000 rows"]);
+    assert_refused(reflections(boastful), Refusal::Parse, &["announces 1000000000000000000 rows"]);
 }

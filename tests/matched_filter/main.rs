@@ -15,7 +15,7 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::peaks::Mode;
 use clathra::{Base, Device, DeviceArray, Error, Resident, Value};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{Refusal, assert_refused, device, seeded};
 use proptest::prelude::*;
 use reference::Reference;
 
@@ -219,9 +219,21 @@ fn bins_have_equal_power_unless_they_are_given() {
         !triggers.is_empty()
             && triggers.iter().all(|t| (f64::from(t.chisq.unwrap()) / chisq[t.index] - 1.0).abs() < 1e-3)
     );
-    assert_refused(compiled.load(segment.bank().chisq_edges(&array![[5, 4]])), &["template 0", "ascend"]);
-    assert_refused(compiled.load(segment.bank().chisq_edges(&array![[5, 9000]])), &["within 8193"]);
-    assert_refused(compiled.load(segment.bank().chisq_edges(&array![[1, 2], [1, 2]])), &["each of 1 templates"]);
+    assert_refused(
+        compiled.load(segment.bank().chisq_edges(&array![[5, 4]])),
+        Refusal::InvalidInput,
+        &["template 0", "ascend"],
+    );
+    assert_refused(
+        compiled.load(segment.bank().chisq_edges(&array![[5, 9000]])),
+        Refusal::InvalidInput,
+        &["within 8193"],
+    );
+    assert_refused(
+        compiled.load(segment.bank().chisq_edges(&array![[1, 2], [1, 2]])),
+        Refusal::InvalidInput,
+        &["each of 1 templates"],
+    );
 }
 
 #[test]
@@ -261,7 +273,7 @@ fn an_update_takes_a_new_psd_from_device_arrays_and_leaves_other_bases_alone() {
     let quieter = Segment { psd: &segment.psd * 0.25, ..segment.clone() };
     let templates = DeviceArray::from_host(device(), &segment.templates.mapv(Complex32::from_complex)).unwrap();
     pinned.update(Bank::new(&templates, &DeviceArray::from_host(device(), &quieter.psd).unwrap())).unwrap();
-    assert_refused(pinned.update(Segment::new(210, 3, 6).bank()), &["an update keeps"]);
+    assert_refused(pinned.update(Segment::new(210, 3, 6).bank()), Refusal::InvalidInput, &["an update keeps"]);
     let data = DeviceArray::from_host(device(), &segment.data).unwrap();
     assert_alike(&pinned.run(&data, 3.0).unwrap(), &quieter.triggers().unwrap());
     assert_alike(&resident.run(&data, 3.0, segment.search(16)).unwrap(), &segment.triggers().unwrap());
@@ -276,19 +288,32 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
         changed.triggers()
     };
     for value in [0.0, -1.0, f64::NAN] {
-        assert_refused(changed(&|segment| segment.psd[40] = value), &["PSD", "bin 40 (10 Hz)"]);
+        assert_refused(changed(&|segment| segment.psd[40] = value), Refusal::InvalidInput, &["PSD", "bin 40 (10 Hz)"]);
     }
     assert_refused(
         changed(&|segment| segment.templates.row_mut(1).fill(Complex64::ZERO)),
+        Refusal::InvalidInput,
         &["template 1 has no power"],
     );
-    assert_refused(changed(&|segment| segment.templates[(2, 41)].im = f64::NAN), &["template 2", "bin 41"]);
-    assert_refused(changed(&|segment| segment.data[42].re = f64::INFINITY), &["data", "bin 42"]);
-    assert_refused(changed(&|segment| segment.psd = Array1::ones(100)), &["106 bins", "has 100"]);
-    assert_refused(changed(&|segment| segment.data = Array1::ones(210)), &["106 bins", "have 210"]);
-    assert_refused(changed(&|segment| segment.band = 105..200), &["no bins"]);
-    assert_refused(Segment::new(2002, 1, 7).triggers(), &["1002 bins", "2000 and 2016"]);
-    assert_refused(Base::new(device(), MatchedFilter::new(0.0, 1.0)), &["delta_f"]);
+    assert_refused(
+        changed(&|segment| segment.templates[(2, 41)].im = f64::NAN),
+        Refusal::InvalidInput,
+        &["template 2", "bin 41"],
+    );
+    assert_refused(changed(&|segment| segment.data[42].re = f64::INFINITY), Refusal::InvalidInput, &["data", "bin 42"]);
+    assert_refused(
+        changed(&|segment| segment.psd = Array1::ones(100)),
+        Refusal::InvalidInput,
+        &["106 bins", "has 100"],
+    );
+    assert_refused(
+        changed(&|segment| segment.data = Array1::ones(210)),
+        Refusal::InvalidInput,
+        &["106 bins", "have 210"],
+    );
+    assert_refused(changed(&|segment| segment.band = 105..200), Refusal::InvalidInput, &["no bins"]);
+    assert_refused(Segment::new(2002, 1, 7).triggers(), Refusal::Unsupported, &["1002 bins", "2000 and 2016"]);
+    assert_refused(Base::new(device(), MatchedFilter::new(0.0, 1.0)), Refusal::InvalidInput, &["delta_f"]);
     let notch = segment.band.start + 2;
     assert_alike(
         &changed(&|segment| (segment.data[0].re, segment.data[notch].re) = (f64::NAN, f64::NAN)).unwrap(),
@@ -300,13 +325,17 @@ fn bad_input_is_named_and_empty_input_is_not_bad() {
         (resident.pin(segment.search(16)).unwrap(), segment.data.mapv(Complex32::from_complex));
     let clean = DeviceArray::from_host(device(), &single).unwrap();
     single[43].im = f32::NAN;
-    assert_refused(pinned.run(&DeviceArray::from_host(device(), &single).unwrap(), 3.0), &["bin 43"]);
+    assert_refused(
+        pinned.run(&DeviceArray::from_host(device(), &single).unwrap(), 3.0),
+        Refusal::InvalidInput,
+        &["bin 43"],
+    );
     assert_eq!(pinned.run(&clean, 3.0).unwrap().len(), segment.triggers().unwrap().len());
-    assert_refused(pinned.run(&clean, -1.0), &["threshold"]);
-    assert_refused(pinned.snr(&clean, 3), &["no template 3"]);
-    assert_refused(resident.pin(Search::new(16)), &["wraps round", "Search::range", "0..210"]);
-    assert_refused(resident.run(&clean, 3.0, Search::new(16)), &["wraps round"]);
-    assert_refused(resident.pin(Search::new(16).range(0..211)), &["0..211"]);
+    assert_refused(pinned.run(&clean, -1.0), Refusal::InvalidInput, &["threshold"]);
+    assert_refused(pinned.snr(&clean, 3), Refusal::InvalidInput, &["no template 3"]);
+    assert_refused(resident.pin(Search::new(16)), Refusal::InvalidInput, &["wraps round", "Search::range", "0..210"]);
+    assert_refused(resident.run(&clean, 3.0, Search::new(16)), Refusal::InvalidInput, &["wraps round"]);
+    assert_refused(resident.pin(Search::new(16).range(0..211)), Refusal::InvalidInput, &["0..211"]);
     assert_eq!(resident.run(&clean, 0.0, Search::new(16).range(9..9)).unwrap(), []);
     assert_eq!(changed(&|segment| segment.templates = Array2::zeros((0, 106))).unwrap(), []);
 }

@@ -5,7 +5,7 @@ use clathra::ndarray::Array1;
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::{Base, DeviceArray, Pinned, Result, Value};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::{DELTA_F, Segment, assert_alike};
 
 /// The bank on the device, and streamed in several batches.
@@ -71,18 +71,26 @@ fn data_and_a_psd_that_are_scaled_differently_are_refused() {
     for (scale, word) in [(factor, "overflows"), (1.0 / factor, "underflows")] {
         let data = &segment.data * scale;
         for refused in runs(&mut pinned, &data, 4.0) {
-            assert_refused(refused, &["squared SNR", word, "variance", "2^69"]);
+            assert_refused(refused, Refusal::InvalidInput, &["squared SNR", word, "variance", "2^69"]);
         }
         for refused in runs(&mut pinned, &data, 4.0 * scale) {
-            assert_refused(refused, &["chi-squared", word]);
+            assert_refused(refused, Refusal::InvalidInput, &["chi-squared", word]);
         }
     }
     for scale in [1e-200, 1e-50, 1e50, 1e200] {
-        assert_refused(pinned[0].run(&(&segment.data * scale), 4.0 * scale), &["the SNR", "single precision"]);
-        assert_refused(pinned[0].snr(&(&segment.data * scale), 0), &["the SNR", "single precision"]);
+        assert_refused(
+            pinned[0].run(&(&segment.data * scale), 4.0 * scale),
+            Refusal::InvalidInput,
+            &["the SNR", "single precision"],
+        );
+        assert_refused(
+            pinned[0].snr(&(&segment.data * scale), 0),
+            Refusal::InvalidInput,
+            &["the SNR", "single precision"],
+        );
     }
     // The typical SNR fits, but not the signal's.
-    assert_refused(pinned[0].snr(&(&segment.data * 1e38), 0), &["the SNR overflows"]);
+    assert_refused(pinned[0].snr(&(&segment.data * 1e38), 0), Refusal::InvalidInput, &["the SNR overflows"]);
     assert!(runs(&mut pinned, &(&segment.data * 0.0), 4.0).into_iter().all(|found| found.unwrap().is_empty()));
     for found in runs(&mut pinned, &segment.data, 3.0) {
         assert_alike(&found.unwrap(), &segment.triggers().unwrap());
@@ -101,8 +109,16 @@ fn device_data_may_have_any_size_in_single_precision_and_a_psd_beyond_it() {
         assert_alike(&pinned.run(&single(&segment.data), 1.0).unwrap(), &pinned.run(&segment.data, 1.0).unwrap());
     }
     let compiled = Base::new(device(), plain.filter()).unwrap();
-    assert_refused(compiled.load(Bank::new(&plain.templates, &[1e-43f32; 106])), &["PSD underflows"]);
-    assert_refused(compiled.load(Bank::new(&(&plain.templates * 1e-170), &plain.psd)), &["template 0 underflows"]);
+    assert_refused(
+        compiled.load(Bank::new(&plain.templates, &[1e-43f32; 106])),
+        Refusal::InvalidInput,
+        &["PSD underflows"],
+    );
+    assert_refused(
+        compiled.load(Bank::new(&(&plain.templates * 1e-170), &plain.psd)),
+        Refusal::InvalidInput,
+        &["template 0 underflows"],
+    );
 }
 
 #[test]

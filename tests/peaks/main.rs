@@ -11,7 +11,7 @@ use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Mode, Peaks, Plan, Shape, Squaring};
 use clathra::{Base, DeviceArray, Value};
 use common::random::Random;
-use common::{assert_refused, device, seeded};
+use common::{Refusal, assert_refused, device, seeded};
 use proptest::prelude::*;
 
 /// Textures that the rules treat differently: noise, ties, slopes, rare spikes, and values that are not finite.
@@ -122,7 +122,7 @@ fn the_list_grows_no_further_than_the_largest_allocation() {
     let mut peaks = compiled.pin(Shape::new(70_000, 0)).unwrap();
     let rising = Vec::from_iter((0..70_000).map(|index| Complex32::new(index as f32, 0.0)));
     assert!(peaks.run(&rising, 4999.5).unwrap().iter().map(|trigger| trigger.index).eq(5000..70_000));
-    assert_refused(peaks.run(&rising, 0.5), &["69999 triggers", "raise the threshold"]);
+    assert_refused(peaks.run(&rising, 0.5), Refusal::OutOfMemory, &["69999 triggers", "raise the threshold"]);
     assert_eq!(peaks.run(&rising, 69_998.5).unwrap().len(), 1);
 }
 
@@ -205,7 +205,7 @@ fn one_launch_keeps_no_triggers_from_the_run_before() {
         assert!(triggers.iter().map(|trigger| trigger.index).eq((first_loud..blocks).map(|block| block * window)));
     }
     let walking = Base::new(device(), Peaks::new().mode(Mode::Findchirp)).unwrap();
-    assert_refused(walking.pin_with(shape, plan), &["one launch", "findchirp"]);
+    assert_refused(walking.pin_with(shape, plan), Refusal::Unsupported, &["one launch", "findchirp"]);
 }
 
 #[test]
@@ -228,17 +228,21 @@ fn more_rows_than_a_grid_axis_holds_each_keep_their_threshold() {
 #[test]
 fn bad_input_is_named_and_empty_input_is_not_bad() {
     let series = Array2::<Complex32>::zeros((2, 10));
-    assert_refused(peaks::find(device(), &series, 1.0, 0), &["window", "0"]);
-    assert_refused(peaks::find(device(), &series, f64::NAN, 4), &["threshold", "NaN"]);
-    assert_refused(peaks::find(device(), &series, -1.0, 4), &["threshold", "-1"]);
-    assert_refused(peaks::find(device(), &series, &[1.0; 3], 4), &["2 thresholds", "3"]);
-    assert_refused(peaks::find(device(), &Array3::zeros((1, 2, 3)), 1.0, 4), &["[1, 2, 3]"]);
-    assert_refused("loudest".parse::<Mode>(), &["loudest", "findchirp"]);
+    assert_refused(peaks::find(device(), &series, 1.0, 0), Refusal::InvalidInput, &["window", "0"]);
+    assert_refused(peaks::find(device(), &series, f64::NAN, 4), Refusal::InvalidInput, &["threshold", "NaN"]);
+    assert_refused(peaks::find(device(), &series, -1.0, 4), Refusal::InvalidInput, &["threshold", "-1"]);
+    assert_refused(peaks::find(device(), &series, &[1.0; 3], 4), Refusal::InvalidInput, &["2 thresholds", "3"]);
+    assert_refused(peaks::find(device(), &Array3::zeros((1, 2, 3)), 1.0, 4), Refusal::InvalidInput, &["[1, 2, 3]"]);
+    assert_refused("loudest".parse::<Mode>(), Refusal::InvalidInput, &["loudest", "findchirp"]);
     let compiled = Base::new(device(), Peaks::new()).unwrap();
-    assert_refused(compiled.pin(Shape::new(10, 4).range(5..11)), &["5..11", "10 samples"]);
-    assert_refused(compiled.pin(Shape::new(1 << 31, 4)), &["2147483648"]);
-    assert_refused(compiled.pin(Shape::new(1 << 20, 1).rows(1 << 20)), &["number of windows"]);
-    assert_refused(compiled.pin(Shape::new(20, 4)).unwrap().run(&series, 1.0), &["[1, 20]", "[2, 10]"]);
+    assert_refused(compiled.pin(Shape::new(10, 4).range(5..11)), Refusal::InvalidInput, &["5..11", "10 samples"]);
+    assert_refused(compiled.pin(Shape::new(1 << 31, 4)), Refusal::Unsupported, &["2147483648"]);
+    assert_refused(compiled.pin(Shape::new(1 << 20, 1).rows(1 << 20)), Refusal::Unsupported, &["number of windows"]);
+    assert_refused(
+        compiled.pin(Shape::new(20, 4)).unwrap().run(&series, 1.0),
+        Refusal::InvalidInput,
+        &["[1, 20]", "[2, 10]"],
+    );
     for shape in [(0, 10), (3, 0)] {
         assert_eq!(peaks::find(device(), &Array2::zeros(shape), 1.0, 4).unwrap(), []);
     }

@@ -10,7 +10,7 @@ use clathra::{Base, Pinned, Real, Resident, Value};
 use crate::boundary::Boundary::{Eliminated, Identity, Penalty};
 use crate::boundary::Plate;
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::endings::laplacian;
 use crate::{operator, reference};
 
@@ -157,7 +157,7 @@ fn a_failure_reports_both_residuals_and_an_absolute_tolerance_can_be_met() {
         Status::Stagnation
     );
     for poison in [f64::NAN, f64::INFINITY] {
-        assert_refused(solver.run(&[&[poison], &b[1..]].concat(), Options::new()), &["not finite"]);
+        assert_refused(solver.run(&[&[poison], &b[1..]].concat(), Options::new()), Refusal::Breakdown, &["not finite"]);
     }
 }
 
@@ -234,7 +234,7 @@ fn a_negative_definite_matrix_or_operator_takes_the_iterations_of_its_negative()
     let indefinite = laplacian(50, -1.0).map(|value| -value);
     let b: Vec<f64> = (0..50).map(|row| f64::from(row).sin()).collect();
     for system in [System::new(&indefinite), System::matrix_free(50, operator(&indefinite).0)] {
-        assert_refused(sparse::solve(device(), system, &b, Options::new()), &["negative definite"]);
+        assert_refused(sparse::solve(device(), system, &b, Options::new()), Refusal::Breakdown, &["negative definite"]);
     }
 }
 

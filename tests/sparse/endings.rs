@@ -7,7 +7,7 @@ use clathra::sparse::{
 };
 use clathra::{Base, DeviceArray, Error, Pinned, Value};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::reference;
 
 /// The second difference, plus `shift` on the diagonal.
@@ -123,15 +123,15 @@ fn breakdowns_are_named_and_leave_a_finite_iterate() {
         matches!(result, Err(Error::Breakdown(_)))
             && indefinite.solution().to_vec().unwrap().iter().all(|x| x.is_finite())
     );
-    assert_refused(result, &["matrix is not positive definite"]);
+    assert_refused(result, Refusal::Breakdown, &["matrix is not positive definite"]);
 
     let result = pinned(&laplacian(50, -2.0)).run(&b, Options::new());
     assert!(matches!(result, Err(Error::Breakdown(_))));
-    assert_refused(result, &["not positive definite", "diagonal is 0 in row 0"]);
+    assert_refused(result, Refusal::Breakdown, &["not positive definite", "diagonal is 0 in row 0"]);
 
     let (negate, _) = crate::operator(&good.map(|value| -value));
     let result = pinned(System::new(&good).preconditioner(Preconditioner::Custom(negate))).run(&b, Options::new());
-    assert_refused(result, &["preconditioner is not positive definite"]);
+    assert_refused(result, Refusal::Breakdown, &["preconditioner is not positive definite"]);
 
     let mut solver = pinned(&good);
     for poison in [f64::NAN, f64::INFINITY] {
@@ -190,27 +190,44 @@ fn replacements_are_counted_and_the_host_looks_only_now_and_then() {
 #[test]
 fn bad_systems_and_options_are_named() {
     let compiled = Base::new(device(), ConjugateGradient::new()).unwrap();
-    assert_refused(compiled.load(&CsrMatrix::from_triplets(2, 3, []).unwrap()), &["square", "2 x 3"]);
-    assert_refused(compiled.load(&laplacian(4, f64::NAN)), &["finite", "NaN"]);
+    assert_refused(
+        compiled.load(&CsrMatrix::from_triplets(2, 3, []).unwrap()),
+        Refusal::InvalidInput,
+        &["square", "2 x 3"],
+    );
+    assert_refused(compiled.load(&laplacian(4, f64::NAN)), Refusal::InvalidInput, &["finite", "NaN"]);
     let lower =
         CsrMatrix::from_triplets(3, 3, laplacian(3, 0.0).triplets().filter(|entry| entry.0 != 1 || entry.1 != 2));
-    assert_refused(compiled.load(&lower.unwrap()), &["symmetric", "entry (2, 1) is -1.0", "entry (1, 2) is 0.0"]);
+    assert_refused(
+        compiled.load(&lower.unwrap()),
+        Refusal::InvalidInput,
+        &["symmetric", "entry (2, 1) is -1.0", "entry (1, 2) is 0.0"],
+    );
     let shrink = Operator::new(|x, y| DeviceArray::zeros(x.device(), 1).map(|short| *y = short).map_err(Into::into));
     assert_refused(
         compiled.load(System::matrix_free(4, shrink.clone()).preconditioner(Preconditioner::Jacobi)),
+        Refusal::InvalidInput,
         &["diagonal"],
     );
-    assert_refused(pinned(System::matrix_free(4, shrink)).run(&[1.0; 4], Options::new()), &["operator", "[4]", "[1]"]);
+    assert_refused(
+        pinned(System::matrix_free(4, shrink)).run(&[1.0; 4], Options::new()),
+        Refusal::InvalidInput,
+        &["operator", "[4]", "[1]"],
+    );
 
     let (matrix, b) = (laplacian(4, 0.0), [1.0; 4]);
     let mut solver = pinned(&matrix);
-    assert_refused(solver.run(&[1.0; 3], Options::new()), &["right-hand side", "[4]", "[3]"]);
-    assert_refused(solver.run(&b, Options::new().initial_guess(&[1.0])), &["initial guess"]);
-    assert_refused(solver.run(&b, Options::new().rtol(-1.0)), &["rtol", "-1"]);
-    assert_refused(solver.run(&b, Options::new().atol(f64::NAN)), &["atol"]);
-    assert_refused(solver.run(&b, Options::new().replace_residual_every(0)), &["every 0"]);
-    assert_refused(solver.update(&laplacian(5, 0.0)), &["positions"]);
-    assert_refused(solver.update(System::new(&matrix).preconditioner(Preconditioner::None)), &["preconditioner"]);
+    assert_refused(solver.run(&[1.0; 3], Options::new()), Refusal::InvalidInput, &["right-hand side", "[4]", "[3]"]);
+    assert_refused(solver.run(&b, Options::new().initial_guess(&[1.0])), Refusal::InvalidInput, &["initial guess"]);
+    assert_refused(solver.run(&b, Options::new().rtol(-1.0)), Refusal::InvalidInput, &["rtol", "-1"]);
+    assert_refused(solver.run(&b, Options::new().atol(f64::NAN)), Refusal::InvalidInput, &["atol"]);
+    assert_refused(solver.run(&b, Options::new().replace_residual_every(0)), Refusal::InvalidInput, &["every 0"]);
+    assert_refused(solver.update(&laplacian(5, 0.0)), Refusal::InvalidInput, &["positions"]);
+    assert_refused(
+        solver.update(System::new(&matrix).preconditioner(Preconditioner::None)),
+        Refusal::InvalidInput,
+        &["preconditioner"],
+    );
     assert_eq!(solver.run(&b, Options::new()).unwrap().iterations, 2);
 }
 

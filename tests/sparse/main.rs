@@ -18,7 +18,7 @@ use clathra::sparse::{
 };
 use clathra::{Base, Real, Value};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, seeded};
+use common::{Refusal, assert_refused, device, few_or_many, seeded};
 use proptest::prelude::*;
 
 fn epsilon<T: Value>() -> f64 {
@@ -92,7 +92,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(6, 30)))]
+    #![proptest_config(seeded(few_or_many(6, 30)))]
 
     #[test]
     fn every_product_plan_matches_the_reference(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
@@ -269,13 +269,13 @@ fn csr_and_triplets_are_sorted_summed_and_checked() {
     assert_eq!(from_csr.find_asymmetry(0.0), Some((0, 1)));
 
     let csr = |offsets: &[i32], columns: &[i32]| CsrMatrix::from_csr(2, 2, offsets, columns, &[1.0, 2.0]);
-    assert_refused(csr(&[0, 2], &[0, 1]), &["3 offsets", "2"]);
-    assert_refused(csr(&[1, 1, 2], &[0, 1]), &["offset 0 is 1"]);
-    assert_refused(csr(&[0, 3, 2], &[0, 1]), &["offset 1 is 3"]);
-    assert_refused(csr(&[0, 1, 1], &[0, 1]), &["offset 2 is 1"]);
-    assert_refused(csr(&[0, 1, 2], &[0, -1]), &["entry 1", "-1", "out of range"]);
-    assert_refused(csr(&[0, 1, 2], &[0]), &["2 columns"]);
-    assert_refused(CsrMatrix::from_triplets(2, 3, [(2, 0, 1.0)]), &["(2, 0)", "2 x 3"]);
-    assert_refused(CsrMatrix::<f32>::from_triplets(1 << 31, 1, []), &["rows", "2147483648"]);
-    assert_refused(sparse::multiply(device(), &from_csr, &[1.0; 2]), &["[3]", "[2]"]);
+    assert_refused(csr(&[0, 2], &[0, 1]), Refusal::InvalidInput, &["3 offsets", "2"]);
+    assert_refused(csr(&[1, 1, 2], &[0, 1]), Refusal::InvalidInput, &["offset 0 is 1"]);
+    assert_refused(csr(&[0, 3, 2], &[0, 1]), Refusal::InvalidInput, &["offset 1 is 3"]);
+    assert_refused(csr(&[0, 1, 1], &[0, 1]), Refusal::InvalidInput, &["offset 2 is 1"]);
+    assert_refused(csr(&[0, 1, 2], &[0, -1]), Refusal::InvalidInput, &["entry 1", "-1", "out of range"]);
+    assert_refused(csr(&[0, 1, 2], &[0]), Refusal::InvalidInput, &["2 columns"]);
+    assert_refused(CsrMatrix::from_triplets(2, 3, [(2, 0, 1.0)]), Refusal::InvalidInput, &["(2, 0)", "2 x 3"]);
+    assert_refused(CsrMatrix::<f32>::from_triplets(1 << 31, 1, []), Refusal::Unsupported, &["rows", "2147483648"]);
+    assert_refused(sparse::multiply(device(), &from_csr, &[1.0; 2]), Refusal::InvalidInput, &["[3]", "[2]"]);
 }

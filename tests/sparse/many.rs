@@ -8,7 +8,7 @@ use clathra::sparse::{
 use clathra::{Base, Error, Value};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all};
+use crate::common::{Refusal, assert_refused, device, few_or_many};
 use crate::endings::laplacian;
 use crate::{epsilon, operator, random_entries, random_system, random_value, reference};
 
@@ -89,9 +89,9 @@ fn each_right_hand_side_is_solved_as_it_would_be_alone() {
     let (real, complex) =
         (random_system::<f64>(&mut Random(2), 333).0, random_system::<Complex32>(&mut Random(2), 77).0);
     assert_each_is_solved_as_alone(System::new(&real), &real, 11, usize::MAX);
-    let plans = few_or_all(1, usize::MAX);
+    let plans = few_or_many(1, usize::MAX);
     assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8, plans);
-    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, few_or_all(3, usize::MAX));
+    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, few_or_many(3, usize::MAX));
     let (narrow, wide) = (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
     assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5, plans);
     assert_each_is_solved_as_alone(System::new(&wide), &wide, 9, plans);
@@ -116,7 +116,7 @@ fn small_failures_leave_the_other_right_hand_sides_solved() {
             reference::relative_residual(&matrix, &solver.solution().to_vec().unwrap()[18..], &b.row(2).to_vec())
                 <= 0.01
         );
-        assert_refused(solver.run(b.row(0), Options::new()), &["[3, 9]", "[9]"]);
+        assert_refused(solver.run(b.row(0), Options::new()), Refusal::InvalidInput, &["[3, 9]", "[9]"]);
     }
     let none = resident.pin(Shape::vectors(0)).unwrap().run_many(&random_rows::<f64>(0, 9), Options::new());
     assert_eq!(none.unwrap(), []);

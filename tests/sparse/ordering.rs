@@ -8,7 +8,7 @@ use clathra::sparse::{
 use clathra::{Base, Value};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::endings::laplacian;
 use crate::{random_system, reference};
 
@@ -35,7 +35,11 @@ fn assert_it_is_invisible<T: Value>(size: usize) {
     let found = reference::widen(&solver.solution().to_vec().unwrap());
     assert!(reference::distance(&found, &reference::iterate(&matrix, &b, true, 2)) < 1e-13);
     for other in [size - 1, size, size + 1] {
-        assert_refused(solver.update(&random_system::<T>(&mut Random(2), other).0), &["positions"]);
+        assert_refused(
+            solver.update(&random_system::<T>(&mut Random(2), other).0),
+            Refusal::InvalidInput,
+            &["positions"],
+        );
     }
 }
 
@@ -58,7 +62,11 @@ fn every_preconditioner_and_several_right_hand_sides_come_out_in_order() {
         let x = solve(device(), system(preconditioner), &b, Options::new()).unwrap().x;
         assert!(reference::relative_residual(&matrix, &x, &b) <= 1e-8);
     }
-    assert_refused(compiled.load(system(plain)).unwrap().update(system(with_vectors)), &["near-null", "renumbered"]);
+    assert_refused(
+        compiled.load(system(plain)).unwrap().update(system(with_vectors)),
+        Refusal::InvalidInput,
+        &["near-null", "renumbered"],
+    );
 
     let many = Array2::from_shape_fn((11, 500), |(vector, row)| b[(row + vector) % 500]);
     let mut solver = compiled.load(system(Preconditioner::Jacobi)).unwrap().pin(Shape::vectors(11)).unwrap();

@@ -7,7 +7,7 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::endings::laplacian;
 use crate::{random_system, random_value, reference};
 
@@ -174,7 +174,11 @@ fn bad_settings_and_diagonals_are_named() {
         (Multigrid::new().near_null(&Array2::ones((2, 300))).into(), "[2, 300]"),
         (Multigrid::new().near_null(&Array2::from_elem((300, 1), f64::NAN)).into(), "finite"),
     ] {
-        assert_refused(compiled.load(System::new(&matrix).preconditioner(preconditioner)), &[part]);
+        assert_refused(
+            compiled.load(System::new(&matrix).preconditioner(preconditioner)),
+            Refusal::InvalidInput,
+            &[part],
+        );
     }
     let negative = CsrMatrix::from_triplets(300, 300, matrix.triplets().chain([(17, 17, -3.0)])).unwrap();
     for preconditioner in
@@ -182,6 +186,6 @@ fn bad_settings_and_diagonals_are_named() {
     {
         let result =
             sparse::solve(device(), System::new(&negative).preconditioner(preconditioner), &[1.0; 300], Options::new());
-        assert_refused(result, &["diagonal is -1 in row 17"]);
+        assert_refused(result, Refusal::Breakdown, &["diagonal is -1 in row 17"]);
     }
 }

@@ -6,7 +6,7 @@ use clathra::{Device, DeviceArray, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{assert_refused, device, few_or_all, most_plans, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, most_plans, seeded};
 use crate::{CRYSTALS, block, crystal, random_atoms, reference, resident_on, rounded_off, scatter};
 
 /// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
@@ -80,7 +80,7 @@ pub fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(3, 10)))]
+    #![proptest_config(seeded(few_or_many(3, 10)))]
 
     #[test]
     fn every_plan_matches_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {
@@ -149,7 +149,7 @@ fn a_cycle_of_refinement_builds_and_allocates_nothing() {
         (device.usage().programs_built, device.usage().allocations),
         (before.programs_built, before.allocations)
     );
-    assert_refused(pinned.gradients(&[Complex64::ONE]), &["dT/dF must have shape"]);
+    assert_refused(pinned.gradients(&[Complex64::ONE]), Refusal::InvalidInput, &["dT/dF must have shape"]);
 
     let mut empty = compiled.load(&atoms).unwrap().pin(&[[1, 0, 0]]).unwrap();
     assert_eq!(empty.gradients(&[Complex64::ONE]).unwrap().to_vec().unwrap(), vec![Gradient::default(); atoms.len()]);

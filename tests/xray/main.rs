@@ -13,7 +13,7 @@ use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{self, Atom, Crystal, Displacement, Method, Reflections, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, Device, Real, Resident};
 use common::random::Random;
-use common::{assert_refused, device, few_or_all, most_plans, seeded};
+use common::{Refusal, assert_refused, device, few_or_many, most_plans, seeded};
 use proptest::prelude::*;
 
 /// Between them: centring of each stride, an inversion on and off the origin, and axes that are not perpendicular.
@@ -107,7 +107,7 @@ fn block(random: &mut Random, axis: usize, length: i32) -> Vec<[i32; 3]> {
 }
 
 proptest! {
-    #![proptest_config(seeded(few_or_all(6, 24)))]
+    #![proptest_config(seeded(few_or_many(6, 24)))]
 
     #[test]
     fn every_plan_matches_the_reference(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
@@ -243,10 +243,14 @@ fn dense_sets_take_runs_and_scattered_ones_do_not() {
     let product = isotropic.plans(&unique).unwrap()[0];
     assert_eq!((product.method, product.axis), (Method::Product, 1));
     assert_eq!(resident.plans(&unique).unwrap()[0].method, Method::Recurrence);
-    assert_refused(resident.pin_with(&unique, product), &["isotropic atoms"]);
-    assert_refused(isotropic.update(&atoms), &["atom 0 is now anisotropic"]);
+    assert_refused(resident.pin_with(&unique, product), Refusal::Unsupported, &["isotropic atoms"]);
+    assert_refused(isotropic.update(&atoms), Refusal::InvalidInput, &["atom 0 is now anisotropic"]);
     assert_eq!(resident.plans(&unique.iter().copied().step_by(211).collect::<Vec<_>>()).unwrap()[0].run, 1);
-    assert_refused(resident.pin_with(&[[0.5; 3]], resident.plans(&unique).unwrap()[0]), &["integer reflections"]);
+    assert_refused(
+        resident.pin_with(&[[0.5; 3]], resident.plans(&unique).unwrap()[0]),
+        Refusal::Unsupported,
+        &["integer reflections"],
+    );
 }
 
 #[test]
@@ -266,12 +270,16 @@ fn silicon_has_the_textbook_factors() {
 fn bad_input_is_named_and_empty_input_is_not_bad() {
     let compiled = Base::new(device(), StructureFactors::<f64>::new(&crystal(0))).unwrap();
     let carbon = Atom::new("C", [0.1; 3]);
-    assert_refused(compiled.load(&[carbon.clone(), carbon.clone().with_b_iso(f64::NAN)]), &["atom 1", "finite"]);
+    assert_refused(
+        compiled.load(&[carbon.clone(), carbon.clone().with_b_iso(f64::NAN)]),
+        Refusal::InvalidInput,
+        &["atom 1", "finite"],
+    );
     let mut resident = compiled.load(std::slice::from_ref(&carbon)).unwrap();
-    assert_refused(resident.update(&[Atom::new("N", [0.1; 3])]), &["was C and is now N"]);
-    assert_refused(resident.update(&[carbon.clone(), carbon]), &["1 atoms", "has 2"]);
-    assert_refused(resident.pin(&[[0, i32::MIN, 0]]), &["reflection 0"]);
-    assert_refused(resident.pin(&[[0.0, f64::NAN, 0.0]]), &["NaN"]);
+    assert_refused(resident.update(&[Atom::new("N", [0.1; 3])]), Refusal::InvalidInput, &["was C and is now N"]);
+    assert_refused(resident.update(&[carbon.clone(), carbon]), Refusal::InvalidInput, &["1 atoms", "has 2"]);
+    assert_refused(resident.pin(&[[0, i32::MIN, 0]]), Refusal::InvalidInput, &["reflection 0"]);
+    assert_refused(resident.pin(&[[0.0, f64::NAN, 0.0]]), Refusal::InvalidInput, &["NaN"]);
     assert!(resident.run(&[[0; 3]; 0]).unwrap().is_empty());
     assert_eq!(xray::structure_factors(device(), &crystal(0), &[], &[[1, 2, 3]]).unwrap(), [Complex64::ZERO]);
 }

@@ -3,7 +3,7 @@
 use clathra::xray::{Atom, Crystal, Gaussians, Scattering, StructureFactors, Table, UniqueSet, UnitCell};
 use clathra::{Base, Compiled};
 
-use crate::common::{assert_refused, device};
+use crate::common::{Refusal, assert_refused, device};
 use crate::crystal;
 
 fn in_cube(scattering: impl Into<Scattering>) -> Base<Compiled<StructureFactors>> {
@@ -47,13 +47,13 @@ fn tables_ions_and_own_gaussians_set_the_forward_scattering() {
             "{species}: {found:?} for {expected}"
         );
     }
-    assert_refused(forward(ions.clone(), "Bi5+"), &["Bi5+", "misprinted", "wk95"]);
-    assert_refused(forward(ions.clone(), "Xx"), &["atom 0", "`Xx`", "it92"]);
-    assert_refused(forward(Table::Neutron.into(), "Pu"), &["`Pu`", "neutron"]);
-    assert_refused(forward(Table::Neutron.into(), "47Ti"), &["isotope `47Ti`", "--form-factor"]);
+    assert_refused(forward(ions.clone(), "Bi5+"), Refusal::InvalidInput, &["Bi5+", "misprinted", "wk95"]);
+    assert_refused(forward(ions.clone(), "Xx"), Refusal::InvalidInput, &["atom 0", "`Xx`", "it92"]);
+    assert_refused(forward(Table::Neutron.into(), "Pu"), Refusal::InvalidInput, &["`Pu`", "neutron"]);
+    assert_refused(forward(Table::Neutron.into(), "47Ti"), Refusal::InvalidInput, &["isotope `47Ti`", "--form-factor"]);
     let unused = Scattering::default().gaussians("Fe3+", Gaussians::new([(1.0, 2.0)], 0.5));
-    assert_refused(forward(unused, "Fe3+"), &["ion of Fe", "charges"]);
-    assert_refused(forward(ions.anomalous("Zz", 0.0, 1.0), "C"), &["`Zz`"]);
+    assert_refused(forward(unused, "Fe3+"), Refusal::InvalidInput, &["ion of Fe", "charges"]);
+    assert_refused(forward(ions.anomalous("Zz", 0.0, 1.0), "C"), Refusal::InvalidInput, &["`Zz`"]);
 }
 
 #[test]
@@ -61,15 +61,23 @@ fn a_table_holds_only_within_its_range() {
     let (boron, own) = ([Atom::new("B", [0.0; 3])], Scattering::default().gaussians("B", Gaussians::new([], 5.0)));
     let run = |scattering: Scattering, h: i32| in_cube(scattering).load(&boron)?.run(&[[h, 0, 0]])?.to_vec();
     assert!(run(Table::It92.into(), 16).is_ok() && run(Table::Wk95.into(), 48).is_ok());
-    assert_refused(run(Table::It92.into(), 17), &["0.25", "0.2353", "wk95", "--extrapolate"]);
-    assert_refused(run(Table::Electron.into(), 17), &["electron", "0.25"]);
-    assert_refused(run(Table::Wk95.into(), 49), &["0.083"]);
-    assert_refused(in_cube(Table::It92).load(&boron).unwrap().pin(&[[16.5, 0.0, 0.0]]), &["0.25"]);
+    assert_refused(run(Table::It92.into(), 17), Refusal::InvalidInput, &["0.25", "0.2353", "wk95", "--extrapolate"]);
+    assert_refused(run(Table::Electron.into(), 17), Refusal::InvalidInput, &["electron", "0.25"]);
+    assert_refused(run(Table::Wk95.into(), 49), Refusal::InvalidInput, &["0.083"]);
+    assert_refused(
+        in_cube(Table::It92).load(&boron).unwrap().pin(&[[16.5, 0.0, 0.0]]),
+        Refusal::InvalidInput,
+        &["0.25"],
+    );
     assert!((run(Table::Neutron.into(), 900).unwrap()[0].re - 5.3).abs() < 1e-9);
     assert!((run(own.clone(), 900).unwrap()[0].re - 5.0).abs() < 1e-9);
     assert!(run(Scattering::default().extrapolate(true), 40).unwrap()[0].re < 0.0);
 
-    assert_refused(in_cube(Table::It92).load(&boron).unwrap().unique_reflections(0.2), &["0.25"]);
+    assert_refused(
+        in_cube(Table::It92).load(&boron).unwrap().unique_reflections(0.2),
+        Refusal::InvalidInput,
+        &["0.25"],
+    );
     assert!(in_cube(own).load(&boron).unwrap().unique_reflections(0.2).is_ok());
 }
 
@@ -92,8 +100,8 @@ fn an_unknown_atom_may_be_there_while_it_is_empty() {
     let alone = in_cube(Table::It92).load(&atoms[1..]).unwrap().run(&[[1, 2, 3]]).unwrap().to_vec().unwrap();
     assert_eq!(pinned.run().unwrap().to_vec().unwrap(), alone);
     atoms[0].occupancy = 0.5;
-    assert_refused(pinned.update(&atoms), &["atom 0", "must stay 0"]);
-    assert_refused(in_cube(Table::It92).load(&atoms), &["atom 0", "`X`"]);
+    assert_refused(pinned.update(&atoms), Refusal::InvalidInput, &["atom 0", "must stay 0"]);
+    assert_refused(in_cube(Table::It92).load(&atoms), Refusal::InvalidInput, &["atom 0", "`X`"]);
 }
 
 #[test]

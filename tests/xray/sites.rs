@@ -3,7 +3,7 @@
 use clathra::num_complex::Complex64;
 use clathra::xray::{Atom, Crystal, UnitCell};
 
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 use crate::resident;
 
 /// Its mirror plane is y = 0, and y = 0.001 is 0.02 Å from its image.
@@ -42,9 +42,9 @@ fn an_update_keeps_the_site_symmetry() {
     let mut atom = [carbon(0.0, 1.0)];
     let mut on_mirror = resident::<f64>(&mirrored(), &atom);
     atom[0].site_order = Some(1);
-    assert_refused(on_mirror.update(&atom), &["site symmetry", "atom 0"]);
+    assert_refused(on_mirror.update(&atom), Refusal::InvalidInput, &["site symmetry", "atom 0"]);
     assert!((resident::<f64>(&mirrored(), &atom).run(&[[0; 3]]).unwrap().to_vec().unwrap()[0].re - 12.0).abs() < 0.01);
     atom[0].site_order = Some(0);
     let compiled = clathra::Base::new(on_mirror.device(), on_mirror.settings()).unwrap();
-    assert_refused(compiled.load(&atom), &["site order", "is 0"]);
+    assert_refused(compiled.load(&atom), Refusal::InvalidInput, &["site order", "is 0"]);
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use clathra::xray::{Crystal, Operation, SpaceGroup, UniqueSet, UnitCell};
 
-use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::common::{Refusal, assert_refused};
 
 fn group(triplets: &[&str]) -> clathra::Result<SpaceGroup> {
     SpaceGroup::from_operations(triplets.iter().map(|triplet| triplet.parse()).collect::<clathra::Result<Vec<_>>>()?)
@@ -45,7 +45,7 @@ fn symbols_are_read_as_people_write_them() {
     for unknown in
         ["P 5", "", "231", "Q 1", "P 21:H", "P 21 2", "-P 7", "Hall: P", "Hall: P 4 (x,x,z)", "Hall: P 4 (2*x,y,z)"]
     {
-        assert_refused(SpaceGroup::from_symbol(unknown), &["not a known space group"]);
+        assert_refused(SpaceGroup::from_symbol(unknown), Refusal::InvalidInput, &["not a known space group"]);
     }
 }
 
@@ -70,11 +70,12 @@ fn the_cell_chooses_the_axes_and_must_fit_the_group() {
     }
     assert_refused(
         Crystal::from_symbol(UnitCell::new([5.0, 6.0, 7.0], [90.0; 3]).unwrap(), "P 4"),
+        Refusal::InvalidInput,
         &["impossible in P 4"],
     );
-    assert_refused(UnitCell::new([5.0, 0.0, 7.0], [90.0; 3]), &["impossible", "lengths"]);
+    assert_refused(UnitCell::new([5.0, 0.0, 7.0], [90.0; 3]), Refusal::InvalidInput, &["impossible", "lengths"]);
     for angles in [[120.0; 3], [30.0, 40.0, 100.0], [90.0, 90.0, 180.0], [f64::NAN; 3]] {
-        assert_refused(UnitCell::new([5.0; 3], angles), &["impossible", "angles"]);
+        assert_refused(UnitCell::new([5.0; 3], angles), Refusal::InvalidInput, &["impossible", "angles"]);
     }
     assert!((UnitCell::new([2.0, 2.0, 3.0], [90.0, 90.0, 120.0]).unwrap().volume() - 6.0 * 3f64.sqrt()).abs() < 1e-12);
 }
@@ -92,8 +93,8 @@ fn operations_come_in_any_order_and_spelling() {
     for bad in ["x,y", "x,y,w", "x,y,z+", "x,y,z+1/0"] {
         assert!(group(&[bad]).is_err(), "{bad}");
     }
-    assert_refused(group(&["x,x,z"]), &["not a symmetry operation"]);
-    assert_refused(group(&["-y,x,z", "-y,x-y,z"]), &["no space group"]);
+    assert_refused(group(&["x,x,z"]), Refusal::InvalidInput, &["not a symmetry operation"]);
+    assert_refused(group(&["-y,x,z", "-y,x-y,z"]), Refusal::InvalidInput, &["no space group"]);
 }
 
 #[test]
@@ -121,9 +122,13 @@ fn the_unique_set_has_one_of_each_present_orbit() {
             |&hkl: &[i32; 3]| hkl != [0; 3] && crystal.cell().d_spacing(hkl) >= 2.0 - 1e-9 && !group.is_absent(hkl);
         assert_eq!(covered, everything.filter(is_wanted).collect(), "{group}");
     }
-    assert_refused(crate::crystal(0).unique_reflections(0.0), &["resolution"]);
-    assert_refused(crate::crystal(0).unique_reflections(0.001), &["no room"]);
-    assert_refused(crate::crystal(0).unique_reflections(UniqueSet::new(0.001).d_max(0.001)), &["at most"]);
+    assert_refused(crate::crystal(0).unique_reflections(0.0), Refusal::InvalidInput, &["resolution"]);
+    assert_refused(crate::crystal(0).unique_reflections(0.001), Refusal::OutOfMemory, &["no room"]);
+    assert_refused(
+        crate::crystal(0).unique_reflections(UniqueSet::new(0.001).d_max(0.001)),
+        Refusal::Unsupported,
+        &["at most"],
+    );
 }
 
 #[test]
@@ -151,5 +156,9 @@ fn shells_and_friedel_mates() {
     assert_eq!(crystal.unique_reflections(shell).unwrap(), [[0, 0, 2], [1, 1, 0], [1, 1, 1]]);
     let with_mates = crystal.unique_reflections(shell.friedel_mates(true)).unwrap();
     assert_eq!(with_mates, [[0, 0, 2], [1, 1, 0], [1, 1, 1], [-1, -1, -1]]);
-    assert_refused(crystal.unique_reflections(shell.d_max(5.0)), &["low-resolution", "at least 6"]);
+    assert_refused(
+        crystal.unique_reflections(shell.d_max(5.0)),
+        Refusal::InvalidInput,
+        &["low-resolution", "at least 6"],
+    );
 }

@@ -1,7 +1,5 @@
 //! The tiles and instructions of `cl/conv/implicit_gemm.cl`.
 
-use std::fmt;
-
 use super::chunks::{CHUNK_BYTES, Chunks, MOST_CHUNKS};
 use crate::Properties;
 use crate::conv::layer::arithmetic::Kind;
@@ -16,7 +14,8 @@ const LARGEST_COMPENSATED_TEAM: usize = 48 * 32;
 const MERGED_WIDTH: usize = 64;
 
 /// What multiplies in [`Plan::Matrix`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Instruction {
     /// Plain OpenCL C, on any device.
@@ -47,12 +46,6 @@ impl Instruction {
             |own: Self| !own.compensates(problem) || matches!(device.nvidia_capability, Some((8, 0) | (9 | 10, _)));
         let special = [Self::Mma, Self::Dp4a].into_iter().find(|&own| own.runs_on(device, problem) && pays(own));
         special.unwrap_or(Self::Portable)
-    }
-}
-
-impl fmt::Display for Instruction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["portable", "dp4a", "mma"][*self as usize])
     }
 }
 

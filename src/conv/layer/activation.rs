@@ -1,7 +1,10 @@
 //! What follows the sum, the bias and the residual.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::arithmetic::{Formula, Number};
 use crate::Result;
+use crate::driver::DeviceStruct;
 
 /// A function of each output, applied in the same kernel. A NaN stays one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,10 +22,11 @@ pub enum Activation {
 }
 
 /// `Formula` of `cl/conv/numbers.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Constants([f32; 3], [i32; 7]);
-device_struct!(Constants);
+
+impl DeviceStruct for Constants {}
 
 impl Activation {
     pub(crate) fn constants<Output: Number>(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {

@@ -74,10 +74,10 @@ impl<W: Number> Loaded<W> {
     }
 
     pub(crate) fn overwrite(&mut self, Filters { weights, bias }: Filters<'_, W>) -> Result<()> {
-        weights.ensure_fits(&self.weights, "the array of weights")?;
+        weights.ensure_fits(self.weights.device(), self.weights.shape(), "the array of weights")?;
         match bias {
             Some(bias) => {
-                bias.ensure_fits(&self.bias, "the bias, with one value for each filter,")?;
+                bias.ensure_fits(self.bias.device(), self.bias.shape(), "the bias, with one value for each filter,")?;
                 self.bias.assign(bias)?;
                 self.has_bias = true;
             }

@@ -1,9 +1,11 @@
 //! The sizes of one convolution, checked so that kernels can index with 32 bits.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::arithmetic::{Arithmetic, Formula};
 use super::settings::{Convolution, Layout, Math, PaddingMode, Settings};
 use crate::conv::plan::description::Plan;
-use crate::driver::{index_u32, type_name};
+use crate::driver::{DeviceStruct, index_u32, type_name};
 use crate::{Properties, Result};
 
 /// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
@@ -42,10 +44,11 @@ pub(crate) struct Border {
 }
 
 /// `Geometry` of `cl/conv/geometry.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Geometry([i32; 15]);
-device_struct!(Geometry);
+
+impl DeviceStruct for Geometry {}
 
 pub(crate) fn type_names<A: Arithmetic>() -> [String; 3] {
     [type_name::<A::Input>(), type_name::<A::Weight>(), type_name::<A::Output>()]

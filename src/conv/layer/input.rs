@@ -4,13 +4,13 @@ use half::f16;
 use ndarray::Ix4;
 
 use super::arithmetic::Number;
-use crate::{ArrayInput, DeviceArray};
+use crate::{ArrayInput, DeviceView};
 
 /// A batch of images, and optionally a residual. `run` also takes the images alone.
 #[derive(Clone, Debug)]
 pub struct Input<'a, T: Number = f32> {
     pub(crate) images: ArrayInput<'a, T, Ix4>,
-    pub(crate) residual: Option<&'a DeviceArray<T, Ix4>>,
+    pub(crate) residual: Option<DeviceView<'a, T, Ix4>>,
 }
 
 /// `f32` or [`f16`](half::f16).
@@ -29,8 +29,8 @@ impl<'a, T: Number> Input<'a, T> {
 impl<'a, T: Float> Input<'a, T> {
     /// Adds an array of the output's shape, before the activation.
     #[must_use]
-    pub fn residual(self, residual: &'a DeviceArray<T, Ix4>) -> Self {
-        Self { residual: Some(residual), ..self }
+    pub fn residual(self, residual: impl Into<DeviceView<'a, T, Ix4>>) -> Self {
+        Self { residual: Some(residual.into()), ..self }
     }
 }
 

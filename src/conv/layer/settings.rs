@@ -1,16 +1,15 @@
 //! What a caller chooses: a layer's settings, and the input's shape.
 
-use std::fmt;
-use std::str::FromStr;
-
 use ndarray::{IntoDimension, Ix4};
+use strum::VariantArray;
 
 use super::activation::Activation;
 use super::arithmetic::{Arithmetic, Formula, Half, Kind, Single};
-use crate::{Error, Result};
+use crate::Result;
 
 /// The order of the axes, for input, filters and output alike.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Layout {
     /// Images as N, C, H, W and filters as K, C/G, R, S.
@@ -38,22 +37,11 @@ impl Layout {
     }
 }
 
-impl fmt::Display for Layout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["nchw", "nhwc"][*self as usize])
-    }
-}
-
-impl FromStr for Layout {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(&[Self::Nchw, Self::Nhwc], name, "layout")
-    }
-}
+from_str_by_name!(Layout, "layout");
 
 /// What a layer of floats may trade for speed. Each level allows what those before it do. Integers are always exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Math {
     /// Each output is the sum of its own products, so no value reaches an output whose window does not hold it.
@@ -67,22 +55,11 @@ pub enum Math {
     Tf32,
 }
 
-impl fmt::Display for Math {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["exact", "fast", "tf32"][*self as usize])
-    }
-}
-
-impl FromStr for Math {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(&[Self::Exact, Self::Fast, Self::Tf32], name, "math")
-    }
-}
+from_str_by_name!(Math, "math");
 
 /// What the padding holds, as PyTorch's `padding_mode`. The examples pad the row `a b c` by 2 on each side.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum PaddingMode {
     /// `0 0 a b c 0 0`. Integers are padded with their zero point.
@@ -94,19 +71,7 @@ pub enum PaddingMode {
     Replicate,
 }
 
-impl fmt::Display for PaddingMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["zeros", "reflect", "replicate"][*self as usize])
-    }
-}
-
-impl FromStr for PaddingMode {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(&[Self::Zeros, Self::Reflect, Self::Replicate], name, "padding mode")
-    }
-}
+from_str_by_name!(PaddingMode, "padding mode");
 
 /// How many pixels are added around an image. The [`PaddingMode`] gives their values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

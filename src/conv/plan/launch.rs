@@ -1,5 +1,6 @@
 //! A convolution's kernels and arrays.
 
+use bytemuck::{Pod, Zeroable};
 use ndarray::Ix4;
 
 use super::description::Plan;
@@ -10,8 +11,8 @@ use crate::conv::layer::arithmetic::{Arithmetic, Formula, Number};
 use crate::conv::layer::filters::Loaded;
 use crate::conv::layer::geometry::{Border, Geometry, Problem};
 use crate::conv::layer::input::Input;
-use crate::driver::{Argument, Kernel, Staging, index_u32};
-use crate::{Device, DeviceArray, Result};
+use crate::driver::{Argument, DeviceStruct, Kernel, Staging, index_u32};
+use crate::{Device, DeviceArray, DeviceView, DeviceViewMut, Result};
 
 pub struct Workspace<A: Arithmetic> {
     pub(crate) launcher: Launcher<A>,
@@ -35,13 +36,14 @@ pub(crate) struct Launcher<A: Arithmetic> {
 }
 
 /// `PerFilter` of `cl/conv/numbers.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct PerFilter {
     multiplier: f32,
     weight_offset: i32,
 }
-device_struct!(PerFilter);
+
+impl DeviceStruct for PerFilter {}
 
 /// A kernel, ready to launch after the arguments that differ between kernels.
 struct Ready {
@@ -114,14 +116,15 @@ impl<A: Arithmetic> Launcher<A> {
         loaded: &Loaded<A::Weight>,
         problem: &Problem,
         Input { images, residual }: Input<'_, A::Input>,
-        output: &mut DeviceArray<A::Output, Ix4>,
+        output: DeviceViewMut<'_, A::Output, Ix4>,
     ) -> Result<()> {
         let shape = problem.output_shape();
-        for (found, what) in [(Some(output.shape()), "output"), (residual.map(DeviceArray::shape), "residual")] {
+        for (found, what) in [(Some(output.shape()), "output"), (residual.as_ref().map(DeviceView::shape), "residual")]
+        {
             let found = found.unwrap_or(&shape);
             ensure_input!(found == shape, "the {what} must have shape {shape:?}, but has {found:?}");
         }
-        let mut input = self.input.on_device(images.into(), &problem.unpadded_shape(), "the input")?;
+        let mut input = self.input.on_device(images, &problem.unpadded_shape(), "the input")?;
         if let Some((pad, padded)) = &mut self.padding {
             // SAFETY: the input has the border's size, and the copy the problem's.
             unsafe { pad.launch(args![&mut *padded, input]) }?;
@@ -136,7 +139,7 @@ impl<A: Arithmetic> Launcher<A> {
         let (bias, per_filter, taps, scratch) = (&loaded.bias, per_filter.as_ref(), taps.as_ref(), scratch.as_mut());
         let weights: &dyn Argument = packed.as_ref().map_or(&plain, |packed| packed);
         let mut arguments: Vec<&dyn Argument> =
-            vec![&output, &input, weights, &bias, &residual, &per_filter, &*constants, &*geometry];
+            vec![&output.memory, &input, weights, &bias, &residual, &per_filter, &*constants, &*geometry];
         arguments.extend(taps.iter().map(|taps| taps as &dyn Argument));
         arguments.extend(scratch.iter().map(|scratch| scratch as &dyn Argument));
         // SAFETY: all arrays have the geometry's sizes, and the recipe sized the launch and its own arrays.

@@ -114,11 +114,8 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
 
 /// Over an integer type's whole range, or in [-1, 1].
 fn random_images<T: Number>(shape: Shape) -> Array4<T> {
-    let ([low, high], mut state) = (T::RANGE.unwrap_or([-1, 1]).map(f64::from), 0u64);
-    Array4::from_shape_simple_fn(shape.0, || {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        T::from_f64(low + (high - low) * (state >> 40) as f64 / f64::from(1 << 24))
-    })
+    let ([low, high], mut random) = (T::RANGE.unwrap_or([-1, 1]).map(f64::from), fastrand::Rng::with_seed(0));
+    Array4::from_shape_simple_fn(shape.0, || T::from_f64(low + (high - low) * random.f64()))
 }
 
 /// How far rounding alone can set two plans' floats apart, on a layer with these sums.

@@ -2,6 +2,7 @@
 
 use std::fmt::{Debug, Display, LowerExp};
 
+use bytemuck::Pod;
 use num_complex::Complex;
 
 /// Keeps the public traits from being implemented elsewhere, so that they can grow.
@@ -62,19 +63,9 @@ pub(crate) fn type_name<T: Element>() -> String {
     format!("{}{}", scalar.0, if size_of::<T>() > bytes { "2" } else { "" })
 }
 
-pub(crate) fn bytes_of<T: Element>(values: &[T]) -> &[u8] {
-    // SAFETY: elements have no padding.
-    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
-}
-
-pub(crate) fn bytes_of_mut<T: Element>(values: &mut [T]) -> &mut [u8] {
-    // SAFETY: elements have no padding, and every bit pattern is one.
-    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
-}
-
 /// A type that a [`DeviceArray`](crate::DeviceArray) can hold: the integers of 8 to 64 bits, `f16`, `f32`, `f64` and
 /// the complex numbers of the last two. Every bit pattern of one is a valid value.
-pub trait Element: Sealed + Copy + Default + Debug + PartialEq + Send + Sync + 'static {
+pub trait Element: Sealed + Pod + Default + Debug + PartialEq + Send + Sync + 'static {
     /// The element of the `ocl::Buffer` behind an array of this type.
     type Storage: ocl::OclPrm;
 
@@ -145,13 +136,26 @@ impl Real for f64 {
     }
 }
 
-/// Lets a `#[repr(C)]` struct of numbers, without padding, be an array's element or a kernel's argument.
-macro_rules! device_struct {
-    ($type:ty $(, $parameter:ident: $bound:path)?) => {
-        impl$(<$parameter: $bound>)? $crate::driver::Sealed for $type {}
-        impl$(<$parameter: $bound>)? $crate::Element for $type {
-            type Storage = u8;
-            const SCALAR: Option<$crate::driver::Scalar> = None;
-        }
+/// A `#[repr(C)]` struct that kernels declare too, as an array's element or an argument.
+pub trait DeviceStruct: Pod + Default + Debug + PartialEq + Send + Sync {}
+
+impl<T: DeviceStruct> Sealed for T {}
+
+impl<T: DeviceStruct> Element for T {
+    type Storage = u8;
+    const SCALAR: Option<Scalar> = None;
+}
+
+/// Makes a [`DeviceStruct`] of a `#[repr(C)]` struct with so many reals and 32-bit words. `Pod` cannot be derived for a
+/// generic struct, so its size is checked here.
+macro_rules! generic_device_struct {
+    ($name:ident, reals: $reals:literal, words: $words:literal) => {
+        const _: () = assert!(size_of::<$name<f32>>() == 4 * $reals + 4 * $words);
+        const _: () = assert!(size_of::<$name<f64>>() == 8 * $reals + 4 * $words);
+        // SAFETY: all fields are numbers, and the sizes leave no room for padding.
+        unsafe impl<T: $crate::Real> bytemuck::Zeroable for $name<T> {}
+        // SAFETY: as above.
+        unsafe impl<T: $crate::Real> bytemuck::Pod for $name<T> {}
+        impl<T: $crate::Real> $crate::driver::DeviceStruct for $name<T> {}
     };
 }

@@ -1,27 +1,28 @@
 //! Lets every algorithm take host and device arrays alike.
 
-use ndarray::{ArrayBase, ArrayView, ArrayViewD, Data, Dimension, Ix1};
+use ndarray::{ArrayBase, ArrayView, Data, Dimension, Ix1, IxDyn};
 
 use super::element::Element;
 use super::memory::Memory;
 use super::owned::DeviceArray;
+use super::view::DeviceView;
 use crate::driver::device::handle::Device;
 use crate::{Error, Result};
 
 /// A borrowed array on the host or on the device.
 ///
 /// Functions take `impl Into<ArrayInput>`: pass a reference to a slice, a `Vec`, an `ndarray` array or a
-/// [`DeviceArray`], or an `ndarray` view in any memory order.
+/// [`DeviceArray`], an `ndarray` view in any memory order, or a [`DeviceView`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ArrayInput<'a, T: Element, D: Dimension = Ix1> {
     /// Copied to the device when it is used.
     Host(ArrayView<'a, T, D>),
     /// Used where it is.
-    Device(&'a DeviceArray<T, D>),
+    Device(DeviceView<'a, T, D>),
 }
 
-impl<T: Element, D: Dimension> ArrayInput<'_, T, D> {
+impl<'a, T: Element, D: Dimension> ArrayInput<'a, T, D> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         match self {
@@ -37,12 +38,24 @@ impl<T: Element, D: Dimension> ArrayInput<'_, T, D> {
         }
     }
 
-    /// Fails unless the input can be assigned to `target`. `what` names it in messages.
-    pub(crate) fn ensure_fits(&self, target: &DeviceArray<T, D>, what: &str) -> Result<()> {
-        ensure_shape(self.shape(), target.shape(), what)?;
+    pub(crate) fn into_dyn(self) -> AnyInput<'a, T> {
         match self {
-            Self::Host(_) => Ok(()),
-            Self::Device(array) => target.device().ensure_same(array.device(), what),
+            Self::Host(view) => ArrayInput::Host(view.into_dyn()),
+            Self::Device(view) => ArrayInput::Device(view.into_dyn()),
+        }
+    }
+
+    /// Fails unless the input has this shape, and is on the host or on `device`. `what` names it in messages.
+    pub(crate) fn ensure_fits(&self, device: &Device, shape: &[usize], what: &str) -> Result<()> {
+        ensure_shape(self.shape(), shape, what)?;
+        if let Self::Device(view) = self { device.ensure_same(view.device(), what) } else { Ok(()) }
+    }
+
+    /// Copies the elements to the start of `target`.
+    pub(crate) fn copy_to(&self, target: &mut Memory<T>) -> Result<()> {
+        match self {
+            Self::Host(view) => target.write(view.view()),
+            Self::Device(view) => target.copy_range(0, view.memory, 0..view.len()),
         }
     }
 }
@@ -79,46 +92,18 @@ impl<'a, T: Element> From<&'a Vec<T>> for ArrayInput<'a, T> {
 
 impl<'a, T: Element, D: Dimension> From<&'a DeviceArray<T, D>> for ArrayInput<'a, T, D> {
     fn from(array: &'a DeviceArray<T, D>) -> Self {
-        Self::Device(array)
+        Self::Device(array.view())
+    }
+}
+
+impl<'a, T: Element, D: Dimension> From<DeviceView<'a, T, D>> for ArrayInput<'a, T, D> {
+    fn from(view: DeviceView<'a, T, D>) -> Self {
+        Self::Device(view)
     }
 }
 
 /// An [`ArrayInput`] with any number of axes.
-pub enum AnyInput<'a, T: Element> {
-    Host(ArrayViewD<'a, T>),
-    Device(&'a Memory<T>, &'a [usize]),
-}
-
-impl<'a, T: Element, D: Dimension> From<ArrayInput<'a, T, D>> for AnyInput<'a, T> {
-    fn from(input: ArrayInput<'a, T, D>) -> Self {
-        match input {
-            ArrayInput::Host(view) => Self::Host(view.into_dyn()),
-            ArrayInput::Device(array) => Self::Device(array.memory(), array.shape()),
-        }
-    }
-}
-
-impl<T: Element> AnyInput<'_, T> {
-    pub(crate) fn shape(&self) -> &[usize] {
-        match self {
-            Self::Host(view) => view.shape(),
-            Self::Device(_, shape) => shape,
-        }
-    }
-
-    /// Checks the input's device and its `shape`, which has as many elements as `target`. `what` names it in messages.
-    pub(crate) fn ensure_fits(&self, target: &Memory<T>, shape: &[usize], what: &str) -> Result<()> {
-        ensure_shape(self.shape(), shape, what)?;
-        if let Self::Device(memory, _) = self { target.device().ensure_same(memory.device(), what) } else { Ok(()) }
-    }
-
-    pub(crate) fn copy_to(&self, target: &mut Memory<T>) -> Result<()> {
-        match self {
-            Self::Host(view) => target.write(view.view()),
-            Self::Device(memory, _) => target.copy_from(memory),
-        }
-    }
-}
+pub type AnyInput<'a, T> = ArrayInput<'a, T, IxDyn>;
 
 /// Room on the device for one host input, so that a pinned run allocates nothing.
 ///
@@ -138,24 +123,24 @@ impl<T: Element> Staging<T> {
         Ok(Self { device: device.clone(), room })
     }
 
-    /// Checks the input's device and its `shape`, which has as many elements as this room, and copies it here if it is
-    /// on the host. `what` names it in messages.
-    pub(crate) fn on_device<'s, 'a: 's>(
+    /// Device memory that begins with the input, which is copied here if it is on the host. The input must have `shape`,
+    /// which has as many elements as this buffer. `what` names the input in messages.
+    pub(crate) fn on_device<'s, 'a: 's, D: Dimension>(
         &'s mut self,
-        input: AnyInput<'a, T>,
+        input: ArrayInput<'a, T, D>,
         shape: &[usize],
         what: &str,
     ) -> Result<&'s Memory<T>> {
-        ensure_shape(input.shape(), shape, what)?;
+        input.ensure_fits(&self.device, shape, what)?;
         match (input, &mut self.room) {
-            (AnyInput::Device(memory, _), _) => self.device.ensure_same(memory.device(), what).map(|()| memory),
-            (AnyInput::Host(view), Ok(room)) => room.write(view).map(|()| &*room),
-            (AnyInput::Host(_), Err(message)) => Err(Error::OutOfMemory(message.clone())),
+            (ArrayInput::Device(view), _) => Ok(view.memory),
+            (ArrayInput::Host(view), Ok(room)) => room.write(view).map(|()| &*room),
+            (ArrayInput::Host(_), Err(message)) => Err(Error::OutOfMemory(message.clone())),
         }
     }
 }
 
-fn ensure_shape(found: &[usize], expected: &[usize], what: &str) -> Result<()> {
+pub(super) fn ensure_shape(found: &[usize], expected: &[usize], what: &str) -> Result<()> {
     ensure_input!(found == expected, "{what} must have shape {expected:?}, but has {found:?}");
     Ok(())
 }

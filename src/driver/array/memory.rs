@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ndarray::{ArrayView, Dimension};
+use ndarray::{ArrayView, Dimension, IntoDimension};
 use ocl::ffi;
 
 use super::element::Element;
@@ -153,11 +153,6 @@ impl<T: Element> Memory<T> {
         })
     }
 
-    /// Queues a copy of `source`, from its start to this array's.
-    pub(super) fn copy_from(&mut self, source: &Self) -> Result<()> {
-        self.copy_range(0, source, 0..source.len)
-    }
-
     /// Queues a copy of some of `source`'s elements to this array's from `start` on.
     pub(crate) fn copy_range(&mut self, start: usize, source: &Self, range: std::ops::Range<usize>) -> Result<()> {
         let ranges = self.byte_range(start, range.len())?.zip(source.byte_range(range.start, range.len())?);
@@ -207,6 +202,17 @@ impl<T: Element> Drop for Memory<T> {
 pub(super) fn byte_size<T>(shape: &[usize]) -> Option<usize> {
     let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length.max(1)))?;
     (bytes <= isize::MAX as usize).then_some(if shape.contains(&0) { 0 } else { bytes })
+}
+
+/// `new`, if it has as many elements as `old`.
+pub(super) fn reshaped<T, S: IntoDimension>(old: &[usize], new: S) -> Result<S::Dim> {
+    let new = new.into_dimension();
+    ensure_input!(
+        byte_size::<T>(new.slice()) == byte_size::<T>(old),
+        "an array of shape {old:?} cannot take shape {:?}, which has another number of elements",
+        new.slice()
+    );
+    Ok(new)
 }
 
 /// The size of a new array, if the device has room for it. Runtimes commit memory late, and some crash if they cannot.

@@ -2,14 +2,12 @@
 
 use std::fmt;
 
-use ndarray::{Array, ArrayViewMut, Dimension, IntoDimension, Ix1};
+use ndarray::{Dimension, IntoDimension, Ix1};
 
 use super::element::Element;
-use super::input::ArrayInput;
-use super::memory::{Memory, byte_size};
+use super::memory::{Memory, reshaped};
 use crate::Result;
 use crate::driver::device::handle::Device;
-use crate::driver::runtime::host_memory::host_zeros;
 
 /// An array in a device's memory, in row-major order. Algorithms take and give these, so that stages chain without a
 /// copy to the host.
@@ -32,17 +30,6 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
     pub fn zeros(device: &Device, shape: impl IntoDimension<Dim = D>) -> Result<Self> {
         let mut array = Self::uninit(device, shape)?;
         array.memory.clear()?;
-        Ok(array)
-    }
-
-    /// A copy of a slice, of an `ndarray` array in any memory order, or of another array on this device.
-    pub fn from_host<'a>(device: &Device, values: impl Into<ArrayInput<'a, T, D>>) -> Result<Self>
-    where
-        D: 'a,
-    {
-        let values = values.into();
-        let mut array = Self::uninit(device, values.raw_dim())?;
-        array.assign(values)?;
         Ok(array)
     }
 
@@ -84,6 +71,11 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         self.dim.clone()
     }
 
+    /// The shape as a number or a tuple, which `pin` takes.
+    pub fn dim(&self) -> D::Pattern {
+        self.raw_dim().into_pattern()
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.dim.size()
@@ -96,54 +88,7 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
 
     /// The same elements in another shape, without a copy.
     pub fn into_shape<S: IntoDimension>(self, shape: S) -> Result<DeviceArray<T, S::Dim>> {
-        let dim = shape.into_dimension();
-        ensure_input!(
-            byte_size::<T>(dim.slice()) == Some(self.memory.bytes()),
-            "an array of shape {:?} cannot take shape {:?}, which has another number of elements",
-            self.shape(),
-            dim.slice()
-        );
-        Ok(DeviceArray { memory: self.memory, dim })
-    }
-
-    /// A copy on the same device.
-    pub fn try_clone(&self) -> Result<Self> {
-        Self::from_host(self.device(), self)
-    }
-
-    /// Overwrites the array with host or device values of the same shape.
-    pub fn assign<'a>(&mut self, values: impl Into<ArrayInput<'a, T, D>>) -> Result<()>
-    where
-        D: 'a,
-    {
-        let values = values.into();
-        values.ensure_fits(self, "the array to copy")?;
-        match values {
-            ArrayInput::Host(view) => self.memory.write(view),
-            ArrayInput::Device(source) => self.memory.copy_from(&source.memory),
-        }
-    }
-
-    /// Waits for the work that fills the array and copies it to the host.
-    pub fn to_host(&self) -> Result<Array<T, D>> {
-        Array::from_shape_vec(self.raw_dim(), self.to_vec()?).map_err(|error| invalid!("{error}"))
-    }
-
-    /// Like [`to_host`](Self::to_host), but flat, in row-major order.
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = host_zeros(self.len(), "a device array")?;
-        self.memory.read_at(0, &mut values)?;
-        Ok(values)
-    }
-
-    /// Like [`to_host`](Self::to_host), into the caller's own slice, `ndarray` array or view of the same shape.
-    pub fn read_into<'a>(&self, target: impl Into<ArrayViewMut<'a, T, D>>) -> Result<()> {
-        let mut target = target.into();
-        ArrayInput::from(target.view()).ensure_fits(self, "the host array")?;
-        match target.as_slice_mut() {
-            Some(slice) => self.memory.read_at(0, slice),
-            None => self.to_host().map(|values| target.assign(&values)),
-        }
+        Ok(DeviceArray { dim: reshaped::<T, S>(self.shape(), shape)?, memory: self.memory })
     }
 
     pub(crate) fn memory(&self) -> &Memory<T> {

@@ -123,7 +123,7 @@ impl Device {
         let pending = if purpose == Purpose::Readback {
             self.submit(enqueue)
         } else {
-            self.submit_timed(|lane| enqueue(lane.raw()))
+            self.submit_timed(|queue| enqueue(queue.raw()))
         }?;
         self.shared.counters.downloaded(if is_upload { 0 } else { bytes });
         Ok(Transfer { pending, host })

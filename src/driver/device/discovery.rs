@@ -8,8 +8,7 @@ use std::sync::Mutex;
 use ocl::ffi;
 
 use super::properties::{DeviceKind, Properties};
-use crate::driver::lock;
-use crate::driver::runtime::fork;
+use crate::driver::runtime::{fork, lock};
 use crate::{Error, Result};
 
 /// Listing devices or making contexts from several threads at once breaks POCL.

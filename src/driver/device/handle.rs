@@ -8,13 +8,12 @@ use lazy_static::lazy_static;
 use ocl::ffi;
 
 use super::discovery;
+use super::program_cache::ProgramCache;
 use super::properties::Properties;
 use super::usage::{Counters, Usage};
-use crate::driver::lock;
-use crate::driver::program::compile::ProgramCache;
-use crate::driver::queue::queues::{Lane, Lanes};
+use crate::driver::queue::queues::{Queue, Queues};
 use crate::driver::runtime::status::{Owned, check, guarded};
-use crate::driver::runtime::{fork, query};
+use crate::driver::runtime::{fork, lock, query};
 use crate::{Error, Result};
 
 lazy_static! {
@@ -27,13 +26,13 @@ lazy_static! {
 /// Work runs in the order in which it was submitted; anything that returns data to the host waits for it.
 #[derive(Clone)]
 pub struct Device {
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) queue: Arc<Queue>,
     pub(crate) shared: Arc<Shared>,
 }
 
 pub(crate) struct Shared {
     pub(crate) programs: ProgramCache,
-    pub(crate) lanes: Lanes,
+    pub(crate) queues: Queues,
     pub(crate) context: Owned<ocl::Context>,
     pub(crate) hardware: ocl::Device,
     pub(crate) counters: Counters,
@@ -44,7 +43,7 @@ pub(crate) struct Shared {
     pub(crate) kernel_group_limit: AtomicUsize,
     is_debugging: AtomicBool,
     /// Made when the main queue first needs an event with times.
-    pub(super) timing_lane: Mutex<Option<Arc<Lane>>>,
+    pub(super) timing_queue: Mutex<Option<Arc<Queue>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -138,10 +137,7 @@ impl Device {
             let queue = ocl::Queue::new(&context, hardware, None)?;
             Ok((context, queue))
         })?;
-        let own = Properties::of(hardware);
-        #[cfg(target_os = "linux")]
-        crate::driver::affinity::bind_threads(&context, hardware, &own);
-        Ok(Self::register(context, queue, hardware, own, opening))
+        Ok(Self::register(context, queue, hardware, Properties::of(hardware), opening))
     }
 
     fn register(
@@ -153,14 +149,14 @@ impl Device {
     ) -> Self {
         let shared = Arc::new(Shared {
             programs: ProgramCache::default(),
-            lanes: Lanes::new(queue),
+            queues: Queues::new(queue),
             context: Owned::new(context),
             hardware,
             counters: Counters::default(),
             properties: if let Opening::Described(described) = opening { described.clone() } else { own.clone() },
             own_properties: own,
             kernel_group_limit: usize::MAX.into(),
-            timing_lane: Mutex::default(),
+            timing_queue: Mutex::default(),
             is_debugging: std::env::var_os("CLATHRA_DEBUG")
                 .is_some_and(|value| !value.is_empty() && value != "0")
                 .into(),
@@ -175,7 +171,7 @@ impl Device {
 
     /// This handle's queue, for the caller's own `ocl` code. What that queues is not ordered with other streams.
     pub fn queue(&self) -> &ocl::Queue {
-        &self.lane.queue
+        &self.queue.handle
     }
 
     /// The device's description and limits.
@@ -190,14 +186,14 @@ impl Device {
 
     /// Waits until all work submitted here is done. On the main queue that includes all streams.
     pub fn finish(&self) -> Result<()> {
-        self.shared.lanes.catch_up(&self.lane)?;
-        self.lane.finish()
+        self.shared.queues.catch_up(&self.queue)?;
+        self.queue.finish()
     }
 
     /// Makes the device start on all work submitted here, without waiting for it.
     pub(crate) fn flush(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        check(unsafe { ffi::clFlush(self.lane.raw()) }, "starting the device's work")
+        check(unsafe { ffi::clFlush(self.queue.raw()) }, "starting the device's work")
     }
 
     /// Counts of programs, launches and memory.
@@ -222,7 +218,7 @@ impl Device {
     }
 
     fn on_main(shared: Arc<Shared>) -> Self {
-        Self { lane: shared.lanes.main.clone(), shared }
+        Self { queue: shared.queues.main.clone(), shared }
     }
 
     pub(crate) fn raw_context(&self) -> ffi::cl_context {
@@ -231,14 +227,14 @@ impl Device {
 
     /// Every command goes to the queue through this, which keeps its order with the other queues.
     pub(crate) fn submit<R>(&self, enqueue: impl FnOnce(ffi::cl_command_queue) -> Result<R>) -> Result<R> {
-        self.shared.lanes.catch_up(&self.lane)?;
-        enqueue(self.lane.raw()).inspect(|_| self.shared.lanes.count(&self.lane))
+        self.shared.queues.catch_up(&self.queue)?;
+        enqueue(self.queue.raw()).inspect(|_| self.shared.queues.count(&self.queue))
     }
 
     /// Fails unless both are the same device, or streams of it. `what` names the array in the message.
     pub(crate) fn ensure_same(&self, other: &Self, what: &str) -> Result<()> {
         ensure_input!(
-            self.shared.lanes.main.raw() == other.shared.lanes.main.raw(),
+            self.shared.queues.main.raw() == other.shared.queues.main.raw(),
             "{what} must be on the device that runs the work, {}, but belongs to another handle, to {}; \
              copy it through the host",
             self.name(),

@@ -3,6 +3,7 @@
 pub(super) mod attributes;
 pub(super) mod discovery;
 pub(super) mod handle;
+pub(super) mod program_cache;
 pub(super) mod properties;
 pub(super) mod stream;
 pub(super) mod usage;

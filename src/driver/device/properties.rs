@@ -6,10 +6,10 @@ use ocl::ffi;
 
 use crate::driver::runtime::host_memory::container_bytes;
 use crate::driver::runtime::query;
-use crate::driver::runtime::query::Query;
 
 /// The kind of hardware, which decides the shape of the kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum DeviceKind {
     /// A graphics processor.
@@ -18,16 +18,6 @@ pub enum DeviceKind {
     Cpu,
     /// Anything else.
     Accelerator,
-}
-
-impl fmt::Display for DeviceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Gpu => "gpu",
-            Self::Cpu => "cpu",
-            Self::Accelerator => "accelerator",
-        })
-    }
 }
 
 /// A device's description and limits. Plans are pure functions of these and a problem's shape.
@@ -240,7 +230,7 @@ fn is_nvidia_driver(platform: &str, extensions: &[String]) -> bool {
     platform.starts_with("NVIDIA") && extensions.iter().any(|name| name == "cl_nv_device_attribute_query")
 }
 
-pub(crate) fn ask(device: ocl::Device, question: u32) -> impl Query {
+pub(crate) fn ask(device: ocl::Device, question: u32) -> impl query::Query {
     // SAFETY: the handle came from the runtime, and `query` passes a buffer of the size that it states.
     move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
 }

@@ -7,11 +7,10 @@ use ocl::ffi;
 
 use super::handle::Device;
 use crate::Result;
-use crate::driver::lock;
 use crate::driver::queue::event::Event;
-use crate::driver::queue::queues::Lane;
-use crate::driver::runtime::query;
+use crate::driver::queue::queues::Queue;
 use crate::driver::runtime::status::guarded;
+use crate::driver::runtime::{lock, query};
 
 /// A queue whose work can overlap that of other streams. It dereferences to a [`Device`] that shares the arrays and
 /// programs of the first, so kernels, transfers and whole algorithms can run on it.
@@ -33,12 +32,12 @@ impl Deref for Stream {
 impl Device {
     /// A new stream.
     pub fn stream(&self) -> Result<Stream> {
-        Ok(Stream(Self { lane: self.new_lane()?, shared: self.shared.clone() }))
+        Ok(Stream(Self { queue: self.new_queue()?, shared: self.shared.clone() }))
     }
 
     /// An event that is done when all work submitted here so far is.
     pub fn record(&self) -> Result<Event> {
-        self.submit_timed(|lane| lane.mark())
+        self.submit_timed(|queue| queue.mark())
     }
 
     /// Holds later work here back until the event is done. The host does not wait.
@@ -52,30 +51,30 @@ impl Device {
             "the event belongs to another device than {}",
             self.name()
         );
-        self.submit(|_| self.lane.follow(event))
+        self.submit(|_| self.queue.follow(event))
     }
 
-    fn new_lane(&self) -> Result<Arc<Lane>> {
+    fn new_queue(&self) -> Result<Arc<Queue>> {
         let profiling = Some(ocl::CommandQueueProperties::new().profiling());
         let queue =
             guarded("making a stream", || ocl::Queue::new(&self.shared.context, self.shared.hardware, profiling))?;
-        Ok(self.shared.lanes.add_stream(queue))
+        Ok(self.shared.queues.add_stream(queue))
     }
 
     /// Submits a command whose event has times. Keeping times slows a queue's short round trips, so the main queue
     /// keeps none, and such a command takes a detour through a stream, in its place in the order.
-    pub(crate) fn submit_timed<R>(&self, enqueue: impl FnOnce(&Lane) -> Result<R>) -> Result<R> {
-        if !Arc::ptr_eq(&self.lane, &self.shared.lanes.main) {
-            return self.submit(|_| enqueue(&self.lane));
+    pub(crate) fn submit_timed<R>(&self, enqueue: impl FnOnce(&Queue) -> Result<R>) -> Result<R> {
+        if !Arc::ptr_eq(&self.queue, &self.shared.queues.main) {
+            return self.submit(|_| enqueue(&self.queue));
         }
-        let mut slot = lock(&self.shared.timing_lane);
-        let lane = match &*slot {
-            Some(lane) => lane.clone(),
-            None => slot.insert(self.new_lane()?).clone(),
+        let mut slot = lock(&self.shared.timing_queue);
+        let queue = match &*slot {
+            Some(queue) => queue.clone(),
+            None => slot.insert(self.new_queue()?).clone(),
         };
         drop(slot);
         self.submit(|_| Ok(()))?;
-        let result = Self { lane: lane.clone(), shared: self.shared.clone() }.submit(|_| enqueue(&lane))?;
+        let result = Self { queue: queue.clone(), shared: self.shared.clone() }.submit(|_| enqueue(&queue))?;
         self.submit(|_| Ok(result))
     }
 }

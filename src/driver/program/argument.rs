@@ -10,6 +10,7 @@ use crate::Result;
 use crate::driver::array::element::{Element, Scalar};
 use crate::driver::array::memory::Memory;
 use crate::driver::array::owned::DeviceArray;
+use crate::driver::array::view::{DeviceView, DeviceViewMut};
 use crate::driver::device::handle::Device;
 
 /// A kernel's arguments, in the order of its parameters. [`Argument`](self::Argument) lists what they can be.
@@ -24,8 +25,8 @@ macro_rules! args {
 /// |---|---|
 /// | `int`, `float`, `double2`, ... | The number of that exact type; a `Complex` for two floats |
 /// | A struct, or another vector | [`ByValue`] |
-/// | `global const T*`, `constant T*` | `&DeviceArray`, [`In`], or `None` for a null pointer |
-/// | `global T*` | `&mut DeviceArray`, [`Out`], [`InOut`] or `None` |
+/// | `global const T*`, `constant T*` | `&DeviceArray`, a [`DeviceView`], [`In`], or `None` for a null pointer |
+/// | `global T*` | `&mut DeviceArray`, `&mut DeviceViewMut`, [`Out`], [`InOut`] or `None` |
 /// | `local T*` | [`Local`] |
 /// | `image2d_t`, `sampler_t` | A reference to an [`Image`](super::image::Image) or a [`Sampler`](super::image::Sampler) |
 ///
@@ -89,6 +90,18 @@ impl<T: Element, D: Dimension> Argument for &DeviceArray<T, D> {
 impl<T: Element, D: Dimension> Argument for &mut DeviceArray<T, D> {
     fn value(&self) -> ArgumentValue<'_> {
         ArgumentValue::array(self.memory(), true)
+    }
+}
+
+impl<T: Element, D: Dimension> Argument for DeviceView<'_, T, D> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue { bytes: self.len() * size_of::<T>(), ..ArgumentValue::array(self.memory, false) }
+    }
+}
+
+impl<T: Element, D: Dimension> Argument for &mut DeviceViewMut<'_, T, D> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue { bytes: self.len() * size_of::<T>(), ..ArgumentValue::array(self.memory, true) }
     }
 }
 

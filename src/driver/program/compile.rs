@@ -1,15 +1,14 @@
 //! Compiles source, once for each device and set of defines.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ocl::core::Error as CoreError;
 use ocl::ffi;
 
-use super::source::{Source, Unit};
+use super::source::Source;
 use crate::driver::device::handle::Device;
-use crate::driver::lock;
+use crate::driver::device::program_cache::{Built, Unit};
 use crate::driver::runtime::status::{Owned, guarded};
 use crate::driver::runtime::{fork, query};
 use crate::{Error, Result};
@@ -19,12 +18,6 @@ use crate::{Error, Result};
 pub struct Program {
     pub(super) built: Arc<Built>,
     pub(crate) device: Device,
-}
-
-pub(crate) struct Built {
-    pro_que: Owned<ocl::ProQue>,
-    pub(super) unit: Unit,
-    log: String,
 }
 
 impl Program {
@@ -53,26 +46,6 @@ impl fmt::Debug for Program {
     }
 }
 
-/// Locked while its program is built, so that threads wait for one build, and only for the one that they need.
-type Slot = Arc<Mutex<Option<Arc<Built>>>>;
-
-/// Programs are cached in memory only: the runtimes keep their own binaries, and a damaged one crashes POCL.
-#[derive(Default)]
-pub(crate) struct ProgramCache(Mutex<HashMap<Unit, Slot>>);
-
-impl ProgramCache {
-    /// A process that pins ever new shapes must not keep every program. Those in use outlive the cache's reference.
-    const CAPACITY: usize = 512;
-
-    fn slot(&self, unit: &Unit) -> Slot {
-        let mut slots = lock(&self.0);
-        if slots.len() >= Self::CAPACITY && !slots.contains_key(unit) {
-            slots.clear();
-        }
-        slots.entry(unit.clone()).or_default().clone()
-    }
-}
-
 impl Device {
     /// Builds a program, or takes it from the cache. Its kernels launch on this handle's queue unless told otherwise.
     pub fn compile(&self, source: &Source) -> Result<Program> {
@@ -81,13 +54,8 @@ impl Device {
 
     pub(super) fn compile_unit(&self, unit: Unit) -> Result<Program> {
         fork::ensure_not_forked()?;
-        let slot = self.shared.programs.slot(&unit);
-        let mut slot = lock(&slot);
-        let built = match &*slot {
-            Some(built) => built,
-            None => slot.insert(Arc::new(self.build(&unit)?)),
-        };
-        Ok(Program { built: built.clone(), device: self.clone() })
+        let built = self.shared.programs.get_or_build(&unit, || self.build(&unit))?;
+        Ok(Program { built, device: self.clone() })
     }
 
     fn builder(&self, unit: &Unit, describes_parameters: bool) -> ocl::builders::ProgramBuilder<'static> {
@@ -177,7 +145,7 @@ impl Device {
         log::debug!("built {} with `{options}`\n{log}", unit.name);
         self.shared.counters.built_program();
         // `ProQueBuilder` would make a second queue, and work would lose its order.
-        let (context, queue) = (&*self.shared.context, &*self.shared.lanes.main.queue);
+        let (context, queue) = (&*self.shared.context, &*self.shared.queues.main.handle);
         let pro_que = guarded(ACTION, || Ok(ocl::ProQue::new(context.clone(), queue.clone(), program, None::<usize>)))?;
         Ok(Built { pro_que: Owned::new(pro_que), unit: unit.clone(), log })
     }

@@ -34,6 +34,9 @@ pub struct Kernel {
     awaits_next_launch: bool,
 }
 
+// SAFETY: only `clSetKernelArg` is not thread-safe, and it and every launch need `&mut self`.
+unsafe impl Sync for Kernel {}
+
 /// What a kernel needs of its device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -192,7 +195,11 @@ impl Kernel {
         Ok([0, 1, 2].map(|axis| groups[axis].saturating_mul(self.group[axis])))
     }
 
-    pub(super) fn set_all<'a>(&self, arguments: &[&'a dyn Argument], takes_host: bool) -> Result<Vec<Retrieve<'a>>> {
+    pub(super) fn set_all<'a>(
+        &mut self,
+        arguments: &[&'a dyn Argument],
+        takes_host: bool,
+    ) -> Result<Vec<Retrieve<'a>>> {
         if arguments.len() != self.parameters.len() {
             let names: Vec<_> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
             let (name, count) = (&self.name, arguments.len());
@@ -213,7 +220,7 @@ impl Kernel {
 
     /// `other_local_bytes` are those of the other arguments.
     pub(crate) fn set<'a>(
-        &self,
+        &mut self,
         index: usize,
         value: &ArgumentValue<'a>,
         other_local_bytes: usize,
@@ -243,7 +250,7 @@ impl Kernel {
             Kind::Null => (size_of_val(&handle), null()),
             _ => (size_of_val(&handle), (&raw const handle).cast()),
         };
-        // SAFETY: the pointer is null or to `size` bytes, which the runtime copies; `Kernel` is not `Sync`.
+        // SAFETY: the pointer is null or to `size` bytes, which the runtime copies; `&mut self` excludes other threads.
         match unsafe { ffi::clSetKernelArg(self.handle.as_ptr(), index as u32, size, pointer) } {
             0 => Ok(retrieve),
             status => Err(failure(status, &format!("setting {}", parameter.title))),
@@ -278,9 +285,9 @@ impl Kernel {
             let enqueue =
                 |queue, event| ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), items, group, 0, null(), event);
             match wants_event {
-                true => {
-                    device.submit_timed(|lane| Event::of(lane.raw(), "", |event| enqueue(lane.raw(), event))).map(Some)
-                }
+                true => device
+                    .submit_timed(|queue| Event::of(queue.raw(), "", |event| enqueue(queue.raw(), event)))
+                    .map(Some),
                 false => device.submit(|queue| check(enqueue(queue, null_mut()), "")).map(|()| None),
             }
         };
@@ -353,4 +360,11 @@ fn three_axes(size: impl IntoDimension) -> Result<[usize; 3]> {
     let size = size.into_dimension();
     ensure_input!(size.ndim() <= 3, "a launch has at most three axes, but this size is {:?}", size.slice());
     Ok([0, 1, 2].map(|axis| size.slice().get(axis).copied().unwrap_or(1)))
+}
+
+/// Converts a size for a kernel that indexes with 32 bits, so that it never wraps.
+pub(crate) fn index_u32(value: usize, what: &str) -> Result<u32> {
+    // The signed limit leaves kernels room to round a count up to a whole work-group.
+    ensure_supported!(value <= i32::MAX as usize, "{what} is {value}, but at most {} is supported", i32::MAX);
+    Ok(value as u32)
 }

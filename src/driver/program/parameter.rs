@@ -6,11 +6,12 @@ use ocl::ffi;
 
 use super::argument::{ArgumentValue, Kind};
 use super::compile::Program;
-use super::source::{SourceFile, Unit};
+use super::source::SourceFile;
 use crate::Result;
 use crate::driver::array::element::Scalar;
 use crate::driver::array::owned::DeviceArray;
 use crate::driver::device::handle::Device;
+use crate::driver::device::program_cache::Unit;
 use crate::driver::runtime::query;
 
 const PROBE: SourceFile = cl_file!("driver/probe_types.cl");

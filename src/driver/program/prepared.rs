@@ -46,7 +46,7 @@ impl Held {
 impl Kernel {
     /// Checks a call as [`launch`](Self::launch) does, and keeps it. It takes no host arrays.
     pub fn prepare(&self, groups: impl IntoDimension, arguments: &[&dyn Argument]) -> Result<Prepared> {
-        let kernel = self.duplicate()?;
+        let mut kernel = self.duplicate()?;
         kernel.set_all(arguments, false)?;
         let held = arguments.iter().map(|argument| Held::new(&argument.value())).collect::<Result<_>>()?;
         Ok(Prepared { items: kernel.items(groups)?, kernel, held })

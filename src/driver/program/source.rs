@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::driver::array::element::Real;
+use crate::driver::device::program_cache::Unit;
 use crate::driver::device::properties::Properties;
 use crate::{Error, Result};
 
@@ -66,18 +67,6 @@ pub struct Source {
     options: Vec<String>,
     /// The library's own kernels need no warnings, and their typedefs no check.
     is_built_in: bool,
-}
-
-/// Exactly what the compiler gets, so it is also the cache's key.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Unit {
-    pub(crate) name: String,
-    pub(crate) text: String,
-    pub(crate) integers: Vec<(String, i32)>,
-    pub(crate) options: Vec<String>,
-    /// The other defines, which are in the text, as options for messages.
-    pub(super) shown_defines: String,
-    pub(super) is_built_in: bool,
 }
 
 impl Unit {

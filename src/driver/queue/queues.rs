@@ -12,31 +12,30 @@ use ocl::ffi;
 
 use super::event::Event;
 use crate::Result;
-use crate::driver::lock;
-use crate::driver::runtime::fork;
 use crate::driver::runtime::status::{Owned, check};
+use crate::driver::runtime::{fork, lock};
 
 /// One in-order queue.
-pub(crate) struct Lane {
-    pub(crate) queue: Owned<ocl::Queue>,
-    /// How much of the other side's work this lane already follows.
+pub(crate) struct Queue {
+    pub(crate) handle: Owned<ocl::Queue>,
+    /// How much of the other side's work this queue already follows.
     followed: AtomicU64,
 }
 
-pub(crate) struct Lanes {
-    pub(crate) main: Arc<Lane>,
-    streams: Mutex<Vec<Weak<Lane>>>,
+pub(crate) struct Queues {
+    pub(crate) main: Arc<Queue>,
+    streams: Mutex<Vec<Weak<Queue>>>,
     main_submissions: AtomicU64,
     stream_submissions: AtomicU64,
 }
 
-impl Lane {
-    fn new(queue: ocl::Queue) -> Arc<Self> {
-        Arc::new(Self { queue: Owned::new(queue), followed: AtomicU64::new(0) })
+impl Queue {
+    fn new(handle: ocl::Queue) -> Arc<Self> {
+        Arc::new(Self { handle: Owned::new(handle), followed: AtomicU64::new(0) })
     }
 
     pub(crate) fn raw(&self) -> ffi::cl_command_queue {
-        self.queue.as_core().as_ptr()
+        self.handle.as_core().as_ptr()
     }
 
     /// An event that is done when all work queued so far is.
@@ -65,7 +64,7 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for Queue {
     // No runtime thread may still be at work when the process ends, and nothing can follow a queue that is gone.
     fn drop(&mut self) {
         if let Err(error) = self.finish() {
@@ -74,29 +73,29 @@ impl Drop for Lane {
     }
 }
 
-impl Lanes {
+impl Queues {
     pub(crate) fn new(main: ocl::Queue) -> Self {
         Self {
-            main: Lane::new(main),
+            main: Queue::new(main),
             streams: Mutex::default(),
             main_submissions: 0.into(),
             stream_submissions: 0.into(),
         }
     }
 
-    pub(crate) fn add_stream(&self, queue: ocl::Queue) -> Arc<Lane> {
-        let (lane, mut streams) = (Lane::new(queue), lock(&self.streams));
+    pub(crate) fn add_stream(&self, handle: ocl::Queue) -> Arc<Queue> {
+        let (queue, mut streams) = (Queue::new(handle), lock(&self.streams));
         streams.retain(|stream| stream.strong_count() > 0);
-        streams.push(Arc::downgrade(&lane));
-        lane
+        streams.push(Arc::downgrade(&queue));
+        queue
     }
 
-    /// Makes the lane's next work follow what it must.
-    pub(crate) fn catch_up(&self, lane: &Arc<Lane>) -> Result<()> {
+    /// Makes the queue's next work follow what it must.
+    pub(crate) fn catch_up(&self, queue: &Arc<Queue>) -> Result<()> {
         fork::ensure_not_forked()?;
-        let is_main = Arc::ptr_eq(lane, &self.main);
+        let is_main = Arc::ptr_eq(queue, &self.main);
         let submitted = if is_main { &self.stream_submissions } else { &self.main_submissions }.load(SeqCst);
-        if submitted <= lane.followed.load(SeqCst) {
+        if submitted <= queue.followed.load(SeqCst) {
             return Ok(());
         }
         let leaders = if is_main {
@@ -104,14 +103,14 @@ impl Lanes {
         } else {
             vec![self.main.clone()]
         };
-        leaders.iter().try_for_each(|leader| lane.follow(&leader.mark()?))?;
-        lane.followed.fetch_max(submitted, SeqCst);
+        leaders.iter().try_for_each(|leader| queue.follow(&leader.mark()?))?;
+        queue.followed.fetch_max(submitted, SeqCst);
         Ok(())
     }
 
     /// Counts work once it is in the queue, where a later mark will cover it.
-    pub(crate) fn count(&self, lane: &Arc<Lane>) {
-        if Arc::ptr_eq(lane, &self.main) { &self.main_submissions } else { &self.stream_submissions }
+    pub(crate) fn count(&self, queue: &Arc<Queue>) {
+        if Arc::ptr_eq(queue, &self.main) { &self.main_submissions } else { &self.stream_submissions }
             .fetch_add(1, SeqCst);
     }
 }

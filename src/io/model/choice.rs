@@ -1,11 +1,8 @@
 //! The explicit choices that settle what a model file leaves open.
 
-use std::fmt;
-use std::str::FromStr;
+use strum::VariantArray;
 
-use crate::error::choose_by_name;
 use crate::xray::UnitCell;
-use crate::{Error, Result};
 
 /// Which of a file's structures to read, and what to do where the file is silent or contradicts itself:
 /// `ModelChoice::default().block("phase_2").space_group("F d -3 m:1").read(path)`.
@@ -106,7 +103,8 @@ impl ModelChoice {
 }
 
 /// How the models of a file make up one crystal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Ensemble {
     /// With their occupancies as written.
@@ -116,7 +114,8 @@ pub enum Ensemble {
 }
 
 /// The relation of a file's Cartesian axes to its cell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Frame {
     /// a along x and b in the xy plane, with a common origin.
@@ -126,7 +125,8 @@ pub enum Frame {
 }
 
 /// What becomes of an atom that lies on a symmetry or NCS copy of another of its kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Copies {
     /// It is left out, even if the occupancies leave room for both.
@@ -135,23 +135,6 @@ pub enum Copies {
     Keep,
 }
 
-macro_rules! named {
-    ($type:ident, $what:literal, $($variant:ident = $name:literal),+) => {
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $name),+ })
-            }
-        }
-
-        impl FromStr for $type {
-            type Err = Error;
-
-            fn from_str(name: &str) -> Result<Self> {
-                choose_by_name(&[$(Self::$variant),+], name, $what)
-            }
-        }
-    };
-}
-named!(Ensemble, "kind of ensemble", Sum = "sum", Average = "average");
-named!(Frame, "frame", Cell = "cell", Scale = "scale");
-named!(Copies, "treatment of copies", Merge = "merge", Keep = "keep");
+from_str_by_name!(Ensemble, "kind of ensemble");
+from_str_by_name!(Frame, "frame");
+from_str_by_name!(Copies, "treatment of copies");

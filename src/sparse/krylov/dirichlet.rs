@@ -63,12 +63,7 @@ pub(crate) struct DirichletRows<T: Value> {
 
 impl<T: Value> DirichletRows<T> {
     /// Takes over the arrays of an `earlier` one if they have the right length.
-    pub(crate) fn new(
-        device: &Device,
-        list: RowList,
-        matrix: &CsrMatrix<T>,
-        earlier: Option<Self>,
-    ) -> Result<Self> {
+    pub(crate) fn new(device: &Device, list: RowList, matrix: &CsrMatrix<T>, earlier: Option<Self>) -> Result<Self> {
         let (mut rows, mut diagonal) = match earlier.filter(|earlier| earlier.rows.len() == list.rows.len()) {
             Some(Self { rows, diagonal, .. }) => (rows, diagonal),
             None => (DeviceArray::uninit(device, list.rows.len())?, DeviceArray::uninit(device, list.rows.len())?),
@@ -101,11 +96,7 @@ pub(crate) struct DirichletKernels {
 }
 
 impl DirichletKernels {
-    pub(crate) fn new<T: Value>(
-        rows: &Option<DirichletRows<T>>,
-        plan: &Plan,
-        vectors: usize,
-    ) -> Result<Self> {
+    pub(crate) fn new<T: Value>(rows: &Option<DirichletRows<T>>, plan: &Plan, vectors: usize) -> Result<Self> {
         let mut kernels = Self { plan: *plan, vectors, kernels: None };
         kernels.refresh(rows).map(|()| kernels)
     }

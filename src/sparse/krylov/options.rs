@@ -83,7 +83,7 @@ impl<'a, T: Value> Options<'a, T> {
     /// Starts from this x, which has the shape of b.
     #[must_use]
     pub fn initial_guess<D: Dimension + 'a>(self, x: impl Into<ArrayInput<'a, T, D>>) -> Self {
-        Self { guess: Guess::Given(x.into().into()), ..self }
+        Self { guess: Guess::Given(x.into().into_dyn()), ..self }
     }
 
     /// Starts from a pinned solver's last solution or iterate, which is still on the device.

@@ -7,7 +7,6 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::driver::{bytes_of, bytes_of_mut};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::Extremes;
 use crate::sparse::matrix::dirichlet::RowKinds;
@@ -93,7 +92,12 @@ impl PartialEq for Routes {
 impl Routes {
     /// Sends the values of the sent rows and receives those of the ghosts, `each` a row.
     pub(crate) fn exchange<T: Element>(&self, each: usize, sent: &[T], received: &mut [T]) {
-        self.peers.exchange(&self.neighbours, each * size_of::<T>(), bytes_of(sent), bytes_of_mut(received));
+        self.peers.exchange(
+            &self.neighbours,
+            each * size_of::<T>(),
+            bytemuck::cast_slice(sent),
+            bytemuck::cast_slice_mut(received),
+        );
     }
 
     /// Makes the work-groups' shares add up to those of all parts, in one sum. Each array holds pairs, for one vector

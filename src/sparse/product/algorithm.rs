@@ -10,7 +10,9 @@ use super::plan::{self, Plan, Problem, Shape};
 use crate::base::Permit;
 use crate::driver::{AnyInput, Kernel, Memory, Sealed, Source, Staging};
 use crate::sparse::matrix::csr::CsrMatrix;
-use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result, Value};
+use crate::{
+    Algorithm, ArrayInput, ArrayOutput, Base, Device, DeviceArray, Pinned, Properties, Resident, Result, Value,
+};
 
 /// Computes A x in one call.
 pub fn multiply<'a, T: Value>(
@@ -45,24 +47,25 @@ impl<T: Value> Base<Resident<Product<T>>> {
 impl<T: Value> Base<Pinned<Product<T>>> {
     /// Computes A x.
     pub fn run<'a>(&mut self, x: impl Into<ArrayInput<'a, T>>) -> Result<&DeviceArray<T>> {
-        self.launch(x.into().into())
+        self.launch(x.into().into_dyn())
     }
 
     /// Computes A x for each row of `x`. The results lie one after the other.
     pub fn run_many<'a>(&mut self, x: impl Into<ArrayInput<'a, T, Ix2>>) -> Result<&DeviceArray<T>> {
-        self.launch(x.into().into())
+        self.launch(x.into().into_dyn())
     }
 
     /// Computes A x into the caller's array, which has as many axes as x: one, or two for one vector a row.
     pub fn run_into<'a, D: Dimension + 'a>(
         &mut self,
         x: impl Into<ArrayInput<'a, T, D>>,
-        y: &mut DeviceArray<T, D>,
+        y: &mut impl ArrayOutput<T, D>,
     ) -> Result<()> {
+        let y = y.view_mut();
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
         let (axes, found) = (problem.axes(resident.loaded.pattern().rows(), y.shape()), y.shape());
         ensure_input!(found == axes, "the output must have shape {axes:?}, but has {found:?}");
-        workspace.launcher.run(&resident.loaded, problem, x.into().into(), y.memory_mut())
+        workspace.launcher.run(&resident.loaded, problem, x.into().into_dyn(), y.memory)
     }
 
     /// The result of the last `run` or `run_many`; zeros before the first.

@@ -1,10 +1,12 @@
 //! A matrix in the storage of one plan, and the kernels that multiply by it.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::device_matrix::DeviceMatrix;
 use super::plan::{Plan, Storage};
 use super::sliced_ell as slices;
 use super::sliced_ell::{Slice, Slices, Teams};
-use crate::driver::{Argument, Kernel, Local, Memory, Source, SourceFile, reals};
+use crate::driver::{Argument, DeviceStruct, Kernel, Local, Memory, Source, SourceFile, reals};
 use crate::{Device, DeviceArray, Error, Result, Value};
 
 /// In the true residual, a row with more entries than this gets a work-group to itself.
@@ -19,7 +21,7 @@ pub(crate) enum Role {
 }
 
 /// `Sizes` of `cl/sparse/fusion.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Sizes {
     rows: u32,
@@ -29,7 +31,8 @@ struct Sizes {
     teams: u32,
     slots: u32,
 }
-device_struct!(Sizes);
+
+impl DeviceStruct for Sizes {}
 
 pub(crate) struct Multiplier<T: Value> {
     kernels: Vec<(Role, Kernel)>,
@@ -185,7 +188,7 @@ impl<T: Value> Multiplier<T> {
             [self.sizes.rows, self.sizes.columns, self.sizes.vectors].map(|size| size as usize);
         let grid = self.grid();
         let kernel = self.kernels.iter_mut().find(|(own, _)| *own == role).map(|(_, kernel)| kernel);
-        let kernel = kernel.filter(|_| (x.len(), y.len()) == (self.stored_vectors * columns, vectors * rows));
+        let kernel = kernel.filter(|_| x.len() >= self.stored_vectors * columns && y.len() >= vectors * rows);
         let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
         let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
         // Each array makes a launch dearer on NVIDIA's runtime.

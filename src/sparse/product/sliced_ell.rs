@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::driver::index_u32;
+use crate::driver::{DeviceStruct, index_u32};
 use crate::sparse::matrix::csr::Pattern;
 
 /// Rows in a slice: a multiple of the 32 bytes that GPUs fetch at once, for any value type.
@@ -18,7 +19,7 @@ const SHORT: u32 = 1;
 const WIDE: u32 = 2;
 
 /// `Slice` of `cl/sparse/sliced_ell.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Slice {
     first_step: u32,
@@ -26,17 +27,19 @@ pub(crate) struct Slice {
     first_index: u32,
     base: u32,
 }
-device_struct!(Slice);
+
+impl DeviceStruct for Slice {}
 
 /// `Teams` of `cl/sparse/product.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Teams {
     first: u32,
     count: u32,
     size: u32,
 }
-device_struct!(Teams);
+
+impl DeviceStruct for Teams {}
 
 /// The rows with more entries than `longest`. Dealt out in this order, they load the work-groups evenly.
 pub(super) fn long_rows(pattern: &Pattern, longest: usize) -> Vec<u32> {

@@ -44,7 +44,7 @@ pub struct Gradient<T = f64> {
     /// By this atom's f''.
     pub f_double_prime: T,
 }
-device_struct!(Gradient<T>, T: Real);
+generic_device_struct!(Gradient, reals: 16, words: 0);
 
 /// `Finishing` of `cl/xray/gradients.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,7 +58,7 @@ struct Finishing<T> {
     is_anisotropic: u32,
     accumulates: u32,
 }
-device_struct!(Finishing<T>, T: Real);
+generic_device_struct!(Finishing, reals: 9, words: 6);
 
 /// A [`Part`] on the device, with its links turned round.
 struct Uploaded<T: Real> {
@@ -171,7 +171,7 @@ impl<T: Real> Gradients<T> {
         loaded: &Loaded<T>,
         by_factor: ArrayInput<'_, Complex<T>>,
     ) -> Result<&DeviceArray<Gradient<T>>> {
-        let by_factor = self.staging.on_device(by_factor.into(), &[self.reflections], "dT/dF")?;
+        let by_factor = self.staging.on_device(by_factor, &[self.reflections], "dT/dF")?;
         let (form_factors, gaussians) = (&loaded.structure.form_factors, loaded.structure.gaussians as u32);
         for (number, Uploaded { first_links, links, tiles, centres }) in self.parts.iter().enumerate() {
             let slots = first_links.len() - 1;

@@ -27,7 +27,7 @@ pub(crate) struct Lattice<T> {
     stride: T,
     wraps: T,
 }
-device_struct!(Lattice<T>, T: Real);
+generic_device_struct!(Lattice, reals: 8, words: 0);
 
 pub(crate) struct Images<T: Real> {
     pub(crate) general: Program,

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use bytemuck::{Pod, Zeroable};
 use rayon::slice::ParallelSliceMut;
 
 use super::images::scratch_reals;
@@ -10,7 +11,7 @@ use super::problem::{MOST_POINTS, Present, Problem, mates};
 use super::programs::{Tiling, splits_indices};
 use super::runs::{Place, Run, Shape, stride, turned};
 use super::upload::split;
-use crate::driver::index_u32;
+use crate::driver::{DeviceStruct, index_u32};
 use crate::xray::symmetry::matrix::{Matrix, apply, dot, transpose};
 use crate::{Device, Real, Result};
 
@@ -18,7 +19,7 @@ use crate::{Device, Real, Result};
 const POINT_REALS: usize = 16;
 
 /// `Tile` of `cl/xray/layout.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Tile {
     pub(super) first_slot: u32,
@@ -26,16 +27,18 @@ pub(crate) struct Tile {
     band: u32,
     start: u32,
 }
-device_struct!(Tile);
+
+impl DeviceStruct for Tile {}
 
 /// `Link` of `cl/xray/layout.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Link {
     pub(crate) index: u32,
     pub(crate) phase: u32,
 }
-device_struct!(Link);
+
+impl DeviceStruct for Link {}
 
 /// Some reflections, and the runs that hold their mates.
 #[derive(Default)]

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
 use super::images::{Images, scratch_reals, slab_limit};
@@ -13,7 +14,7 @@ use super::plan::{GROUP_SIZE, Method, Plan};
 use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
-use crate::driver::Kernel;
+use crate::driver::{DeviceStruct, Kernel};
 use crate::{Device, DeviceArray, Real, Result};
 
 /// For the segments' sums and the slots' totals, unless one segment needs more.
@@ -23,17 +24,18 @@ const TABLE_BYTES: usize = 32 << 20;
 const BUSY_SLOTS: usize = 256;
 
 /// `Segment` of `cl/xray/layout.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Segment {
     first: u32,
     count: u32,
     species: u32,
 }
-device_struct!(Segment);
+
+impl DeviceStruct for Segment {}
 
 /// `Weighing` of `cl/xray/weigh.cl`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Weighing {
     slots: u32,
@@ -43,7 +45,8 @@ struct Weighing {
     shares: u32,
     gaussians: u32,
 }
-device_struct!(Weighing);
+
+impl DeviceStruct for Weighing {}
 
 struct Slab {
     images: Range<u32>,

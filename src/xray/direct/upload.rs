@@ -26,7 +26,7 @@ pub struct AtomRecord<T> {
     number: u32,
     is_anisotropic: u32,
 }
-device_struct!(AtomRecord<T>, T: Real);
+generic_device_struct!(AtomRecord, reals: 15, words: 2);
 
 /// The rounded values, and what the rounding lost.
 pub(crate) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {

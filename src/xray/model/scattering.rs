@@ -1,17 +1,17 @@
 //! Form factors: the tables, ions, anomalous terms and the caller's own.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt;
-use std::str::FromStr;
 
 use lazy_static::lazy_static;
+use strum::VariantArray;
 
 use super::atom::Atom;
 use super::species::{Species, capitalize, element_of, ion_name, is_isotope, split_charge};
-use crate::{Error, Result};
+use crate::Result;
 
 /// A published table of form factors. Those without a row for D use H.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Table {
     /// X-rays: four Gaussians from International Tables vol. C (1992), for d > 0.25 Å.
@@ -27,7 +27,7 @@ pub enum Table {
 
 impl Table {
     /// Every table.
-    pub const ALL: &[Self] = &[Self::It92, Self::Wk95, Self::Electron, Self::Neutron];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The highest resolution that the table was fitted to, in Å.
     fn d_min(self) -> f64 {
@@ -62,19 +62,7 @@ fn parse_table(text: &str, terms: usize) -> HashMap<Species, Gaussians> {
     text.lines().filter_map(parse_row).collect()
 }
 
-impl fmt::Display for Table {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["it92", "wk95", "electron", "neutron"][*self as usize])
-    }
-}
-
-impl FromStr for Table {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        crate::error::choose_by_name(Self::ALL, name, "scattering table")
-    }
-}
+from_str_by_name!(Table, "scattering table");
 
 /// A form factor f0(s) = c + sum of a exp(-b s²), where s = 1 / 2d.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use clathra::io::ModelChoice;
 use clathra::xray::{Displacement, Scattering, Table};
 
 use super::{CIF, CRYST1, assert_close, cif, load, load_with, record, species, symbol};
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 
 const BOX: [f64; 6] = [10.0, 10.0, 10.0, 90.0, 90.0, 90.0];
 
@@ -47,7 +47,7 @@ fn names_give_elements_by_residue_bonds_and_columns() {
         assert_eq!(elements(load(named(atoms))), expected, "{atoms:?}");
     }
     let open = named(&[("N    ALA", 1.0), ("CD   XYZ", 5.0)]);
-    assert_refused(load(&open), &["input:3:", "`CD` in XYZ", "--element XYZ:CD=CD"]);
+    assert_refused(load(&open), Refusal::Parse, &["input:3:", "`CD` in XYZ", "--element XYZ:CD=CD"]);
     assert_eq!(elements(load_with(&open, ModelChoice::default().element("XYZ:CD", "Cd"))), "N Cd");
     assert_eq!(elements(load_with(&open, ModelChoice::default().element("cd", "C"))), "N C");
 }
@@ -59,7 +59,7 @@ fn labels_give_elements_by_formula_and_bonds() {
     assert_eq!(elements(read("", rows)), "O H C Ca Si");
     assert_eq!(elements(read("_chemical_formula_sum 'H2 O'", "W1 .1 .1 .1 1; Ho1 .1 .1 .195 1")), "O H");
     assert_eq!(elements(read("_chemical_formula_sum 'O3 W'", "W1 .1 .1 .1 1")), "W");
-    assert_refused(read("", "O1 .1 .1 .1 .5; NA1 .1 .1 .2 .5"), &["`NA1` may be N or Na", "--element"]);
+    assert_refused(read("", "O1 .1 .1 .1 .5; NA1 .1 .1 .2 .5"), Refusal::Parse, &["`NA1` may be N or Na", "--element"]);
     assert_eq!(
         elements(load_with(&CIF.replace("'H O Zn'", "?"), ModelChoice::default().element("HO1", "D"))),
         "Zn O D"
@@ -102,7 +102,7 @@ fn a_deuterium_fraction_splits_a_hydrogen() {
         (model.atoms[1].occupancy, model.atoms[5].occupancy, model.atoms[5].site),
         (0.125, 0.375, model.atoms[1].site)
     );
-    assert_refused(file("75"), &["deuterium fraction", "75"]);
+    assert_refused(file("75"), Refusal::Parse, &["deuterium fraction", "75"]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_riding_atom_takes_a_multiple_of_its_parents_u() {
     ] {
         assert_close(&[last_u(column, rows).unwrap()], &[expected]);
     }
-    assert_refused::<f64>(last_u(u, "H1 .4 .4 .4 -1.2"), &["`H1`", "-1.2", "riding"]);
+    assert_refused::<f64>(last_u(u, "H1 .4 .4 .4 -1.2"), Refusal::Parse, &["`H1`", "-1.2", "riding"]);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn the_files_anomalous_terms_are_there_for_the_asking() {
     assert_eq!(terms("Zn2+ -1.5(1) 0.68 O 0.05 ? H ? ?", Table::Wk95).unwrap(), expected);
     let by_ion = Scattering::default().anomalous("Fe2+", -7.0, 3.0).anomalous("Fe3+", -6.0, 0.5);
     assert_eq!(terms("Fe2+ -7 3 Fe3+ -6 0.5", Table::It92).unwrap(), by_ion);
-    assert_refused(terms("Zn -1,5 0.68", Table::It92), &["input:32:", "-1,5"]);
-    assert_refused(terms("Zn -1.5 0.68", Table::Neutron), &["X-rays"]);
-    assert_refused(load(CIF).unwrap().anomalous_scattering(Table::It92), &["no f' and f''"]);
+    assert_refused(terms("Zn -1,5 0.68", Table::It92), Refusal::InvalidInput, &["input:32:", "-1,5"]);
+    assert_refused(terms("Zn -1.5 0.68", Table::Neutron), Refusal::InvalidInput, &["X-rays"]);
+    assert_refused(load(CIF).unwrap().anomalous_scattering(Table::It92), Refusal::InvalidInput, &["no f' and f''"]);
 }

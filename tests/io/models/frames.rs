@@ -4,7 +4,7 @@ use clathra::io::{Frame, ModelChoice};
 use clathra::xray::UnitCell;
 
 use super::{CIF, CRYST1, MMCIF, PDB, assert_anisotropic, assert_close, cif, load, load_with, record, symbol};
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 
 fn scale(rows: [[f64; 4]; 3]) -> String {
     let row =
@@ -60,10 +60,10 @@ fn scale_counts_only_where_rounding_does_not_explain_it() {
     assert_close(&[x(&scale(diagonal([20.16, 30.0, 40.0]))).unwrap()], &[0.49603]);
 
     let stale = scale(diagonal([25.0, 30.0, 40.0]));
-    assert_refused(x(&stale), &["input:2:", "SCALE", "--frame"]);
-    assert_refused(x(&scale(diagonal([-20.0, 30.0, 40.0]))), &["mirror"]);
-    assert_refused(x(&stale[..stale.find("SCALE2").unwrap()]), &["three rows"]);
-    assert_refused(x("SCALE1 0,05 0 0 0\n"), &["four numbers"]);
+    assert_refused(x(&stale), Refusal::Parse, &["input:2:", "SCALE", "--frame"]);
+    assert_refused(x(&scale(diagonal([-20.0, 30.0, 40.0]))), Refusal::Parse, &["mirror"]);
+    assert_refused(x(&stale[..stale.find("SCALE2").unwrap()]), Refusal::Parse, &["three rows"]);
+    assert_refused(x("SCALE1 0,05 0 0 0\n"), Refusal::Parse, &["four numbers"]);
     for (frame, expected) in [(Frame::Cell, 0.5), (Frame::Scale, 0.4)] {
         assert_close(
             &load_with(&file(&stale), ModelChoice::default().frame(frame)).unwrap().atoms[0].site,
@@ -78,9 +78,9 @@ fn a_given_cell_keeps_cartesian_and_fractional_sites() {
     let atom = record(" N   GLY A", [10.0, 3.0, 4.0], 1.0, "N");
     let microscopy =
         format!("CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1\n{}{atom}", scale(diagonal([1.0; 3])));
-    assert_refused(load(&microscopy), &["placeholder", "--cell"]);
+    assert_refused(load(&microscopy), Refusal::Parse, &["placeholder", "--cell"]);
     assert_close(&load_with(&microscopy, choice.clone()).unwrap().atoms[0].site, &[0.2, 0.06, 0.08]);
-    assert_refused(load_with(&atom, choice.clone()), &["no space group", "--space-group"]);
+    assert_refused(load_with(&atom, choice.clone()), Refusal::Parse, &["no space group", "--space-group"]);
     assert_eq!(load_with(&atom, choice.clone().space_group("I 4")).unwrap().crystal.space_group().number(), Some(79));
     assert_eq!(load_with(CIF, choice.space_group("P 1")).unwrap().atoms[2].site, [0.1, 0.25, 0.5]);
 }
@@ -93,5 +93,5 @@ fn a_missing_angle_is_a_right_angle_unless_it_is_the_monoclinic_one() {
     };
     assert_eq!(without("P 21/c", 100.0, "alpha").unwrap(), [90.0, 100.0, 90.0]);
     assert_eq!(without("P n m a", 90.0, "beta").unwrap(), [90.0; 3]);
-    assert_refused(without("P 21/c", 100.0, "beta"), &["_cell_angle_beta", "--cell"]);
+    assert_refused(without("P 21/c", 100.0, "beta"), Refusal::Parse, &["_cell_angle_beta", "--cell"]);
 }

@@ -4,7 +4,7 @@ use clathra::io::{Model, ModelChoice};
 use clathra::xray::SpaceGroup;
 
 use super::{cif, formula, in_cell, load, load_with, symbol};
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 
 const MONOCLINIC: [f64; 6] = [7.0, 8.0, 9.0, 90.0, 101.0, 90.0];
 const CUBIC: [f64; 6] = [8.4, 8.4, 8.4, 90.0, 90.0, 90.0];
@@ -57,7 +57,11 @@ fn operations_that_contradict_the_symbol_are_refused() {
         ("x,y,z -x,y+1/2,-z+1/2 -x,-y,-z x,-y,z+1/2", String::new()),
     ] {
         let text = molecule(&[&listed(operations), &named]);
-        assert_refused(load(&text), &["listed symmetry operations", "--space-group", "--listed-operations"]);
+        assert_refused(
+            load(&text),
+            Refusal::Parse,
+            &["listed symmetry operations", "--space-group", "--listed-operations"],
+        );
         assert_eq!(name(load_with(&text, ModelChoice::default().space_group("P21/c"))), "P 1 21/c 1");
         let generated = SpaceGroup::from_operations(operations.split(' ').map(|one| one.parse().unwrap())).unwrap();
         let model = load_with(&text, ModelChoice::default().listed_operations(true)).unwrap();
@@ -70,12 +74,16 @@ fn the_contents_of_the_cell_settle_a_conflict() {
     let short = listed(P2_C) + &symbol("C 2/c");
     assert_eq!(name(load(molecule(&[&short, &formula("C H4 O", 8)]))), "C 1 2/c 1");
     assert_eq!(name(load(molecule(&[&short, &formula("C H4 O", 4)]))), "P 1 2/c 1");
-    assert_refused(load(molecule(&[&short, &formula("C H4 O", 6)])), &["only 4 of its 8"]);
+    assert_refused(load(molecule(&[&short, &formula("C H4 O", 6)])), Refusal::Parse, &["only 4 of its 8"]);
 
     let centred = symbol("I m -3 m") + &listed("x,y,z");
     assert_eq!(in_cell(&load(cif(CUBIC, &centred, "symmetry_multiplicity", "Fe 0 0 0 2")).unwrap(), "Fe"), 2.0);
     assert_eq!(name(load(cif(CUBIC, &centred, "", "Fe1 0 0 0; Fe2 0.5 0.5 0.5"))), "P 1");
-    assert_refused(load(cif(CUBIC, &centred, "symmetry_multiplicity", "Fe 0 0 0 1")), &["only 1 of its 96"]);
+    assert_refused(
+        load(cif(CUBIC, &centred, "symmetry_multiplicity", "Fe 0 0 0 1")),
+        Refusal::Parse,
+        &["only 1 of its 96"],
+    );
 }
 
 #[test]
@@ -93,9 +101,13 @@ fn symbols_and_numbers_must_agree() {
         assert_eq!(name(load(molecule(&[&items[0], &items[1], &items[2]]))), expected, "{items:?}");
     }
     for other in [hall("-P 2yn"), hall("P 2yb"), number(13), "_space_group_name_H-M_alt 'P 21/n'".into()] {
-        assert_refused(load(molecule(&[&symbol("P 21/c"), &other])), &["conflict", "`P 21/c`", "--space-group"]);
+        assert_refused(
+            load(molecule(&[&symbol("P 21/c"), &other])),
+            Refusal::Parse,
+            &["conflict", "`P 21/c`", "--space-group"],
+        );
     }
-    assert_refused(load(molecule(&[&symbol("P 21/q"), &number(14)])), &["`P 21/q` is not a known"]);
+    assert_refused(load(molecule(&[&symbol("P 21/q"), &number(14)])), Refusal::Parse, &["`P 21/q` is not a known"]);
 }
 
 #[test]
@@ -106,7 +118,7 @@ fn the_atoms_tell_the_origin_or_the_user_must() {
         for (column, value) in [("symmetry_multiplicity", 8), ("site_symmetry_order", 24)] {
             assert_eq!(name(load(cif(CUBIC, &symbol("F d -3 m"), column, &format!("{site} {value}")))), origin);
         }
-        assert_refused(silicon("", "", site), &["origin", "`F d -3 m:1` or `F d -3 m:2`"]);
+        assert_refused(silicon("", "", site), Refusal::Parse, &["origin", "`F d -3 m:1` or `F d -3 m:2`"]);
     }
     assert_eq!(name(silicon("_space_group_IT_coordinate_system_code 1", "", "Si 0 0 0")), "F d -3 m:1");
     assert_eq!(name(silicon("_space_group_name_Hall '-F 4vw 2vw 3'", "", "Si 0 0 0")), "F d -3 m:2");
@@ -116,9 +128,13 @@ fn the_atoms_tell_the_origin_or_the_user_must() {
         ("Mg 0 0 0; Al .625 .625 .625; O .387 .387 .387", "Mg .125 .125 .125; Al .5 .5 .5; O .262 .262 .262");
     assert_eq!([name(silicon("", "", first)), name(silicon("", "", second))], ["F d -3 m:1", "F d -3 m:2"]);
     let mislabelled = cif(CUBIC, &(symbol("F d -3 m :2") + "_chemical_formula_sum 'Al2 Mg O4'"), "", first);
-    assert_refused(load(&mislabelled), &["other origin", "`F d -3 m:1`"]);
+    assert_refused(load(&mislabelled), Refusal::Parse, &["other origin", "`F d -3 m:1`"]);
     assert_eq!(in_cell(&load_with(&mislabelled, ModelChoice::default().space_group("Fd-3m")).unwrap(), "Mg"), 8.0);
-    assert_refused(load(cif(CUBIC, &symbol("F d -3 m :2"), "symmetry_multiplicity", "Si 0 0 0 8")), &["other origin"]);
+    assert_refused(
+        load(cif(CUBIC, &symbol("F d -3 m :2"), "symmetry_multiplicity", "Si 0 0 0 8")),
+        Refusal::Parse,
+        &["other origin"],
+    );
     // The formula alone is no reason to doubt what the file says.
     assert_eq!(name(load(cif(CUBIC, &(symbol("F d -3 m :2") + &formula("Si", 8)), "", "Si 0 0 0"))), "F d -3 m:2");
 }

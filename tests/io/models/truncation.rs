@@ -3,11 +3,11 @@
 use clathra::io::ModelChoice;
 
 use super::{CIF, CRYST1, MMCIF, cif, load, load_with, residue, symbol};
-use crate::common::assert_refused;
+use crate::common::{Refusal, assert_refused};
 
 #[track_caller]
 fn assert_cut(text: &str, cause: &str) {
-    assert_refused(load(text), &["truncated", cause, "--allow-incomplete"]);
+    assert_refused(load(text), Refusal::Parse, &["truncated", cause, "--allow-incomplete"]);
     assert!(load_with(text, ModelChoice::default().allow_incomplete(true)).is_ok());
 }
 
@@ -36,7 +36,7 @@ fn a_pdb_file_that_ends_before_what_it_announces_is_cut() {
     }
     let without_b = &whole[..whole.rfind("  1.00 20.00").unwrap()];
     for text in [without_b, &format!("{without_b}\n"), &format!("{whole}HETA"), &whole[..whole.len() - 2]] {
-        assert_refused(load(text), &["truncated", "middle of this line"]);
+        assert_refused(load(text), Refusal::Parse, &["truncated", "middle of this line"]);
     }
 }
 
@@ -60,8 +60,8 @@ fn a_cif_file_that_ends_within_its_atoms_is_cut() {
         |second: &str| cif(cell, &symbol("P 1"), "adp_type", &format!("Zn1 0 0 0 Uani; O1 .2 0 0 {second}")) + tensors;
     assert_cut(&kinds("Uani"), "`O1` is anisotropic");
     assert!(load(kinds("Uiso")).is_ok());
-    assert_refused(load(kinds("Uiso").replacen("Zn1 0 0 0 Uani\n", "", 1)), &["`Zn1`", "truncated"]);
-    assert_refused(load(&CIF[..CIF.rfind("loop_").unwrap() + 6]), &["truncated", "start of a loop"]);
+    assert_refused(load(kinds("Uiso").replacen("Zn1 0 0 0 Uani\n", "", 1)), Refusal::Parse, &["`Zn1`", "truncated"]);
+    assert_refused(load(&CIF[..CIF.rfind("loop_").unwrap() + 6]), Refusal::Parse, &["truncated", "start of a loop"]);
 
     let rows: Vec<_> = (1..8).map(|n| format!("C{n} 0.{n} 0.1 0.2 0.0{n}{}0", n + 1)).collect();
     let padded = cif(cell, &symbol("P 1"), "U_iso_or_equiv", &rows.join("; "));

@@ -4,8 +4,8 @@ use clathra::io::{Copies, Ensemble, ModelChoice};
 use clathra::xray::SpaceGroup;
 
 use super::{CRYST1, assert_close, cif, formula, in_cell, load, load_with, record, residue, symbol};
-use crate::common::assert_refused;
 use crate::common::random::Random;
+use crate::common::{Refusal, assert_refused};
 
 const BOX: [f64; 6] = [10.0, 10.0, 10.0, 90.0, 90.0, 90.0];
 const HEXAGONAL: [f64; 6] = [12.0, 12.0, 9.0, 90.0, 90.0, 120.0];
@@ -87,7 +87,7 @@ fn ncs_copies_that_are_there_are_not_made_again() {
     assert_eq!(count(&[&one, &own, &copy], any()).unwrap(), 8);
     assert_eq!(count(&[&one, &own, &copy], any().copies(Copies::Keep)).unwrap(), 16);
     assert_eq!(count(&[&one, &twofold, &own], any()).unwrap(), 8);
-    assert_refused(count(&[&one, &two, &own, &copy], any()), &["2 NCS copies", "lists 1", "--copies"]);
+    assert_refused(count(&[&one, &two, &own, &copy], any()), Refusal::Parse, &["2 NCS copies", "lists 1", "--copies"]);
     assert_eq!(count(&[&one, &two, &own, &copy], any().copies(Copies::Merge)).unwrap(), 16);
 }
 
@@ -109,7 +109,7 @@ fn a_rounded_special_position_counts_as_one() {
     assert_eq!(in_cell(&zinc("occupancy", "Zn1 0.3300 0.6700 0.2500 0.25").unwrap(), "Zn"), 1.5);
 
     let far = cif(HEXAGONAL, &symbol("P 63/m m c"), "symmetry_multiplicity", "O1 0 0 0 2; Zn1 0.2 0.4 0.25 2");
-    assert_refused(load(&far), &["`Zn1` has multiplicity 6", "states 2", "--ignore-multiplicities"]);
+    assert_refused(load(&far), Refusal::Parse, &["`Zn1` has multiplicity 6", "states 2", "--ignore-multiplicities"]);
     assert_eq!(in_cell(&load_with(&far, ModelChoice::default().ignore_multiplicities(true)).unwrap(), "Zn"), 6.0);
     assert_eq!(
         in_cell(&load(far.replace("data_x\n", &format!("data_x\n{}", formula("O Zn3", 2)))).unwrap(), "Zn"),
@@ -164,7 +164,7 @@ fn an_ensemble_is_one_crystal_and_independent_models_are_not() {
         assert_eq!((in_cell(&found, "N"), found.selection.model.as_deref()), (nitrogens, model), "{text}");
     }
     for text in [file(xray, 4, 1.0), file("", 4, 0.5)] {
-        assert_refused(load(text), &["4 models", "--model", "--ensemble"]);
+        assert_refused(load(text), Refusal::Parse, &["4 models", "--model", "--ensemble"]);
     }
 
     let tags = ["type_symbol", "Cartn_x", "Cartn_y", "Cartn_z", "occupancy", "pdbx_PDB_model_num"]
@@ -174,5 +174,5 @@ fn an_ensemble_is_one_crystal_and_independent_models_are_not() {
         format!("{start} _exptl.method '{xray}' loop_ {}N 1 2 3 {occupancy} 1 N 1.2 2 3 {occupancy} 2\n", tags.concat())
     };
     assert_eq!(in_cell(&load(mmcif(0.5)).unwrap(), "N"), 1.0);
-    assert_refused(load(mmcif(1.0)), &["2 models"]);
+    assert_refused(load(mmcif(1.0)), Refusal::Parse, &["2 models"]);
 }

@@ -17,7 +17,7 @@ pub(crate) struct Scalars<R> {
     stop: u32,
     restarts: u32,
 }
-device_struct!(Scalars<R>, R: Real);
+generic_device_struct!(Scalars, reals: 5, words: 4);
 
 /// Why the kernels stopped iterating.
 #[derive(Clone, Copy, PartialEq)]

@@ -90,7 +90,7 @@ fn levels_of<T: Value>(loaded: &Loaded<T>) -> Vec<Level> {
 impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
     /// Solves A x = b. Whether it succeeds or not, [`solution`](Self::solution) then has the last iterate.
     pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
-        Ok(self.launch((b.into().into(), options))?.swap_remove(0))
+        Ok(self.launch((b.into().into_dyn(), options))?.swap_remove(0))
     }
 
     /// Solves A x = b for each row of `b`, on a solver pinned to [`Shape::vectors`]. Each converges or fails on its
@@ -100,13 +100,13 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         b: impl Into<ArrayInput<'a, T, Ix2>>,
         options: Options<'a, T>,
     ) -> Result<Vec<Report>> {
-        self.launch((b.into().into(), options))
+        self.launch((b.into().into_dyn(), options))
     }
 
     /// Begins a solve that the caller takes one iteration at a time.
     pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        Steps::new(&resident.loaded, problem, workspace, b.into().into(), options)
+        Steps::new(&resident.loaded, problem, workspace, b.into().into_dyn(), options)
     }
 
     /// The levels of multigrid, the finest first; none for another preconditioner.

@@ -52,10 +52,12 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         options.check()?;
         ensure_input!(!system.is_half_updated, "the last update failed on the device; update again");
         let axes = problem.axes(system.size, b.shape());
-        let (x, guess) =
-            (workspace.x.memory(), if let Guess::Given(guess) = &options.guess { Some(guess) } else { None });
-        b.ensure_fits(x, &axes, "the right-hand side, with one value for each row,")?;
-        guess.map_or(Ok(()), |guess| guess.ensure_fits(x, &axes, "the initial guess, with one value for each row,"))?;
+        let (device, guess) =
+            (workspace.x.device(), if let Guess::Given(guess) = &options.guess { Some(guess) } else { None });
+        b.ensure_fits(device, &axes, "the right-hand side, with one value for each row,")?;
+        guess.map_or(Ok(()), |guess| {
+            guess.ensure_fits(device, &axes, "the initial guess, with one value for each row,")
+        })?;
         workspace.receive(system, &b, guess)?;
         let (b_norms, is_guess) = (workspace.measure_b(system)?, !matches!(options.guess, Guess::Zero));
         let mut residuals: Vec<_> = b_norms.iter().map(|&norm| Residual { whole: norm, judged: norm }).collect();

@@ -18,7 +18,7 @@ use crate::{Device, DeviceArray, Real, Result, Value};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 struct Mix<R>([R; 3]);
-device_struct!(Mix<R>, R: Real);
+generic_device_struct!(Mix, reals: 3, words: 0);
 
 /// The factors of x, y and the weighted b - A x.
 const PRODUCT: [f64; 3] = [0.0, 0.0, -1.0];

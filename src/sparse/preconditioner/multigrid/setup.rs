@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::aggregates::Aggregates;
 use super::spectrum;
-use crate::sparse::matrix::algebra::map_entries;
-
-use crate::sparse::matrix::algebra::{adjoint, by_rows, converted, invert, product, product_cost, row_times, scaled};
+use crate::sparse::matrix::algebra::{
+    adjoint, by_rows, converted, invert, map_entries, product, product_cost, row_times, scaled,
+};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::{diagonal_of, divisor};
 use crate::sparse::matrix::dirichlet::{RowKind, RowKinds};
