@@ -1,7 +1,13 @@
-// Does a caller's statement for each i below n. The host gives "parameters" and "operation" as headers.
-// A work-group takes one tile. Its pointers are restrict, so a CPU's loop becomes vector code, and a GPU starts all of
-// a work-item's loads before the first store.
-// Defines: CLATHRA_GROUP (work-items in a group), CLATHRA_STEPS (elements for each).
+// Runs a caller's statement for each i below n. The host supplies "parameters" and "operation" as headers. All other
+// names begin with clathra_, so that they cannot clash with the caller's.
+//
+// A work-group takes one tile of CLATHRA_GROUP x CLATHRA_STEPS consecutive elements, and neighbouring work-items take
+// neighbouring elements. The pointers are restrict, so a CPU's loop becomes vector code, and a GPU starts all of a
+// work-item's loads before the first store.
+//
+// Defines:
+//   CLATHRA_GROUP  work-items in a group
+//   CLATHRA_STEPS  elements for each work-item
 
 kernel void elementwise(
 #include "parameters"

@@ -1,6 +1,11 @@
-// Linear combination, dot product and norm. Vectors have `length` reals; a complex one has re and im in turn.
-// A scalar on the device is one real, or two if complex.
-// Defines: COMPLEX, WIDTH (even), GROUP_SIZE, REAL_BITS.
+// Linear combination, dot product and norm. A vector has `length` reals, with re and im in turn if it is complex. A
+// scalar on the device is one real, or two if complex. Sums take two launches, as common/group.h describes.
+//
+// Defines:
+//   COMPLEX     1 for complex vectors, else 0
+//   WIDTH       reals that a work-item loads at once; even, so that no complex number is split
+//   GROUP_SIZE  work-items in a group
+//   REAL_BITS   32 or 64
 
 INLINE real2 load_scalar(global const real* scalar) { return (real2)(scalar[0], COMPLEX ? scalar[1] : 0); }
 
@@ -46,8 +51,8 @@ kernel void combine_vectors(global real* restrict z, global const real* restrict
     FOR_EACH_PACK(STORE(z, scaled(a, LOAD(x)) + scaled(b, LOAD(other)));)
 }
 
-// Shares of conj(x) . y.
-kernel void dot_shares(global real2* restrict shares, global const real* restrict x, global const real* restrict y,
+// Each work-group's partial sum of conj(x) . y.
+kernel void dot_partial_sums(global real2* restrict partial_sums, global const real* restrict x, global const real* restrict y,
                        uint length, local real2* scratch) {
     lanes re = 0;
     lanes im = 0;
@@ -57,14 +62,14 @@ kernel void dot_shares(global real2* restrict shares, global const real* restric
         re += left * right;
         if (COMPLEX) im += times_i(left) * right;
     )
-    store_share(shares, (real2)(sum_lanes(re), sum_lanes(im)), scratch);
+    store_share(partial_sums, (real2)(sum_lanes(re), sum_lanes(im)), scratch);
 }
 
-kernel void finish_dot(global real* result, global const real2* shares, uint count, local real2* scratch) {
-    store_scalar(result, sum_shares(shares, count, scratch));
+kernel void finish_dot(global real* result, global const real2* partial_sums, uint count, local real2* scratch) {
+    store_scalar(result, sum_shares(partial_sums, count, scratch));
 }
 
-// Blue's method: values whose squares would underflow or overflow are scaled into sums of their own.
+// Blue's method: values whose squares would underflow or overflow are scaled, and summed apart from the others.
 #if REAL_BITS == 64
 #define SMALL 0x1p-500
 #define LARGE 0x1p480
@@ -75,8 +80,8 @@ kernel void finish_dot(global real* result, global const real2* shares, uint cou
 #define RESCALE 0x1p90f
 #endif
 
-// Shares of (small, large), and after them those of the squares in between.
-kernel void norm_shares(global real2* restrict shares, global const real* restrict x, uint length,
+// Stores each work-group's sums of squares: first all pairs (small, large), then all pairs (middle, 0).
+kernel void norm_partial_sums(global real2* restrict partial_sums, global const real* restrict x, uint length,
                         local real2* scratch) {
     lanes small = 0;
     lanes middle = 0;
@@ -90,12 +95,12 @@ kernel void norm_shares(global real2* restrict shares, global const real* restri
         middle += plain * plain;
         large += lowered * lowered;
     )
-    store_share(shares, (real2)(sum_lanes(small), sum_lanes(large)), scratch);
-    store_share(shares + get_num_groups(0), (real2)(sum_lanes(middle), 0), scratch);
+    store_share(partial_sums, (real2)(sum_lanes(small), sum_lanes(large)), scratch);
+    store_share(partial_sums + get_num_groups(0), (real2)(sum_lanes(middle), 0), scratch);
 }
 
-kernel void finish_norm(global real* result, global const real2* shares, uint count, local real2* scratch) {
-    real2 scaled_norms = sqrt(sum_shares(shares, count, scratch));
-    real middle = sqrt(sum_shares(shares + count, count, scratch).s0);
+kernel void finish_norm(global real* result, global const real2* partial_sums, uint count, local real2* scratch) {
+    real2 scaled_norms = sqrt(sum_shares(partial_sums, count, scratch));
+    real middle = sqrt(sum_shares(partial_sums + count, count, scratch).s0);
     store_scalar(result, (real2)(hypot(hypot(scaled_norms.s0 / RESCALE, middle), scaled_norms.s1 * RESCALE), 0));
 }

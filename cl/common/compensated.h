@@ -1,11 +1,12 @@
 // Sums and products that keep their rounding errors, for about twice the working precision.
 
+// The value is high + low.
 typedef struct {
     real high;
     real low;
 } Compensated;
 
-// Knuth's two-sum.
+// Adds by Knuth's two-sum: the rounding error goes into `low`.
 INLINE Compensated add_exactly(Compensated sum, real value) {
 #pragma OPENCL FP_CONTRACT OFF
     real high = sum.high + value;

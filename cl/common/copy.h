@@ -1,6 +1,9 @@
-// Copies from global to local memory, 16 aligned bytes at a time. They are complete for the work-item that started
-// them after finish_copies, and for the others after a barrier.
-// Defines: ASYNC_COPY (NVIDIA from compute capability 8.0, where a copy needs no registers and many are in flight).
+// Copies from global to local memory, 16 aligned bytes at a time. The work-item that started a copy may read its target
+// after finish_copies, and the others after a further barrier.
+//
+// Defines:
+//   ASYNC_COPY  1 for NVIDIA's cp.async (compute capability 8.0), which needs no registers and keeps many copies in
+//               flight; 0 for plain loads and stores
 
 INLINE void start_copy(local void* target, global const void* source) {
 #if ASYNC_COPY
@@ -11,7 +14,7 @@ INLINE void start_copy(local void* target, global const void* source) {
 #endif
 }
 
-// The same through the first cache, for data that is soon wanted again. If it does not `exist`, zeros arrive.
+// Like start_copy, through the L1 cache, for data that is read again soon. Writes zeros if `exists` is false.
 INLINE void start_cached_copy(local void* target, global const void* source, bool exists) {
 #if ASYNC_COPY
     asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)target), "l"((ulong)source),
@@ -24,7 +27,8 @@ INLINE void start_cached_copy(local void* target, global const void* source, boo
 #endif
 }
 
-// Copies can also be finished in batches, all but the last `pending` (a constant) of those that were closed.
+// For pipelines: close_batch ends a batch of copies, and finish_batches waits for all but the last `pending` batches.
+// `pending` must be a constant.
 #if ASYNC_COPY
 #define close_batch() asm volatile("cp.async.commit_group;" ::: "memory")
 #define finish_batches(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

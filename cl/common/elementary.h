@@ -1,8 +1,11 @@
 // Branch-free sine, cosine and power of two on `lanes`. The polynomials are Chebyshev fits, good to 2e-15 in f64 and
 // 5e-8 in f32.
+//
+// Defines:
+//   SLOW_EXP2  optional: use the polynomial even for scalar floats, where exp2 is an instruction on GPUs
 
 #if REAL_BITS == 64
-// Adding this rounds to an integer, which then stands in the low bits.
+// 1.5 x 2^MANTISSA_BITS. Adding it rounds a number to an integer, which is then in the sum's low bits.
 #define ROUNDER REAL(6755399441055744.0)
 #define MANTISSA_BITS 52
 #define as_bits PASTE(as_, VECTOR(ulong))
@@ -15,8 +18,8 @@
 #endif
 #define as_lanes PASTE(as_, lanes)
 
-// The cosine and sine of 2 pi turns. Each half turn flips the signs, and so the polynomials' errors too: any mean error
-// would add up over N atoms while the sum itself grows only as the root of N.
+// The cosine and sine of 2 pi turns. The angle is reduced by half turns, each of which flips the signs. That flips the
+// polynomials' errors too, so they have no mean, which would add up over N atoms while F grows only as the root of N.
 INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
     lanes shifted = 2 * turns + ROUNDER, x = 2 * turns - (shifted - ROUNDER), x2 = x * x;
 #if REAL_BITS == 64
@@ -42,7 +45,7 @@ INLINE void cos_sin_turns(lanes turns, lanes* cosine, lanes* sine) {
 // 2^x and 2^-x for |x| <= LARGEST_EXPONENT, from the even and odd parts of one polynomial.
 INLINE void bounded_powers_of_two(lanes x, lanes* power, lanes* inverse) {
 #if REAL_BITS == 32 && WIDTH == 1 && !defined(SLOW_EXP2)
-    // GPUs have an instruction for it.
+    // Scalar floats mean a GPU, which has an instruction for exp2.
     *power = exp2(x), *inverse = exp2(-x);
 #else
     lanes shifted = x + ROUNDER, f = x - (shifted - ROUNDER), f2 = f * f;
@@ -63,7 +66,7 @@ INLINE void bounded_powers_of_two(lanes x, lanes* power, lanes* inverse) {
 #endif
 }
 
-// The same for any x, held within those bounds.
+// 2^x and 2^-x, with x clamped to that range.
 INLINE void powers_of_two(lanes x, lanes* power, lanes* inverse) {
     x = x > LARGEST_EXPONENT ? (lanes)LARGEST_EXPONENT : x;
     bounded_powers_of_two(x < -LARGEST_EXPONENT ? (lanes)-LARGEST_EXPONENT : x, power, inverse);

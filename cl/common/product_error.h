@@ -1,6 +1,8 @@
 // product_error(a, b, product): the exact a * b - product, where `product` is the rounded a * b. It takes scalars and
 // vectors. The caller must turn FP_CONTRACT off.
-// Defines: EMULATED_FMA if the device does a float's fma in software, which takes some hundred instructions.
+//
+// Defines:
+//   EMULATED_FMA  set if the device does a float's fma in software, which is far slower than the products below
 
 #if REAL_BITS == 32 && defined(EMULATED_FMA)
 // Dekker's product (1971). Veltkamp's split into halves of 12 bits is scaled by 2^-12, so that it cannot overflow.

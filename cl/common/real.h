@@ -1,6 +1,9 @@
 // The start of every program: `real` and its vectors, as float or double.
 // They are macros, not typedefs, so that the runtime reports the true type and the host can check arguments.
-// Defines: REAL_BITS (32 or 64), OCLGRIND.
+//
+// Defines:
+//   REAL_BITS  32 or 64
+//   OCLGRIND   set when the program runs under oclgrind
 
 #define PASTE_TOKENS(a, b) a##b
 #define PASTE(a, b) PASTE_TOKENS(a, b)

@@ -1,5 +1,7 @@
 // `lanes`: WIDTH reals that are computed together. CPUs need them, since POCL does not vectorise a work-item's loop.
-// Defines: WIDTH (1, 2, 4, 8 or 16).
+//
+// Defines:
+//   WIDTH  the number of lanes: 1, 2, 4, 8 or 16
 
 #if WIDTH == 1
 #define VECTOR(type) type
@@ -7,15 +9,15 @@
 #define store_lanes(value, pointer) (*(pointer) = (value))
 #else
 #define VECTOR(type) PASTE(type, WIDTH)
-// These need only an element's alignment.
+// vload and vstore need only an element's alignment.
 #define load_lanes(pointer) PASTE(vload, WIDTH)(0, pointer)
 #define store_lanes(value, pointer) PASTE(vstore, WIDTH)(value, 0, pointer)
 #endif
 
 #define lanes VECTOR(real)
 
-// For an address in global memory that is a multiple of the vector's size from the array's start. NVIDIA splits vload
-// into scalar loads, so narrow vectors go through a pointer; the driver promises no alignment beyond 16 bytes.
+// For global addresses at a multiple of the vector's size from the array's start. NVIDIA splits vload into scalar loads,
+// so vectors of up to 16 bytes are loaded through a pointer. Arrays are aligned to no more than that.
 #if WIDTH * REAL_BITS <= 128
 #define load_aligned(pointer) (*(global const lanes*)(pointer))
 #define store_aligned(value, pointer) (*(global lanes*)(pointer) = (value))
@@ -37,7 +39,7 @@ INLINE real sum_lanes(lanes value) {
     return sum;
 }
 
-// A NaN counts as 0.
+// The greatest lane, or 0 if that is greater. NaNs are ignored.
 INLINE real max_lanes(lanes value) {
     Lanes split = {value};
     real greatest = 0;

@@ -1,6 +1,8 @@
-// Follows a caller's program, and tells the size of some of its types and which scalar each is made of.
-// The scalars are numbered as in `Scalar::ALL`; a struct gets a number past them.
-// Defines: CLATHRA_PROBES (a CLATHRA_PROBE for each type).
+// Is appended to a caller's program to find out what its typedefs and structs are. For each type it stores the size, and
+// the number of its scalar type in the host's `Scalar::ALL`, or UINT_MAX for a struct.
+//
+// Defines:
+//   CLATHRA_PROBES  CLATHRA_PROBE(type) for each type
 
 #define CLATHRA_IS(type, other) __builtin_types_compatible_p(type, other)
 #define CLATHRA_MADE_OF(type, scalar)                                                            \

@@ -4,10 +4,10 @@ use crate::Result;
 use crate::driver::{Argument, Kernel};
 
 pub(super) struct Parameters {
-    /// With address spaces and `restrict`, which is sound because `&` and `&mut` arrays cannot overlap.
+    /// The C parameter list with address spaces and `restrict` added, which is sound because `&` and `&mut` arrays cannot overlap.
     pub(super) declaration: String,
     names: Vec<String>,
-    /// The places of the arrays that the code indexes with `[i]`. Never empty.
+    /// The positions in the list of the arrays that the code indexes with `[i]`. Never empty.
     indexed: Vec<usize>,
 }
 

@@ -7,8 +7,9 @@ use super::scalar::DeviceScalar;
 use crate::driver::{Argument, Kernel, Source, with_largest_group};
 use crate::{Device, DeviceArray, Element, Result};
 
-/// Enough to share the work out evenly and to keep sums short; few enough for one work-group to finish.
-pub(super) const MOST_SHARES: usize = 4096;
+/// The most work-groups in a reduction's first pass: enough to balance the load and keep sums short, and few enough
+/// for one work-group to combine their results.
+pub(super) const MOST_GROUPS: usize = 4096;
 
 /// Maps each index `i` below `n` to a value of type `T`, and combines the values into one. The order is the same in
 /// every run, but not from left to right, so combining must be associative and commutative.
@@ -16,9 +17,9 @@ pub struct Reduction<T: Element> {
     reduce: Kernel,
     finish: Kernel,
     parameters: Parameters,
-    /// The fewest elements for a work-group, in whole tiles.
-    least_stretch: usize,
-    shares: DeviceArray<T>,
+    /// The fewest elements that a work-group takes: a whole number of tiles.
+    least_chunk: usize,
+    partial_results: DeviceArray<T>,
 }
 
 impl<T: Element> Reduction<T> {
@@ -51,23 +52,23 @@ impl<T: Element> Reduction<T> {
             .define("CLATHRA_STEPS", steps);
         let (reduce, finish) = with_largest_group(group_size, |size| {
             let program = device.compile(&source.clone().define("CLATHRA_GROUP", size))?;
-            Ok((program.kernel("reduce", size)?, program.kernel("reduce_shares", size)?))
+            Ok((program.kernel("reduce", size)?, program.kernel("reduce_partial_results", size)?))
         })?;
         Ok(Self {
-            least_stretch: reduce.group_size() * steps * tiles,
+            least_chunk: reduce.group_size() * steps * tiles,
             reduce,
             finish,
             parameters,
-            shares: DeviceArray::uninit(device, MOST_SHARES)?,
+            partial_results: DeviceArray::uninit(device, MOST_GROUPS)?,
         })
     }
 
-    /// Reduces, and waits for the result. That of empty arrays is the neutral value.
+    /// Reduces, and waits for the result. Empty arrays give the neutral value.
     ///
     /// # Safety
     /// Any index but `[i]` must be in bounds.
     pub unsafe fn run(&mut self, arguments: &[&dyn Argument]) -> Result<T> {
-        let mut result = DeviceScalar::new(self.shares.device(), T::default())?;
+        let mut result = DeviceScalar::new(self.partial_results.device(), T::default())?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.run_into(arguments, &mut result) }?;
         result.get()
@@ -79,13 +80,13 @@ impl<T: Element> Reduction<T> {
     /// As for [`run`](Self::run).
     pub unsafe fn run_into(&mut self, arguments: &[&dyn Argument], result: &mut DeviceScalar<T>) -> Result<()> {
         let length = self.parameters.length(&self.reduce, arguments)?;
-        let stretch = length.div_ceil(MOST_SHARES).max(1).next_multiple_of(self.least_stretch);
-        let groups = length.div_ceil(stretch);
-        // SAFETY: `i` stays below the length of the arrays that it indexes, and there is a share for each work-group.
+        let chunk = length.div_ceil(MOST_GROUPS).max(1).next_multiple_of(self.least_chunk);
+        let groups = length.div_ceil(chunk);
+        // SAFETY: `i` stays below the length of the arrays that it indexes, and each work-group has a partial result.
         unsafe {
             self.reduce
-                .launch(groups, &[arguments, args![length as u64, stretch as u64, &mut self.shares]].concat())?;
-            self.finish.launch(1, args![result, &self.shares, groups as u32])
+                .launch(groups, &[arguments, args![length as u64, chunk as u64, &mut self.partial_results]].concat())?;
+            self.finish.launch(1, args![result, &self.partial_results, groups as u32])
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ndarray::Dimension;
 
-use super::reduction::MOST_SHARES;
+use super::reduction::MOST_GROUPS;
 use super::scalar::{Coefficient, DeviceScalar};
 use crate::driver::{ByValue, Kernel, Local, Source, index_u32, reals, with_largest_group};
 use crate::{Device, DeviceArray, Real, Result, Value};
@@ -30,14 +30,14 @@ use crate::{Device, DeviceArray, Real, Result, Value};
 /// ```
 pub struct VectorAlgebra<T: Value> {
     combine: Kernel,
-    /// Each is the kernel that makes shares, and the one that finishes.
+    /// Each has two passes: a partial sum for each work-group, then their total.
     dot: [Kernel; 2],
     norm: [Kernel; 2],
     group_size: usize,
-    /// Reals that a work-group takes at least.
-    stretch: usize,
-    /// Two pairs for each work-group.
-    shares: DeviceArray<T::Real>,
+    /// The fewest reals that a work-group takes.
+    chunk: usize,
+    /// Four reals for each work-group, which the norm needs.
+    partial_sums: DeviceArray<T::Real>,
 }
 
 impl<T: Value> VectorAlgebra<T> {
@@ -60,11 +60,11 @@ impl<T: Value> VectorAlgebra<T> {
             let kernel = |name| program.kernel(name, group_size);
             Ok(Self {
                 combine: kernel("combine_vectors")?,
-                dot: [kernel("dot_shares")?, kernel("finish_dot")?],
-                norm: [kernel("norm_shares")?, kernel("finish_norm")?],
+                dot: [kernel("dot_partial_sums")?, kernel("finish_dot")?],
+                norm: [kernel("norm_partial_sums")?, kernel("finish_norm")?],
                 group_size,
-                stretch: group_size * width * packs,
-                shares: DeviceArray::uninit(device, 4 * MOST_SHARES)?,
+                chunk: group_size * width * packs,
+                partial_sums: DeviceArray::uninit(device, 4 * MOST_GROUPS)?,
             })
         })
     }
@@ -101,27 +101,27 @@ impl<T: Value> VectorAlgebra<T> {
         y: &DeviceArray<T, D>,
     ) -> Result<()> {
         let length = length(x, y)?;
-        let (groups, scratch) = (self.groups(length).min(MOST_SHARES), Local::<T::Real>::new(2 * self.group_size));
-        // SAFETY: both arrays have `length` reals, and there are shares for each work-group.
+        let (groups, scratch) = (self.groups(length).min(MOST_GROUPS), Local::<T::Real>::new(2 * self.group_size));
+        // SAFETY: both arrays have `length` reals, and each work-group has room for its partial sums.
         unsafe {
-            self.dot[0].launch(groups, args![&mut self.shares, x, y, length, scratch])?;
-            self.dot[1].launch(1, args![result, &self.shares, groups as u32, scratch])
+            self.dot[0].launch(groups, args![&mut self.partial_sums, x, y, length, scratch])?;
+            self.dot[1].launch(1, args![result, &self.partial_sums, groups as u32, scratch])
         }
     }
 
     /// The 2-norm, right even where the squares would overflow or underflow. A complex result has no imaginary part.
     pub fn norm<D: Dimension>(&mut self, result: &mut DeviceScalar<T>, x: &DeviceArray<T, D>) -> Result<()> {
         let length = length(x, x)?;
-        let (groups, scratch) = (self.groups(length).min(MOST_SHARES), Local::<T::Real>::new(2 * self.group_size));
-        // SAFETY: the array has `length` reals, and there are shares for each work-group.
+        let (groups, scratch) = (self.groups(length).min(MOST_GROUPS), Local::<T::Real>::new(2 * self.group_size));
+        // SAFETY: the array has `length` reals, and each work-group has room for its partial sums.
         unsafe {
-            self.norm[0].launch(groups, args![&mut self.shares, x, length, scratch])?;
-            self.norm[1].launch(1, args![result, &self.shares, groups as u32, scratch])
+            self.norm[0].launch(groups, args![&mut self.partial_sums, x, length, scratch])?;
+            self.norm[1].launch(1, args![result, &self.partial_sums, groups as u32, scratch])
         }
     }
 
     fn groups(&self, length: u32) -> usize {
-        (length as usize).div_ceil(self.stretch)
+        (length as usize).div_ceil(self.chunk)
     }
 
     fn launch_combine<D: Dimension>(
@@ -144,7 +144,7 @@ impl<T: Value> VectorAlgebra<T> {
     }
 }
 
-/// The reals in each of two arrays.
+/// The number of reals in each of two arrays, which must have one shape.
 fn length<T: Value, D: Dimension>(x: &DeviceArray<T, D>, y: &DeviceArray<T, D>) -> Result<u32> {
     ensure_input!(
         x.shape() == y.shape(),
@@ -157,6 +157,6 @@ fn length<T: Value, D: Dimension>(x: &DeviceArray<T, D>, y: &DeviceArray<T, D>) 
 
 impl<T: Value> fmt::Debug for VectorAlgebra<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "VectorAlgebra<{}> on {}", std::any::type_name::<T>(), self.shares.device().name())
+        write!(f, "VectorAlgebra<{}> on {}", std::any::type_name::<T>(), self.partial_sums.device().name())
     }
 }

@@ -1,22 +1,22 @@
-//! What an algorithm supplies to [`Base`](super::Base).
+//! What an algorithm supplies to [`Base`](crate::Base).
 
 use std::fmt::{Debug, Display};
 
 use crate::driver::{Sealed, Source};
 use crate::{Device, Properties, Result};
 
-/// Only `Base` can make one, and so only it can hold a workspace. Hidden methods can still be called from outside, and
-/// a launch is sound only with the operand that its workspace was made for.
+/// A token that only `Base` can make, and that [`Algorithm::workspace`] requires. Other crates can call hidden methods,
+/// and a launch is sound only with the operand that its workspace was made for.
 pub struct Permit(pub(super) ());
 
-/// One of the library's algorithms, with its settings. [`Base`](super::Base) carries it through its states.
+/// One of the library's algorithms, with its settings. [`Base`](crate::Base) carries it through its states.
 ///
 /// The trait is sealed; only the three types below are for callers.
 pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
-    /// What [`load`](super::Base::load) puts on the device.
+    /// What [`load`](crate::Base::load) puts on the device.
     type Operand<'a>;
 
-    /// What [`pin`](super::Base::pin) fixes.
+    /// What [`pin`](crate::Base::pin) fixes.
     type Shape<'a>;
 
     /// A choice of kernels and their sizes, as plain data.
@@ -62,13 +62,13 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn problem(&self, loaded: &Self::Loaded, shape: Self::Shape<'_>) -> Result<Self::Problem>;
 
-    /// The plans that suit the problem, best first. Those shaped for another kind of device
-    /// are included, so that any device can test them. A pure function.
+    /// The plans that suit the problem, best first. Plans for other kinds of device are included, so that any device
+    /// can test them. This must be a pure function.
     #[doc(hidden)]
     fn plans(&self, device: &Properties, problem: &Self::Problem) -> Vec<Self::Plan>;
 
-    /// Builds and allocates all that runs will need. A plan that does not suit the problem or the device, which a
-    /// caller can force, is [`Error::Unsupported`](crate::Error::Unsupported).
+    /// Builds and allocates all that runs will need. A caller can force any plan, and one that does not suit the
+    /// problem or the device is [`Error::Unsupported`](crate::Error::Unsupported).
     #[doc(hidden)]
     fn workspace(
         &self,

@@ -148,6 +148,7 @@ impl<A: Algorithm> Base<Resident<A>> {
         self.state.update(operand.into())
     }
 
+    /// Pins the first of `plans` that builds and fits.
     fn pin_first(&self, problem: A::Problem, plans: Vec<A::Plan>) -> Result<Base<Pinned<A>>> {
         let Resident { algorithm, loaded } = &self.state;
         let mut refusal = None;
@@ -157,7 +158,7 @@ impl<A: Algorithm> Base<Resident<A>> {
                     return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
                 }
                 Err(error) if error.rules_out_plan() => {
-                    // A compile error is a fault of ours or the driver's, and the next plan may be much slower.
+                    // A compile error is a fault in the kernel or the driver, and the next plan may be much slower.
                     let level =
                         if matches!(error, Error::Compile { .. }) { log::Level::Warn } else { log::Level::Info };
                     log::log!(level, "plan `{plan}` cannot be used: {error}");
@@ -166,7 +167,7 @@ impl<A: Algorithm> Base<Resident<A>> {
                 Err(error) => return Err(error),
             }
         }
-        // A plan that only lacked memory says more than one that does not suit; otherwise the last is the most general.
+        // The first lack of memory is the most useful error. Failing that, it is the last plan's, the most general.
         Err(refusal.unwrap_or_else(|| Error::Unsupported(format!("no plan suits {}", self.device.name()))))
     }
 }
@@ -206,7 +207,7 @@ impl<A: Algorithm> Base<Pinned<A>> {
         resident.algorithm.refresh(&resident.loaded, problem, workspace)
     }
 
-    /// One run. Each algorithm's `run` calls this, under a signature of its own.
+    /// One run. Each algorithm wraps this in a public `run` with its own parameters.
     pub(crate) fn launch(&mut self, input: A::Input<'_>) -> Result<A::Output<'_>> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
         resident.algorithm.launch(&resident.loaded, problem, workspace, input)

@@ -1,5 +1,5 @@
-//! Your own kernels: compile, launch, stream and time them on the library's arrays. The four algorithms launch through
-//! this same layer. Launching a kernel is `unsafe`, since nothing can check its indices; nothing else here is.
+//! Your own kernels: compile, launch, stream and time them on the library's arrays. The library's algorithms launch
+//! through this same layer. Launching a kernel is `unsafe`, since nothing can check its indices; nothing else here is.
 //!
 //! ```
 //! use clathra::driver::{In, Out, Source};
@@ -52,6 +52,6 @@ pub(crate) use array::memory::Memory;
 pub(crate) use array::transfer::Readback;
 pub(crate) use array::value::reals;
 pub(crate) use program::argument::ArgumentValue;
-pub(crate) use program::kernel::{index_u32, with_largest_group};
+pub(crate) use program::limits::{index_u32, with_largest_group};
 pub(crate) use program::source::SourceFile;
 pub(crate) use runtime::host_memory::{ensure_host_room, host_zeros};

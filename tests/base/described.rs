@@ -14,7 +14,7 @@ use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused, device};
 use crate::subjects::Subject;
 
-/// In single precision, which they all have, and large enough for the fast plans.
+/// A result of each algorithm, in single precision, which every GPU has, and large enough for the fast plans.
 fn results(device: &Device) -> [Vec<f32>; 7] {
     let mut random = Random(1);
     let mut noise = || random.uniform(-1.0, 1.0) as f32;
@@ -31,7 +31,7 @@ fn results(device: &Device) -> [Vec<f32>; 7] {
     let triggers = peaks::find(device, &series, 1.3, 1000).unwrap().iter().map(|found| found.index as f32).collect();
     let spectrum = fft::transform(device, &series, Direction::Forward).unwrap().to_vec();
 
-    // A ring with one hub, whose row takes a team.
+    // A chain with one hub, whose long row needs several work-items.
     let links = (1..3000).flat_map(|row| [(row, row - 1), (row, 0)]);
     let entries = links.flat_map(|(a, b)| [(a, a, 1.5f32), (b, b, 1.5), (a, b, -1.0), (b, a, -1.0)]);
     let (matrix, b) =
@@ -59,11 +59,13 @@ fn assert_it_agrees(name: &str) -> Device {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn an_amd_card_gets_right_answers() {
     assert_it_agrees("amd");
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn an_intel_gpu_gets_right_answers_and_refuses_double_precision() {
     let intel = assert_it_agrees("intel");
     assert_refused(
@@ -74,6 +76,7 @@ fn an_intel_gpu_gets_right_answers_and_refuses_double_precision() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn a_mali_gets_right_answers() {
     assert_it_agrees("mali");
 }

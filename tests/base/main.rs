@@ -12,11 +12,20 @@ use clathra::matched_filter::MatchedFilter;
 use clathra::peaks::Peaks;
 use clathra::sparse::{ConjugateGradient, Product};
 use clathra::xray::StructureFactors;
-use clathra::{Base, Compiled, Device};
+use clathra::{Algorithm, Base, Compiled, Device, DeviceArray, DeviceView, DeviceViewMut, Pinned, Resident, driver};
 use common::device;
 use subjects::Subject;
 
+/// Checked at compile time, for any algorithm.
+fn states_are_send_and_sync<A: Algorithm>() {
+    fn check<T: Send + Sync>() {}
+    check::<(Base<Compiled<A>>, Base<Resident<A>>, Base<Pinned<A>>)>();
+    check::<(Device, DeviceArray<f32>, DeviceView<'_, f32>, DeviceViewMut<'_, f32>, clathra::Error)>();
+    check::<(driver::Kernel, driver::Program, driver::HostArray<f32>, driver::Event)>();
+}
+
 fn keeps_its_promises<A: Subject>() {
+    states_are_send_and_sync::<A>();
     let device = device().reopen().unwrap();
     let work = |device: &Device| (device.usage().programs_built, device.usage().allocations);
 
@@ -44,7 +53,7 @@ fn keeps_its_promises<A: Subject>() {
     assert_eq!(work(&device), before);
     A::assert_right(Ok(first), 1.0, 50);
 
-    // An update reaches only the base that it is called on, and once that shares nothing, allocates nothing.
+    // An update reaches only the base that it is called on, and allocates nothing once no other base shares the operand.
     let mut general = A::with_shape(50, |shape| resident.pin_with(shape, plans[plans.len() - 1].clone())).unwrap();
     A::with_operand(2.0, |operand| pinned.update(operand)).unwrap();
     A::with_operand(3.0, |operand| resident.update(operand)).unwrap();

@@ -1,58 +1,73 @@
-//! Arrays past 2^31 elements give the right answer where the device has room for them, and a clear error elsewhere.
+//! Arrays past the reach of 32-bit indices. Indexing them needs a device that can allocate 4.3 GB at once.
 
 #[path = "../common/mod.rs"]
 mod common;
 
-use clathra::conv::{Convolution, Layout};
+use std::sync::Mutex;
+
+use clathra::algebra::Reduction;
+use clathra::conv::{Convolution, Integer, Layout};
 use clathra::ndarray::{Array4, Dimension, IntoDimension};
 use clathra::num_complex::Complex32;
 use clathra::peaks::{Peaks, Shape};
-use clathra::{Base, Device, DeviceArray, Element, Error};
-use common::device;
+use clathra::{Base, DeviceArray, Element, args};
+use common::{Refusal, assert_refused, device};
 
-/// Zeros that end in `last`, or `None` after checking that the device is right to refuse them.
-fn huge<T, D>(device: &Device, shape: impl IntoDimension<Dim = D>, last: T) -> Option<DeviceArray<T, D>>
+/// Held by a test while it has a huge array.
+static MEMORY: Mutex<()> = Mutex::new(());
+
+fn zeros_ending_in<T, D>(last: T, shape: impl IntoDimension<Dim = D>) -> DeviceArray<T, D>
 where
     T: Element<Storage = T> + clathra::ocl::OclPrm,
     D: Dimension,
 {
-    let shape = shape.into_dimension();
-    let bytes = shape.size() * size_of::<T>();
-    assert!(shape.size() > 1 << 31);
-    match DeviceArray::zeros(device, shape) {
-        Ok(array) => {
-            array.buffer().write(&[last][..]).offset(array.len() - 1).enq().unwrap();
-            Some(array)
-        }
-        Err(error) => {
-            assert!(matches!(&error, Error::OutOfMemory(message) if message.contains(&bytes.to_string())), "{error}");
-            assert!(bytes as u64 > device.properties().max_allocation_bytes);
-            println!("{} refuses the array, as it should: {error}", device.name());
-            None
+    let array = DeviceArray::zeros(device(), shape).unwrap();
+    array.buffer().write(&[last][..]).offset(array.len() - 1).enq().unwrap();
+    array
+}
+
+#[test]
+fn an_array_past_the_largest_allocation_is_refused_with_both_sizes() {
+    let mut limited = device().properties().clone();
+    limited.max_allocation_bytes = 1 << 26;
+    let limited = device().imitate(&limited).unwrap();
+    let series = DeviceArray::<Complex32, _>::zeros(&limited, (2049, 1 << 20));
+    assert_refused(series, Refusal::OutOfMemory, &["17188257792 bytes", "67108864"]);
+}
+
+#[test]
+#[ignore = "for make test-all"]
+fn indices_past_31_bits_never_wrap() {
+    let _alone = MEMORY.lock();
+    let bytes = zeros_ending_in(3u8, 2049 << 20);
+    let mut place = Reduction::<u64>::new(device(), "const uchar* x", "x[i] ? i : 0", "a + b", "0").unwrap();
+    // SAFETY: the expression reads only element i.
+    assert_eq!(unsafe { place.run(args![&bytes]) }.unwrap(), (2049 << 20) - 1);
+
+    for (layout, groups) in [(Layout::Nchw, 1), (Layout::Nchw, 16), (Layout::Nhwc, 1), (Layout::Nhwc, 16)] {
+        let arrange = |[n, c, h, w]: [usize; 4]| if layout == Layout::Nchw { [n, c, h, w] } else { [n, h, w, c] };
+        let input = bytes.view().reshape(arrange([2049, 16, 256, 256])).unwrap();
+        let settings = Convolution::new().layout(layout).groups(groups).strides([255; 2]);
+        let compiled = Base::new(device(), settings.arithmetic(Integer::new(0u8, &[0i8]))).unwrap();
+        let resident = compiled.load(&Array4::ones(arrange([16, 16 / groups, 1, 1]))).unwrap();
+        for plan in resident.plans(input.raw_dim()).unwrap() {
+            let mut layer = resident.pin_with(input.raw_dim(), plan).unwrap();
+            let output = layer.run(input).unwrap().to_vec().unwrap();
+            assert_eq!((output.last(), output.iter().sum::<i32>()), (Some(&3), 48 / groups as i32), "{plan}");
         }
     }
 }
 
-/// One test, so that only one huge array exists at a time.
+/// Byte offsets pass 2^32 on any device, and indices pass 2^31 on one that can allocate 17 GB.
 #[test]
-fn offsets_past_32_bits_never_wrap() {
-    let device = device();
-    if let Some(series) = huge(device, (2049, 1 << 20), Complex32::new(9.0, 0.0)) {
-        let (compiled, shape) = (Base::new(device, Peaks::new()).unwrap(), Shape::of(series.shape(), 4096).unwrap());
-        for plan in compiled.plans(shape.clone()).unwrap() {
-            let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(&series, 1.0).unwrap();
-            assert!(triggers.iter().map(|trigger| (trigger.row, trigger.index)).eq([(2048, (1 << 20) - 1)]), "{plan}");
-        }
-    }
-    for (layout, groups) in [(Layout::Nchw, 1), (Layout::Nchw, 16), (Layout::Nhwc, 1), (Layout::Nhwc, 16)] {
-        let arrange = |[n, c, h, w]: [usize; 4]| if layout == Layout::Nchw { [n, c, h, w] } else { [n, h, w, c] };
-        let Some(input) = huge(device, arrange([2049, 16, 256, 256]), 3.0f32) else { continue };
-        let settings = Convolution::new().layout(layout).groups(groups).strides([255; 2]);
-        let weights = Array4::ones(arrange([16, 16 / groups, 1, 1]));
-        let resident = Base::new(device, settings).unwrap().load(&weights).unwrap();
-        for plan in resident.plans(input.raw_dim()).unwrap() {
-            let output = resident.pin_with(input.raw_dim(), plan).unwrap().run(&input).unwrap().to_vec().unwrap();
-            assert_eq!((output.last(), output.iter().sum::<f32>()), (Some(&3.0), 48.0 / groups as f32), "{plan}");
-        }
+#[ignore = "for make test-all"]
+fn the_last_peak_of_a_huge_batch_is_found() {
+    let _alone = MEMORY.lock();
+    let rows = if device().properties().max_allocation_bytes >= 2049 << 23 { 2049 } else { 513 };
+    let series = zeros_ending_in(Complex32::new(9.0, 0.0), (rows, 1 << 20));
+    let (compiled, shape) = (Base::new(device(), Peaks::new()).unwrap(), Shape::of(series.shape(), 4096).unwrap());
+    for plan in compiled.plans(shape.clone()).unwrap() {
+        let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(&series, 1.0).unwrap();
+        assert!(triggers.iter().map(|trigger| (trigger.row, trigger.index)).eq([(rows - 1, (1 << 20) - 1)]), "{plan}");
     }
 }

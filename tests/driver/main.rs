@@ -4,6 +4,7 @@
 mod common;
 mod kernels;
 mod streams;
+mod views;
 
 use clathra::ndarray::{Array2, Array3, Ix2, s};
 use clathra::num_complex::Complex64;

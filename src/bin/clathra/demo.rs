@@ -49,7 +49,7 @@ pub fn run(common: &Common, progress: &Progress) -> Result<Outcome> {
     Ok(Outcome::new(device.name(), "defaults", total).table("name\tcheck\tms\terror\tproblem", rows).failure(failure))
 }
 
-/// From pairs of a difference and the expected size. A NaN gives infinity.
+/// The largest difference over the largest expected value, from pairs of the two. A NaN gives infinity.
 fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
     let (error, size) = pairs.fold((0.0, 0.0), |(error, size): (f64, f64), (difference, expected)| {
         (if difference.is_nan() { f64::INFINITY } else { error.max(difference.abs()) }, size.max(expected.abs()))

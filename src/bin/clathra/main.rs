@@ -74,11 +74,11 @@ enum Command {
     Peaks(peaks::Arguments),
     /// Filter a segment of data with a bank of templates, and cluster the triggers
     Filter(filter::Arguments),
-    /// Solve a positive definite system by conjugate gradient
+    /// Solve a symmetric definite system by conjugate gradient
     Solve(solve::Arguments),
-    /// Describe a Matrix Market file; with -o, write it out as a dense array
+    /// Describe a sparse matrix; with -o, write it as Matrix Market or as a dense array
     Matrix(matrix::Arguments),
-    /// Convolve a batch of images
+    /// Convolve an image, or a batch of images
     Conv(conv::Arguments),
 }
 
@@ -100,7 +100,7 @@ enum Precision {
     F32,
 }
 
-/// Every path among the subcommand's arguments, but for the output.
+/// The files that the subcommand reads: every path among its arguments except the output.
 fn inputs(matches: &ArgMatches) -> Vec<&PathBuf> {
     let Some((_, arguments)) = matches.subcommand() else { return Vec::new() };
     let names = arguments.ids().filter(|&name| name != "output");

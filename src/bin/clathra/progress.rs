@@ -8,8 +8,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-/// Shorter work shows nothing.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The spinner appears after this time.
+const DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Progress {
@@ -31,7 +31,7 @@ impl Progress {
             let ((sender, receiver), bar) = (mpsc::channel(), bar.clone());
             let is_still_working = move |wait| receiver.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
             let tick = move || {
-                if is_still_working(PATIENCE) {
+                if is_still_working(DELAY) {
                     bar.set_draw_target(ProgressDrawTarget::stderr());
                     while is_still_working(TICK) {
                         bar.tick();

@@ -13,7 +13,7 @@ pub trait Sealed {}
 pub struct Scalar(pub(crate) &'static str);
 
 impl Scalar {
-    /// With their sizes, in the order of `cl/driver/probe_types.cl`.
+    /// All scalar types with their sizes, in the order of `cl/driver/probe_types.cl`.
     pub(crate) const ALL: [(Self, usize); 11] = [
         (Self("char"), 1),
         (Self("uchar"), 1),

@@ -14,7 +14,7 @@ use crate::driver::device::handle::Device;
 use crate::driver::runtime::status::check;
 use crate::{Error, Result};
 
-/// A buffer's elements in the host's address space. `M` keeps the buffer alive, and out of other hands.
+/// A buffer's elements in the host's address space. `M` owns the buffer or borrows it mutably.
 struct Mapping<T: Element, D, M: AsRef<Memory<T>>> {
     memory: M,
     start: NonNull<T>,
@@ -133,7 +133,7 @@ pub struct Mapped<'a, T: Element, D: Dimension = Ix1>(Loan<'a, T, D>);
 
 enum Loan<'a, T: Element, D: Dimension> {
     InPlace(Mapping<T, D, &'a mut Memory<T>>),
-    /// Safe code could write to a clone of the buffer while a view of it lives.
+    /// For a buffer that the caller holds too, and could write to while it is mapped.
     Copied(Array<T, D>, &'a mut Memory<T>),
 }
 

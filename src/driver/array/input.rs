@@ -105,22 +105,22 @@ impl<'a, T: Element, D: Dimension> From<DeviceView<'a, T, D>> for ArrayInput<'a,
 /// An [`ArrayInput`] with any number of axes.
 pub type AnyInput<'a, T> = ArrayInput<'a, T, IxDyn>;
 
-/// Room on the device for one host input, so that a pinned run allocates nothing.
+/// A device buffer for one host input, so that a pinned run allocates nothing.
 ///
-/// Runtimes commit the memory on first use, so it is free for callers who pass device arrays. Make it last: if it does
-/// not fit, only host input is refused.
+/// Runtimes commit the memory on first use, so it is free for callers who pass device arrays. Allocate it after a
+/// workspace's other arrays: if it does not fit, only host input is refused.
 pub(crate) struct Staging<T: Element> {
     device: Device,
-    room: Result<Memory<T>, String>,
+    buffer: Result<Memory<T>, String>,
 }
 
 impl<T: Element> Staging<T> {
     pub(crate) fn new(device: &Device, shape: &[usize]) -> Result<Self> {
-        let room = match Memory::allocate(device, shape) {
+        let buffer = match Memory::allocate(device, shape) {
             Err(Error::OutOfMemory(message)) => Err(message),
             other => Ok(other?),
         };
-        Ok(Self { device: device.clone(), room })
+        Ok(Self { device: device.clone(), buffer })
     }
 
     /// Device memory that begins with the input, which is copied here if it is on the host. The input must have `shape`,
@@ -132,9 +132,9 @@ impl<T: Element> Staging<T> {
         what: &str,
     ) -> Result<&'s Memory<T>> {
         input.ensure_fits(&self.device, shape, what)?;
-        match (input, &mut self.room) {
+        match (input, &mut self.buffer) {
             (ArrayInput::Device(view), _) => Ok(view.memory),
-            (ArrayInput::Host(view), Ok(room)) => room.write(view).map(|()| &*room),
+            (ArrayInput::Host(view), Ok(buffer)) => buffer.write(view).map(|()| &*buffer),
             (ArrayInput::Host(_), Err(message)) => Err(Error::OutOfMemory(message.clone())),
         }
     }
@@ -145,7 +145,7 @@ pub(super) fn ensure_shape(found: &[usize], expected: &[usize], what: &str) -> R
     Ok(())
 }
 
-/// The rows and length of a batch of series. One series has no rows.
+/// The rows and length of a batch of series. The rows are `None` for an array with one axis.
 pub(crate) fn rows_and_length(shape: &[usize]) -> Result<(Option<usize>, usize)> {
     match *shape {
         [length] => Ok((None, length)),

@@ -26,16 +26,16 @@ pub struct Memory<T: Element> {
 }
 
 impl<T: Element> Memory<T> {
-    /// Room for an array of this shape, with arbitrary values.
+    /// Uninitialised memory for an array of this shape.
     pub(crate) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
-        // POCL otherwise allocates at an array's first use, and aborts if it cannot. This way it fails here.
+        // POCL allocates a plain buffer at its first use, and aborts if it cannot. Host memory fails here instead.
         if device.shared.own_properties.is_pocl() && device.shared.own_properties.is_cpu() {
             return Self::allocate_on_host(device, shape);
         }
         Self::allocate_with(device, shape, ocl::MemFlags::new().read_write())
     }
 
-    /// The same, in page-locked host memory.
+    /// Like `allocate`, in page-locked host memory.
     pub(super) fn allocate_on_host(device: &Device, shape: &[usize]) -> Result<Self> {
         Self::allocate_with(device, shape, ocl::MemFlags::new().read_write().alloc_host_ptr())
     }
@@ -53,7 +53,7 @@ impl<T: Element> Memory<T> {
         Ok(Self::counted(device, buffer, bytes))
     }
 
-    /// The start of a caller's buffer.
+    /// Wraps the start of a caller's buffer.
     pub(super) fn adopt(device: &Device, buffer: ocl::Buffer<T::Storage>, shape: &[usize]) -> Result<Self> {
         let room = buffer.len() * size_of::<T::Storage>();
         let bytes = byte_size::<T>(shape).filter(|&bytes| bytes <= room).ok_or_else(|| {
@@ -198,7 +198,7 @@ impl<T: Element> Drop for Memory<T> {
     }
 }
 
-/// `None` if the size overflows. As in `ndarray`, that holds for the other axes of an empty array too.
+/// The size of an array, or `None` if it overflows. As in `ndarray`, an empty array's other axes must not overflow.
 pub(super) fn byte_size<T>(shape: &[usize]) -> Option<usize> {
     let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &length| bytes.checked_mul(length.max(1)))?;
     (bytes <= isize::MAX as usize).then_some(if shape.contains(&0) { 0 } else { bytes })

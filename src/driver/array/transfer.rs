@@ -76,7 +76,7 @@ impl<H> fmt::Debug for Transfer<H> {
 enum Purpose {
     Upload,
     Download,
-    /// A download that nobody times.
+    /// A download without profiling, which returns sooner.
     Readback,
 }
 
@@ -130,7 +130,7 @@ impl Device {
     }
 }
 
-/// Page-locked room that takes one small array's values again and again, without a wait until they are wanted.
+/// A reusable page-locked buffer for downloading a small array without blocking.
 pub(crate) struct Readback<T: Element> {
     idle: Option<HostArray<T, Ix1>>,
     in_flight: Option<Transfer<HostArray<T, Ix1>>>,
@@ -143,9 +143,9 @@ impl<T: Element> Readback<T> {
 
     pub(crate) fn start(&mut self, array: &DeviceArray<T>) -> Result<()> {
         self.wait()?;
-        // A failed copy takes its room with it.
-        let room = self.idle.take().map_or_else(|| HostArray::zeros(array.device(), array.len()), Ok)?;
-        self.in_flight = Some(array.device().transfer(room, array.memory(), Purpose::Readback)?);
+        // A failed transfer has dropped the buffer.
+        let buffer = self.idle.take().map_or_else(|| HostArray::zeros(array.device(), array.len()), Ok)?;
+        self.in_flight = Some(array.device().transfer(buffer, array.memory(), Purpose::Readback)?);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ pub trait Value: Element + LinalgScalar {
     #[doc(hidden)]
     type Single: Value;
 
-    /// And in double precision.
+    /// The same kind of number in double precision.
     #[doc(hidden)]
     type Double: Value;
 

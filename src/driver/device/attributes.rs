@@ -38,11 +38,12 @@ impl fmt::Display for Attribute {
     }
 }
 
+/// The C type of an answer.
 #[derive(Clone, Copy)]
 enum Form {
     Flag,
-    Small,
-    Large,
+    U32,
+    U64,
     Size,
     Sizes,
     Text,
@@ -51,48 +52,44 @@ enum Form {
 /// The queries of OpenCL 1.2, and of NVIDIA's and AMD's extensions. Each row has the code of its first name, and the
 /// other names have the codes after it.
 const QUERIES: [(u32, Form, &str); 34] = [
-    (0x1000, Form::Large, "type"),
-    (0x1001, Form::Small, "vendor_id max_compute_units max_work_item_dimensions"),
+    (0x1000, Form::U64, "type"),
+    (0x1001, Form::U32, "vendor_id max_compute_units max_work_item_dimensions"),
     (0x1004, Form::Size, "max_work_group_size"),
     (0x1005, Form::Sizes, "max_work_item_sizes"),
-    (0x1006, Form::Small, "preferred_vector_width_char preferred_vector_width_short preferred_vector_width_int"),
-    (0x1009, Form::Small, "preferred_vector_width_long preferred_vector_width_float preferred_vector_width_double"),
-    (0x100c, Form::Small, "max_clock_frequency address_bits max_read_image_args max_write_image_args"),
-    (0x1010, Form::Large, "max_mem_alloc_size"),
+    (0x1006, Form::U32, "preferred_vector_width_char preferred_vector_width_short preferred_vector_width_int"),
+    (0x1009, Form::U32, "preferred_vector_width_long preferred_vector_width_float preferred_vector_width_double"),
+    (0x100c, Form::U32, "max_clock_frequency address_bits max_read_image_args max_write_image_args"),
+    (0x1010, Form::U64, "max_mem_alloc_size"),
     (0x1011, Form::Size, "image2d_max_width image2d_max_height image3d_max_width image3d_max_height image3d_max_depth"),
     (0x1016, Form::Flag, "image_support"),
     (0x1017, Form::Size, "max_parameter_size"),
-    (0x1018, Form::Small, "max_samplers mem_base_addr_align min_data_type_align_size"),
-    (0x101b, Form::Large, "single_fp_config"),
-    (0x101c, Form::Small, "global_mem_cache_type global_mem_cacheline_size"),
-    (0x101e, Form::Large, "global_mem_cache_size global_mem_size max_constant_buffer_size"),
-    (0x1021, Form::Small, "max_constant_args local_mem_type"),
-    (0x1023, Form::Large, "local_mem_size"),
+    (0x1018, Form::U32, "max_samplers mem_base_addr_align min_data_type_align_size"),
+    (0x101b, Form::U64, "single_fp_config"),
+    (0x101c, Form::U32, "global_mem_cache_type global_mem_cacheline_size"),
+    (0x101e, Form::U64, "global_mem_cache_size global_mem_size max_constant_buffer_size"),
+    (0x1021, Form::U32, "max_constant_args local_mem_type"),
+    (0x1023, Form::U64, "local_mem_size"),
     (0x1024, Form::Flag, "error_correction_support"),
     (0x1025, Form::Size, "profiling_timer_resolution"),
     (0x1026, Form::Flag, "endian_little available compiler_available"),
-    (0x1029, Form::Large, "execution_capabilities queue_properties"),
+    (0x1029, Form::U64, "execution_capabilities queue_properties"),
     (0x102b, Form::Text, "name vendor driver_version profile version extensions"),
-    (0x1032, Form::Large, "double_fp_config half_fp_config"),
-    (0x1034, Form::Small, "preferred_vector_width_half"),
+    (0x1032, Form::U64, "double_fp_config half_fp_config"),
+    (0x1034, Form::U32, "preferred_vector_width_half"),
     (0x1035, Form::Flag, "host_unified_memory"),
-    (0x1036, Form::Small, "native_vector_width_char native_vector_width_short native_vector_width_int"),
+    (0x1036, Form::U32, "native_vector_width_char native_vector_width_short native_vector_width_int"),
     (
         0x1039,
-        Form::Small,
+        Form::U32,
         "native_vector_width_long native_vector_width_float native_vector_width_double native_vector_width_half",
     ),
     (0x103d, Form::Text, "opencl_c_version"),
     (0x103e, Form::Flag, "linker_available"),
     (0x1040, Form::Size, "image_max_buffer_size image_max_array_size"),
     (0x1049, Form::Size, "printf_buffer_size"),
-    (
-        0x4000,
-        Form::Small,
-        "compute_capability_major_nv compute_capability_minor_nv registers_per_block_nv warp_size_nv",
-    ),
+    (0x4000, Form::U32, "compute_capability_major_nv compute_capability_minor_nv registers_per_block_nv warp_size_nv"),
     (0x4004, Form::Flag, "gpu_overlap_nv kernel_exec_timeout_nv integrated_memory_nv"),
-    (0x4040, Form::Small, "simd_per_compute_unit_amd simd_width_amd simd_instruction_width_amd wavefront_width_amd"),
+    (0x4040, Form::U32, "simd_per_compute_unit_amd simd_width_amd simd_instruction_width_amd wavefront_width_amd"),
 ];
 
 fn queries() -> impl Iterator<Item = (&'static str, u32, Form)> {
@@ -119,8 +116,8 @@ impl Device {
         let question = ask(self.shared.hardware, code);
         match form {
             Form::Flag => query::number::<u32>(question).map(|flag| Attribute::Flag(flag != 0)),
-            Form::Small => query::number::<u32>(question).map(|number| Attribute::Number(number.into())),
-            Form::Large => query::number(question).map(Attribute::Number),
+            Form::U32 => query::number::<u32>(question).map(|number| Attribute::Number(number.into())),
+            Form::U64 => query::number(question).map(Attribute::Number),
             Form::Size => query::number::<usize>(question).map(|size| Attribute::Number(size as u64)),
             Form::Sizes => query::number(question).map(Attribute::Sizes),
             Form::Text => query::text(question).map(Attribute::Text),

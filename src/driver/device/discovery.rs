@@ -85,14 +85,14 @@ fn unwritable_pocl_cache() -> Option<PathBuf> {
     (!writable).then(|| cache.into())
 }
 
-/// The index of the best device that matches `spec`: empty, a kind, an index or part of a name. Successive turns go
-/// round the matching devices of that one's sort and runtime, the faster first.
+/// The index of the best device that matches `spec`: empty, a kind, an index or part of a name. `turn` goes round-robin
+/// through the matches that have the best one's kind and runtime, the fastest first.
 pub(super) fn choose(devices: &[&Properties], spec: &str, turn: usize) -> Result<usize> {
     let wanted = spec.trim().to_lowercase();
     let index = wanted.parse::<usize>().ok();
     let matches = |&(position, device): &(usize, &&Properties)| match (wanted.as_str(), index) {
         ("gpu" | "cpu" | "accelerator", _) => device.kind.to_string() == wanted,
-        // A number past the list, such as 4090, is part of a name; one digit is always an index.
+        // A single digit is an index. A number past the end of the list, such as 4090, is part of a name.
         (_, Some(index)) if index < devices.len().max(10) => position == index,
         _ => [&device.name, &device.platform, &device.vendor].iter().any(|name| name.to_lowercase().contains(&wanted)),
     };

@@ -37,18 +37,18 @@ pub(crate) struct Shared {
     pub(crate) hardware: ocl::Device,
     pub(crate) counters: Counters,
     properties: Properties,
-    /// Those of the hardware, whatever it imitates.
+    /// The hardware's properties. They differ from `properties` only when a test imitates another device.
     pub(crate) own_properties: Properties,
     /// Lowers what each kernel reports as its largest work-group.
     pub(crate) kernel_group_limit: AtomicUsize,
     is_debugging: AtomicBool,
-    /// Made when the main queue first needs an event with times.
+    /// A stream with profiling on, made when the main queue first needs a timed event.
     pub(super) timing_queue: Mutex<Option<Arc<Queue>>>,
 }
 
 #[derive(Clone, Copy)]
 enum Opening<'a> {
-    /// Later choices of the same hardware get this device.
+    /// `select` gives this same device whenever it picks the same hardware.
     Shared,
     Separate,
     Described(&'a Properties),
@@ -61,7 +61,7 @@ impl Device {
         Self::best_in_turn(0)
     }
 
-    /// Where several devices are as good, successive turns get different ones.
+    /// Like `best`, but equally good devices are dealt round-robin by `turn`, such as an MPI rank's number on its node.
     pub(crate) fn best_in_turn(turn: usize) -> Result<Self> {
         let spec = std::env::var_os("CLATHRA_DEVICE").unwrap_or_default();
         Self::select_in_turn(&spec.to_string_lossy(), turn).map_err(|error| match error {
@@ -93,7 +93,7 @@ impl Device {
         Self::open(self.shared.hardware, Opening::Described(self.properties()))
     }
 
-    /// For tests: the same, but planned for and held to `described`, as far as the hardware's own limits allow.
+    /// For tests: like `reopen`, but with the plans and limits of `described`, as far as the hardware allows.
     #[doc(hidden)]
     pub fn imitate(&self, described: &Properties) -> Result<Self> {
         Self::open(self.shared.hardware, Opening::Described(&self.properties().imitating(&described.plausible())))
@@ -225,7 +225,7 @@ impl Device {
         self.shared.context.as_core().as_ptr()
     }
 
-    /// Every command goes to the queue through this, which keeps its order with the other queues.
+    /// Enqueues a command. All commands pass through here, so that the main queue and the streams stay in order.
     pub(crate) fn submit<R>(&self, enqueue: impl FnOnce(ffi::cl_command_queue) -> Result<R>) -> Result<R> {
         self.shared.queues.catch_up(&self.queue)?;
         enqueue(self.queue.raw()).inspect(|_| self.shared.queues.count(&self.queue))

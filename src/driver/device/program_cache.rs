@@ -11,14 +11,15 @@ use crate::driver::runtime::status::Owned;
 /// A process that pins ever new shapes must not keep every program. Those in use outlive the cache's reference.
 const CAPACITY: usize = 512;
 
-/// Exactly what the compiler gets, so it is also the cache's key.
+/// A translation unit: exactly what the compiler gets, so it is also the cache's key.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Unit {
     pub(crate) name: String,
     pub(crate) text: String,
+    /// The defines that are passed as `-D` options.
     pub(crate) integers: Vec<(String, i32)>,
     pub(crate) options: Vec<String>,
-    /// The other defines, which are in the text, as options for messages.
+    /// The other defines, which are in the text, written as options for error messages.
     pub(crate) shown_defines: String,
     pub(crate) is_built_in: bool,
 }

@@ -95,7 +95,8 @@ impl Default for Properties {
     }
 }
 
-/// NVIDIA's limit. POCL enforces none, so it is applied everywhere and a kernel that passes in CI runs in production.
+/// NVIDIA's limit on `constant` memory. POCL enforces none, so it is applied on all devices: a kernel that passes in CI
+/// then runs in production.
 const PORTABLE_CONSTANT_BYTES: usize = 64 << 10;
 const NVIDIA_OWN_LOCAL_BYTES: usize = 16;
 const NVIDIA_CAPABILITY_MAJOR: u32 = 0x4000;
@@ -107,7 +108,7 @@ impl Properties {
         self.kind == DeviceKind::Cpu
     }
 
-    /// Whether `cl/common/copy.h` can use NVIDIA's instruction.
+    /// Whether `cl/common/copy.h` can use NVIDIA's `cp.async`.
     pub(crate) fn has_async_copy(&self) -> bool {
         self.nvidia_capability >= Some((8, 0))
     }
@@ -119,7 +120,7 @@ impl Properties {
         self.local_memory_bytes.saturating_sub(if is_tight { NVIDIA_OWN_LOCAL_BYTES } else { 0 })
     }
 
-    /// The same limit as the runtime counts it.
+    /// That limit on `CL_KERNEL_LOCAL_MEM_SIZE`, which includes the bytes that NVIDIA's driver adds.
     pub(crate) fn counted_local_bytes(&self) -> usize {
         self.usable_local_bytes() + self.nvidia_capability.map_or(0, |_| NVIDIA_OWN_LOCAL_BYTES)
     }
@@ -129,7 +130,7 @@ impl Properties {
         wanted.min(1 << self.max_group_size.max(1).ilog2())
     }
 
-    /// The lanes of `T` in a CPU kernel's vector. Any device can run one, so a GPU gets 16 bytes.
+    /// The lanes of `T` in a CPU kernel's vector. Tests run those kernels on GPUs too, with vectors of 16 bytes.
     pub(crate) fn vector_width<T>(&self) -> usize {
         ((1 << self.vector_width_f32.clamp(4, 16).ilog2()) * size_of::<f32>() / size_of::<T>()).max(1)
     }
@@ -145,7 +146,7 @@ impl Properties {
         self.platform == "Portable Computing Language"
     }
 
-    /// A caller's description, with counts that plans can multiply and divide by.
+    /// A copy with its counts clamped, so that planners can multiply and divide by a caller's values.
     pub(crate) fn plausible(&self) -> Self {
         let [compute_units, max_group_size, local_memory_bytes] =
             [self.compute_units, self.max_group_size, self.local_memory_bytes].map(|count| count.clamp(1, 1 << 24));
@@ -230,7 +231,8 @@ fn is_nvidia_driver(platform: &str, extensions: &[String]) -> bool {
     platform.starts_with("NVIDIA") && extensions.iter().any(|name| name == "cl_nv_device_attribute_query")
 }
 
-pub(crate) fn ask(device: ocl::Device, question: u32) -> impl query::Query {
+/// A `clGetDeviceInfo` query.
+pub(super) fn ask(device: ocl::Device, question: u32) -> impl query::Query {
     // SAFETY: the handle came from the runtime, and `query` passes a buffer of the size that it states.
     move |size, value, written| unsafe { ffi::clGetDeviceInfo(device.as_raw(), question, size, value, written) }
 }

@@ -16,8 +16,7 @@ use crate::driver::runtime::{lock, query};
 /// programs of the first, so kernels, transfers and whole algorithms can run on it.
 ///
 /// As with CUDA's default stream, work on a stream follows all earlier work on the device's main queue, and the
-/// reverse.
-/// Between two streams there is no order but what [`wait_for`](Device::wait_for) sets.
+/// reverse. Between two streams there is no order but what [`wait_for`](Device::wait_for) sets.
 #[derive(Clone, Debug)]
 pub struct Stream(Device);
 
@@ -37,7 +36,7 @@ impl Device {
 
     /// An event that is done when all work submitted here so far is.
     pub fn record(&self) -> Result<Event> {
-        self.submit_timed(|queue| queue.mark())
+        self.submit_timed(|queue| queue.marker())
     }
 
     /// Holds later work here back until the event is done. The host does not wait.
@@ -51,7 +50,7 @@ impl Device {
             "the event belongs to another device than {}",
             self.name()
         );
-        self.submit(|_| self.queue.follow(event))
+        self.submit(|_| self.queue.wait_for(event))
     }
 
     fn new_queue(&self) -> Result<Arc<Queue>> {
@@ -61,8 +60,8 @@ impl Device {
         Ok(self.shared.queues.add_stream(queue))
     }
 
-    /// Submits a command whose event has times. Keeping times slows a queue's short round trips, so the main queue
-    /// keeps none, and such a command takes a detour through a stream, in its place in the order.
+    /// Submits a command whose event can be timed. Profiling slows a queue's short round trips, so the main queue has
+    /// it off, and runs such a command on a hidden stream.
     pub(crate) fn submit_timed<R>(&self, enqueue: impl FnOnce(&Queue) -> Result<R>) -> Result<R> {
         if !Arc::ptr_eq(&self.queue, &self.shared.queues.main) {
             return self.submit(|_| enqueue(&self.queue));
@@ -73,6 +72,7 @@ impl Device {
             None => slot.insert(self.new_queue()?).clone(),
         };
         drop(slot);
+        // The empty submissions order the command after the main queue's earlier work, and before its later work.
         self.submit(|_| Ok(()))?;
         let result = Self { queue: queue.clone(), shared: self.shared.clone() }.submit(|_| enqueue(&queue))?;
         self.submit(|_| Ok(result))

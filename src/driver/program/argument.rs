@@ -28,15 +28,16 @@ macro_rules! args {
 /// | `global const T*`, `constant T*` | `&DeviceArray`, a [`DeviceView`], [`In`], or `None` for a null pointer |
 /// | `global T*` | `&mut DeviceArray`, `&mut DeviceViewMut`, [`Out`], [`InOut`] or `None` |
 /// | `local T*` | [`Local`] |
-/// | `image2d_t`, `sampler_t` | A reference to an [`Image`](super::image::Image) or a [`Sampler`](super::image::Sampler) |
+/// | `image2d_t`, `sampler_t` | A reference to an [`Image`](crate::driver::Image) or a [`Sampler`](crate::driver::Sampler) |
 ///
 /// An array fits a pointer to its element, to a vector of that element, or to any struct.
 pub trait Argument {
-    /// Its type cannot be named elsewhere, which seals the trait.
+    /// Other crates cannot name the return type, which seals the trait.
     #[doc(hidden)]
     fn value(&self) -> ArgumentValue<'_>;
 }
 
+/// An argument with its Rust type erased, ready to be checked against a parameter.
 pub struct ArgumentValue<'a> {
     pub(crate) kind: Kind<'a>,
     pub(crate) scalar: Option<Scalar>,
@@ -151,11 +152,12 @@ impl<T: Element> Argument for Local<T> {
     }
 }
 
-/// Brings a kernel's results back to the host, and keeps the device's copy alive until then.
+/// Runs after a launch: copies a host argument back if the kernel wrote it, and frees its device copy.
 pub(crate) type Retrieve<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
 
 /// A host array that is copied for one launch.
 pub(crate) trait HostArgument {
+    /// Makes the device copy.
     fn stage(&self, device: &Device) -> Result<(ocl::ffi::cl_mem, Retrieve<'_>)>;
 }
 

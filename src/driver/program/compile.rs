@@ -58,10 +58,10 @@ impl Device {
         Ok(Program { built, device: self.clone() })
     }
 
-    fn builder(&self, unit: &Unit, describes_parameters: bool) -> ocl::builders::ProgramBuilder<'static> {
+    fn builder(&self, unit: &Unit, with_arg_info: bool) -> ocl::builders::ProgramBuilder<'static> {
         let mut builder = ocl::Program::builder();
         builder.devices(self.shared.hardware).source(&unit.text);
-        if describes_parameters {
+        if with_arg_info {
             builder.cmplr_opt("-cl-kernel-arg-info");
         }
         if !unit.options.iter().any(|option| option.starts_with("-cl-std")) {
@@ -84,11 +84,11 @@ impl Device {
         if !self.properties().has_fma {
             builder.cmplr_def("EMULATED_FMA", 1);
         }
-        // An imitation flushes subnormals where the device that it describes would.
+        // A device that imitates another in tests must flush subnormals if the other would.
         if self.shared.own_properties.has_subnormals && !self.properties().has_subnormals {
             builder.cmplr_opt("-cl-denorms-are-zero");
         }
-        // Only kernels that are shaped for GPUs have barriers, and no CPU takes those by default.
+        // This costs users nothing: only the GPU plans have barriers, and a CPU runs those only in tests.
         if unit.is_built_in && unit.has_barriers() && self.shared.own_properties.miscompiles_barriers() {
             builder.cmplr_opt("-cl-opt-disable");
         }
@@ -101,8 +101,8 @@ impl Device {
         builder
     }
 
-    /// Arguments can be checked only against described parameters, but NVIDIA's compiler writes invalid PTX when it
-    /// describes a kernel that has none.
+    /// Checking arguments needs `-cl-kernel-arg-info`, but with that option NVIDIA's compiler writes invalid PTX for a
+    /// kernel without parameters. Such a program is built again without it.
     fn build(&self, unit: &Unit) -> Result<Built> {
         match self.build_as(unit, true) {
             Err(Error::Compile { log, .. }) if log.contains("Parsing error near '}'") => {
@@ -114,9 +114,9 @@ impl Device {
         }
     }
 
-    fn build_as(&self, unit: &Unit, describes_parameters: bool) -> Result<Built> {
+    fn build_as(&self, unit: &Unit, with_arg_info: bool) -> Result<Built> {
         const ACTION: &str = "building a program";
-        let builder = self.builder(unit, describes_parameters);
+        let builder = self.builder(unit, with_arg_info);
         let options =
             builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
         let locate = |log: String| true_positions(&log, &builder);
@@ -156,7 +156,8 @@ fn without_banner(log: &str) -> String {
     log.lines().filter(|line| !line.starts_with("####")).collect::<Vec<_>>().join("\n").trim().into()
 }
 
-/// NVIDIA's compiler and oclgrind ignore `#line`, and count lines from the start of all that they were given.
+/// Rewrites the log's positions as file and line. NVIDIA's compiler and oclgrind ignore `#line`, and count lines from
+/// the start of the whole program.
 fn true_positions(log: &str, builder: &ocl::builders::ProgramBuilder<'_>) -> String {
     let given: String =
         builder.get_src_strings().unwrap_or_default().iter().map(|text| text.to_string_lossy()).collect();

@@ -10,6 +10,7 @@ use ocl::ffi;
 
 use super::argument::{Argument, ArgumentValue, Kind, Retrieve};
 use super::compile::Program;
+use super::limits::with_largest_group;
 use super::parameter::Parameter;
 use crate::driver::device::handle::Device;
 use crate::driver::queue::event::Event;
@@ -17,7 +18,7 @@ use crate::driver::runtime::status::{Owned, check, failure};
 use crate::driver::runtime::{fork, query};
 use crate::{Error, Result};
 
-/// One kernel of a program, with its work-group size. That is fixed, since POCL compiles again for each new one.
+/// One kernel of a program, with a fixed work-group size, since POCL compiles the kernel again for each size.
 ///
 /// Sizes are a number, or a pair or triple of them. A work-group is CUDA's block, and `groups` its grid: at most
 /// 2^31 - 1 along the first axis and 65,535 along the others. Zero groups launch nothing.
@@ -43,7 +44,7 @@ unsafe impl Sync for Kernel {}
 pub struct Resources {
     /// The most work-items in one of its work-groups.
     pub max_group_size: usize,
-    /// The local memory that it declares, without [`Local`](super::argument::Local) arguments.
+    /// The local memory that it declares, without [`Local`](crate::driver::Local) arguments.
     pub local_bytes: usize,
     /// The private memory of one work-item, as far as the runtime says. POCL says 1024 for every kernel.
     pub private_bytes: usize,
@@ -88,7 +89,7 @@ impl Program {
         Ok(kernel)
     }
 
-    /// A kernel whose work-items share nothing, for `launch_items`. Small GPUs limit its groups by its registers.
+    /// A kernel whose work-items are independent, so that any group size will do. It is meant for `launch_items`.
     pub(crate) fn loose_kernel(&self, name: &str) -> Result<Kernel> {
         with_largest_group(self.device.properties().group_size(128), |size| self.kernel(name, size))
     }
@@ -127,8 +128,8 @@ impl Kernel {
         self.resources
     }
 
-    /// Checks the arguments and queues `groups` work-groups. It waits only to copy [`Out`](super::argument::Out) and
-    /// [`InOut`](super::argument::InOut) back.
+    /// Checks the arguments and queues `groups` work-groups. It waits only to copy [`Out`](crate::driver::Out) and
+    /// [`InOut`](crate::driver::InOut) back.
     ///
     /// # Safety
     /// The kernel must stay within its arrays, and write only those that it is given as writable.
@@ -149,8 +150,8 @@ impl Kernel {
         unsafe { self.launch([0, 1, 2].map(|axis| items[axis].div_ceil(self.group[axis])), arguments) }
     }
 
-    /// Like [`launch`](Self::launch), on a [`Stream`](crate::driver::device::stream::Stream) or the device's main queue. It takes no host
-    /// arrays, and gives the launch's event.
+    /// Like [`launch`](Self::launch), on a [`Stream`](crate::driver::Stream) or the device's main queue. It takes
+    /// no host arrays, and gives the launch's event.
     ///
     /// # Safety
     /// As for `launch`; work on other streams must not write what the kernel uses meanwhile.
@@ -177,13 +178,13 @@ impl Kernel {
         matches!(value.kind, Kind::Array { .. } | Kind::Host { .. }).then(|| value.bytes / each)
     }
 
-    /// The same kernel, with arguments of its own.
+    /// A second handle to this kernel, whose arguments are set independently.
     pub(super) fn duplicate(&self) -> Result<Self> {
         let (program, name, parameters) = (self.program.clone(), self.name.clone(), self.parameters.clone());
         Ok(Self { handle: program.create_kernel(&name)?, program, name, parameters, ..*self })
     }
 
-    /// The work-items on each axis.
+    /// The global size, in work-items on each axis, of a launch of `groups` work-groups.
     pub(crate) fn items(&self, groups: impl IntoDimension) -> Result<[usize; 3]> {
         let groups = three_axes(groups)?;
         ensure_supported!(
@@ -195,6 +196,7 @@ impl Kernel {
         Ok([0, 1, 2].map(|axis| groups[axis].saturating_mul(self.group[axis])))
     }
 
+    /// Checks and sets all arguments. Host arrays are refused unless `takes_host`.
     pub(super) fn set_all<'a>(
         &mut self,
         arguments: &[&'a dyn Argument],
@@ -218,7 +220,7 @@ impl Kernel {
         Ok(retrievals)
     }
 
-    /// `other_local_bytes` are those of the other arguments.
+    /// Checks and sets one argument. `other_local_bytes` is the local memory that the other arguments take.
     pub(crate) fn set<'a>(
         &mut self,
         index: usize,
@@ -299,6 +301,7 @@ impl Kernel {
         Ok(event)
     }
 
+    /// Puts the kernel's name into an OpenCL error.
     fn blame(&self, error: Error, verb: &str) -> Error {
         let action = format!("{verb} kernel `{}`", self.name);
         match error {
@@ -326,7 +329,7 @@ impl Kernel {
         Ok(())
     }
 
-    /// POCL aborts on too much local memory.
+    /// POCL aborts on too much local memory. `culprit` names the kernel or parameter in the message.
     fn check_local(&self, argument_bytes: usize, culprit: &str) -> Result<()> {
         let (device, bytes) = (self.device().properties(), self.resources.local_bytes.saturating_add(argument_bytes));
         ensure_supported!(
@@ -345,26 +348,8 @@ impl fmt::Debug for Kernel {
     }
 }
 
-/// What `make` gives for the largest work-group that its kernels can run, halving from `size`. A kernel's registers
-/// can limit it to fewer work-items than its device allows.
-pub(crate) fn with_largest_group<R>(mut size: usize, mut make: impl FnMut(usize) -> Result<R>) -> Result<R> {
-    loop {
-        match make(size) {
-            Err(Error::Unsupported(_)) if size > 1 => size /= 2,
-            result => return result,
-        }
-    }
-}
-
 fn three_axes(size: impl IntoDimension) -> Result<[usize; 3]> {
     let size = size.into_dimension();
     ensure_input!(size.ndim() <= 3, "a launch has at most three axes, but this size is {:?}", size.slice());
     Ok([0, 1, 2].map(|axis| size.slice().get(axis).copied().unwrap_or(1)))
-}
-
-/// Converts a size for a kernel that indexes with 32 bits, so that it never wraps.
-pub(crate) fn index_u32(value: usize, what: &str) -> Result<u32> {
-    // The signed limit leaves kernels room to round a count up to a whole work-group.
-    ensure_supported!(value <= i32::MAX as usize, "{what} is {value}, but at most {} is supported", i32::MAX);
-    Ok(value as u32)
 }

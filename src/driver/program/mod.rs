@@ -7,6 +7,8 @@ pub(super) mod source;
 
 pub(super) mod compile;
 pub(super) mod image;
+mod includes;
 pub(super) mod kernel;
+pub(super) mod limits;
 pub(super) mod parameter;
 pub(super) mod prepared;

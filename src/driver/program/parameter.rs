@@ -26,7 +26,7 @@ enum Class {
     Sampler,
 }
 
-/// One parameter. What the runtime does not say is `None`, and goes unchecked.
+/// One kernel parameter. A property that the runtime does not report is `None`, and goes unchecked.
 #[derive(Clone)]
 pub(crate) struct Parameter {
     pub(crate) name: String,
@@ -36,7 +36,7 @@ pub(crate) struct Parameter {
     type_name: String,
     class: Option<Class>,
     scalar: Option<Scalar>,
-    /// Of the value, or of what the pointer points to.
+    /// The size of the value, or for a pointer of one element.
     pub(crate) bytes: Option<usize>,
     may_write: bool,
 }
@@ -75,7 +75,7 @@ impl Parameter {
             };
             let type_name = declared.trim_end_matches(['*', ' ']).to_owned();
             let (scalar, bytes) = Scalar::parse(&type_name).unzip();
-            // The library's own launches must not hang on whether a runtime reports `const`.
+            // The library's own launches must not depend on whether a runtime reports `const`.
             let is_mutable = !program.built.unit.is_built_in
                 && qualifiers.is_some_and(|bits| bits & ffi::CL_KERNEL_ARG_TYPE_CONST == 0);
             let may_write = class == Some(Class::Global) && is_mutable
@@ -101,7 +101,7 @@ impl Parameter {
             Kind::Image { .. } => class == Class::Image && self.type_name.ends_with("image2d_t"),
             Kind::Sampler { .. } => class == Class::Sampler,
         });
-        // Rust has no half of its own, so its bits travel as `u16`.
+        // Callers may keep the bits of `half` values in `u16` arrays.
         let fits =
             |(declared, given): (Scalar, Scalar)| declared == given || (declared.0, given.0) == ("half", "ushort");
         if !(right_class && self.scalar.zip(value.scalar).is_none_or(fits)) {

@@ -20,7 +20,7 @@ pub struct Prepared {
     held: Vec<Held>,
 }
 
-/// What one argument needs for as long as it is set.
+/// Keeps an argument's buffer or sampler alive for as long as it is set.
 #[derive(Default)]
 struct Held {
     _memory: Option<Owned<ocl::core::Mem>>,
@@ -80,7 +80,7 @@ impl Prepared {
         unsafe { self.kernel.enqueue(None, self.items, false) }.map(drop)
     }
 
-    /// Queues the call on a [`Stream`](crate::driver::device::stream::Stream) or the device's main queue, and gives its event.
+    /// Queues the call on a [`Stream`](crate::driver::Stream) or the device's main queue. Returns its event.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch) and [`Kernel::launch_on`].

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::includes::{Includes, read_text};
+use crate::Result;
 use crate::driver::array::element::Real;
 use crate::driver::device::program_cache::Unit;
 use crate::driver::device::properties::Properties;
-use crate::{Error, Result};
 
-/// Embeds a file of the folder `cl`.
+/// Embeds a file from the folder `cl` as a `SourceFile`.
 macro_rules! cl_file {
     ($path:literal) => {
         $crate::driver::SourceFile {
@@ -56,24 +57,24 @@ fn float_literal(value: f64, finite: &str) -> String {
     }
 }
 
-/// OpenCL C source, and all that specialises it. [`Device::compile`](crate::driver::device::handle::Device::compile) builds it.
+/// OpenCL C source, and all that specialises it. [`Device::compile`](crate::Device::compile) builds it.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     /// In order, with the main file last.
     files: Vec<SourceFile>,
-    headers: BTreeMap<String, String>,
-    folders: Vec<PathBuf>,
+    includes: Includes,
     defines: BTreeMap<String, Define>,
     options: Vec<String>,
-    /// The library's own kernels need no warnings, and their typedefs no check.
+    /// Set for the library's kernels, which are built without warnings and whose typedefs are not checked.
     is_built_in: bool,
 }
 
 impl Unit {
-    /// Whether work-items wait for each other, which in a group of one they never do.
+    /// Whether the program has a barrier and work-groups of more than one item.
     pub(super) fn has_barriers(&self) -> bool {
-        let is_alone = |(name, size): &(String, i32)| *size == 1 && ["GROUP_SIZE", "CLATHRA_GROUP"].contains(&&**name);
-        self.text.contains("barrier(") && !self.integers.iter().any(is_alone)
+        let is_group_of_one =
+            |(name, size): &(String, i32)| *size == 1 && ["GROUP_SIZE", "CLATHRA_GROUP"].contains(&&**name);
+        self.text.contains("barrier(") && !self.integers.iter().any(is_group_of_one)
     }
 }
 
@@ -108,14 +109,14 @@ impl Source {
     /// Gives the text that `#include "name"` stands for.
     #[must_use]
     pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.headers.insert(name.into(), text.into());
+        self.includes.headers.insert(name.into(), text.into());
         self
     }
 
     /// Searches a folder for headers. They are read at each compile, so an edited one is never stale in the cache.
     #[must_use]
     pub fn include_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.folders.push(folder.into());
+        self.includes.folders.push(folder.into());
         self
     }
 
@@ -136,6 +137,7 @@ impl Source {
         self
     }
 
+    /// The text and options that the compiler gets.
     pub(super) fn unit(&self, device: &Properties) -> Result<Unit> {
         ensure_supported!(
             device.has_f64 || !self.is_built_in || self.defines["REAL_BITS"] != 64.into(),
@@ -151,7 +153,7 @@ impl Source {
             is_built_in: self.is_built_in,
         };
         for (name, Define(value)) in &self.defines {
-            // Runtimes disagree on how options are quoted, so only plain integers go in them.
+            // Runtimes disagree on how options are quoted, so only plain integers become `-D` options.
             match value.parse::<i32>().ok().filter(|integer| integer.to_string() == *value) {
                 Some(integer) if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
                     unit.integers.push((name.clone(), integer))
@@ -163,82 +165,11 @@ impl Source {
             }
         }
         for file in &self.files {
-            self.expand(&file.name, &file.text, &mut Vec::new(), &mut unit.text)?;
+            self.includes.expand(&file.name, &file.text, &mut Vec::new(), &mut unit.text)?;
         }
         ensure_input!(!unit.text.contains('\0'), "source cannot hold a NUL, but {} does", unit.name);
         Ok(unit)
     }
-
-    /// Appends a file with its headers in place, and with `#line` marks that keep every position true.
-    /// `open` lists the files being expanded: a header that includes itself again has been read already.
-    fn expand(&self, name: &str, text: &str, open: &mut Vec<String>, output: &mut String) -> Result<()> {
-        let mark = |line: usize| format!("#line {line} \"{}\"\n", name.replace('\\', "/").replace('"', "'"));
-        let directive = |line: &'_ str, word: &str| {
-            Some(line.trim().strip_prefix('#')?.trim_start().strip_prefix(word)?.trim().to_owned())
-        };
-        let is_once = |line: &str| directive(line, "pragma").is_some_and(|rest| rest.starts_with("once"));
-        let guard: Option<String> =
-            text.lines().any(is_once).then(|| name.bytes().map(|byte| format!("{byte:02x}")).collect());
-        output.extend(guard.iter().map(|guard| format!("#ifndef INCLUDED_{guard}\n#define INCLUDED_{guard}\n")));
-        *output += &mark(1);
-        open.push(name.into());
-
-        let mut in_comment = false;
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-            let wanted = directive(line, "include").filter(|_| !in_comment);
-            let wanted = wanted.as_deref().and_then(|rest| rest.strip_prefix(['"', '<'])?.split_once(['"', '>']));
-            match wanted
-                .map(|(wanted, rest)| Ok(self.find_header(wanted, name)?.zip(Some(rest))))
-                .transpose()?
-                .flatten()
-            {
-                Some(((header, text), rest)) => {
-                    if !open.contains(&header) {
-                        self.expand(&header, &text, open, output)?;
-                    }
-                    *output += &(mark(number) + rest);
-                }
-                None if is_once(line) => {}
-                None => *output += line,
-            }
-            output.push('\n');
-            in_comment = ends_in_comment(line, in_comment);
-        }
-        open.pop();
-        output.extend(guard.map(|_| "#endif\n"));
-        Ok(())
-    }
-
-    /// A header's name and text. One that is not found is left to the compiler, which may be skipping that line.
-    fn find_header(&self, wanted: &str, from: &str) -> Result<Option<(String, String)>> {
-        if let Some(text) = self.headers.get(wanted) {
-            return Ok(Some((wanted.into(), text.clone())));
-        }
-        let beside = Path::new(from).parent().filter(|_| !self.folders.is_empty() && Path::new(from).is_file());
-        let mut paths =
-            beside.into_iter().chain(self.folders.iter().map(PathBuf::as_path)).map(|folder| folder.join(wanted));
-        // One file must have one name, however it is reached.
-        let Some(path) = paths.find_map(|path| path.canonicalize().ok().filter(|path| path.is_file())) else {
-            return Ok(None);
-        };
-        Ok(Some((path.display().to_string(), read_text(&path)?)))
-    }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::Io { file: path.into(), cause })?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Whether a block comment is open after this line.
-fn ends_in_comment(mut line: &str, mut in_comment: bool) -> bool {
-    while let Some((before, after)) = line.split_once(if in_comment { "*/" } else { "/*" }) {
-        if !in_comment && (before.contains("//") || before.matches('"').count() % 2 == 1) {
-            break;
-        }
-        (line, in_comment) = (after, !in_comment);
-    }
-    in_comment
 }
 
 /// Oclgrind hangs on an option whose value has a bare space.
@@ -264,6 +195,6 @@ mod tests {
         let single_only = Properties { has_f64: false, ..Properties::default() };
         assert!(Source::built_in(&[]).unit(&single_only).is_ok());
         let refusal = Source::built_in(&[]).real::<f64>().unit(&single_only);
-        assert!(matches!(refusal, Err(Error::Unsupported(message)) if message.contains("use f32")));
+        assert!(matches!(refusal, Err(crate::Error::Unsupported(message)) if message.contains("use f32")));
     }
 }

@@ -11,7 +11,7 @@ use crate::driver::runtime::status::{Owned, check};
 use crate::driver::runtime::{fork, query};
 use crate::{Error, Result};
 
-/// The end of one launch, one transfer, or all the work before a [`record`](crate::driver::device::handle::Device::record).
+/// The end of one launch, one transfer, or all the work before a [`record`](crate::Device::record).
 pub struct Event(Owned<ocl::core::Event>);
 
 impl Event {

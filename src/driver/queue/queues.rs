@@ -18,7 +18,7 @@ use crate::driver::runtime::{fork, lock};
 /// One in-order queue.
 pub(crate) struct Queue {
     pub(crate) handle: Owned<ocl::Queue>,
-    /// How much of the other side's work this queue already follows.
+    /// The submissions that this queue already waits for: the streams' if it is the main queue, else the main queue's.
     followed: AtomicU64,
 }
 
@@ -39,7 +39,7 @@ impl Queue {
     }
 
     /// An event that is done when all work queued so far is.
-    pub(crate) fn mark(&self) -> Result<Event> {
+    pub(crate) fn marker(&self) -> Result<Event> {
         // SAFETY: the queue is alive, and the call sets the event if it succeeds.
         unsafe {
             Event::of(self.raw(), "recording an event", |event| {
@@ -49,7 +49,7 @@ impl Queue {
     }
 
     /// Holds later work back until the event is done.
-    pub(crate) fn follow(&self, event: &Event) -> Result<()> {
+    pub(crate) fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: the queue and the event are alive.
         check(
             unsafe { ffi::clEnqueueBarrierWithWaitList(self.raw(), 1, &event.raw(), null_mut()) },
@@ -65,7 +65,7 @@ impl Queue {
 }
 
 impl Drop for Queue {
-    // No runtime thread may still be at work when the process ends, and nothing can follow a queue that is gone.
+    // A runtime thread that is still at work can crash the process's exit, and no queue can wait for a dropped one.
     fn drop(&mut self) {
         if let Err(error) = self.finish() {
             log::warn!("{error}");
@@ -90,7 +90,7 @@ impl Queues {
         queue
     }
 
-    /// Makes the queue's next work follow what it must.
+    /// Makes the main queue's next command wait for all streams, or a stream's next command for the main queue.
     pub(crate) fn catch_up(&self, queue: &Arc<Queue>) -> Result<()> {
         fork::ensure_not_forked()?;
         let is_main = Arc::ptr_eq(queue, &self.main);
@@ -98,17 +98,17 @@ impl Queues {
         if submitted <= queue.followed.load(SeqCst) {
             return Ok(());
         }
-        let leaders = if is_main {
+        let others = if is_main {
             lock(&self.streams).iter().filter_map(Weak::upgrade).collect()
         } else {
             vec![self.main.clone()]
         };
-        leaders.iter().try_for_each(|leader| queue.follow(&leader.mark()?))?;
+        others.iter().try_for_each(|other| queue.wait_for(&other.marker()?))?;
         queue.followed.fetch_max(submitted, SeqCst);
         Ok(())
     }
 
-    /// Counts work once it is in the queue, where a later mark will cover it.
+    /// Counts a command. Call it after the command is enqueued, so that any later marker covers it.
     pub(crate) fn count(&self, queue: &Arc<Queue>) {
         if Arc::ptr_eq(queue, &self.main) { &self.main_submissions } else { &self.stream_submissions }
             .fetch_add(1, SeqCst);

@@ -4,7 +4,7 @@ use sysinfo::System;
 
 use crate::{Error, Result};
 
-/// Asking the system takes some 100 us, which only larger requests hide.
+/// Asking the system takes about 100 us, so smaller requests are not checked.
 const LEAST_CHECKED_BYTES: usize = 32 << 20;
 /// Address space that stays free for the runtime's compiler, which aborts if it cannot allocate.
 const HEADROOM_BYTES: usize = 128 << 20;
@@ -30,7 +30,7 @@ pub(crate) fn ensure_host_room(bytes: usize, what: impl std::fmt::Display) -> Re
     }
 }
 
-/// Zeros on the host, as many as a caller's sizes ask for. `what` names them if there is no room.
+/// A vector of zeros, or an error that names it as `what` if the host has no room.
 pub(crate) fn host_zeros<T: Clone + Default>(count: usize, what: &str) -> Result<Vec<T>> {
     let what = format!("the {count} values of {what}");
     ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;

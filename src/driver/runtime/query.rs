@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-/// A `clGet*Info` call with its object and question bound: (size, value, size returned) to status.
+/// A `clGet*Info` call whose object and parameter name are bound. It takes the last three arguments.
 pub(crate) trait Query: Fn(usize, *mut c_void, *mut usize) -> i32 {}
 impl<F: Fn(usize, *mut c_void, *mut usize) -> i32> Query for F {}
 

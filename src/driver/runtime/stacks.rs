@@ -5,8 +5,8 @@
 
 use std::mem::MaybeUninit;
 
-/// 256 work-items with 512 KiB each, which is the most that NVIDIA's cards give one, and as much again. This is
-/// address space: only the pages that a kernel touches take memory.
+/// Twice what 256 work-items need at 512 KiB each, NVIDIA's limit for private memory. This is address space: only the
+/// pages that a kernel touches take memory.
 const STACK_BYTES: usize = 256 << 20;
 
 // Extensions of glibc and musl.

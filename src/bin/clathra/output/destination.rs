@@ -32,7 +32,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// `formats` are those that the result can take, and `inputs` the files that the command reads.
+    /// `formats` lists the formats that the result can take, and `inputs` the files that the command reads.
     pub fn new(path: &Path, formats: &[Format], inputs: &[&PathBuf]) -> Result<Self> {
         let check = || {
             // Comparing opens both files, and opening a pipe would wait for its other end.
@@ -108,7 +108,7 @@ impl Target {
     }
 }
 
-/// It has the permissions of the file that it will replace, or those of any new file.
+/// A temporary file in the folder of `path`, with the permissions of the file that it will replace, if there is one.
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     let temporary = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |path| File::create_new(path))?;
     if let Ok(existing) = fs::metadata(path) {

@@ -35,7 +35,7 @@ impl Format {
         }
     }
 
-    /// The one of `formats` that the name asks for, else the first, and whether the name asks for gzip too.
+    /// The format that the file's ending names, or else the first of `formats`; and whether it ends in `.gz`.
     pub fn of(path: &Path, formats: &[Self]) -> Result<(Self, bool)> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let unzipped = name.strip_suffix(".gz");

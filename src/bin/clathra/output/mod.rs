@@ -32,7 +32,7 @@ enum Product {
 pub struct Outcome {
     product: Product,
     facts: Map<String, serde_json::Value>,
-    /// Reported once the product and the summary are out.
+    /// An error to report after the product and the summary are written.
     failure: Option<anyhow::Error>,
 }
 
