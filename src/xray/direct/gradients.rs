@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
+use super::batches::{Link, Part, Tile, map_parts};
 use super::images::{Images, scratch_reals, slab_limit};
-use super::parts::{Link, Part, Tile, map_parts};
 use super::plan::{Method, Plan};
 use super::problem::Problem;
 use super::programs::Tiling;

@@ -1,8 +1,8 @@
 //! Structure factors and their gradients by direct summation.
 
+pub(crate) mod batches;
 pub(crate) mod gradients;
 pub(crate) mod images;
-pub(crate) mod parts;
 pub(crate) mod plan;
 pub(crate) mod problem;
 pub(crate) mod programs;

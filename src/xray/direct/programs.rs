@@ -19,7 +19,7 @@ pub(crate) fn general<T: Real>(operations: usize) -> Source {
         cl_file!("common/compensated.h"),
         cl_file!("xray/atom.h"),
         cl_file!("xray/expand.cl"),
-        cl_file!("xray/links.cl"),
+        cl_file!("xray/mates.cl"),
         cl_file!("xray/gradients.cl"),
     ];
     Source::built_in(&[&HEADERS[..], &files].concat()).real::<T>().define("WIDTH", 1).define("SYM_ORDER", operations)

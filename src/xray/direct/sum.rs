@@ -8,8 +8,8 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
+use super::batches::{Link, Part, Tile, map_parts};
 use super::images::{Images, scratch_reals, slab_limit};
-use super::parts::{Link, Part, Tile, map_parts};
 use super::plan::{GROUP_SIZE, Method, Plan};
 use super::problem::Problem;
 use super::programs::Tiling;
@@ -34,7 +34,7 @@ struct Segment {
 
 impl DeviceStruct for Segment {}
 
-/// `Weighing` of `cl/xray/weigh.cl`.
+/// `Weighing` of `cl/xray/form_factors.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Weighing {
@@ -118,7 +118,8 @@ impl<T: Real> Sum<T> {
         } else {
             ("sum_runs", cl_file!("xray/sum_runs.cl"))
         };
-        let program = device.compile(&tiling.source::<T>(properties, problem, &[file, cl_file!("xray/weigh.cl")]))?;
+        let program =
+            device.compile(&tiling.source::<T>(properties, problem, &[file, cl_file!("xray/form_factors.cl")]))?;
         let images = Images::new(device, problem, plan, slab_images)?;
         Ok(Self {
             tiling,

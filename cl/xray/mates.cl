@@ -11,7 +11,7 @@ INLINE real2 phase_shift(Link link, uint centrings) {
 
 INLINE real2 mirror_of(Link link) { return (real2)(1, link.phase % 2 ? -1 : 1); }
 
-// `links` is laid out as [operation][reflection], and `totals` as weigh.cl leaves it.
+// `links` is laid out as [operation][reflection], and `totals` as form_factors.cl leaves it.
 kernel void gather_factors(global real2* restrict factors, global const uint* restrict outputs, uint count,
                            global const Link* restrict links, uint operations, uint centrings,
                            global const real* restrict totals, uint slots, uint shares) {
