@@ -2,16 +2,16 @@
 
 typedef struct {
     real site[3];
-    real site_low[3];
+    real site_low[3];  // the rounding error of `site`
     real occupancy;
-    real share;      // one over the order of its site
-    real isotropic;  // beta is this times the reciprocal metric, plus the anisotropic part
+    real inverse_order;  // 1 / the order of the site
+    real isotropic;      // beta = isotropic * the reciprocal metric + anisotropic
     real anisotropic[6];
-    uint number;  // in the caller's list
+    uint number;  // the atom's index in the caller's list
     uint is_anisotropic;
 } Atom;
 
-// Its rows are in the turned order of the axes.
+// The rows are permuted so that the runs' axis comes last.
 typedef struct {
     real rotation[3][3];
     real translation[3];

@@ -1,51 +1,52 @@
-// Adds up the segments' sums at each slot, each species' times its f0 + f' and times its f''. The two totals stay
-// apart, since a Friedel mate conjugates the sums but not the form factor.
+// Adds the segments' sums at each slot into two complex totals: the sums times their species' f0 + f', and times its
+// f''. The totals stay apart, since a Friedel mate conjugates the sums but not the form factor.
 //
-// Where slots are few, several shares of the segments are added side by side.
-// `totals` is laid out as [share][re, im of the first; re, im of the second][slot].
+// Where slots are too few to fill the device, several work-items each add a part of the segments.
+// `sums` is [segment][re, im][slot], and `totals` is [partial sum][re, im, re'', im''][slot].
 
 typedef struct {
     uint slots;
     uint runs;
-    uint first_segment;
+    uint first_segment;  // of this slab; the first slab starts the totals, and later slabs add to them
     uint segment_count;
-    uint shares;
+    uint partial_sums;
     uint gaussians;
-} Weighing;
+} Sizes;
 
-// Kahan's sum: F(0 0 0) adds thousands of equal terms.
-INLINE void add_carefully(lanes* sum, lanes* lost, lanes value) {
+// F(0 0 0) adds thousands of equal terms, whose rounding errors would not cancel.
+INLINE void kahan_add(lanes* sum, lanes* lost, lanes value) {
     lanes corrected = value - *lost, next = *sum + corrected;
     *lost = (next - *sum) - corrected;
     *sum = next;
 }
 
-kernel void weigh_sums(global real* restrict totals, global const real* restrict sums,
-                       global const real* restrict centres, global const Tile* restrict tiles,
-                       global const Segment* restrict segments, global const real* restrict form_factors,
-                       Lattice lattice, Weighing weighing) {
-    uint item = get_global_id(0), vectors = (weighing.runs + WIDTH - 1) / WIDTH, slots = weighing.slots;
-    uint run = item % vectors * WIDTH, point = item / vectors % (SIDES * ARM), share = item / vectors / (SIDES * ARM);
+kernel void apply_form_factors(global real* restrict totals, global const real* restrict sums,
+                               global const real* restrict centres, global const Tile* restrict tiles,
+                               global const Segment* restrict segments, global const real* restrict form_factors,
+                               Lattice lattice, Sizes sizes) {
+    uint item = get_global_id(0), vectors = (sizes.runs + WIDTH - 1) / WIDTH, slots = sizes.slots;
+    uint run = item % vectors * WIDTH, point = item / vectors % (SIDES * MAX_STEPS),
+         partial = item / vectors / (SIDES * MAX_STEPS);
     Tile tile = tiles[run / TILE];
-    if (share >= weighing.shares || point >= SIDES * tile.arm) return;
+    if (partial >= sizes.partial_sums || point >= SIDES * tile.steps) return;
     LOAD_CENTRES(centre, centres, run);
-    lanes metric = metric_at(centre, offset_of(tile, point / 2, point % 2, lattice.stride), lattice);
+    lanes d_star_sq = d_star_sq_at(centre, offset_of(tile, point / 2, point % 2, lattice.stride), lattice);
     uint slot = tile.first_slot + point * TILE + run % TILE;
 
-    totals += (size_t)share * 4 * slots + slot;
-    BROADCAST(total, weighing.first_segment == 0 ? (lanes)0 : load_lanes(totals + (size_t)field * slots), 4);
-    segments += weighing.first_segment;
-    uint end = (ulong)weighing.segment_count * (share + 1) / weighing.shares;
-    for (uint number = (ulong)weighing.segment_count * share / weighing.shares; number < end;) {
+    totals += (size_t)partial * 4 * slots + slot;
+    BROADCAST(total, sizes.first_segment == 0 ? (lanes)0 : load_lanes(totals + (size_t)field * slots), 4);
+    segments += sizes.first_segment;
+    uint end = (ulong)sizes.segment_count * (partial + 1) / sizes.partial_sums;
+    for (uint number = (ulong)sizes.segment_count * partial / sizes.partial_sums; number < end;) {
         uint species = segments[number].species;
         lanes re = 0, im = 0, re_lost = 0, im_lost = 0;
         for (; number < end && segments[number].species == species; number++) {
             global const real* sum = sums + (size_t)number * 2 * slots + slot;
-            add_carefully(&re, &re_lost, load_lanes(sum));
-            add_carefully(&im, &im_lost, load_lanes(sum + slots));
+            kahan_add(&re, &re_lost, load_lanes(sum));
+            kahan_add(&im, &im_lost, load_lanes(sum + slots));
         }
-        global const real* row = form_factors + species * (2 + 2 * weighing.gaussians);
-        lanes f = form_factor(row, weighing.gaussians, metric);
+        global const real* row = form_factors + species * (2 + 2 * sizes.gaussians);
+        lanes f = form_factor(row, sizes.gaussians, d_star_sq);
         total[0] += f * re, total[1] += f * im, total[2] += row[1] * re, total[3] += row[1] * im;
     }
 #pragma unroll

@@ -1,4 +1,5 @@
-// From the images' moments to the atoms' gradients.
+// Rotates each image's moments back to its atom, adds them up, and scales them to derivatives by the atom's parameters.
+// Defines: SYM_ORDER, the images of each atom.
 
 typedef struct {
     real site[3];
@@ -14,36 +15,35 @@ typedef struct {
     real to_cartesian[3][3];  // of a vector in reciprocal space
     uint first_atom;
     uint atom_count;
-    uint padded;  // the images in a row of `moments`
-    uint shares;
-    uint is_anisotropic;
-    uint accumulates;
-} Finishing;
+    uint padded;  // the images in a row of `moments`, which is [partial sum][moment][image]
+    uint partial_sums;
+    uint is_anisotropic;  // whether any atom is
+    uint accumulates;     // whether an earlier batch of reflections has written `gradients`
+} Slab;
 
-// Adds each of `shares` rows of `length` values to the row whose number is its own modulo `kept`.
-kernel void fold_shares(global real* rows, uint length, uint shares, uint kept) {
+// Reduces `partial_sums` rows of `length` values to `kept` rows, in place: row i is added to row i % kept.
+kernel void reduce_partial_sums(global real* rows, uint length, uint partial_sums, uint kept) {
     size_t item = get_global_id(0), stride = (size_t)kept * length;
     if (item >= stride) return;
     real sum = 0;
-    for (size_t i = item; i < (size_t)shares * length; i += stride) sum += rows[i];
+    for (size_t i = item; i < (size_t)partial_sums * length; i += stride) sum += rows[i];
     rows[item] = sum;
 }
 
 kernel void finish_gradients(global Gradient* restrict gradients, global const real* restrict moments,
                              global const Atom* restrict atoms, global const Operation* restrict operations,
-                             Finishing finishing) {
+                             Slab slab) {
     uint number = get_global_id(0);
-    if (number >= finishing.atom_count) return;
-    Atom atom = atoms[finishing.first_atom + number];
+    if (number >= slab.atom_count) return;
+    Atom atom = atoms[slab.first_atom + number];
 
-    // Each image's moments, turned back to the atom's own axes.
     real total[MOMENTS] = {0};
     for (int image = 0; image < SYM_ORDER; image++) {
         real moment[MOMENTS] = {0}, back[3][3];
-        for (size_t share = 0; share < finishing.shares; share++) {
+        for (size_t partial = 0; partial < slab.partial_sums; partial++) {
 #pragma unroll
             for (int i = 0; i < MOMENTS; i++) {
-                moment[i] += moments[(share * MOMENTS + i) * finishing.padded + number * SYM_ORDER + image];
+                moment[i] += moments[(partial * MOMENTS + i) * slab.padded + number * SYM_ORDER + image];
             }
         }
 #pragma unroll
@@ -53,28 +53,28 @@ kernel void finish_gradients(global Gradient* restrict gradients, global const r
             int i = k / 3, j = k % 3;
             total[BY_X + i] += back[i][j] * moment[BY_X + j];
             if (j == 0) total[i] += moment[i];
-            if (j >= i && finishing.is_anisotropic) {
+            if (j >= i && slab.is_anisotropic) {
                 total[BY_HH + symmetric_index(i, j)] += transformed(back, moment + BY_HH, i, j);
             }
         }
-        if (!finishing.is_anisotropic) total[BY_LL] += moment[BY_LL];
+        if (!slab.is_anisotropic) total[BY_LL] += moment[BY_LL];
     }
 
-    real weight = atom.occupancy * atom.share, per_site = REAL(-6.283185307179586) * weight;
-    real per_u = REAL(-19.739208802178716) * weight;  // 2 pi^2
+    real occupancy = atom.occupancy * atom.inverse_order, per_site = REAL(-6.283185307179586) * occupancy;
+    real per_u = REAL(-19.739208802178716) * occupancy;  // -2 pi^2
     Gradient gradient = {{0}};
-    if (finishing.accumulates) gradient = gradients[atom.number];
-    gradient.occupancy += atom.share * total[BY_WEIGHT];
-    gradient.f_prime += weight * total[BY_F_PRIME];
-    gradient.f_double_prime += weight * total[BY_F_DOUBLE_PRIME];
-    if (!finishing.is_anisotropic) gradient.u_iso += per_u * total[BY_LL];
+    if (slab.accumulates) gradient = gradients[atom.number];
+    gradient.occupancy += atom.inverse_order * total[BY_OCCUPANCY];
+    gradient.f_prime += occupancy * total[BY_F_PRIME];
+    gradient.f_double_prime += occupancy * total[BY_F_DOUBLE_PRIME];
+    if (!slab.is_anisotropic) gradient.u_iso += per_u * total[BY_LL];
 #pragma unroll
     for (int k = 0; k < 9; k++) {
         int i = k / 3, j = k % 3;
         if (j == 0) gradient.site[i] += per_site * total[BY_X + i];
-        gradient.cartesian[i] += per_site * finishing.to_cartesian[i][j] * total[BY_X + j];
-        if (j < i || !finishing.is_anisotropic) continue;
-        real by_u = per_u * transformed(finishing.to_cartesian, total + BY_HH, i, j);
+        gradient.cartesian[i] += per_site * slab.to_cartesian[i][j] * total[BY_X + j];
+        if (j < i || !slab.is_anisotropic) continue;
+        real by_u = per_u * transformed(slab.to_cartesian, total + BY_HH, i, j);
         if (atom.is_anisotropic) {
             gradient.u_aniso[symmetric_index(i, j)] += i == j ? by_u : 2 * by_u;
         } else if (i == j) {

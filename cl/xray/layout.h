@@ -1,57 +1,70 @@
-// The records that the kernels share. The host turns the axes so that runs always lie along the third, l.
+// Structure factors by direct summation: the method, and the records that its kernels share.
+//
+// An image is one atom under one operation (R, t), and a mate of the reflection h is the point h R. A plan applies each
+// operation either to the atoms or to the reflections, and then sums all images, as in P 1, at all mates. The gradients
+// of a target T run the transpose. The host passes reflections a batch at a time and images a slab at a time.
+//     atoms -(expand.cl)-> images -(sum_runs.cl, sum_plain.cl)-> sums -(form_factors.cl)-> totals -(mates.cl)-> F
+//     dT/dF -(mates.cl)-> adjoints -(weights.h)-> weights -(moments.cl)-> moments -(gradients.cl)-> gradients
+//
+// Mates are covered with runs: rows of evenly spaced points, along which terms are cheap. The host permutes the axes so
+// that runs always lie along the third, l. A run has `steps` points on each side of its centre, and a tile is TILE runs
+// of equal length. A point's slot is its index in the arrays of sums: first_slot + (2 step + side) TILE + run. With
+// TILE = 2 and steps = 2:
+//     l               centre - 2 stride   centre - stride   centre   centre + stride
+//     step, side            1, 1               0, 1          0, 0         1, 0
+//     slots of run 0         6                  2             0            4
+//     slots of run 1         7                  3             1            5
+// PRODUCT has its centres at l = 0 and its points at l = +-(l_start + step stride). A run of PLAIN is one point.
 
-// An image is one atom under one operation. Its term at a point q of reciprocal space is
-//     weight * 2^-(q . beta q) * exp(2 pi i q . site).
+// The fields of an image. Its term at a point q of reciprocal space is OCCUPANCY 2^-(q . beta q) exp(2 pi i q . site).
 // Without ANISOTROPIC, beta is ISOTROPIC times the reciprocal metric, and the record ends before BETA_HH.
 enum {
-    X, Y, WEIGHT, ISOTROPIC,
-    X_LOW, Y_LOW, Z, Z_LOW,  // the lows are rounding errors, which f32 needs at high indices
-    STEP_COS, STEP_SIN,      // of the phase between two points of a run
-    SHRINK, FIRST_RATIO,     // 2^(-2 curvature) - 1 and 2^-curvature; both 0 for a steep image
-    BETA_HH, BETA_KK, BETA_LL, BETA_HK, BETA_HL, BETA_KL  // the last three doubled
+    X, Y, OCCUPANCY, ISOTROPIC,  // the occupancy is divided by the order of the site
+    X_LOW, Y_LOW, Z, Z_LOW,      // _LOW is a coordinate's rounding error, which f32 needs at high indices
+    STEP_COS, STEP_SIN,          // of the phase between neighbours in a run
+    RATIO_CHANGE, FIRST_RATIO,   // 2^(-2 c) - 1 and 2^-c, where c = BETA_LL stride^2; 0 for a steep image (expand.cl)
+    BETA_HH, BETA_KK, BETA_LL, BETA_HK, BETA_HL, BETA_KL  // the last three are doubled
 };
 #define ISOTROPIC_REALS 12
 #define IMAGE_REALS (ANISOTROPIC ? 20 : ISOTROPIC_REALS)
 
-// Consecutive images of one scattering species.
+// Consecutive images of one scattering species, which one work-item sums.
 typedef struct {
-    uint first;
+    uint first;  // within the slab
     uint count;
     uint species;
 } Segment;
 
-// A run has a centre and two arms, up and down in l. A tile is TILE runs whose arms are equally long; step j of its
-// run r has the slots first_slot + (2 j + side) TILE + r. The plain method has one arm, of one point.
 typedef struct {
     uint first_slot;
-    uint arm;
-    uint band;   // products only: the tile's row of the table
-    uint start;  // and the |l| at which its arms begin
+    uint steps;
+    uint l_range;  // PRODUCT cuts the l axis into ranges that all lines share: the number of this tile's range,
+    uint l_start;  // and the |l| at which the range begins
 } Tile;
 
-// A tile's centres, in planes of TILE. METRIC is 1 / d^2 there, and SLOPE its derivative by l.
-enum { H, K, L, METRIC, SLOPE, H_LOW, K_LOW, L_LOW };
+// The fields of a run's centre, stored as [tile][field][run]. D_STAR_SQ is 1 / d^2, and SLOPE its derivative by l.
+enum { H, K, L, D_STAR_SQ, SLOPE, H_LOW, K_LOW, L_LOW };
 #define CENTRE_REALS (SPLIT_INDICES ? 8 : 5)
 
 typedef struct {
-    real metric[6];  // reciprocal: hh, kk, ll, hk, hl, kl
-    real stride;     // the distance in l between two points of a run
-    real wraps;      // 1 if reflections are integers, so that sites may move by whole cells; else 0
+    real metric[6];    // reciprocal: hh, kk, ll, hk, hl, kl
+    real stride;       // the distance in l between neighbours in a run, which centring can make 2 or more
+    real is_periodic;  // 1 if the indices are integers, so that sites may move by whole cells; else 0
 } Lattice;
 
-// Ties a reflection to a slot that holds one of its mates. `index` names the other end.
 typedef struct {
-    uint index;
-    uint phase;  // twice the phase shift in 1 / PHASE_PARTS of a turn, plus 1 if the slot holds the Friedel mate
-} Link;
+    uint index;  // the mate's slot for gather_factors, and its reflection for scatter_adjoints
+    uint phase;  // twice h . t in 1 / PHASE_PARTS of a turn, plus 1 if the slot holds -h R in place of h R
+} Mate;
 #define PHASE_PARTS 720000
 
-// What a gradient needs of one image: sums over the points of its term times a weight.
-enum { BY_WEIGHT, BY_F_PRIME, BY_F_DOUBLE_PRIME, BY_X, BY_Y, BY_Z, BY_HH, BY_KK, BY_LL, BY_HK, BY_HL, BY_KL, MOMENTS };
+// An image's moments: sums over all slots of its term times a weight, and times the indices in the name.
+enum {
+    BY_OCCUPANCY, BY_F_PRIME, BY_F_DOUBLE_PRIME, BY_X, BY_Y, BY_Z, BY_HH, BY_KK, BY_LL, BY_HK, BY_HL, BY_KL, MOMENTS
+};
 
-// A slot's complex weights: W, l W, l^2 W (or W / d^2 if all atoms are isotropic), V' and V''.
-enum { PLAIN_SET, L_SET, SQUARE_SET, PRIME_SET, DOUBLE_PRIME_SET, SETS };
-#define SLOT_REALS (2 * SETS)
-// What one species' weights are made from.
-#define PULL_PARAMETERS \
-    global const real4 *restrict pulls, global const real *restrict form_factors, uint species, uint gaussians
+// A slot's complex weights: W, l W, l^2 W (or W / d^2 without ANISOTROPIC), V' and V''. See weights.h.
+enum { W, L_W, SQUARE_W, V_PRIME, V_DOUBLE_PRIME, KINDS };
+#define SLOT_REALS (2 * KINDS)
+#define WEIGHT_PARAMETERS \
+    global const real4 *restrict adjoints, global const real *restrict form_factors, uint species, uint gaussians

@@ -1,6 +1,6 @@
-// Phases that keep their accuracy at high indices.
+// Phases, in turns, that keep their accuracy at high indices.
 
-// turns + index * coordinate, less whole turns. In f32 the plain product would lose the phase at high indices.
+// turns + index * coordinate, less whole turns. f32 removes those from the exact product, before rounding.
 INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
 #if REAL_BITS == 64
     return turns + index * coordinate;

@@ -1,39 +1,40 @@
-// The weights that moments.cl reads. WIDTH is 1.
+// The weights by which moments.cl multiplies an image's terms. V' and V'' are a slot's adjoints, from mates.cl, and
+// W = (f0 + f') V' + f'' V'' for one species. `weights` is [slot][kind]. WIDTH is 1, and terms.h has the other defines.
 
-// One species' weights at a step of a run, on both sides. `pulls` points to the upper slot. For a product, that slot
-// gets up + down and the lower one i (up - down), which the real and imaginary parts of the axial factor multiply.
-INLINE void find_weights(real2 sets[2][SETS], global const real4* pulls, global const real* centres, Tile tile,
-                         uint step, global const real* row, uint gaussians, Lattice lattice) {
+// The weights at one step of a run, on both sides. `adjoints` points to the upper slot. For PRODUCT, that slot gets
+// up + down and the lower one i (up - down), which the real and imaginary parts of the axial factor multiply.
+INLINE void find_weights(real2 values[2][KINDS], global const real4* adjoints, global const real* centres,
+                         Tile tile, uint step, global const real* row, uint gaussians, Lattice lattice) {
     BROADCAST(centre, centres[field * TILE], CENTRE_REALS);
-    real4 pull[SIDES];
-    UNROLL for (int side = 0; side < SIDES; side++) pull[side] = pulls[side * TILE];
-    real metric = 0, f = 0;
+    real4 adjoint[SIDES];
+    UNROLL for (int side = 0; side < SIDES; side++) adjoint[side] = adjoints[side * TILE];
+    real d_star_sq = 0, f = 0;
     UNROLL for (int side = 0; side < SIDES; side++) {
         real offset = offset_of(tile, step, side, lattice.stride), l = centre[L] + offset;
         if (side == 0 || METHOD != PRODUCT) {
-            metric = metric_at(centre, offset, lattice);
-            f = form_factor(row, gaussians, metric);
+            d_star_sq = d_star_sq_at(centre, offset, lattice);
+            f = form_factor(row, gaussians, d_star_sq);
         }
-        real2 weight = f * pull[side].xy + row[1] * pull[side].zw;
-        sets[side][PLAIN_SET] = weight, sets[side][L_SET] = l * weight;
-        sets[side][SQUARE_SET] = (ANISOTROPIC ? l * l : metric) * weight;
-        sets[side][PRIME_SET] = pull[side].xy, sets[side][DOUBLE_PRIME_SET] = pull[side].zw;
+        real2 weight = f * adjoint[side].xy + row[1] * adjoint[side].zw;
+        values[side][W] = weight, values[side][L_W] = l * weight;
+        values[side][SQUARE_W] = (ANISOTROPIC ? l * l : d_star_sq) * weight;
+        values[side][V_PRIME] = adjoint[side].xy, values[side][V_DOUBLE_PRIME] = adjoint[side].zw;
     }
-    UNROLL for (int set = 0; METHOD == PRODUCT && set < SETS; set++) {
-        real2 up = sets[0][set], down = sets[1][set];
-        sets[0][set] = up + down, sets[1][set] = (real2)(down.y - up.y, up.x - down.x);
+    UNROLL for (int kind = 0; METHOD == PRODUCT && kind < KINDS; kind++) {
+        real2 up = values[0][kind], down = values[1][kind];
+        values[0][kind] = up + down, values[1][kind] = (real2)(down.y - up.y, up.x - down.x);
     }
 }
 
-// Writes those of point `point` of tile `number` among the tile's `weights`, which may be in any address space.
-#define SPREAD(weights, number, tile, point)                                                                 \
-    {                                                                                                        \
-        uint step = (point) / TILE, lane = (point) % TILE, slot = SIDES * step * TILE + lane;                \
-        real2 sets[2][SETS];                                                                                 \
-        find_weights(sets, pulls + tile.first_slot + slot,                                                   \
-                     centres + (size_t)(number) * CENTRE_REALS * TILE + lane, tile, step,                    \
-                     form_factors + species * (2 + 2 * gaussians), gaussians, lattice);                      \
-        UNROLL for (int i = 0; i < SIDES * SETS; i++) {                                                      \
-            (weights)[(slot + i / SETS * TILE) * SETS + i % SETS] = sets[i / SETS][i % SETS];                \
-        }                                                                                                    \
+// Stores the weights of `point` = step * TILE + run in tile `number`. The tile's `weights` may be in any address space.
+#define STORE_WEIGHTS(weights, number, tile, point)                                                  \
+    {                                                                                                \
+        uint step = (point) / TILE, lane = (point) % TILE, slot = SIDES * step * TILE + lane;        \
+        real2 values[2][KINDS];                                                                      \
+        find_weights(values, adjoints + tile.first_slot + slot,                                      \
+                     centres + (size_t)(number) * CENTRE_REALS * TILE + lane, tile, step,            \
+                     form_factors + species * (2 + 2 * gaussians), gaussians, lattice);              \
+        UNROLL for (int i = 0; i < SIDES * KINDS; i++) {                                             \
+            (weights)[(slot + i / KINDS * TILE) * KINDS + i % KINDS] = values[i / KINDS][i % KINDS]; \
+        }                                                                                            \
     }
