@@ -107,16 +107,16 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
             problem,
         );
 
-        // T is half the summed intensity, so dT/dF = F, and scaling all occupancies shows that they give 2 T.
+        // With T half the summed intensity, dT/dF = F. T is quadratic in the occupancies q, so sum q dT/dq = 2 T.
         let by_factor = DeviceArray::from_host(&bench.device, pinned.output())?;
         let gradient_seconds = bench.median(|| Ok(()), || Ok(pinned.gradients(&by_factor).map(drop)?))?;
         let gradients = pinned.gradients(&by_factor)?.to_vec()?;
         let found: f64 = gradients.iter().zip(&atoms).map(|(by, atom)| atom.occupancy * by.occupancy.into()).sum();
         let error = found / factors.iter().map(Complex::norm_sqr).sum::<f64>() - 1.0;
         ensure!(error.abs() < tolerance, "{name}: the gradients are off by {error:.1e} with {plan}");
-        let (floor, yardstick) =
+        let (floor, baseline) =
             (Floor { bytes: 0, flops: 0, bits: T::BITS }, json!({"peer": "the sum", "seconds": seconds}));
-        bench.report(&format!("{name}, gradients"), plan, gradient_seconds, floor, yardstick);
+        bench.report(&format!("{name}, gradients"), plan, gradient_seconds, floor, baseline);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Shakes a model, then refines its sites back against the amplitudes of the original.
+//! Displaces a model's atoms at random, then refines its sites back against the amplitudes of the original.
 
 use anyhow::{Result, ensure};
 use clathra::num_complex::Complex64;
@@ -8,7 +8,7 @@ use clathra::{Base, Device};
 const ATOMS: usize = 120;
 const CYCLES: usize = 25;
 
-/// Evenly spread numbers in [0, 1) that follow no lattice.
+/// Pseudo-random numbers in [0, 1).
 fn scattered(number: usize) -> f64 {
     (number as f64).powf(1.7).mul_add(std::f64::consts::E, 0.3).fract()
 }
@@ -30,10 +30,10 @@ fn main() -> Result<()> {
         shift(atom, [0, 1, 2].map(|i| 0.4 * (scattered(1000 + 3 * n + i) - 0.5)));
     }
 
-    // The target is half the summed squared misfit. Its curvature by one coordinate is, on average, this.
-    let stiffness =
+    // The target is half the sum of squared amplitude differences. Steps are scaled by its mean curvature by one coordinate.
+    let curvature_term =
         |(&hkl, amplitude): (&[i32; 3], &f64)| (std::f64::consts::TAU * amplitude / cell.d_spacing(hkl)).powi(2);
-    let curvature = reflections.iter().zip(&observed).map(stiffness).sum::<f64>() / (6 * ATOMS) as f64;
+    let curvature = reflections.iter().zip(&observed).map(curvature_term).sum::<f64>() / (6 * ATOMS) as f64;
 
     let mut r = f64::NAN;
     for cycle in 0..CYCLES {

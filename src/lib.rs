@@ -55,7 +55,6 @@ mod manual {
     mod peaks {}
     #[doc = include_str!("../docs/sparse.md")]
     mod sparse {}
-    #[cfg(feature = "io")]
     #[doc = include_str!("../docs/xray.md")]
     mod xray {}
 }

@@ -1,5 +1,6 @@
 // Makes the atoms' images, and the table of their factors along l that PRODUCT needs. layout.h describes the records.
-// Defines: SYM_ORDER, the number of operations that are applied to atoms, not to reflections.
+// Defines:
+//   SYM_ORDER  the images of each atom: the operations that are applied to atoms, not to reflections
 
 // In the recurrence a term that underflows at a run's centre stays 0. Up to this curvature c = BETA_LL stride^2, it
 // cannot rise above the working precision within the run: sqrt(c) steps < sqrt(LARGEST_EXPONENT) - sqrt(mantissa bits).
@@ -36,7 +37,7 @@ kernel void expand_atoms(global real4* restrict images, uint reals, global const
     if (max_steps > 0 && fabs(curvature) <= STEEPEST(max_steps)) {
         real turns = add_turns(0, lattice.stride, site[2], site_low[2]);
         cosine = cospi(2 * turns), sine = sinpi(2 * turns);
-        // Some runtimes' cosine is a few bits off, which near 1 the recurrence magnifies. The sine restores them.
+        // The recurrence magnifies a cosine's error near +-1. Derived from the sine, it is right to the last bit.
         if (fabs(sine) < REAL(0.7)) cosine = copysign(1 - sine * sine / (1 + fabs(cosine)), cosine);
         ratio_change = expm1(REAL(-1.3862943611198906) * curvature), first_ratio = exp2(-curvature);
     }

@@ -1,8 +1,8 @@
-// Adds the segments' sums at each slot into two complex totals: the sums times their species' f0 + f', and times its
-// f''. The totals stay apart, since a Friedel mate conjugates the sums but not the form factor.
+// Adds the segments' sums at each slot into two complex totals: `normal`, with each sum times its species' f0 + f',
+// and `anomalous`, with f''. They stay apart, since a Friedel mate conjugates the sums but not the form factor.
 //
 // Where slots are too few to fill the device, several work-items each add a part of the segments.
-// `sums` is [segment][re, im][slot], and `totals` is [partial sum][re, im, re'', im''][slot].
+// `sums` is [segment][re, im][slot], and `totals` is [partial sum][normal re, im, anomalous re, im][slot].
 
 typedef struct {
     uint slots;

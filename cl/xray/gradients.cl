@@ -1,5 +1,6 @@
 // Rotates each image's moments back to its atom, adds them up, and scales them to derivatives by the atom's parameters.
-// Defines: SYM_ORDER, the images of each atom.
+// Defines:
+//   SYM_ORDER  the images of each atom
 
 typedef struct {
     real site[3];

@@ -1,5 +1,5 @@
 // Combines the mates' totals into F, and its transpose for the gradients. Over the operations (R, t) that the plan
-// applies to reflections, F(h) = centrings * sum of exp(2 pi i h . t) (first total + i second total at h R).
+// applies to reflections, F(h) = centrings * sum of exp(2 pi i h . t) (normal + i anomalous total at h R).
 
 INLINE real2 complex_product(real2 a, real2 b) { return (real2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 
@@ -33,7 +33,7 @@ kernel void gather_factors(global real2* restrict factors, global const uint* re
     factors[outputs[reflection]] = factor;
 }
 
-// A slot's adjoints V' and V'' are such that dT = Re(V' d(first total) + V'' d(second total)). The mates in slot s are
+// A slot's adjoints V' and V'' are such that dT = Re(V' d(normal) + V'' d(anomalous)). The mates in slot s are
 // mates[offsets[s]] up to mates[offsets[s + 1]]. `by_factor` has dT/dA + i dT/dB for each reflection.
 kernel void scatter_adjoints(global real4* restrict adjoints, uint slots, global const uint* restrict offsets,
                              global const Mate* restrict mates, uint centrings,

@@ -3,7 +3,8 @@
 // Each run gives five complex sums of the image's term times a weight, one for each kind of weight in layout.h. The
 // indices h and k are constant along a run, so they multiply those sums afterwards to give the image's moments. That is
 // twenty multiply-adds a term, or ten with PRODUCT.
-// Defines: those of terms.h, and LOCAL_WEIGHTS: 1 if each work-group computes the weights, and `weights` is null.
+// Defines, beside those of terms.h:
+//   LOCAL_WEIGHTS  1 if each work-group computes the weights itself, and `weights` is null
 
 INLINE void add_term(lanes sum[KINDS][2], STAGED const real* weights, lanes re, lanes im) {
 #pragma unroll

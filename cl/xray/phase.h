@@ -1,6 +1,6 @@
-// Phases, in turns, that keep their accuracy at high indices.
+// Phases, in turns, that keep their accuracy at high indices. cl/common/product_error.h explains EMULATED_FMA.
 
-// turns + index * coordinate, less whole turns. f32 removes those from the exact product, before rounding.
+// turns + index * coordinate, modulo whole turns. f32 subtracts the whole turns from the exact product, then rounds.
 INLINE lanes add_turns(lanes turns, lanes index, lanes coordinate, lanes coordinate_low) {
 #if REAL_BITS == 64
     return turns + index * coordinate;

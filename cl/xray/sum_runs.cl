@@ -7,7 +7,7 @@
 
 // Images copied to local memory at a time.
 #define STAGED_IMAGES (GROUP_SIZE > 1 ? 32 : 1 << 20)
-// A CPU has its sums in memory, and stores limit it. So PRODUCT adds BLOCK images a store, and RECURRENCE INTERLEAVED.
+// A CPU keeps its sums in memory, so it adds several images per store: BLOCK in PRODUCT, INTERLEAVED in RECURRENCE.
 #define BLOCK (GROUP_SIZE > 1 ? 1 : 16)
 #define INTERLEAVED (GROUP_SIZE > 1 ? 1 : 2)
 

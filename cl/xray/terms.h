@@ -1,7 +1,7 @@
 // An image's term at a run's centre, and the recurrence that carries it along the run. layout.h describes the records.
 // The sum has runs in a vector's lanes and broadcasts the image; the gradients do the opposite.
 // Defines:
-//   METHOD         PLAIN, RECURRENCE or PRODUCT
+//   METHOD         PLAIN (see sum_plain.cl), RECURRENCE or PRODUCT (see sum_runs.cl)
 //   MAX_STEPS      the most points on each side of a run's centre
 //   STEP_MULTIPLE  a tile's `steps` is a multiple of this, by which the recurrence is unrolled
 //   TILE           runs in a tile

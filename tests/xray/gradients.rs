@@ -7,9 +7,9 @@ use proptest::prelude::*;
 
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused, device, few_or_many, most_plans, seeded};
-use crate::{CRYSTALS, block, crystal, random_atoms, reference, resident_on, rounded_off, scatter};
+use crate::{CRYSTALS, block, crystal, made_isotropic, random_atoms, reference, resident_on, scatter, tries_f32};
 
-/// Fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
+/// The ranges in `flat` of the fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
 const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
 
 fn flat<T: Real>(by: &Gradient<T>) -> Vec<f64> {
@@ -44,7 +44,7 @@ fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &
 }
 
 /// `expected` has the gradients of the last atoms.
-fn assert_plans_match<T: Real>(
+fn assert_precision_matches<T: Real>(
     (device, crystal, atoms, reflections): (&Device, &Crystal, &[Atom], Reflections<'_>),
     by_factor: &[Complex64],
     expected: &[Vec<f64>],
@@ -65,67 +65,71 @@ fn assert_plans_match<T: Real>(
     }
 }
 
-fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
-    assert_every_plan_matches_on(device(), crystal, atoms, reflections.into());
+fn assert_plans_match<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
+    assert_plans_match_on(device(), crystal, atoms, reflections.into());
 }
 
-pub fn assert_every_plan_matches_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
+pub fn assert_plans_match_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
     let (points, mut random) = (reflections.to_points(), Random(9));
     let by_factor: Vec<_> =
         points.iter().map(|_| Complex64::new(random.normal_pair().0, random.normal_pair().0)).collect();
     let last = &atoms[atoms.len().saturating_sub(4)..];
     let expected: Vec<_> = last.iter().map(|atom| differences(crystal, atom, &points, &by_factor)).collect();
-    assert_plans_match::<f64>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-7);
-    assert_plans_match::<f32>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-4);
+    assert_precision_matches::<f64>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-7);
+    if tries_f32() {
+        assert_precision_matches::<f32>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-4);
+    }
 }
 
 proptest! {
     #![proptest_config(seeded(few_or_many(3, 10)))]
 
     #[test]
-    fn every_plan_matches_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {
+    fn plans_match_central_differences(number in 0..CRYSTALS.len(), atoms in 8..700usize, axis in 0..3usize, length in 2..70, is_isotropic: bool, seed: u64) {
         let mut random = Random(seed);
         let atoms = random_atoms(&mut random, atoms);
-        let atoms = if is_isotropic { rounded_off(atoms) } else { atoms };
-        assert_every_plan_matches(&crystal(number), &atoms, &block(&mut random, axis, length));
+        let atoms = if is_isotropic { made_isotropic(atoms) } else { atoms };
+        assert_plans_match(&crystal(number), &atoms, &block(&mut random, axis, length));
     }
 }
 
 #[test]
 fn small_gradients_run_every_kernel() {
-    // The first atom has no occupancy, which must not hide the gradient by it; the second is steep.
+    // The first atom has occupancy 0, but a gradient by it. The second one's B is too large for the recurrence.
     let mut atoms =
         vec![Atom::new("Se", [0.1, 0.3, 0.2]).with_occupancy(0.0), Atom::new("Se", [0.3; 3]).with_b_iso(3000.0)];
     atoms.push(
         Atom::new("Se", [0.7, 0.2, 0.4]).with_displacement(Displacement::Anisotropic([0.1, 0.2, 0.1, 0.02, 0.0, 0.03])),
     );
     let plane: Vec<_> = (0..30).map(|n| [n / 6 * 2 + 1, n % 3 * 2 - 1, n / 3 % 2]).collect();
-    assert_every_plan_matches(&crystal(2), &atoms, &plane);
-    assert_every_plan_matches(&crystal(2), &rounded_off(atoms), &plane);
+    assert_plans_match(&crystal(2), &atoms, &plane);
+    assert_plans_match(&crystal(2), &made_isotropic(atoms), &plane);
 }
 
 #[test]
-fn small_models_fold_their_shares_on_a_wide_device() {
+fn small_models_reduce_partial_sums_on_a_device_with_many_units() {
     let (mut wide, mut random) = (device().properties().clone(), Random(5));
     wide.compute_units = 16;
     let points: Vec<[f64; 3]> = (0..320).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
     let atom = Atom::new("Se", [0.1, 0.3, 0.2]);
-    assert_every_plan_matches_on(&device().imitate(&wide).unwrap(), &crystal(0), &[atom], (&points).into());
+    assert_plans_match_on(&device().imitate(&wide).unwrap(), &crystal(0), &[atom], (&points).into());
 }
 
 #[test]
-fn points_between_reflections_have_gradients() {
+#[ignore = "for make test-all"]
+fn non_integer_points_have_gradients() {
     let mut random = Random(2);
     let points: Vec<[f64; 3]> = (0..200).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
-    assert_every_plan_matches(&crystal(2), &random_atoms(&mut random, 30), &points);
+    assert_plans_match(&crystal(2), &random_atoms(&mut random, 30), &points);
 }
 
 #[test]
-fn whole_sets_go_in_slices() {
+#[ignore = "for make test-all"]
+fn whole_sets_go_in_several_launches() {
     let crystal = crystal(4);
-    assert_every_plan_matches(
+    assert_plans_match(
         &crystal,
-        &rounded_off(random_atoms(&mut Random(3), 12)),
+        &made_isotropic(random_atoms(&mut Random(3), 12)),
         &crystal.unique_reflections(0.55).unwrap(),
     );
 }

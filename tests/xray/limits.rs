@@ -1,21 +1,24 @@
-//! Devices with little room, or without subnormal numbers.
+//! Devices with little memory, or without subnormal numbers.
 
 use clathra::xray::{Atom, Crystal, Reflections, UnitCell};
 
-use crate::common::device;
 use crate::common::random::Random;
-use crate::{assert_plans_match, crystal, expected, gradients, random_atoms, reference, resident_on, rounded_off};
+use crate::common::{device, plans_to_try};
+use crate::{
+    assert_precision_matches, crystal, expected, gradients, made_isotropic, random_atoms, reference, resident_on,
+};
 
 #[test]
 fn scratch_arrays_fit_the_largest_allocation() {
     let mut tight = device().properties().clone();
     tight.max_allocation_bytes = 256 << 10;
     let (tight, crystal) = (device().imitate(&tight).unwrap(), crystal(4));
-    let (atoms, unique) = (rounded_off(random_atoms(&mut Random(1), 1200)), crystal.unique_reflections(0.7).unwrap());
+    let (atoms, unique) =
+        (made_isotropic(random_atoms(&mut Random(1), 1200)), crystal.unique_reflections(0.7).unwrap());
     let sample: Vec<_> = Reflections::from(&unique).to_points().into_iter().step_by(97).collect();
     let (resident, expected) = (resident_on::<f64>(&tight, &crystal, &atoms), expected(&crystal, &atoms, &sample));
     let plans = resident.plans(&unique).unwrap();
-    for plan in [plans[0], plans[plans.len() - 1]] {
+    for plan in plans_to_try(vec![plans[0], plans[plans.len() - 1]]) {
         let mut pinned = resident.pin_with(&unique, plan).unwrap();
         let found = pinned.run().unwrap().to_vec().unwrap();
         assert!(reference::r_factor(&Vec::from_iter(found.iter().copied().step_by(97)), &expected) < 1e-11, "{plan}");
@@ -28,23 +31,29 @@ fn scratch_arrays_fit_the_largest_allocation() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn gradients_take_smaller_groups_than_the_device_where_their_kernel_needs_it() {
     // The sum's work-groups fit in this local memory. Those of the gradients do not, unless they have one work-item.
     let mut tight = device().properties().clone();
     (tight.max_group_size, tight.local_memory_bytes) = (2, 1 << 10);
     let (tight, points) = (device().imitate(&tight).unwrap(), [[0.5, 1.25, -3.1], [2.0, 0.3, 1.0]]);
     let atoms = [Atom::new("Se", [0.1, 0.3, 0.2]).with_b_iso(4.0)];
-    gradients::assert_every_plan_matches_on(&tight, &crystal(0), &atoms, (&points).into());
+    gradients::assert_plans_match_on(&tight, &crystal(0), &atoms, (&points).into());
 }
 
 /// POCL takes the option from its environment, so the test runs again in a process of its own. Other runtimes flush as
 /// they do anyway.
 #[test]
+#[ignore = "for make test-all"]
 fn terms_survive_where_subnormal_numbers_are_flushed() {
     const FLAGS: (&str, &str) = ("POCL_EXTRA_BUILD_FLAGS", "-cl-denorms-are-zero");
     if std::env::var(FLAGS.0).as_deref() != Ok(FLAGS.1) {
         let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = command.arg("terms_survive_where_subnormal").env(FLAGS.0, FLAGS.1).output().unwrap();
+        let output = command
+            .args(["--include-ignored", "terms_survive_where_subnormal"])
+            .env(FLAGS.0, FLAGS.1)
+            .output()
+            .unwrap();
         let report = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success() && report.contains("1 passed"), "{report}");
         return;
@@ -56,6 +65,6 @@ fn terms_survive_where_subnormal_numbers_are_flushed() {
     for b in [3.0, 5.0, 20.0, 60.0, 300.0] {
         let displacement = clathra::xray::Displacement::Anisotropic([b / 79.0, 0.1, 0.1, 0.0, 0.0, 0.0]);
         let atoms = [Atom::new("C", [0.1, 0.2, 0.3]).with_occupancy(1e-9).with_displacement(displacement)];
-        assert_plans_match::<f32>(&crystal, &atoms, (&line).into(), &expected(&crystal, &atoms, &points), 1e-5);
+        assert_precision_matches::<f32>(&crystal, &atoms, (&line).into(), &expected(&crystal, &atoms, &points), 1e-5);
     }
 }

@@ -11,12 +11,12 @@ mod symmetry;
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{self, Atom, Crystal, Displacement, Method, Reflections, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, Device, Real, Resident};
+use clathra::{Base, Device, DeviceArray, Real, Resident};
 use common::random::Random;
-use common::{Refusal, assert_refused, device, few_or_many, most_plans, seeded};
+use common::{Refusal, assert_refused, device, few_or_many, most_plans, seeded, tries_every_plan, tries_every_variant};
 use proptest::prelude::*;
 
-/// Between them: centring of each stride, an inversion on and off the origin, and axes that are not perpendicular.
+/// Together these cover centring of each stride, an inversion on and off the origin, and axes that are not perpendicular.
 const CRYSTALS: [(&str, [f64; 3], [f64; 3]); 6] = [
     ("P 1", [11.0, 13.0, 17.0], [81.0, 97.0, 112.0]),
     ("P -1", [21.0, 9.0, 12.0], [100.0, 75.0, 92.0]),
@@ -45,7 +45,7 @@ fn random_atoms(random: &mut Random, count: usize) -> Vec<Atom> {
 }
 
 /// The same atoms, all isotropic.
-fn rounded_off(mut atoms: Vec<Atom>) -> Vec<Atom> {
+fn made_isotropic(mut atoms: Vec<Atom>) -> Vec<Atom> {
     for atom in &mut atoms {
         if let Displacement::Anisotropic(u) = atom.displacement {
             atom.displacement = Displacement::Isotropic(u[0]);
@@ -73,7 +73,7 @@ fn expected(crystal: &Crystal, atoms: &[Atom], points: &[[f64; 3]]) -> Vec<Compl
     reference::structure_factors(crystal, atoms, points, scatter)
 }
 
-fn assert_plans_match<T: Real>(
+fn assert_precision_matches<T: Real>(
     crystal: &Crystal,
     atoms: &[Atom],
     reflections: Reflections<'_>,
@@ -89,11 +89,28 @@ fn assert_plans_match<T: Real>(
     }
 }
 
-fn assert_every_plan_matches<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
+/// Whether a test that is not about `f32` runs in it too. That doubles the kernels to compile.
+fn tries_f32() -> bool {
+    tries_every_plan() || tries_every_variant()
+}
+
+fn assert_plans_match<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
     let reflections = reflections.into();
     let expected = expected(crystal, atoms, &reflections.to_points());
-    assert_plans_match::<f64>(crystal, atoms, reflections, &expected, 1e-11);
-    assert_plans_match::<f32>(crystal, atoms, reflections, &expected, 1e-5);
+    assert_precision_matches::<f64>(crystal, atoms, reflections, &expected, 1e-11);
+    if tries_f32() {
+        assert_precision_matches::<f32>(crystal, atoms, reflections, &expected, 1e-5);
+    }
+}
+
+/// For tests of the accuracy of `f32`, which always run in it.
+fn assert_f32_plans_match<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl Into<Reflections<'a>>) {
+    let reflections = reflections.into();
+    if tries_f32() {
+        return assert_plans_match(crystal, atoms, reflections);
+    }
+    let expected = expected(crystal, atoms, &reflections.to_points());
+    assert_precision_matches::<f32>(crystal, atoms, reflections, &expected, 1e-5);
 }
 
 /// A box of indices, with holes and repeats, in random order.
@@ -110,11 +127,11 @@ proptest! {
     #![proptest_config(seeded(few_or_many(6, 24)))]
 
     #[test]
-    fn every_plan_matches_the_reference(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
+    fn plans_match_the_reference(number in 0..CRYSTALS.len(), atoms in 1..70usize, axis in 0..3usize, length in 2..110, is_isotropic: bool, seed: u64) {
         let mut random = Random(seed);
         let atoms = random_atoms(&mut random, atoms);
-        let atoms = if is_isotropic { rounded_off(atoms) } else { atoms };
-        assert_every_plan_matches(&crystal(number), &atoms, &block(&mut random, axis, length));
+        let atoms = if is_isotropic { made_isotropic(atoms) } else { atoms };
+        assert_plans_match(&crystal(number), &atoms, &block(&mut random, axis, length));
     }
 }
 
@@ -123,17 +140,17 @@ fn small_models_run_every_kernel() {
     let mut random = Random(1);
     let (mut atoms, line) = (random_atoms(&mut random, 5), (-4..12).map(|l| [1, 3, l]).collect::<Vec<_>>());
     atoms.push(Atom::new("C", [0.3; 3]).with_b_iso(3000.0));
-    assert_every_plan_matches(&crystal(2), &atoms, &line);
-    assert_every_plan_matches(&crystal(2), &rounded_off(atoms.clone()), &line);
-    assert_every_plan_matches(&crystal(0), &atoms, &[[0.5, 1.25, -3.1]]);
+    assert_plans_match(&crystal(2), &atoms, &line);
+    assert_plans_match(&crystal(2), &made_isotropic(atoms.clone()), &line);
+    assert_plans_match(&crystal(0), &atoms, &[[0.5, 1.25, -3.1]]);
 }
 
 #[test]
-fn points_between_reflections_see_each_atom_where_it_is() {
+fn non_integer_points_match_the_reference() {
     let mut random = Random(2);
     let points: Vec<[f64; 3]> = (0..200).map(|_| [(); 3].map(|()| random.uniform(-9.0, 9.0))).collect();
     for number in [0, 2] {
-        assert_every_plan_matches(&crystal(number), &random_atoms(&mut random, 30), &points);
+        assert_plans_match(&crystal(number), &random_atoms(&mut random, 30), &points);
     }
 }
 
@@ -142,9 +159,9 @@ fn high_indices_keep_their_phase_in_single_precision() {
     let crystal = Crystal::from_symbol(UnitCell::cubic(400.0).unwrap(), "P 1").unwrap();
     let atoms = random_atoms(&mut Random(3), 40);
     let line: Vec<_> = (460..508).map(|l| [-499, 487, l]).collect();
-    assert_every_plan_matches(&crystal, &atoms, &line);
-    assert_every_plan_matches(&crystal, &rounded_off(atoms.clone()), &line);
-    assert_every_plan_matches(
+    assert_f32_plans_match(&crystal, &atoms, &line);
+    assert_f32_plans_match(&crystal, &made_isotropic(atoms.clone()), &line);
+    assert_f32_plans_match(
         &crystal,
         &atoms,
         &line.iter().map(|hkl| hkl.map(|index| f64::from(index) + 0.123_456_789)).collect::<Vec<_>>(),
@@ -152,10 +169,11 @@ fn high_indices_keep_their_phase_in_single_precision() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn errors_do_not_add_up_over_many_atoms() {
     let mut random = Random(6);
     let atoms: Vec<_> = (0..400_000).map(|_| Atom::new("C", [(); 3].map(|()| random.uniform(0.0, 1.0)))).collect();
-    assert_every_plan_matches(&crystal(0), &atoms, &(1..9).map(|l| [2, 3, l]).collect::<Vec<_>>());
+    assert_plans_match(&crystal(0), &atoms, &(1..9).map(|l| [2, 3, l]).collect::<Vec<_>>());
 }
 
 #[test]
@@ -163,24 +181,26 @@ fn a_run_may_start_where_its_terms_underflow() {
     let crystal = Crystal::from_symbol(UnitCell::cubic(4.0).unwrap(), "P 1").unwrap();
     let line: Vec<_> = (-14..2).map(|h| [h, 0, 0]).collect();
     for b in [3.0, 20.0, 60.0, 300.0, 3000.0] {
-        assert_every_plan_matches(&crystal, &[Atom::new("C", [0.1, 0.2, 0.3]).with_b_iso(b)], &line);
+        assert_f32_plans_match(&crystal, &[Atom::new("C", [0.1, 0.2, 0.3]).with_b_iso(b)], &line);
     }
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn whole_lines_at_high_resolution_stay_accurate_with_large_displacements() {
-    // 0.4 Å is index 500 in this cell. The lines pass near the origin, where the large B still leaves something.
+    // 0.4 Å is index 500 in this cell. The lines pass near the origin, where terms with a large B have not yet underflowed.
     for angles in [[90.0; 3], [83.0, 98.0, 104.0]] {
         let crystal = Crystal::from_symbol(UnitCell::new([200.0; 3], angles).unwrap(), "P 1").unwrap();
         for (b, h) in [(300.0, 1), (300.0, 40), (2.0, 300)] {
             let atoms: Vec<_> = random_atoms(&mut Random(7), 20).into_iter().map(|atom| atom.with_b_iso(b)).collect();
-            assert_every_plan_matches(&crystal, &atoms, &(-500..=500).map(|l| [h, -3, l]).collect::<Vec<_>>());
+            assert_plans_match(&crystal, &atoms, &(-500..=500).map(|l| [h, -3, l]).collect::<Vec<_>>());
         }
     }
 }
 
 #[test]
-fn millions_of_reflections_go_in_parts() {
+#[ignore = "for make test-all"]
+fn millions_of_reflections_go_in_batches() {
     let (crystal, atoms) = (crystal(0), [Atom::new("Se", [0.11, 0.27, 0.63]), Atom::new("C", [0.4, 0.9, 0.35])]);
     let many: Vec<_> = (0..3_200_000).map(|n| [n / 25_600, n / 160 % 160 - 80, n % 160 - 80]).collect();
     let mut pinned = resident::<f64>(&crystal, &atoms).pin(&many).unwrap();
@@ -200,10 +220,11 @@ fn a_cell_that_almost_fits_its_group_gives_mates_one_amplitude() {
     let (crystal, atoms) = (Crystal::from_symbol(cell, "P 4").unwrap(), random_atoms(&mut Random(8), 9));
     assert_eq!(crystal.cell().angles(), [90.0; 3]);
     assert!((crystal.cell().lengths()[1] - 10.02).abs() < 1e-4);
-    assert_every_plan_matches(&crystal, &rounded_off(atoms), &crystal.unique_reflections(2.5).unwrap());
+    assert_plans_match(&crystal, &made_isotropic(atoms), &crystal.unique_reflections(2.5).unwrap());
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
     let (device, crystal) = (device().reopen().unwrap(), crystal(5));
     let compiled = Base::new(
@@ -238,7 +259,7 @@ fn dense_sets_take_runs_and_scattered_ones_do_not() {
     let crystal = crystal(2);
     let atoms = [Atom::new("C", [0.1; 3]).with_displacement(Displacement::Anisotropic([0.1, 0.1, 0.2, 0.0, 0.0, 0.0]))];
     let (mut isotropic, resident) =
-        (resident::<f64>(&crystal, &rounded_off(atoms.to_vec())), resident::<f64>(&crystal, &atoms));
+        (resident::<f64>(&crystal, &made_isotropic(atoms.to_vec())), resident::<f64>(&crystal, &atoms));
     let unique = crystal.unique_reflections(0.5).unwrap();
     let product = isotropic.plans(&unique).unwrap()[0];
     assert_eq!((product.method, product.axis), (Method::Product, 1));
@@ -251,6 +272,31 @@ fn dense_sets_take_runs_and_scattered_ones_do_not() {
         Refusal::Unsupported,
         &["integer reflections"],
     );
+}
+
+#[test]
+fn run_into_fills_an_array_or_a_view_and_zeroes_the_absences() {
+    let (crystal, atoms) = (crystal(2), random_atoms(&mut Random(1), 5));
+    // In C 2/c, h + k must be even.
+    let reflections: Vec<_> = (-4..12).flat_map(|l| [[1, 3, l], [1, 2, l]]).collect();
+    let (count, stale) = (reflections.len(), Complex64::new(7.0, 7.0));
+    let mut pinned = resident::<f64>(&crystal, &atoms).pin(&reflections).unwrap();
+
+    let mut array = DeviceArray::from_host(device(), &vec![stale; count]).unwrap();
+    pinned.run_into(&mut array).unwrap();
+    let found = array.to_vec().unwrap();
+    let exact = expected(&crystal, &atoms, &Reflections::from(&reflections).to_points());
+    assert!(reference::r_factor(&found, &exact) < 1e-11);
+    assert!(found.iter().skip(1).step_by(2).all(|&f| f == Complex64::ZERO));
+    assert_eq!(pinned.output().to_vec().unwrap(), vec![Complex64::ZERO; count]);
+    assert_eq!(pinned.run().unwrap().to_vec().unwrap(), found);
+
+    let mut longer = DeviceArray::from_host(device(), &vec![stale; count + 2]).unwrap();
+    assert_refused(pinned.run_into(&mut longer), Refusal::InvalidInput, &["output must have shape [32]", "[34]"]);
+    pinned.run_into(&mut longer.view_mut().leading(count).unwrap()).unwrap();
+    assert_eq!(longer.to_vec().unwrap(), [found, vec![stale; 2]].concat());
+    let mut elsewhere = DeviceArray::zeros(&device().reopen().unwrap(), count).unwrap();
+    assert_refused(pinned.run_into(&mut elsewhere), Refusal::InvalidInput, &["the output"]);
 }
 
 #[test]
@@ -267,7 +313,7 @@ fn silicon_has_the_textbook_factors() {
 }
 
 #[test]
-fn bad_input_is_named_and_empty_input_is_not_bad() {
+fn bad_input_is_refused_and_empty_input_is_accepted() {
     let compiled = Base::new(device(), StructureFactors::<f64>::new(&crystal(0))).unwrap();
     let carbon = Atom::new("C", [0.1; 3]);
     assert_refused(

@@ -50,7 +50,7 @@ fn structure_factor(
     total
 }
 
-/// The crystallographer's R: the summed error over the summed size.
+/// The crystallographer's R: the sum of |found - expected| over the sum of |expected|.
 pub fn r_factor(found: &[Complex64], expected: &[Complex64]) -> f64 {
     assert_eq!(found.len(), expected.len());
     let error: f64 = found.iter().zip(expected).map(|(found, expected)| (found - expected).norm()).sum();

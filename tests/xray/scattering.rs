@@ -94,7 +94,7 @@ fn the_unique_set_has_both_mates_where_they_differ() {
 }
 
 #[test]
-fn an_unknown_atom_may_be_there_while_it_is_empty() {
+fn an_unknown_element_is_accepted_only_at_zero_occupancy() {
     let mut atoms = [Atom::new("X", [0.3; 3]).with_occupancy(0.0), Atom::new("C", [0.1; 3])];
     let mut pinned = in_cube(Table::It92).load(&atoms).unwrap().pin(&[[1, 2, 3]]).unwrap();
     let alone = in_cube(Table::It92).load(&atoms[1..]).unwrap().run(&[[1, 2, 3]]).unwrap().to_vec().unwrap();

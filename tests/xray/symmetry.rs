@@ -132,7 +132,7 @@ fn the_unique_set_has_one_of_each_present_orbit() {
 }
 
 #[test]
-fn unique_sets_lie_in_the_conventional_wedges() {
+fn unique_sets_lie_in_the_conventional_asymmetric_units() {
     for (symbol, gamma, inside) in [
         ("P 1", 90.0, [[-1, 2, 1], [1, -2, 0]]),
         ("P 2", 90.0, [[-1, 2, 1], [1, 2, 0]]),

@@ -1,12 +1,14 @@
-//! Structure factors and their gradients by direct summation.
+//! Structure factors and their gradients by direct summation. `cl/xray/layout.h` explains the method and its terms:
+//! images, mates, runs, tiles and slots.
 
-pub(crate) mod batches;
-pub(crate) mod gradients;
-pub(crate) mod images;
-pub(crate) mod plan;
-pub(crate) mod problem;
-pub(crate) mod programs;
-pub(crate) mod reflections;
-pub(crate) mod runs;
-pub(crate) mod sum;
-pub(crate) mod upload;
+pub(super) mod algorithm;
+mod batches;
+mod gradients;
+mod images;
+pub(super) mod method;
+pub(super) mod plan;
+mod problem;
+mod programs;
+mod runs;
+mod sum;
+mod upload;

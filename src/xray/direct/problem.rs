@@ -4,57 +4,58 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::plan::Method;
-use super::reflections::Reflections;
-use super::runs::{LARGEST_INDEX, Shape, stride};
+use super::method::Method;
+use super::runs::{MAX_INDEX, RunShape, stride};
 use crate::Result;
 use crate::driver::{ensure_host_room, index_u32};
 use crate::xray::symmetry::crystal::Crystal;
-use crate::xray::symmetry::matrix::{apply, dot, transpose};
+use crate::xray::symmetry::matrix::dot;
 use crate::xray::symmetry::operation::Operation;
+use crate::xray::symmetry::reflections::Reflections;
 use crate::xray::symmetry::space_group::Factored;
 
-/// The most points that are covered with runs at once. Their partial sums then stay under about 200 MiB.
-pub(crate) const MOST_POINTS: usize = 3 << 20;
-/// The most that the host holds for each reflection from `pin` to the result, with a CPU device's arrays.
-pub(crate) const HOST_BYTES_PER_REFLECTION: usize = 200;
-/// Runs are counted on about this many points, in whole lines.
-const SAMPLE: usize = 1 << 14;
-/// The arm with which they are counted.
-const SAMPLE_ARM: usize = 16;
+/// The most mates in one batch of reflections. The batch's partial sums then stay under about 200 MiB.
+pub(super) const MAX_POINTS: usize = 3 << 20;
+/// The peak host memory for each reflection, from `pin` to the result. It includes a CPU device's arrays.
+pub(super) const HOST_BYTES_PER_REFLECTION: usize = 200;
+/// Runs are estimated from a sample of whole lines with about this many points.
+const SAMPLE_POINTS: usize = 1 << 14;
+/// The most steps in a run of that sample.
+const SAMPLE_STEPS: usize = 16;
 
-/// The reflections that are not systematically absent, each with its place in the caller's list.
-pub(crate) enum Present {
+/// The reflections that are not systematically absent, each with its index in the caller's list.
+pub(super) enum Present {
     Indices(Vec<([i32; 3], u32)>),
     Points(Vec<[f64; 3]>),
 }
 
-/// An estimate of what one method along one axis would need.
-pub(crate) struct Coverage {
+/// An estimate of the runs that one method needs along one axis.
+pub(super) struct RunEstimate {
     pub(super) method: Method,
-    pub(crate) axis: usize,
-    pub(crate) runs: usize,
-    /// The lengths of their arms, added up.
+    pub(super) axis: usize,
+    pub(super) runs: usize,
+    /// Summed over the runs.
     pub(super) steps: usize,
-    pub(super) longest_arm: usize,
-    pub(super) bands: usize,
+    pub(super) max_steps: usize,
+    pub(super) l_ranges: usize,
 }
 
 /// A checked list of reflections.
 pub struct Problem {
-    pub(crate) crystal: Crystal,
-    pub(crate) atoms: usize,
-    pub(crate) is_anisotropic: bool,
-    pub(super) outputs: usize,
+    pub(super) crystal: Crystal,
+    pub(super) atoms: usize,
+    pub(super) is_anisotropic: bool,
+    /// The length of the caller's list, absences included.
+    pub(super) reflections: usize,
     pub(super) present: Present,
-    /// Whether the mates of all reflections fit in one part, so that the atoms need no images.
+    /// Whether the mates of all reflections fit in one batch, so that the atoms need no images.
     pub(super) mates_fit: bool,
-    /// With the symmetry on the reflections if their mates fit, else on the atoms. The plain method is the first.
-    pub(super) coverages: Vec<Coverage>,
+    /// For plans that use images only if the mates do not fit. The plain method's estimate is first.
+    pub(super) estimates: Vec<RunEstimate>,
 }
 
 impl Problem {
-    pub(crate) fn new(
+    pub(super) fn new(
         crystal: &Crystal,
         atoms: usize,
         is_anisotropic: bool,
@@ -63,53 +64,50 @@ impl Problem {
         let count = reflections.len();
         ensure_host_room(count.saturating_mul(HOST_BYTES_PER_REFLECTION), format_args!("{count} reflections"))?;
         let (group, points) = (crystal.space_group(), reflections.to_points());
-        let outputs = index_u32(points.len(), "the number of reflections")? as usize;
+        index_u32(count, "the number of reflections")?;
         let size = |hkl: &[f64; 3]| hkl.iter().map(|index| index.abs()).max_by(f64::total_cmp).unwrap_or(0.0);
-        if let Some(place) = points.iter().position(|hkl| !(0.0..=f64::from(LARGEST_INDEX)).contains(&size(hkl))) {
+        if let Some(index) = points.iter().position(|hkl| !(0.0..=f64::from(MAX_INDEX)).contains(&size(hkl))) {
             return Err(invalid!(
-                "indices must lie within ±{LARGEST_INDEX}, but reflection {place} is {:?}",
-                points[place]
+                "indices must lie within ±{MAX_INDEX}, but reflection {index} is {:?}",
+                points[index]
             ));
         }
 
         let (present, mates_fit) = match reflections {
             Reflections::Points(_) => (Present::Points(points), false),
             Reflections::Indices(list) => {
-                let numbered = list.par_iter().copied().zip(0..outputs as u32);
+                let numbered = list.par_iter().copied().zip(0..count as u32);
                 let present: Vec<_> = numbered.filter(|&(hkl, _)| !group.is_absent(hkl)).collect();
                 let rotations = group.factored(false).on_reflections;
-                let growth =
+                let norm =
                     |operation: &Operation| operation.rotation.as_flattened().iter().map(|r| r.abs()).sum::<i64>();
-                let reach = points.iter().map(size).fold(0.0, f64::max)
-                    * rotations.iter().map(growth).max().unwrap_or(1) as f64;
-                let mates_fit = present.len() * rotations.len() <= MOST_POINTS && reach <= f64::from(LARGEST_INDEX);
+                let max_mate_index =
+                    points.iter().map(size).fold(0.0, f64::max) * rotations.iter().map(norm).max().unwrap_or(1) as f64;
+                let mates_fit = present.len() * rotations.len() <= MAX_POINTS && max_mate_index <= f64::from(MAX_INDEX);
                 (Present::Indices(present), mates_fit)
             }
         };
         let crystal = crystal.clone();
-        let mut problem = Self { crystal, atoms, is_anisotropic, outputs, present, mates_fit, coverages: Vec::new() };
+        let mut problem =
+            Self { crystal, atoms, is_anisotropic, reflections: count, present, mates_fit, estimates: Vec::new() };
         let symmetry = problem.symmetry(!mates_fit);
-        index_u32(atoms.saturating_mul(symmetry.on_atoms.len()), "the number of atoms times operations")?;
 
         let along_axes = (0..3).flat_map(|axis| [(Method::Recurrence, axis), (Method::Product, axis)]);
         let options: Vec<_> = [(Method::Plain, 0)]
             .into_iter()
             .chain(along_axes.filter(|&(method, axis)| problem.allows(method, axis)))
             .collect();
-        problem.coverages =
-            options.into_par_iter().map(|(method, axis)| problem.coverage(&symmetry, method, axis)).collect();
+        problem.estimates =
+            options.into_par_iter().map(|(method, axis)| problem.estimate(&symmetry, method, axis)).collect();
         Ok(problem)
     }
 
     /// The highest resolution of the present reflections, in Å.
-    pub(crate) fn d_min(&self) -> f64 {
-        let axes = transpose(&self.crystal.cell().reciprocal_axes());
-        let inverse_d_squared = |hkl| dot(apply(&axes, hkl), apply(&axes, hkl));
+    pub(super) fn d_min(&self) -> f64 {
+        let d_star_sq = |hkl| self.crystal.cell().inverse_d_squared(hkl);
         let largest = match &self.present {
-            Present::Indices(list) => {
-                list.iter().map(|(hkl, _)| inverse_d_squared(hkl.map(f64::from))).fold(0.0, f64::max)
-            }
-            Present::Points(list) => list.iter().map(|&hkl| inverse_d_squared(hkl)).fold(0.0, f64::max),
+            Present::Indices(list) => list.iter().map(|(hkl, _)| d_star_sq(hkl.map(f64::from))).fold(0.0, f64::max),
+            Present::Points(list) => list.iter().copied().map(d_star_sq).fold(0.0, f64::max),
         };
         largest.sqrt().recip()
     }
@@ -118,51 +116,67 @@ impl Problem {
         matches!(self.present, Present::Indices(_))
     }
 
-    pub(crate) fn symmetry(&self, on_atoms: bool) -> Factored {
+    /// How the operations are divided between atoms and reflections.
+    pub(super) fn symmetry(&self, on_atoms: bool) -> Factored {
         let group = self.crystal.space_group();
         if self.is_on_lattice() { group.factored(on_atoms) } else { group.unfactored() }
     }
 
-    pub(crate) fn allows(&self, method: Method, axis: usize) -> bool {
+    pub(super) fn images_per_atom(&self, on_atoms: bool) -> usize {
+        self.symmetry(on_atoms).on_atoms.len()
+    }
+
+    pub(super) fn allows(&self, method: Method, axis: usize) -> bool {
         let axes = self.crystal.cell().reciprocal_axes();
-        let is_square_to = |other: usize| {
+        let is_perpendicular_to = |other: usize| {
             let (a, b) = (axes[axis], axes[(axis + other) % 3]);
             dot(a, b).abs() <= 1e-15 * (dot(a, a) * dot(b, b)).sqrt()
         };
         match method {
             Method::Plain => true,
             Method::Recurrence => self.is_on_lattice(),
-            Method::Product => self.is_on_lattice() && !self.is_anisotropic && is_square_to(1) && is_square_to(2),
+            Method::Product => {
+                self.is_on_lattice() && !self.is_anisotropic && is_perpendicular_to(1) && is_perpendicular_to(2)
+            }
         }
     }
 
-    fn coverage(&self, symmetry: &Factored, method: Method, axis: usize) -> Coverage {
+    fn estimate(&self, symmetry: &Factored, method: Method, axis: usize) -> RunEstimate {
         let Present::Indices(present) = &self.present else {
-            return Coverage { method, axis, runs: self.outputs, steps: self.outputs, longest_arm: 1, bands: 1 };
+            return RunEstimate {
+                method,
+                axis,
+                runs: self.reflections,
+                steps: self.reflections,
+                max_steps: 1,
+                l_ranges: 1,
+            };
         };
-        let shape = Shape { method, axis, stride: stride(axis, &symmetry.centrings), arm: SAMPLE_ARM };
+        let shape = RunShape { method, axis, stride: stride(axis, &symmetry.centrings), max_steps: SAMPLE_STEPS };
         let count = present.len() * symmetry.on_reflections.len();
-        let is_drawn = |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= u64::MAX / count.div_ceil(SAMPLE) as u64;
+        // Fibonacci hashing draws the lines.
+        let is_drawn =
+            |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= u64::MAX / count.div_ceil(SAMPLE_POINTS) as u64;
         let points = || mates(present, &symmetry.on_reflections).map(|(point, _)| point);
         let mut sample: Vec<_> = points().filter(|&point| is_drawn(shape.line(point))).collect();
         if sample.is_empty() {
-            sample.extend(points().take(SAMPLE));
+            sample.extend(points().take(SAMPLE_POINTS));
         }
         let runs = shape.cover(&sample).0;
         let scaled = |found: usize| found * count / sample.len().max(1);
-        Coverage {
+        RunEstimate {
             method,
             axis,
             runs: scaled(runs.len()),
-            steps: scaled(runs.iter().map(|run| run.arm).sum()),
-            longest_arm: runs.iter().map(|run| run.arm).max().unwrap_or(1),
-            bands: runs.iter().map(|run| run.start).collect::<BTreeSet<_>>().len(),
+            steps: scaled(runs.iter().map(|run| run.steps).sum()),
+            max_steps: runs.iter().map(|run| run.steps).max().unwrap_or(1),
+            l_ranges: runs.iter().map(|run| run.l_start).collect::<BTreeSet<_>>().len(),
         }
     }
 }
 
-/// h R and the phase h . t of each reflection, for one operation after the other.
-pub(crate) fn mates<'a>(
+/// Each reflection's mate h R and phase shift h . t, as [operation][reflection].
+pub(super) fn mates<'a>(
     reflections: &'a [([i32; 3], u32)],
     operations: &'a [Operation],
 ) -> impl Iterator<Item = ([i32; 3], u32)> + 'a {

@@ -1,26 +1,27 @@
-//! The summation's kernels and arrays.
+//! Launches the kernels that compute F.
 //!
-//! Reflections go a part at a time and images a slab at a time, so that memory and the length of a launch stay bounded
-//! whatever their numbers.
+//! Reflections go a batch at a time and images a slab at a time, which bounds the memory and the length of a launch.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
-use super::batches::{Link, Part, Tile, map_parts};
+use super::batches::{Batch, Layout, MateOrder, batches};
 use super::images::{Images, scratch_reals, slab_limit};
-use super::plan::{GROUP_SIZE, Method, Plan};
+use super::method::Method;
+use super::plan::Plan;
 use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
-use crate::driver::{DeviceStruct, Kernel};
+use crate::driver::{Argument, DeviceStruct, Kernel, Memory};
 use crate::{Device, DeviceArray, Real, Result};
 
-/// For the segments' sums and the slots' totals, unless one segment needs more.
+/// The budget for the segments' sums and the slots' totals, unless one segment needs more.
 const SUMS_BYTES: usize = 160 << 20;
+/// The budget for a product's table of axial factors.
 const TABLE_BYTES: usize = 32 << 20;
-/// With fewer slots for each compute unit, the segments are added in several shares.
+/// The slots that keep one compute unit busy. With fewer, each slot's segments are added in several partial sums.
 const BUSY_SLOTS: usize = 256;
 
 /// `Segment` of `cl/xray/layout.h`.
@@ -34,212 +35,158 @@ struct Segment {
 
 impl DeviceStruct for Segment {}
 
-/// `Weighing` of `cl/xray/form_factors.cl`.
+/// `Sizes` of `cl/xray/form_factors.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-struct Weighing {
+struct Sizes {
     slots: u32,
     runs: u32,
     first_segment: u32,
     segment_count: u32,
-    shares: u32,
+    partial_sums: u32,
     gaussians: u32,
 }
 
-impl DeviceStruct for Weighing {}
+impl DeviceStruct for Sizes {}
 
+/// The images that are on the device at one time.
 struct Slab {
     images: Range<u32>,
     segments: Range<u32>,
 }
 
-/// A [`Part`] on the device.
-struct Uploaded<T: Real> {
-    outputs: DeviceArray<u32>,
-    links: DeviceArray<Link>,
-    tiles: DeviceArray<Tile>,
-    centres: DeviceArray<T>,
-    starts: DeviceArray<u32>,
-    runs: usize,
-    slots: usize,
-}
-
-pub(crate) struct Sum<T: Real> {
-    tiling: Tiling,
+pub(super) struct Sum<T: Real> {
+    plan: Plan,
     tabulate: Kernel,
     sum: Kernel,
-    weigh: Kernel,
+    apply_form_factors: Kernel,
     gather: Kernel,
-    centrings: u32,
-    shares: usize,
-    parts: Vec<Uploaded<T>>,
+    partial_sums: usize,
+    batches: Vec<Batch<T>>,
     slabs: Vec<Slab>,
     images: Images<T>,
     segments: DeviceArray<Segment>,
     table: DeviceArray<T>,
     sums: DeviceArray<T>,
     totals: DeviceArray<T>,
-    pub(crate) factors: DeviceArray<Complex<T>>,
 }
 
 impl<T: Real> Sum<T> {
-    pub(crate) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let (properties, is_plain) = (device.properties(), plan.method == Method::Plain);
-        let group_size = if plan.width > 1 { 1 } else { properties.group_size(GROUP_SIZE) };
-        let tiling = Tiling { plan: *plan, tile: group_size * plan.width, group_size, width: plan.width };
-        let parts = map_parts(device, problem, &tiling, |part: Part<T>| {
-            Ok(Uploaded {
-                outputs: DeviceArray::from_host(device, &part.outputs)?,
-                links: DeviceArray::from_host(device, &part.links)?,
-                tiles: DeviceArray::from_host(device, &part.tiles)?,
-                centres: DeviceArray::from_host(device, &part.centres)?,
-                starts: DeviceArray::from_host(device, &part.starts)?,
-                runs: part.runs,
-                slots: part.slots,
-            })
-        })?;
-        let largest = |size: &dyn Fn(&Uploaded<T>) -> usize| parts.iter().map(size).max().unwrap_or(1);
-        let slots = largest(&|part| part.slots);
-        let table_reals =
-            if plan.method == Method::Product { largest(&|part| part.starts.len()) * plan.run } else { 0 };
+    pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+        let (properties, per_atom) = (device.properties(), problem.images_per_atom(plan.images));
+        let tiling = Tiling::for_sum(properties, *plan);
+        let batches = batches(device, problem, &tiling, MateOrder::ByReflection)?;
+        let largest = |size: &dyn Fn(&Layout<T>) -> usize| batches.iter().map(|b| size(&b.layout)).max().unwrap_or(1);
+        let (slots, l_ranges) = (largest(&|layout| layout.slots), largest(&|layout| layout.l_starts.len()));
+        let table_reals = if plan.method == Method::Product { l_ranges * plan.run } else { 0 };
 
-        let symmetry = problem.symmetry(plan.images);
-        let counts = loaded.structure.members.values().map(|atoms| atoms.len() * symmetry.on_atoms.len());
-        let most_images = slab_limit::<T>(device, largest(&|part| plan.method.cost(part.runs, part.slots / 2)))
+        let counts = loaded.species_counts().map(|atoms| atoms * per_atom);
+        let max_images = slab_limit::<T>(device, largest(&|layout| plan.method.cost(layout.runs, layout.slots / 2)))
             .min((scratch_reals::<T>(device, TABLE_BYTES) / table_reals.max(1)).max(1));
-        let most_segments = (scratch_reals::<T>(device, SUMS_BYTES) / (2 * slots)).max(3) - 2;
-        let (segments, slabs) = cut_into_slabs(counts, plan.segment.min(most_images), most_images, most_segments);
+        // The totals take the room of two segments.
+        let max_segments = (scratch_reals::<T>(device, SUMS_BYTES) / (2 * slots)).max(3) - 2;
+        let (segments, slabs) = cut_into_slabs(counts, plan.segment.min(max_images), max_images, max_segments);
         let slab_segments = slabs.iter().map(|slab| slab.segments.len()).max().unwrap_or(1);
         let slab_images = slabs.iter().map(|slab| slab.images.len()).max().unwrap_or(1);
-        let shares = (BUSY_SLOTS * properties.compute_units / slots).clamp(1, slab_segments.isqrt());
+        let partial_sums = (BUSY_SLOTS * properties.compute_units / slots).clamp(1, slab_segments.isqrt());
 
-        let (name, file) = if is_plain {
-            ("sum_plain", cl_file!("xray/sum_plain.cl"))
-        } else {
-            ("sum_runs", cl_file!("xray/sum_runs.cl"))
+        let (name, file) = match plan.method {
+            Method::Plain => ("sum_plain", cl_file!("xray/sum_plain.cl")),
+            _ => ("sum_runs", cl_file!("xray/sum_runs.cl")),
         };
-        let program =
-            device.compile(&tiling.source::<T>(properties, problem, &[file, cl_file!("xray/form_factors.cl")]))?;
-        let images = Images::new(device, problem, plan, slab_images)?;
+        let source = tiling.source::<T>(properties, problem, &[file, cl_file!("xray/form_factors.cl")]);
+        let (program, images) = (device.compile(&source)?, Images::new(device, problem, plan, slab_images)?);
         Ok(Self {
-            tiling,
+            plan: *plan,
             tabulate: images.general.loose_kernel("tabulate_images")?,
-            sum: program.kernel(name, group_size)?,
-            weigh: program.loose_kernel("weigh_sums")?,
+            sum: program.kernel(name, tiling.group_size)?,
+            apply_form_factors: program.loose_kernel("apply_form_factors")?,
             gather: images.general.loose_kernel("gather_factors")?,
-            centrings: symmetry.centrings.len() as u32,
-            shares,
-            parts,
+            partial_sums,
+            batches,
             slabs,
             images,
             segments: DeviceArray::from_host(device, &segments)?,
             table: DeviceArray::uninit(device, slab_images * table_reals)?,
             sums: DeviceArray::uninit(device, slab_segments * 2 * slots)?,
-            totals: DeviceArray::zeros(device, shares * 4 * slots)?,
-            // Absences are never written.
-            factors: DeviceArray::zeros(device, problem.outputs)?,
+            totals: DeviceArray::zeros(device, partial_sums * 4 * slots)?,
         })
     }
 
-    pub(crate) fn run(&mut self, loaded: &Loaded<T>) -> Result<&DeviceArray<Complex<T>>> {
-        for part in 0..self.parts.len() {
+    /// Writes F, except at systematic absences. `factors` must have an element for each pinned reflection.
+    pub(super) fn run(&mut self, loaded: &Loaded<T>, factors: &mut Memory<Complex<T>>) -> Result<()> {
+        for batch in 0..self.batches.len() {
             for slab in 0..self.slabs.len() {
-                self.images.make(loaded, self.slabs[slab].images.clone())?;
-                self.add_slab(loaded, part, slab)?;
+                self.add_slab(loaded, batch, slab)?;
             }
-            let Uploaded { outputs, links, slots, .. } = &self.parts[part];
-            let (count, operations) = (outputs.len() as u32, (links.len() / outputs.len()) as u32);
-            let (slots, shares) = (*slots as u32, self.shares as u32);
-            let arguments = args![
-                &mut self.factors,
-                outputs,
-                count,
-                links,
-                operations,
-                self.centrings,
-                &self.totals,
-                slots,
-                shares
-            ];
-            // SAFETY: links point at the part's slots, and outputs into `factors`.
-            unsafe { self.gather.launch_items(outputs.len(), arguments) }?;
+            let Batch { mates, indices, layout } = &self.batches[batch];
+            let (count, operations) = (indices.len() as u32, (mates.len() / indices.len()) as u32);
+            let (centrings, slots, parts) = (self.images.centrings, layout.slots as u32, self.partial_sums as u32);
+            let arguments =
+                args![&mut *factors, indices, count, mates, operations, centrings, &self.totals, slots, parts];
+            // SAFETY: the mates point at the batch's slots, and the indices into `factors`.
+            unsafe { self.gather.launch_items(indices.len(), arguments) }?;
         }
-        Ok(&self.factors)
+        Ok(())
     }
 
-    /// Adds a slab's images, which are made, to a part's totals.
-    fn add_slab(&mut self, loaded: &Loaded<T>, part: usize, slab: usize) -> Result<()> {
-        let Self { table, sums, totals, tiling, .. } = self;
-        let (Uploaded { tiles, centres, starts, runs, slots, .. }, slab) = (&self.parts[part], &self.slabs[slab]);
+    /// Makes a slab's images, and adds their terms to a batch's totals.
+    fn add_slab(&mut self, loaded: &Loaded<T>, batch: usize, slab: usize) -> Result<()> {
+        let Self { table, sums, totals, plan, .. } = self;
+        let (Layout { tiles, centres, l_starts, runs, slots }, slab) = (&self.batches[batch].layout, &self.slabs[slab]);
+        self.images.expand(loaded, slab.images.clone())?;
         let (images, lattice, segments) = (&self.images.records, self.images.lattice, &self.segments);
-        let (image_count, vectors) = (slab.images.len() as u32, runs.div_ceil(tiling.width));
-        let weighing = Weighing {
+        let (image_count, vectors) = (slab.images.len() as u32, runs.div_ceil(plan.width));
+        let sizes = Sizes {
             slots: *slots as u32,
             runs: *runs as u32,
             first_segment: slab.segments.start,
             segment_count: slab.segments.len() as u32,
-            shares: self.shares as u32,
+            partial_sums: self.partial_sums as u32,
             gaussians: loaded.structure.gaussians as u32,
         };
-        let Weighing { slots, runs, first_segment: first, segment_count: count, .. } = weighing;
+        let Sizes { slots, runs, first_segment: first, segment_count: count, .. } = sizes;
 
-        if tiling.plan.method == Method::Product {
-            let (arm, bands) = (tiling.plan.arm(), starts.len());
-            let arguments = args![&mut *table, images, starts, lattice, arm as u32, image_count, bands as u32];
-            // SAFETY: the table has room for the most bands and the largest slab.
-            unsafe { self.tabulate.launch_items(bands * slab.images.len() * arm, arguments) }?;
+        if plan.method == Method::Product {
+            let (steps, l_ranges) = (plan.max_steps(), l_starts.len());
+            let arguments = args![&mut *table, images, l_starts, lattice, steps as u32, image_count, l_ranges as u32];
+            // SAFETY: the table has room for the most ranges and the largest slab.
+            unsafe { self.tabulate.launch_items(l_ranges * slab.images.len() * steps, arguments) }?;
         }
-        let items = vectors * slab.segments.len();
-        // SAFETY: `sums` has room for the most slots and segments, segments lie in the slab, and runs fill whole tiles.
-        unsafe {
-            if tiling.plan.method == Method::Plain {
-                self.sum.launch_items(items, args![&mut *sums, slots, centres, runs, images, segments, first, count])
-            } else {
-                let arguments = args![
-                    &mut *sums,
-                    slots,
-                    centres,
-                    tiles,
-                    images,
-                    &*table,
-                    image_count,
-                    segments,
-                    first,
-                    count,
-                    lattice
-                ];
-                self.sum.launch_items(items, arguments)
+        let arguments: &[&dyn Argument] = match plan.method {
+            Method::Plain => args![&mut *sums, slots, centres, runs, images, segments, first, count],
+            _ => {
+                args![&mut *sums, slots, centres, tiles, images, &*table, image_count, segments, first, count, lattice]
             }
-        }?;
-        let arguments =
-            args![totals, &*sums, centres, tiles, segments, &loaded.structure.form_factors, lattice, weighing];
+        };
+        // SAFETY: `sums` has room for the most slots and segments, segments lie in the slab, and runs fill whole tiles.
+        unsafe { self.sum.launch_items(vectors * slab.segments.len(), arguments) }?;
+        let arguments = args![totals, &*sums, centres, tiles, segments, &loaded.structure.form_factors, lattice, sizes];
         // SAFETY: `totals` has room for the most slots, and segments name loaded species.
-        unsafe { self.weigh.launch_items(vectors * tiling.plan.run * self.shares, arguments) }
+        unsafe { self.apply_form_factors.launch_items(vectors * plan.run * self.partial_sums, arguments) }
     }
 }
 
-/// Cuts each species' images into even segments of at most `longest`, and groups those into slabs.
+/// Cuts each species' images into nearly equal segments of at most `longest`, and groups those into slabs.
 fn cut_into_slabs(
     counts: impl Iterator<Item = usize>,
     longest: usize,
-    most_images: usize,
-    most_segments: usize,
+    max_images: usize,
+    max_segments: usize,
 ) -> (Vec<Segment>, Vec<Slab>) {
-    let (mut segments, mut slabs) = (Vec::new(), Vec::<Slab>::new());
+    let (mut segments, mut slabs, mut slab) = (Vec::new(), Vec::new(), Slab { images: 0..0, segments: 0..0 });
     for (species, images) in (0..).zip(counts) {
         let parts = images.div_ceil(longest);
         for count in (0..parts).map(|part| (images + part) / parts) {
-            let (image, segment) = slabs.last().map_or((0, 0), |slab| (slab.images.end, slab.segments.end));
-            let is_full = |slab: &Slab| slab.images.len() + count > most_images || slab.segments.len() == most_segments;
-            if slabs.last().is_none_or(is_full) {
-                slabs.push(Slab { images: image..image, segments: segment..segment });
+            if slab.images.len() + count > max_images || slab.segments.len() == max_segments {
+                let (image, segment) = (slab.images.end, slab.segments.end);
+                slabs.push(std::mem::replace(&mut slab, Slab { images: image..image, segments: segment..segment }));
             }
-            let last = slabs.len() - 1;
-            let slab = &mut slabs[last];
             segments.push(Segment { first: slab.images.len() as u32, count: count as u32, species });
             slab.images.end += count as u32;
             slab.segments.end += 1;
         }
     }
+    slabs.extend((!slab.images.is_empty()).then_some(slab));
     (segments, slabs)
 }

@@ -10,7 +10,7 @@ use crate::xray::model::species::Species;
 use crate::xray::symmetry::crystal::Crystal;
 use crate::{Device, DeviceArray, Real, Result};
 
-/// T = exp(-2 pi² h U* h) = 2^-(h beta h).
+/// The Debye-Waller factor is exp(-2 pi² h U* h) = 2^-(h beta h).
 const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
 
 /// `Atom` of `cl/xray/atom.h`.
@@ -20,7 +20,7 @@ pub struct AtomRecord<T> {
     site: [T; 3],
     site_low: [T; 3],
     occupancy: T,
-    share: T,
+    inverse_order: T,
     isotropic: T,
     anisotropic: [T; 6],
     number: u32,
@@ -28,45 +28,44 @@ pub struct AtomRecord<T> {
 }
 generic_device_struct!(AtomRecord, reals: 15, words: 2);
 
-/// The rounded values, and what the rounding lost.
-pub(crate) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
+/// The values rounded to `T`, and their rounding errors.
+pub(super) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
     (values.map(T::from_f64), values.map(|value| T::from_f64(value - T::from_f64(value).into())))
 }
 
 /// The atoms on the device, sorted by species so that a form factor multiplies a whole partial sum.
 pub struct Loaded<T: Real> {
-    pub(crate) atoms: DeviceArray<AtomRecord<T>>,
-    pub(crate) structure: Arc<Structure<T>>,
+    pub(super) atoms: DeviceArray<AtomRecord<T>>,
+    pub(super) structure: Arc<Structure<T>>,
 }
 
-/// What `update` keeps.
-pub(crate) struct Structure<T: Real> {
-    scattering: Scattering,
+/// The properties of a model that `update` cannot change.
+pub(super) struct Structure<T: Real> {
     /// Each species with the caller's indices of its atoms.
-    pub(super) members: BTreeMap<Species, Vec<usize>>,
+    members: BTreeMap<Species, Vec<usize>>,
     /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
     pub(super) form_factors: DeviceArray<T>,
-    pub(crate) gaussians: usize,
-    /// Whether any atom is.
-    pub(crate) is_anisotropic: bool,
-    /// Whether any species has a row of the table, whose range then limits the resolution.
-    pub(crate) uses_table: bool,
-    pub(crate) neutral_ions: Vec<String>,
-    pub(crate) has_f_double_prime: bool,
+    pub(super) gaussians: usize,
+    /// Whether any atom is anisotropic.
+    pub(super) is_anisotropic: bool,
+    /// Whether any form factor comes from the table, whose range then limits the resolution.
+    pub(super) uses_table: bool,
+    pub(super) neutral_ions: Vec<String>,
+    pub(super) has_f_double_prime: bool,
     /// Species without a form factor, whose atoms must keep an occupancy of 0.
     unknown: Vec<Species>,
-    /// Each atom's site order, and whether the coordinates gave it.
+    /// Each atom's site order, and whether that was found from its coordinates.
     orders: Vec<(u32, bool)>,
 }
 
 impl<T: Real> Loaded<T> {
-    pub(crate) fn new(device: &Device, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<Self> {
+    pub(super) fn new(device: &Device, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<Self> {
         let mut members = BTreeMap::<Species, Vec<usize>>::new();
         for (index, atom) in atoms.iter().enumerate() {
             members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
         }
         let (mut rows, mut unknown, mut uses_table) = (Vec::new(), Vec::new(), false);
-        let nothing = Gaussians::new([], 0.0);
+        let zero = Gaussians::new([], 0.0);
         for (species, indices) in &members {
             match (scattering.row(species), indices.iter().find(|&&index| atoms[index].occupancy != 0.0)) {
                 (Ok(row), _) => {
@@ -76,7 +75,7 @@ impl<T: Real> Loaded<T> {
                 (Err(error), Some(&index)) => return Err(invalid!("{}: {error}", atoms[index].title(index))),
                 (Err(_), None) => {
                     unknown.push(species.clone());
-                    rows.push((&nothing, (0.0, 0.0)));
+                    rows.push((&zero, (0.0, 0.0)));
                 }
             }
         }
@@ -99,7 +98,6 @@ impl<T: Real> Loaded<T> {
             orders.push((order as u32, atom.given_order().is_none()));
         }
         let structure = Arc::new(Structure {
-            scattering: scattering.clone(),
             members,
             form_factors: DeviceArray::from_host(device, &table)?,
             gaussians,
@@ -111,11 +109,11 @@ impl<T: Real> Loaded<T> {
             orders,
         });
         let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
-        loaded.overwrite(crystal, atoms)?;
+        loaded.overwrite(crystal, scattering, atoms)?;
         Ok(loaded)
     }
 
-    pub(crate) fn overwrite(&mut self, crystal: &Crystal, atoms: &[Atom]) -> Result<()> {
+    pub(super) fn overwrite(&mut self, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<()> {
         ensure_input!(
             atoms.len() == self.atoms.len(),
             "an update needs the {} atoms that were loaded, but has {}; use `load` for another model",
@@ -128,7 +126,7 @@ impl<T: Real> Loaded<T> {
             for &index in indices {
                 let atom = &atoms[index];
                 ensure_input!(
-                    self.structure.scattering.is_of(species, &atom.element, atom.charge),
+                    scattering.is_of(species, &atom.element, atom.charge),
                     "an update keeps each atom's element and charge, but {} was {} and is now {}; use `load`",
                     atom.title(index),
                     species.0,
@@ -158,8 +156,9 @@ impl<T: Real> Loaded<T> {
         self.atoms.assign(&records)
     }
 
-    pub(crate) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+    /// The number of atoms of each species, in the device's order.
+    pub(super) fn species_counts(&self) -> impl Iterator<Item = usize> {
+        self.structure.members.values().map(Vec::len)
     }
 }
 
@@ -173,17 +172,14 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32) -> 
         site,
         site_low,
         occupancy: T::from_f64(atom.occupancy),
-        share: T::from_f64(1.0 / f64::from(order)),
+        inverse_order: T::from_f64(1.0 / f64::from(order)),
         isotropic: T::from_f64(BETA_PER_U * isotropic),
         anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
         number: index as u32,
         is_anisotropic: atom.is_anisotropic().into(),
     };
     ensure_input!(
-        [&site[..], &[record.occupancy, record.isotropic], &record.anisotropic]
-            .into_iter()
-            .flatten()
-            .all(|x| x.is_finite()),
+        site.iter().chain(&[record.occupancy, record.isotropic]).chain(&record.anisotropic).all(|x| x.is_finite()),
         "{} must be finite, but has site {:?}, occupancy {} and displacement {:?}",
         atom.title(index),
         atom.site,

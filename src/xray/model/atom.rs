@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use super::species::split_charge;
 
-/// How an atom is smeared about its site.
+/// An atom's displacement parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Displacement {
@@ -42,7 +42,7 @@ pub struct Atom {
     /// The number of operations that leave the site in place. Without it, `load` finds the number from the coordinates,
     /// as [`Crystal::site_orders`](crate::xray::symmetry::crystal::Crystal::site_orders) does.
     pub site_order: Option<usize>,
-    /// The displacement.
+    /// The isotropic or anisotropic U.
     pub displacement: Displacement,
 }
 
@@ -80,7 +80,7 @@ impl Atom {
         Self { displacement, ..self }
     }
 
-    /// What divides the occupancy, unless the coordinates must tell.
+    /// The site order that divides the occupancy, or `None` if it must be found from the coordinates.
     pub(crate) fn given_order(&self) -> Option<usize> {
         if self.occupancy_is_reduced { Some(1) } else { self.site_order }
     }
@@ -89,7 +89,7 @@ impl Atom {
         matches!(self.displacement, Displacement::Anisotropic(_))
     }
 
-    /// Such as "atom 12 (CA ALA A 3)".
+    /// The atom's name in messages, such as "atom 12 (CA ALA A 3)".
     pub(crate) fn title(&self, index: usize) -> String {
         if self.label.is_empty() { format!("atom {index}") } else { format!("atom {index} ({})", self.label) }
     }

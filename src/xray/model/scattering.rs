@@ -9,7 +9,7 @@ use super::atom::Atom;
 use super::species::{Species, capitalize, element_of, ion_name, is_isotope, split_charge};
 use crate::Result;
 
-/// A published table of form factors. Those without a row for D use H.
+/// A published table of form factors. A table without a row for deuterium uses that of H.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -51,7 +51,7 @@ impl Table {
     }
 }
 
-/// Rows are a label, each a, each b, then the constant.
+/// Each line has a label, all the a, all the b, and then the constant.
 fn parse_table(text: &str, terms: usize) -> HashMap<Species, Gaussians> {
     let parse_row = |line: &str| {
         let (label, numbers) = line.split_once('\t')?;
@@ -87,11 +87,11 @@ impl Gaussians {
 pub(crate) struct Row<'a> {
     pub(crate) gaussians: &'a Gaussians,
     pub(crate) is_from_table: bool,
-    /// That of the row, which is 0 for an ion that has none of its own.
+    /// The row's charge: 0 if an ion fell back to the neutral atom.
     charge: i32,
 }
 
-/// Says how each element scatters.
+/// How each element scatters: the table, ions, anomalous terms and the caller's own form factors.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scattering {
     table: Table,
@@ -153,7 +153,7 @@ impl Scattering {
     }
 
     /// The ions among these atoms that count as neutral although [`charges`](Self::charges) is set, because the table
-    /// has no row for them: such as `["P5+", "S6+"]`. Neutrons see no charges, so their list is empty.
+    /// has no row for them: such as `["P5+", "S6+"]`. Charge does not affect neutrons, so their list is empty.
     pub fn neutral_ions(&self, atoms: &[Atom]) -> Vec<String> {
         let ions = atoms.iter().filter(|atom| self.charges && atom.charge != 0 && self.table != Table::Neutron);
         let ions = self.species_of(ions).into_iter();
@@ -178,9 +178,9 @@ impl Scattering {
         Ok(())
     }
 
-    /// The name itself comes first, then its element, and then H for D. An ion comes before the neutral atom.
+    /// Looks up the name itself, then its element, and then H for D: each first as the ion, and then as a neutral atom.
     pub(crate) fn row(&self, (name, charge): &Species) -> Result<Row<'_>> {
-        // Neutrons tell isotopes apart.
+        // Isotopes differ for neutrons, so an isotope must not fall back to its element.
         let needs_own_row = self.table == Table::Neutron && is_isotope(name);
         let element = element_of(name).filter(|_| !needs_own_row);
         let names = [Some(name.as_str()), element, element.filter(|&element| element == "D").and(Some("H"))];
@@ -188,7 +188,7 @@ impl Scattering {
             if let Some(own) = self.own.get(&species) {
                 return Ok(Row { gaussians: own, is_from_table: false, charge: species.1 });
             }
-            // They differ from Waasmaier and Kirfel's by up to 2.9 and 16 electrons.
+            // These two rows differ from Waasmaier and Kirfel's by up to 2.9 and 16 electrons.
             ensure_input!(
                 self.table != Table::It92 || !matches!((species.0.as_str(), species.1), ("Ru", 4) | ("Bi", 5)),
                 "the it92 row for {} appears to be misprinted; use the table wk95, neutral atoms or your own form \
@@ -220,22 +220,26 @@ impl Scattering {
         written.into_iter().map(|(element, charge)| self.species(element, charge)).collect()
     }
 
-    /// Atoms of one species scatter alike.
+    /// The key by which atoms that scatter alike are grouped.
     pub(crate) fn species(&self, element: &str, charge: i32) -> Species {
         (capitalize(element.trim()), if self.charges { charge } else { 0 })
     }
 
-    /// Whether `species` would give this one, without its allocation.
+    /// Whether [`Self::species`] would return `species` for this element and charge. It allocates nothing.
     pub(crate) fn is_of(&self, species: &Species, element: &str, charge: i32) -> bool {
         species.0.eq_ignore_ascii_case(element.trim()) && (!self.charges || species.1 == charge)
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        for ((name, charge), Gaussians { terms, constant }) in &self.own {
+        let ensure_usable = |what: &str, name: &str, charge: i32| {
             ensure_input!(
-                self.charges || *charge == 0,
-                "Gaussians are given for an ion of {name}, but charges are not in use; name the element alone"
+                self.charges || charge == 0,
+                "{what} are given for an ion of {name}, but charges are not in use; name the element alone"
             );
+            Ok(())
+        };
+        for ((name, charge), Gaussians { terms, constant }) in &self.own {
+            ensure_usable("Gaussians", name, *charge)?;
             let finite = constant.is_finite() && terms.iter().all(|(a, b)| a.is_finite() && b.is_finite());
             ensure_input!(finite, "the Gaussians for {name} must be finite, but are {terms:?} and {constant}");
         }
@@ -244,14 +248,9 @@ impl Scattering {
                 element_of(name).is_some() || self.own.keys().any(|(own, _)| own == name),
                 "f' and f'' are given for `{name}`, which is not an element"
             );
-            ensure_input!(
-                self.charges || *charge == 0,
-                "f' and f'' are given for an ion of {name}, but charges are not in use; name the element alone"
-            );
-            ensure_input!(
-                terms.0.is_finite() && terms.1.is_finite(),
-                "f' and f'' for {name} must be finite, but are {terms:?}"
-            );
+            ensure_usable("f' and f''", name, *charge)?;
+            let finite = terms.0.is_finite() && terms.1.is_finite();
+            ensure_input!(finite, "f' and f'' for {name} must be finite, but are {terms:?}");
         }
         Ok(())
     }

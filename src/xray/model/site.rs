@@ -9,14 +9,14 @@ use crate::xray::symmetry::matrix::dot;
 use crate::xray::symmetry::operation::Operation;
 use crate::xray::symmetry::space_group::SpaceGroup;
 
-/// An image closer than this, in Å, may be the atom itself.
+/// A symmetry image within this distance of its atom, in Å, may be the same site.
 pub(crate) const SAME_SITE: f64 = 0.1;
-/// One closer than this is, whatever the occupancy: no experiment splits a site so finely.
+/// An image within this distance is the same site at any occupancy, since no experiment resolves so fine a split.
 const UNRESOLVED: f64 = 0.02;
-/// The most that the rounded occupancies of atoms that exclude each other add up to.
+/// The summed occupancy of a full site, with an allowance for rounding.
 pub(crate) const FULL: f64 = 1.05;
 
-/// An operation that moves a site only a little.
+/// A symmetry image that lies close to its site.
 pub(crate) struct NearImage {
     pub(crate) operation: Operation,
     /// In Å.
@@ -25,7 +25,7 @@ pub(crate) struct NearImage {
     is_rounding: bool,
 }
 
-/// The group that these images' operations generate. Near a limit of distance, only some of a site's operations pass.
+/// The group that these images' operations generate. A distance cutoff can admit only some of a site's operations.
 pub(crate) fn site_group<'a>(images: impl IntoIterator<Item = &'a NearImage>) -> Vec<Operation> {
     let group = SpaceGroup::from_operations(images.into_iter().map(|image| image.operation));
     group.map_or(vec![Operation::IDENTITY], |group| group.operations().to_vec())
@@ -37,7 +37,8 @@ pub(crate) fn shift_to_image(operation: &Operation, site: [f64; 3]) -> [f64; 3] 
     [0, 1, 2].map(|i| image[i] - site[i] - (image[i] - site[i]).round())
 }
 
-/// Half a unit of the last decimal of a coordinate that has at most four. Eighths and twentieths count as exact.
+/// A coordinate's rounding error: half a unit of its last decimal, if it has at most four. Multiples of 1/8 and 1/20
+/// count as exact.
 fn rounding_of(coordinate: f64) -> f64 {
     let is_multiple = |parts: f64| (coordinate * parts - (coordinate * parts).round()).abs() < 1e-7;
     if is_multiple(8.0) || is_multiple(20.0) {
@@ -63,8 +64,8 @@ impl Crystal {
     /// The number n by which `load` divides each atom's occupancy.
     ///
     /// It is 1 where [`Atom::occupancy_is_reduced`], else [`Atom::site_order`] where that is set, and else
-    /// [`site_order`](Self::site_order). But a split site keeps its images apart: those that are further away than
-    /// rounding explains count as atoms of their own if all their occupancies add up to at most 1.
+    /// [`site_order`](Self::site_order). The exception is a split site: images that lie further from the atom than
+    /// rounding explains count as separate atoms, if the occupancies of all add up to at most 1.
     pub fn site_orders(&self, atoms: &[Atom]) -> Vec<usize> {
         let occupancies = LazyCell::new(|| site_occupancies(atoms));
         let order = |(index, atom): (usize, &Atom)| {
@@ -85,7 +86,7 @@ impl Crystal {
         atoms.iter().enumerate().map(order).collect()
     }
 
-    /// The operations, but for the identity, that move a site by less than `radius` Å. The nearest comes first.
+    /// The operations, other than the identity, that move a site by less than `radius` Å. The nearest comes first.
     pub(crate) fn near_images(&self, site: [f64; 3], radius: f64) -> Vec<NearImage> {
         let mut near = Vec::new();
         for &operation in &self.space_group().operations()[1..] {

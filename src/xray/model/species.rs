@@ -23,7 +23,7 @@ pub(crate) fn is_element(symbol: &str) -> bool {
 }
 
 /// The element of a symbol, an isotope (`7Li`) or a type (`Ow`, `OH`, `NH4`). A group stands for its central atom,
-/// since files list its hydrogens apart or not at all.
+/// since files list its hydrogens separately or not at all.
 pub(crate) fn element_of(name: &str) -> Option<&'static str> {
     if let Some(element) = find_element(name) {
         return Some(element);
@@ -62,7 +62,7 @@ pub(crate) fn split_charge(species: &str) -> Species {
     }
 }
 
-/// Such as `Fe3+`.
+/// An ion's name, such as `Fe3+`.
 pub(super) fn ion_name((element, charge): &Species) -> String {
     format!("{element}{}{}", charge.unsigned_abs(), if *charge < 0 { '-' } else { '+' })
 }

@@ -88,7 +88,7 @@ impl UnitCell {
         transform_symmetric(&self.orthogonalization, u_star)
     }
 
-    fn inverse_d_squared(&self, hkl: [f64; 3]) -> f64 {
+    pub(crate) fn inverse_d_squared(&self, hkl: [f64; 3]) -> f64 {
         let vector = apply(&transpose(&self.fractionalization), hkl);
         dot(vector, vector)
     }
@@ -98,18 +98,18 @@ impl UnitCell {
         transform_symmetric(&self.fractionalization, u)
     }
 
-    /// Its rows are a*, b* and c* on Cartesian axes.
+    /// The matrix whose rows are a*, b* and c* on Cartesian axes.
     pub(crate) fn reciprocal_axes(&self) -> Matrix {
         self.fractionalization
     }
 
-    /// The cell whose metric is the mean of this one's under the rotations of a group, which keep it exactly.
+    /// The cell with this metric averaged over a group's rotations, so that it fits the group exactly.
     pub(super) fn averaged(&self, rotations: impl ExactSizeIterator<Item = Matrix>) -> Result<Self> {
         let metric = |axes: Matrix| PACKED.map(|(i, j)| dot(axes[i], axes[j]));
         let (own, count, mut shift) = (metric(transpose(&self.orthogonalization)), rotations.len() as f64, [0.0; 6]);
         for rotation in rotations {
-            let turned = metric(transpose(&rotation).map(|axis| self.to_cartesian(axis)));
-            shift = std::array::from_fn(|k| shift[k] + (turned[k] - own[k]) / count);
+            let rotated = metric(transpose(&rotation).map(|axis| self.to_cartesian(axis)));
+            shift = std::array::from_fn(|k| shift[k] + (rotated[k] - own[k]) / count);
         }
         if PACKED.iter().zip(shift).all(|(&(i, j), shift)| shift.abs() < 1e-14 * self.lengths[i] * self.lengths[j]) {
             return Ok(*self);
@@ -122,10 +122,10 @@ impl UnitCell {
     /// Whether a rotation of fractional coordinates keeps lengths and angles, within about 1% and 1 degree.
     pub(crate) fn allows(&self, rotation: &Matrix) -> bool {
         let axes = transpose(&self.orthogonalization);
-        let turned = transpose(rotation).map(|axis| self.to_cartesian(axis));
+        let rotated = transpose(rotation).map(|axis| self.to_cartesian(axis));
         PACKED.iter().all(|&(i, j)| {
             let allowance = if i == j { 0.02 } else { 0.035 };
-            (dot(turned[i], turned[j]) - dot(axes[i], axes[j])).abs() <= allowance * self.lengths[i] * self.lengths[j]
+            (dot(rotated[i], rotated[j]) - dot(axes[i], axes[j])).abs() <= allowance * self.lengths[i] * self.lengths[j]
         })
     }
 }

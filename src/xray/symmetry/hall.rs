@@ -10,35 +10,40 @@ use crate::Result;
 /// A rotation and a translation, in any basis.
 type Affine = (Matrix, [f64; 3]);
 
-const UNIT: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
-pub(crate) fn group(symbol: &str) -> Result<SpaceGroup> {
-    let operations = generators(&symbol.to_lowercase().replace('_', " "));
-    operations.and_then(|operations| SpaceGroup::from_operations(operations).ok()).ok_or_else(|| {
-        invalid!("`{symbol}` is not a known space group: a Hall symbol looks like `-P 2ybc` or `P 31 2 (0 0 4)`")
-    })
+impl SpaceGroup {
+    /// The group with any Hall symbol, a change of basis included. [`from_symbol`](Self::from_symbol) would read some
+    /// of them, such as `P 4 2`, as another group's Hermann-Mauguin symbol.
+    pub fn from_hall_symbol(symbol: &str) -> Result<Self> {
+        let operations = generators(&symbol.to_lowercase().replace('_', " "));
+        operations.and_then(|operations| Self::from_operations(operations).ok()).ok_or_else(|| {
+            invalid!("`{symbol}` is not a known space group: a Hall symbol looks like `-P 2ybc` or `P 31 2 (0 0 4)`")
+        })
+    }
 }
 
 fn generators(symbol: &str) -> Option<Vec<Operation>> {
     let (symbol, basis) = match symbol.split_once('(') {
         Some((symbol, basis)) => (symbol, change_of_basis(basis.trim().strip_suffix(')')?)?),
-        None => (symbol, (UNIT, [0.0; 3])),
+        None => (symbol, (IDENTITY, [0.0; 3])),
     };
     let mut words = symbol.split_whitespace();
     let (is_centric, lattice) = without_sign(words.next()?);
-    let mut generators: Vec<Affine> = centrings(lattice)?.into_iter().chain(UNIT).map(|shift| (UNIT, shift)).collect();
-    generators.extend(is_centric.then_some((negated(UNIT), [0.0; 3])));
+    let mut generators: Vec<Affine> =
+        centrings(lattice)?.into_iter().chain(IDENTITY).map(|shift| (IDENTITY, shift)).collect();
+    generators.extend(is_centric.then_some((negated(IDENTITY), [0.0; 3])));
     let mut previous = None;
     for (position, word) in words.enumerate() {
         generators.push(generator(word, position, &mut previous)?);
     }
     previous?;
 
-    let ((turn, shift), back) = (basis, inverse(&basis.0));
+    let ((matrix, shift), matrix_inverse) = (basis, inverse(&basis.0));
     let in_new_basis = |(rotation, translation): Affine| {
-        let rotation = multiply(&multiply(&turn, &rotation), &back);
-        let (moved, undone) = (apply(&turn, translation), apply(&rotation, shift));
-        Operation::from_real(rotation, from_fn(|i| moved[i] + shift[i] - undone[i])).ok()
+        let rotation = multiply(&multiply(&matrix, &rotation), &matrix_inverse);
+        let (own, rotated_shift) = (apply(&matrix, translation), apply(&rotation, shift));
+        Operation::from_real(rotation, from_fn(|i| own[i] + shift[i] - rotated_shift[i])).ok()
     };
     generators.into_iter().map(in_new_basis).collect()
 }
@@ -46,11 +51,11 @@ fn generators(symbol: &str) -> Option<Vec<Operation>> {
 /// A triplet, or a shift of the origin in twelfths.
 fn change_of_basis(text: &str) -> Option<Affine> {
     if text.contains(',') {
-        return parse_triplet(text).filter(|(turn, _)| determinant(turn) != 0.0);
+        return parse_triplet(text).filter(|(matrix, _)| determinant(matrix) != 0.0);
     }
     let twelfths: Option<Vec<_>> =
         text.split_whitespace().map(|word| Some(f64::from(word.parse::<i8>().ok()?) / 12.0)).collect();
-    Some((UNIT, twelfths?.try_into().ok()?))
+    Some((IDENTITY, twelfths?.try_into().ok()?))
 }
 
 fn without_sign(word: &str) -> (bool, &str) {
@@ -77,7 +82,7 @@ fn centrings(lattice: &str) -> Option<Vec<[f64; 3]>> {
     Some(sixths.iter().map(|shift| shift.map(|sixths| f64::from(sixths) / 6.0)).collect())
 }
 
-/// A word such as `-2ybc`. `previous` is the order and the axis of the one before, on which an unnamed axis depends.
+/// Parses a matrix symbol such as `-2ybc`. `previous` has the order and axis of the one before, which set a default axis.
 fn generator(word: &str, position: usize, previous: &mut Option<(u32, usize)>) -> Option<Affine> {
     let (is_improper, word) = without_sign(word);
     let mut letters = word.chars();

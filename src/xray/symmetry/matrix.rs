@@ -1,4 +1,4 @@
-//! The little 3 x 3 algebra that crystallography needs.
+//! Vectors of three and 3 x 3 matrices.
 
 use std::array::from_fn;
 use std::iter::Sum;

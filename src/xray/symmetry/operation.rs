@@ -4,14 +4,14 @@ use std::array::from_fn;
 use std::fmt;
 use std::str::FromStr;
 
-use super::matrix::{Matrix, apply, determinant, dot, multiply, transpose};
+use super::matrix::{Matrix, apply, dot, multiply, transpose};
 use crate::{Error, Result};
 
-/// Translations are multiples of one over this: all crystallographic fractions, and any four decimals.
+/// The common denominator of translations. It makes all crystallographic fractions exact, and any four decimals.
 /// It is `PHASE_PARTS` in `cl/xray/layout.h`.
 const DENOMINATOR: i64 = 720_000;
-/// Far above any real setting; it keeps a wrong list of operations from growing without bound.
-const LARGEST_ENTRY: i64 = 12;
+/// A limit on a rotation's entries, far above any real setting. It stops wrong generators from growing without bound.
+const MAX_ENTRY: i64 = 12;
 
 /// A symmetry operation x' = R x + t on fractional coordinates, with t in [0, 1).
 ///
@@ -45,7 +45,7 @@ impl Operation {
     pub(super) fn from_real(rotation: Matrix, translation: [f64; 3]) -> Result<Self> {
         ensure_input!(
             rotation.as_flattened().iter().all(|entry| (entry - entry.round()).abs() < 1e-9),
-            "a symmetry operation needs whole factors, but has {rotation:?}"
+            "a symmetry operation needs integer coefficients, but has {rotation:?}"
         );
         Self::new(rotation.map(|row| row.map(|entry| entry.round() as i32)), translation)
     }
@@ -55,42 +55,38 @@ impl Operation {
         self.rotation.map(|row| row.map(|entry| entry as i32))
     }
 
-    /// t.
+    /// The translation t.
     pub fn translation(&self) -> [f64; 3] {
         self.translation.map(|t| t as f64 / DENOMINATOR as f64)
     }
 
-    /// R x + t.
+    /// The image R x + t of a fractional site.
     pub fn apply(&self, site: [f64; 3]) -> [f64; 3] {
-        let (turned, shift) = (apply(&self.real_rotation(), site), self.translation());
-        from_fn(|i| turned[i] + shift[i])
+        let (rotated, shift) = (apply(&self.real_rotation(), site), self.translation());
+        from_fn(|i| rotated[i] + shift[i])
     }
 
     pub(crate) fn real_rotation(&self) -> Matrix {
         self.rotation.map(|row| row.map(|entry| entry as f64))
     }
 
-    /// `self` after `other`.
+    /// The product that applies `other` first, and then `self`.
     pub(crate) fn after(&self, other: &Self) -> Self {
-        let turned = apply(&self.rotation, other.translation);
+        let rotated = apply(&self.rotation, other.translation);
         Self {
             rotation: multiply(&self.rotation, &other.rotation),
-            translation: from_fn(|i| (turned[i] + self.translation[i]).rem_euclid(DENOMINATOR)),
+            translation: from_fn(|i| (rotated[i] + self.translation[i]).rem_euclid(DENOMINATOR)),
         }
     }
 
-    /// h R.
+    /// The symmetry mate h R of a reflection.
     pub(crate) fn rotate_index(&self, hkl: [i32; 3]) -> [i64; 3] {
         apply(&transpose(&self.rotation), hkl.map(i64::from))
     }
 
-    /// h . t, less whole turns, in parts of `DENOMINATOR`.
+    /// The phase shift h . t, modulo one turn, in units of 1 / `DENOMINATOR` turn.
     pub(crate) fn phase(&self, hkl: [i32; 3]) -> u32 {
         dot(hkl.map(i64::from), self.translation).rem_euclid(DENOMINATOR) as u32
-    }
-
-    pub(super) fn determinant(&self) -> i64 {
-        determinant(&self.rotation)
     }
 
     pub(super) fn is_translation(&self) -> bool {
@@ -103,7 +99,7 @@ impl Operation {
 
     /// Whether the rotation has order 1, 2, 3, 4 or 6.
     pub(super) fn is_crystallographic(&self) -> bool {
-        self.rotation.as_flattened().iter().all(|entry| entry.abs() <= LARGEST_ENTRY)
+        self.rotation.as_flattened().iter().all(|entry| entry.abs() <= MAX_ENTRY)
             && std::iter::successors(Some(*self), |power| Some(power.after(self)))
                 .take(6)
                 .any(|power| power.is_translation())

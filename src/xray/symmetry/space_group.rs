@@ -1,15 +1,14 @@
-//! A space group, as the full list of its operations.
+//! A space group, as the full list of its operations. `symbols.rs` and `hall.rs` add its symbols.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use super::cell::UnitCell;
+use super::matrix::determinant;
 use super::operation::Operation;
-use super::{hall, symbols};
 use crate::Result;
 
 /// The largest group in a conventional cell has 192 operations; this leaves room for a cell doubled on each axis.
-const MOST_OPERATIONS: usize = 8 * 192;
+const MAX_OPERATIONS: usize = 8 * 192;
 
 /// A space group in one setting. Two are equal if they have the same operations.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,8 +17,8 @@ pub struct SpaceGroup {
     operations: Vec<Operation>,
 }
 
-/// A group as a product: every operation is one of `on_atoms`, then one of `on_reflections`, then a centring.
-/// The first make images of the atoms, and the second make mates of the reflections.
+/// A coset decomposition: every operation is one of `on_atoms`, then one of `on_reflections`, then a centring. A sum
+/// applies the first kind to its atoms, and the second kind to its reflections.
 pub(crate) struct Factored {
     pub(crate) on_atoms: Vec<Operation>,
     pub(crate) on_reflections: Vec<Operation>,
@@ -28,19 +27,6 @@ pub(crate) struct Factored {
 }
 
 impl SpaceGroup {
-    /// The group with a Hermann-Mauguin symbol (`P 1 21/c 1`, `P21/c`, `H 3`, `F d -3 m:1`), a number, or the Hall
-    /// symbol of a tabulated setting. Where a symbol leaves a choice, this takes unique axis b, hexagonal axes and
-    /// origin choice 2, as cctbx does; [`Crystal::from_symbol`](super::crystal::Crystal::from_symbol) lets the cell decide.
-    pub fn from_symbol(symbol: &str) -> Result<Self> {
-        Ok(symbols::settings(symbol)?.swap_remove(0))
-    }
-
-    /// The group with any Hall symbol, a change of basis included. Some, such as `P 4 2`, would read as another group's
-    /// Hermann-Mauguin symbol.
-    pub fn from_hall_symbol(symbol: &str) -> Result<Self> {
-        hall::group(symbol)
-    }
-
     /// The group that these operations generate. Order and repeats do not matter.
     pub fn from_operations(operations: impl IntoIterator<Item = Operation>) -> Result<Self> {
         let mut generators = Vec::new();
@@ -55,7 +41,7 @@ impl SpaceGroup {
                 for product in generators.iter().map(|generator| generator.after(&member)) {
                     if group.insert(product) {
                         ensure_input!(
-                            product.is_crystallographic() && group.len() <= MOST_OPERATIONS,
+                            product.is_crystallographic() && group.len() <= MAX_OPERATIONS,
                             "the operations form no space group: `{generator}` does not fit with those before it"
                         );
                         unvisited.push(product);
@@ -72,20 +58,10 @@ impl SpaceGroup {
         &self.operations
     }
 
-    /// The extended Hermann-Mauguin symbol, if this is a tabulated setting.
-    pub fn symbol(&self) -> Option<&'static str> {
-        symbols::identify(self).map(|(_, symbol)| symbol)
-    }
-
-    /// The number in International Tables, if this is a tabulated setting.
-    pub fn number(&self) -> Option<u32> {
-        symbols::identify(self).map(|(number, _)| number)
-    }
-
     /// Whether symmetry makes F zero at this reflection, whatever the atoms.
     pub fn is_absent(&self, hkl: [i32; 3]) -> bool {
-        let keeps = |operation: &&Operation| operation.rotate_index(hkl) == hkl.map(i64::from);
-        self.operations.iter().filter(keeps).any(|operation| operation.phase(hkl) != 0)
+        let fixes = |operation: &&Operation| operation.rotate_index(hkl) == hkl.map(i64::from);
+        self.operations.iter().filter(fixes).any(|operation| operation.phase(hkl) != 0)
     }
 
     /// Whether an operation takes the reflection to its Friedel mate.
@@ -93,28 +69,11 @@ impl SpaceGroup {
         self.operations.iter().any(|operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index)))
     }
 
-    /// The settings that a symbol can mean, the usual one first.
+    /// An invariant of the group under changes of axes and origin. Each rotation, of order k, gives its determinant, its
+    /// trace, and the fraction (in 216ths) of its operations that have no screw or glide part: those whose k-th power
+    /// is k times a lattice vector.
     #[cfg(feature = "io")]
-    pub(crate) fn settings(symbol: &str) -> Result<Vec<Self>> {
-        symbols::settings(symbol)
-    }
-
-    /// Whether the two can be one space group in two settings. This is exact for tabulated settings. For others it
-    /// compares the kinds of their axes and planes, which a few different groups have in common.
-    #[cfg(feature = "io")]
-    pub(crate) fn may_be_same_type(&self, other: &Self) -> bool {
-        self == other
-            || match (self.number(), other.number()) {
-                (Some(own), Some(other)) => own == other,
-                _ => self.symmetry_elements() == other.symmetry_elements(),
-            }
-    }
-
-    /// For each rotation of order k its determinant and trace, and the share (in 216ths) of its operations whose k-th
-    /// power is k times a lattice vector: those that have a fixed point, up to a lattice translation along the axis or
-    /// plane. No change of axes or origin alters this list.
-    #[cfg(feature = "io")]
-    fn symmetry_elements(&self) -> Vec<(i64, i64, usize)> {
+    pub(super) fn symmetry_elements(&self) -> Vec<(i64, i64, usize)> {
         let Factored { on_reflections, centrings, .. } = self.factored(false);
         let is_in_lattice = |vector: [f64; 3]| {
             let is_whole = |x: f64| (x - x.round()).abs() < 1e-4;
@@ -132,7 +91,7 @@ impl SpaceGroup {
                 count += usize::from(is_in_lattice(power.map(|x| x / order as f64)));
             }
             let trace = (0..3).map(|i| operation.rotation[i][i]).sum();
-            (operation.determinant(), trace, 216 * count / (centrings.len() * order.pow(3)))
+            (determinant(&operation.rotation), trace, 216 * count / (centrings.len() * order.pow(3)))
         };
         let mut elements: Vec<_> = on_reflections.iter().map(describe).collect();
         elements.sort_unstable();
@@ -144,7 +103,8 @@ impl SpaceGroup {
         self.operations.iter().find(|operation| !cell.allows(&operation.real_rotation()))
     }
 
-    /// With `on_atoms` the reflections get only the inversion, whose mates cost nothing.
+    /// Applies all rotations to the reflections or, with `on_atoms`, to the atoms. An inversion always goes to the
+    /// reflections, since a Friedel mate needs no sum of its own.
     pub(crate) fn factored(&self, on_atoms: bool) -> Factored {
         let all = || self.operations.iter().copied();
         let mut seen = BTreeSet::new();
@@ -153,23 +113,14 @@ impl SpaceGroup {
         if on_atoms {
             images.clone_from(&on_reflections);
             on_reflections.retain(|operation| operation.is_translation() || operation.is_inversion());
-            images.retain(|operation| on_reflections.len() == 1 || operation.determinant() > 0);
+            images.retain(|operation| on_reflections.len() == 1 || determinant(&operation.rotation) > 0);
         }
         Factored { on_atoms: images, on_reflections, centrings: all().filter(Operation::is_translation).collect() }
     }
 
-    /// The trivial product, for points off the lattice, where moving an atom by a whole cell changes its term.
+    /// Applies every operation to the atoms. This is for non-integer points, where moving an atom by a whole cell changes its term.
     pub(crate) fn unfactored(&self) -> Factored {
         let identity = vec![Operation::IDENTITY];
         Factored { on_atoms: self.operations.clone(), on_reflections: identity.clone(), centrings: identity }
-    }
-}
-
-impl fmt::Display for SpaceGroup {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.symbol() {
-            Some(symbol) => f.write_str(symbol),
-            None => write!(f, "a setting with {} operations", self.operations.len()),
-        }
     }
 }

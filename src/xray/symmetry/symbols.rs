@@ -1,8 +1,9 @@
-//! Finds space groups by the many ways in which their symbols are written.
+//! Looks up space groups in the table of settings, by any usual spelling of their symbols.
+
+use std::fmt;
 
 use lazy_static::lazy_static;
 
-use super::hall;
 use super::space_group::SpaceGroup;
 use crate::Result;
 
@@ -26,14 +27,8 @@ impl Setting {
         let [number, hermann_mauguin, extended, hall, order, operations] = *line.split('\t').collect::<Vec<_>>() else {
             return None;
         };
-        Some(Self {
-            number: number.parse().ok()?,
-            hermann_mauguin,
-            extended,
-            hall,
-            order: order.parse().ok()?,
-            operations,
-        })
+        let (number, order) = (number.parse().ok()?, order.parse().ok()?);
+        Some(Self { number, hermann_mauguin, extended, hall, order, operations })
     }
 
     fn group(&self) -> Result<SpaceGroup> {
@@ -44,7 +39,7 @@ impl Setting {
         self.extended.split_once(':').map_or("", |(_, choice)| choice).to_lowercase()
     }
 
-    /// Since 1992 the glide plane that lies in the centred face is written `e`.
+    /// The symbol as written since 1992, with `e` for the glide plane that lies in the centred face.
     fn with_double_glide(&self) -> String {
         let mut parts: Vec<&str> = self.hermann_mauguin.split(' ').collect();
         if let Some(face) = ["A", "B", "C"].iter().position(|&lattice| lattice == parts[0]) {
@@ -82,43 +77,90 @@ fn shorten(parts: &[&str]) -> String {
     }
 }
 
-/// The settings that a symbol can mean, the usual one first. Never empty.
-pub(crate) fn settings(symbol: &str) -> Result<Vec<SpaceGroup>> {
-    let mut lower = symbol.trim().to_lowercase();
-    let in_words = [("origin choice 1", '1'), ("origin choice 2", '2'), ("hexagonal", 'h'), ("rhombohedral", 'r')];
-    if let Some((start, choice)) = in_words.into_iter().find_map(|(words, choice)| Some((lower.find(words)?, choice))) {
-        lower = format!("{}:{choice}", lower[..start].trim_end_matches([' ', ',', ':', '(', '{', '[']));
-    }
-    let (name, choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
-    // The ICSD appends its choice as a letter.
-    let letters = [('s', "1"), ('z', "2"), ('h', "h"), ('r', "r")];
-    let appended = letters.into_iter().find_map(|(letter, meant)| Some((name.trim().strip_suffix(letter)?, meant)));
-    let (name, choice) = appended.unwrap_or((name, choice));
-    let parts: Vec<&str> = name.split_whitespace().collect();
-    let (mut name, mut choice) = (compact(&shorten(&parts)), choice);
-    if let Some(rest) = name.strip_prefix('h') {
-        (name, choice) = (format!("r{rest}"), "h");
+impl SpaceGroup {
+    /// The group with a Hermann-Mauguin symbol (`P 1 21/c 1`, `P21/c`, `H 3`, `F d -3 m:1`), a number, or the Hall
+    /// symbol of a tabulated setting. Where a symbol leaves a choice, this takes unique axis b, hexagonal axes and
+    /// origin choice 2, as cctbx does; [`Crystal::from_symbol`](crate::xray::Crystal::from_symbol) lets the cell decide.
+    pub fn from_symbol(symbol: &str) -> Result<Self> {
+        Ok(Self::settings(symbol)?.swap_remove(0))
     }
 
-    let is_chosen = |setting: &&Setting| choice.is_empty() || setting.choice() == choice;
-    let mut found: Vec<&Setting> =
-        SETTINGS.iter().filter(|setting| setting.is_named(&name)).filter(is_chosen).collect();
-    if found.is_empty() {
-        return unmistakable_hall(symbol).map(|group| vec![group]);
+    /// The extended Hermann-Mauguin symbol, if this is a tabulated setting.
+    pub fn symbol(&self) -> Option<&'static str> {
+        self.setting().map(|setting| setting.extended)
     }
-    found.sort_by_key(|setting| setting.choice() == "1");
-    found.into_iter().map(Setting::group).collect()
+
+    /// The number in International Tables, if this is a tabulated setting.
+    pub fn number(&self) -> Option<u32> {
+        self.setting().map(|setting| setting.number)
+    }
+
+    fn setting(&self) -> Option<&'static Setting> {
+        let is_member = |triplet: &str| triplet.parse().is_ok_and(|operation| self.operations().contains(&operation));
+        let order = self.operations().len();
+        SETTINGS.iter().find(|setting| setting.order == order && setting.operations.split(';').all(is_member))
+    }
+
+    /// Whether the two can be one space group in two settings. This is exact for tabulated settings. For others it
+    /// compares the kinds of their axes and planes, which a few different groups have in common.
+    #[cfg(feature = "io")]
+    pub(crate) fn may_be_same_type(&self, other: &Self) -> bool {
+        self == other
+            || match (self.number(), other.number()) {
+                (Some(own), Some(other)) => own == other,
+                _ => self.symmetry_elements() == other.symmetry_elements(),
+            }
+    }
+
+    /// The settings that a symbol can mean, the usual one first. Never empty.
+    pub(crate) fn settings(symbol: &str) -> Result<Vec<Self>> {
+        let mut lower = symbol.trim().to_lowercase();
+        let in_words = [("origin choice 1", '1'), ("origin choice 2", '2'), ("hexagonal", 'h'), ("rhombohedral", 'r')];
+        if let Some((start, choice)) =
+            in_words.into_iter().find_map(|(words, choice)| Some((lower.find(words)?, choice)))
+        {
+            lower = format!("{}:{choice}", lower[..start].trim_end_matches([' ', ',', ':', '(', '{', '[']));
+        }
+        let (name, choice) = lower.split_once(':').map_or((lower.as_str(), ""), |(name, choice)| (name, choice.trim()));
+        // The ICSD appends its choice as a letter.
+        let letters = [('s', "1"), ('z', "2"), ('h', "h"), ('r', "r")];
+        let appended = letters.into_iter().find_map(|(letter, meant)| Some((name.trim().strip_suffix(letter)?, meant)));
+        let (name, choice) = appended.unwrap_or((name, choice));
+        let parts: Vec<&str> = name.split_whitespace().collect();
+        let (mut name, mut choice) = (compact(&shorten(&parts)), choice);
+        if let Some(rest) = name.strip_prefix('h') {
+            (name, choice) = (format!("r{rest}"), "h");
+        }
+
+        let is_chosen = |setting: &&Setting| choice.is_empty() || setting.choice() == choice;
+        let mut found: Vec<&Setting> =
+            SETTINGS.iter().filter(|setting| setting.is_named(&name)).filter(is_chosen).collect();
+        if found.is_empty() {
+            return unmistakable_hall(symbol).map(|group| vec![group]);
+        }
+        found.sort_by_key(|setting| setting.choice() == "1");
+        found.into_iter().map(Setting::group).collect()
+    }
 }
 
-/// A mistyped Hermann-Mauguin symbol is often a valid Hall symbol, so this takes only those that are tabulated or that
-/// show what they are.
+impl fmt::Display for SpaceGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.symbol() {
+            Some(symbol) => f.write_str(symbol),
+            None => write!(f, "a setting with {} operations", self.operations().len()),
+        }
+    }
+}
+
+/// A mistyped Hermann-Mauguin symbol is often a valid Hall symbol, so this takes a Hall symbol only if it is
+/// tabulated, or begins with `Hall:` or a minus sign.
 fn unmistakable_hall(symbol: &str) -> Result<SpaceGroup> {
     let symbol = symbol.trim();
     if symbol.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("hall:")) {
-        return hall::group(&symbol[5..]);
+        return SpaceGroup::from_hall_symbol(&symbol[5..]);
     }
     if symbol.starts_with('-') {
-        return hall::group(symbol);
+        return SpaceGroup::from_hall_symbol(symbol);
     }
     let wanted = symbol.split([' ', '_']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
     let setting = SETTINGS.iter().find(|setting| setting.hall.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
@@ -129,15 +171,6 @@ fn unmistakable_hall(symbol: &str) -> Result<SpaceGroup> {
     setting.group()
 }
 
-/// The number and extended symbol of a tabulated setting.
-pub(super) fn identify(group: &SpaceGroup) -> Option<(u32, &'static str)> {
-    let is_member = |triplet: &str| triplet.parse().is_ok_and(|operation| group.operations().contains(&operation));
-    SETTINGS
-        .iter()
-        .find(|setting| setting.order == group.operations().len() && setting.operations.split(';').all(is_member))
-        .map(|setting| (setting.number, setting.extended))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,13 +179,13 @@ mod tests {
     #[cfg(feature = "io")]
     fn a_group_keeps_its_type_on_other_axes_and_origins() {
         for setting in SETTINGS.iter().filter(|setting| !setting.hall.contains('(')) {
-            let moved = hall::group(&format!("{} (x+y+1/12,y+1/4,z-1/6)", setting.hall)).unwrap();
-            let standard = settings(&setting.number.to_string()).unwrap().swap_remove(0);
+            let moved = SpaceGroup::from_hall_symbol(&format!("{} (x+y+1/12,y+1/4,z-1/6)", setting.hall)).unwrap();
+            let standard = SpaceGroup::from_symbol(&setting.number.to_string()).unwrap();
             assert!(moved.may_be_same_type(&standard), "{}", setting.extended);
         }
-        let moved = hall::group("-P 2yc (1 0 0)").unwrap();
+        let moved = SpaceGroup::from_hall_symbol("-P 2yc (1 0 0)").unwrap();
         for other in ["C 2/c", "P 21/c", "P 2/m", "P c"] {
-            assert!(!moved.may_be_same_type(&settings(other).unwrap()[0]), "{other}");
+            assert!(!moved.may_be_same_type(&SpaceGroup::from_symbol(other).unwrap()), "{other}");
         }
     }
 
@@ -163,9 +196,9 @@ mod tests {
             let group = setting.group().unwrap();
             assert_eq!(group.operations().len(), setting.order, "{}", setting.extended);
             for symbol in [setting.extended, &setting.extended.replace(' ', "")] {
-                assert_eq!(settings(symbol).unwrap()[0], group, "{symbol}");
+                assert_eq!(SpaceGroup::from_symbol(symbol).unwrap(), group, "{symbol}");
             }
-            for found in [hall::group(setting.hall), unmistakable_hall(setting.hall)] {
+            for found in [SpaceGroup::from_hall_symbol(setting.hall), unmistakable_hall(setting.hall)] {
                 assert_eq!(found.unwrap(), group, "{}", setting.hall);
             }
             for factored in [false, true].map(|on_atoms| group.factored(on_atoms)) {

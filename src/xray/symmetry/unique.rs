@@ -13,9 +13,9 @@ use crate::Result;
 use crate::driver::ensure_host_room;
 
 /// The most indices that are examined: ten times what a virus crystal at 2 Å needs.
-const MOST_CANDIDATES: f64 = 2e9;
+const MAX_CANDIDATES: f64 = 2e9;
 /// A reflection exactly on a limit must not be lost to rounding.
-const SLACK: f64 = 1e-12;
+const TOLERANCE: f64 = 1e-12;
 
 /// Which reflections [`Crystal::unique_reflections`] lists. They lie in the asymmetric unit of CCP4 and cctbx, for a
 /// group on its standard axes.
@@ -61,7 +61,7 @@ impl UniqueSet {
         Self { friedel_mates: Some(friedel_mates), ..self }
     }
 
-    /// Settles whether the mates are listed, unless the caller has.
+    /// Sets whether Friedel mates are listed, unless the caller has already chosen.
     pub(crate) fn or_friedel_mates(self, friedel_mates: bool) -> Self {
         self.friedel_mates(self.friedel_mates.unwrap_or(friedel_mates))
     }
@@ -71,7 +71,7 @@ impl UniqueSet {
         let Self { d_min, d_max, friedel_mates } = self;
         ensure_input!(d_min > 0.0, "the resolution must be a positive number of Å, but is {d_min}");
         ensure_input!(d_max >= d_min, "the low-resolution limit must be at least {d_min} Å, but is {d_max}");
-        // The lattice points in the shell, over the number of equivalents. Centring counts too, through its absences.
+        // The lattice points in the shell, over the group's order. That counts centring too, which causes absences.
         let points = 4.0 / 3.0 * PI * (d_min.powi(-3) - d_max.powi(-3)) * crystal.cell().volume();
         let operations = crystal.space_group().operations();
         let has_distinct_mates = friedel_mates == Some(true) || operations.iter().any(Operation::is_inversion);
@@ -79,35 +79,40 @@ impl UniqueSet {
         let what = format_args!("the {count:.1e} reflections to a resolution of {d_min} Å in this cell");
         ensure_host_room((count * bytes as f64) as usize, what)
     }
+}
 
-    pub(crate) fn list(self, crystal: &Crystal) -> Result<Vec<[i32; 3]>> {
-        // The threads' pieces grow by doubling, and are then copied into one list.
-        self.ensure_room(crystal, 3 * size_of::<[i32; 3]>())?;
-        let Self { d_min, d_max, friedel_mates } = self;
-        let shell = d_min * (1.0 - SLACK)..=d_max * (1.0 + SLACK);
-        let bounds = crystal.cell().lengths().map(|length| (length / shell.start()).floor());
+impl Crystal {
+    /// One of each set of equivalent reflections, sorted by h, k and l. Give the resolution d in Å, or a [`UniqueSet`]
+    /// for a shell or for Friedel mates. Systematic absences and 0 0 0 are left out.
+    pub fn unique_reflections(&self, set: impl Into<UniqueSet>) -> Result<Vec<[i32; 3]>> {
+        let set @ UniqueSet { d_min, d_max, friedel_mates } = set.into();
+        // Each thread's list grows by doubling, and all are then copied into one.
+        set.ensure_room(self, 3 * size_of::<[i32; 3]>())?;
+        let shell = d_min * (1.0 - TOLERANCE)..=d_max * (1.0 + TOLERANCE);
+        let bounds = self.cell().lengths().map(|length| (length / shell.start()).floor());
         let candidates = (2.0 * bounds[0] + 1.0) * (2.0 * bounds[1] + 1.0) * (bounds[2] + 1.0);
         ensure_supported!(
-            candidates <= MOST_CANDIDATES,
-            "a resolution of {d_min} Å in this cell spans {candidates:.1e} indices, but at most {MOST_CANDIDATES:.0e} \
+            candidates <= MAX_CANDIDATES,
+            "a resolution of {d_min} Å in this cell spans {candidates:.1e} indices, but at most {MAX_CANDIDATES:.0e} \
              are supported"
         );
         let [h_max, k_max, l_max] = bounds.map(|bound| bound as i32);
 
-        let group = crystal.space_group();
-        let (rotations, is_in_wedge) = (group.factored(false).on_reflections, wedge(group));
-        // The mate with the greatest l stands for the rest during the search, which so needs no negative l.
+        let group = self.space_group();
+        let (rotations, is_in_asu) = (group.factored(false).on_reflections, asymmetric_unit(group));
+        // The search keeps the equivalent with the greatest l, so it can skip negative l.
         let rank = |&[h, k, l]: &[i32; 3]| (l, h, k);
         let is_wanted = |&hkl: &[i32; 3]| {
             hkl != [0; 3]
-                && shell.contains(&crystal.cell().d_spacing(hkl))
-                && mates(&rotations, hkl).all(|mate| rank(&mate) <= rank(&hkl))
+                && shell.contains(&self.cell().d_spacing(hkl))
+                && equivalents(&rotations, hkl).all(|mate| rank(&mate) <= rank(&hkl))
                 && !group.is_absent(hkl)
         };
-        let usual = |hkl| mates(&rotations, hkl).max_by_key(|mate| (is_in_wedge(*mate), rank(mate))).unwrap_or(hkl);
+        let conventional =
+            |hkl| equivalents(&rotations, hkl).max_by_key(|mate| (is_in_asu(*mate), rank(mate))).unwrap_or(hkl);
         let plane = |h| (-k_max..=k_max).flat_map(move |k| (0..=l_max).map(move |l| [h, k, l]));
         let mut list: Vec<_> =
-            (-h_max..=h_max).into_par_iter().flat_map_iter(|h| plane(h).filter(is_wanted).map(usual)).collect();
+            (-h_max..=h_max).into_par_iter().flat_map_iter(|h| plane(h).filter(is_wanted).map(conventional)).collect();
         list.par_sort_unstable();
         if friedel_mates == Some(true) {
             let pair = |&hkl: &[i32; 3]| {
@@ -140,13 +145,13 @@ impl SpaceGroup {
 }
 
 /// The equivalents of a reflection, Friedel mates included.
-fn mates(rotations: &[Operation], hkl: [i32; 3]) -> impl Iterator<Item = [i32; 3]> {
-    let turned = rotations.iter().map(move |operation| operation.rotate_index(hkl).map(|index| index as i32));
-    turned.flat_map(|mate| [mate, mate.map(|index| -index)])
+fn equivalents(rotations: &[Operation], hkl: [i32; 3]) -> impl Iterator<Item = [i32; 3]> {
+    let rotated = rotations.iter().map(move |operation| operation.rotate_index(hkl).map(|index| index as i32));
+    rotated.flat_map(|mate| [mate, mate.map(|index| -index)])
 }
 
-/// The conventional asymmetric unit of the group's Laue class. Where it holds several mates, the greatest l wins.
-fn wedge(group: &SpaceGroup) -> fn([i32; 3]) -> bool {
+/// The conventional asymmetric unit of the group's Laue class. Of several equivalents in it, the greatest l wins.
+fn asymmetric_unit(group: &SpaceGroup) -> fn([i32; 3]) -> bool {
     match group.number().unwrap_or(1) {
         3..=74 => |[_, k, _]| k >= 0,
         75..=88 | 143..=148 | 168..=176 => |[h, k, _]| h >= 0 && k > 0,

@@ -1,4 +1,4 @@
-//! `clathra xray`.
+//! `clathra xray`: structure factors or gradients of a model file.
 
 mod model;
 mod reflections;
@@ -82,9 +82,9 @@ fn compute<T: Real>(arguments: &Arguments, common: &Common, progress: &Progress)
     let factors = pinned.output().to_vec()?;
     drop(pinned);
     if let Some(indices) = mtz_indices {
-        let lay_out =
+        let make_mtz =
             if arguments.reflections.has_friedel_mates(mates_differ) { Mtz::with_friedel_mates } else { Mtz::new };
-        let mtz = lay_out(crystal, indices, &factors)?;
+        let mtz = make_mtz(crystal, indices, &factors)?;
         return Ok(outcome.file(move |writer, _| mtz.write(writer)));
     }
     let row = |([h, k, l], f): ([f64; 3], Complex<T>)| format!("{h}\t{k}\t{l}\t{:?}\t{:?}", f.re, f.im);

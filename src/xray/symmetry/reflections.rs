@@ -1,4 +1,4 @@
-//! The reflections that a summation is pinned to.
+//! A borrowed list of reflections.
 
 /// Where F is computed. `pin` and `run` take `impl Into<Reflections>`: pass a reference to a slice, an array or a `Vec`
 /// of `[i32; 3]` or of `[f64; 3]`.
@@ -13,7 +13,7 @@ pub enum Reflections<'a> {
 }
 
 impl Reflections<'_> {
-    pub(crate) fn len(self) -> usize {
+    pub(in crate::xray) fn len(self) -> usize {
         match self {
             Self::Indices(list) => list.len(),
             Self::Points(list) => list.len(),
@@ -30,25 +30,17 @@ impl Reflections<'_> {
 }
 
 macro_rules! reflections_from {
-    ($variant:ident, $index:ty) => {
-        impl<'a> From<&'a [[$index; 3]]> for Reflections<'a> {
-            fn from(list: &'a [[$index; 3]]) -> Self {
-                Self::$variant(list)
-            }
-        }
-
-        impl<'a> From<&'a Vec<[$index; 3]>> for Reflections<'a> {
-            fn from(list: &'a Vec<[$index; 3]>) -> Self {
-                Self::$variant(list)
-            }
-        }
-
-        impl<'a, const N: usize> From<&'a [[$index; 3]; N]> for Reflections<'a> {
-            fn from(list: &'a [[$index; 3]; N]) -> Self {
+    ($list:ty => $variant:ident $(, const $length:ident)?) => {
+        impl<'a $(, const $length: usize)?> From<&'a $list> for Reflections<'a> {
+            fn from(list: &'a $list) -> Self {
                 Self::$variant(list)
             }
         }
     };
 }
-reflections_from!(Indices, i32);
-reflections_from!(Points, f64);
+reflections_from!([[i32; 3]] => Indices);
+reflections_from!(Vec<[i32; 3]> => Indices);
+reflections_from!([[i32; 3]; N] => Indices, const N);
+reflections_from!([[f64; 3]] => Points);
+reflections_from!(Vec<[f64; 3]> => Points);
+reflections_from!([[f64; 3]; N] => Points, const N);

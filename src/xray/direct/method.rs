@@ -1,0 +1,25 @@
+//! The three ways to compute the terms of the sum, and their costs.
+
+/// How each atom's term at each reflection is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// A sine and an exponential for each term. For any points.
+    Plain,
+    /// Along a run of reflections, each term follows from the one before. For integer reflections.
+    Recurrence,
+    /// Along a run, the sum is a matrix product. For isotropic atoms and an axis perpendicular to the other two.
+    Product,
+}
+
+impl Method {
+    /// The multiply-adds for one image, as counted in `cl/xray`, along `runs` runs with `steps` steps in all. A step
+    /// gives two terms, one on each side of the run's centre.
+    pub(super) fn cost(self, runs: usize, steps: usize) -> usize {
+        match self {
+            Self::Plain => 48 * runs,
+            Self::Recurrence => 76 * runs + 12 * steps,
+            Self::Product => 44 * runs + 4 * steps,
+        }
+    }
+}
