@@ -30,7 +30,7 @@ fn main() -> Result<()> {
         shift(atom, [0, 1, 2].map(|i| 0.4 * (scattered(1000 + 3 * n + i) - 0.5)));
     }
 
-    // The target is half the sum of squared amplitude differences. Steps are scaled by its mean curvature by one coordinate.
+    // The target is half the sum of squared amplitude differences. Its mean curvature scales the steps.
     let curvature_term =
         |(&hkl, amplitude): (&[i32; 3], &f64)| (std::f64::consts::TAU * amplitude / cell.d_spacing(hkl)).powi(2);
     let curvature = reflections.iter().zip(&observed).map(curvature_term).sum::<f64>() / (6 * ATOMS) as f64;

@@ -69,12 +69,18 @@ fn assert_plans_match<'a>(crystal: &Crystal, atoms: &[Atom], reflections: impl I
     assert_plans_match_on(device(), crystal, atoms, reflections.into());
 }
 
-pub fn assert_plans_match_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
+/// A random dT/dF, and the gradients that it gives the last four atoms.
+fn random_target(crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) -> (Vec<Complex64>, Vec<Vec<f64>>) {
     let (points, mut random) = (reflections.to_points(), Random(9));
     let by_factor: Vec<_> =
         points.iter().map(|_| Complex64::new(random.normal_pair().0, random.normal_pair().0)).collect();
     let last = &atoms[atoms.len().saturating_sub(4)..];
-    let expected: Vec<_> = last.iter().map(|atom| differences(crystal, atom, &points, &by_factor)).collect();
+    let expected = last.iter().map(|atom| differences(crystal, atom, &points, &by_factor)).collect();
+    (by_factor, expected)
+}
+
+pub fn assert_plans_match_on(device: &Device, crystal: &Crystal, atoms: &[Atom], reflections: Reflections<'_>) {
+    let (by_factor, expected) = random_target(crystal, atoms, reflections);
     assert_precision_matches::<f64>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-7);
     if tries_f32() {
         assert_precision_matches::<f32>((device, crystal, atoms, reflections), &by_factor, &expected, 1e-4);
@@ -104,6 +110,14 @@ fn small_gradients_run_every_kernel() {
     let plane: Vec<_> = (0..30).map(|n| [n / 6 * 2 + 1, n % 3 * 2 - 1, n / 3 % 2]).collect();
     assert_plans_match(&crystal(2), &atoms, &plane);
     assert_plans_match(&crystal(2), &made_isotropic(atoms), &plane);
+}
+
+#[test]
+fn single_precision_matches_central_differences() {
+    let (crystal, mut random) = (crystal(0), Random(6));
+    let (atoms, list) = (random_atoms(&mut random, 20), block(&mut random, 2, 14));
+    let (by_factor, expected) = random_target(&crystal, &atoms, (&list).into());
+    assert_precision_matches::<f32>((device(), &crystal, &atoms, (&list).into()), &by_factor, &expected, 1e-4);
 }
 
 #[test]

@@ -71,7 +71,8 @@ impl<T: Real> Base<Resident<StructureFactors<T>>> {
     pub fn unique_reflections(&self, set: impl Into<UniqueSet>) -> Result<Vec<[i32; 3]>> {
         let (StructureFactors { crystal, scattering, .. }, structure) =
             (&self.state.algorithm, &self.state.loaded.structure);
-        let set = set.into().or_friedel_mates(structure.has_f_double_prime);
+        let mut set = set.into();
+        set.friedel_mates.get_or_insert(structure.has_f_double_prime);
         if structure.uses_table {
             scattering.check_range(set.d_min)?;
         }

@@ -38,7 +38,7 @@ pub(super) struct Images<T: Real> {
     pub(super) centrings: u32,
     pub(super) operations: DeviceArray<T>,
     pub(super) records: DeviceArray<T>,
-    /// In each record.
+    /// The length of a record.
     reals: u32,
     /// 0 unless the method is the recurrence.
     max_steps: u32,

@@ -66,11 +66,9 @@ impl Problem {
         let (group, points) = (crystal.space_group(), reflections.to_points());
         index_u32(count, "the number of reflections")?;
         let size = |hkl: &[f64; 3]| hkl.iter().map(|index| index.abs()).max_by(f64::total_cmp).unwrap_or(0.0);
-        if let Some(index) = points.iter().position(|hkl| !(0.0..=f64::from(MAX_INDEX)).contains(&size(hkl))) {
-            return Err(invalid!(
-                "indices must lie within ±{MAX_INDEX}, but reflection {index} is {:?}",
-                points[index]
-            ));
+        for (index, hkl) in points.iter().enumerate() {
+            let is_valid = size(hkl) <= f64::from(MAX_INDEX);
+            ensure_input!(is_valid, "indices must lie within ±{MAX_INDEX}, but reflection {index} is {hkl:?}");
         }
 
         let (present, mates_fit) = match reflections {
@@ -128,33 +126,25 @@ impl Problem {
 
     pub(super) fn allows(&self, method: Method, axis: usize) -> bool {
         let axes = self.crystal.cell().reciprocal_axes();
-        let is_perpendicular_to = |other: usize| {
+        let is_normal_to = |other: usize| {
             let (a, b) = (axes[axis], axes[(axis + other) % 3]);
             dot(a, b).abs() <= 1e-15 * (dot(a, a) * dot(b, b)).sqrt()
         };
         match method {
             Method::Plain => true,
             Method::Recurrence => self.is_on_lattice(),
-            Method::Product => {
-                self.is_on_lattice() && !self.is_anisotropic && is_perpendicular_to(1) && is_perpendicular_to(2)
-            }
+            Method::Product => self.is_on_lattice() && !self.is_anisotropic && is_normal_to(1) && is_normal_to(2),
         }
     }
 
     fn estimate(&self, symmetry: &Factored, method: Method, axis: usize) -> RunEstimate {
         let Present::Indices(present) = &self.present else {
-            return RunEstimate {
-                method,
-                axis,
-                runs: self.reflections,
-                steps: self.reflections,
-                max_steps: 1,
-                l_ranges: 1,
-            };
+            let runs = self.reflections;
+            return RunEstimate { method, axis, runs, steps: runs, max_steps: 1, l_ranges: 1 };
         };
         let shape = RunShape { method, axis, stride: stride(axis, &symmetry.centrings), max_steps: SAMPLE_STEPS };
         let count = present.len() * symmetry.on_reflections.len();
-        // Fibonacci hashing draws the lines.
+        // A multiplicative hash picks the lines.
         let is_drawn =
             |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= u64::MAX / count.div_ceil(SAMPLE_POINTS) as u64;
         let points = || mates(present, &symmetry.on_reflections).map(|(point, _)| point);

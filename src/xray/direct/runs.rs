@@ -74,7 +74,7 @@ impl RunShape {
         self.key(point) >> KEY_BITS
     }
 
-    /// The start of the range of |l| that holds `l`. A product's runs on all lines share these ranges, and so one table.
+    /// The start of the range of |l| that holds `l`. All of a product's runs share these ranges, and so one table.
     fn l_start(self, l: i32) -> i32 {
         l.abs() - l.abs() / self.stride % self.max_steps as i32 * self.stride
     }

@@ -121,9 +121,9 @@ impl<T: Real> Sum<T> {
             }
             let Batch { mates, indices, layout } = &self.batches[batch];
             let (count, operations) = (indices.len() as u32, (mates.len() / indices.len()) as u32);
-            let (centrings, slots, parts) = (self.images.centrings, layout.slots as u32, self.partial_sums as u32);
+            let (centrings, slots, rows) = (self.images.centrings, layout.slots as u32, self.partial_sums as u32);
             let arguments =
-                args![&mut *factors, indices, count, mates, operations, centrings, &self.totals, slots, parts];
+                args![&mut *factors, indices, count, mates, operations, centrings, &self.totals, slots, rows];
             // SAFETY: the mates point at the batch's slots, and the indices into `factors`.
             unsafe { self.gather.launch_items(indices.len(), arguments) }?;
         }

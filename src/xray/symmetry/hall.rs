@@ -82,7 +82,7 @@ fn centrings(lattice: &str) -> Option<Vec<[f64; 3]>> {
     Some(sixths.iter().map(|shift| shift.map(|sixths| f64::from(sixths) / 6.0)).collect())
 }
 
-/// Parses a matrix symbol such as `-2ybc`. `previous` has the order and axis of the one before, which set a default axis.
+/// Parses a matrix symbol such as `-2ybc`. The order and axis of the `previous` one set its default axis.
 fn generator(word: &str, position: usize, previous: &mut Option<(u32, usize)>) -> Option<Affine> {
     let (is_improper, word) = without_sign(word);
     let mut letters = word.chars();

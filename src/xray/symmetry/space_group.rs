@@ -69,9 +69,9 @@ impl SpaceGroup {
         self.operations.iter().any(|operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index)))
     }
 
-    /// An invariant of the group under changes of axes and origin. Each rotation, of order k, gives its determinant, its
-    /// trace, and the fraction (in 216ths) of its operations that have no screw or glide part: those whose k-th power
-    /// is k times a lattice vector.
+    /// An invariant of the group under changes of axes and origin. Each rotation, of order k, gives its determinant,
+    /// its trace, and the fraction (in 216ths) of its operations that have no screw or glide part: those whose k-th
+    /// power is k times a lattice vector.
     #[cfg(feature = "io")]
     pub(super) fn symmetry_elements(&self) -> Vec<(i64, i64, usize)> {
         let Factored { on_reflections, centrings, .. } = self.factored(false);
@@ -118,7 +118,7 @@ impl SpaceGroup {
         Factored { on_atoms: images, on_reflections, centrings: all().filter(Operation::is_translation).collect() }
     }
 
-    /// Applies every operation to the atoms. This is for non-integer points, where moving an atom by a whole cell changes its term.
+    /// Applies every operation to the atoms, for non-integer points. There a shift by a whole cell changes a term.
     pub(crate) fn unfactored(&self) -> Factored {
         let identity = vec![Operation::IDENTITY];
         Factored { on_atoms: self.operations.clone(), on_reflections: identity.clone(), centrings: identity }

@@ -80,7 +80,7 @@ fn shorten(parts: &[&str]) -> String {
 impl SpaceGroup {
     /// The group with a Hermann-Mauguin symbol (`P 1 21/c 1`, `P21/c`, `H 3`, `F d -3 m:1`), a number, or the Hall
     /// symbol of a tabulated setting. Where a symbol leaves a choice, this takes unique axis b, hexagonal axes and
-    /// origin choice 2, as cctbx does; [`Crystal::from_symbol`](crate::xray::Crystal::from_symbol) lets the cell decide.
+    /// origin choice 2, like cctbx. [`Crystal::from_symbol`](crate::xray::Crystal::from_symbol) lets the cell decide.
     pub fn from_symbol(symbol: &str) -> Result<Self> {
         Ok(Self::settings(symbol)?.swap_remove(0))
     }

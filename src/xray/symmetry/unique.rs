@@ -33,7 +33,7 @@ const TOLERANCE: f64 = 1e-12;
 pub struct UniqueSet {
     pub(crate) d_min: f64,
     d_max: f64,
-    friedel_mates: Option<bool>,
+    pub(crate) friedel_mates: Option<bool>,
 }
 
 impl From<f64> for UniqueSet {
@@ -59,11 +59,6 @@ impl UniqueSet {
     #[must_use]
     pub fn friedel_mates(self, friedel_mates: bool) -> Self {
         Self { friedel_mates: Some(friedel_mates), ..self }
-    }
-
-    /// Sets whether Friedel mates are listed, unless the caller has already chosen.
-    pub(crate) fn or_friedel_mates(self, friedel_mates: bool) -> Self {
-        self.friedel_mates(self.friedel_mates.unwrap_or(friedel_mates))
     }
 
     /// Fails unless the host has room for `bytes` for each reflection. It estimates their number and lists none.
