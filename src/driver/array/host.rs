@@ -49,8 +49,9 @@ impl<T: Element, D: Dimension, M: AsRef<Memory<T>>> Mapping<T, D, M> {
             };
             check(status, "mapping an array to the host").map(|()| start)
         })?;
-        let start = NonNull::new(start.cast())
+        let start = NonNull::new(start.cast::<T>())
             .ok_or_else(|| Error::OutOfMemory(format!("the host cannot map {bytes} bytes")))?;
+        memory.as_ref().device().shared.bounce.add_locked(start.addr().get(), bytes);
         Ok(Self { memory, start, dim })
     }
 
@@ -69,6 +70,7 @@ impl<T: Element, D: Dimension, M: AsRef<Memory<T>>> Mapping<T, D, M> {
 impl<T: Element, D, M: AsRef<Memory<T>>> Drop for Mapping<T, D, M> {
     fn drop(&mut self) {
         let (memory, start) = (self.memory.as_ref(), self.start.as_ptr().cast());
+        memory.device().shared.bounce.remove_locked(self.start.addr().get());
         let unmapped = memory.device().submit(|queue| {
             // SAFETY: this is the mapping made in `new`, and nothing refers to it any more.
             check(
@@ -82,7 +84,7 @@ impl<T: Element, D, M: AsRef<Memory<T>>> Drop for Mapping<T, D, M> {
     }
 }
 
-/// A page-locked array on the host. Copies between it and a GPU run several times as fast as those of ordinary memory,
+/// A page-locked array on the host. Copies between it and a GPU run at the speed of the bus and take no time of the host's cores,
 /// and [asynchronous ones](Device::upload) overlap with kernels.
 pub struct HostArray<T: Element, D: Dimension = Ix1>(Mapping<T, D, Memory<T>>);
 

@@ -8,6 +8,7 @@ use ocl::ffi;
 
 use super::element::Element;
 use crate::driver::device::handle::Device;
+use crate::driver::queue::bounce::DeviceSide;
 use crate::driver::runtime::host_memory::ensure_host_room;
 use crate::driver::runtime::query;
 use crate::driver::runtime::status::{Owned, check, guarded};
@@ -135,6 +136,10 @@ impl<T: Element> Memory<T> {
     /// Overwrites the elements from `start` on, and waits until `values` has been read.
     pub(crate) fn write_at(&mut self, start: usize, values: &[T]) -> Result<()> {
         let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
+        if let Some(to) = self.bounced(offset, bytemuck::cast_slice(values)) {
+            // SAFETY: the range lies in the buffer.
+            return self.device.submit(|_| unsafe { self.device.shared.bounce.upload(bytemuck::cast_slice(values), to) });
+        }
         let host = values.as_ptr().cast();
         // SAFETY: the range lies in the buffer and in `values`, and the call blocks while it uses them.
         self.enqueue("copying an array to the device", |queue| unsafe {
@@ -145,12 +150,24 @@ impl<T: Element> Memory<T> {
     /// Waits for earlier work and fills `values` with the elements from `start` on.
     pub(crate) fn read_at(&self, start: usize, values: &mut [T]) -> Result<()> {
         let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
-        let host = values.as_mut_ptr().cast();
         self.device.shared.counters.downloaded(bytes);
+        if let Some(from) = self.bounced(offset, bytemuck::cast_slice(values)) {
+            let host = bytemuck::cast_slice_mut(values);
+            // SAFETY: the range lies in the buffer.
+            return self.device.submit(|_| unsafe { self.device.shared.bounce.download(from, host) });
+        }
+        let host = values.as_mut_ptr().cast();
         // SAFETY: as in `write_at`, and any bits are a valid `T`.
         self.enqueue("copying an array to the host", |queue| unsafe {
             ffi::clEnqueueReadBuffer(queue, self.raw(), ffi::CL_TRUE, offset, bytes, host, 0, null(), null_mut())
         })
+    }
+
+    /// The device's side of a copy of `host`, if that should go through bounce buffers.
+    fn bounced(&self, offset: usize, host: &[u8]) -> Option<DeviceSide<'_>> {
+        let properties = self.device.properties();
+        (!properties.is_cpu() && !properties.unified_memory && self.device.shared.bounce.suit(host))
+            .then(|| DeviceSide { queue: &self.device.queue, buffer: self.buffer.as_core(), offset })
     }
 
     /// Queues a copy of some of `source`'s elements to this array's from `start` on.

@@ -11,6 +11,7 @@ use super::discovery;
 use super::program_cache::ProgramCache;
 use super::properties::Properties;
 use super::usage::{Counters, Usage};
+use crate::driver::queue::bounce::BounceBuffers;
 use crate::driver::queue::queues::{Queue, Queues};
 use crate::driver::runtime::status::{Owned, check, guarded};
 use crate::driver::runtime::{fork, lock, query};
@@ -32,6 +33,8 @@ pub struct Device {
 
 pub(crate) struct Shared {
     pub(crate) programs: ProgramCache,
+    // Dropped before the queues, which then wait for the unmapping.
+    pub(crate) bounce: BounceBuffers,
     pub(crate) queues: Queues,
     pub(crate) context: Owned<ocl::Context>,
     pub(crate) hardware: ocl::Device,
@@ -149,6 +152,7 @@ impl Device {
     ) -> Self {
         let shared = Arc::new(Shared {
             programs: ProgramCache::default(),
+            bounce: BounceBuffers::default(),
             queues: Queues::new(queue),
             context: Owned::new(context),
             hardware,

@@ -1,4 +1,5 @@
-//! Command queues and their events.
+//! Command queues, their events, and large copies through them.
 
+pub(super) mod bounce;
 pub(super) mod event;
 pub(super) mod queues;

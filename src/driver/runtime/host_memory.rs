@@ -31,13 +31,11 @@ pub(crate) fn ensure_host_room(bytes: usize, what: impl std::fmt::Display) -> Re
 }
 
 /// A vector of zeros, or an error that names it as `what` if the host has no room.
-pub(crate) fn host_zeros<T: Clone + Default>(count: usize, what: &str) -> Result<Vec<T>> {
+pub(crate) fn host_zeros<T: bytemuck::Zeroable>(count: usize, what: &str) -> Result<Vec<T>> {
     let what = format!("the {count} values of {what}");
     ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;
-    let mut values = Vec::new();
-    values.try_reserve_exact(count).map_err(|_| Error::OutOfMemory(format!("the host has no room for {what}")))?;
-    values.resize(count, T::default());
-    Ok(values)
+    // The system zeroes a large block page by page, on whichever thread first writes it.
+    bytemuck::try_zeroed_vec(count).map_err(|()| Error::OutOfMemory(format!("the host has no room for {what}")))
 }
 
 /// The memory of the container that the process runs in, if there is one.

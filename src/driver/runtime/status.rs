@@ -4,7 +4,7 @@
 //! `ocl::ffi` and [`check`], the rest through [`guarded`], and `ocl` objects are held in an [`Owned`].
 
 use std::mem::ManuallyDrop;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ocl::core::Status;
@@ -73,6 +73,12 @@ impl<T> Deref for Owned<T> {
 
     fn deref(&self) -> &T {
         &self.0
+    }
+}
+
+impl<T> DerefMut for Owned<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
     }
 }
 
