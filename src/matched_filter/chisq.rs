@@ -6,7 +6,7 @@ use num_complex::{Complex32, Complex64};
 
 use super::Trigger;
 use super::loaded::Loaded;
-use super::whitening::Noise;
+use super::noise::Noise;
 use crate::driver::{DeviceStruct, Kernel, Source};
 use crate::{Device, DeviceArray, Result, fft};
 

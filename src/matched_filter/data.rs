@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::bank::widened;
 use super::loaded::Loaded;
+use super::noise::{Noise, checksum_term, narrowed};
 use super::scale::{Scale, UNSCALED};
-use super::whitening::{Noise, checksum_term, narrowed};
 use crate::driver::{DeviceStruct, Kernel, Program, Readback, host_zeros};
 use crate::{ArrayInput, Device, DeviceArray, DeviceView, Properties, Real, Result};
 

@@ -57,7 +57,7 @@ pub struct Workspace {
 }
 
 pub(super) fn general_source(device: &Properties) -> Source {
-    let (marks, whiten) = (cl_file!("matched_filter/marks.cl"), cl_file!("matched_filter/whiten.cl"));
+    let (marks, whiten) = (cl_file!("matched_filter/bitmap.cl"), cl_file!("matched_filter/whiten.cl"));
     Source::built_in(&[cl_file!("common/group.h"), POWER, SERIES, marks, whiten])
         .define("GROUP_SIZE", data::group_size(device))
 }

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::bank::Bank;
 use super::chisq;
+use super::noise::Noise;
 use super::settings::MatchedFilter;
-use super::whitening::Noise;
 use crate::driver::{host_zeros, index_u32};
 use crate::{Device, DeviceArray, Result};
 

@@ -31,13 +31,13 @@ mod chisq;
 mod data;
 mod launch;
 mod loaded;
+mod noise;
 mod plan;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod scale;
 mod settings;
 mod streaming;
-mod whitening;
 
 use std::ops::ControlFlow;
 

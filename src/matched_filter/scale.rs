@@ -9,7 +9,7 @@ use num_complex::Complex32;
 
 use super::Trigger;
 use super::bank::widened;
-use super::whitening::narrowed;
+use super::noise::narrowed;
 use crate::{DeviceArray, Error, Result};
 
 /// Mean squared SNRs that need no scaling. A squared SNR is at most the mean times the frequency bins, and a

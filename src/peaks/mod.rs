@@ -21,9 +21,9 @@
 
 mod launch;
 mod plan;
-mod power;
 pub(crate) mod selector;
 mod settings;
+mod threshold;
 mod trigger_list;
 
 use ndarray::Dimension;

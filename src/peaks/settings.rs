@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use strum::VariantArray;
 
-use super::power;
+use super::threshold;
 use crate::Result;
 use crate::driver::{index_u32, rows_and_length};
 
@@ -84,7 +84,7 @@ impl Peaks {
                 threshold >= 0.0,
                 "a threshold bounds a magnitude, so it must be 0 or more, but is {threshold}"
             );
-            Ok(power::squared(threshold, squaring))
+            Ok(threshold::squared(threshold, squaring))
         };
         match thresholds {
             Thresholds::All(threshold) => Ok(vec![square(threshold)?]),
