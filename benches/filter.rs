@@ -3,7 +3,7 @@
 mod common;
 
 use anyhow::{Result, ensure};
-use clathra::fft::{Direction, Fft, Shape};
+use clathra::fft::{Direction, Fft};
 use clathra::matched_filter::{Bank, MatchedFilter, Search};
 use clathra::ndarray::Array2;
 use clathra::num_complex::{Complex, Complex32, Complex64};
@@ -39,7 +39,7 @@ fn inverse(mut values: Vec<Complex64>) -> Vec<Complex64> {
     values
 }
 
-/// The usual count for a transform.
+/// The conventional count for a transform, 5 N log2 N.
 fn flops(rows: usize, length: usize) -> usize {
     (5.0 * (rows * length) as f64 * (length as f64).log2()) as usize
 }
@@ -56,10 +56,10 @@ where
     }
     let input = noise::<Complex<T>>(rows, length, 0)?;
     let expected = inverse(input.row(rows - 1).iter().map(|value| value.to_complex()).collect());
-    let (input, shape) = (DeviceArray::from_host(&bench.device, &input)?, Shape::new(length).rows(rows));
+    let input = DeviceArray::from_host(&bench.device, &input)?;
     let compiled = Base::new(&bench.device, Fft::<T>::new())?;
-    for plan in bench.select(compiled.plans(shape)?) {
-        let mut fft = compiled.pin_with(shape, plan)?;
+    for plan in bench.select(compiled.plans(input.dim())?) {
+        let mut fft = compiled.pin_with(input.dim(), plan)?;
         let seconds = bench.median(|| Ok(()), || Ok(fft.run(&input, Direction::Inverse).map(drop)?))?;
         let found = fft.output().to_vec()?;
         let errors = found[(rows - 1) * length..]
@@ -80,7 +80,7 @@ fn filter(bench: &Bench, count: usize, variant: &str, filter: MatchedFilter) -> 
     if !bench.wants(&name) {
         return Ok(());
     }
-    // This PSD is that of the noise, so the SNR has unit variance. The last template is hidden in it.
+    // This PSD is that of the noise, so each part of the SNR has unit variance. The data also hold the last template.
     let (templates, psd) = (noise::<Complex32>(count, bins, 1)?, vec![4.0 * DELTA_F; bins]);
     let (last, band) = (templates.row(count - 1), (F_LOW / DELTA_F) as usize..bins - 1);
     let data = &noise::<Complex32>(1, bins, 0)?.row(0) + &last.mapv(|value| value * 0.01);

@@ -42,8 +42,8 @@ fn main() -> Result<()> {
     let data: Vec<_> = (0..BINS).map(sample).collect();
 
     let filter = Base::new(&Device::best()?, MatchedFilter::new(DELTA_F, F_LOW).chisq_bins(16))?;
-    // The filter wraps round, so the first seconds, as long as a template, are not searched. Nor is the last, which
-    // whitening mixes with the first.
+    // The filter wraps round. So the search leaves out the first four seconds, which the longest template needs, and
+    // the last second, which whitening mixes with the first.
     let mut search =
         filter.load(Bank::new(&templates, &psd))?.pin(Search::new(RATE).range(4 * RATE..(SECONDS - 1) * RATE))?;
     let triggers = search.run(&data, 6.0)?;

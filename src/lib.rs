@@ -45,6 +45,8 @@ mod manual {
     #[cfg(feature = "mpi")]
     #[doc = include_str!("../docs/distributed.md")]
     mod distributed {}
+    #[doc = include_str!("../docs/fft.md")]
+    mod fft {}
     #[doc = include_str!("../docs/filter.md")]
     mod filter {}
     #[doc = include_str!("../docs/kernels.md")]

@@ -1,113 +1,117 @@
-// One pass, for GPUs: a work-group transforms COLUMNS columns, TEAM work-items on each. The values stay in registers,
-// and go through local memory between two stages, real parts first. It reads and writes each value once.
+// One pass of the FFT (see pass.h), for GPUs. A work-group transforms one tile, with one load and one store a value.
 //
-// A stage is a pass in small, of radix RADIX_s. In its table, row i - 1 has the twiddles of input i.
-// Defines: LENGTH, POINTS, DONE (as in Pass), COLUMNS, TEAM, STAGES (at most 8), RADIX_0 and on, LAST_RADIX,
-// VALUES (the most in one work-item), PADDED_EVERY, PITCH (a column's length in local memory).
+// A column's DFT is itself a Stockham FFT, with the values in registers. In a stage of radix R and span S, butterfly b
+//   reads point b + i POINTS / R, for i < R, times stage_twiddles[i - 1][b % S] if i > 0;
+//   writes point (b / S) S R + b % S + i S.
+// Between stages the values pass through local memory. Real and imaginary parts take turns, which halves its size.
+//
+//   exchange[COLUMNS][PITCH]:  | PAD_EVERY points | gap | PAD_EVERY points | gap | ...   The gaps avoid bank conflicts.
+//
+// Defines:
+//   LENGTH, POINTS, SPAN  the fields of PassShape, as constants
+//   COLUMNS               columns in a tile
+//   ITEMS_PER_COLUMN      work-items that share a column's butterflies
+//   VALUES                the most values that a work-item holds in any stage
+//   STAGES                the number of stages, at most 8
+//   RADIX_s, SPAN_s       the radix of stage s, and the product of the radices before it
+//   LAST_RADIX            the radix of the last stage
+//   PITCH, PAD_EVERY      as drawn above
 
-#define ROUNDS(radix) ((POINTS / (radix) + TEAM - 1) / TEAM)
-// Runs over this work-item's butterflies b, whose values are v[0] to v[radix - 1].
-#define FOR_BUTTERFLIES(radix, statements)                                       \
-    UNROLL for (int round = 0; round < ROUNDS(radix); round++) {                 \
-        uint b = member + round * TEAM;                                          \
-        Complex* v = values + round * (radix);                                   \
-        if (POINTS / (radix) % TEAM == 0 || b < POINTS / (radix)) { statements } \
+// Runs the statements for each butterfly b of this work-item. Its values are v[0] to v[radix - 1].
+#define FOR_BUTTERFLIES(radix, statements)                                                                      \
+    UNROLL for (int round = 0; round < (POINTS / (radix) + ITEMS_PER_COLUMN - 1) / ITEMS_PER_COLUMN; round++) { \
+        uint b = item + round * ITEMS_PER_COLUMN;                                                               \
+        Complex* v = values + round * (radix);                                                                  \
+        if (POINTS / (radix) % ITEMS_PER_COLUMN == 0 || b < POINTS / (radix)) { statements }                    \
     }
 #define FOR_VALUES(radix, statement) FOR_BUTTERFLIES(radix, UNROLL for (int i = 0; i < (radix); i++) { statement; })
 
 #define SOURCE(radix) (b + i * (POINTS / (radix)))
-#define TARGET(radix, done) (b / (done) * ((done) * (radix)) + b % (done) + i * (done))
-// The padding spreads a butterfly's outputs over the banks.
-#define SLOT(point) slots[column * PITCH + (point) + (point) / PADDED_EVERY]
+#define TARGET(radix, span) (b / (span) * ((span) * (radix)) + b % (span) + i * (span))
+#define SLOT(point) exchange[column * PITCH + (point) + (point) / PAD_EVERY]
 
-// Neighbouring work-items take what lies side by side in global memory: points of one column, or columns.
-#define DEAL(is_along)                                                                 \
-    column = (is_along) ? get_local_id(0) / TEAM % COLUMNS : get_local_id(0) % COLUMNS, \
-    member = (is_along) ? get_local_id(0) % TEAM : get_local_id(0) / COLUMNS % TEAM
+// Gives consecutive work-items consecutive points of a column, or else consecutive columns, whichever coalesces the
+// accesses to global memory. The first stage follows the loads, and all later stages follow the stores.
+#define ASSIGN_ITEMS(along_column)                                                                      \
+    column = (along_column) ? get_local_id(0) / ITEMS_PER_COLUMN % COLUMNS : get_local_id(0) % COLUMNS, \
+    item = (along_column) ? get_local_id(0) % ITEMS_PER_COLUMN : get_local_id(0) / COLUMNS % ITEMS_PER_COLUMN
 
-#define EXCHANGE(part, before, done, radix)                        \
-    DEAL(was_along);                                               \
-    FOR_VALUES(before, SLOT(TARGET(before, done)) = v[i].part)     \
-    barrier(CLK_LOCAL_MEM_FENCE);                                  \
-    DEAL(FIRST);                                                   \
+#define EXCHANGE(part, old_radix, old_span, radix)                       \
+    ASSIGN_ITEMS((old_span) == 1 ? SINGLE_PASS : FIRST);                 \
+    FOR_VALUES(old_radix, SLOT(TARGET(old_radix, old_span)) = v[i].part) \
+    barrier(CLK_LOCAL_MEM_FENCE);                                        \
+    ASSIGN_ITEMS(FIRST);                                                 \
     FOR_VALUES(radix, v[i].part = SLOT(SOURCE(radix)))
 
-// From the stage of radix `before` to the next.
-#define NEXT_STAGE(before, done, radix)                                                                   \
-    if ((done) > 1) barrier(CLK_LOCAL_MEM_FENCE);                                                         \
-    was_along = (done) == 1 ? NEXT_ROW : FIRST;                                                           \
-    EXCHANGE(re, before, done, radix)                                                                     \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                         \
-    EXCHANGE(im, before, done, radix)                                                                     \
-    FOR_BUTTERFLIES(radix, {                                                                              \
-        UNROLL for (int i = 1; i < (radix); i++) {                                                        \
-            v[i] = times(v[i], broadcast(stage_twiddles[(i - 1) * (done) * (before) + b % ((done) * (before))])); \
-        }                                                                                                 \
-        PASTE(transform_, radix)(v);                                                                      \
-    })                                                                                                    \
-    stage_twiddles += ((radix) - 1) * (done) * (before);
+// Takes over the values of stage `old`, and computes stage `s`.
+#define STAGE(old, s)                                                                        \
+    if (old > 0) barrier(CLK_LOCAL_MEM_FENCE);                                               \
+    EXCHANGE(re, RADIX_##old, SPAN_##old, RADIX_##s)                                         \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                            \
+    EXCHANGE(im, RADIX_##old, SPAN_##old, RADIX_##s)                                         \
+    FOR_BUTTERFLIES(RADIX_##s, {                                                             \
+        UNROLL for (int i = 1; i < RADIX_##s; i++) {                                         \
+            v[i] = cmul(v[i], broadcast(stage_twiddles[(i - 1) * SPAN_##s + b % SPAN_##s])); \
+        }                                                                                    \
+        PASTE(dft_, RADIX_##s)(v);                                                           \
+    })                                                                                       \
+    stage_twiddles += (RADIX_##s - 1) * SPAN_##s;
 
-#define DONE_1 RADIX_0
-#define DONE_2 (DONE_1 * RADIX_1)
-#define DONE_3 (DONE_2 * RADIX_2)
-#define DONE_4 (DONE_3 * RADIX_3)
-#define DONE_5 (DONE_4 * RADIX_4)
-#define DONE_6 (DONE_5 * RADIX_5)
-
-kernel __attribute__((reqd_work_group_size(COLUMNS * TEAM, 1, 1))) void transform_groups(
+kernel __attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1))) void transform_groups(
     global real2* output, global const real2* restrict input, global const real2* restrict stage_twiddles,
-    global const real2* restrict pass_twiddles, Pass given, END_PARAMETERS) {
-    local real slots[COLUMNS * PITCH];
-    Pass pass = {LENGTH, POINTS, DONE, given.rows};
-    Ends ends = ENDS;
-    Columns columns = columns_of(pass, get_group_id(0), COLUMNS);
+    global const real2* restrict pass_twiddles, PassShape shape, IO_PARAMETERS) {
+    local real exchange[COLUMNS * PITCH];
+    PassShape pass = {LENGTH, POINTS, SPAN, shape.rows};
+    Io io = IO_INITIALIZER;
+    Tile tile = tile_at(pass, get_group_id(0), COLUMNS);
     Complex values[VALUES];
-    uint column, member;
-    bool was_along;
+    uint column, item;
 
-    DEAL(NEXT_ROW);
-    // Columns past the end repeat the last one, which keeps branches from between the loads.
-    uint taken = min(column, columns.count - 1), source = columns.source + taken * NEXT_SOURCE;
+    ASSIGN_ITEMS(SINGLE_PASS);
+    // Columns past a short tile's end load its last one again, so that no branch separates the loads.
+    uint loaded = min(column, tile.count - 1), source = tile.source + loaded * SOURCE_STEP;
     FOR_VALUES(RADIX_0, {
         uint n = source + SOURCE(RADIX_0) * (LENGTH / POINTS);
-        bool is_there = i * (LENGTH / RADIX_0) < MOST_EXTENT(LENGTH);
-        v[i] = broadcast(is_there ? load_point(ends, columns.row + taken * NEXT_ROW, n) : (real2)0);
+        bool may_be_nonzero = i * (LENGTH / RADIX_0) < MAX_NONZERO_LENGTH(LENGTH);
+        v[i] = broadcast(may_be_nonzero ? load_point(io, tile.row + loaded * ROW_STEP, n) : (real2)0);
     })
+    // Stage 0 applies the pass's twiddles. Their `split` is POINTS / RADIX_0, so a butterfly's inputs share one factor.
     FOR_BUTTERFLIES(RADIX_0, {
         if (!FIRST) {
-            global const real2* table = pass_twiddles + columns.inner + taken;
-            Complex common = broadcast(table[b * DONE]);
+            global const real2* table = pass_twiddles + tile.inner + loaded;
+            Complex fine = broadcast(table[b * SPAN]);
             UNROLL for (int i = 0; i < RADIX_0; i++) {
-                v[i] = times(v[i], i == 0 ? common : times(common, broadcast(table[(POINTS / RADIX_0 + i) * DONE])));
+                v[i] = cmul(v[i], i == 0 ? fine : cmul(fine, broadcast(table[(POINTS / RADIX_0 + i) * SPAN])));
             }
         }
-        PASTE(transform_, RADIX_0)(v);
+        PASTE(dft_, RADIX_0)(v);
     })
-    // In place, nothing may be written before all is read.
+    // A pass that works in place must finish its loads before any store.
     if (LAST && !FIRST) barrier(CLK_GLOBAL_MEM_FENCE);
 #if STAGES > 1
-    NEXT_STAGE(RADIX_0, 1, RADIX_1)
+    STAGE(0, 1)
 #endif
 #if STAGES > 2
-    NEXT_STAGE(RADIX_1, DONE_1, RADIX_2)
+    STAGE(1, 2)
 #endif
 #if STAGES > 3
-    NEXT_STAGE(RADIX_2, DONE_2, RADIX_3)
+    STAGE(2, 3)
 #endif
 #if STAGES > 4
-    NEXT_STAGE(RADIX_3, DONE_3, RADIX_4)
+    STAGE(3, 4)
 #endif
 #if STAGES > 5
-    NEXT_STAGE(RADIX_4, DONE_4, RADIX_5)
+    STAGE(4, 5)
 #endif
 #if STAGES > 6
-    NEXT_STAGE(RADIX_5, DONE_5, RADIX_6)
+    STAGE(5, 6)
 #endif
 #if STAGES > 7
-    NEXT_STAGE(RADIX_6, DONE_6, RADIX_7)
+    STAGE(6, 7)
 #endif
 
-    if (column >= columns.count) return;
-    uint row = columns.row + column * NEXT_ROW, target = columns.target + column * NEXT_TARGET(pass);
-    FOR_VALUES(LAST_RADIX, store_point(ends, row, target + SOURCE(LAST_RADIX) * DONE, (real2)(v[i].re, v[i].im)))
+    // In the last stage TARGET equals SOURCE.
+    if (column >= tile.count) return;
+    uint row = tile.row + column * ROW_STEP, target = tile.target + column * TARGET_STEP(pass);
+    FOR_VALUES(LAST_RADIX, store_point(io, row, target + SOURCE(LAST_RADIX) * SPAN, (real2)(v[i].re, v[i].im)))
 }

@@ -1,32 +1,32 @@
-// The ends of a plain transform. The forward one is the inverse between two conjugations.
+// The loads and stores of a plain transform (see pass.h). With sign = -1 the first pass conjugates its input and the
+// last its output, which turns the inverse transform into the forward one.
 
-#define END_PARAMETERS real sign
 typedef struct {
     global real2* output;
     global const real2* input;
     uint length;
     real sign;
-} Ends;
-#define ENDS {output, LAST && !FIRST ? output : input, pass.length, sign}
+} Io;
+#define IO_PARAMETERS real sign
+#define IO_INITIALIZER {output, LAST && !FIRST ? output : input, pass.length, sign}
 
-#define MOST_EXTENT(length) (length)
-INLINE uint extent_of(Ends ends) { return UINT_MAX; }
+#define MAX_NONZERO_LENGTH(length) (length)
+INLINE uint nonzero_length(Io io) { return UINT_MAX; }
 
-INLINE real2 load_point(Ends ends, uint row, uint n) {
-    real2 value = (ends.input + (size_t)row * ends.length)[n];
-    return (real2)(value.x, FIRST ? ends.sign * value.y : value.y);
+INLINE real2 load_point(Io io, uint row, uint n) {
+    real2 value = (io.input + (size_t)row * io.length)[n];
+    return (real2)(value.x, FIRST ? io.sign * value.y : value.y);
 }
 
-INLINE void store_point(Ends ends, uint row, uint n, real2 value) {
-    (ends.output + (size_t)row * ends.length)[n] = (real2)(value.x, LAST ? ends.sign * value.y : value.y);
+INLINE void store_point(Io io, uint row, uint n, real2 value) {
+    (io.output + (size_t)row * io.length)[n] = (real2)(value.x, LAST ? io.sign * value.y : value.y);
 }
 
-INLINE Complex load_points(Ends ends, uint row, uint n) {
-    Complex value = load_complex(ends.input + (size_t)row * ends.length + n);
-    return complex_of(value.re, FIRST ? ends.sign * value.im : value.im);
+INLINE Complex load_points(Io io, uint row, uint n) {
+    Complex value = load_complex(io.input + (size_t)row * io.length + n);
+    return complex_of(value.re, FIRST ? io.sign * value.im : value.im);
 }
 
-INLINE void store_points(Ends ends, uint row, uint n, Complex value) {
-    store_complex(complex_of(value.re, LAST ? ends.sign * value.im : value.im),
-                  ends.output + (size_t)row * ends.length + n);
+INLINE void store_points(Io io, uint row, uint n, Complex value) {
+    store_complex(complex_of(value.re, LAST ? io.sign * value.im : value.im), io.output + (size_t)row * io.length + n);
 }

@@ -1,44 +1,54 @@
-// A transform of N points is a few passes, each of which transforms columns of `points` values (Stockham's order).
+// The indexing that both FFT kernels share. The method is Stockham's autosort FFT (Govindaraju et al., "High
+// performance discrete Fourier transforms on graphics processors", SC 2008), always in the inverse direction.
 //
-// With `done` the product of the earlier passes' lengths, column (outer, inner < done) of a row
-//     reads point r at outer done + inner + r N / points, and multiplies it by w^(r inner), w^(done points) = 1;
-//     writes point k at outer done points + inner + k done.
-// So the first pass, where done = 1, writes each column in one piece, and the last can work in place. Neighbouring
-// columns go together: those of neighbouring `inner`, or `outer` in the first pass, or rows if there is only one pass.
+// A transform takes a few passes over global memory, one launch each. A pass views each row of the batch as
+// length / points columns, and takes a DFT of `points` values down each. `span` is the product of the earlier passes'
+// `points`. For column (outer, inner), with inner < span, r and k < points, and w = exp(2 pi i / (span points)):
 //
-// The twiddle w^(r inner) is row r % split times row split + r / split of a table with rows of `done` entries.
+//   source[r][outer][inner] * w^(r inner)  --DFT from r to k-->  target[outer][k][inner]
 //
-// A pass reads and writes through an "ends" header, which gives END_PARAMETERS, the type Ends, its value ENDS,
-// extent_of (the points from there on are 0), its bound MOST_EXTENT, load_point(s) and store_point(s).
-// Defines: FIRST, LAST.
+// The first pass has span 1, so it transposes. The last has only outer = 0, so it works in place.
+//
+// To keep the table small, w^(r inner) is pass_twiddles[r % split][inner] * pass_twiddles[split + r / split][inner].
+//
+// Passes reach their data through a load_store.h, so that the matched filter can fuse its own steps. It provides:
+//   Io, IO_PARAMETERS, IO_INITIALIZER   its state, the kernel parameters that this needs, and its value
+//   load_point(s), store_point(s)       one value of a row, or WIDTH adjacent ones
+//   nonzero_length, MAX_NONZERO_LENGTH  where a row's trailing zeros begin, and a compile-time bound on that
+//
+// Defines:
+//   FIRST  1 in the first pass
+//   LAST   1 in the last pass
 
 typedef struct {
-    uint length;  // N
+    uint length;
     uint points;
-    uint done;
+    uint span;
     uint rows;
-} Pass;
+} PassShape;
 
-// Some neighbouring columns.
+// Adjacent columns that are transformed together. They differ in `inner`, or in `outer` in the first pass. In a
+// transform of one pass a row is one column, so they are adjacent rows.
 typedef struct {
-    uint row;
+    uint row;     // of the first column, as are `inner`, `source` and `target`
     uint inner;
-    uint count;  // of those that exist
-    uint source;
+    uint count;   // of columns; the last tile may be short
+    uint source;  // the index of point 0 in the row
     uint target;
-} Columns;
+} Tile;
 
-// From a column to its neighbour.
-#define NEXT_ROW (FIRST && LAST)
-#define NEXT_SOURCE (!NEXT_ROW)
-#define NEXT_TARGET(pass) (NEXT_ROW ? 0 : FIRST ? (pass).points : 1)
+#define SINGLE_PASS (FIRST && LAST)
+// From one column of a tile to the next.
+#define ROW_STEP SINGLE_PASS
+#define SOURCE_STEP (!SINGLE_PASS)
+#define TARGET_STEP(pass) (SINGLE_PASS ? 0 : FIRST ? (pass).points : 1)
 
-INLINE Columns columns_of(Pass pass, uint group, uint together) {
-    uint columns = pass.length / pass.points, neighbours = NEXT_ROW ? pass.rows : FIRST ? columns : pass.done;
-    uint tiles = (neighbours + together - 1) / together, first = group % tiles * together, rest = group / tiles;
-    uint outers = NEXT_ROW ? 1 : columns / neighbours, outer = rest % outers;
-    Columns result = {NEXT_ROW ? first : rest / outers, first, min(together, neighbours - first),
-                      NEXT_SOURCE * (outer * pass.done + first),
-                      outer * pass.done * pass.points + first * NEXT_TARGET(pass)};
-    return result;
+INLINE Tile tile_at(PassShape pass, uint number, uint width) {
+    uint columns = pass.length / pass.points, adjacent = SINGLE_PASS ? pass.rows : FIRST ? columns : pass.span;
+    uint tiles = (adjacent + width - 1) / width, first = number % tiles * width, rest = number / tiles;
+    uint outers = SINGLE_PASS ? 1 : columns / adjacent, outer = rest % outers;
+    Tile tile = {SINGLE_PASS ? first : rest / outers, first, min(width, adjacent - first),
+                 SOURCE_STEP * (outer * pass.span + first),
+                 outer * pass.span * pass.points + first * TARGET_STEP(pass)};
+    return tile;
 }

@@ -1,64 +1,67 @@
-// The ends of the filter's transform. The first pass multiplies a template by the data as it reads. The last stores
-// only loud samples, in place, and sets their bits in `marks`; the rest of the series is then not valid.
+// The loads and stores (see fft/pass.h) that turn the inverse FFT into the matched filter.
+//
+// The first pass multiplies each template by the data as it loads. The host has whitened both, and conjugated and
+// normalised the templates. The product is 0 from the band's end, which is at most half the transform's length.
+//
+// The last pass stores only the loud samples, and sets their bits in `bitmap`. The others keep stale values.
 
 typedef struct {
-    uint first_template;
-    uint band;  // the length of a template's row, and of the data
-    uint start;
+    uint first_template;  // the row of `input` with which the batch begins
+    uint row_length;      // of a template and of the data; each ends with a zero
+    uint start;           // bits are set only for samples in [start, end)
     uint end;
-    uint words;  // in a row of `marks`
-    float limit;  // on the power; negative to store the whole series, with no marks
-} Search;
+    uint words;       // in a row of `bitmap`
+    float threshold;  // on the power; if it is negative, every sample is stored
+} Batch;
 
-#define END_PARAMETERS global const float2 *restrict data, global uint *marks, Search search
 typedef struct {
     global float2* output;
     global const float2* input;
     global const float2* data;
-    global uint* marks;
+    global uint* bitmap;
     uint length;
-    Search search;
-} Ends;
-#define ENDS {output, LAST && !FIRST ? output : input, data, marks, pass.length, search}
+    Batch batch;
+} Io;
+#define IO_PARAMETERS global const float2 *restrict data, global uint *bitmap, Batch batch
+#define IO_INITIALIZER {output, LAST && !FIRST ? output : input, data, bitmap, pass.length, batch}
 
-#define MOST_EXTENT(length) (FIRST ? (length) / 2 : (length))
-INLINE uint extent_of(Ends ends) { return FIRST ? ends.search.band : UINT_MAX; }
+#define MAX_NONZERO_LENGTH(length) (FIRST ? (length) / 2 : (length))
+INLINE uint nonzero_length(Io io) { return FIRST ? io.batch.row_length : UINT_MAX; }
 
-INLINE global const float2* source_row(Ends ends, uint row) {
-    return ends.input +
-           (FIRST ? (size_t)(ends.search.first_template + row) * ends.search.band : (size_t)row * ends.length);
+INLINE global const float2* source_row(Io io, uint row) {
+    return io.input + (FIRST ? (size_t)(io.batch.first_template + row) * io.batch.row_length : (size_t)row * io.length);
 }
 
-INLINE float2 load_point(Ends ends, uint row, uint n) {
-    // A row ends with a zero. Reading that keeps branches from between the loads.
-    if (FIRST) n = min(n, ends.search.band - 1);
-    float2 a = source_row(ends, row)[n];
+INLINE float2 load_point(Io io, uint row, uint n) {
+    // Loads past the row's end read its final zero, so that no branch separates them.
+    if (FIRST) n = min(n, io.batch.row_length - 1);
+    float2 a = source_row(io, row)[n];
     if (!FIRST) return a;
-    float2 b = ends.data[n];
+    float2 b = io.data[n];
     return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 
-INLINE Complex load_points(Ends ends, uint row, uint n) {
-    Complex value = load_complex(source_row(ends, row) + n);
-    return FIRST ? times(value, load_complex(ends.data + n)) : value;
+INLINE Complex load_points(Io io, uint row, uint n) {
+    Complex value = load_complex(source_row(io, row) + n);
+    return FIRST ? cmul(value, load_complex(io.data + n)) : value;
 }
 
-INLINE void store_point(Ends ends, uint row, uint n, float2 value) {
-    if (LAST && value.x * value.x + value.y * value.y < ends.search.limit) return;
-    (ends.output + (size_t)row * ends.length)[n] = value;
-    if (LAST && n >= ends.search.start && n < ends.search.end) {
-        atomic_or(ends.marks + (size_t)row * ends.search.words + n / 32, 1u << n % 32);
+INLINE void store_point(Io io, uint row, uint n, float2 value) {
+    if (LAST && value.x * value.x + value.y * value.y < io.batch.threshold) return;
+    (io.output + (size_t)row * io.length)[n] = value;
+    if (LAST && n >= io.batch.start && n < io.batch.end) {
+        atomic_or(io.bitmap + (size_t)row * io.batch.words + n / 32, 1u << n % 32);
     }
 }
 
-INLINE void store_points(Ends ends, uint row, uint n, Complex value) {
-    if (!LAST || ends.search.limit < 0) {
-        store_complex(value, ends.output + (size_t)row * ends.length + n);
+INLINE void store_points(Io io, uint row, uint n, Complex value) {
+    if (!LAST || io.batch.threshold < 0) {
+        store_complex(value, io.output + (size_t)row * io.length + n);
         return;
     }
 #if WIDTH > 1
-    if (all(value.re * value.re + value.im * value.im < ends.search.limit)) return;
+    if (all(value.re * value.re + value.im * value.im < io.batch.threshold)) return;
 #endif
     Lanes re = {value.re}, im = {value.im};
-    for (uint i = 0; i < WIDTH; i++) store_point(ends, row, n + i, (float2)(re.lane[i], im.lane[i]));
+    for (uint i = 0; i < WIDTH; i++) store_point(io, row, n + i, (float2)(re.lane[i], im.lane[i]));
 }

@@ -1,13 +1,17 @@
-// Divides the data by the noise's amplitude. Each work-group also stores its part of the whitened power, from which the
-// host tells whether single precision was enough, and of a checksum, by which ranks compare their data.
-// Moves 20 bytes a bin.
+// Whitens the data: whitened[k] = weights[k] data[k], where a weight is 1 / sqrt(psd[k]). Moves 20 bytes a bin.
+//
+// Each work-group also stores two partial sums. The whitened power tells the host whether single precision was enough,
+// and the checksum lets MPI ranks compare their data.
+//
+// Defines:
+//   GROUP_SIZE  work-items in a work-group
 
 typedef struct {
     float power;
     uint checksum;
 } Sums;
 
-// The host has the same function.
+// Must match `checksum_term` in src/matched_filter/noise.rs.
 INLINE uint checksum_term(uint bin, uint2 bits) {
     uint mixed = (bits.x ^ bin * 0x9e3779b9u) * 0x85ebca6bu;
     mixed = (mixed ^ mixed >> 15 ^ bits.y) * 0xc2b2ae35u;
@@ -17,16 +21,16 @@ INLINE uint checksum_term(uint bin, uint2 bits) {
 
 // A weight of 0 leaves a bin out, and FLT_MIN stands for one that is too small for a float.
 kernel void whiten(global float2* restrict whitened, global Sums* restrict sums, global const float2* restrict data,
-                   global const float* restrict weights, uint band) {
+                   global const float* restrict weights, uint band_end) {
     local float2 scratch[GROUP_SIZE];
     local uint group_checksum;
     float power = 0;
     uint checksum = 0;
-    FOR_SHARE_OF(k, band) {
+    FOR_SHARE_OF(k, band_end) {
         float weight = weights[k];
         float2 given = data[k], value = weight > FLT_MIN ? weight * given : (float2)0;
         whitened[k] = value;
-        // Only a huge value counts under so small a weight, and then the host must take over.
+        // With so small a weight only a huge value matters. An infinite power then makes the host whiten in double.
         power += weight == FLT_MIN && !isfinite(float_power(given)) ? INFINITY : float_power(value);
         checksum += weight > 0 ? checksum_term(k, as_uint2(given)) : 0;
     }

@@ -1,29 +1,34 @@
-// Applies a mode's rule and appends the triggers. `peaks` holds the chunks' peaks, so that only samples near a trigger
-// are read again; if it is null, everything comes from the samples.
-// The count always goes up, also when the list is full: the host then makes room and launches again.
+// Applies a mode's rule to the blocks' peaks (see series.h), and appends the triggers to a list in any order:
+//
+//   triggers[0]      count, has_overflowed, 0, 0
+//   triggers[1 + n]  row, index, re, im             for n < capacity
+//
+// The count also rises when the list is full. The host then enlarges the list and launches again.
+// `peaks` holds the chunks' peaks, so only samples near a trigger are read again. If it is null, all are read here.
 
-enum { SYMMETRIC, SYMMETRIC_KEEP_TIES, WINDOW_MAX, DISTANCE, FINDCHIRP };
+// In the order of `Mode` in src/peaks/settings.rs, which defines the rules.
+enum { SYMMETRIC, THRESHOLD, FINDCHIRP, WINDOW_MAX, DISTANCE, SYMMETRIC_KEEP_TIES };
 
 typedef struct {
     global const float2* samples;
     global const Peak* peaks;
     Layout layout;
     uint number;
-    Power limit;
-    uint counted;  // the list's count before its first record
+    Power threshold;
+    uint initial_count;  // the list's count before this launch
 } Row;
 
-INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint number, Power limit) {
-    Row row = {searched_row(series, layout, number), peaks, layout, number, limit, 0};
-    return row;
+INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint row, Power threshold) {
+    Row opened = {searched_row(series, layout, row), peaks, layout, row, threshold, 0};
+    return opened;
 }
 
 INLINE void emit(global uint4* triggers, uint capacity, const Row* row, uint index) {
     global uint* header = (global uint*)triggers;
-    uint place = atomic_inc(header) - row->counted;
+    uint place = atomic_inc(header) - row->initial_count;
     if (place < capacity)
         triggers[1 + place] = (uint4)(row->number, row->layout.start + index, as_uint2(row->samples[index]));
-    // The count must not wrap unnoticed.
+    // Tells the host before the count can wrap.
     if (place == INT_MAX) atomic_inc(header + 1);
 }
 
@@ -36,11 +41,12 @@ INLINE Peak partial_peak(const Row* row, uint block, uint begin, uint end) {
     Peak best = {0, 0};
     for (uint part = 0; part < row->layout.chunks_per_block; part++) {
         uint chunk = first_chunk(row, block) + part;
+        // A chunk is scanned if its peak is unknown, or is louder than `best` but lies outside the range.
         Peak peak = {UINT_MAX, UINT_MAX};
         if (row->peaks) peak = row->peaks[chunk];
         if (peak.power > best.power && (peak.index < begin || peak.index >= end)) {
             Span span = chunk_span(row->layout, chunk);
-            peak = scan_samples(row->samples, max(span.begin, begin), min(span.end, end), row->limit);
+            peak = scan_samples(row->samples, max(span.begin, begin), min(span.end, end), row->threshold);
         }
         if (peak.power > best.power) best = peak;
     }
@@ -59,9 +65,9 @@ INLINE Peak block_peak(const Row* row, uint block) {
     return best;
 }
 
-// The findchirp walk looks sequential, but a peak that is louder than the one before it becomes the candidate whatever
-// happened earlier. So a walk starts at each such peak, and ends at the next. It moves a block at a time, since samples
-// in one block are within a window of each other.
+// FINDCHIRP clustering is a sequential walk, but a peak that is louder than the previous block's always becomes its
+// candidate, whatever came before. So an independent walk starts at each such peak, and ends at the next. It moves a
+// block at a time, since the samples of a block are within a window of each other.
 INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak) {
     Peak candidate = peak;
     for (block++; peak.power > 0; block++) {
@@ -69,36 +75,37 @@ INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row
         if (candidate.power == 0) {
             candidate = next;
         } else {
-            uint beyond = candidate.index + row->layout.window + 1;
+            uint beyond = candidate.index + row->layout.window + 1;  // the first sample past the candidate's window
             bool replaced = next.power > candidate.power &&
                             (next.index < beyond || partial_peak(row, block, 0, beyond).power > candidate.power);
             if (!replaced) emit(triggers, capacity, row, candidate.index);
-            bool takes_over = replaced || next.power == 0 || next.index >= beyond;
-            candidate = takes_over ? next : partial_peak(row, block, beyond, UINT_MAX);
+            // If the emitted candidate's window covers the next peak, the new candidate comes from after that window.
+            bool is_next_candidate = replaced || next.power == 0 || next.index >= beyond;
+            candidate = is_next_candidate ? next : partial_peak(row, block, beyond, UINT_MAX);
         }
         if (next.power > peak.power) return;
         peak = next;
     }
 }
 
-INLINE bool hides(Peak neighbour, Peak peak, uint window) {
+INLINE bool suppresses(Peak neighbour, Peak peak, uint window) {
     return neighbour.power > peak.power && abs_diff(neighbour.index, peak.index) < window;
 }
 
-// Whether a block's loud peak is a trigger, in the modes that look no further than its neighbours.
-INLINE bool is_kept(uint mode, uint block, Peak before, Peak peak, Peak after, uint window) {
+// Whether a block's loud peak is a trigger, in the modes that compare only adjacent blocks.
+INLINE bool is_trigger(uint mode, uint block, Peak before, Peak peak, Peak after, uint window) {
     if (mode == SYMMETRIC)
         return peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);
     if (mode == SYMMETRIC_KEEP_TIES) return peak.power >= before.power && peak.power >= after.power;
-    return mode != DISTANCE || !hides(before, peak, window) && !hides(after, peak, window);
+    return mode != DISTANCE || !suppresses(before, peak, window) && !suppresses(after, peak, window);
 }
 
-// One work-item a block.
+// Every mode but THRESHOLD, with one work-item for each block.
 kernel void select_peaks(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
-                         Layout layout, global const Power* limits, Power limit, uint mode) {
+                         Layout layout, global const Power* thresholds, Power threshold, uint mode) {
     uint number = (uint)get_global_id(0) / layout.blocks, block = (uint)get_global_id(0) % layout.blocks;
     if (number >= layout.rows) return;
-    Row row = open_row(series, peaks, layout, number, row_limit(limits, limit, number));
+    Row row = open_row(series, peaks, layout, number, row_threshold(thresholds, threshold, number));
     Peak peak = block_peak(&row, block);
     if (peak.power == 0) return;
 
@@ -108,19 +115,20 @@ kernel void select_peaks(global uint4* triggers, uint capacity, global const Pea
         return;
     }
     Peak after = block_peak(&row, block + 1);
-    if (is_kept(mode, block, before, peak, after, layout.window)) emit(triggers, capacity, &row, peak.index);
+    if (is_trigger(mode, block, before, peak, after, layout.window)) emit(triggers, capacity, &row, peak.index);
 }
 
-// Every loud sample. `team` work-items share a chunk.
+// THRESHOLD mode, which emits every loud sample. `team` work-items share a chunk.
 kernel void select_loud(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
-                        Layout layout, global const Power* limits, Power limit, uint team) {
+                        Layout layout, global const Power* thresholds, Power threshold, uint team) {
     size_t chunk = get_global_id(0) / team;
     if (chunk >= chunk_count(layout) || (peaks && peaks[chunk].power == 0)) return;
     Span span = chunk_span(layout, chunk);
-    Row row = open_row(series, peaks, layout, span.row, row_limit(limits, limit, span.row));
-    // One comparison of floats rules out most samples, unless even a square that underflows may be loud.
-    float quiet = row.limit < widened(SMALLEST_FLOAT_POWER, 0) ? -1 : float_limit(row.limit);
+    Row row = open_row(series, peaks, layout, span.row, row_threshold(thresholds, threshold, span.row));
+    // One float comparison rules out most samples, unless the threshold is so low that loud squares may underflow.
+    float cutoff = row.threshold < to_power(SMALLEST_FLOAT_POWER, 0) ? -1 : float_threshold(row.threshold);
     for (uint i = span.begin + get_global_id(0) % team; i < span.end; i += team) {
-        if (float_power(row.samples[i]) > quiet && power_of(row.samples[i]) > row.limit) emit(triggers, capacity, &row, i);
+        if (float_power(row.samples[i]) > cutoff && power_of(row.samples[i]) > row.threshold)
+            emit(triggers, capacity, &row, i);
     }
 }

@@ -1,5 +1,10 @@
-// The searched part of a series, cut into blocks of one window and those into chunks.
-// The trigger list starts with a header, (count, overflowed, 0, 0); records (row, index, re, im) follow, unordered.
+// How a batch of series is divided, and the scalar search for a peak.
+//
+//   row    | not searched | block 0           | block 1           | short block | not searched |
+//          0        start | chunk 0 | chunk 1 | chunk 2 | chunk 3 | chunks 4, 5 | start + length
+//
+// A block is one window long, and chunks are numbered through the whole batch. A sample is loud if its power is above
+// the threshold, and quiet otherwise. A scan kernel stores each chunk's peak, and select.cl turns those into triggers.
 
 typedef struct {
     uint rows;
@@ -12,12 +17,13 @@ typedef struct {
     uint chunk_length;
 } Layout;
 
-// The loudest sample of a range, the earliest if several tie. A quiet range has power 0, since it hides nothing.
+// The loudest sample of a range, the earliest if several tie. A quiet range has power 0 and any index.
 typedef struct {
     Power power;
     uint index;
 } Peak;
 
+// The samples [begin, end) of a row.
 typedef struct {
     uint row;
     uint begin;
@@ -40,45 +46,46 @@ INLINE Span chunk_span(Layout layout, uint chunk) {
     return span;
 }
 
-// `limits` has the squared threshold of each row, or is null if they all share `limit`.
-INLINE Power row_limit(global const Power* limits, Power limit, uint row) { return limits ? limits[row] : limit; }
+// `each` is null if all rows have the `common` threshold.
+INLINE Power row_threshold(global const Power* each, Power common, uint row) { return each ? each[row] : common; }
 
 // The peak of every `step`th sample, at any magnitude.
-INLINE Peak scan_wide(global const float2* samples, uint begin, uint end, uint step, Power limit) {
+INLINE Peak scan_wide(global const float2* samples, uint begin, uint end, uint step, Power threshold) {
     Peak peak = {0, 0};
 #pragma unroll 1
     for (uint i = begin; i < end; i += step) {
         Power power = wide_power(samples[i]);
-        if (power > limit) {
-            limit = peak.power = power;
+        if (power > threshold) {
+            threshold = peak.power = power;
             peak.index = i;
         }
     }
     return peak;
 }
 
-// Ends a scan of the same samples in float, which started from `float_limit` and rose to `greatest` at `index`.
-// It scans again if a square overflowed, or if a sample may be loud although its square underflows.
+// The peak of samples that were scanned in float, with a running maximum that began at `float_threshold` and ended at
+// `greatest`. Scans them again if a square overflowed, or if a sample may be loud although its square underflows.
 INLINE Peak finish_scan(float greatest, uint index, global const float2* samples, uint begin, uint end, uint step,
-                        Power limit) {
-    bool is_loud = greatest > float_limit(limit);
-    if (is_loud ? greatest == INFINITY : limit < widened(SMALLEST_FLOAT_POWER, 0))
-        return scan_wide(samples, begin, end, step, limit);
-    Peak peak = {is_loud ? widened(greatest, 0) : 0, index};
+                        Power threshold) {
+    bool is_loud = greatest > float_threshold(threshold);
+    if (is_loud ? greatest == INFINITY : threshold < to_power(SMALLEST_FLOAT_POWER, 0))
+        return scan_wide(samples, begin, end, step, threshold);
+    Peak peak = {is_loud ? to_power(greatest, 0) : 0, index};
     return peak;
 }
 
-// A NaN fails every comparison, so it neither wins nor hides another sample.
-INLINE Peak scan_samples(global const float2* samples, uint begin, uint end, Power limit) {
-    float greatest = float_limit(limit);
+// The peak of [begin, end). A NaN fails every comparison, so it is skipped.
+INLINE Peak scan_samples(global const float2* samples, uint begin, uint end, Power threshold) {
+    float greatest = float_threshold(threshold);
     uint index = 0;
     for (uint i = begin; i < end; i++) {
         float power = float_power(samples[i]);
         if (power > greatest) greatest = power, index = i;
     }
-    return finish_scan(greatest, index, samples, begin, end, 1, limit);
+    return finish_scan(greatest, index, samples, begin, end, 1, threshold);
 }
 
-INLINE void clear_triggers(global uint4* triggers) {
+// Each scan kernel does this, which saves the host a transfer.
+INLINE void reset_trigger_count(global uint4* triggers) {
     if (get_global_id(0) == 0) triggers[0] = 0;
 }

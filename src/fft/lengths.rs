@@ -19,22 +19,22 @@ fn all() -> Vec<usize> {
 
 /// The shortest length that can be transformed and is at least `length`; `None` past [`LONGEST`].
 pub fn next_length(length: usize) -> Option<usize> {
-    all().into_iter().filter(|&good| good >= length).min()
+    all().into_iter().filter(|&valid| valid >= length).min()
 }
 
 pub(crate) fn check_length(length: usize) -> Result<()> {
-    let below = all().into_iter().filter(|&good| good <= length).max().unwrap_or(1);
+    let below = all().into_iter().filter(|&valid| valid <= length).max().unwrap_or(1);
     let nearest = next_length(length).map_or(format!("is {below}"), |above| format!("are {below} and {above}"));
     ensure_supported!(
         below == length,
         "a transform's length must be at most 2^24 and have only the factors 2, 3, 5 and 7, but is {length}; the \
-         nearest that do {nearest}"
+         nearest {nearest}"
     );
     Ok(())
 }
 
-/// The fewest factors of at most `longest`, as even as they can be. `longest` is at least 7.
-pub(super) fn even_factors(length: usize, longest: usize) -> Vec<usize> {
+/// Splits `length` into the fewest factors of at most `longest`, which is 7 or more, and as nearly equal as possible.
+pub(super) fn balanced_factors(length: usize, longest: usize) -> Vec<usize> {
     fn split(length: usize, count: u32, longest: usize) -> Option<Vec<usize>> {
         if count == 1 {
             return (length <= longest).then(|| vec![length]);
@@ -47,10 +47,10 @@ pub(super) fn even_factors(length: usize, longest: usize) -> Vec<usize> {
     (1..).find_map(|count| split(length, count, longest)).unwrap_or_default()
 }
 
-/// The butterflies of one pass: powers of two up to `largest`, then the odd primes.
+/// The radix of each stage of a pass: powers of two up to `largest`, then the odd primes.
 pub(super) fn radices(points: usize, largest: usize) -> Vec<usize> {
     let (even, mut odd) = (1 << points.trailing_zeros(), points >> points.trailing_zeros());
-    let mut radices = if even > 1 || odd == 1 { even_factors(even, largest) } else { Vec::new() };
+    let mut radices = if even > 1 || odd == 1 { balanced_factors(even, largest) } else { Vec::new() };
     for prime in PRIMES {
         while odd.is_multiple_of(prime) {
             radices.push(prime);
@@ -66,9 +66,9 @@ mod tests {
 
     #[test]
     fn every_length_splits_into_passes_and_stages() {
-        assert_eq!((even_factors(1 << 20, 1024), even_factors(1 << 21, 1024)), (vec![1024; 2], vec![128; 3]));
+        assert_eq!((balanced_factors(1 << 20, 1024), balanced_factors(1 << 21, 1024)), (vec![1024; 2], vec![128; 3]));
         for length in all() {
-            let passes = even_factors(length, 1024);
+            let passes = balanced_factors(length, 1024);
             assert!(passes.len() <= 3 && passes.iter().all(|&points| points <= 1024), "{length}: {passes:?}");
             assert_eq!(passes.iter().flat_map(|&points| radices(points, 32)).product::<usize>(), length);
         }

@@ -2,29 +2,30 @@
 
 use std::fmt;
 
-use super::lengths::{even_factors, radices};
+use super::lengths::{balanced_factors, radices};
 use crate::{Properties, Real, Result};
 
+/// `SPLIT` of `cl/fft/vectors.cl`.
 pub(super) const VECTOR_SPLIT: usize = 32;
 /// A larger butterfly would not fit in a CPU's registers.
 const VECTOR_RADIX: usize = 8;
 
-/// How a transform is cut into passes over memory, each of which transforms columns of at most `longest` points.
+/// How a transform is divided into passes over memory. A pass views the series as a matrix, and transforms its columns.
 /// All plans agree to the working precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Plan {
-    /// For GPUs: a work-group takes some columns, with the values in registers.
+    /// For GPUs: a work-group transforms a few columns, with the values in registers.
     #[non_exhaustive]
     Groups {
         /// The most points in a column, unless the whole transform fits in one work-group.
         longest: usize,
         /// The columns of that length in a work-group.
         columns: usize,
-        /// The largest butterfly.
+        /// The largest radix.
         radix: usize,
     },
-    /// For CPUs, and general: a work-item takes some columns in vectors.
+    /// For CPUs, and the fall-back on any device: a work-item transforms one column in each lane of its vectors.
     #[non_exhaustive]
     Vectors {
         /// The most points in a column.
@@ -59,54 +60,96 @@ impl Plan {
         Ok(())
     }
 
-    /// A bound on the twiddles between the passes.
+    /// An upper bound on the size of the passes' twiddle tables.
     pub(crate) fn table_bytes<T>(&self, length: usize) -> usize {
-        let (mut done, mut entries) = (1, 0);
+        let (mut span, mut entries) = (1, 0);
         for points in self.passes(length) {
             let split = self.split(points);
-            entries += (split + points.div_ceil(split)) * done;
-            done *= points;
+            entries += (split + points.div_ceil(split)) * span;
+            span *= points;
         }
         2 * size_of::<T>() * entries
     }
 
-    /// The butterflies of a pass.
+    /// The radix of each stage of a pass.
     pub(super) fn radices(&self, points: usize) -> Vec<usize> {
         radices(points, if let Self::Groups { radix, .. } = *self { radix } else { VECTOR_RADIX })
     }
 
-    /// How `cl/fft/pass.h` splits the twiddles of a pass.
+    /// The `split` of a pass's twiddle table, which `cl/fft/pass.h` describes.
     pub(super) fn split(&self, points: usize) -> usize {
         if matches!(self, Self::Groups { .. }) { points / self.radices(points)[0] } else { VECTOR_SPLIT }
     }
 
-    /// The lengths of the passes.
+    /// The points in a column of each pass.
     pub(crate) fn passes(&self, length: usize) -> Vec<usize> {
         match *self {
-            // Eight stages are enough for all lengths up to this.
+            // The kernel's eight stages are enough for every length up to 8192.
             Self::Groups { longest, columns, .. } if length <= (longest * columns).min(8192) => vec![length],
-            Self::Groups { longest, .. } | Self::Vectors { longest, .. } => even_factors(length, longest),
+            Self::Groups { longest, .. } | Self::Vectors { longest, .. } => balanced_factors(length, longest),
         }
     }
 }
 
 pub(crate) fn candidates<T: Real>(device: &Properties, length: usize) -> Vec<Plan> {
-    // A work-item holds 64 registers of values, and half of each is in local memory at a time.
+    // One butterfly fills 64 registers of 4 bytes. Local memory holds one real for each point, and some padding.
     let radix = 128 / size_of::<T>();
     let in_local_memory = device.local_memory_bytes / size_of::<T>() * 7 / 8;
     let points = (device.group_size(256) * radix).min(1 << in_local_memory.max(1).ilog2()).max(64);
     // For 2^20 on an H100, the filter took 2.5 ms with four columns in a work-group and 2.9 ms with eight.
     let longest = (points / 4).min(1024);
     let usual = Plan::Groups { longest, columns: 4, radix };
-    // Longer columns pay if they save a pass, as long as neighbours still read 32 bytes side by side.
+    // Fewer and longer columns are worth it if they save a pass. Adjacent work-items still read 32 contiguous bytes.
     let longer = Plan::Groups { longest: points * size_of::<T>() / 16, columns: 16 / size_of::<T>(), radix };
     let groups = if longer.passes(length).len() < usual.passes(length).len() { longer } else { usual };
 
     let width = device.vector_width::<T>();
-    // A GPU sets a work-item's private memory aside for every one that it could run.
+    // The fall-back needs little private memory, since a GPU reserves that for every work-item that it could run.
     let general = Plan::Vectors { longest: 128, width, packs: 1 };
-    // Short rows would leave lanes empty if they were few.
+    // One pass puts a row in each lane, so a few short rows would leave lanes empty. Two passes fill them.
     let longest = if length > 2048 { 1024 } else { 128 };
     let vectors = Plan::Vectors { longest, width, packs: (256 / (2 * size_of::<T>() * width)).max(1) };
     if device.is_cpu() { vec![vectors, groups, general] } else { vec![groups, general] }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DeviceKind;
+
+    fn h100() -> Properties {
+        Properties { max_group_size: 1024, local_memory_bytes: 48 << 10, ..Properties::default() }
+    }
+
+    fn default_passes<T: Real>(device: &Properties, length: usize) -> Vec<usize> {
+        candidates::<T>(device, length)[0].passes(length)
+    }
+
+    #[test]
+    fn a_gpu_takes_longer_columns_only_to_save_a_pass() {
+        assert_eq!(candidates::<f32>(&h100(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 32 });
+        assert_eq!(candidates::<f64>(&h100(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 16 });
+        assert_eq!(default_passes::<f32>(&h100(), 4096), [4096]);
+        assert_eq!(default_passes::<f32>(&h100(), 8192), [8192]);
+        assert_eq!(default_passes::<f32>(&h100(), 1 << 22), [2048; 2]);
+        assert_eq!(default_passes::<f64>(&h100(), 1 << 22), [2048; 2]);
+        assert_eq!(default_passes::<f32>(&h100(), 1 << 24), [256; 3]);
+    }
+
+    #[test]
+    fn a_small_gpu_gets_tiles_that_fit_and_a_small_fall_back() {
+        let small = Properties { max_group_size: 64, local_memory_bytes: 16 << 10, ..Properties::default() };
+        let plans =
+            [Plan::Groups { longest: 512, columns: 4, radix: 32 }, Plan::Vectors { longest: 128, width: 4, packs: 1 }];
+        assert_eq!(candidates::<f32>(&small, 1 << 20), plans);
+    }
+
+    #[test]
+    fn a_cpu_takes_vectors_of_its_own_width_and_splits_short_rows() {
+        let avx2 = Properties { kind: DeviceKind::Cpu, vector_width_f32: 8, ..Properties::default() };
+        assert_eq!(candidates::<f32>(&avx2, 1 << 20)[0], Plan::Vectors { longest: 1024, width: 8, packs: 4 });
+        assert_eq!(candidates::<f64>(&avx2, 1 << 20)[0], Plan::Vectors { longest: 1024, width: 4, packs: 4 });
+        assert_eq!(default_passes::<f32>(&avx2, 1024), [32; 2]);
+        assert!(matches!(candidates::<f32>(&avx2, 1024)[1], Plan::Groups { .. }));
+    }
 }

@@ -1,4 +1,4 @@
-//! The tables of `cl/fft`: roots of unity, rounded once from `f64`.
+//! The kernels' tables. Twiddle factors are computed in `f64` and rounded once.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -15,36 +15,30 @@ fn root<T: Real>(power: usize, order: usize) -> Complex<T> {
     Complex::new(T::from_f64(root.re), T::from_f64(root.im))
 }
 
-/// One table after the other, with a row for each input of a butterfly or else for each position.
-pub(super) fn of_stages<T: Real>(radices: &[usize], by_input: bool) -> Vec<Complex<T>> {
-    let (mut table, mut done) = (Vec::new(), 1);
+/// Each stage's table in turn: indexed by input, then offset for `cl/fft/groups.cl`, or the reverse for `vectors.cl`.
+pub(super) fn stage_twiddles<T: Real>(radices: &[usize], by_input: bool) -> Vec<Complex<T>> {
+    let (mut table, mut span) = (Vec::new(), 1);
     for &radix in radices {
         let power =
-            |n: usize| if by_input { (n / done + 1) * (n % done) } else { (n % (radix - 1) + 1) * (n / (radix - 1)) };
-        // A GPU's first stage has none.
-        let count = if by_input && done == 1 { 0 } else { (radix - 1) * done };
-        table.extend((0..count).map(|n| root(power(n), done * radix)));
-        done *= radix;
+            |n: usize| if by_input { (n / span + 1) * (n % span) } else { (n % (radix - 1) + 1) * (n / (radix - 1)) };
+        // The first stage's twiddles are all 1, and `groups.cl` has no table for them.
+        let count = if by_input && span == 1 { 0 } else { (radix - 1) * span };
+        table.extend((0..count).map(|n| root(power(n), span * radix)));
+        span *= radix;
     }
     table
 }
 
-/// The rows that `cl/fft/pass.h` describes, and room for a vector to read past the last.
-pub(super) fn of_pass<T: Real>(points: usize, done: usize, split: usize) -> Vec<Complex<T>> {
-    let rows = if done == 1 { 0 } else { split + points.div_ceil(split) };
+/// The table that `cl/fft/pass.h` describes, padded so that a vector can read past its last row.
+pub(super) fn pass_twiddles<T: Real>(points: usize, span: usize, split: usize) -> Vec<Complex<T>> {
+    let rows = if span == 1 { 0 } else { split + points.div_ceil(split) };
     let point = |row: usize| if row < split { row } else { (row - split) * split };
-    (0..rows * done + 16).into_par_iter().map(|n| root(point(n / done) * (n % done), done * points)).collect()
+    (0..rows * span + 16).into_par_iter().map(|n| root(point(n / span) * (n % span), span * points)).collect()
 }
 
-/// Where an in-place transform with these stages wants each point, then the radices and a 0.
+/// `order` of `cl/fft/vectors.cl`: each point's digit-reversed position, then the radices, then 0.
 pub(super) fn order(radices: &[usize]) -> Vec<u32> {
-    let place = |point: usize| {
-        radices.iter().rev().fold((0, point), |(place, rest), radix| (place * radix + rest % radix, rest / radix)).0
-    };
-    (0..radices.iter().product())
-        .map(place)
-        .chain(radices.iter().copied())
-        .chain([0])
-        .map(|value| value as u32)
-        .collect()
+    let move_digit = |(reversed, rest), radix: &usize| (reversed * radix + rest % radix, rest / radix);
+    let positions = (0..radices.iter().product()).map(|point| radices.iter().rev().fold((0, point), move_digit).0);
+    positions.chain(radices.iter().copied()).chain([0]).map(|value: usize| value as u32).collect()
 }

@@ -1,18 +1,17 @@
-//! Divides a segment's spectrum by the noise's amplitude, on the host in `f64` or on the device in `f32`.
+//! Whitens a segment's spectrum, on the host in `f64` or on the device in `f32`.
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::{ArrayView1, s};
 use num_complex::{Complex, Complex32, Complex64};
 use rayon::prelude::*;
 
-use super::bank::widened;
 use super::loaded::Loaded;
-use super::noise::{Noise, checksum_term, narrowed};
+use super::noise::{Noise, checksum_term, describe_bin, to_double};
 use super::scale::{Scale, UNSCALED};
 use crate::driver::{DeviceStruct, Kernel, Program, Readback, host_zeros};
-use crate::{ArrayInput, Device, DeviceArray, DeviceView, Properties, Real, Result};
+use crate::{ArrayInput, Device, DeviceArray, DeviceView, Properties, Real, Result, Value};
 
-/// A host thread takes this many bins at a time. The pieces are fixed, so the sums do not depend on the threads.
+/// A host thread takes this many bins at a time. It is fixed, so that sums do not depend on the number of threads.
 const BINS_PER_TASK: usize = 1 << 15;
 /// A work-group takes at least this many bins, and there are at most this many groups.
 const BINS_PER_GROUP: usize = 512;
@@ -25,14 +24,10 @@ pub enum Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    /// Only single precision is whitened on the device, which may have no other.
+    /// Only `f32` data are whitened on the device, since it may lack `f64`.
     pub(super) fn new<T: Real>(data: ArrayInput<'a, Complex<T>>, noise: &Noise) -> Result<Self> {
-        let found = data.shape()[0];
-        ensure_input!(
-            found == noise.bins,
-            "the PSD has {} bins, so the data need as many, but have {found}",
-            noise.bins
-        );
+        let (found, bins) = (data.shape()[0], noise.bins);
+        ensure_input!(found == bins, "the PSD has {bins} bins, so the data need as many, but have {found}");
         match data {
             ArrayInput::Host(view) => Whitened::new(view, noise).map(Self::Whitened),
             ArrayInput::Device(array) => match array.downcast() {
@@ -43,7 +38,7 @@ impl<'a> Data<'a> {
     }
 }
 
-/// What whitening finds out about a segment.
+/// Sums over a segment, which are taken while it is whitened.
 #[derive(Clone, Copy)]
 pub(super) struct Statistics {
     /// The mean squared SNR, which is twice the whitened data's variance.
@@ -77,11 +72,11 @@ impl Whitened {
             return Ok(Self { values, statistics, scale: Scale::NONE });
         }
         let used = || noise.band.clone().filter(|&bin| noise.weights[bin] > 0.0);
-        if let Some(bin) = used().find(|&bin| !widened(&spectrum[bin]).is_finite()) {
-            let frequency = bin as f64 * noise.delta_f;
-            return Err(invalid!("the data must be finite inside the band, but are not in bin {bin} ({frequency} Hz)"));
+        if let Some(bin) = used().find(|&bin| !to_double(&spectrum[bin]).is_finite()) {
+            let place = describe_bin(bin, noise.delta_f);
+            return Err(invalid!("the data must be finite inside the band, but are not in {place}"));
         }
-        let is_zero = used().all(|bin| widened(&spectrum[bin]) == Complex64::ZERO);
+        let is_zero = used().all(|bin| to_double(&spectrum[bin]) == Complex64::ZERO);
         let scale = if is_zero { Scale::NONE } else { Scale::new(statistics.mean_square)? };
         whiten(spectrum, noise, scale.factor, &mut values);
         Ok(Self { values, statistics, scale })
@@ -100,10 +95,10 @@ fn whiten<T: Real>(
         let inputs = spectrum.slice(s![first..]).into_iter().zip(&noise.weights[first..]);
         for ((bin, value), (given, &weight)) in (first..).zip(values).zip(inputs) {
             if weight > 0.0 {
-                let whitened = widened(given) * weight;
-                *value = narrowed(whitened * factor);
+                let whitened = to_double(given) * weight;
+                *value = Complex32::from_complex(whitened * factor);
                 power += whitened.norm_sqr();
-                checksum = checksum.wrapping_add(checksum_term(bin, widened(given)));
+                checksum = checksum.wrapping_add(checksum_term(bin, to_double(given)));
             }
         }
         (power, checksum)
@@ -121,19 +116,20 @@ struct Sums {
 
 impl DeviceStruct for Sums {}
 
-/// Barriers are slow on a CPU.
+/// A CPU gets work-groups of one, since its barriers are slow.
 pub(super) fn group_size(device: &Properties) -> usize {
     if device.is_cpu() { 1 } else { device.group_size(128) }
 }
 
-/// The whitened data on the device, and the kernel that makes them there.
+/// The whitened data on the device, and the kernel that whitens them there.
 pub(super) struct Whitener {
-    /// A row of the bank long, with zeros after the band.
+    /// As long as a template's row, with zeros after the band.
     pub(super) whitened: DeviceArray<Complex32>,
     kernel: Kernel,
     sums: DeviceArray<Sums>,
     readback: Readback<Sums>,
-    statistics: Option<Statistics>,
+    /// Of the last segment that was whitened.
+    pub(super) statistics: Option<Statistics>,
 }
 
 impl Whitener {
@@ -148,11 +144,6 @@ impl Whitener {
         })
     }
 
-    /// Those of the last segment that was put in place.
-    pub(super) fn statistics(&self) -> Option<Statistics> {
-        self.statistics
-    }
-
     pub(super) fn upload(&mut self, data: &Whitened) -> Result<()> {
         self.statistics = Some(data.statistics);
         self.whitened.memory_mut().write_at(0, &data.values)
@@ -161,11 +152,10 @@ impl Whitener {
     /// Queues the kernel and the copy of its sums. `spectrum` has the PSD's length.
     pub(super) fn start(&mut self, spectrum: DeviceView<'_, Complex32>, loaded: &Loaded) -> Result<()> {
         self.whitened.device().ensure_same(spectrum.device(), "the data")?;
-        let (groups, band) = (self.sums.len(), loaded.noise.band.end as u32);
+        let (groups, band_end) = (self.sums.len(), loaded.bank.noise.band.end as u32);
+        let arguments = args![&mut self.whitened, &mut self.sums, spectrum, &loaded.weights, band_end];
         // SAFETY: all arrays reach the band's end, and `sums` has an entry for each work-group.
-        unsafe {
-            self.kernel.launch(groups, args![&mut self.whitened, &mut self.sums, spectrum, &loaded.weights, band])
-        }?;
+        unsafe { self.kernel.launch(groups, arguments) }?;
         self.readback.start(&self.sums)
     }
 
@@ -173,7 +163,7 @@ impl Whitener {
     pub(super) fn finish(&mut self, noise: &Noise) -> Result<bool> {
         let pieces = self.readback.wait()?.iter().map(|sums| (sums.power.into(), sums.checksum));
         let statistics = Statistics::new(pieces, noise);
-        // A device may flush subnormal data to zero, which must stay below the rounding error of typical data.
+        // A device may flush subnormal data to zero. That error must be below the rounding error of typical data.
         let flushed = noise.largest_weight * f64::from(f32::MIN_POSITIVE / f32::EPSILON);
         let is_enough = UNSCALED.contains(&statistics.mean_square)
             && statistics.mean_square > 4.0 * noise.delta_f * flushed.powi(2);

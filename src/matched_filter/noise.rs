@@ -1,12 +1,11 @@
-//! The noise's amplitude, and the templates divided by it, which brings them near 1 whatever their units.
+//! Checks the PSD, and turns it into the weights that whiten templates and data: 1 / sqrt(psd).
 
 use std::ops::Range;
 
 use num_complex::{Complex, Complex32, Complex64};
 
-use super::bank::{Bank, widened};
 use super::settings::MatchedFilter;
-use crate::{Error, Result, fft};
+use crate::{Error, Real, Result, Value, fft};
 
 /// Rows are padded to a multiple of this, so that each begins on a cache line.
 const ROW_ALIGNMENT: usize = 16;
@@ -20,10 +19,10 @@ pub(super) struct Noise {
     /// N / 2 + 1.
     pub(super) bins: usize,
     pub(super) band: Range<usize>,
-    /// One over the root of the PSD, up to the band's end; 0 below the band and in a notch.
+    /// Up to the band's end. They are 0 below the band and in a notch.
     pub(super) weights: Vec<f64>,
     pub(super) largest_weight: f64,
-    /// Those in the band and in no notch.
+    /// The number of weights that are not 0.
     pub(super) used_bins: usize,
     /// Of the PSD in the band.
     #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only ranks compare it"))]
@@ -31,35 +30,23 @@ pub(super) struct Noise {
 }
 
 impl Noise {
-    pub(super) fn new(filter: &MatchedFilter, bank: &Bank<'_>) -> Result<Self> {
-        let (psd, bins) = ((bank.psd)()?, bank.templates.size().1);
-        ensure_input!(
-            psd.len() == bins,
-            "the templates have {bins} bins, so the PSD needs as many, but it has {}",
-            psd.len()
-        );
-        let band = filter.band(bins)?;
+    /// `is_single` says that the caller gave the PSD as `f32`.
+    pub(super) fn new(filter: &MatchedFilter, psd: &[f64], is_single: bool) -> Result<Self> {
+        let (bins, band) = (psd.len(), filter.band(psd.len())?);
         fft::check_length(2 * (bins - 1)).map_err(|error| {
-            Error::Unsupported(format!("spectra of {bins} bins stand for 2 x ({bins} - 1) samples: {error}"))
+            Error::Unsupported(format!("spectra of {bins} bins correspond to 2 x ({bins} - 1) samples: {error}"))
         })?;
         if let Some(bin) = band.clone().find(|&bin| psd[bin].is_nan() || psd[bin] <= 0.0) {
-            let hint = if psd[bin] == 0.0 {
-                "; infinity makes a notch, and unscaled strain needs double precision"
-            } else {
-                ""
-            };
-            return Err(invalid!(
-                "the PSD must be positive inside the band, but is {} in bin {bin} ({} Hz){hint}",
-                psd[bin],
-                bin as f64 * filter.delta_f
-            ));
+            let (value, place) = (psd[bin], describe_bin(bin, filter.delta_f));
+            let hint = "; infinity makes a notch, and unscaled strain needs double precision";
+            let hint = if value == 0.0 { hint } else { "" };
+            return Err(invalid!("the PSD must be positive inside the band, but is {value} in {place}{hint}"));
         }
-        if let Some(bin) = band.clone().find(|&bin| bank.is_psd_single && psd[bin] < SMALLEST_SINGLE_PSD) {
+        if let Some(bin) = band.clone().find(|&bin| is_single && psd[bin] < SMALLEST_SINGLE_PSD) {
+            let (value, place) = (psd[bin], describe_bin(bin, filter.delta_f));
             return Err(invalid!(
-                "the PSD underflows single precision: it is {:.1e} in bin {bin} ({} Hz); compute it in double \
-                 precision, or from scaled data",
-                psd[bin],
-                bin as f64 * filter.delta_f
+                "the PSD underflows single precision: it is {value:.1e} in {place}; compute it in double precision, \
+                 or from scaled data"
             ));
         }
         let weights: Vec<f64> =
@@ -80,57 +67,33 @@ impl Noise {
         2 * (self.bins - 1)
     }
 
-    /// The length of a whitened spectrum, which ends with at least one zero.
+    /// The length of a whitened template or segment on the device. It ends with at least one zero.
     pub(super) fn row_length(&self) -> usize {
         (self.band.end + 1).next_multiple_of(ROW_ALIGNMENT)
     }
 
-    fn whitened(&self, bin: usize, value: Complex64) -> Complex64 {
-        if self.weights[bin] > 0.0 { value * self.weights[bin] } else { Complex64::ZERO }
-    }
-
-    /// Whitens a template into `spectrum`, which ends with the band, and returns its sigmasq.
-    pub(super) fn whiten_template(&self, bank: &Bank<'_>, template: usize, spectrum: &mut [Complex64]) -> Result<f64> {
-        bank.templates.read(template, spectrum)?;
-        (0..).zip(spectrum.iter_mut()).for_each(|(bin, value)| *value = self.whitened(bin, *value));
-        let sigmasq = 4.0 * self.delta_f * spectrum.iter().map(Complex::norm_sqr).sum::<f64>();
-        if sigmasq.is_normal() {
-            return Ok(sigmasq);
-        }
-        Err(match spectrum.iter().position(|value| !value.is_finite()) {
-            Some(bin) => invalid!("template {template} must be finite inside the band, but is not in bin {bin}"),
-            None if spectrum.iter().all(|&value| value == Complex64::ZERO) => {
-                invalid!("template {template} has no power inside the band, bins {:?}", self.band)
-            }
-            None if sigmasq.is_finite() => invalid!("the power of template {template} underflows; scale it"),
-            None => invalid!("the power of template {template} overflows; scale it"),
-        })
-    }
-
-    /// What the whitened data are multiplied by.
-    pub(super) fn normalise(&self, spectrum: &[Complex64], sigmasq: f64, row: &mut [Complex32]) {
-        let norm = 4.0 * self.delta_f / sigmasq.sqrt();
-        row.iter_mut().zip(spectrum).for_each(|(bin, value)| *bin = narrowed(value.conj() * norm));
-    }
-
-    /// The weights as `cl/matched_filter/whiten.cl` takes them.
+    /// The weights as `cl/matched_filter/whiten.cl` takes them, where only a bin that is not used has 0.
     pub(super) fn single_weights(&self) -> Vec<f32> {
         let single = |&weight: &f64| if weight > 0.0 { (weight as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
         self.weights.iter().map(single).collect()
     }
 
-    /// The mean squared SNR, 2 in noise, for whitened data whose powers add up to `power`.
+    /// The mean squared SNR of whitened data whose total power is `power`. It is 2 for noise that the PSD describes.
     pub(super) fn mean_square(&self, power: f64) -> f64 {
         4.0 * self.delta_f * (power / self.used_bins.max(1) as f64)
     }
 }
 
-pub(super) fn narrowed(value: Complex64) -> Complex32 {
-    Complex32::new(value.re as f32, value.im as f32)
+pub(super) fn describe_bin(bin: usize, delta_f: f64) -> String {
+    format!("bin {bin} ({} Hz)", bin as f64 * delta_f)
 }
 
-/// A bin's term in a checksum, which is their wrapping sum in any order. `cl/matched_filter/whiten.cl` has the same function.
-/// Values that single precision holds give the same term in either precision.
+pub(super) fn to_double<T: Real>(value: &Complex<T>) -> Complex64 {
+    Complex64::new(value.re.into(), value.im.into())
+}
+
+/// A bin's hash. A checksum is the wrapping sum of these, so their order does not matter. A value that is exact in
+/// `f32` has the same hash in either precision, and that of `checksum_term` in `cl/matched_filter/whiten.cl`.
 pub(super) fn checksum_term(bin: usize, value: Complex64) -> u32 {
     let mix = |seed: u32, x: u32, y: u32| {
         let mixed = (x ^ seed.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
@@ -138,12 +101,10 @@ pub(super) fn checksum_term(bin: usize, value: Complex64) -> u32 {
         let mixed = (mixed ^ mixed >> 16).wrapping_mul(0x85eb_ca6b);
         mixed ^ mixed >> 13
     };
-    let single = narrowed(value);
-    if widened(&single) == value {
+    let single = Complex32::from_complex(value);
+    if to_double(&single) == value {
         return mix(bin as u32, single.re.to_bits(), single.im.to_bits());
     }
-    [value.re, value.im]
-        .map(f64::to_bits)
-        .iter()
-        .fold(bin as u32, |seed, &bits| mix(seed, bits as u32, (bits >> 32) as u32))
+    let mix_double = |seed, part: f64| mix(seed, part.to_bits() as u32, (part.to_bits() >> 32) as u32);
+    mix_double(mix_double(bin as u32, value.re), value.im)
 }

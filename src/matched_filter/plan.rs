@@ -1,25 +1,24 @@
-//! Chooses the transform and how many templates go through it at once.
+//! Chooses the transform and how many templates are filtered at once.
 
 use std::fmt;
 
 use super::chisq;
 use super::loaded::{Loaded, Storage};
 use super::settings::Search;
-use crate::peaks::selector::{Layout, chunk_length};
-use crate::peaks::{self, Mode};
+use crate::peaks::{self, Layout, Mode};
 use crate::{Error, Properties, Result, fft};
 
-/// One work-item scans a chunk's marks, and fills it in if it is loud.
+/// The samples that one work-item of `cl/matched_filter/bitmap.cl` scans.
 const CHUNK: usize = 256;
-/// For the transform's short tables, the sums over the data and the first list of triggers.
+/// Covers the stages' twiddles, the partial sums of whitening and the initial list of triggers.
 const SMALL_ARRAYS_BYTES: usize = 256 << 10;
-/// The series of a batch: what a CPU's cache holds, and on a GPU enough to hide the wait for the triggers.
+/// The size of a batch's SNR series: what a CPU's cache holds, and on a GPU enough to hide the wait for the triggers.
 const CPU_BATCH_BYTES: usize = 8 << 20;
 const GPU_BATCH_BYTES: std::ops::Range<usize> = 160 << 20..1 << 30;
-/// A streamed batch is short, since the first one's upload overlaps with nothing.
+/// Streamed batches are smaller, since no work overlaps with the upload of the first.
 const STREAMED_BATCH_BYTES: usize = 128 << 20;
 
-/// How the bank goes through the filter. All plans agree to single precision.
+/// How the bank is filtered. All plans agree to single precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plan {
@@ -38,19 +37,19 @@ impl fmt::Display for Plan {
 /// A checked search.
 pub struct Problem {
     pub(super) mode: Mode,
-    shape: peaks::Shape,
+    /// Of one template's SNR series.
+    pub(super) layout: Layout,
     length: usize,
     row_length: usize,
-    chunks_per_row: usize,
     templates: usize,
-    is_streamed: bool,
+    pub(super) is_streamed: bool,
     chisq_bins: usize,
-    room: usize,
+    free_bytes: usize,
 }
 
 impl Problem {
     pub(super) fn new(mode: Mode, loaded: &Loaded, Search { window, range }: Search) -> Result<Self> {
-        let length = loaded.noise.length();
+        let length = loaded.bank.noise.length();
         let range = range.ok_or_else(|| {
             invalid!(
                 "a search needs the range of valid samples, because the filter wraps round and the samples that mix \
@@ -58,51 +57,42 @@ impl Problem {
                  template and the PSD's impulse response, or to 0..{length} for periodic data"
             )
         })?;
-        let mut problem = Self {
+        let peaks = peaks::Problem::new(mode, peaks::Shape::new(length, window).range(range))?;
+        Ok(Self {
             mode,
-            shape: peaks::Shape::new(length, window).range(range),
+            layout: peaks.layout(peaks.chunk_length(CHUNK))?,
             length,
-            row_length: loaded.noise.row_length(),
-            chunks_per_row: 0,
-            templates: loaded.sigmasq.len(),
+            row_length: loaded.bank.noise.row_length(),
+            templates: loaded.bank.sigmasq.len(),
             is_streamed: matches!(loaded.storage, Storage::Host(_)),
-            chisq_bins: loaded.chisq_bins,
-            room: loaded.room,
-        };
-        problem.chunks_per_row = problem.layout(1)?.chunks();
-        Ok(problem)
+            chisq_bins: loaded.bank.chisq_bins,
+            free_bytes: loaded.free_bytes,
+        })
     }
 
-    pub(super) fn layout(&self, rows: usize) -> Result<Layout> {
-        let peaks = peaks::Problem::new(self.mode, self.shape.clone().rows(rows))?;
-        Layout::new(&peaks, chunk_length(&peaks, CHUNK))
-    }
-
-    /// The bytes that any batch needs, and those for each of its templates.
+    /// The device memory of a search: a fixed part, and a part for each template in a batch.
     fn bytes(&self, transform: &fft::Plan) -> (usize, usize) {
         let (series, row) = (8 * self.length, 8 * self.row_length);
-        // The whitened data, the series that `snr` gives, and the tables.
-        let fixed = row
-            + series
-            + transform.table_bytes::<f32>(self.length)
-            + chisq::bytes(self.chisq_bins)
-            + SMALL_ARRAYS_BYTES;
+        let tables = transform.table_bytes::<f32>(self.length);
+        // The first two are the whitened data and the series that `snr` returns.
+        let fixed = row + series + tables + chisq::bytes(self.chisq_bins) + SMALL_ARRAYS_BYTES;
         let copies = if transform.passes(self.length).len() > 2 { 2 } else { 1 };
         // Two batches are in flight, each with a page-locked copy.
         let streamed = if self.is_streamed { 4 * row } else { 0 };
-        (fixed, copies * series + 4 * self.length.div_ceil(32) + 8 * self.chunks_per_row + streamed)
+        let (bitmap, peaks) = (4 * self.length.div_ceil(32), 8 * self.layout.chunks());
+        (fixed, copies * series + bitmap + peaks + streamed)
     }
 
     pub(super) fn check(&self, plan: &Plan) -> Result<()> {
         plan.transform.check()?;
-        ensure_supported!(plan.batch > 0, "plan `{plan}` has no room for a template");
+        ensure_supported!(plan.batch > 0, "plan `{plan}` needs a batch of at least 1 template");
         let (fixed, each) = self.bytes(&plan.transform);
         let needed = plan.batch.saturating_mul(each).saturating_add(fixed);
-        if needed > self.room {
+        if needed > self.free_bytes {
             return Err(Error::OutOfMemory(format!(
                 "filtering {} templates of {} samples at once needs {needed} bytes, but the memory limit leaves {}; \
-                 raise it",
-                plan.batch, self.length, self.room
+                 raise the limit",
+                plan.batch, self.length, self.free_bytes
             )));
         }
         Ok(())
@@ -115,13 +105,53 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
         let wanted = match device.is_cpu() {
             true => CPU_BATCH_BYTES,
             false if problem.is_streamed => STREAMED_BATCH_BYTES,
-            // No more than the bank itself takes.
+            // Within these bounds, as much as the bank itself takes.
             false => (8 * problem.row_length * problem.templates).clamp(GPU_BATCH_BYTES.start, GPU_BATCH_BYTES.end),
         };
         let most = (wanted.min(device.max_allocation_bytes as usize) / (8 * problem.length))
-            .min(problem.room.saturating_sub(fixed) / each)
+            .min(problem.free_bytes.saturating_sub(fixed) / each)
             .max(1);
-        Plan { transform, batch: problem.templates.div_ceil(problem.templates.div_ceil(most).max(1)).max(1) }
+        let batches = problem.templates.div_ceil(most).max(1);
+        Plan { transform, batch: problem.templates.div_ceil(batches).max(1) }
     };
     fft::candidates::<f32>(device, problem.length).into_iter().map(plan).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DeviceKind;
+
+    /// Series of 2^20 samples, which take 8 MiB each, and no shortage of memory.
+    fn problem(templates: usize) -> Problem {
+        let (mode, length) = (Mode::Symmetric, 1 << 20);
+        let layout = peaks::Problem::new(mode, peaks::Shape::new(length, 4096)).unwrap().layout(CHUNK).unwrap();
+        let (row_length, free_bytes) = (length / 2 + 16, 1 << 36);
+        Problem { mode, layout, length, row_length, templates, is_streamed: false, chisq_bins: 0, free_bytes }
+    }
+
+    fn batch(device: &Properties, problem: &Problem) -> usize {
+        candidates(device, problem)[0].batch
+    }
+
+    #[test]
+    fn batches_are_equal_and_suit_the_device() {
+        let gpu = Properties::default();
+        assert_eq!([0, 20, 21, 256, 1000].map(|count| batch(&gpu, &problem(count))), [1, 20, 11, 128, 125]);
+        assert_eq!(batch(&gpu, &Problem { is_streamed: true, ..problem(256) }), 16);
+        assert_eq!(batch(&Properties { max_allocation_bytes: 64 << 20, ..gpu.clone() }, &problem(256)), 8);
+        assert_eq!(batch(&Properties { kind: DeviceKind::Cpu, ..gpu }, &problem(256)), 1);
+    }
+
+    #[test]
+    fn a_batch_shrinks_to_the_memory_limit_until_one_template_does_not_fit() {
+        let tight = Problem { free_bytes: 50 << 20, ..problem(256) };
+        let plan = candidates(&Properties::default(), &tight)[0];
+        assert!(plan.batch == 4 && tight.check(&plan).is_ok(), "{plan}");
+        assert!(matches!(tight.check(&Plan { batch: 5, ..plan }), Err(Error::OutOfMemory(_))));
+
+        let starved = Problem { free_bytes: 16 << 20, ..tight };
+        let plan = candidates(&Properties::default(), &starved)[0];
+        assert!(plan.batch == 1 && matches!(starved.check(&plan), Err(Error::OutOfMemory(_))), "{plan}");
+    }
 }

@@ -7,22 +7,23 @@ use crate::{Base, Pinned, Resident, Result};
 impl Base<Resident<MatchedFilter>> {
     /// The PSD's length and checksum.
     pub(crate) fn psd_identity(&self) -> (usize, u32) {
-        (self.state.loaded.noise.bins, self.state.loaded.noise.checksum)
+        (self.state.loaded.bank.noise.bins, self.state.loaded.bank.noise.checksum)
     }
 }
 
 impl Base<Pinned<MatchedFilter>> {
     /// The checksums of the PSD and of the last segment.
     pub(crate) fn checksums(&self) -> (u32, Option<u32>) {
-        let data = self.state.workspace.whitener.statistics().map(|statistics| statistics.checksum);
-        (self.state.resident.loaded.noise.checksum, data)
+        let data = self.state.workspace.whitener.statistics.map(|statistics| statistics.checksum);
+        (self.state.resident.loaded.bank.noise.checksum, data)
     }
 
-    /// Makes the checks of `update`, which then does not repeat them. Also gives the new PSD's length and checksum.
-    pub(crate) fn checked_update<'a>(&self, bank: Bank<'a>) -> Result<(Bank<'a>, (usize, u32))> {
+    /// Makes the checks of `update`, which then does not repeat them. Also returns the new PSD's length and checksum.
+    pub(crate) fn checked_update<'a>(&self, mut bank: Bank<'a>) -> Result<(Bank<'a>, (usize, u32))> {
         let Resident { algorithm, loaded } = &self.state.resident;
-        let survey = loaded.survey_update(algorithm, &bank)?;
-        let psd = (survey.noise.bins, survey.noise.checksum);
-        Ok((Bank { survey: Some(survey), ..bank }, psd))
+        let checked = loaded.check_update(algorithm, &bank)?;
+        let psd = (checked.noise.bins, checked.noise.checksum);
+        bank.checked = Some(checked);
+        Ok((bank, psd))
     }
 }

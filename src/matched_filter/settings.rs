@@ -1,4 +1,4 @@
-//! What a caller chooses: the band, the clustering, the veto, the memory and the range.
+//! What a caller chooses: the band, the clustering, the chi-squared, the memory limit and the range.
 
 use std::ops::Range;
 
@@ -43,14 +43,14 @@ impl MatchedFilter {
         Self { peaks: self.peaks.squaring(squaring), ..self }
     }
 
-    /// Takes the power chi-squared at the triggers, with this many bins of equal power for each template.
+    /// Computes the power chi-squared at the triggers, with this many bins of equal power for each template.
     #[must_use]
     pub fn chisq_bins(self, bins: usize) -> Self {
         Self { chisq_bins: Some(bins), ..self }
     }
 
     /// Bounds the device memory of the bank and one pinned search. A bank that would take over half of it stays on the
-    /// host and streams through. The default is three quarters of what is free at `load`.
+    /// host and is uploaded in batches. The default is three quarters of the memory that is free at `load`.
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
@@ -59,7 +59,7 @@ impl MatchedFilter {
     pub(super) fn check(&self) -> Result<()> {
         let Self { delta_f, f_low, f_high, .. } = *self;
         ensure_input!(
-            // Its root scales the whitened data and the templates, which are single precision.
+            // The whitened data and the templates are `f32`, and their size goes with the square root of delta_f.
             (1e-30..=1e30).contains(&delta_f),
             "delta_f must be a positive number of Hz, from 1e-30 to 1e30, but is {delta_f:?}"
         );
@@ -69,7 +69,7 @@ impl MatchedFilter {
         Ok(())
     }
 
-    /// The bins that are summed, among `bins`. The last, at the Nyquist frequency, never is.
+    /// The bins that the filter sums, of a spectrum with `bins`. The last, at the Nyquist frequency, is never included.
     pub(super) fn band(&self, bins: usize) -> Result<Range<usize>> {
         let bin = |frequency: f64| (frequency / self.delta_f) as usize;
         let first = if self.f_low == 0.0 { 1 } else { bin(self.f_low) };
@@ -102,8 +102,8 @@ impl Search {
     /// The samples to search. Blocks begin at the range's start.
     ///
     /// The filter wraps round, and the samples that mix the segment's two ends give loud false triggers. For templates
-    /// that end at time 0, start after the longest template and the PSD's impulse response, and end that response
-    /// before the last sample. `0..N` suits only periodic data.
+    /// that end at time 0, start after the longest template plus the PSD's impulse response, and end one impulse
+    /// response before the last sample. `0..N` suits only periodic data.
     #[must_use]
     pub fn range(self, range: Range<usize>) -> Self {
         Self { range: Some(range), ..self }

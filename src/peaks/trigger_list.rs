@@ -1,4 +1,4 @@
-//! The list on the device that kernels append triggers to, and its way to the host.
+//! The list on the device that kernels append triggers to, and its copy to the host.
 
 use num_complex::Complex32;
 use rayon::slice::ParallelSliceMut;
@@ -18,58 +18,55 @@ pub struct Trigger {
     pub value: Complex32,
 }
 
-/// The header and each record are four words; `cl/peaks/series.h` describes them.
+/// The header and each record are four words; `cl/peaks/select.cl` draws them.
 const WORDS: usize = 4;
 const FIRST_CAPACITY: usize = 4095;
-/// Room for this many is always fetched with the count, since a second copy would cost more than they do.
+/// This many records are always fetched with the header, since they cost less than a second copy would.
 const ALWAYS_FETCHED: usize = 15;
-/// Below this, waking other threads costs more than the sort.
+/// For fewer triggers, waking other threads costs more than the sort.
 const PARALLEL_SORT_FROM: usize = 1 << 15;
 
 pub(crate) struct TriggerList {
     pub(crate) words: DeviceArray<u32>,
     /// Page-locked, which makes a small copy quicker.
     fetched: HostArray<u32>,
-    /// Consecutive runs find about as many triggers.
-    last_count: usize,
-    /// The count in the header; `None` after a run that failed.
-    counted: Option<u32>,
+    /// The triggers that the last run found, from which the next guesses how many to fetch.
+    last_found: usize,
+    /// The count in the list's header. `None` makes the host reset it, as it must after a failed run.
+    pub(super) count: Option<u32>,
 }
 
 impl TriggerList {
     pub(super) fn new(device: &Device) -> Result<Self> {
         let words = DeviceArray::zeros(device, (1 + FIRST_CAPACITY) * WORDS)?;
-        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_count: 0, counted: Some(0) })
-    }
-
-    pub(super) fn clear(&mut self) -> Result<()> {
-        self.words.memory_mut().write_at(0, &[0; WORDS])
+        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_found: 0, count: Some(0) })
     }
 
     /// Calls `append` with the list, its capacity and its present count, and returns the new triggers in order. If they
-    /// did not fit, it makes room and calls again. `is_reset` says that a kernel has just set the count to 0.
+    /// did not fit, it enlarges the list and calls again.
     pub(super) fn collect(
         &mut self,
-        is_reset: bool,
         mut append: impl FnMut(&mut DeviceArray<u32>, u32, u32) -> Result<()>,
     ) -> Result<Vec<Trigger>> {
-        self.counted = if is_reset { Some(0) } else { self.counted };
         loop {
             let capacity = self.words.len() / WORDS - 1;
-            let counted = self.counted.take().map_or_else(|| self.clear().map(|()| 0), Ok)?;
-            append(&mut self.words, capacity as u32, counted)?;
-            let guess = (ALWAYS_FETCHED + self.last_count + self.last_count / 4).min(FIRST_CAPACITY);
+            let initial_count = match self.count.take() {
+                Some(count) => count,
+                None => self.words.memory_mut().write_at(0, &[0; WORDS]).map(|()| 0)?,
+            };
+            append(&mut self.words, capacity as u32, initial_count)?;
+            let guess = (ALWAYS_FETCHED + self.last_found + self.last_found / 4).min(FIRST_CAPACITY);
             let fetched = &mut self.fetched.as_mut_slice()[..(1 + guess) * WORDS];
             self.words.memory().read_at(0, fetched)?;
             let (header, fetched) = fetched.split_at(WORDS);
             ensure_supported!(header[1] == 0, "there are over {} triggers; raise the threshold", i32::MAX);
-            let count = header[0].wrapping_sub(counted) as usize;
-            self.last_count = count;
+            let count = header[0].wrapping_sub(initial_count) as usize;
+            self.last_found = count;
             if count > capacity {
                 self.grow(count)?;
                 continue;
             }
-            self.counted = Some(header[0]);
+            self.count = Some(header[0]);
 
             let mut triggers: Vec<Trigger> = decode(fetched).take(count).collect();
             let mut rest = vec![0; (count - triggers.len()) * WORDS];

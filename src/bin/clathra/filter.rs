@@ -1,4 +1,4 @@
-//! `clathra filter`.
+//! `clathra filter`: runs the matched filter on a segment, a PSD and a bank of templates from files.
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Where the band begins, in Hz; 0 means bin 1
     #[arg(long, value_name = "F", allow_negative_numbers = true)]
     f_low: f64,
-    /// Where it ends, in Hz [default, or 0: the last bin]
+    /// Where the band ends, in Hz [default, or 0: the last bin]
     #[arg(long, value_name = "F", allow_negative_numbers = true)]
     f_high: Option<f64>,
     #[command(flatten)]
@@ -56,8 +56,8 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     let Some(start) = arguments.start else {
         exit_for_missing_flag(
             "--start is required, because the filter wraps round and the samples that mix the segment's two ends give \
-             loud false triggers; start after the longest template and the PSD's impulse response, and set --end that \
-             response before the last sample, or pass --start 0 for periodic data",
+             loud false triggers; start after the longest template plus the PSD's impulse response, and set --end one \
+             impulse response before the last sample, or pass --start 0 for periodic data",
         )
     };
     let window = arguments.clustering.window();
@@ -68,19 +68,15 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
 }
 
 fn read_edges(path: &Path) -> Result<Array2<usize>> {
-    let file = io::read_npy(path)?;
-    ensure!(
-        file.kind() == NumberKind::Integer,
-        "{}: the edges must be integers, which count frequency bins",
-        path.display()
-    );
+    let (file, name) = (io::read_npy(path)?, path.display());
+    ensure!(file.kind() == NumberKind::Integer, "{name}: the edges must be integers, which count frequency bins");
     let edges = file.to_array::<f64, IxDyn>()?;
     let edges = if edges.ndim() == 1 { edges.insert_axis(Axis(0)) } else { edges };
     let edges: Array2<f64> = edges.into_dimensionality().with_context(|| {
-        format!("{}: one row for each template was expected, but the shape is {:?}", path.display(), file.shape())
+        format!("{name}: one row for each template was expected, but the shape is {:?}", file.shape())
     })?;
     let negative = edges.indexed_iter().find(|&(_, &edge)| edge < 0.0).map(|((template, _), _)| template);
-    ensure!(negative.is_none(), "{}: template {} has a negative edge", path.display(), negative.unwrap_or(0));
+    ensure!(negative.is_none(), "{name}: template {} has a negative edge", negative.unwrap_or(0));
     Ok(edges.mapv(|edge| edge as usize))
 }
 
@@ -98,7 +94,7 @@ where
     let delta_f = io::common_delta_f(arguments.delta_f, &[&data, &psd_file, &bank_file])?;
     let (templates, double, psd) = (bank_file.to_templates::<T>()?, data.to_data::<f64>()?, psd_file.to_psd::<f64>()?);
     drop(bank_file);
-    // The library refuses a PSD that has underflowed, for which it must know the file's precision.
+    // The library can tell that a PSD has underflowed only if it gets the PSD in the file's precision.
     let single_psd = psd_file.is_single().then(|| psd_file.to_psd::<f32>()).transpose()?;
     let edges = arguments.chisq_edges.as_deref().map(read_edges).transpose()?;
     let Clustering { threshold, mode, .. } = arguments.clustering;
@@ -119,7 +115,7 @@ where
     })?;
     let mut pinned = resident.pin(Search::new(window).range(start..arguments.end.unwrap_or(2 * (psd.len() - 1))))?;
 
-    // Single precision stays on the device between repeats; double is whitened on the host.
+    // `f32` data stay on the device between repeats. `f64` data are whitened on the host.
     let single = data.is_single().then(|| DeviceArray::from_host(&device, &data.to_data::<f32>()?)).transpose()?;
     let show = |done: clathra::matched_filter::Progress| {
         progress.stage(format!("filtering: {} of {count} templates", done.templates));
@@ -133,6 +129,7 @@ where
         };
         found.map(|found| triggers = found)
     });
+    // Only a bad threshold is not the data file's fault.
     let time = time.map_err(|error| if threshold >= 0.0 { about(&arguments.data)(error) } else { error.into() })?;
 
     let row = |&Trigger { template, index, snr, sigmasq, chisq, .. }: &Trigger| {

@@ -1,4 +1,4 @@
-//! `clathra peaks`.
+//! `clathra peaks`: thresholds and clusters the series in a file.
 
 use std::path::PathBuf;
 
@@ -29,10 +29,10 @@ pub struct Arguments {
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Clustering {
-    /// Samples are loud above this magnitude
+    /// Only samples above this magnitude can be triggers
     #[arg(long, allow_negative_numbers = true)]
     pub threshold: f64,
-    /// The length of a block, in samples; every mode but threshold needs it
+    /// The clustering window, in samples; every mode but threshold needs it
     #[arg(long)]
     window: Option<usize>,
     /// symmetric, threshold, findchirp, window-max, distance or symmetric-keep-ties
@@ -50,7 +50,7 @@ impl Clustering {
     }
 }
 
-/// Bad usage, with a reason that clap's own message would not give. Call it before a device is open.
+/// Exits as clap does on bad usage, but says why the flag is needed. No device may be open, since nothing is dropped.
 pub fn exit_for_missing_flag(message: &str) -> ! {
     clap::Error::raw(ErrorKind::MissingRequiredArgument, format!("{message}\n")).exit()
 }
