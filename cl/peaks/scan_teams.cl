@@ -16,6 +16,6 @@ kernel void scan_teams(global Peak* restrict peaks, global uint4* restrict trigg
     // A team without a chunk scans an empty span, since it must reach the barriers.
     if (!exists) span.row = span.end = 0;
     threshold = row_threshold(thresholds, threshold, span.row);
-    scan_span(found + team, searched_row(series, layout, span.row), span, threshold);
+    scan_span(found + team, searched_row(series, layout, span.row), span, CHUNK, threshold);
     if (exists && get_local_id(0) % TEAM == 0) peaks[chunk] = found[team];
 }

@@ -14,7 +14,7 @@ kernel void select_blocks(global uint4* triggers, uint capacity, uint initial_co
         int step = turn == 2 ? -1 : turn;
         Span span = chunk_span(layout, chunk + step);
         if (turn > 0 && (found[0].power == 0 || block + step >= layout.blocks)) span.end = 0;
-        scan_span(found + turn, row.samples, span, row.threshold);
+        scan_span(found + turn, row.samples, span, UINT_MAX, row.threshold);
     }
     if (get_local_id(0) != 0 || found[0].power == 0) return;
     Peak peak = found[0], after = found[1], before = found[2];

@@ -67,11 +67,9 @@ INLINE Peak scan_wide(global const float2* samples, uint begin, uint end, uint s
 // `greatest`. Scans them again if a square overflowed, or if a sample may be loud although its square underflows.
 INLINE Peak finish_scan(float greatest, uint index, global const float2* samples, uint begin, uint end, uint step,
                         Power threshold) {
-    bool is_loud = greatest > float_threshold(threshold);
-    if (is_loud ? greatest == INFINITY : threshold < to_power(SMALLEST_FLOAT_POWER, 0))
-        return scan_wide(samples, begin, end, step, threshold);
-    Peak peak = {is_loud ? to_power(greatest, 0) : 0, index};
-    return peak;
+    Peak peak = {greatest > float_threshold(threshold) ? to_power(greatest, 0) : 0, index};
+    bool is_in_range = greatest < INFINITY && max(peak.power, threshold) >= to_power(SMALLEST_FLOAT_POWER, 0);
+    return is_in_range ? peak : scan_wide(samples, begin, end, step, threshold);
 }
 
 // The peak of [begin, end). A NaN fails every comparison, so it is skipped.

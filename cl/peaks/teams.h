@@ -8,7 +8,8 @@
 #define LOADS (CHUNK / TEAM < 16 ? CHUNK / TEAM : 16)
 
 // Leaves the peak in `result`, of which each team has its own. The whole work-group must call it.
-INLINE void scan_span(local Peak* result, global const float2* samples, Span span, Power threshold) {
+// `longest` is a constant bound on the span's length.
+INLINE void scan_span(local Peak* result, global const float2* samples, Span span, uint longest, Power threshold) {
     uint member = get_local_id(0) % TEAM;
     if (member == 0) result->power = 0, result->index = UINT_MAX;
     float greatest = float_threshold(threshold);
@@ -21,6 +22,8 @@ INLINE void scan_span(local Peak* result, global const float2* samples, Span spa
             float power = float_power(loaded[step]);
             if (power > greatest) greatest = power, index = min(first + step * TEAM, span.end - 1);
         }
+        // Lets the compiler remove the loop. With short windows, instructions and not loads bound the speed.
+        if (longest <= LOADS * TEAM) break;
     }
     Peak peak = finish_scan(greatest, index, samples, span.begin + member, span.end, TEAM, threshold);
     barrier(CLK_LOCAL_MEM_FENCE);
