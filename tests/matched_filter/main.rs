@@ -9,19 +9,21 @@ mod scales;
 
 use std::ops::{ControlFlow, Range};
 
+use clathra::fft::{Direction, Fft};
 use clathra::matched_filter::{self, Bank, MatchedFilter, Search, Trigger};
 use clathra::ndarray::{Array1, Array2, array};
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::peaks::Mode;
 use clathra::{Base, Device, DeviceArray, Error, Resident, Value};
 use common::random::Random;
-use common::{Refusal, assert_refused, device, seeded};
+use common::{Refusal, assert_refused, device, plans_to_try, seeded};
 use proptest::prelude::*;
 use reference::Reference;
+use rustfft::FftPlanner;
 
 const DELTA_F: f64 = 0.25;
 
-/// Coloured noise with a notch, and in it the first template at sample 70.
+/// Coloured noise with a notch, plus the first template at sample 70.
 #[derive(Clone)]
 struct Segment {
     templates: Array2<Complex64>,
@@ -88,14 +90,14 @@ fn assert_alike(found: &[Trigger], expected: &[Trigger]) {
 }
 
 /// The series must be the reference's within rounding, and the triggers exactly those of that series.
-fn assert_every_plan_matches(segment: &Segment, mode: Mode, threshold: f32, window: usize, range: Range<usize>) {
+fn assert_plans_match(segment: &Segment, mode: Mode, threshold: f32, window: usize, range: Range<usize>) {
     let resident = segment.load(device(), segment.filter().mode(mode).chisq_bins(5)).unwrap();
     let (search, single) = (Search::new(window).range(range.clone()), segment.data.mapv(Complex32::from_complex));
     let data = DeviceArray::from_host(device(), &single).unwrap();
-    for mut plan in resident.plans(search.clone()).unwrap() {
+    for mut plan in plans_to_try(resident.plans(search.clone()).unwrap()) {
         plan.batch = plan.batch.min(2);
         let mut pinned = resident.pin_with(search.clone(), plan).unwrap();
-        // Nothing of a louder run may be left behind.
+        // A louder run comes first, so that stale samples or bits would show.
         pinned.run(&(&single * 1.5), threshold.into()).unwrap();
         let mut triggers = &pinned.run(&data, threshold.into()).unwrap()[..];
         for template in 0..segment.templates.nrows() {
@@ -132,7 +134,7 @@ proptest! {
     #![proptest_config(seeded(30))]
 
     #[test]
-    fn every_plan_matches_the_reference(
+    fn searches_match_the_reference(
         length in prop::sample::select(vec![210, 1 << 14, 18_900]),
         count in 1..6usize,
         mode in prop::sample::select(Mode::ALL),
@@ -142,18 +144,18 @@ proptest! {
     ) {
         let mut random = Random(seed);
         let range = random.below(length / 3)..length - random.below(length / 3);
-        assert_every_plan_matches(&Segment::new(length, count, seed), mode, threshold, window.exp2() as usize, range);
+        assert_plans_match(&Segment::new(length, count, seed), mode, threshold, window.exp2() as usize, range);
     }
 }
 
 #[test]
 fn small_searches_run_every_kernel() {
-    assert_every_plan_matches(&Segment::new(210, 3, 1), Mode::Findchirp, 2.5, 9, 5..200);
+    assert_plans_match(&Segment::new(210, 3, 1), Mode::Findchirp, 2.5, 9, 5..200);
 }
 
 #[test]
 fn every_sample_can_be_a_trigger() {
-    assert_every_plan_matches(&Segment::new(1 << 14, 1, 2), Mode::Threshold, 0.0, 1, 0..1 << 14);
+    assert_plans_match(&Segment::new(1 << 14, 1, 2), Mode::Threshold, 0.0, 1, 0..1 << 14);
 }
 
 #[test]
@@ -170,6 +172,29 @@ fn the_hidden_signal_is_the_loudest_trigger_at_any_scale() {
 }
 
 #[test]
+fn the_first_half_of_a_transform_feeds_the_filter_without_a_copy() {
+    let (segment, length) = (Segment::new(210, 2, 14), 210);
+    // The real series whose spectrum is the data. Its other bins are their conjugates, which the filter must not read.
+    let mut series: Vec<_> = segment.data.iter().map(|bin| bin / length as f64).collect();
+    series.resize(length, Complex64::ZERO);
+    FftPlanner::new().plan_fft_inverse(length).process(&mut series);
+    let series = series.iter().map(|sample| Complex32::from(2.0 * sample.re as f32)).collect::<Vec<_>>();
+
+    let device = device().reopen().unwrap();
+    let series = DeviceArray::from_host(&device, &series).unwrap();
+    let mut fft = Base::new(&device, Fft::<f32>::new()).unwrap().pin(series.dim()).unwrap();
+    let mut filter = segment.load(&device, segment.filter().chisq_bins(4)).unwrap().pin(segment.search(16)).unwrap();
+    let (spectrum, before) = (fft.run(&series, Direction::Forward).unwrap(), device.usage());
+    let found = filter.run(spectrum.view().reshape(length).unwrap().leading(length / 2 + 1).unwrap(), 3.0).unwrap();
+    let after = device.usage();
+    assert_alike(&found, &segment.triggers().unwrap());
+    assert_eq!(after.allocations, before.allocations);
+    // The bins take 848 bytes, and the triggers take less.
+    assert!(after.bytes_to_host - before.bytes_to_host < 848, "{before:?}, then {after:?}");
+    assert_refused(filter.run(spectrum.view().reshape(length).unwrap(), 3.0), Refusal::InvalidInput, &["have 210"]);
+}
+
+#[test]
 fn a_cutoff_of_zero_means_none_but_leaves_out_zero_hertz() {
     let mut segment = Segment { band: 1..105, ..Segment::new(210, 1, 8) };
     let power = |segment: &Segment, filter| segment.load(device(), filter).unwrap().sigmasq()[0];
@@ -182,8 +207,8 @@ fn a_cutoff_of_zero_means_none_but_leaves_out_zero_hertz() {
 }
 
 #[test]
-fn no_array_passes_the_largest_allocation() {
-    // The bank, its edges, and the partial sums of 512 triggers would each pass it.
+fn no_array_exceeds_the_largest_allocation() {
+    // The bank, its edges, and the partial sums of 512 triggers would each exceed it.
     let mut small = device().properties().clone();
     small.max_allocation_bytes = 256 << 10;
     let (segment, small) = (Segment::new(1 << 14, 40, 9), device().imitate(&small).unwrap());
@@ -280,7 +305,7 @@ fn an_update_takes_a_new_psd_from_device_arrays_and_leaves_other_bases_alone() {
 }
 
 #[test]
-fn bad_input_is_named_and_empty_input_is_not_bad() {
+fn bad_input_is_named_and_empty_input_is_accepted() {
     let segment = Segment::new(210, 3, 7);
     let changed = |change: &dyn Fn(&mut Segment)| {
         let mut changed = segment.clone();

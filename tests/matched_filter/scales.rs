@@ -8,7 +8,7 @@ use clathra::{Base, DeviceArray, Pinned, Result, Value};
 use crate::common::{Refusal, assert_refused, device};
 use crate::{DELTA_F, Segment, assert_alike};
 
-/// The bank on the device, and streamed in several batches.
+/// One search with the bank on the device, and one with it streamed in several batches.
 fn pinned(segment: &Segment, filter: MatchedFilter) -> [Base<Pinned<MatchedFilter>>; 2] {
     let pinned = [filter, filter.memory_limit(2 << 20)]
         .map(|filter| segment.load(device(), filter).unwrap().pin(segment.search(16)).unwrap());
@@ -20,7 +20,7 @@ fn single(data: &Array1<Complex64>) -> DeviceArray<Complex32> {
     DeviceArray::from_host(device(), &data.mapv(Complex32::from_complex)).unwrap()
 }
 
-/// From the host and from the device, with each bank.
+/// Runs each search on data from the host, and on data from the device.
 fn runs(
     pinned: &mut [Base<Pinned<MatchedFilter>>],
     data: &Array1<Complex64>,
@@ -29,7 +29,7 @@ fn runs(
     pinned.iter_mut().flat_map(|pinned| [pinned.run(data, threshold), pinned.run(&single(data), threshold)]).collect()
 }
 
-/// The triggers of data that are `scale` times smaller. A missing chi-squared becomes 0.
+/// The triggers that the data divided by `scale` would give. A missing chi-squared becomes 0.
 fn divided(mut triggers: Vec<Trigger>, scale: f64) -> Vec<Trigger> {
     for trigger in &mut triggers {
         trigger.snr = Complex32::from_complex(trigger.snr.to_complex() / scale);
@@ -100,7 +100,7 @@ fn data_and_a_psd_that_are_scaled_differently_are_refused() {
 #[test]
 fn device_data_may_have_any_size_in_single_precision_and_a_psd_beyond_it() {
     let plain = Segment::new(210, 2, 11);
-    // The last makes data whose weights are partly normal numbers and partly not.
+    // At the last scale, some weights are normal `f32` and some are subnormal.
     for scale in [1e-41, 1e-37, 1e-23, 1e30, 4e37] {
         let data = (&plain.data * scale).mapv(|value| Complex32::from_complex(value).to_complex());
         let segment = Segment { data, psd: &plain.psd * (4.0 * scale * scale), ..plain.clone() };
@@ -125,7 +125,7 @@ fn device_data_may_have_any_size_in_single_precision_and_a_psd_beyond_it() {
 fn strain_on_the_device_stays_there() {
     let (plain, device) = (Segment::new(1 << 14, 1, 12), device().reopen().unwrap());
     let mut segment = Segment { data: &plain.data * 1e-24, psd: &plain.psd * 1e-48, ..plain };
-    // A notch as people write one without infinity.
+    // A notch that is written as a huge number, not as infinity.
     segment.psd[segment.band.start + 9] = 1e300;
     let data = DeviceArray::from_host(&device, &segment.data.mapv(Complex32::from_complex)).unwrap();
     let mut pinned = segment.load(&device, segment.filter()).unwrap().pin(segment.search(64)).unwrap();

@@ -11,17 +11,17 @@ use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Mode, Peaks, Plan, Shape, Squaring};
 use clathra::{Base, DeviceArray, Value};
 use common::random::Random;
-use common::{Refusal, assert_refused, device, seeded};
+use common::{Refusal, assert_refused, device, plans_to_try, seeded, tries_every_plan};
 use proptest::prelude::*;
 
-/// Textures that the rules treat differently: noise, ties, slopes, rare spikes, and values that are not finite.
-const TEXTURES: usize = 6;
+/// Kinds of series that the modes treat differently: noise, ties, slopes, a constant, rare spikes, and extreme values.
+const KINDS: usize = 6;
 
-fn batch(texture: usize, seed: u64, shape: (usize, usize)) -> Array2<Complex32> {
+fn batch(kind: usize, seed: u64, shape: (usize, usize)) -> Array2<Complex32> {
     let mut random = Random(seed);
     Array2::from_shape_fn(shape, |(_, index)| {
         let (re, im) = random.normal_pair();
-        let (re, im) = match texture {
+        let (re, im) = match kind {
             0 => (re, im),
             1 => (random.below(3) as f64, random.below(2) as f64),
             2 => (3.0 - 3.0 * (index % 997) as f64 / 997.0, 0.05 * im),
@@ -33,7 +33,7 @@ fn batch(texture: usize, seed: u64, shape: (usize, usize)) -> Array2<Complex32> 
     })
 }
 
-fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], window: usize, range: Range<usize>) {
+fn assert_plans_match(series: &Array2<Complex32>, thresholds: &[f64], window: usize, range: Range<usize>) {
     let shape = Shape::new(series.ncols(), window).rows(series.nrows()).range(range.clone());
     let bits = |value: Complex32| (value.re.to_bits(), value.im.to_bits());
     for &mode in Mode::ALL {
@@ -44,7 +44,7 @@ fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], win
             expected.extend(found.into_iter().map(|index| (row, range.start + index, bits(searched[index]))));
         }
         let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
-        for plan in compiled.plans(shape.clone()).unwrap() {
+        for plan in plans_to_try(compiled.plans(shape.clone()).unwrap()) {
             let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(series, thresholds).unwrap();
             let found: Vec<_> =
                 triggers.iter().map(|trigger| (trigger.row, trigger.index, bits(trigger.value))).collect();
@@ -53,13 +53,19 @@ fn assert_every_plan_matches(series: &Array2<Complex32>, thresholds: &[f64], win
     }
 }
 
+/// A series that is shorter than the window or a chunk needs a program for its own length, so `make test` has few.
+fn lengths() -> impl Strategy<Value = usize> {
+    let [short, medium]: [Range<usize>; 2] = if tries_every_plan() { [0..40, 0..2000] } else { [0..9, 2100..4000] };
+    prop_oneof![short, medium, 9000..30_000usize]
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn every_plan_and_mode_matches_the_reference(
-        (texture, seed) in (0..TEXTURES, any::<u64>()),
-        length in prop_oneof![0..40usize, 0..2000usize, 9000..30_000usize],
+    fn every_mode_matches_the_reference(
+        (kind, seed) in (0..KINDS, any::<u64>()),
+        length in lengths(),
         // These ranges share a few programs.
         window in prop_oneof![1..9usize, 33..65usize, 2049..12_000usize, Just(usize::MAX)],
         thresholds in prop::collection::vec(0.0..3.5f64, 1..4),
@@ -67,29 +73,29 @@ proptest! {
     ) {
         let start = cut_start.min(length);
         let range = start..length.saturating_sub(cut_end).max(start);
-        assert_every_plan_matches(&batch(texture, seed, (thresholds.len(), length)), &thresholds, window, range);
+        assert_plans_match(&batch(kind, seed, (thresholds.len(), length)), &thresholds, window, range);
     }
 }
 
-/// Noise times 2^exponent, rounded once.
+/// The series times 2^exponent, rounded once.
 fn scaled(series: &Array2<Complex32>, exponent: i32) -> Array2<Complex32> {
     series.mapv(|z| Complex32::from_complex(z.to_complex() * 2f64.powi(exponent)))
 }
 
 #[test]
-fn series_of_any_size_match_the_reference() {
-    // Around each size at which samples or their squares leave the range, or the scans change their method.
+fn series_of_any_magnitude_match_the_reference() {
+    // Around each magnitude at which samples or their squares overflow or underflow, or the scans change their method.
     for exponent in [-147, -135, -126, -110, -95, -80, -75, -63, -50, -31, 19, 29, 63, 70, 94, 125] {
-        for (texture, window) in [(0, 37), (1, 37), (0, 2100)] {
-            let series = scaled(&batch(texture, 3, (4, 4500)), exponent);
+        for (kind, window) in [(0, 37), (1, 37), (0, 2100)] {
+            let series = scaled(&batch(kind, 3, (4, 4500)), exponent);
             let thresholds = [2.3 * 2f64.powi(exponent), 2f64.powi(exponent), 0.0, 2.3];
-            assert_every_plan_matches(&series, &thresholds, window, 2..4500);
+            assert_plans_match(&series, &thresholds, window, 2..4500);
         }
     }
 }
 
 #[test]
-fn one_series_may_span_the_whole_range() {
+fn one_series_may_span_all_magnitudes() {
     let mut random = Random(4);
     let mut any = || f32::from_bits(random.below(1 << 32) as u32);
     let mut series = Array2::from_shape_simple_fn((9, 3000), || Complex32::new(any(), any()));
@@ -98,7 +104,7 @@ fn one_series_may_span_the_whole_range() {
     (series[(7, 9)], series[(8, 9)]) = (Complex32::new(f32::MAX, f32::MAX), Complex32::new(f32::INFINITY, 0.0));
     let thresholds = [0.0, 1e-300, 1e-42, 1e-25, 1.0, 1e25, f64::INFINITY, 4e38, 1e300];
     for window in [2, 37] {
-        assert_every_plan_matches(&series, &thresholds, window, 0..3000);
+        assert_plans_match(&series, &thresholds, window, 0..3000);
     }
 }
 
@@ -128,9 +134,9 @@ fn the_list_grows_no_further_than_the_largest_allocation() {
 
 #[test]
 fn small_series_run_every_kernel() {
-    assert_every_plan_matches(&scaled(&batch(0, 1, (2, 301)), -130), &[0.0, 1e-39], 37, 3..300);
-    assert_every_plan_matches(&batch(0, 1, (2, 301)), &[1.5, 2.5], 37, 3..300);
-    assert_every_plan_matches(&batch(2, 2, (1, 9000)), &[2.98], 4200, 0..9000);
+    assert_plans_match(&scaled(&batch(0, 1, (2, 301)), -130), &[0.0, 1e-39], 37, 3..300);
+    assert_plans_match(&batch(0, 1, (2, 301)), &[1.5, 2.5], 37, 3..300);
+    assert_plans_match(&batch(2, 2, (1, 9000)), &[2.98], 4200, 0..9000);
 }
 
 fn indices(peaks: Peaks, magnitudes: &[f32], threshold: f64, window: usize) -> Vec<usize> {
@@ -175,11 +181,11 @@ fn powers_are_rounded_without_a_fused_multiply_add() {
     // On a circle, rounding alone decides each block's peak.
     let circle = Array2::from_shape_fn((1, 4000), |(_, index)| Complex32::from_polar(3.0, index as f32));
     assert!(circle.iter().any(|z| z.re.mul_add(z.re, z.im * z.im) != z.norm_sqr()));
-    assert_every_plan_matches(&circle, &[3.0], 40, 0..4000);
+    assert_plans_match(&circle, &[3.0], 40, 0..4000);
 }
 
 #[test]
-fn the_list_grows_until_every_trigger_fits_and_otherwise_little_travels() {
+fn the_list_grows_until_every_trigger_fits_and_an_empty_one_costs_a_small_copy() {
     let (device, length) = (device().reopen().unwrap(), 300_000);
     let series = DeviceArray::from_host(&device, &vec![Complex32::new(2.0, 0.0); length]).unwrap();
     let mut peaks = Base::new(&device, Peaks::new().mode(Mode::Threshold)).unwrap().pin(Shape::new(length, 1)).unwrap();
@@ -191,6 +197,7 @@ fn the_list_grows_until_every_trigger_fits_and_otherwise_little_travels() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn one_launch_keeps_no_triggers_from_the_run_before() {
     let (blocks, window) = (5000, 256);
     let rising = Vec::from_iter((0..blocks * window).map(|index| Complex32::new((index / window) as f32, 0.0)));
@@ -226,7 +233,7 @@ fn more_rows_than_a_grid_axis_holds_each_keep_their_threshold() {
 }
 
 #[test]
-fn bad_input_is_named_and_empty_input_is_not_bad() {
+fn bad_input_is_named_and_empty_input_is_accepted() {
     let series = Array2::<Complex32>::zeros((2, 10));
     assert_refused(peaks::find(device(), &series, 1.0, 0), Refusal::InvalidInput, &["window", "0"]);
     assert_refused(peaks::find(device(), &series, f64::NAN, 4), Refusal::InvalidInput, &["threshold", "NaN"]);
