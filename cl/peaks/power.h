@@ -30,6 +30,7 @@ INLINE float float_threshold(Power threshold) {
 }
 
 // The power at any magnitude. The parts are decoded with integers, since float arithmetic may flush subnormal numbers.
+// Only a subnormal magnitude gives a scaled power under 2^46.
 INLINE Power wide_power(float2 sample) {
     int2 bits = as_int2(sample) & INT_MAX;
     int larger = max(bits.x, bits.y);

@@ -1,7 +1,8 @@
 // How a batch of series is divided, and the scalar search for a peak.
 //
-//   row    | not searched | block 0           | block 1           | short block | not searched |
-//          0        start | chunk 0 | chunk 1 | chunk 2 | chunk 3 | chunks 4, 5 | start + length
+//   samples  | not searched |<------------- `length` samples from `start` ------------->| not searched |
+//   blocks                  |           0           |           1           |     2     |
+//   chunks                  |     0     |     1     |     2     |     3     |     4     | 5 is empty
 //
 // A block is one window long, and chunks are numbered through the whole batch. A sample is loud if its power is above
 // the threshold, and quiet otherwise. A scan kernel stores each chunk's peak, and select.cl turns those into triggers.

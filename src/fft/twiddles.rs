@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use crate::Real;
 
-/// exp(2 pi i power / order). Whole quarter turns are taken out first, which keeps them exact.
-fn root<T: Real>(power: usize, order: usize) -> Complex<T> {
-    let quarters = (4 * power + order / 2) / order;
-    let rest = (4 * power) as f64 - (quarters * order) as f64;
-    let root = Complex64::cis(FRAC_PI_2 * rest / order as f64) * Complex64::I.powu(quarters as u32 % 4);
+/// exp(2 pi i power / n). Whole quarter turns are taken out first, which keeps them exact.
+fn root<T: Real>(power: usize, n: usize) -> Complex<T> {
+    let quarters = (4 * power + n / 2) / n;
+    let rest = (4 * power) as f64 - (quarters * n) as f64;
+    let root = Complex64::cis(FRAC_PI_2 * rest / n as f64) * Complex64::I.powu(quarters as u32 % 4);
     Complex::new(T::from_f64(root.re), T::from_f64(root.im))
 }
 
