@@ -24,17 +24,17 @@
 use ndarray::{Array4, ArrayD, AsArray, Dimension, Ix4};
 
 pub use kernels::implicit_gemm::Instruction;
+pub use kernels::plan::Plan;
 pub use layer::activation::Activation;
 pub use layer::arithmetic::{Arithmetic, Byte, FixedPoint, Half, Integer, Number, QLinear, Single};
 #[doc(hidden)]
 pub use layer::axes::Axes;
-pub use layer::convert::Primitive;
-#[doc(hidden)]
-pub use layer::convert::convert;
 pub use layer::filters::Filters;
 pub use layer::input::{Float, Input};
+pub use layer::number::Primitive;
+#[doc(hidden)]
+pub use layer::number::convert;
 pub use layer::settings::{Convolution, Layout, Math, Padding, PaddingMode, Shape};
-pub use plan::description::Plan;
 pub use plan::tuning::Tuning;
 
 use self::layer::filters::Loaded;

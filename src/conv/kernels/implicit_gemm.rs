@@ -2,10 +2,10 @@
 
 use super::chunks::{CHUNK_BYTES, Chunks, MOST_CHUNKS};
 use crate::Properties;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::arithmetic::Kind;
 use crate::conv::layer::geometry::Problem;
 use crate::conv::layer::settings::Math;
-use crate::conv::plan::description::Plan;
 
 const TEAM_ITEMS: usize = 32;
 /// Exact `f32` keeps three sums for each output, and a larger block would not stay in registers.

@@ -2,8 +2,8 @@
 
 use super::vectors::ITEMS_PER_CORE;
 use crate::Properties;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::geometry::Problem;
-use crate::conv::plan::description::Plan;
 
 /// The values of one chunk should fill most of the first cache, and no more.
 const CHUNK_BYTES: usize = 24 << 10;

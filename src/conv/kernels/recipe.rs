@@ -4,11 +4,11 @@ use super::chunks::{CHUNK_BYTES, Chunks};
 use super::implicit_gemm::{Instruction, Tiling};
 use super::winograd::{self, Jobs};
 use super::{implicit_gemm as matrix, pixels, vectors};
+use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::activation::Activation;
 use crate::conv::layer::arithmetic::Formula;
 use crate::conv::layer::geometry::{Border, Geometry, Problem};
 use crate::conv::layer::settings::{Layout, Math, PaddingMode, Settings};
-use crate::conv::plan::description::Plan;
 use crate::driver::{Source, SourceFile, index_u32};
 use crate::{Device, Error, Properties, Result};
 
@@ -60,7 +60,7 @@ fn source(files: &[SourceFile], settings: &Settings, formula: &Formula, types: &
         cl_file!("conv/geometry.h"),
         cl_file!("conv/numbers.h"),
         cl_file!("conv/epilogue.h"),
-        cl_file!("conv/points.h"),
+        cl_file!("conv/winograd_points.h"),
         cl_file!("conv/prefetch.h"),
     ];
     Source::built_in(&[&headers, files].concat())

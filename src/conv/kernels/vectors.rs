@@ -1,8 +1,8 @@
 //! The sizes of `cl/conv/vectors.cl`, and how it divides a layer.
 
 use crate::Properties;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::geometry::Problem;
-use crate::conv::plan::description::Plan;
 
 /// Steps of the depth at a time. Their weights stay in any second cache, and twice as many run no faster.
 pub(crate) const CHUNK: usize = 256;

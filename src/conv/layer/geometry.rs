@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::arithmetic::{Arithmetic, Formula};
 use super::settings::{Convolution, Layout, Math, PaddingMode, Settings};
-use crate::conv::plan::description::Plan;
+use crate::conv::kernels::plan::Plan;
 use crate::driver::{DeviceStruct, index_u32, type_name};
 use crate::{Properties, Result};
 

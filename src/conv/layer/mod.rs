@@ -3,8 +3,8 @@
 pub(crate) mod activation;
 pub(crate) mod arithmetic;
 pub(crate) mod axes;
-pub(crate) mod convert;
 pub(crate) mod filters;
 pub(crate) mod geometry;
 pub(crate) mod input;
+pub(crate) mod number;
 pub(crate) mod settings;

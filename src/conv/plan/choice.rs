@@ -1,8 +1,8 @@
 //! Chooses the kernel and its tiles.
 
-use super::description::Plan;
 use crate::Properties;
 use crate::conv::kernels::implicit_gemm::Instruction;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::kernels::{implicit_gemm as matrix, pixels, vectors, winograd};
 use crate::conv::layer::geometry::{MOST_PADDING, Problem};
 
@@ -135,7 +135,7 @@ fn depthwise_planes(problem: &Problem) -> Option<Plan> {
     patches.find(|&patch| patch_fits(problem, patch)).map(|[rows, width]| Plan::DepthwisePlanes { width, rows })
 }
 
-pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
+pub(crate) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
     let (strides, dilations) = (problem.settings.strides, problem.settings.dilations);
     let side = |axis: usize| (patch[axis] - 1) * strides[axis] + (problem.filter_size[axis] - 1) * dilations[axis] + 1;
     patch.iter().all(|length| (1..=LARGEST_PATCH).contains(length))
@@ -144,6 +144,6 @@ pub(super) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
 }
 
 /// Whether the tiled kernel's grids of work-items divide these sizes.
-pub(super) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
+pub(crate) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
     TILES.iter().any(|known| (known.0, known.1, known.2) == (tile, item, depth))
 }

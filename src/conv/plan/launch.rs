@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use ndarray::Ix4;
 
-use super::description::Plan;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::kernels::recipe::{self, Recipe, Step};
 use crate::conv::kernels::vectors;
 use crate::conv::layer::activation::Constants;

@@ -1,7 +1,6 @@
 //! Chooses, tunes and launches a kernel.
 
 pub(crate) mod choice;
-pub(crate) mod description;
 pub(crate) mod launch;
 pub(crate) mod tune;
 pub(crate) mod tuning;

@@ -6,8 +6,8 @@ use half::f16;
 use ndarray::{Array4, Ix4};
 
 use super::choice;
-use super::description::Plan;
 use super::tuning::Tuning;
+use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::activation::Activation;
 use crate::conv::layer::arithmetic::{Arithmetic, Number};
 use crate::conv::layer::geometry::Problem;

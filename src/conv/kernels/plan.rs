@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::choice;
 use crate::Properties;
 use crate::conv::kernels::implicit_gemm::{Instruction, Tiling};
 use crate::conv::kernels::winograd;
 use crate::conv::layer::geometry::Problem;
+use crate::conv::plan::choice;
 
 /// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
