@@ -1,13 +1,13 @@
 //! Layers of common networks, in both layouts: batch 64 on a GPU and batch 8 on a CPU, and the nine main ones also at
-//! batch 1. A GPU is timed as its peer is, by events after its cache is flushed. `f32` is timed with the
-//! default math and with fast math.
+//! batch 1. A GPU is timed like its peer: by events, after its cache is flushed. `f32` is timed with the default
+//! math and with fast math.
 
 mod common;
 #[path = "../tests/conv/reference.rs"]
 mod reference;
 
 use anyhow::{Result, ensure};
-use clathra::conv::{Arithmetic, Convolution, Layout, Math, Number, PaddingMode, QLinear};
+use clathra::conv::{Arithmetic, Convolution, Layout, Math, PaddingMode, Primitive, QLinear};
 use clathra::driver::Source;
 use clathra::ndarray::Array4;
 use clathra::{Base, DeviceArray, args};
@@ -40,7 +40,7 @@ const CHECKED_OUTPUTS: usize = 2000;
 const FLUSH: &str = "kernel void flush(global float4* a) { a[get_global_id(0)] = 0; }";
 const FLUSH_BYTES: usize = 256 << 20;
 
-/// Times one arithmetic. `finish` turns an exact sum into an output, which may be off by `tolerance` of the largest.
+/// Times one arithmetic. `finish` turns an exact sum into an output, to within `tolerance` times the largest.
 fn measure<A: Arithmetic>(
     bench: &Bench,
     name: &str,
@@ -110,17 +110,21 @@ fn main() -> Result<()> {
                 let set = format!("{set}, {layout}, {kind}");
                 json!({"batch": batch, "sizes": sizes, "kind": kind, "set": set})
             };
-            let beside = |kind: &str, own: &str, seconds: f64| json!({"peer": format!("our {own}"), "seconds": seconds, "set": problem(kind)["set"]});
+            // Compares with our own time in another type, in place of a peer's.
+            let beside = |kind: &str, own: &str, seconds: f64| {
+                let (peer, set) = (format!("our {own}"), &problem(kind)["set"]);
+                json!({"peer": peer, "seconds": seconds, "set": set})
+            };
             let seconds = measure(&bench, &format!("{name}, f32"), job, single, (same, 2e-5), problem("f32"))?;
             let fast = single.math(Math::Fast);
             let fast_seconds =
                 measure(&bench, &format!("{name}, fast f32"), job, fast, (same, 2e-5), problem("fast f32"))?;
-            // Fast math changes no plan of a GPU in f16.
+            // On a GPU, fast math changes nothing in f16.
             if !bench.is_gpu() && set == sets[0].0 && layout == Layout::Nhwc {
                 let problem = beside("fast f16", "fast f32", fast_seconds);
                 measure(&bench, &format!("{name}, fast f16"), job, fast.half(), (same, 1e-3), problem)?;
             }
-            // A CPU has no TF32, and its peer no f16.
+            // A CPU has no TF32. Its peer has no f16, so f16 is compared with our f32.
             let half = match bench.is_gpu() {
                 true => {
                     let rounded = single.math(Math::Tf32);

@@ -1,4 +1,4 @@
-//! A ResNet block, twice over: each is two fused layers, and nothing leaves the device between them.
+//! Runs a ResNet block twice: two layers with fused bias, residual and ReLU, and all arrays stay on the device.
 
 use anyhow::ensure;
 use clathra::conv::{Activation, Convolution, Filters, Input, Padding};

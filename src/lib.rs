@@ -8,6 +8,7 @@ mod base;
 
 pub mod algebra;
 pub mod conv;
+pub mod dynamic;
 pub mod fft;
 pub mod matched_filter;
 pub mod peaks;

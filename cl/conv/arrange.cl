@@ -1,16 +1,23 @@
-// Lays out the input and the filters for implicit_gemm.cl.
-// Defines: FILTER_SIZE_Y, FILTER_SIZE_X, ITEM_CHUNKS, TILE_FILTERS, STEP_CHUNKS, ROUNDS (weights to TF32), WEIGHT_SHIFT
-// (128 for unsigned bytes, else 0), MERGED (the layer's groups in each of the geometry's).
+// Copies the input and packs the filters for implicit_gemm.cl. chunks.h describes the input's layout.
+//
+// Defines:
+//   ITEM_CHUNKS    the chunks that a work-item of `arrange_input` writes, if FOLD is 1
+//   TILE_FILTERS   the filters in a panel, which one work-group multiplies
+//   STEP_CHUNKS    the chunks of depth in one step of its main loop
+//   TF32_MATH      1 to round the weights to TF32
+//   WEIGHT_SHIFT   what is subtracted from weights to make them signed: 128 for unsigned bytes, else 0
+//   MERGED_GROUPS  how many of the layer's groups form one group of `Geometry`; the weights between them are 0
 
 #if FOLD > 1
-// One work-item takes all of a pixel's chunks, so that the compiler knows each value's column.
+// One work-item writes all chunks of a pixel, so that each value's column is a compile-time constant.
 kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* restrict input, Formula formula,
                           Geometry g, int chunks) {
     uint plane = g.height * g.out_width, groups = g.filters / g.group_filters;
-    uint pixel = (uint)get_global_id(0) % plane, set = (uint)get_global_id(0) / plane;
-    if (set >= g.batch * groups) return;
+    uint pixel = (uint)get_global_id(0) % plane, image_group = (uint)get_global_id(0) / plane;
+    if (image_group >= g.batch * groups) return;
     int left = pixel % g.out_width * g.stride_x - g.pad_left;
-    input += input_image(g, set / groups) + input_offset(g, set % groups * FOLDED_CHANNELS, pixel / g.out_width, left);
+    input += input_image(g, image_group / groups) +
+             input_offset(g, image_group % groups * FOLDED_CHANNELS, pixel / g.out_width, left);
     UNROLL for (int first = 0; first < FOLD * FOLDED_CHANNELS; first += PER_CHUNK) {
         Words words = {(Chunk)0};
         UNROLL for (int i = 0; i < PER_CHUNK; i++) {
@@ -21,20 +28,19 @@ kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* r
             }
             put_bits(&words, i, bits);
         }
-        arranged[(set * chunks + first / PER_CHUNK) * plane + pixel] = words.all;
+        arranged[(image_group * chunks + first / PER_CHUNK) * plane + pixel] = words.all;
     }
 }
 #else
-// One work-item takes ITEM_CHUNKS of a pixel's chunks.
 kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* restrict input, Formula formula,
                           Geometry g, int chunks) {
     uint plane = g.height * g.width, groups = g.filters / g.group_filters, step = CHANNEL_STEP(plane);
-    uint parts = (chunks + ITEM_CHUNKS - 1) / ITEM_CHUNKS, place = get_global_id(0);
-    uint pixel = place % plane, first = place / plane % parts * ITEM_CHUNKS, set = place / plane / parts;
-    if (set >= g.batch * groups) return;
-    input +=
-        input_image(g, set / groups) + input_offset(g, set % groups * g.group_channels + first * PER_CHUNK, 0, pixel);
-    arranged += (set * chunks + first) * plane + pixel;
+    uint parts = (chunks + ITEM_CHUNKS - 1) / ITEM_CHUNKS, index = get_global_id(0);
+    uint pixel = index % plane, first = index / plane % parts * ITEM_CHUNKS, image_group = index / plane / parts;
+    if (image_group >= g.batch * groups) return;
+    input += input_image(g, image_group / groups) +
+             input_offset(g, image_group % groups * g.group_channels + first * PER_CHUNK, 0, pixel);
+    arranged += (image_group * chunks + first) * plane + pixel;
     int channels = g.group_channels - first * PER_CHUNK;
     if (channels >= ITEM_CHUNKS * PER_CHUNK) {
         Words whole[ITEM_CHUNKS][PLANE_RUN];
@@ -52,42 +58,42 @@ kernel void arrange_input(global Chunk* restrict arranged, global const INPUT* r
 }
 #endif
 
-// The bits of one value along a filter's depth. Bytes become signed, and the padding is 0.
+// The bits of value i in chunk `chunk` of a filter's depth, or 0 where the filter has no weight.
 INLINE uint weight_bits(global const WEIGHT* weights, int filter, Geometry g, int chunks, int chunk, int i) {
     int value = chunk % chunks * PER_CHUNK + i, channel = value % g.group_channels, column = value / g.group_channels;
     int tap = chunk / chunks * FOLD + column;
-    int channels = g.group_channels / MERGED;
-    channel -= filter % g.group_filters / (g.group_filters / MERGED) * channels;
+    int channels = g.group_channels / MERGED_GROUPS;
+    channel -= filter % g.group_filters / (g.group_filters / MERGED_GROUPS) * channels;
     if (column >= FOLD || tap >= TAPS || (uint)channel >= channels) return 0;
     uint bits = bits_at(weights + filter * TAPS * channels + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(channels));
-    if (ROUNDS && isfinite(as_float(bits))) bits = bits + 0x1000 & ~0x1fff;
-    if (ROUNDS && isnan(as_float(bits))) bits = 0x7fffffff;
+    if (TF32_MATH && isfinite(as_float(bits))) bits = bits + 0x1000 & ~0x1fff;
+    if (TF32_MATH && isnan(as_float(bits))) bits = 0x7fffffff;
     return bits ^ WEIGHT_SHIFT;
 }
 
-// The weights go as [panel][step][filter's row][chunk]. For integers one int for each filter follows them: what the
-// input's zero point adds to its sums.
+// One work-item for each word of packed[panel][step][filter_row][chunk]. For integers, one int for each filter follows:
+// the input's offset times the sum of the filter's (weight + offset). store.h adds it to the filter's sums.
 kernel void pack_chunks(global BIAS* restrict packed, uint count, global const WEIGHT* restrict weights,
                         global const PerFilter* restrict per_filter, Formula formula, Geometry g, int chunks,
                         int steps) {
-    uint place = get_global_id(0), words = count - (IS_FLOAT ? 0 : g.filters);
-    if (place >= count) return;
+    uint index = get_global_id(0), words = count - (IS_FLOAT ? 0 : g.filters);
+    if (index >= count) return;
     uint word = 0;
-    if (place < words) {
-        uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS, rest = place / 4 / STEP_CHUNKS;
+    if (index < words) {
+        uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS, rest = index / 4 / STEP_CHUNKS;
         uint row = rest % TILE_FILTERS, step = rest / TILE_FILTERS % steps, panel = rest / TILE_FILTERS / steps;
-        uint filter = panel % panels_per_group * TILE_FILTERS + row / TEAM_FILTERS * TEAM_FILTERS +
-                      team_filter(row % 8 / 2, row % TEAM_FILTERS / 8 * 2 + row % 2);
+        uint filter = panel % panels_per_group * TILE_FILTERS + row / WARP_FILTERS * WARP_FILTERS +
+                      warp_filter(row % 8 / 2, row % WARP_FILTERS / 8 * 2 + row % 2);
         for (int i = 0; i < PER_WORD && filter < g.group_filters; i++) {
             word |= weight_bits(weights, panel / panels_per_group * g.group_filters + filter, g, chunks,
-                                step * STEP_CHUNKS + place / 4 % STEP_CHUNKS, place % 4 * PER_WORD + i)
+                                step * STEP_CHUNKS + index / 4 % STEP_CHUNKS, index % 4 * PER_WORD + i)
                     << i * 8 * INPUT_BYTES;
         }
     } else {
-        uint filter = place - words, depth = TAPS * (g.group_channels / MERGED);
+        uint filter = index - words, depth = TAPS * (g.group_channels / MERGED_GROUPS);
         for (uint i = 0; i < depth; i++) word += (char)(bits_at(weights + filter * depth + i) ^ WEIGHT_SHIFT);
         word += (uint)(per_filter[filter].weight_offset + WEIGHT_SHIFT) * steps * (STEP_CHUNKS * PER_CHUNK);
         word *= formula.input_offset;
     }
-    ((global uint*)packed)[place] = word;
+    ((global uint*)packed)[index] = word;
 }

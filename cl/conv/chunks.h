@@ -1,12 +1,18 @@
-// The matrix plan moves values in chunks of 16 bytes, in their stored type. A pixel has `chunks` of them for each
-// group.
+// The data layouts of implicit_gemm.cl. It moves values in their stored type, in chunks of 16 bytes: 4 floats, 8 halves
+// or 16 bytes, from consecutive channels. Each pixel has `chunks` chunks for each group. They come from one of:
+//   NHWC input        [image][y][x][group][chunk]  if a group's channels fill whole chunks
+//   NCHW input        [image][channel][y][x]       for some 1 x 1 filters; a chunk is gathered from several planes
+//   an ARRANGED copy  [image][group][chunk][y][x]  otherwise; arrange.cl makes it
+// For layers with few channels, the copy folds the filter's columns into the channels. Its x is then the output's, and
+// a pixel holds [column][channel] of the input under that output, so the filter has one column left.
 //
-// They come from the input itself, or from a copy that is ARRANGED as [image][group][chunk][y][x]. That copy may fold a
-// row of the filter into the channels: its x is then the output's, and a pixel holds the FOLD columns under that
-// output.
-// Defines: ARRANGED, FOLD (1, or the filter's width), FOLDED_CHANNELS (those of a group, if FOLD > 1), TEAM_PIXELS,
-// TEAM_FILTERS, WIDTH (the outputs that are stored at once), PLANE_RUN (1, or 4 pixels that are gathered at once
-// from NCHW's planes; they are then the output's pixels too).
+// Defines:
+//   ARRANGED                   1 if the chunks come from the copy
+//   FOLD                       the filter's width if its columns are folded, else 1
+//   FOLDED_CHANNELS            the channels in a group, if FOLD > 1
+//   PLANE_RUN                  adjacent pixels that are gathered together from NCHW: 1, or 4 without padding or stride
+//   WARP_PIXELS, WARP_FILTERS  the block of outputs that a warp (32 work-items) computes
+//   WIDTH                      adjacent outputs that a work-item stores together
 
 #define PER_WORD (4 / INPUT_BYTES)
 #define PER_CHUNK (4 * PER_WORD)
@@ -28,18 +34,18 @@ typedef union {
 #define bits_at(pointer) (uint)(*(global const uchar*)(pointer))
 #endif
 
-// Value i of a chunk that began as zeros.
+// Sets value i of a chunk that started as zeros.
 INLINE void put_bits(Words* words, int i, uint bits) {
     words->word[i / PER_WORD] |= bits << i % PER_WORD * 8 * INPUT_BYTES;
 }
 
-// Swaps the odd fields of a with the even fields of b.
-INLINE void trade(uint* a, uint* b, int bits) {
+// Swaps the odd fields of a with the even fields of b, which transposes 2 x 2 blocks of `bits`-bit values.
+INLINE void swap_fields(uint* a, uint* b, int bits) {
     uint even = bits == 8 ? 0x00ff00ff : 0xffff, own = *a;
     *a = own & even | *b << bits & ~even, *b = own >> bits & even | *b & ~even;
 }
 
-// The chunks of PLANE_RUN neighbouring pixels, from channels that lie `step` apart.
+// Gathers one chunk for each of PLANE_RUN adjacent pixels, from channels that lie `step` apart.
 INLINE void gather_chunks(Words chunks[PLANE_RUN], global const INPUT* first, uint step) {
 #if PLANE_RUN == 1
     chunks->all = 0;
@@ -53,33 +59,36 @@ INLINE void gather_chunks(Words chunks[PLANE_RUN], global const INPUT* first, ui
 #elif INPUT_BYTES == 2
         uint2 run = *(global const uint2*)first, next = *(global const uint2*)(first + step);
         a = run.x, b = next.x, c = run.y, d = next.y;
-        trade(&a, &b, 16), trade(&c, &d, 16);
+        swap_fields(&a, &b, 16), swap_fields(&c, &d, 16);
 #else
         a = *(global const uint*)first, b = *(global const uint*)(first + step);
         c = *(global const uint*)(first + 2 * step), d = *(global const uint*)(first + 3 * step);
-        trade(&a, &b, 8), trade(&c, &d, 8), trade(&a, &c, 16), trade(&b, &d, 16);
+        swap_fields(&a, &b, 8), swap_fields(&c, &d, 8), swap_fields(&a, &c, 16), swap_fields(&b, &d, 16);
 #endif
         chunks[0].word[word] = a, chunks[1].word[word] = b, chunks[2].word[word] = c, chunks[3].word[word] = d;
     }
 #endif
 }
 
-// Whatever is not input holds the zero point, and so adds nothing.
+// Padding holds the input's zero point, so it adds nothing to a sum.
 INLINE uint padding_bits(Formula formula) { return IS_FLOAT ? 0 : -formula.input_offset & 0xff; }
 
-// A team of 32 work-items, 8 along the pixels by 4 along the filters, owns the sums of TEAM_PIXELS x TEAM_FILTERS.
-// Along the output's contiguous axis each takes runs of WIDTH.
-#define ITEM_PIXELS (TEAM_PIXELS / 8)
-#define ITEM_FILTERS (TEAM_FILTERS / 4)
+// A warp is a grid of 8 x 4 work-items, as `mma` requires: lane = 4 * pixel_item + filter_item. Each work-item has
+// ITEM_PIXELS x ITEM_FILTERS sums. The work-items take turns along each axis, in runs of WIDTH along the output's
+// contiguous axis and of 1 along the other. In NHWC with WIDTH 2:
+//   filter       0 1 2 3 4 5 6 7 8 9 ...      pixel       0 1 2 3 4 5 6 7 8 ...
+//   filter_item  0 0 1 1 2 2 3 3 0 0 ...      pixel_item  0 1 2 3 4 5 6 7 0 ...
+#define ITEM_PIXELS (WARP_PIXELS / 8)
+#define ITEM_FILTERS (WARP_FILTERS / 4)
 #define PIXEL_RUN (CHANNELS_LAST ? 1 : WIDTH)
 #define FILTER_RUN (CHANNELS_LAST ? WIDTH : 1)
 
-// Where in the team's block a work-item's pixel p and filter f lie.
-INLINE uint team_pixel(uint pixel_item, uint p) { return (p / PIXEL_RUN * 8 + pixel_item) * PIXEL_RUN + p % PIXEL_RUN; }
+// The position in the warp's block of a work-item's pixel p, and of its filter f.
+INLINE uint warp_pixel(uint pixel_item, uint p) { return (p / PIXEL_RUN * 8 + pixel_item) * PIXEL_RUN + p % PIXEL_RUN; }
 
-INLINE uint team_filter(uint filter_item, uint f) {
+INLINE uint warp_filter(uint filter_item, uint f) {
     return (f / FILTER_RUN * 4 + filter_item) * FILTER_RUN + f % FILTER_RUN;
 }
 
-// The instruction gives each work-item two neighbouring rows of eight, so the filters are packed in that order.
+// The row of the packed weights that holds a work-item's filter f. `mma` gives it two adjacent rows of every eight.
 INLINE uint filter_row(uint filter_item, uint f) { return f / 2 * 8 + filter_item * 2 + f % 2; }

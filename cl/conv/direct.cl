@@ -1,13 +1,12 @@
-// The general convolution, and the repacking of filters for the other plans.
-// Defines: FILTER_SIZE_Y, FILTER_SIZE_X.
+// Direct convolution, which takes any layer, and the packing of filters for all other kernels but implicit_gemm.cl.
 
 INLINE int weight_offset(Geometry g, int filter, int channel, int tap) {
     return filter * g.group_channels * TAPS + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(g.group_channels);
 }
 
-// One work-item an output.
+// One work-item for each output.
 kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
-    OPEN_ENDING;
+    DECLARE_EPILOGUE;
     int plane = g.out_height * g.out_width;
     size_t n = get_global_id(0) / (g.filters * plane);
     if (n >= g.batch) return;
@@ -22,7 +21,7 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
     for (int tap = 0; tap < TAPS; tap++) {
         int y = top + tap / FILTER_SIZE_X * g.dilation_y, x = left + tap % FILTER_SIZE_X * g.dilation_x;
         if (!is_inside(g, y, x)) {
-            // As in the other plans, a zero of the padding times a weight that is not finite is NaN.
+            // As in the other kernels, zero padding times an infinite or NaN weight gives NaN.
             for (int c = 0; IS_FLOAT && c < g.group_channels; c++) {
                 sum += 0 * load_value(weights + weight_offset(g, filter, c, tap), 0);
             }
@@ -33,31 +32,31 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
                    load_value(weights + weight_offset(g, filter, c, tap), per_filter[filter].weight_offset);
         }
     }
-    emit(&ending, output + get_global_id(0), sum + start_of(filter), filter);
+    store_output(&epilogue, output + get_global_id(0), sum + initial_sum(filter), filter);
 }
 
-// Lays each set of `set_filters` filters out in panels of `panel` filters, as [panel][depth][filter], where depth runs
-// over taps and then channels. What lies past the last filter or tap is 0. If `is_transformed`, Winograd's 36 points
-// stand in for the taps.
+// Packs each set of `set_filters` filters (usually a group) in panels of `panel` filters, one work-item for each value:
+//   packed[set][panel][depth][filter], where depth = tap * group_channels + channel
+// Values past the last filter or tap are 0. If `is_winograd`, the 36 values of G w G^T replace the 9 taps.
 kernel void pack_filters(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
                          global const PerFilter* restrict per_filter, Formula formula, Geometry g, int set_filters,
-                         int panel, int padded_depth, int is_transformed) {
+                         int panel, int padded_depth, int is_winograd) {
     if (get_global_id(0) >= count) return;
-    int place = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
-    int depth = place / panel % padded_depth, index = place / panel / padded_depth;
-    int filter = index % panels_per_set * panel + place % panel;
+    int index = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
+    int depth = index / panel % padded_depth, panel_index = index / panel / padded_depth;
+    int filter = panel_index % panels_per_set * panel + index % panel;
     number weight = 0;
     int channel = depth % g.group_channels, tap = depth / g.group_channels;
-    if (filter < set_filters && (tap < TAPS || is_transformed)) {
-        filter += index / panels_per_set * set_filters;
-        if (IS_FLOAT && TAPS == 9 && is_transformed) {
+    if (filter < set_filters && (tap < TAPS || is_winograd)) {
+        filter += panel_index / panels_per_set * set_filters;
+        if (IS_FLOAT && TAPS == 9 && is_winograd) {
             for (int i = 0; i < 9; i++) {
-                float factor = tap_factor(tap / 6, i / 3) * tap_factor(tap % 6, i % 3);
+                float factor = filter_transform(tap / 6, i / 3) * filter_transform(tap % 6, i % 3);
                 weight += factor * load_value(weights + weight_offset(g, filter, channel, i), 0);
             }
         } else {
             weight = load_value(weights + weight_offset(g, filter, channel, tap), per_filter[filter].weight_offset);
         }
     }
-    packed[place] = weight;
+    packed[index] = weight;
 }

@@ -1,5 +1,9 @@
-// A convolution's sizes. Offsets within one image fit an int; the batch is addressed with size_t.
-// Defines: CHANNELS_LAST (NHWC in place of NCHW), and for most kernels FILTER_SIZE_Y and FILTER_SIZE_X.
+// A convolution's sizes, and offsets into its arrays. An offset within an image fits an int; the batch needs size_t.
+// A tap is one row and column of a filter. A layer's depth is the number of products in an output: taps times channels.
+//
+// Defines:
+//   CHANNELS_LAST                 1 for NHWC, 0 for NCHW
+//   FILTER_SIZE_Y, FILTER_SIZE_X  the filter's rows and columns, in kernels that are compiled for one size
 
 typedef struct {
     int batch, channels, height, width;
@@ -10,7 +14,7 @@ typedef struct {
 
 #define TAPS (FILTER_SIZE_Y * FILTER_SIZE_X)
 
-// Distances between neighbours in an image of `channels` planes of `plane` pixels.
+// The distance between neighbouring channels, and between neighbouring pixels.
 #define CHANNEL_STEP(plane) (CHANNELS_LAST ? 1 : (plane))
 #define PIXEL_STEP(channels) (CHANNELS_LAST ? (channels) : 1)
 
@@ -22,7 +26,7 @@ INLINE int input_offset(Geometry g, int channel, int y, int x) {
     return channel * CHANNEL_STEP(g.height * g.width) + (y * g.width + x) * PIXEL_STEP(g.channels);
 }
 
-// `pixel` counts within the image.
+// `pixel` is y * out_width + x.
 INLINE int output_offset(Geometry g, int filter, int pixel) {
     return filter * CHANNEL_STEP(g.out_height * g.out_width) + pixel * PIXEL_STEP(g.filters);
 }

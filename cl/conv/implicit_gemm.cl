@@ -1,109 +1,120 @@
-// Convolution as a matrix product of values in their stored type: pixels times filters, over taps and channels.
+// Convolution for GPUs as an implicit matrix product (Chetlur et al., 2014), of values in their stored type:
+//   output[pixel][filter] = sum over depth of input[pixel][depth] * weights[filter][depth]
+// `pixel` runs over the whole batch, and `depth` over taps and channels. The input's matrix (im2col) is never stored.
 //
-// Local memory holds STAGES steps, and the later ones are on their way while the first is multiplied. SPLIT teams share
-// each step's depth, and add up at the end.
-// Defines: STAGES.
+// A work-group computes TILE_PIXELS x TILE_FILTERS outputs, and each of its WARPS warps a block of them. It goes along
+// the depth in steps of STEP_CHUNKS chunks. Local memory is a ring of STAGES steps: while one is multiplied, the copies
+// of the next ones are in flight. With SPLIT > 1, that many warps divide each step of a block, and add up at the end.
+//
+// The program is chunks.h (layouts), gather.h (copies), products.h (instructions), store.h (outputs) and this file.
+//
+// Defines:
+//   STAGES     the steps that local memory holds, at least 2
+//   TF32_MATH  1 to round floats to TF32; 0 to compensate with the tails of products.h
 
 #define EACH_PIXEL UNROLL for (int p = 0; p < ITEM_PIXELS; p++)
 #define EACH_SUM EACH_PIXEL UNROLL for (int f = 0; f < COLUMNS; f++)
 
-// Where a team's block begins in the tile, and its share of a step.
+// A warp's first pixel and filter within the tile, and its first chunk within each step.
 typedef struct {
     uint pixel, filter, chunk;
-} Team;
+} Warp;
 
 #if INSTRUCTION == MMA
-#define IS_COMPENSATED (ARITHMETIC == SINGLE && !ROUNDS)
+#define IS_COMPENSATED (ARITHMETIC == SINGLE && !TF32_MATH)
 
-// A team's rows over two chunks.
+// A work-item's registers of the operands of `mma`, for the warp's whole block over two chunks of depth.
 typedef struct {
     uint pixels[2 * ITEM_PIXELS], filters[ITEM_FILTERS];
-} Slice;
+} Fragments;
 
-INLINE void load_slice(Slice* slice, local const Chunk* stage, Team team, uint chunk) {
+INLINE void load_fragments(Fragments* operands, local const Chunk* stage, Warp warp, uint chunk) {
     uint lane = (uint)get_local_id(0) % 32, start = (uint)(size_t)stage;
-    uint pixels = place_of(team.pixel + team_pixel(lane % 8, lane / 8 % 2), team.chunk + lane / 16, PIXEL_RUN);
-    uint filters = place_of(team.filter + lane % 8 + lane / 16 * 8, team.chunk + lane / 8 % 2, 1);
+    uint pixels = chunk_index(warp.pixel + warp_pixel(lane % 8, lane / 8 % 2), warp.chunk + lane / 16, PIXEL_RUN);
+    uint filters = chunk_index(warp.filter + lane % 8 + lane / 16 * 8, warp.chunk + lane / 8 % 2, 1);
     filters = start + (filters ^ chunk) * 16 + TILE_PIXELS * STEP_CHUNKS * 16;
     UNROLL for (int p = 0; p < ITEM_PIXELS; p += 2) {
-        uint row = team_pixel(0, p), place = pixels ^ chunk ^ shuffle_of(row, PIXEL_RUN);
-        load_four(slice->pixels + 2 * p, start + place * 16 + row * STEP_CHUNKS * 16);
+        uint row = warp_pixel(0, p), index = pixels ^ chunk ^ swizzle(row, PIXEL_RUN);
+        load_four_matrices(operands->pixels + 2 * p, start + index * 16 + row * STEP_CHUNKS * 16);
     }
     UNROLL for (int f = 0; f < ITEM_FILTERS; f += 4) {
-        if (f + 2 == ITEM_FILTERS) load_two(slice->filters + f, filters + 4 * f * STEP_CHUNKS * 16);
-        else load_four(slice->filters + f, filters + 4 * f * STEP_CHUNKS * 16);
+        if (f + 2 == ITEM_FILTERS) load_two_matrices(operands->filters + f, filters + 4 * f * STEP_CHUNKS * 16);
+        else load_four_matrices(operands->filters + f, filters + 4 * f * STEP_CHUNKS * 16);
     }
 }
 
-INLINE void multiply_slice(Sum sums[ITEM_PIXELS][COLUMNS], Sum small[ITEM_PIXELS][COLUMNS], Slice* slice) {
+// `corrections` takes the products with tails, which would be lost in the much larger `sums`.
+INLINE void multiply_fragments(Sum sums[ITEM_PIXELS][COLUMNS], Sum corrections[ITEM_PIXELS][COLUMNS],
+                               Fragments* operands) {
     const uint ones[2] = {FOUR_ONES, FOUR_ONES};
 #if IS_COMPENSATED
-    Slice tails;
-    UNROLL for (int i = 0; i < 2 * ITEM_PIXELS; i++) tails.pixels[i] = split_word(slice->pixels + i, false);
-    UNROLL for (int i = 0; i < ITEM_FILTERS; i++) tails.filters[i] = split_word(slice->filters + i, true);
+    Fragments tails;
+    UNROLL for (int i = 0; i < 2 * ITEM_PIXELS; i++) tails.pixels[i] = split_word(operands->pixels + i, false);
+    UNROLL for (int i = 0; i < ITEM_FILTERS; i++) tails.filters[i] = split_word(operands->filters + i, true);
     UNROLL for (int p = 0; p < ITEM_PIXELS; p += 2)
         UNROLL for (int f = 0; f < ITEM_FILTERS; f += 2) {
-#if SHORT_TAILS
-            multiply_tails(small[p] + f, small[p + 1] + f, tails.pixels + 2 * p, tails.filters + f);
+#if BF16_TAILS
+            multiply_tails(corrections[p] + f, corrections[p + 1] + f, tails.pixels + 2 * p, tails.filters + f);
 #else
-            multiply_block(small[p] + f, small[p + 1] + f, tails.pixels + 2 * p, slice->filters + f);
-            multiply_block(small[p] + f, small[p + 1] + f, slice->pixels + 2 * p, tails.filters + f);
+            multiply_block(corrections[p] + f, corrections[p + 1] + f, tails.pixels + 2 * p, operands->filters + f);
+            multiply_block(corrections[p] + f, corrections[p + 1] + f, operands->pixels + 2 * p, tails.filters + f);
 #endif
         }
 #elif ARITHMETIC == SINGLE
-    UNROLL for (int i = 0; i < 2 * ITEM_PIXELS; i++) slice->pixels[i] = to_tf32(slice->pixels[i]);
+    UNROLL for (int i = 0; i < 2 * ITEM_PIXELS; i++) operands->pixels[i] = to_tf32(operands->pixels[i]);
 #endif
     UNROLL for (int p = 0; p < ITEM_PIXELS; p += 2)
         UNROLL for (int f = 0; f < COLUMNS; f += 2) {
-            multiply_block(sums[p] + f, sums[p + 1] + f, slice->pixels + 2 * p,
-                           f < ITEM_FILTERS ? slice->filters + f : ones);
+            multiply_block(sums[p] + f, sums[p + 1] + f, operands->pixels + 2 * p,
+                           f < ITEM_FILTERS ? operands->filters + f : ones);
         }
 }
 
-INLINE void multiply_all(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local Chunk* stages, Team team, int steps) {
-    Slice slices[2];
-    Sum small[ITEM_PIXELS][COLUMNS] = {{0}};
+// The next fragments are loaded while the present ones are multiplied.
+INLINE void main_loop(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local Chunk* stages, Warp warp, int steps) {
+    Fragments fragments[2];
+    Sum corrections[ITEM_PIXELS][COLUMNS] = {{0}};
     local Chunk* stage = stages;
-    load_slice(slices, stage, team, 0);
+    load_fragments(fragments, stage, warp, 0);
 #pragma unroll 1
     for (int step = 0; step < steps; step++) {
-        // The units cut their sums off in place of rounding them, which over a deep layer would cost f32 its digits.
-        Sum recent[ITEM_PIXELS][COLUMNS] = {{0}};
-        UNROLL for (int chunk = 2; chunk <= TEAM_CHUNKS; chunk += 2) {
-            // The step's last slice is in registers, so its stage is free.
-            if (chunk == TEAM_CHUNKS) {
+        // Matrix units truncate their sums, which would cost a deep f32 layer its accuracy. So each step starts at 0.
+        Sum step_sums[ITEM_PIXELS][COLUMNS] = {{0}};
+        UNROLL for (int chunk = 2; chunk <= WARP_CHUNKS; chunk += 2) {
+            // The step's last fragments are in registers, so its stage can be refilled.
+            if (chunk == WARP_CHUNKS) {
                 finish_batches(STAGES - 2);
                 barrier(CLK_LOCAL_MEM_FENCE);
-                local Chunk* spent = stage;
+                local Chunk* free_stage = stage;
                 stage = stage == stages + (STAGES - 1) * STAGE_CHUNKS ? stages : stage + STAGE_CHUNKS;
-                load_slice(slices + 1, stage, team, 0);
-                if (step + STAGES < steps) fetch_step(gather, spent);
+                load_fragments(fragments + 1, stage, warp, 0);
+                if (step + STAGES < steps) fetch_step(gather, free_stage);
                 close_batch();
             } else {
-                load_slice(slices + 1, stage, team, chunk);
+                load_fragments(fragments + 1, stage, warp, chunk);
             }
-            multiply_slice(IS_COMPENSATED ? recent : sums, small, slices);
-            slices[0] = slices[1];
+            multiply_fragments(IS_COMPENSATED ? step_sums : sums, corrections, fragments);
+            fragments[0] = fragments[1];
         }
-        if (IS_COMPENSATED) EACH_SUM sums[p][f] += recent[p][f];
+        if (IS_COMPENSATED) EACH_SUM sums[p][f] += step_sums[p][f];
     }
 #if IS_COMPENSATED
-    // An infinity's tail is a NaN, which must not replace it.
-    EACH_SUM sums[p][f] = SPLIT_SCALE * (sums[p][f] + (isinf(sums[p][f]) ? 0 : small[p][f]));
+    // The tail of an infinity is NaN, which must not replace the infinity.
+    EACH_SUM sums[p][f] = SPLIT_SCALE * (sums[p][f] + (isinf(sums[p][f]) ? 0 : corrections[p][f]));
 #endif
 }
 #else
-INLINE void multiply_all(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local Chunk* stages, Team team, int steps) {
+INLINE void main_loop(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local Chunk* stages, Warp warp, int steps) {
     uint lane = (uint)get_local_id(0) % 32;
     for (int step = 0; step < steps; step++) {
         local Chunk* stage = stages + step % STAGES * STAGE_CHUNKS;
-        for (uint chunk = team.chunk; chunk < team.chunk + TEAM_CHUNKS; chunk++) {
+        for (uint chunk = warp.chunk; chunk < warp.chunk + WARP_CHUNKS; chunk++) {
             Words pixels[ITEM_PIXELS];
-            EACH_PIXEL pixels[p].all = stage[place_of(team.pixel + team_pixel(lane / 4, p), chunk, PIXEL_RUN)];
-            UNROLL for (int f = 0; f < ITEM_FILTERS + SUMS_PIXELS; f++) {
+            EACH_PIXEL pixels[p].all = stage[chunk_index(warp.pixel + warp_pixel(lane / 4, p), chunk, PIXEL_RUN)];
+            UNROLL for (int f = 0; f < ITEM_FILTERS + SUMS_INPUT; f++) {
                 Words filter = {(Chunk)FOUR_ONES};
-                uint place = TILE_PIXELS * STEP_CHUNKS + place_of(team.filter + filter_row(lane % 4, f), chunk, 1);
-                if (f < ITEM_FILTERS) filter.all = stage[place];
+                uint index = TILE_PIXELS * STEP_CHUNKS + chunk_index(warp.filter + filter_row(lane % 4, f), chunk, 1);
+                if (f < ITEM_FILTERS) filter.all = stage[index];
                 EACH_PIXEL UNROLL for (int i = 0; i < 4; i++) {
                     sums[p][f] = add_products(sums[p][f], pixels[p].word[i], filter.word[i]);
                 }
@@ -117,22 +128,23 @@ INLINE void multiply_all(Sum sums[ITEM_PIXELS][COLUMNS], Gather* gather, local C
 }
 #endif
 
-// The first team of each block takes the others' sums.
-INLINE void add_shares(Sum sums[ITEM_PIXELS][COLUMNS], local Sum* shares) {
-    uint item = get_local_id(0), sharers = GROUP_SIZE - 32 * TEAMS;
+// The first warp of each block adds the partial sums of the others, in a fixed order.
+INLINE void reduce_split(Sum sums[ITEM_PIXELS][COLUMNS], local Sum* partial_sums) {
+    uint item = get_local_id(0), writers = GROUP_SIZE - 32 * WARPS;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item >= 32 * TEAMS) EACH_SUM shares[(p * COLUMNS + f) * sharers + item - 32 * TEAMS] = sums[p][f];
+    if (item >= 32 * WARPS) EACH_SUM partial_sums[(p * COLUMNS + f) * writers + item - 32 * WARPS] = sums[p][f];
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint other = item; item < 32 * TEAMS && other < sharers; other += 32 * TEAMS) {
-        EACH_SUM sums[p][f] += shares[(p * COLUMNS + f) * sharers + other];
+    for (uint other = item; item < 32 * WARPS && other < writers; other += 32 * WARPS) {
+        EACH_SUM sums[p][f] += partial_sums[(p * COLUMNS + f) * writers + other];
     }
 }
 
+// `chunks` is per pixel and group, and `steps` covers the depth. `rows` and `columns` are the filter's, after folding.
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_matrix(
     LAYER_PARAMETERS(Chunk), global const Chunk* restrict arranged, int chunks, int steps, int rows, int columns) {
     local Chunk stages[STAGES * STAGE_CHUNKS];
 
-    // Work-groups that run together share pixels, which are the larger operand.
+    // A panel is TILE_FILTERS filters. Neighbouring work-groups share pixels, which are the larger operand.
     uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS;
     uint panels = panels_per_group * (g.filters / g.group_filters), item = get_local_id(0);
     uint panel = (uint)get_group_id(0) % panels, first_pixel = (uint)get_group_id(0) / panels * TILE_PIXELS;
@@ -144,7 +156,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     gather.weights = weights + panel * panel_chunks + item;
     gather.depth = COPY_CHUNK, gather.chunks = divisor_of(chunks), gather.columns = divisor_of(columns);
     gather.rows = rows, gather.padding = padding_bits(formula) * FOUR_ONES;
-    aim(&gather, g, chunks, first_pixel, group, (local uint2*)stages);
+    init_gather(&gather, g, chunks, first_pixel, group, (local uint2*)stages);
     UNROLL for (int step = 0; step < STAGES; step++) {
         if (step < steps) fetch_step(&gather, stages + step * STAGE_CHUNKS);
         close_batch();
@@ -152,17 +164,17 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     finish_batches(STAGES - 1);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint block = item / 32 % TEAMS;
-    Team team = {block % PIXEL_TEAMS * TEAM_PIXELS, block / PIXEL_TEAMS * TEAM_FILTERS,
-                 item / 32 / TEAMS * TEAM_CHUNKS};
+    uint block = item / 32 % WARPS;
+    Warp warp = {block % PIXEL_WARPS * WARP_PIXELS, block / PIXEL_WARPS * WARP_FILTERS,
+                 item / 32 / WARPS * WARP_CHUNKS};
     Sum sums[ITEM_PIXELS][COLUMNS] = {{0}};
-    multiply_all(sums, &gather, stages, team, steps);
-    if (SPLIT > 1) add_shares(sums, (local Sum*)stages);
+    main_loop(sums, &gather, stages, warp, steps);
+    if (SPLIT > 1) reduce_split(sums, (local Sum*)stages);
 
-    OPEN_ENDING;
-    global const Sum* starts =
+    DECLARE_EPILOGUE;
+    global const Sum* offsets =
         IS_FLOAT ? (global const Sum*)bias : (global const Sum*)(weights + panels * panel_chunks);
-    uint first_filter = panel % panels_per_group * TILE_FILTERS + team.filter;
-    if (item >= 32 * TEAMS) return;
-    store_block(&ending, g, sums, starts, first_pixel + team.pixel, first_filter, group);
+    uint first_filter = panel % panels_per_group * TILE_FILTERS + warp.filter;
+    if (item >= 32 * WARPS) return;
+    store_block(&epilogue, g, sums, offsets, first_pixel + warp.pixel, first_filter, group);
 }

@@ -1,12 +1,16 @@
-// How a layer's values are loaded and stored. Sums and packed weights are `number`s: floats, or integers from which the
-// zero points have been taken, so that padding is 0 in both.
-// Defines: ARITHMETIC, INPUT, WEIGHT and OUTPUT (types), HAS_LONG_SUMS, WIDTH, IS_ALIGNED (vectors lie at multiples of
-// their size).
+// Loads and stores a layer's values. `number` is the type of a sum, and `numbers` a vector of WIDTH of them. Integers
+// have their zero point subtracted as they are loaded (`offset` is its negative), so padding is 0 in every arithmetic.
+//
+// Defines:
+//   ARITHMETIC             one of the five values below
+//   INPUT, WEIGHT, OUTPUT  the types of the arrays
+//   HAS_LONG_SUMS          1 if an integer sum can overflow an int
+//   IS_ALIGNED             1 if every vector in the input and the output lies at a multiple of its size
 
 #define SINGLE 0
 #define HALF 1
 #define INTEGER 2
-#define LINEAR 3
+#define QLINEAR 3
 #define FIXED_POINT 4
 #define IS_FLOAT (ARITHMETIC <= HALF)
 
@@ -24,29 +28,30 @@
 
 typedef union {
     numbers all;
-    number part[WIDTH];
+    number lane[WIDTH];
 } Numbers;
 
+// The parameters of the activation and of integer arithmetic.
 typedef struct {
-    float slope, low, high;  // of the activation; for integers the bounds below, less the output's offset
+    float slope, low, high;  // of the activation; for integers, `least` and `greatest` minus `output_offset`
     int input_offset, output_offset, scale, shift;
-    int least, greatest;  // of an integer output
-    int safe_bias;        // the largest that fits an int together with any sum
+    int least, greatest;  // the bounds of an integer output
+    int safe_bias;        // the largest bias that no sum makes overflow an int
 } Formula;
 
-// For integers only.
+// For integers: a filter's requantization factor, and the negative of its zero point.
 typedef struct {
     float multiplier;
     int weight_offset;
 } PerFilter;
 
-// The first parameters of every plan's kernel. `residual` may be null.
+// The first parameters of every convolution kernel. `residual` may be null.
 #define LAYER_PARAMETERS(weight_type)                                                                               \
     global OUTPUT *restrict output, global const INPUT *restrict input, global const weight_type *restrict weights, \
         global const BIAS *restrict bias, global const OUTPUT *restrict residual,                                   \
         global const PerFilter *restrict per_filter, Formula formula, Geometry g
 
-// The types that arrays are moved as, and their sizes.
+// `input_bits` and `output_bits` are the types that values are moved as: without cl_khr_fp16, no variable is a half.
 #if ARITHMETIC == SINGLE
 #define INPUT_BYTES 4
 #elif ARITHMETIC == HALF
@@ -63,22 +68,22 @@ typedef struct {
 #endif
 #define OUTPUT_BYTES (ARITHMETIC == INTEGER ? 4 : INPUT_BYTES)
 
-// NVIDIA splits vload, so aligned vectors go through a pointer; the driver promises no alignment beyond 16 bytes.
+// NVIDIA splits vload, so aligned vectors go through a pointer. Arrays are aligned to no more than 16 bytes.
 #if IS_ALIGNED && WIDTH * INPUT_BYTES <= 16
 #define load_bits(source) (*(global const VECTOR(input_bits)*)(source))
 #else
 #define load_bits(source) load_lanes((global const input_bits*)(source))
 #endif
 
-// POCL splits vstore into quarters, which a vector that claims less alignment avoids.
+// POCL splits vstore into four stores, but stores an unaligned vector type in one.
 #if defined(__x86_64__)
-typedef numbers __attribute__((aligned(4))) loose_numbers;
-#define store_numbers(value, space, pointer) (*(space loose_numbers*)(pointer) = (value))
+typedef numbers __attribute__((aligned(4))) unaligned_numbers;
+#define store_numbers(value, space, pointer) (*(space unaligned_numbers*)(pointer) = (value))
 #else
 #define store_numbers(value, space, pointer) store_lanes(value, pointer)
 #endif
 
-// NVIDIA also stores at most four lanes at a time, so narrow ones are joined first.
+// NVIDIA stores at most four lanes at a time, so narrow lanes are first joined in pairs.
 #define JOIN(narrow) upsample((narrow).odd, (narrow).even)
 INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
 #if !IS_ALIGNED && ARITHMETIC == SINGLE
@@ -105,7 +110,7 @@ INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
 #define load_value(pointer, offset) vload_half(0, pointer)
 #define store_value(value, pointer) vstore_half_rte(value, 0, pointer)
 
-// POCL 3.1 takes a vector of halves to be aligned, so they go through a variable that is.
+// POCL 3.1 assumes that a vector of halves is aligned, so halves go through an aligned variable.
 INLINE numbers to_numbers(VECTOR(ushort) bits, int offset) { return VECTOR(vload_half)(0, (const half*)&bits); }
 
 INLINE void store_values(numbers values, global half* target) {

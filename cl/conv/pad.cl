@@ -1,7 +1,10 @@
-// Copies the input with a reflected or replicated border, after which every plan runs on the copy without padding.
-// A row holds `pixel_step` values for each pixel: all channels in NHWC, and one in NCHW. A work-item writes WIDTH
-// of those values.
-// Defines: WIDTH, INPUT, BITS (the unsigned type of INPUT's size), REFLECTS.
+// Copies the input with a reflected or replicated border. The convolution then runs on the copy, without padding.
+// A row has `pixel_step` values for each pixel: all channels in NHWC, one in NCHW. A work-item writes WIDTH values.
+//
+// Defines:
+//   INPUT     the type of the input
+//   BITS      the unsigned integer of the same size
+//   REFLECTS  1 to reflect, 0 to replicate
 
 // The row or column that a coordinate takes its value from. A reflected border is narrower than the image.
 INLINE int source_of(int coordinate, int extent) {

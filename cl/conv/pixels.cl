@@ -1,13 +1,23 @@
-// Convolution for CPUs and NCHW: FILTERS x VECTORS vectors of pixels stay in registers, and each weight is broadcast.
+// Convolution for CPUs in NCHW, vectorised over pixels. FILTERS x VECTORS vectors of sums stay in registers along the
+// depth, and each weight is broadcast.
 //
-// A work-item takes one tile of pixels, which run on over rows and images, and up to ITEM_PANELS panels of filters.
-// It copies what CHUNK steps of the depth multiply into local memory, and all its panels find that in the first cache.
-// Defines: WIDTH, VECTORS, FILTERS, CHUNK, ITEM_PANELS, STRIDE_X.
+// A work-item multiplies one tile of pixels by `item_panels` panels of filters. For each block of the depth it copies
+// the tile's input (im2col) into `values`, where all its panels find it in the L1 cache.
+//   values   [BLOCK_DEPTH][PITCH]
+//   weights  [panel][depth][FILTERS]
+//   totals   [panel][FILTERS][TILE]   the sums of the blocks so far
+//
+// Defines:
+//   WIDTH        the pixels in a vector
+//   VECTORS      the vectors in a tile, which may continue over rows and images
+//   FILTERS      the filters in a panel
+//   BLOCK_DEPTH  the depth of a block
+//   ITEM_PANELS  the most panels that a work-item can have
 
 #define TILE (VECTORS * WIDTH)
-// The last piece of a tile may spill past it.
+// The last vector that `copy_tap` stores may reach past the tile.
 #define PITCH (TILE + WIDTH)
-// The bounds are constants, since POCL unrolls before it inlines.
+// The loops' bounds are constants, since POCL unrolls before it inlines.
 #define EACH_SUM(vectors) \
     UNROLL for (int f = 0; f < FILTERS; f++) UNROLL for (int v = 0; v < VECTORS; v++) if (v < vectors)
 
@@ -16,29 +26,30 @@ typedef struct {
     uint count;
 } Tile;
 
-// `count` channels of one tap, in pieces that each lie in one row. What a piece spills, the next overwrites.
+// Copies the tile's input at one tap, for `count` channels. Each vector comes from one row, and the next one overwrites
+// its lanes past that row's end.
 INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g, int offset, Tile tile, int2 tap,
                      int channel, int count) {
-    long plane = g.height * g.width, all = input_image(g, g.batch);
+    long plane = g.height * g.width, input_count = input_image(g, g.batch);
     int n = tile.n, y = tile.y, x = tile.x;
-    for (uint place = 0; place < tile.count;) {
+    for (uint position = 0; position < tile.count;) {
         int top = y * g.stride_y - g.pad_top + tap.y, left = x * STRIDE_X - g.pad_left + tap.x;
         int_lanes columns = left + load_lanes(LANE_NUMBERS) * STRIDE_X;
-        int_lanes is_taken = columns >= 0 && columns < ((uint)top < (uint)g.height ? g.width : 0);
+        int_lanes is_inside_row = columns >= 0 && columns < ((uint)top < (uint)g.height ? g.width : 0);
         long first = input_image(g, n) + channel * plane + (long)clamp(top, 0, g.height - 1) * g.width + left;
-        if (first >= 0 && first + (count - 1) * plane + WIDTH * STRIDE_X <= all) {
+        if (first >= 0 && first + (count - 1) * plane + WIDTH * STRIDE_X <= input_count) {
             for (int c = 0; c < count; c++) {
-                numbers loaded = load_strided(input, first + c * plane, all, true, offset);
-                store_numbers(is_taken ? loaded : 0, local, values + c * PITCH + place);
+                numbers loaded = load_strided(input, first + c * plane, input_count, true, offset);
+                store_numbers(is_inside_row ? loaded : 0, local, values + c * PITCH + position);
             }
         } else {
             for (int c = 0; c < count; c++) {
-                numbers loaded = load_strided(input, first + c * plane, all, false, offset);
-                store_numbers(is_taken ? loaded : 0, local, values + c * PITCH + place);
+                numbers loaded = load_strided(input, first + c * plane, input_count, false, offset);
+                store_numbers(is_inside_row ? loaded : 0, local, values + c * PITCH + position);
             }
         }
         int length = min(WIDTH, g.out_width - x);
-        place += length, x += length;
+        position += length, x += length;
         if (x == g.out_width) {
             x = 0;
             if (++y == g.out_height) y = 0, n++;
@@ -46,42 +57,43 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
     }
 }
 
-// One panel times `vectors` vectors of pixels. Each chunk is summed on its own.
-INLINE void multiply(local numbers* totals, bool is_first, local const numbers* values, global const number* factors,
-                     size_t panel_step, int count, int vectors) {
+// One panel times `vectors` vectors of pixels, over one block. Summing each block from 0 keeps rounding errors small.
+INLINE void multiply(local numbers* totals, bool is_first, local const numbers* values,
+                     global const number* panel_weights, size_t panel_step, int count, int vectors) {
     numbers sums[FILTERS][VECTORS];
     EACH_SUM(vectors) sums[f][v] = 0;
-    for (int d = 0; d < count; d++, values += PITCH / WIDTH, factors += FILTERS) {
-        PREFETCH(factors + panel_step);
-        EACH_SUM(vectors) sums[f][v] += factors[f] * values[v];
+    for (int d = 0; d < count; d++, values += PITCH / WIDTH, panel_weights += FILTERS) {
+        PREFETCH(panel_weights + panel_step);
+        EACH_SUM(vectors) sums[f][v] += panel_weights[f] * values[v];
     }
     if (!is_first) EACH_SUM(vectors) sums[f][v] += totals[f * VECTORS + v];
     EACH_SUM(vectors) totals[f * VECTORS + v] = sums[f][v];
 }
 
-INLINE void emit_tile(const Ending* ending, local const numbers* totals, Geometry g, Tile tile, int first_filter,
-                      int count) {
-    global const BIAS* bias = ending->bias;
+INLINE void store_tile(const Epilogue* epilogue, local const numbers* totals, Geometry g, Tile tile, int first_filter,
+                       int count) {
+    global const BIAS* bias = epilogue->bias;
     uint plane = g.out_height * g.out_width, n = tile.n, pixel = tile.y * g.out_width + tile.x;
-    for (uint place = 0; place < tile.count; n++, pixel = 0) {
-        uint length = min(tile.count - place, plane - pixel);
+    for (uint position = 0; position < tile.count; n++, pixel = 0) {
+        uint length = min(tile.count - position, plane - pixel);
         for (int f = 0, filter = first_filter; f < count; f++, filter++) {
-            global OUTPUT* target = ending->output + output_image(g, n) + output_offset(g, filter, pixel);
-            local const number* sums = (local const number*)(totals + f * VECTORS) + place;
+            global OUTPUT* target = epilogue->output + output_image(g, n) + output_offset(g, filter, pixel);
+            local const number* sums = (local const number*)(totals + f * VECTORS) + position;
             uint i = 0;
             for (; i + WIDTH <= length; i += WIDTH) {
-                emit_all(ending, target + i, load_lanes(sums + i) + start_of(filter), filter, 0);
+                store_outputs(epilogue, target + i, load_lanes(sums + i) + initial_sum(filter), filter, 0);
             }
 #pragma unroll 1
-            for (; i < length; i++) emit(ending, target + i, sums[i] + start_of(filter), filter);
+            for (; i < length; i++) store_output(epilogue, target + i, sums[i] + initial_sum(filter), filter);
         }
-        place += length;
+        position += length;
     }
 }
 
+// `rows` and `columns` are the filter's.
 kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int item_panels) {
-    local numbers values[CHUNK * PITCH / WIDTH], totals[ITEM_PANELS * FILTERS * VECTORS];
-    OPEN_ENDING;
+    local numbers values[BLOCK_DEPTH * PITCH / WIDTH], totals[ITEM_PANELS * FILTERS * VECTORS];
+    DECLARE_EPILOGUE;
     uint plane = g.out_height * g.out_width, tiles = (g.batch * plane + TILE - 1) / TILE;
     int panels = (g.group_filters + FILTERS - 1) / FILTERS, parts = (panels + item_panels - 1) / item_panels;
     uint first = get_global_id(0) % tiles * TILE, part = get_global_id(0) / tiles;
@@ -92,11 +104,11 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
     int depth = rows * columns * g.group_channels, row = 0, column = 0, channel = 0;
     size_t panel_step = (size_t)depth * FILTERS;
     weights += (group * panels + first_panel) * panel_step;
-    // Spare lanes are multiplied too, and what they held before might be slow denormals.
-    for (int i = 0; pixels < TILE && i < CHUNK * PITCH / WIDTH; i++) values[i] = 0;
+    // Unused lanes are multiplied too, and their stale values could be slow subnormal numbers.
+    for (int i = 0; pixels < TILE && i < BLOCK_DEPTH * PITCH / WIDTH; i++) values[i] = 0;
 
-    for (int done = 0; done < depth; done += min(CHUNK, depth - done)) {
-        int count = min(CHUNK, depth - done);
+    for (int done = 0; done < depth; done += min(BLOCK_DEPTH, depth - done)) {
+        int count = min(BLOCK_DEPTH, depth - done);
         for (int d = 0; d < count;) {
             int channels = min(count - d, g.group_channels - channel);
             int2 tap = (int2)(column * g.dilation_x, row * g.dilation_y);
@@ -109,18 +121,18 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
             }
         }
         for (int panel = 0; panel < panel_count; panel++) {
-            global const number* factors = weights + panel * panel_step + (size_t)done * FILTERS;
-            local numbers* own = totals + panel * FILTERS * VECTORS;
+            global const number* panel_weights = weights + panel * panel_step + (size_t)done * FILTERS;
+            local numbers* panel_totals = totals + panel * FILTERS * VECTORS;
             if (2 * tile.count > TILE) {
-                multiply(own, done == 0, values, factors, panel_step, count, VECTORS);
+                multiply(panel_totals, done == 0, values, panel_weights, panel_step, count, VECTORS);
             } else {
                 for (int v = 0; v * WIDTH < tile.count; v++) {
-                    multiply(own + v, done == 0, values + v, factors, panel_step, count, 1);
+                    multiply(panel_totals + v, done == 0, values + v, panel_weights, panel_step, count, 1);
                 }
             }
         }
     }
     int first_filter = first_panel * FILTERS;
-    emit_tile(&ending, totals, g, tile, group * g.group_filters + first_filter,
-              min(panel_count * FILTERS, g.group_filters - first_filter));
+    store_tile(&epilogue, totals, g, tile, group * g.group_filters + first_filter,
+               min(panel_count * FILTERS, g.group_filters - first_filter));
 }

@@ -1,4 +1,5 @@
-// Into a CPU's second cache, from any address. POCL's own `prefetch` does nothing.
+// Prefetches into a CPU's L2 cache. The address need not be valid. POCL's own `prefetch` does nothing.
+
 #if defined(__x86_64__) || defined(__aarch64__)
 #define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)
 #else

@@ -1,11 +1,15 @@
-// Products of chunks: with NVIDIA's matrix units, with its dp4a, or in plain OpenCL C.
-// Defines: INSTRUCTION, SIGNED_INPUT, ROUNDS (floats to TF32), SHORT_TAILS (their tails to bf16).
+// The multiply-add of implicit_gemm.cl: on NVIDIA's matrix units (`mma`), with its `dp4a`, or in portable OpenCL C.
+//
+// Defines:
+//   INSTRUCTION   PORTABLE, DP4A or MMA
+//   SIGNED_INPUT  1 if the input is of signed bytes; packed weights always are
+//   BF16_TAILS    1 to multiply the tails of floats in bf16, 0 for TF32
 
-#define PLAIN 0
+#define PORTABLE 0
 #define DP4A 1
 #define MMA 2
 
-// Integer sums wrap: the terms of the zero points may leave an int, though the total does not.
+// Integer sums are unsigned so that they may wrap: the zero-point terms can overflow an int, though the total cannot.
 #if IS_FLOAT
 #define Sum float
 #else
@@ -19,22 +23,23 @@
 #define FOUR_ONES 0x01010101u
 
 #if INSTRUCTION == MMA
-// Each work-item gives the address of a row of one of the 8 x 8 matrices, and gets a word of each.
-INLINE void load_four(uint* words, uint address) {
+// Each work-item gives the local address of one row (a chunk) of an 8-row matrix, and gets one word of each matrix.
+INLINE void load_four_matrices(uint* words, uint address) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                  : "r"(address)
                  : "memory");
 }
 
-INLINE void load_two(uint* words, uint address) {
+INLINE void load_two_matrices(uint* words, uint address) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
                  : "=r"(words[0]), "=r"(words[1])
                  : "r"(address)
                  : "memory");
 }
 
-// 16 pixels times 8 filters over two chunks. Every type has its words in the same places.
+// A warp multiplies 16 pixels (a) by 8 filters (b) over two chunks of depth. Each work-item gets two filters' sums
+// for one of the first eight pixels (`upper`) and one of the last eight (`lower`), whatever the type.
 #define MULTIPLY_BLOCK(types, kind, upper, lower, a, b)                                                       \
     asm volatile("mma.sync.aligned." types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
                  : "+" kind((upper)[0]), "+" kind((upper)[1]), "+" kind((lower)[0]), "+" kind((lower)[1])     \
@@ -56,12 +61,14 @@ INLINE uint to_tf32(uint bits) {
     return bits;
 }
 
-// A float is its TF32 head plus a tail, and x w = head(x) head(w) + head(x) tail(w) + tail(x) head(w) to about 2^-22.
-#if SHORT_TAILS
+// Matrix units keep only TF32's 11 bits, so each float is split into a TF32 head and a tail (Ootomo and Yokota, 2022):
+//   x w = head(x) head(w) + head(x) tail(w) + tail(x) head(w), to about 2^-22
+// SPLIT_SCALE is the factor that the sums need afterwards.
+#if BF16_TAILS
 #define SPLIT_SCALE 1
 
-// With the last two terms in bf16, one instruction takes both, for errors near 2^-20. This turns a word into its head,
-// and returns the pair.
+// Replaces a word by its head, and returns the two factors of the tail terms as a pair of bf16. One instruction then
+// computes both terms, with errors near 2^-20.
 INLINE uint split_word(uint* word, bool is_weight) {
     float value = as_float(*word), head = as_float(*word + 0x1000 & ~0x1fff), tail = value - head;
     uint pair;
@@ -77,8 +84,8 @@ INLINE void multiply_tails(float* upper, float* lower, const uint* a, const uint
 // Both operands are halved, or the heads of the largest floats, which are common fill values, would round to infinity.
 #define SPLIT_SCALE 4
 
-// Turns a word into the head of its half, and returns the tail. The factor adds 0.3 to 0.6 of the head's last place, so
-// that cutting rounds nearly to nearest, while a NaN stays one.
+// Replaces a word by the head of half its value, and returns the tail. The factor adds 0.3 to 0.6 units in the head's
+// last place, so that truncation rounds almost to nearest and a NaN stays a NaN.
 INLINE uint split_word(uint* word, bool is_weight) {
     float value = as_float(*word);
     *word = as_uint(value * 0x1.0014p-1f) & ~0x1fff;
@@ -87,6 +94,7 @@ INLINE uint split_word(uint* word, bool is_weight) {
 #endif
 #endif
 #else
+// Adds the dot product of two words: of one float, two halves or four bytes.
 INLINE Sum add_products(Sum sum, uint x, uint w) {
 #if ARITHMETIC == SINGLE
     return sum + as_float(x) * as_float(w);

@@ -1,51 +1,59 @@
-// Convolution for CPUs: PIXELS x VECTORS vectors of filters stay in registers while the taps and channels go by. Each
-// input value is broadcast, so any layout, stride and dilation costs about the same.
+// Convolution for CPUs, vectorised over filters. PIXELS x VECTORS vectors of sums stay in registers along the depth.
+// Each input value is broadcast, so all layouts, strides and dilations cost about the same.
 //
-// A work-item takes one panel of filters across up to ITEM_TILES tiles of PIXELS pixels, CHUNK steps of the depth at a
-// time, so that their weights stay in the cache. `weights` ends with CHUNK zeros, which taps outside the image read.
-// Defines: WIDTH, VECTORS, PIXELS, CHUNK (a multiple of WIDTH), ITEM_TILES.
+// A work-item multiplies one panel of filters by `item_tiles` tiles of pixels. It takes the depth in blocks, so that a
+// block's weights stay in the cache for all tiles; between blocks, the sums wait in `totals`.
+// `weights` is [panel][depth][PANEL] and then BLOCK_DEPTH zeros, which stand in for the input in the padding.
+//
+// Defines:
+//   WIDTH        the filters in a vector
+//   VECTORS      the vectors in a panel
+//   PIXELS       the pixels in a tile, which may continue over rows and images
+//   BLOCK_DEPTH  the depth of a block, a multiple of WIDTH
+//   ITEM_TILES   the most tiles that a work-item can have
 
 #define PANEL (VECTORS * WIDTH)
 #define EACH_PIXEL UNROLL for (int p = 0; p < PIXELS; p++)
 #define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 
-// Steps of the depth whose values lie evenly spaced, for each pixel.
+// A stretch of the depth over which each pixel's input values are evenly spaced: by 1 in NHWC, and by `step` in NCHW.
 typedef struct {
     global const INPUT* first[PIXELS];
     bool is_inside[PIXELS];
     size_t length, step;
 } Run;
 
-INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global const number* factors,
+INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global const number* weights,
                          global const INPUT* input_end, int input_offset) {
     size_t step[PIXELS];
     EACH_PIXEL step[p] = CHANNELS_LAST ? 1 : run->is_inside[p] ? run->step : 0;
 #if ARITHMETIC == SINGLE
 #define value_of(p, d) run->first[p][(d) * step[p]]
 #else
-    // Converting one value at a time would take longer than its products.
-    Numbers values[PIXELS][CHUNK / WIDTH];
+    // Halves and bytes are converted in vectors first. One at a time, they would take longer than their products.
+    Numbers values[PIXELS][BLOCK_DEPTH / WIDTH];
 #define value_of(p, d) ((number*)values[p])[d]
     for (int p = 0; p < PIXELS; p++) {
         int offset = run->is_inside[p] ? input_offset : 0;
-        size_t d = 0, room = !CHANNELS_LAST ? 0 : run->is_inside[p] ? input_end - run->first[p] : CHUNK;
-        for (; d < run->length && d + WIDTH <= room; d += WIDTH) {
+        size_t d = 0, readable = !CHANNELS_LAST ? 0 : run->is_inside[p] ? input_end - run->first[p] : BLOCK_DEPTH;
+        for (; d < run->length && d + WIDTH <= readable; d += WIDTH) {
             values[p][d / WIDTH].all = load_values(run->first[p] + d, offset);
         }
 #pragma unroll 1
         for (; d < run->length; d++) value_of(p, d) = load_value(run->first[p] + d * step[p], offset);
     }
 #endif
-    for (size_t d = 0; d < run->length; d++, factors += PANEL) {
+    for (size_t d = 0; d < run->length; d++, weights += PANEL) {
         numbers filters[VECTORS];
-        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH);
+        EACH_VECTOR filters[v] = load_lanes(weights + v * WIDTH);
         EACH_PIXEL EACH_VECTOR sums[p][v] += value_of(p, d) * filters[v];
     }
 }
 
+// `rows` and `columns` are the filter's.
 kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, int item_tiles) {
     local numbers totals[ITEM_TILES][PIXELS][VECTORS];
-    OPEN_ENDING;
+    DECLARE_EPILOGUE;
     uint panels_per_group = (g.group_filters + PANEL - 1) / PANEL,
          panels = panels_per_group * (g.filters / g.group_filters);
     // Neighbouring work-items share the larger operand.
@@ -59,29 +67,29 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     uint plane = g.out_height * g.out_width, end_pixel = min(first_pixel + item_tiles * PIXELS, g.batch * plane);
     int depth = rows * columns * g.group_channels;
     global const INPUT* zeros = (global const INPUT*)(weights + (size_t)panels * depth * PANEL);
-    // Then a row of the filter is one run.
-    bool taps_adjoin = CHANNELS_LAST && g.dilation_x == 1 && g.group_channels == g.channels;
+    // If so, the input under a whole row of the filter is one run.
+    bool taps_are_adjacent = CHANNELS_LAST && g.dilation_x == 1 && g.group_channels == g.channels;
 
-    number starts[PANEL];
-    for (int f = 0; f < PANEL; f++) starts[f] = f < filter_count ? start_of(first_filter + f) : 0;
+    number initial[PANEL];
+    for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
 
     for (int done = 0, count; done < depth; done += count) {
-        count = min(CHUNK, depth - done);
+        count = min(BLOCK_DEPTH, depth - done);
         int first_tap = done / g.group_channels, first_channel = done % g.group_channels;
         int first_row = first_tap / columns, first_column = first_tap % columns;
         int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
         for (uint t = 0, pixel = first_pixel; pixel < end_pixel; t++, pixel += PIXELS) {
-            global const INPUT* corner[PIXELS];
+            global const INPUT* origin[PIXELS];
             global OUTPUT* target[PIXELS];
             int top[PIXELS], left[PIXELS];
             bool has_all_rows = true, has_all_columns = true;
             EACH_PIXEL {
                 top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
-                corner[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
+                origin[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
                 target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
                 has_all_rows &= (top[p] >= 0) & (top[p] + (rows - 1) * g.dilation_y < g.height);
                 has_all_columns &= (left[p] >= 0) & (left[p] + (columns - 1) * g.dilation_x < g.width);
-                // Pixels past the end repeat the last.
+                // Pixels past the end repeat the last one.
                 if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
                     x = 0;
                     if (++y == g.out_height) y = 0, n++;
@@ -89,13 +97,13 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             }
 
             numbers sums[PIXELS][VECTORS];
-            EACH_PIXEL EACH_VECTOR sums[p][v] = done == 0 ? load_lanes(starts + v * WIDTH) : totals[t][p][v];
+            EACH_PIXEL EACH_VECTOR sums[p][v] = done == 0 ? load_lanes(initial + v * WIDTH) : totals[t][p][v];
             for (int d = 0, row = first_row, column = first_column, channel = first_channel; d < count; channel = 0) {
-                int taps = taps_adjoin && has_all_columns ? columns - column : 1;
+                int taps = taps_are_adjacent && has_all_columns ? columns - column : 1;
                 int dy = row * g.dilation_y, dx = column * g.dilation_x;
                 long tap = input_offset(g, channel, dy, dx);
                 Run run = {.length = min(count - d, taps * g.group_channels - channel), .step = g.height * g.width};
-                EACH_PIXEL run.first[p] = corner[p] + tap, run.is_inside[p] = true;
+                EACH_PIXEL run.first[p] = origin[p] + tap, run.is_inside[p] = true;
                 if (!(has_all_rows & has_all_columns)) EACH_PIXEL {
                     run.is_inside[p] = is_inside(g, top[p] + dy, left[p] + dx);
                     if (!run.is_inside[p]) run.first[p] = zeros;
@@ -110,13 +118,14 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                 EACH_PIXEL EACH_VECTOR totals[t][p][v] = sums[p][v];
             } else if (CHANNELS_LAST && filter_count == PANEL) {
                 EACH_PIXEL EACH_VECTOR {
-                    emit_all(&ending, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
+                    store_outputs(&epilogue, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
                 }
             } else {
                 number results[PIXELS][PANEL];
                 EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
                 for (size_t f = 0; f < filter_count; f++) {
-                    EACH_PIXEL emit(&ending, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
+                    EACH_PIXEL
+                        store_output(&epilogue, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
                 }
             }
         }

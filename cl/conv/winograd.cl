@@ -1,14 +1,22 @@
-// Winograd's F(4 x 4, 3 x 3) for CPUs (Lavin and Gray, 2016): 36 products give 16 outputs, in place of 144.
+// Winograd's F(4 x 4, 3 x 3) for CPUs (Lavin and Gray, 2016). A tile of 4 x 4 outputs takes 36 products, not 144:
+//   Y = A^T [sum over channels of (G w G^T) * (B^T d B)] A
+// d is the tile's 6 x 6 input, and * multiplies entry by entry. Each of the 36 entries, called points, is thus a matrix
+// product of tiles and filters over the channels. winograd_points.h has the points; `pack_filters` computed G w G^T.
 //
-// A job is a block of tiles of 4 x 4 outputs, and a few panels of filters. For `chunk` channels at a time it transforms
-// the tiles' input, and multiplies that by the transformed filters at each of the 36 points, as vectors.cl does at each
-// tap.
-// Each work-item has its own part of `scratch`. `weights` is laid out as [panel][point][channel][filter].
-// Defines: WIDTH, VECTORS, AT_ONCE (tiles).
+// A job is `block_tiles` tiles times `block_panels` panels of filters, and takes `block_depth` channels at a time.
+// Each work-item does several jobs, in its own part of `scratch`:
+//   values   [point][tile][block_depth]      B^T d B
+//   totals   [point][panel][tile][PANEL]     the sums over the channels so far
+//   weights  [panel][point][channel][PANEL]  G w G^T
+//
+// Defines:
+//   WIDTH           the channels or filters in a vector
+//   VECTORS         the vectors in a panel of filters
+//   REGISTER_TILES  the tiles whose sums are in registers together
 
 #define POINTS 36
 #define PANEL (VECTORS * WIDTH)
-#define EACH_TILE UNROLL for (int t = 0; t < AT_ONCE; t++)
+#define EACH_TILE UNROLL for (int t = 0; t < REGISTER_TILES; t++)
 #define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 
 typedef struct {
@@ -21,8 +29,8 @@ INLINE Tile tile_at(Geometry g, uint index) {
     return tile;
 }
 
-// Six values that lie `step` apart, in place.
-INLINE void to_points(numbers* d, int step) {
+// Multiplies six values, `step` apart, by B^T in place.
+INLINE void transform_input_1d(numbers* d, int step) {
     numbers d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step], d5 = d[5 * step];
     numbers near_even = d4 - FAR_2 * d2, near_odd = NEAR * (d3 - FAR_2 * d1);
     numbers far_even = d4 - NEAR_2 * d2, far_odd = FAR * (d3 - NEAR_2 * d1);
@@ -32,8 +40,8 @@ INLINE void to_points(numbers* d, int step) {
     d[3 * step] = far_even + far_odd, d[4 * step] = far_even - far_odd;
 }
 
-// The four outputs take the first places.
-INLINE void from_points(numbers* m, int step) {
+// Multiplies six values, `step` apart, by A^T. The four results replace the first four.
+INLINE void transform_output_1d(numbers* m, int step) {
     numbers near_even = m[step] + m[2 * step], near_odd = m[step] - m[2 * step];
     numbers far_even = m[3 * step] + m[4 * step], far_odd = m[3 * step] - m[4 * step];
     m[0] += near_even + far_even;
@@ -42,7 +50,7 @@ INLINE void from_points(numbers* m, int step) {
 }
 
 #if !CHANNELS_LAST && WIDTH > 1
-// Eight pixels from each of WIDTH planes, as a vector of channels for each pixel.
+// Transposes eight pixels from each of WIDTH planes into a vector of channels for each pixel.
 INLINE void load_across_planes(numbers pixels[8], global const INPUT* first, size_t plane) {
     union {
         float8 of_plane[WIDTH];
@@ -56,7 +64,7 @@ INLINE void load_across_planes(numbers pixels[8], global const INPUT* first, siz
         block.of_plane[i] = bits;
 #endif
     }
-    // Each round moves the lowest bit of a value's place to the top.
+    // Each round rotates the bits of a value's index: the lowest moves to the top.
     UNROLL for (int round = 0; round < 3; round++) {
         UNROLL for (int i = 0; i < 4; i++) {
             pixels[i] = (numbers)(block.all[2 * i].even, block.all[2 * i + 1].even);
@@ -67,7 +75,7 @@ INLINE void load_across_planes(numbers pixels[8], global const INPUT* first, siz
 }
 #endif
 
-// The six pixels of a row from `left` on. Of the `count` channels from `channel` on, one vector is taken.
+// Loads six pixels of row y from `left` on, each as a vector of min(count, WIDTH) channels from `channel` on.
 INLINE void load_row(numbers* pixels, global const INPUT* input, Geometry g, int n, int y, int left, int channel,
                      int count) {
     size_t channel_step = CHANNEL_STEP(g.height * g.width);
@@ -89,85 +97,85 @@ INLINE void load_row(numbers* pixels, global const INPUT* input, Geometry g, int
         if (is_inside(g, y, left + column)) {
             global const INPUT* first = input + input_image(g, n) + input_offset(g, channel, y, left + column);
             if (CHANNELS_LAST && count >= WIDTH) values.all = load_values(first, 0);
-            else for (int i = 0; i < min(count, WIDTH); i++) values.part[i] = load_value(first + i * channel_step, 0);
+            else for (int i = 0; i < min(count, WIDTH); i++) values.lane[i] = load_value(first + i * channel_step, 0);
         }
         pixels[column] = values.all;
     }
 }
 
-// `count` channels from `channel` on, of which one vector is taken.
+// B^T d B of one tile, for min(count, WIDTH) channels from `channel` on.
 INLINE void transform_input(global float* target, size_t point_step, global const INPUT* input, Geometry g, Tile tile,
                             int channel, int count) {
     numbers patch[POINTS];
     for (int row = 0; row < 6; row++) {
         load_row(patch + 6 * row, input, g, tile.n, tile.y - g.pad_top + row, tile.x - g.pad_left, channel, count);
-        to_points(patch + 6 * row, 1);
+        transform_input_1d(patch + 6 * row, 1);
     }
     for (int column = 0; column < 6; column++) {
-        to_points(patch + column, 6);
+        transform_input_1d(patch + column, 6);
         UNROLL for (int i = column; i < column + POINTS; i += 6) {
             store_numbers(patch[i], global, target + i * point_step);
         }
     }
 }
 
-// AT_ONCE tiles times one panel, at one point.
-INLINE void multiply(global float* totals, bool is_first, global const float* values, global const float* factors,
-                     size_t count, size_t chunk, size_t ahead) {
-    numbers sums[AT_ONCE][VECTORS];
+// REGISTER_TILES tiles times one panel, at one point, over `count` channels.
+INLINE void multiply(global float* totals, bool is_first, global const float* values, global const float* filter_points,
+                     size_t count, size_t block_depth, size_t ahead) {
+    numbers sums[REGISTER_TILES][VECTORS];
     EACH_TILE EACH_VECTOR sums[t][v] = 0;
-    for (size_t c = 0; c < count; c++, factors += PANEL) {
-        PREFETCH(factors + ahead);
+    for (size_t c = 0; c < count; c++, filter_points += PANEL) {
+        PREFETCH(filter_points + ahead);
         numbers filters[VECTORS];
-        EACH_VECTOR filters[v] = load_lanes(factors + v * WIDTH);
+        EACH_VECTOR filters[v] = load_lanes(filter_points + v * WIDTH);
         EACH_TILE {
-            numbers broadcast = values[t * chunk + c];
+            numbers broadcast = values[t * block_depth + c];
             EACH_VECTOR sums[t][v] += broadcast * filters[v];
         }
     }
-    // Each chunk is summed on its own, which keeps the rounding of a deep layer small.
+    // Summing each block of channels from 0 keeps the rounding errors of a deep layer small.
     if (!is_first) EACH_TILE EACH_VECTOR sums[t][v] += load_lanes(totals + t * PANEL + v * WIDTH);
     EACH_TILE EACH_VECTOR store_numbers(sums[t][v], global, totals + t * PANEL + v * WIDTH);
 }
 
-// `count` filters from `filter` on, of which one vector is taken.
-INLINE void transform_output(const Ending* ending, global const float* totals, size_t point_step, Geometry g, Tile tile,
-                             int filter, int count) {
+// Applies A to one tile's sums and stores them, for min(count, WIDTH) filters from `filter` on.
+INLINE void transform_output(const Epilogue* epilogue, global const float* totals, size_t point_step, Geometry g,
+                             Tile tile, int filter, int count) {
     Numbers bias;
-    for (int i = 0; i < WIDTH; i++) bias.part[i] = ending->bias[filter + min(i, count - 1)];
+    for (int i = 0; i < WIDTH; i++) bias.lane[i] = epilogue->bias[filter + min(i, count - 1)];
     numbers patch[POINTS];
     for (int column = 0; column < 6; column++) {
         UNROLL for (int i = column; i < column + POINTS; i += 6) patch[i] = load_lanes(totals + i * point_step);
-        from_points(patch + column, 6);
+        transform_output_1d(patch + column, 6);
     }
     int rows = min(4, g.out_height - tile.y), columns = min(4, g.out_width - tile.x);
     for (int row = 0; row < rows; row++) {
-        from_points(patch + 6 * row, 1);
-        global OUTPUT* target = ending->output + output_image(g, tile.n) +
+        transform_output_1d(patch + 6 * row, 1);
+        global OUTPUT* target = epilogue->output + output_image(g, tile.n) +
                                 output_offset(g, filter, (tile.y + row) * g.out_width + tile.x);
         for (int column = 0; column < columns; column++, target += PIXEL_STEP(g.filters)) {
             Numbers sums = {patch[6 * row + column] + bias.all};
             if (CHANNELS_LAST && count >= WIDTH) {
-                emit_all(ending, target, sums.all, filter, 1);
+                store_outputs(epilogue, target, sums.all, filter, 1);
                 continue;
             }
             for (size_t i = 0; i < min(count, WIDTH); i++) {
-                emit(ending, target + i * CHANNEL_STEP(g.out_height * g.out_width), sums.part[i], filter + i);
+                store_output(epilogue, target + i * CHANNEL_STEP(g.out_height * g.out_width), sums.lane[i], filter + i);
             }
         }
     }
 }
 
-// `block_tiles` is a multiple of AT_ONCE, and `chunk` of WIDTH. What lies past the last tile in `scratch` is multiplied
-// too, but never used.
+// `block_tiles` is a multiple of REGISTER_TILES, and `block_depth` of WIDTH. Stale values past the last tile are
+// multiplied too, but never stored.
 kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict scratch, int block_tiles,
-                              int block_panels, int chunk) {
-    OPEN_ENDING;
+                              int block_panels, int block_depth) {
+    DECLARE_EPILOGUE;
     uint tiles = g.batch * ((g.out_height + 3) / 4) * ((g.out_width + 3) / 4);
     uint panels = (g.group_filters + PANEL - 1) / PANEL, parts = (panels + block_panels - 1) / block_panels;
     size_t blocks = (tiles + block_tiles - 1) / block_tiles, jobs = blocks * parts * (g.filters / g.group_filters);
-    // The spare vector keeps the points from falling into one set of the cache.
-    size_t value_step = block_tiles * chunk + WIDTH, total_step = block_tiles * block_panels * PANEL + WIDTH;
+    // One spare vector keeps the 36 points from falling into the same cache set.
+    size_t value_step = block_tiles * block_depth + WIDTH, total_step = block_tiles * block_panels * PANEL + WIDTH;
     global float* values = scratch + get_global_id(0) * POINTS * (value_step + total_step);
     global float* totals = values + POINTS * value_step;
 
@@ -175,29 +183,31 @@ kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict sc
         uint first_tile = job % blocks * block_tiles, first_panel = job / blocks % parts * block_panels;
         int group = job / blocks / parts, tile_count = min((uint)block_tiles, tiles - first_tile);
         int panel_count = min((uint)block_panels, panels - first_panel);
-        for (int channel = 0; channel < g.group_channels; channel += chunk) {
-            int count = min(chunk, g.group_channels - channel);
+        for (int channel = 0; channel < g.group_channels; channel += block_depth) {
+            int count = min(block_depth, g.group_channels - channel);
             for (int c = 0; c < count; c += WIDTH) {
                 for (int t = 0; t < tile_count; t++) {
-                    transform_input(values + t * chunk + c, value_step, input, g, tile_at(g, first_tile + t),
+                    transform_input(values + t * block_depth + c, value_step, input, g, tile_at(g, first_tile + t),
                                     group * g.group_channels + channel + c, count - c);
                 }
             }
             for (int i = 0; i < POINTS * panel_count; i++) {
-                size_t point = i / panel_count, own = i % panel_count, panel = group * panels + first_panel + own;
-                global const float* factors = weights + ((panel * POINTS + point) * g.group_channels + channel) * PANEL;
-                for (int t = 0; t < tile_count; t += AT_ONCE) {
-                    // The tiles take turns to fetch the next point's factors, which the CPU cannot foresee.
-                    size_t ahead = g.group_channels * PANEL + t / AT_ONCE % VECTORS * WIDTH;
-                    multiply(totals + point * total_step + (own * block_tiles + t) * PANEL, channel == 0,
-                             values + point * value_step + t * chunk, factors, count, chunk, ahead);
+                size_t point = i / panel_count, job_panel = i % panel_count;
+                size_t panel = group * panels + first_panel + job_panel;
+                global const float* filter_points =
+                    weights + ((panel * POINTS + point) * g.group_channels + channel) * PANEL;
+                for (int t = 0; t < tile_count; t += REGISTER_TILES) {
+                    // The tiles take turns to prefetch the next point's weights, which the CPU cannot predict.
+                    size_t ahead = g.group_channels * PANEL + t / REGISTER_TILES % VECTORS * WIDTH;
+                    multiply(totals + point * total_step + (job_panel * block_tiles + t) * PANEL, channel == 0,
+                             values + point * value_step + t * block_depth, filter_points, count, block_depth, ahead);
                 }
             }
         }
         for (int f = 0; f < min(panel_count * PANEL, g.group_filters - (int)first_panel * PANEL); f += WIDTH) {
             int filter = first_panel * PANEL + f;
             for (int t = 0; t < tile_count; t++) {
-                transform_output(&ending, totals + (f / PANEL * block_tiles + t) * PANEL + f % PANEL, total_step, g,
+                transform_output(&epilogue, totals + (f / PANEL * block_tiles + t) * PANEL + f % PANEL, total_step, g,
                                  tile_at(g, first_tile + t), group * g.group_filters + filter,
                                  g.group_filters - filter);
             }

@@ -15,7 +15,7 @@ pub use file::read_text;
 pub use model::choice::{Copies, Ensemble, Frame, ModelChoice};
 pub use model::read_model;
 pub use model::structure::{Model, Selection};
-pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
+pub use npy::{NpyArray, NumberKind, read_npy, write_any_npy, write_npy};
 pub use reflections::mtz_writer::Mtz;
 pub use reflections::{ReflectionChoice, ReflectionList, read_reflection_values, read_reflections};
 pub use series::frequency::{FrequencySeries, common_delta_f, read_frequency_series};

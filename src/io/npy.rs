@@ -1,15 +1,15 @@
-//! NumPy's `.npy` arrays.
+//! NumPy's `.npy` format: a magic string, a header with the type, order and shape, and then the raw values.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use ndarray::{Array, ArrayD, ArrayView, Dimension, IxDyn, ShapeBuilder};
+use ndarray::{Array, ArrayView, Dimension, IxDyn, Shape, ShapeBuilder, ShapeError};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use num_complex::{Complex, Complex64};
+use num_complex::{Complex32, Complex64};
 
 use super::file::File;
-use crate::conv::Number;
+use crate::dynamic::{AnyArray, AnyElement, Variants, with_values};
 use crate::{Element, Result, Value};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
@@ -28,17 +28,14 @@ pub enum NumberKind {
     Complex,
 }
 
-/// An array as a `.npy` file has it: in either byte order, and in C or Fortran order.
+/// The array of a `.npy` file, in the file's type. The file may have either byte order, and C or Fortran order.
 #[derive(Debug)]
 pub struct NpyArray {
     path: PathBuf,
-    shape: Vec<usize>,
     kind: NumberKind,
     is_signed: bool,
-    item_bytes: usize,
-    is_big_endian: bool,
-    is_fortran: bool,
-    data: Vec<u8>,
+    bits: usize,
+    values: AnyArray<'static>,
 }
 
 /// Reads a `.npy` file of numbers.
@@ -51,12 +48,12 @@ pub(super) fn parse(file: File<'_>, data: Vec<u8>) -> Result<NpyArray> {
     parse_numbers(file, data, false)
 }
 
-/// Booleans count as the integers 0 and 1.
+/// Like `parse`, with booleans as the integers 0 and 1.
 pub(super) fn parse_with_booleans(file: File<'_>, data: Vec<u8>) -> Result<NpyArray> {
     parse_numbers(file, data, true)
 }
 
-/// An array that holds one ASCII word, as bytes or in UTF-32.
+/// Reads an array that holds one ASCII word, as bytes or in UTF-32.
 pub(super) fn parse_word(file: File<'_>, data: &[u8]) -> Result<String> {
     Ok(split_header(file, data)?.1.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect())
 }
@@ -85,15 +82,21 @@ fn parse_numbers(file: File<'_>, mut data: Vec<u8>, takes_booleans: bool) -> Res
         ))
     };
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
-    let kind = match (element.type_char(), element.size_field()) {
-        (TypeChar::Int | TypeChar::Uint, 1 | 2 | 4 | 8) => NumberKind::Integer,
-        (TypeChar::Bool, 1) if takes_booleans => NumberKind::Integer,
-        (TypeChar::Float, 2 | 4 | 8) => NumberKind::Real,
-        (TypeChar::Complex, 8 | 16) => NumberKind::Complex,
+    let (kind, decoders): (_, &[(usize, Decode)]) = match element.type_char() {
+        TypeChar::Int => {
+            (NumberKind::Integer, &[decoder::<i8>(), decoder::<i16>(), decoder::<i32>(), decoder::<i64>()])
+        }
+        TypeChar::Uint => {
+            (NumberKind::Integer, &[decoder::<u8>(), decoder::<u16>(), decoder::<u32>(), decoder::<u64>()])
+        }
+        TypeChar::Bool if takes_booleans => (NumberKind::Integer, &[decoder::<u8>()]),
+        TypeChar::Float => (NumberKind::Real, &[decoder::<f16>(), decoder::<f32>(), decoder::<f64>()]),
+        TypeChar::Complex => (NumberKind::Complex, &[decoder::<Complex32>(), decoder::<Complex64>()]),
         _ => return Err(unsupported()),
     };
+    let &(item_bytes, decode) =
+        decoders.iter().find(|(bytes, _)| *bytes as u64 == element.size_field()).ok_or_else(unsupported)?;
     let shape: Vec<usize> = header.shape().iter().map(|&length| length.try_into().unwrap_or(usize::MAX)).collect();
-    let item_bytes = element.size_field() as usize;
     let (needed, found) = (shape.iter().fold(item_bytes, |bytes, &length| bytes.saturating_mul(length)), rest.len());
     if needed > found {
         return Err(
@@ -107,21 +110,35 @@ fn parse_numbers(file: File<'_>, mut data: Vec<u8>, takes_booleans: bool) -> Res
             "shape {shape:?} needs {needed} bytes, but {cause} follows them; save one whole array in each file"
         )));
     }
-    data.drain(..data.len() - found);
-    data.truncate(needed);
+    let (start, part_bytes) =
+        (data.len() - found, if kind == NumberKind::Complex { item_bytes / 2 } else { item_bytes });
+    let bytes = &mut data[start..start + needed];
+    if (element.endianness() == Endianness::Big) != cfg!(target_endian = "big") {
+        bytes.chunks_exact_mut(part_bytes).for_each(<[u8]>::reverse);
+    }
+    let values =
+        decode(IxDyn(&shape).set_f(header.order() == Order::Fortran), bytes).map_err(|error| file.error(error))?;
     Ok(NpyArray {
         path: file.0.into(),
-        shape,
         kind,
         is_signed: element.type_char() == TypeChar::Int,
-        item_bytes,
-        is_big_endian: element.endianness() == Endianness::Big,
-        is_fortran: header.order() == Order::Fortran,
-        data,
+        bits: 8 * part_bytes,
+        values,
     })
 }
 
-/// The header's parser allocates whatever length is claimed, recurses on brackets, and multiplies sizes unchecked.
+type Decode = fn(Shape<IxDyn>, &[u8]) -> Result<AnyArray<'static>, ShapeError>;
+
+/// The size of a `T`, and the function that makes an array of `T` from bytes in the host's order.
+fn decoder<T: AnyElement>() -> (usize, Decode) {
+    (size_of::<T>(), |shape, bytes| {
+        let values = bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>).collect();
+        Array::from_shape_vec(shape, values).map(Into::into)
+    })
+}
+
+/// Refuses the headers that would break `npyz`, which allocates whatever length is claimed, recurses on brackets, and
+/// multiplies sizes unchecked.
 fn check_header(file: File<'_>, data: &[u8]) -> Result<()> {
     let start = if data.get(6) == Some(&1) { 10 } else { 12 };
     let length =
@@ -143,7 +160,7 @@ fn check_header(file: File<'_>, data: &[u8]) -> Result<()> {
 impl NpyArray {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        self.values.shape()
     }
 
     /// The kind of number in the file.
@@ -151,26 +168,25 @@ impl NpyArray {
         self.kind
     }
 
-    /// Whether it holds integers that can be negative.
+    /// Whether the type is a signed integer.
     pub fn is_signed(&self) -> bool {
         self.is_signed
     }
 
     /// The bits in a number, or in each part of a complex one.
     pub fn bits(&self) -> usize {
-        self.item_bytes * if self.kind == NumberKind::Complex { 4 } else { 8 }
+        self.bits
     }
 
-    /// The array as `T`, with `D`'s number of axes. Rounding to single precision is noted; complex numbers are never
-    /// made real, and no finite number is made infinite.
+    /// The array as `T`, with `D`'s number of axes. Rounding to single precision is logged. It is an error if complex
+    /// numbers would become real, or a finite number infinite.
     pub fn to_array<T: Value, D: Dimension>(&self) -> Result<Array<T, D>> {
         let file = File(&self.path);
         if self.kind == NumberKind::Complex && !T::IS_COMPLEX {
             return Err(file.error("real numbers were expected, but the array is complex"));
         }
         let (mut is_rounded, mut too_large) = (false, None);
-        let convert = |item: &[u8]| {
-            let exact = self.decode(item);
+        let convert = |exact: Complex64| {
             let value = T::from_complex(exact);
             if value.to_complex() != exact && exact.is_finite() {
                 is_rounded = true;
@@ -179,74 +195,28 @@ impl NpyArray {
             }
             value
         };
-        let values = self.data.chunks_exact(self.item_bytes).map(convert).collect();
+        let array = self.values.map_complex(convert)?;
         if let Some(value) = too_large {
             return Err(file.error(format!("{value:e} is too large for single precision; scale the data")));
         }
         if is_rounded {
             file.note("the values are rounded to single precision");
         }
-        self.shaped(values)
+        let (axes, shape) = (D::NDIM.unwrap_or(0), self.shape());
+        array
+            .into_dimensionality()
+            .map_err(|_| file.error(format!("an array with {axes} axes was expected, but its shape is {shape:?}")))
     }
 
-    /// The array as a convolution's type, with `D`'s number of axes. Integers must be exact, and are made only from
-    /// integers; floats are rounded, with a note.
-    #[doc(hidden)]
-    pub fn to_numbers<T: Number, D: Dimension>(&self) -> Result<Array<T, D>> {
-        let (file, name) = (File(&self.path), std::any::type_name::<T>().rsplit("::").next().unwrap_or_default());
-        if self.kind != if T::RANGE.is_some() { NumberKind::Integer } else { NumberKind::Real } {
-            let found = ["integers", "floats", "complex numbers"][self.kind as usize];
-            return Err(file.error(format!("{name} was expected, but the array holds {found}")));
-        }
-        let mut is_rounded = false;
-        let convert = |item: &[u8]| {
-            let exact = self.decode(item).re;
-            let value = T::from_f64(exact);
-            let differs = value.to_f64() != exact && exact.is_finite();
-            is_rounded |= differs;
-            match differs && (T::RANGE.is_some() || value.to_f64().is_infinite()) {
-                true => Err(file.error(format!("{exact} is outside the range of {name}"))),
-                false => Ok(value),
-            }
-        };
-        let values = self.data.chunks_exact(self.item_bytes).map(convert).collect::<Result<_>>()?;
-        if is_rounded {
-            file.note(format!("the values are rounded to {name}"));
-        }
-        self.shaped(values)
+    /// The array in the file's type.
+    pub fn into_any(self) -> AnyArray<'static> {
+        self.values
     }
+}
 
-    fn shaped<T, D: Dimension>(&self, values: Vec<T>) -> Result<Array<T, D>> {
-        let file = File(&self.path);
-        let array = ArrayD::from_shape_vec(IxDyn(&self.shape).set_f(self.is_fortran), values)
-            .map_err(|error| file.error(error))?;
-        array.into_dimensionality().map_err(|_| {
-            file.error(format!(
-                "an array with {} axes was expected, but its shape is {:?}",
-                D::NDIM.unwrap_or(0),
-                self.shape
-            ))
-        })
-    }
-
-    fn decode(&self, item: &[u8]) -> Complex64 {
-        let bits = |bytes: &[u8]| {
-            let append = |bits: u64, &byte: &u8| (bits << 8) | u64::from(byte);
-            if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
-        };
-        let real = |bytes: &[u8]| match bytes.len() {
-            2 => f16::from_bits(bits(bytes) as u16).into(),
-            4 => f32::from_bits(bits(bytes) as u32).into(),
-            _ => f64::from_bits(bits(bytes)),
-        };
-        let unused = 64 - 8 * item.len().min(8);
-        match self.kind {
-            NumberKind::Integer if self.is_signed => ((((bits(item) << unused) as i64) >> unused) as f64).into(),
-            NumberKind::Integer => (bits(item) as f64).into(),
-            NumberKind::Real => real(item).into(),
-            NumberKind::Complex => Complex::new(real(&item[..item.len() / 2]), real(&item[item.len() / 2..])),
-        }
-    }
+/// Like [`write_npy`], for an array whose type is known only at run time.
+pub fn write_any_npy(writer: impl Write, array: &AnyArray<'_>) -> std::io::Result<()> {
+    with_values!(array, values => write_npy(writer, values.host().map_err(std::io::Error::other)?.view()))
 }
 
 /// Writes an array of numbers as a `.npy` file, in C order.

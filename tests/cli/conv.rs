@@ -35,18 +35,24 @@ fn conv_takes_its_types_from_the_files() {
         desk.write("q.json", &format!("\u{feff}{{{parameters}}}"));
         desk.run("conv x.npy w.npy --quantization q.json -o y.npy", status).1
     };
-    run(r#""op": "conv_integer", "input_zero_point": 1"#, 0);
+    run(r#""op": "conv_integer", "input_zero_point": 1.0"#, 0);
     assert_eq!(desk.load("y.npy"), [-398.0, -4.0]);
     let linear = r#""op": "qlinear_conv", "input_scale": 0.5, "weights_scale": [1], "output_dtype": "i8""#;
     run(&format!(r#"{linear}, "output_scale": 1"#), 0);
     assert_eq!(desk.load("y.npy"), [-128.0, -3.0]);
-    assert!(run(&linear.replace(r#""i8""#, "8"), 1).contains("`output_dtype` must be u8 or i8"));
-    assert!(run(r#""op": "conv_integer", "output_dtype": "u8""#, 1).contains("`output_dtype` must be i32"));
+    assert!(
+        run(&format!(r#"{}, "output_scale": 1"#, linear.replace(r#""i8""#, "8")), 1)
+            .contains("`output_dtype` must name")
+    );
+    assert!(run(r#""op": "conv_integer", "output_dtype": "u8""#, 1).contains("the output's type must be i32"));
     run(r#""op": "conv", "output_dtype": "float32""#, 0);
     assert_eq!(desk.load("y.npy"), [-400.0, -6.0]);
     assert!(run(linear, 1).contains("q.json: `output_scale` is missing"));
     assert!(run(r#""op": "conv_integer", "input_zero_point": -1"#, 1).contains("must be of type u8"));
-    assert!(run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1).contains("x.npy: 200 is outside"));
+    assert!(
+        run(r#""op": "fixed_point", "bit_shift": 1, "scale": 1"#, 1)
+            .contains("x.npy: the layer needs the input in i8, which cannot hold 200")
+    );
 }
 
 #[test]
@@ -60,6 +66,9 @@ fn conv_refuses_keys_that_it_would_not_use() {
         (r#"{"op": "qlinear_conv", "x_scale": 1}"#, "unknown field `x_scale`"),
         (r#"{"op": "conv", "input_zero_point": 1}"#, "unknown field `input_zero_point`"),
         (r#"{"op": "conv_integer", "input_zero_point": 1, "input_zero_point": 2}"#, "duplicate field"),
+        (r#"{"op": "conv", "output_dtype": "f32", "output_dtype": "f16"}"#, "duplicate field"),
+        (r#"{"op": "conv_integer", "input_zero_point": "1"}"#, "`input_zero_point` must be of type"),
+        (r#"{"op": "conv_integer", "input_zero_point": [1, 2]}"#, "`input_zero_point` must be one number"),
         (r#"{"input_zero_point": 1}"#, "`op`"),
     ] {
         desk.write("q.json", parameters);

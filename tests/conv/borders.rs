@@ -5,9 +5,9 @@ use clathra::ndarray::{Array4, array};
 use proptest::prelude::*;
 
 use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
-use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::reference::Layer;
-use crate::{LAYOUTS, assert_plans_match, layer, one_of_each_kind};
+use crate::types::{Types, assert_types_match};
+use crate::{LAYOUTS, PLAIN, assert_plans_match, cheap_to_build, layer, one_per_kernel};
 
 const MODES: [PaddingMode; 2] = [PaddingMode::Reflect, PaddingMode::Replicate];
 
@@ -31,10 +31,11 @@ fn small_borders_repeat_the_image() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn small_borders_of_other_types_stay_within_their_arrays() {
     for kind in 1..few_or_many(3, 5) {
         let layer = Layer { padding_mode: MODES[kind % 2], ..layer([2, 3, 7], [1, 3, 2], PLAIN, [1, 2, 2, 1]) };
-        assert_type_matches(kind, layer, Layout::Nhwc, &default_plan);
+        assert_types_match(Types::ALL[kind], layer, Layout::Nhwc, &default_plan);
     }
 }
 
@@ -43,7 +44,7 @@ fn every_plan_takes_a_border() {
     for (layout, padding_mode) in LAYOUTS.into_iter().zip(MODES) {
         for sizes in [[1, 16, 16], [16, 1, 1]] {
             let layer = Layer { padding_mode, ..layer([2, 20, 18], sizes, PLAIN, [1, 0, 2, 2]) };
-            assert_plans_match(layer, layout, 1, one_of_each_kind);
+            assert_plans_match(layer, layout, 1, one_per_kernel);
         }
     }
 }
@@ -60,12 +61,13 @@ proptest! {
         (layout, padding_mode) in (prop::sample::select(&LAYOUTS), prop::sample::select(&MODES)),
         kind in 0..few_or_many(1, 5usize),
     ) {
-        assert_type_matches(kind, Layer { padding_mode, ..layer(images, sizes, taps, pads) }, layout, &default_plan);
+        let layer = Layer { padding_mode, ..layer(images, sizes, cheap_to_build(taps), pads) };
+        assert_types_match(Types::ALL[kind], layer, layout, &default_plan);
     }
 }
 
 #[test]
-fn a_border_needs_an_image_to_come_from() {
+fn a_border_needs_a_large_enough_image() {
     let run = |mode, shape: [usize; 4]| {
         let settings = Convolution::new().pads([0, 0, 3, 0]).padding_mode(mode);
         conv::convolve(device(), settings, &array![[[[1.0]]]], &Array4::ones(shape))

@@ -1,38 +1,53 @@
 //! The matrix plan: every tiling and instruction that the device has, on ragged channels and tile edges.
 
-use clathra::conv::{Arithmetic, Convolution, Instruction, Integer, Layout, Math, Plan};
+use std::cell::Cell;
+
+use clathra::Base;
+use clathra::conv::{Convolution, Instruction, Layout, Math, Plan};
 use clathra::ndarray::Array4;
-use clathra::{Base, Properties};
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
+use crate::common::{device, few_or_many, seeded};
 use crate::reference::Layer;
-use crate::types::{assert_fixed_point_matches, assert_half_matches, assert_integer_matches, assert_qlinear_matches};
-use crate::{LAYOUTS, assert_plans_match, layer};
+use crate::types::{Types, assert_types_match};
+use crate::{LAYOUTS, PLAIN, layer};
 
-pub const PLAIN: [[usize; 2]; 3] = [[3, 3], [1, 1], [1, 1]];
-
-/// A Mali's work-groups are too small for them, so there these tests try its default plan.
+/// An imitated Mali's work-groups are too small for any matrix plan, so there these tests run its default plans.
 pub fn has_matrix_plans() -> bool {
     device().properties().max_group_size > 64
 }
 
-/// One of the matrix plans, or the default for a layer that has none.
-pub fn pick(mut plans: Vec<Plan>, choice: usize) -> Vec<Plan> {
-    let default = plans[0];
-    plans.retain(|plan| matches!(plan, Plan::Matrix { .. }));
-    vec![if plans.is_empty() { default } else { plans[choice % plans.len()] }]
+/// Picks matrix plans and counts them. A layer has none if the copy of its input would exceed the workspace.
+#[derive(Default)]
+pub struct MatrixPlans(Cell<usize>);
+
+impl MatrixPlans {
+    /// The matrix plan numbered `choice`, or the default plan of a layer that has none.
+    pub fn pick(&self, plans: Vec<Plan>, choice: usize) -> Vec<Plan> {
+        let picked = plans.iter().filter(|plan| matches!(plan, Plan::Matrix { .. })).cycle().nth(choice);
+        self.0.set(self.0.get() + usize::from(picked.is_some()));
+        vec![*picked.unwrap_or(&plans[0])]
+    }
+
+    #[track_caller]
+    pub fn assert_ran(&self, least: usize) {
+        assert!(self.0.get() >= least || !has_matrix_plans(), "{} of {least} matrix plans ran", self.0.get());
+    }
 }
 
-pub fn assert_type_matches(kind: usize, layer: Layer, layout: Layout, select: &dyn Fn(Vec<Plan>) -> Vec<Plan>) {
-    match kind % 5 {
-        0 => assert_plans_match(layer, layout, 1, select),
-        1 => assert_half_matches(layer, layout, select),
-        2 => assert_qlinear_matches(layer, layout, select),
-        3 => assert_integer_matches(layer, layout, select),
-        _ => assert_fixed_point_matches(layer, layout, select),
-    }
+/// Draws layers until enough of them have run a matrix plan.
+pub fn assert_matrix_plans_match(layers: impl Strategy<Value = Layer>, layout: Layout) {
+    let (cases, matrix) = (few_or_many(2, 40), MatrixPlans::default());
+    let outcome = TestRunner::new(seeded(cases)).run(&(layers, 0..5usize, 0..90usize), |(layer, types, choice)| {
+        let before = matrix.0.get();
+        assert_types_match(Types::ALL[types], layer, layout, &|plans| matrix.pick(plans, choice));
+        prop_assume!(matrix.0.get() > before || !has_matrix_plans());
+        Ok(())
+    });
+    outcome.unwrap();
+    matrix.assert_ran(cases as usize);
 }
 
 fn sweep(layout: Layout, channels: impl Strategy<Value = usize>) {
@@ -40,45 +55,52 @@ fn sweep(layout: Layout, channels: impl Strategy<Value = usize>) {
     let taps = prop_oneof![Just([[1, 1]; 3]), Just(PLAIN), [[1..6usize, 1..8usize], [1..3, 1..4], [1..3, 1..3]]];
     let pads = prop_oneof![Just([1; 4]), prop::array::uniform4(0..4usize)];
     let shapes = ([1..4usize, 1..15usize, 1..15usize], (1..3usize, channels, filters), taps, pads);
-    let mut runner = proptest::test_runner::TestRunner::new(seeded(few_or_many(2, 40)));
-    let outcome = runner.run(&(shapes, 0..5usize, 0..90usize), |((images, sizes, taps, pads), kind, choice)| {
-        assert_type_matches(kind, layer(images, sizes.into(), taps, pads), layout, &|plans| pick(plans, choice));
-        Ok(())
-    });
-    outcome.unwrap();
+    assert_matrix_plans_match(
+        shapes.prop_map(|(images, sizes, taps, pads)| layer(images, sizes.into(), taps, pads)),
+        layout,
+    );
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn ragged_channels_match_in_nchw() {
     sweep(Layout::Nchw, prop_oneof![2..5usize, 5..80usize]);
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn ragged_channels_match_in_nhwc() {
     sweep(Layout::Nhwc, prop_oneof![2..5usize, 5..80usize]);
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn whole_chunks_match_in_nchw() {
     sweep(Layout::Nchw, (1..9usize).prop_map(|chunks| 16 * chunks));
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn whole_chunks_match_in_nhwc() {
     sweep(Layout::Nhwc, (1..9usize).prop_map(|chunks| 16 * chunks));
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn every_tiling_matches() {
-    let (choices, kinds) = few_or_many((3, 1), (10, 5));
-    for (choice, kind) in (0..choices).flat_map(|choice| (choice..choice + kinds).map(move |kind| (choice, kind))) {
-        let layer = layer([2, 9, 8], [1, 176, 144], PLAIN, [1; 4]);
-        assert_type_matches(kind, layer, LAYOUTS[choice % 2], &|plans| pick(plans, choice));
+    let ((choices, types), matrix) = (few_or_many((3, 1), (10, 5)), MatrixPlans::default());
+    for choice in 0..choices {
+        for types in Types::ALL.into_iter().cycle().skip(choice).take(types) {
+            let layer = layer([2, 9, 8], [1, 176, 144], PLAIN, [1; 4]);
+            assert_types_match(types, layer, LAYOUTS[choice % 2], &|plans| matrix.pick(plans, choice));
+        }
     }
+    matrix.assert_ran(choices * types);
 }
 
 #[test]
-fn small_layers_take_every_way_to_their_chunks() {
+#[ignore = "for make test-all"]
+fn small_layers_use_every_source_of_chunks() {
     let with_split = |wanted: bool| {
         move |plans: Vec<Plan>| {
             if !has_matrix_plans() {
@@ -92,21 +114,29 @@ fn small_layers_take_every_way_to_their_chunks() {
             ]
         }
     };
-    assert_type_matches(0, layer([1, 3, 4], [1, 20, 5], PLAIN, [1; 4]), Layout::Nhwc, &with_split(true));
-    assert_type_matches(1, layer([1, 3, 4], [2, 8, 3], [[1, 1]; 3], [0, 1, 0, 0]), Layout::Nchw, &with_split(false));
-    assert_type_matches(2, layer([1, 3, 5], [1, 3, 16], PLAIN, [1; 4]), Layout::Nhwc, &with_split(false));
-    assert_type_matches(3, layer([2, 2, 4], [1, 69, 4], PLAIN, [1; 4]), Layout::Nchw, &with_split(false));
+    assert_types_match(Types::Single, layer([1, 3, 4], [1, 20, 5], PLAIN, [1; 4]), Layout::Nhwc, &with_split(true));
+    assert_types_match(
+        Types::Half,
+        layer([1, 3, 4], [2, 8, 3], [[1, 1]; 3], [0, 1, 0, 0]),
+        Layout::Nchw,
+        &with_split(false),
+    );
+    assert_types_match(Types::QLinear, layer([1, 3, 5], [1, 3, 16], PLAIN, [1; 4]), Layout::Nhwc, &with_split(false));
+    assert_types_match(Types::Integer, layer([2, 2, 4], [1, 69, 4], PLAIN, [1; 4]), Layout::Nchw, &with_split(false));
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn narrow_groups_of_integers_are_merged() {
     let cases = [[4, 8, 8], [6, 4, 2], [12, 2, 4], [9, 3, 6], [16, 1, 2], [2, 16, 16], [7, 5, 2], [32, 4, 4]];
+    let matrix = MatrixPlans::default();
     for (choice, sizes) in cases.into_iter().enumerate().take(few_or_many(2, 8)) {
-        // Fixed point, with an even number of filters, has no zero point of the weights.
-        assert_type_matches(4, layer([2, 6, 6], sizes, PLAIN, [1; 4]), LAYOUTS[choice % 2], &|plans| {
-            pick(plans, choice)
-        });
+        // With an even number of filters, the fixed-point case has no weight zero point, which would forbid merging.
+        let layer = layer([2, 6, 6], sizes, PLAIN, [1; 4]);
+        assert_types_match(Types::FixedPoint, layer, LAYOUTS[choice % 2], &|plans| matrix.pick(plans, choice));
     }
+    // The cases with 9 and 7 groups merge only on matrix units, and have no matrix plan unmerged.
+    matrix.assert_ran(few_or_many(2, 6));
 }
 
 /// The largest error over the largest output, for a deep layer of positive values, whose errors do not cancel.
@@ -115,7 +145,9 @@ fn deep_error(math: Math) -> (Plan, f64) {
     let [input, weights] = [layer.input, layer.weights_shape()]
         .map(|shape| Array4::from_shape_simple_fn(shape, || random.uniform(0.0, 1.0) as f32));
     let resident = Base::new(device(), layer.settings(Layout::Nchw).math(math)).unwrap().load(&weights).unwrap();
-    let plan = pick(resident.plans(input.dim()).unwrap(), 0)[0];
+    let matrix = MatrixPlans::default();
+    let plan = matrix.pick(resident.plans(input.dim()).unwrap(), 0)[0];
+    matrix.assert_ran(1);
     let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
     let exact = Array4::from_shape_fn(output.dim(), |at| layer.correlate(&input, &weights, at.into()));
     let largest = |values: Array4<f64>| values.fold(0.0, |most, value| value.abs().max(most));
@@ -123,7 +155,8 @@ fn deep_error(math: Math) -> (Plan, f64) {
 }
 
 #[test]
-fn a_deep_layer_keeps_its_digits() {
+#[ignore = "for make test-all"]
+fn a_deep_layer_stays_accurate() {
     let exact = if has_matrix_plans() { 5e-6 } else { 2e-5 };
     for (math, tolerance) in [(Math::Exact, exact), (Math::Fast, exact), (Math::Tf32, 5e-4)] {
         let (plan, error) = deep_error(math);
@@ -146,38 +179,4 @@ fn values_are_rounded_to_tf32_only_on_request() {
             [4.0 * if rounds { 1.0 + 1.0 / 1024.0 } else { value }]
         );
     }
-}
-
-fn default_plan<A: Arithmetic>(settings: Convolution<A>, capability: Option<(u32, u32)>, batch: usize) -> Plan {
-    let mut card = Properties::default();
-    (card.nvidia_capability, card.compute_units) = (capability, 80);
-    let resident =
-        Base::new(device(), settings.pads([1; 4])).unwrap().load(&Array4::default((256, 256, 3, 3))).unwrap();
-    resident.plans_for(&card, [batch, 256, 7, 7]).unwrap()[0]
-}
-
-#[test]
-fn instructions_follow_the_capability() {
-    let (single, bytes) = (Convolution::new(), Convolution::new().arithmetic(Integer::new(0u8, &[0i8])));
-    let used = |capability| {
-        let [single, rounded] = [Math::Exact, Math::Tf32].map(|math| default_plan(single.math(math), capability, 256));
-        [single, rounded, default_plan(bytes.clone(), capability, 256)]
-            .map(|plan| if let Plan::Matrix { instruction, .. } = plan { Some(instruction) } else { None })
-    };
-    let mma = Some(Instruction::Mma);
-    assert_eq!([used(None), used(Some((6, 0)))], [[None; 3]; 2]);
-    assert_eq!(used(Some((7, 5))), [None, None, Some(Instruction::Dp4a)]);
-    assert_eq!([used(Some((8, 6))), used(Some((9, 0)))], [[None, mma, mma], [mma; 3]]);
-    assert!(matches!(
-        default_plan(single, None, 1),
-        Plan::Matrix { split: 2.., instruction: Instruction::Portable, .. }
-    ));
-
-    let mut floats_with_dp4a = default_plan(bytes, Some((7, 5)), 1);
-    let resident = Base::new(device(), single).unwrap().load(&Array4::zeros((8, 16, 1, 1))).unwrap();
-    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), Refusal::Unsupported, &["does not suit"]);
-    if let Plan::Matrix { instruction, team, .. } = &mut floats_with_dp4a {
-        (*instruction, *team) = (Instruction::Portable, [0, usize::MAX]);
-    }
-    assert_refused(resident.pin_with([1, 16, 4, 4], floats_with_dp4a), Refusal::Unsupported, &["does not suit"]);
 }

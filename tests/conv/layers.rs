@@ -1,4 +1,4 @@
-//! Padding by name, what is fused after the sum, and the caller's own output.
+//! `Padding::Same`, the fused bias, residual and activation, and `run_into`.
 
 use clathra::conv::{self, Activation, Convolution, Filters, Input, Layout, Padding, Plan};
 use clathra::ndarray::{Array, Array4, array};
@@ -6,10 +6,8 @@ use clathra::{Base, DeviceArray};
 
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused, device};
-use crate::implicit_gemm::PLAIN;
 use crate::reference::Layer;
-use crate::types::Select;
-use crate::{LAYOUTS, layer, one_of_each_kind, reference, with_tilings};
+use crate::{LAYOUTS, PLAIN, Select, layer, one_per_kernel, reference, with_tilings};
 
 #[test]
 fn same_padding_puts_an_odd_pixel_last() {
@@ -55,30 +53,37 @@ pub fn assert_fused_steps_match(layer: Layer, layout: Layout, select: Select<'_>
     }
 }
 
-fn untiled_kinds(plans: Vec<Plan>) -> Vec<Plan> {
-    one_of_each_kind(with_tilings(plans, None))
+fn untiled_kernels(plans: Vec<Plan>) -> Vec<Plan> {
+    one_per_kernel(with_tilings(plans, None))
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn bias_residual_and_activation_are_fused() {
     for layout in LAYOUTS {
         for sizes in [[1, 16, 64], [2, 4, 35], [16, 1, 1]] {
             assert_fused_steps_match(
                 layer([2, 5, if sizes[2] == 64 { 20 } else { 19 }], sizes, PLAIN, [1; 4]),
                 layout,
-                &untiled_kinds,
+                &untiled_kernels,
             );
         }
     }
 }
 
 #[test]
-fn small_fused_layers_stay_within_their_arrays() {
-    assert_fused_steps_match(layer([1, 3, 3], [1, 1, 1], PLAIN, [1; 4]), Layout::Nchw, &untiled_kinds);
+fn the_default_plan_fuses_bias_residual_and_activation() {
+    assert_fused_steps_match(layer([2, 5, 19], [2, 4, 35], PLAIN, [1; 4]), Layout::Nchw, &|plans| vec![plans[0]]);
 }
 
 #[test]
-fn an_activation_keeps_nan_and_other_shapes_are_refused() {
+#[ignore = "for make test-all"]
+fn small_fused_layers_stay_within_their_arrays() {
+    assert_fused_steps_match(layer([1, 3, 3], [1, 1, 1], PLAIN, [1; 4]), Layout::Nchw, &untiled_kernels);
+}
+
+#[test]
+fn an_activation_keeps_nan_and_wrong_shapes_are_refused() {
     let (input, relu) = (array![[[[f32::NAN, f32::NEG_INFINITY]]]], Convolution::new().activation(Activation::Relu));
     let mut pinned = Base::new(device(), relu).unwrap().load(&array![[[[1.0]]]]).unwrap().pin(input.dim()).unwrap();
     let output = pinned.run(&input).unwrap().to_vec().unwrap();

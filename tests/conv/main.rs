@@ -1,8 +1,12 @@
 //! Convolution against its reference and known answers.
+//!
+//! A CPU's runtime takes up to a second to compile each combination of kernel, types, layout and filter size. So
+//! `make test` runs default plans on a few combinations, and `make test-all` runs the rest.
 
 mod borders;
 #[path = "../common/mod.rs"]
 mod common;
+mod dynamic;
 mod images;
 mod implicit_gemm;
 mod layers;
@@ -15,21 +19,36 @@ mod values;
 mod vectors;
 mod winograd;
 
-use clathra::conv::{self, Convolution, Filters, Layout, Math, PaddingMode, Plan};
+use clathra::conv::{self, Convolution, Filters, Instruction, Layout, Math, PaddingMode, Plan};
 use clathra::ndarray::{Array, Array4, array};
 use clathra::{Base, Properties};
 use common::random::Random;
-use common::{Refusal, assert_refused, device, few_or_many, seeded, tries_every_variant};
+use common::{
+    Refusal, assert_refused, device, few_or_many, plans_to_try, seeded, tries_every_plan, tries_every_variant,
+};
 use proptest::prelude::*;
 use reference::Layer;
 
 const LAYOUTS: [Layout; 2] = [Layout::Nchw, Layout::Nhwc];
 
-fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
-    assert_plans_match(layer, layout, seed, |plans| with_tilings(without_matrix(plans), Some(seed as usize % 5)));
+/// A 3 x 3 filter, with strides and dilations of 1.
+const PLAIN: [[usize; 2]; 3] = [[3, 3], [1, 1], [1, 1]];
+
+/// Chooses the plans to run from a layer's list.
+type Select<'a> = &'a dyn Fn(Vec<Plan>) -> Vec<Plan>;
+
+/// A filter's size, strides and dilations as drawn, or for `make test` with a size and a stride that need no new build.
+fn cheap_to_build([size, strides, dilations]: [[usize; 2]; 3]) -> [[usize; 2]; 3] {
+    if tries_every_plan() { [size, strides, dilations] } else { [[3, 3], [strides[0], 1], dilations] }
 }
 
-/// A CPU's runtime compiles `Plan::Tiles` the slowest, so there only one tiling stays, or none.
+fn assert_every_plan_matches(layer: Layer, layout: Layout, seed: u64) {
+    assert_plans_match(layer, layout, seed, |plans| {
+        plans_to_try(with_tilings(without_matrix(plans), Some(seed as usize % 5)))
+    });
+}
+
+/// A CPU's runtime compiles `Plan::Tiles` the slowest, so on a CPU only the tiling numbered `kept` stays.
 fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
     let is_tiled = |plan: &Plan| matches!(plan, Plan::Tiles { .. });
     let kept = kept.and_then(|number| plans.iter().copied().filter(is_tiled).cycle().nth(number));
@@ -37,7 +56,7 @@ fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
     plans
 }
 
-/// Those plans are compiled anew for most layers, and have tests of their own.
+/// `Plan::Matrix` needs a new build for most layers, and has tests of its own.
 fn without_matrix(mut plans: Vec<Plan>) -> Vec<Plan> {
     plans.retain(|plan| !matches!(plan, Plan::Matrix { .. }));
     plans
@@ -76,13 +95,13 @@ fn assert_plans_match(layer: Layer, layout: Layout, seed: u64, select: impl Fn(V
     }
 }
 
-/// The best plan for each kernel, where the sizes of its tiles are not what is tested.
-fn one_of_each_kind(mut plans: Vec<Plan>) -> Vec<Plan> {
+/// The best plan of each kernel, for tests that are not about tile sizes; for `make test`, only the default.
+fn one_per_kernel(mut plans: Vec<Plan>) -> Vec<Plan> {
     plans.dedup_by_key(|plan| std::mem::discriminant(plan));
-    plans
+    plans_to_try(plans)
 }
 
-/// Grows the image until the filter fits.
+/// `channels` and `filters` are per group, and `taps` is (size, strides, dilations). The image grows to fit the filter.
 fn layer(
     [batch, height, width]: [usize; 3],
     [groups, channels, filters]: [usize; 3],
@@ -100,8 +119,9 @@ fn layer(
 proptest! {
     #![proptest_config(seeded(few_or_many(10, 60)))]
 
-    // Each filter size is compiled anew, so there are few of them.
+    // Each filter size needs its own build, so there are few of them.
     #[test]
+    #[ignore = "for make test-all"]
     fn every_dense_plan_matches_the_reference(
         images in [1..4usize, 1..15usize, 1..15usize],
         groups in 1..4usize,
@@ -112,7 +132,8 @@ proptest! {
         pads in prop::array::uniform4(0..4usize),
         (layout, seed) in (prop::sample::select(&LAYOUTS), any::<u64>()),
     ) {
-        assert_every_plan_matches(layer(images, [groups, channels, filters], [filter_size, strides, dilations], pads), layout, seed);
+        let layer = layer(images, [groups, channels, filters], [filter_size, strides, dilations], pads);
+        assert_every_plan_matches(layer, layout, seed);
     }
 }
 
@@ -120,6 +141,7 @@ proptest! {
     #![proptest_config(seeded(few_or_many(5, 30)))]
 
     #[test]
+    #[ignore = "for make test-all"]
     fn every_depthwise_plan_matches_the_reference(
         images in [1..3usize, 1..20usize, 1..40usize],
         (groups, multiplier) in prop::sample::select(&[(16, 1), (3, 1), (5, 3)]),
@@ -132,6 +154,14 @@ proptest! {
 }
 
 #[test]
+fn the_default_depthwise_plans_match_the_reference() {
+    for layout in LAYOUTS {
+        assert_plans_match(layer([2, 7, 19], [16, 1, 1], PLAIN, [1, 0, 2, 1]), layout, 1, plans_to_try);
+    }
+}
+
+#[test]
+#[ignore = "for make test-all"]
 fn small_layers_run_every_kernel() {
     for layout in LAYOUTS {
         assert_every_plan_matches(layer([2, 3, 5], [1, 4, 12], [[1, 1], [1, 1], [1, 1]], [0, 1, 0, 0]), layout, 1);
@@ -144,7 +174,7 @@ fn small_layers_run_every_kernel() {
 #[test]
 fn a_filter_too_large_to_unroll_still_runs() {
     let layer = layer([1, 13, 20], [2, 1, 1], [[11, 9], [1, 1], [1, 1]], [5, 4, 5, 4]);
-    assert_plans_match(layer, Layout::Nchw, 1, |plans| one_of_each_kind(without_matrix(plans)));
+    assert_plans_match(layer, Layout::Nchw, 1, |plans| one_per_kernel(without_matrix(plans)));
 }
 
 #[test]
@@ -170,38 +200,28 @@ fn the_filter_is_not_flipped_and_its_settings_can_change() {
 }
 
 #[test]
-fn plans_respect_the_described_device() {
-    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((256, 64, 3, 3))).unwrap();
-    let mut small = Properties::default();
-    small.max_group_size = 64;
-    let plans = resident.plans_for(&small, [8, 64, 56, 56]).unwrap();
-    assert!(
-        matches!(plans[0], Plan::Tiles { tile, item, .. } if tile[0] * tile[1] <= 64 * item[0] * item[1]),
-        "{plans:?}"
-    );
-    assert_eq!(plans.last(), Some(&Plan::Direct));
-    small.kind = clathra::DeviceKind::Cpu;
-    assert!(matches!(resident.plans_for(&small, [8, 64, 56, 56]).unwrap()[0], Plan::Pixels { .. }));
-    assert!(matches!(resident.plans_for(&small, [1, 64, 7, 7]).unwrap()[0], Plan::Pixels { .. }));
-    assert!(matches!(resident.plans_for(&small, [1, 64, 3, 3]).unwrap()[0], Plan::Vectors { .. }));
+fn a_plan_that_does_not_suit_the_layer_is_refused() {
+    let (compiled, shape) = (Base::new(device(), Convolution::new()).unwrap(), [1, 64, 8, 8]);
+    let dense = compiled.load(&Array4::zeros((64, 64, 3, 3))).unwrap();
+    let depthwise = compiled.load(&Array4::zeros((64, 1, 3, 3))).unwrap();
+    let mut plans = depthwise.with_settings(Convolution::new().groups(64)).unwrap().plans(shape).unwrap();
+    plans.retain(|plan| plan.to_string().starts_with("depthwise"));
+    assert_eq!(plans.len(), 3);
 
-    let depthwise =
-        Base::new(device(), Convolution::new().groups(64)).unwrap().load(&Array4::zeros((64, 1, 3, 3))).unwrap();
-    let foreign = depthwise.plans([1, 64, 8, 8]).unwrap()[0];
-    assert_refused(resident.pin_with([1, 64, 8, 8], foreign), Refusal::Unsupported, &["does not suit"]);
-}
-
-#[test]
-fn scratch_arrays_fit_the_largest_allocation() {
-    let mut gpu = Properties::default();
-    let resident = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((8, 1, 3, 3))).unwrap();
-    let resident = resident.with_settings(Convolution::new().strides([4; 2])).unwrap();
-    // The input has 1 MiB, and the matrix plan's copy of it has as much.
-    let mut has_matrix_plan = |bytes| {
-        gpu.max_allocation_bytes = bytes;
-        resident.plans_for(&gpu, [1, 1, 512, 512]).unwrap().iter().any(|plan| matches!(plan, Plan::Matrix { .. }))
-    };
-    assert_eq!([1 << 20, (1 << 20) - 1].map(&mut has_matrix_plan), [true, false]);
+    for mut plan in dense.plans_for(&Properties::default(), shape).unwrap() {
+        match &mut plan {
+            Plan::Matrix { instruction, split: 1, .. } => *instruction = Instruction::Dp4a,
+            Plan::Matrix { team, .. } => *team = [0, usize::MAX],
+            Plan::Tiles { depth: size, .. }
+            | Plan::Vectors { width: size, .. }
+            | Plan::Pixels { filters: size, .. } => *size = 0,
+            _ => continue,
+        }
+        plans.push(plan);
+    }
+    for plan in plans {
+        assert_refused(dense.pin_with(shape, plan), Refusal::Unsupported, &["does not suit"]);
+    }
 }
 
 #[test]
@@ -222,7 +242,7 @@ fn huge_padding_is_refused_before_any_work() {
 }
 
 #[test]
-fn bad_input_is_named_and_empty_input_is_not_bad() {
+fn bad_input_is_named_and_empty_arrays_are_accepted() {
     let run = |settings, input: [usize; 4], weights: [usize; 4]| {
         conv::convolve(device(), settings, &Array4::zeros(weights), &Array4::zeros(input))
     };

@@ -4,8 +4,8 @@ use clathra::conv::{Layout, Plan};
 use proptest::prelude::*;
 
 use crate::common::{few_or_many, seeded};
-use crate::implicit_gemm::assert_type_matches;
-use crate::{assert_plans_match, layer};
+use crate::types::{Types, assert_types_match};
+use crate::{assert_plans_match, cheap_to_build, layer};
 
 fn only_pixels(plans: Vec<Plan>) -> Vec<Plan> {
     vec![plans.into_iter().find(|plan| matches!(plan, Plan::Pixels { .. })).unwrap()]
@@ -14,7 +14,6 @@ fn only_pixels(plans: Vec<Plan>) -> Vec<Plan> {
 proptest! {
     #![proptest_config(seeded(few_or_many(30, 100)))]
 
-    // Only the stride along the rows, and two shapes of the sums, are compiled anew.
     #[test]
     fn tiles_of_pixels_match_the_reference(
         images in [1..4usize, 1..7usize, 1..40usize],
@@ -23,19 +22,25 @@ proptest! {
         pads in prop_oneof![Just([0; 4]), prop::array::uniform4(0..4usize)],
         seed in any::<u64>(),
     ) {
-        assert_plans_match(layer(images, sizes, taps, pads), Layout::Nchw, seed, only_pixels);
+        assert_plans_match(layer(images, sizes, cheap_to_build(taps), pads), Layout::Nchw, seed, only_pixels);
     }
 }
 
 #[test]
-fn filters_and_depth_beyond_local_memory_go_in_parts() {
-    for size in [1, 2] {
+fn filters_and_depth_beyond_local_memory_are_split() {
+    for size in [1, 3] {
         let layer = layer([2, 3, 9], [1, 203, 401], [[size; 2], [1; 2], [1; 2]], [0; 4]);
         assert_plans_match(layer, Layout::Nchw, 1, only_pixels);
     }
 }
 
 #[test]
-fn small_tiles_of_pixels_run_on_over_rows_and_images() {
-    assert_type_matches(2, layer([3, 3, 9], [2, 3, 7], [[2, 3], [1, 2], [1, 1]], [1; 4]), Layout::Nchw, &only_pixels);
+#[ignore = "for make test-all"]
+fn small_tiles_of_pixels_continue_over_rows_and_images() {
+    assert_types_match(
+        Types::QLinear,
+        layer([3, 3, 9], [2, 3, 7], [[2, 3], [1, 2], [1, 1]], [1; 4]),
+        Layout::Nchw,
+        &only_pixels,
+    );
 }

@@ -52,7 +52,7 @@ fn stored(path: &Path, lines: &str) -> Tuning {
 }
 
 #[test]
-fn a_tuned_choice_is_kept_in_a_file_unless_that_is_stale_or_damaged() {
+fn a_tuned_choice_is_kept_in_a_file() {
     let (resident, folder) = (narrow(), tempfile::tempdir().unwrap());
     let path = folder.path().join("tuning.txt");
     let mut tuning = Tuning::try_open(&path).unwrap();
@@ -62,7 +62,12 @@ fn a_tuned_choice_is_kept_in_a_file_unless_that_is_stale_or_damaged() {
     tuning.save(&path).unwrap();
     assert_eq!((Tuning::open(&path), tuning.len()), (tuning.clone(), 1));
     assert_eq!(*resident.pin_tuned(SHAPE, &tuning).unwrap().plan(), timed[0].0);
+}
 
+#[test]
+fn a_stored_choice_is_used_unless_it_is_stale_or_damaged() {
+    let (resident, folder) = (narrow(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("tuning.txt");
     let stored = file_of(&line(device(), KEY, "direct"));
     let plan_from = |text: &str| {
         fs::write(&path, text).unwrap();
@@ -188,6 +193,7 @@ fn a_failed_save_leaves_the_file_as_it_was() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn a_plan_that_was_found_wrong_cannot_be_pinned() {
     // A plain sum copies the input times this weight, but Winograd's transform overflows.
     let weights = Array4::from_shape_fn((16, 16, 3, 3), |(k, c, r, s)| if (k, r, s) == (c, 0, 0) { 3e38 } else { 0.0 });
@@ -201,7 +207,7 @@ fn a_plan_that_was_found_wrong_cannot_be_pinned() {
     let output = resident.run(&Array4::ones(WIDE_SHAPE)).unwrap().to_host().unwrap();
     assert_eq!(output[[1, 5, 9, 9]], 3e38);
 
-    // Nor is it the fall-back of another process, whose stored choice is of no use.
+    // Another process, which finds no usable choice in the file, must not fall back on the wrong plan either.
     tuning.save(&path).unwrap();
     let text = fs::read_to_string(&path).unwrap();
     let tuning = stored(&path, &format!("{}\n", text.lines().find(|line| line.contains("\twrong conv")).unwrap()));
@@ -209,6 +215,7 @@ fn a_plan_that_was_found_wrong_cannot_be_pinned() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn a_narrow_clamp_makes_no_plan_look_wrong() {
     let mut random = Random(1);
     let weights = Array4::from_shape_simple_fn((16, 16, 3, 3), || random.uniform(-1.0, 1.0) as f32);

@@ -1,8 +1,8 @@
-//! Integers, bit for bit, and `f16`.
+//! Layers of integers, which must match bit for bit, and of `f16`.
 
 use clathra::Base;
 use clathra::conv::{
-    self, Activation, Arithmetic, Convolution, Filters, FixedPoint, Integer, Layout, Number, Plan, QLinear,
+    self, Activation, Arithmetic, Convolution, Filters, FixedPoint, Integer, Layout, Number, Primitive, QLinear,
 };
 use clathra::half::f16;
 use clathra::ndarray::{Array4, array};
@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
 use crate::reference::{self, Layer};
-use crate::{LAYOUTS, layer, one_of_each_kind, with_tilings, without_matrix};
+use crate::{LAYOUTS, PLAIN, Select, assert_plans_match, layer, one_per_kernel, with_tilings, without_matrix};
 
 type Bias<A> = <<A as Arithmetic>::Weight as Number>::Bias;
 
@@ -21,14 +21,36 @@ struct Rule<'a> {
     weight_offset: &'a dyn Fn(usize) -> f64,
     /// The output, before it saturates, from the sum, the bias and the filter.
     finish: &'a dyn Fn(f64, f64, usize) -> f64,
-    /// Inputs and weights are drawn from within this, and saturate; so are biases, from its square.
+    /// Inputs and weights are drawn from -reach..reach and clamped to their type; biases are within its square.
     reach: f64,
     tolerance: f64,
 }
 
-/// Picks the plans to try.
-pub type Select<'a> = &'a dyn Fn(Vec<Plan>) -> Vec<Plan>;
-const OTHERS: Select<'_> = &|plans| one_of_each_kind(with_tilings(without_matrix(plans), None));
+#[derive(Clone, Copy, Debug)]
+pub enum Types {
+    Single,
+    Half,
+    QLinear,
+    Integer,
+    FixedPoint,
+}
+
+impl Types {
+    pub const ALL: [Self; 5] = [Self::Single, Self::Half, Self::QLinear, Self::Integer, Self::FixedPoint];
+}
+
+pub fn assert_types_match(types: Types, layer: Layer, layout: Layout, select: Select<'_>) {
+    match types {
+        Types::Single => assert_plans_match(layer, layout, 1, select),
+        Types::Half => assert_half_matches(layer, layout, select),
+        Types::QLinear => assert_qlinear_matches(layer, layout, select),
+        Types::Integer => assert_integer_matches(layer, layout, select),
+        Types::FixedPoint => assert_fixed_point_matches(layer, layout, select),
+    }
+}
+
+/// The kernels that compile quickly.
+const QUICK_TO_BUILD: Select<'_> = &|plans| one_per_kernel(with_tilings(without_matrix(plans), None));
 
 fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rule: Rule<'_>, select: Select<'_>) {
     let (mut random, reach) = (Random(layer.filters as u64), rule.reach);
@@ -55,7 +77,7 @@ fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: 
     }
 }
 
-pub fn assert_qlinear_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+fn assert_qlinear_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let zero_points: Vec<i8> = (0..layer.filters).map(|k| (k % 5) as i8 - 2).collect();
     let scales: Vec<f32> = (0..layer.filters).map(|k| 0.002 + 0.001 * (k % 7) as f32).collect();
     let finish = |sum: f64, bias: f64, k: usize| {
@@ -72,7 +94,7 @@ pub fn assert_qlinear_matches(layer: Layer, layout: Layout, select: Select<'_>) 
     );
 }
 
-pub fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+fn assert_half_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let (weight_offset, finish) = (&|_| 0.0, &|sum, bias, _| sum + bias);
     let rule = Rule { input_offset: 0.0, weight_offset, finish, reach: 1.0, tolerance: f16::EPSILON.into() };
     assert_plans_follow(layer, layout, conv::Half::default(), rule, select);
@@ -82,31 +104,46 @@ proptest! {
     #![proptest_config(seeded(few_or_many(5, 40)))]
 
     #[test]
+    #[ignore = "for make test-all"]
     fn qlinear_matches_the_reference(
         images in [1..3usize, 1..12usize, 1..22usize],
         sizes in prop_oneof![[1..3usize, 2..10usize, 9..70usize], Just([8, 1, 1])],
         pads in prop::array::uniform4(0..3usize),
         layout in prop::sample::select(&LAYOUTS),
     ) {
-        assert_qlinear_matches(layer(images, sizes, [[3, 3], [1, 2], [1, 1]], pads), layout, OTHERS);
+        assert_qlinear_matches(layer(images, sizes, [[3, 3], [1, 2], [1, 1]], pads), layout, QUICK_TO_BUILD);
     }
 }
 
 #[test]
+fn every_arithmetic_matches_on_its_default_plan() {
+    for (types, layout) in Types::ALL.into_iter().skip(1).zip([Layout::Nchw, Layout::Nhwc, Layout::Nchw, Layout::Nchw])
+    {
+        assert_types_match(types, layer([2, 6, 9], [2, 5, 17], PLAIN, [2, 1, 0, 1]), layout, &|plans| vec![plans[0]]);
+    }
+}
+
+#[test]
+#[ignore = "for make test-all"]
 fn half_matches_the_reference() {
     let dense = [(Layout::Nchw, [2, 5, 9]), (Layout::Nhwc, [1, 16, 36])];
     for (layout, sizes) in dense.into_iter().chain(LAYOUTS.map(|layout| (layout, [4, 1, 1]))) {
-        assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout, OTHERS);
+        assert_half_matches(layer([2, 7, 19], sizes, [[3, 3], [1, 1], [1, 1]], [1, 0, 2, 1]), layout, QUICK_TO_BUILD);
     }
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn small_layers_of_other_types_stay_within_their_arrays() {
     for (layout, sizes) in [(Layout::Nhwc, [1, 4, 5]), (Layout::Nhwc, [4, 1, 1]), (Layout::Nchw, [1, 1, 1])] {
         let layer = layer([1, 3, 5], sizes, [[3, 3], [1, 2], [1, 1]], [1; 4]);
-        assert_qlinear_matches(layer, layout, OTHERS);
+        assert_qlinear_matches(layer, layout, QUICK_TO_BUILD);
     }
-    assert_half_matches(layer([1, 3, 5], [1, 8, 36], [[3, 3], [1, 1], [1, 1]], [1, 0, 0, 1]), Layout::Nhwc, OTHERS);
+    assert_half_matches(
+        layer([1, 3, 5], [1, 8, 36], [[3, 3], [1, 1], [1, 1]], [1, 0, 0, 1]),
+        Layout::Nhwc,
+        QUICK_TO_BUILD,
+    );
 }
 
 fn exact<'a>(
@@ -117,12 +154,12 @@ fn exact<'a>(
     Rule { input_offset, weight_offset, finish, reach: 270.0, tolerance: 0.0 }
 }
 
-pub fn assert_integer_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+fn assert_integer_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let rule = exact(128.0, &|_| -255.0, &|sum, bias, _| sum + bias);
     assert_plans_follow(layer, layout, Integer::new(-128i8, &[255u8]), rule, select);
 }
 
-pub fn assert_fixed_point_matches(layer: Layer, layout: Layout, select: Select<'_>) {
+fn assert_fixed_point_matches(layer: Layer, layout: Layout, select: Select<'_>) {
     let fixed = FixedPoint::new(12, 3).signal_bias(5).output_bias(-20);
     let finish = |sum: f64, bias: f64, _| ((3.0 * sum + bias) / 4096.0).round_ties_even() - 20.0;
     // With and without a zero point of the weights.
@@ -132,11 +169,12 @@ pub fn assert_fixed_point_matches(layer: Layer, layout: Layout, select: Select<'
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn integer_sums_and_fixed_point_match_the_reference() {
     let layer = |sizes| layer([2, 6, 9], sizes, [[3, 3], [1, 1], [2, 1]], [2, 1, 0, 1]);
-    assert_integer_matches(layer([2, 5, 18]), Layout::Nhwc, OTHERS);
-    assert_fixed_point_matches(layer([3, 5, 17]), Layout::Nchw, OTHERS);
-    assert_fixed_point_matches(layer([1, 4, 32]), Layout::Nhwc, OTHERS);
+    assert_integer_matches(layer([2, 5, 18]), Layout::Nhwc, QUICK_TO_BUILD);
+    assert_fixed_point_matches(layer([3, 5, 17]), Layout::Nchw, QUICK_TO_BUILD);
+    assert_fixed_point_matches(layer([1, 4, 32]), Layout::Nhwc, QUICK_TO_BUILD);
 }
 
 #[test]
@@ -145,7 +183,7 @@ fn a_bias_and_a_sum_may_pass_an_i32_together() {
     let linear = QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (2f32.powi(25), 0i8));
     let compiled = Base::new(device(), Convolution::new().layout(Layout::Nhwc).arithmetic(linear)).unwrap();
     let resident = compiled.load(Filters::new(&weights).bias(&[i32::MAX; 16])).unwrap();
-    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+    for plan in one_per_kernel(resident.plans(input.dim()).unwrap()) {
         assert_eq!(
             resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_vec().unwrap(),
             [64; 16],
@@ -161,13 +199,13 @@ fn dot<A: Arithmetic>(convolution: Convolution<A>, channels: usize, x: A::Input,
 }
 
 #[test]
-fn nothing_wraps_or_saturates_on_the_way() {
+fn intermediate_values_neither_wrap_nor_saturate() {
     let fixed = |shift, scale| Convolution::new().arithmetic(FixedPoint::new(shift, scale));
     assert_eq!(dot(fixed(0, 1), 1, 5, 1), 5);
     assert_eq!(dot(fixed(24, 1 << 18), 1, 127, 127), 127);
     assert_eq!([1, 3, 5, -1, -3, -5].map(|x| dot(fixed(1, 1), 1, x, 1)), [0, 2, 2, 0, -2, -2]);
     assert_eq!(dot(Convolution::new().arithmetic(Integer::new(0u8, &[0i8])), 32, 255, 127), 32 * 255 * 127);
-    // The sum is 2^32, and the second is held at the greatest output.
+    // Both sums overflow an i32: the first is 2^32, and the second saturates.
     assert_eq!(dot(fixed(26, 1), 1 << 18, -128, -128), 64);
     assert_eq!(dot(Convolution::new().arithmetic(Integer::new(0u8, &[0u8])), 40_000, 255, 255), i32::MAX);
     // In f16 the sum would stop at 2048.
@@ -176,7 +214,8 @@ fn nothing_wraps_or_saturates_on_the_way() {
 
 #[test]
 fn integers_take_relu_and_clamp() {
-    let linear = Convolution::new().arithmetic(QLinear::new((1.0, 77u8), (&[1.0], &[0i8]), (1.0, 10u8)));
+    let linear =
+        Convolution::new().layout(Layout::Nhwc).arithmetic(QLinear::new((1.0, 77u8), (&[1.0], &[0i8]), (1.0, 10u8)));
     let outputs = |activation| [73, 177].map(|x| dot(linear.clone().activation(activation), 1, x, 1));
     assert_eq!(
         [Activation::None, Activation::Relu, Activation::Clamp(7.5, 99.0)].map(outputs),
@@ -206,7 +245,7 @@ fn bad_parameters_are_named() {
         &["signal", "-2147483648"],
     );
     let linear = |scales: &[f32], output| {
-        Convolution::new().arithmetic(QLinear::new((1.0, 0u8), (scales, &[0i8]), (output, 0u8)))
+        Convolution::new().layout(Layout::Nhwc).arithmetic(QLinear::new((1.0, 0u8), (scales, &[0i8]), (output, 0u8)))
     };
     assert_refused(Base::new(device(), linear(&[1.0], 0.0)), Refusal::InvalidInput, &["scales must be positive"]);
     let weights = array![[[[1i8]]], [[[2]]], [[[3]]]];

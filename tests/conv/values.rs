@@ -1,14 +1,13 @@
 //! Values that only a plain sum gets right, on every plan of the default math.
 
 use clathra::Base;
-use clathra::conv::{Arithmetic, Convolution, Half, Layout, Number, Plan, Single};
+use clathra::conv::{Arithmetic, Convolution, Half, Layout, Plan, Primitive, Single};
 use clathra::ndarray::Array4;
 
 use crate::common::random::Random;
-use crate::common::{device, few_or_many};
-use crate::implicit_gemm::PLAIN;
+use crate::common::{device, few_or_many, plans_to_try, tries_every_plan};
 use crate::reference::{self, Layer};
-use crate::{LAYOUTS, layer, one_of_each_kind};
+use crate::{LAYOUTS, PLAIN, layer, one_per_kernel};
 
 /// A name, an input and weights, in NCHW.
 type Case = (&'static str, Array4<f32>, Array4<f32>);
@@ -49,7 +48,7 @@ fn assert_plain_sums<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A,
     let resident = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap().load(&zeros).unwrap();
     let plans = resident.plans(shape).unwrap();
     // A CPU's runtime takes seconds to compile each size of a kernel.
-    let plans = few_or_many(one_of_each_kind(plans.clone()), plans);
+    let plans = few_or_many(one_per_kernel(plans.clone()), plans_to_try(plans));
     let mut layers: Vec<_> = plans.iter().map(|&plan| resident.pin_with(shape, plan).unwrap()).collect();
 
     for (name, input, weights) in cases(&layer) {
@@ -87,8 +86,9 @@ fn every_plan_is_as_right_as_a_plain_sum() {
     for (layer, layout) in layers().into_iter().flat_map(|layer| LAYOUTS.map(|layout| (layer, layout))) {
         kinds.extend(assert_plain_sums(layer, layout, Single::default(), 0.0).iter().map(std::mem::discriminant));
     }
-    // All but Winograd.
-    assert!(kinds.len() >= 7 + usize::from(crate::implicit_gemm::has_matrix_plans()), "{kinds:?}");
+    // Every kernel but Winograd's, or the default ones for dense and depthwise layers.
+    let least = if tries_every_plan() { 7 + usize::from(crate::implicit_gemm::has_matrix_plans()) } else { 2 };
+    assert!(kinds.len() >= least, "{kinds:?}");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn every_plan_keeps_the_digits_of_a_product() {
     let [input, weights] = [(1, 1, 8, 8), (16, 1, 1, 1)]
         .map(|shape| Array4::from_shape_simple_fn(shape, || random.uniform(1.0, 2.0) as f32));
     let resident = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
-    for plan in one_of_each_kind(resident.plans(input.dim()).unwrap()) {
+    for plan in one_per_kernel(resident.plans(input.dim()).unwrap()) {
         let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
         for ((_, k, i, j), &found) in output.indexed_iter() {
             let exact = f64::from(input[[0, 0, i, j]]) * f64::from(weights[[k, 0, 0, 0]]);
@@ -111,7 +111,8 @@ fn every_plan_keeps_the_digits_of_a_product() {
 }
 
 #[test]
-fn half_precision_is_too() {
+#[ignore = "for make test-all"]
+fn half_precision_is_as_right_as_a_plain_sum() {
     for (layer, layout) in layers().into_iter().zip(LAYOUTS.into_iter().rev()) {
         assert_plain_sums(layer, layout, Half::default(), clathra::half::f16::EPSILON.into());
     }

@@ -2,14 +2,14 @@
 
 use clathra::conv::{Convolution, Layout, Math, PaddingMode, Plan};
 use clathra::ndarray::Array4;
-use clathra::{Base, DeviceKind, Properties};
+use clathra::{Base, DeviceKind};
 use proptest::prelude::*;
 
 use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
-use crate::implicit_gemm::{PLAIN, assert_type_matches};
 use crate::layers::assert_fused_steps_match;
 use crate::reference::Layer;
-use crate::{LAYOUTS, assert_plans_match};
+use crate::types::{Types, assert_types_match};
+use crate::{LAYOUTS, PLAIN, assert_plans_match};
 
 fn layer(images: [usize; 3], sizes: [usize; 3], taps: [[usize; 2]; 3], pads: [usize; 4]) -> Layer {
     Layer { math: Math::Fast, ..crate::layer(images, sizes, taps, pads) }
@@ -19,7 +19,7 @@ pub fn is_winograd(plan: &Plan) -> bool {
     matches!(plan, Plan::Winograd { .. })
 }
 
-/// Small layers do not list the plan, for want of workspace, so it is taken from a large one.
+/// A small layer's workspace is too small to list the plan, so it is taken from a large layer.
 fn winograd_for(filters: usize) -> impl Fn(Vec<Plan>) -> Vec<Plan> {
     let resident = Base::new(device(), Convolution::new().math(Math::Fast))
         .unwrap()
@@ -33,6 +33,7 @@ proptest! {
     #![proptest_config(seeded(few_or_many(5, 30)))]
 
     #[test]
+    #[ignore = "for make test-all"]
     fn ragged_tiles_and_channels_match_the_reference(
         images in [1..3usize, 1..19usize, 1..19usize],
         sizes in [1..3usize, 16..140usize, 17..150usize],
@@ -44,6 +45,7 @@ proptest! {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn small_layers_stay_within_their_arrays() {
     assert_plans_match(layer([1, 5, 3], [1, 17, 19], PLAIN, [1; 4]), Layout::Nhwc, 5, winograd_for(19));
     assert_plans_match(layer([1, 3, 5], [1, 16, 16], PLAIN, [1; 4]), Layout::Nchw, 5, winograd_for(16));
@@ -61,9 +63,10 @@ fn jobs_of_full_size_match_the_reference() {
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn half_precision_and_fused_steps_match() {
     for layout in LAYOUTS {
-        assert_type_matches(1, layer([2, 5, 9], [1, 21, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
+        assert_types_match(Types::Half, layer([2, 5, 9], [1, 21, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
         assert_fused_steps_match(layer([2, 5, 20], [1, 16, 64], PLAIN, [1; 4]), layout, &winograd_for(64));
     }
 }
@@ -75,17 +78,9 @@ fn a_reflected_border_matches() {
 }
 
 #[test]
-fn only_fast_math_allows_it() {
-    let (mut cpu, shape, weights) = (Properties::default(), [8, 64, 56, 56], Array4::zeros((64, 64, 3, 3)));
-    cpu.kind = DeviceKind::Cpu;
-    let single = Base::new(device(), Convolution::new()).unwrap().load(&weights).unwrap();
-    let half = Base::new(device(), Convolution::new().half()).unwrap().load(&Array4::default(weights.dim())).unwrap();
-    for (math, place) in [(Math::Exact, None), (Math::Fast, Some(0)), (Math::Tf32, Some(0))] {
-        let settings = Convolution::new().math(math);
-        let single = single.with_settings(settings).unwrap().plans_for(&cpu, shape);
-        let half = half.with_settings(settings.half()).unwrap().plans_for(&cpu, shape);
-        assert_eq!([single, half].map(|plans| plans.unwrap().iter().position(is_winograd)), [place; 2], "{math}");
-    }
+fn exact_math_refuses_it() {
+    let shape = [8, 64, 56, 56];
+    let single = Base::new(device(), Convolution::new()).unwrap().load(&Array4::zeros((64, 64, 3, 3))).unwrap();
     assert_refused(single.pin_with(shape, winograd_for(64)(Vec::new())[0]), Refusal::Unsupported, &["Math::Fast"]);
 }
 

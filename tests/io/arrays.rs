@@ -40,6 +40,33 @@ fn arrays_are_read_in_any_order_and_type() {
 }
 
 #[test]
+fn every_type_is_kept_in_either_byte_order() {
+    for (code, name, value) in [
+        ("i1", "i8", vec![0xfe]),
+        ("i2", "i16", (-2i16).to_be_bytes().to_vec()),
+        ("i4", "i32", (-2i32).to_be_bytes().to_vec()),
+        ("i8", "i64", (-2i64).to_be_bytes().to_vec()),
+        ("u1", "u8", vec![2]),
+        ("u2", "u16", 2u16.to_be_bytes().to_vec()),
+        ("u4", "u32", 2u32.to_be_bytes().to_vec()),
+        ("u8", "u64", 2u64.to_be_bytes().to_vec()),
+        ("f2", "f16", vec![0xc0, 0]),
+        ("f4", "f32", (-2f32).to_be_bytes().to_vec()),
+        ("f8", "f64", (-2f64).to_be_bytes().to_vec()),
+    ] {
+        let expected = array![if code.starts_with('u') { 2.0 } else { -2.0 }];
+        for (order, bytes) in [('<', value.iter().rev().copied().collect()), ('>', value.clone())] {
+            let array = load(npy(&format!("{order}{code}"), "False", "(1,)", bytes)).unwrap();
+            assert_eq!((array.to_array::<f64, Ix1>().unwrap(), array.bits()), (expected.clone(), 8 * value.len()));
+            let (array, mut file) = (array.into_any(), Vec::new());
+            assert_eq!(array.data_type().to_string(), name);
+            io::write_any_npy(&mut file, &array).unwrap();
+            assert_eq!(load(file).unwrap().to_array::<f64, Ix1>().unwrap(), expected);
+        }
+    }
+}
+
+#[test]
 fn versions_two_and_three_have_a_longer_length() {
     let first = npy("<f8", "False", "(1,)", 2.5f64.to_le_bytes());
     for version in [2, 3] {

@@ -1,9 +1,16 @@
-//! One file for each kernel in `cl/conv`: its limits, its sizes and its source.
+//! One file for each kernel in `cl/conv`. `plan` or `plans` proposes its sizes for a layer. `recipe` turns sizes, which
+//! a caller may have changed, into a program and a launch, or gives `None` if the kernel cannot take them.
 
-pub(crate) mod chunks;
-pub(crate) mod implicit_gemm;
-pub(crate) mod pixels;
-pub(crate) mod plan;
-pub(crate) mod recipe;
-pub(crate) mod vectors;
-pub(crate) mod winograd;
+pub(super) mod arrange;
+pub(super) mod depthwise;
+pub(super) mod depthwise_planes;
+pub(super) mod depthwise_rows;
+pub(super) mod direct;
+pub(super) mod implicit_gemm;
+pub(super) mod pad;
+pub(super) mod pixels;
+pub(super) mod plan;
+pub(super) mod recipe;
+pub(super) mod tiles;
+pub(super) mod vectors;
+pub(super) mod winograd;

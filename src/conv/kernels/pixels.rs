@@ -1,53 +1,69 @@
-//! When vectors of pixels suit a layer on a CPU, and how `cl/conv/pixels.cl` divides it.
+//! `cl/conv/pixels.cl`: convolution for CPUs in NCHW, vectorised over pixels.
 
-use super::vectors::ITEMS_PER_CORE;
+use super::direct;
+use super::plan::Plan;
+use super::recipe::{ITEMS_PER_CORE, KernelCall, Recipe, is_width, layer_source};
 use crate::Properties;
-use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::geometry::Problem;
 
-/// The values of one chunk should fill most of the first cache, and no more.
-const CHUNK_BYTES: usize = 24 << 10;
-/// The sums of the filters that share one copy of the input.
-const TOTAL_BYTES: usize = 72 << 10;
+/// The copied input of one block should fill most of the L1 cache, and no more.
+const BLOCK_FLOATS: usize = 6 << 10;
+/// The limit on a work-item's sums, and so on the filters that share one copy of the input.
+const TOTALS_FLOATS: usize = 18 << 10;
 
 pub(crate) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
-    let (width, count) = (device.vector_width::<f32>().max(4), problem.group_filters());
-    // AVX-512 has registers for 24 sums, and others for 12.
+    let (width, count) = (device.vector_width::<f32>(), problem.group_filters());
+    // AVX-512 has registers for 24 sums, and other CPUs for 12.
     let shapes = if width == 16 { [(3, 8), (4, 6)] } else { [(2, 6), (3, 4)] };
     let work = |&(vectors, filters): &(usize, usize)| {
         problem.pixels().next_multiple_of(vectors * width).saturating_mul(count.next_multiple_of(filters))
     };
     let (vectors, filters) = shapes.into_iter().min_by_key(work)?;
-    (!problem.channels_last() && problem.padding_fits(filters, problem.depth())).then_some(Plan::Pixels {
-        width,
-        vectors,
-        filters,
-    })
+    let suits = !problem.channels_last() && problem.packing_fits(filters, problem.depth());
+    suits.then_some(Plan::Pixels { width, vectors, filters })
 }
 
-/// Whether the rows are long enough, and the pixels enough, to fill the vectors.
-pub(crate) fn pays(problem: &Problem, width: usize) -> bool {
-    4 * problem.flattened().out_size[1] >= width && problem.pixels() >= 2 * width
+/// Whether the rows are long enough, and the pixels many enough, to beat the kernel that is vectorised over filters.
+pub(crate) fn is_preferred(problem: &Problem, width: usize) -> bool {
+    4 * flattened(problem).out_size[1] >= width && problem.pixels() >= 2 * width
 }
 
-pub(crate) struct Items {
-    /// Steps of the depth, and panels of filters, that local memory has room for.
-    pub(super) chunk: usize,
-    pub(super) most_panels: usize,
-    pub(crate) panels: usize,
-    pub(crate) count: usize,
-}
-
-impl Items {
-    pub(crate) fn new(device: &Properties, problem: &Problem, width: usize, vectors: usize, filters: usize) -> Self {
-        let (tile, room) = (vectors * width, device.local_memory_bytes / size_of::<f32>() * 7 / 8);
-        let chunk = ((CHUNK_BYTES / size_of::<f32>()).min(room / 2) / (tile + width)).max(1);
-        let total_words = (TOTAL_BYTES / size_of::<f32>()).min(room / 2);
-        let most_panels = (total_words / (filters * tile)).max(1);
-        let tiles = problem.pixels().div_ceil(tile) * problem.settings.groups;
-        let all_panels = problem.group_filters().div_ceil(filters);
-        let parts = all_panels.div_ceil(most_panels).max((ITEMS_PER_CORE * device.compute_units).div_ceil(tiles));
-        let panels = all_panels.div_ceil(parts);
-        Self { chunk, most_panels, panels, count: tiles.saturating_mul(all_panels.div_ceil(panels)) }
+/// A pointwise layer with each image as one long row. Any other layer is unchanged.
+fn flattened(problem: &Problem) -> Problem {
+    let row = [1, problem.size[0] * problem.size[1]];
+    let is_pointwise = (problem.filter_size, problem.settings.strides, problem.pads) == ([1; 2], [1; 2], [0; 4]);
+    if is_pointwise && row[1] < 1 << 30 {
+        Problem { size: row, out_size: row, ..problem.clone() }
+    } else {
+        problem.clone()
     }
+}
+
+pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, filters]: [usize; 3]) -> Option<Recipe> {
+    if problem.channels_last()
+        || !(is_width(width) && width >= 4 && (1..=64).contains(&vectors.saturating_mul(filters)))
+    {
+        return None;
+    }
+    // The input and the sums each get up to half of local memory, and there must be work-items for all cores.
+    let (tile, half) = (vectors * width, device.local_memory_bytes / size_of::<f32>() * 7 / 8 / 2);
+    let block_depth = (BLOCK_FLOATS.min(half) / (tile + width)).max(1);
+    let most_panels = (TOTALS_FLOATS.min(half) / (filters * tile)).max(1);
+    let tiles = problem.pixels().div_ceil(tile) * problem.settings.groups;
+    let panels = problem.group_filters().div_ceil(filters);
+    let items_per_tile = panels.div_ceil(most_panels).max((ITEMS_PER_CORE * device.compute_units).div_ceil(tiles));
+    let item_panels = panels.div_ceil(items_per_tile);
+
+    let files = [cl_file!("conv/strided.h"), cl_file!("conv/pixels.cl")];
+    let source = layer_source(&files, &problem.settings, &problem.formula)
+        .define("WIDTH", width)
+        .define("STRIDE_X", problem.settings.strides[1])
+        .define("VECTORS", vectors)
+        .define("FILTERS", filters)
+        .define("BLOCK_DEPTH", block_depth)
+        .define("ITEM_PANELS", most_panels);
+    let (items, [rows, columns]) = (tiles.saturating_mul(panels.div_ceil(item_panels)), problem.filter_size);
+    let convolve = KernelCall { source, name: "convolve_pixels", items, sizes: vec![rows, columns, item_panels] };
+    let pack = direct::pack(problem, [problem.group_filters(), filters, problem.depth()], false);
+    Some(Recipe::new(&flattened(problem), convolve, Some(1), pack))
 }

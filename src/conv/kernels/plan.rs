@@ -1,41 +1,48 @@
-//! The kernels that a layer can run on, and their sizes.
+//! A choice of kernel and of its sizes, as plain data.
 
 use std::fmt;
 
-use crate::Properties;
-use crate::conv::kernels::implicit_gemm::{Instruction, Tiling};
-use crate::conv::kernels::winograd;
-use crate::conv::layer::geometry::Problem;
-use crate::conv::plan::choice;
+/// The instruction that [`Plan::Matrix`] multiplies with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Instruction {
+    /// Portable OpenCL C, on any device.
+    Portable,
+    /// A dot product of four bytes, on NVIDIA's cards from compute capability 6.1.
+    Dp4a,
+    /// The matrix units of NVIDIA's cards from compute capability 8.0.
+    Mma,
+}
 
 /// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Plan {
-    /// For GPUs: a tiled matrix product whose input is gathered on the fly.
+    /// For GPUs: an implicit matrix product of 32-bit values.
     #[non_exhaustive]
     Tiles {
         /// Pixels and filters of a work-group.
         tile: [usize; 2],
         /// Pixels and filters of a work-item.
         item: [usize; 2],
-        /// Products between two barriers.
+        /// The products of each output in one step, between two barriers.
         depth: usize,
     },
-    /// For GPUs: a tiled matrix product of values in their stored type, for matrix units and packed bytes.
+    /// For GPUs: an implicit matrix product of values in their stored type, for matrix units and packed bytes.
     #[non_exhaustive]
     Matrix {
         /// Pixels and filters of a work-group.
         tile: [usize; 2],
-        /// Pixels and filters of a team of 32 work-items.
+        /// Pixels and filters of a team, which is a warp of 32 work-items.
         team: [usize; 2],
-        /// Pieces of 16 bytes of depth between two barriers.
+        /// The depth of one step, between two barriers, in chunks of 16 bytes.
         chunks: usize,
-        /// How many such steps local memory holds.
+        /// The steps that local memory holds.
         stages: usize,
-        /// The teams that share a block's depth, which keeps a deep layer with a small output busy.
+        /// The teams that divide each sum among them, so that a deep layer with a small output fills the device.
         split: usize,
-        /// What multiplies.
+        /// The instruction that multiplies.
         instruction: Instruction,
     },
     /// For CPUs: vectors of filters times a few pixels, in registers.
@@ -58,7 +65,7 @@ pub enum Plan {
         /// Filters at a time.
         filters: usize,
     },
-    /// For CPUs, 3 x 3 filters and floats, from [`Math::Fast`](crate::conv::layer::settings::Math::Fast) on: tiles of 4 x 4 outputs from a
+    /// For CPUs, with 3 x 3 filters and at least [`Math::Fast`](crate::conv::Math::Fast): tiles of 4 x 4 outputs from a
     /// quarter of the products.
     #[non_exhaustive]
     Winograd {
@@ -67,7 +74,7 @@ pub enum Plan {
         /// Vectors for each tile.
         vectors: usize,
     },
-    /// For one channel a filter: a patch of outputs for each work-item.
+    /// For filters of one channel: a patch of outputs for each work-item.
     #[non_exhaustive]
     Depthwise {
         /// Channels in a vector; above 1 only in NHWC.
@@ -75,7 +82,7 @@ pub enum Plan {
         /// Rows and columns of the patch.
         patch: [usize; 2],
     },
-    /// For one channel a filter, on GPUs, in NCHW: aligned vectors from several rows for each work-item.
+    /// For filters of one channel, on GPUs, in NCHW: aligned vectors from several rows for each work-item.
     #[non_exhaustive]
     DepthwisePlanes {
         /// Pixels in a vector. It divides the rows of the input and the output.
@@ -83,73 +90,25 @@ pub enum Plan {
         /// Rows for each work-item.
         rows: usize,
     },
-    /// For one channel a filter, on CPUs, in NCHW: vectors along the rows.
+    /// For filters of one channel, on CPUs, in NCHW: vectors along the rows.
     #[non_exhaustive]
     DepthwiseRows {
         /// Pixels in a vector.
         width: usize,
     },
-    /// One work-item an output. General, and slow.
+    /// One work-item for each output. It takes any layer, and is slow.
     Direct,
 }
 
 impl Plan {
-    /// Whether the kernel can take this layer with these sizes, which a caller may have changed.
-    pub(crate) fn suits(&self, device: &Properties, problem: &Problem) -> bool {
-        let is_depthwise = problem.group_channels() == 1;
-        let is_width = |width| [1, 2, 4, 8, 16].contains(&width);
-        match *self {
-            Self::Direct => true,
-            _ if problem.is_empty() || problem.has_long_sums() => false,
-            Self::Tiles { tile, item, depth } => choice::is_tiling(tile, item, depth),
-            Self::Matrix { tile, team, chunks, stages, split, instruction } => {
-                Tiling { tile, team, chunks, stages, split }.is_valid() && instruction.runs_on(device, problem)
-            }
-            Self::Vectors { width, vectors, pixels } => {
-                is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))
-            }
-            Self::Pixels { width, vectors, filters } => {
-                is_width(width)
-                    && width >= 4
-                    && (1..=64).contains(&vectors.saturating_mul(filters))
-                    && !problem.channels_last()
-            }
-            Self::Winograd { width, vectors } => {
-                is_width(width) && (1..=8).contains(&vectors) && winograd::suits(problem)
-            }
-            Self::Depthwise { width, patch } => {
-                let by_channels =
-                    problem.channels_last() && problem.group_filters() == 1 && problem.filters.is_multiple_of(width);
-                is_depthwise && is_width(width) && (width == 1 || by_channels) && choice::patch_fits(problem, patch)
-            }
-            Self::DepthwisePlanes { width, rows } => {
-                is_depthwise
-                    && is_width(width)
-                    && !problem.channels_last()
-                    && problem.has_rows_of(width)
-                    && choice::patch_fits(problem, [rows, width])
-            }
-            Self::DepthwiseRows { width } => {
-                is_depthwise
-                    && is_width(width)
-                    && width >= 4
-                    && !problem.channels_last()
-                    && problem.taps() <= choice::MOST_UNROLLED_TAPS
-            }
-        }
-    }
-
-    /// Its name in a tuning file. Stored files depend on the spelling.
+    /// The plan's name in a tuning file. Stored files depend on the spelling.
     pub(crate) fn code(&self) -> String {
         match self {
             Self::Tiles { tile, item, depth } => {
                 format!("tiles {} {} {} {} {depth}", tile[0], tile[1], item[0], item[1])
             }
-            Self::Matrix { tile, team, chunks, stages, split, instruction } => {
-                format!(
-                    "matrix {instruction} {} {} {} {} {chunks} {stages} {split}",
-                    tile[0], tile[1], team[0], team[1]
-                )
+            Self::Matrix { tile: [pixels, filters], team, chunks, stages, split, instruction } => {
+                format!("matrix {instruction} {pixels} {filters} {} {} {chunks} {stages} {split}", team[0], team[1])
             }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Pixels { width, vectors, filters } => format!("pixels {width} {vectors} {filters}"),

@@ -1,15 +1,15 @@
-//! The sizes of `cl/conv/vectors.cl`, and how it divides a layer.
+//! `cl/conv/vectors.cl`: convolution for CPUs, vectorised over filters.
 
+use super::direct;
+use super::plan::Plan;
+use super::recipe::{ITEMS_PER_CORE, KernelCall, Recipe, is_width, layer_source};
 use crate::Properties;
-use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::geometry::Problem;
 
-/// Steps of the depth at a time. Their weights stay in any second cache, and twice as many run no faster.
-pub(crate) const CHUNK: usize = 256;
-/// Tiles of pixels for each work-item: enough to pay for fetching its filters.
+/// The weights of a block this deep fit any L2 cache, and twice the depth runs no faster.
+pub(crate) const BLOCK_DEPTH: usize = 256;
+/// This many tiles of pixels for each work-item amortise the loading of its filters.
 const ITEM_TILES: usize = 16;
-/// With fewer work-items than this for each core, one core finishes long after the others.
-pub(crate) const ITEMS_PER_CORE: usize = 4;
 
 pub(crate) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
     let filters = problem.group_filters();
@@ -17,24 +17,29 @@ pub(crate) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
     // Twelve sums, two vectors of weights and a broadcast fill 16 registers; AVX-512 has 32.
     let most = if width == 16 && filters.is_multiple_of(64) { 4 } else { 2 };
     let vectors = filters.div_ceil(width).min(most);
-    problem.padding_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
+    problem.packing_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
 }
 
-pub(crate) struct Items {
-    /// The tiles whose sums local memory has room for.
-    pub(super) most_tiles: usize,
-    pub(crate) tiles: usize,
-    pub(crate) count: usize,
-}
-
-impl Items {
-    pub(crate) fn new(device: &Properties, problem: &Problem, panel: usize, pixels: usize) -> Self {
-        let panel_bytes = panel * size_of::<f32>();
-        let most_tiles = (device.local_memory_bytes * 7 / 8 / (pixels * panel_bytes)).clamp(1, ITEM_TILES);
-        let all_tiles = problem.pixels().div_ceil(pixels);
-        let panels = problem.group_filters().div_ceil(panel) * problem.settings.groups;
-        let blocks = all_tiles.div_ceil(most_tiles).max((ITEMS_PER_CORE * device.compute_units).div_ceil(panels));
-        let tiles = all_tiles.div_ceil(blocks);
-        Self { most_tiles, tiles, count: all_tiles.div_ceil(tiles).saturating_mul(panels) }
+pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, pixels]: [usize; 3]) -> Option<Recipe> {
+    if !(is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))) {
+        return None;
     }
+    // A work-item's sums must fit local memory, and there must be work-items for all cores.
+    let panel = width * vectors;
+    let most_tiles = (device.local_memory_bytes * 7 / 8 / (pixels * panel * size_of::<f32>())).clamp(1, ITEM_TILES);
+    let tiles = problem.pixels().div_ceil(pixels);
+    let panels = problem.group_filters().div_ceil(panel) * problem.settings.groups;
+    let items_per_panel = tiles.div_ceil(most_tiles).max((ITEMS_PER_CORE * device.compute_units).div_ceil(panels));
+    let item_tiles = tiles.div_ceil(items_per_panel);
+
+    let source = layer_source(&[cl_file!("conv/vectors.cl")], &problem.settings, &problem.formula)
+        .define("WIDTH", width)
+        .define("VECTORS", vectors)
+        .define("PIXELS", pixels)
+        .define("BLOCK_DEPTH", BLOCK_DEPTH)
+        .define("ITEM_TILES", most_tiles);
+    let (items, [rows, columns]) = (tiles.div_ceil(item_tiles).saturating_mul(panels), problem.filter_size);
+    let convolve = KernelCall { source, name: "convolve_vectors", items, sizes: vec![rows, columns, item_tiles] };
+    let pack = direct::pack(problem, [problem.group_filters(), panel, problem.depth()], false);
+    Some(Recipe::new(problem, convolve, Some(1), pack))
 }

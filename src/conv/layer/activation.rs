@@ -1,27 +1,28 @@
-//! What follows the sum, the bias and the residual.
+//! The activation, which follows the sum, the bias and the residual.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::arithmetic::{Formula, Number};
+use super::formula::Formula;
+use super::number::Number;
 use crate::Result;
 use crate::driver::DeviceStruct;
 
-/// A function of each output, applied in the same kernel. A NaN stays one.
+/// A function of each output, applied in the same kernel. A NaN stays a NaN.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Activation {
-    /// The output as it is.
+    /// y itself.
     #[default]
     None,
     /// max(y, 0); for integers, max(y, the output's zero point).
     Relu,
-    /// y within these bounds, which for integers are stored values.
+    /// y clamped to these bounds. For integers they are quantized values, which include the zero point.
     Clamp(f64, f64),
     /// y times this slope where it is negative. For floats only.
     LeakyRelu(f32),
 }
 
-/// `Formula` of `cl/conv/numbers.h`.
+/// The kernel argument that `cl/conv/numbers.h` declares as `Formula`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Constants([f32; 3], [i32; 7]);
@@ -44,12 +45,12 @@ impl Activation {
         let [least, greatest] = [low.ceil() as i32, high.floor() as i32];
         ensure_input!(
             low <= high && (formula.is_float() || least <= greatest),
-            "a clamp needs room for a value between its bounds, but has {low} and {high}"
+            "a clamp's bounds must enclose a value of the output's type, but are {low} and {high}"
         );
         let [first, last] = Output::RANGE.unwrap_or_default();
         let stored @ [least, greatest] = [least, greatest].map(|bound| bound.clamp(first, last));
-        let unshifted = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
-        let [low, high] = if formula.is_float() { [low, high] } else { unshifted };
+        let without_offset = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
+        let [low, high] = if formula.is_float() { [low, high] } else { without_offset };
         let safe_bias = (i32::MAX as u128).saturating_sub(largest_sum) as i32;
         Ok(Constants(
             [slope, low as f32, high as f32],

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ndarray::Ix4;
 
-use super::arithmetic::Number;
+use super::number::Number;
 use crate::{ArrayInput, Device, DeviceArray, Result};
 
 /// Weights and an optional bias, on the host or the device. `load` also takes the weights alone.
@@ -16,7 +16,7 @@ pub struct Filters<'a, W: Number = f32> {
 }
 
 impl<'a, W: Number> Filters<'a, W> {
-    /// Weights in the order that the [`Layout`](super::settings::Layout) gives, without a bias.
+    /// Weights in the order that the [`Layout`](crate::conv::Layout) gives, without a bias.
     pub fn new(weights: impl Into<ArrayInput<'a, W, Ix4>>) -> Self {
         Self { weights: weights.into(), bias: None }
     }
@@ -34,10 +34,10 @@ impl<'a, W: Number, I: Into<ArrayInput<'a, W, Ix4>>> From<I> for Filters<'a, W> 
     }
 }
 
-/// The filters on the device, as the caller laid them out.
+/// The filters on the device, in the caller's layout.
 pub struct Loaded<W: Number> {
     pub(crate) weights: DeviceArray<W, Ix4>,
-    /// Zeros if there is none.
+    /// Zeros if the filters have no bias.
     pub(crate) bias: DeviceArray<W::Bias>,
     has_bias: bool,
     /// Every copy of these filters shares the list.
@@ -55,7 +55,7 @@ impl WrongPlans {
 
     pub(crate) fn of(&self, layer: &str) -> Vec<String> {
         let pairs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        pairs.iter().filter(|[own, _]| own == layer).map(|[_, plan]| plan.clone()).collect()
+        pairs.iter().filter(|[key, _]| key == layer).map(|[_, plan]| plan.clone()).collect()
     }
 }
 

@@ -2,25 +2,23 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::arithmetic::{Arithmetic, Formula};
-use super::settings::{Convolution, Layout, Math, PaddingMode, Settings};
-use crate::conv::kernels::plan::Plan;
-use crate::driver::{DeviceStruct, index_u32, type_name};
+use super::arithmetic::Arithmetic;
+use super::formula::{Formula, Math};
+use super::settings::{Convolution, Layout, PaddingMode, Settings};
+use crate::driver::{DeviceStruct, index_u32};
 use crate::{Properties, Result};
 
-/// Coordinates stay below this, so that kernels can round them up to whole tiles and add a tap that is outside.
+/// The limit on coordinates. Kernels round them up to whole tiles and add offsets outside the image, within an `int`.
 pub(crate) const LARGEST_EXTENT: usize = 1 << 24;
 
-/// Packing pads each group's filters to whole panels; a plan that would add more words than this is left out.
-pub(crate) const MOST_PADDING: usize = 32 << 20;
+/// Packing pads each group's filters to whole panels. A plan that would add more 32-bit words than this is left out.
+pub(crate) const MOST_PACKING_WASTE: usize = 32 << 20;
 
-/// Filters, settings and an input shape that agree.
+/// A layer's settings, filter shape and input shape, checked against each other. Sizes are (height, width).
 #[derive(Clone)]
 pub struct Problem {
     pub(crate) settings: Settings,
     pub(crate) formula: Formula,
-    /// Those of the input, the weights and the output, in OpenCL C.
-    pub(crate) types: [String; 3],
     pub(crate) largest_sum: u128,
     pub(crate) pads: [usize; 4],
     pub(crate) batch: usize,
@@ -29,16 +27,16 @@ pub struct Problem {
     pub(crate) filters: usize,
     pub(crate) filter_size: [usize; 2],
     pub(crate) out_size: [usize; 2],
-    /// With one, `size` includes it and `pads` are 0: the plans see a padded copy of the input.
+    /// If there is a border, the kernels run on a padded copy of the input: `size` includes it and `pads` are 0.
     pub(crate) border: Option<Border>,
     /// The codes of the plans that `tune` found wrong on this layer.
     pub(crate) wrong_plans: Vec<String>,
 }
 
-/// Padding that is not zeros.
+/// Reflected or replicated padding.
 #[derive(Clone, Copy)]
 pub(crate) struct Border {
-    /// The image's height and width without it.
+    /// The image's height and width without the border.
     pub(crate) size: [usize; 2],
     pub(crate) pads: [usize; 4],
 }
@@ -49,10 +47,6 @@ pub(crate) struct Border {
 pub(crate) struct Geometry([i32; 15]);
 
 impl DeviceStruct for Geometry {}
-
-pub(crate) fn type_names<A: Arithmetic>() -> [String; 3] {
-    [type_name::<A::Input>(), type_name::<A::Weight>(), type_name::<A::Output>()]
-}
 
 impl Problem {
     pub(crate) fn new<A: Arithmetic>(
@@ -93,13 +87,13 @@ impl Problem {
                  mode replicate",
                 size[axis]
             );
-            let reach = (filter_size[axis] - 1).saturating_mul(dilations[axis]).saturating_add(1);
+            let span = (filter_size[axis] - 1).saturating_mul(dilations[axis]).saturating_add(1);
             ensure_input!(
-                reach <= padded[axis] || size[axis] == 0,
-                "the filter spans a {name} of {reach}, but the padded input has only {}; add padding",
+                span <= padded[axis] || size[axis] == 0,
+                "the filter spans a {name} of {span}, but the padded input has only {}; add padding",
                 padded[axis]
             );
-            out_size[axis] = padded[axis].checked_sub(reach).map_or(0, |room| room / strides[axis] + 1);
+            out_size[axis] = padded[axis].checked_sub(span).map_or(0, |slack| slack / strides[axis] + 1);
         }
 
         let product = |sizes: &[usize]| sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
@@ -113,7 +107,6 @@ impl Problem {
         Ok(Self {
             settings,
             formula,
-            types: type_names::<A>(),
             largest_sum,
             pads,
             batch,
@@ -127,28 +120,19 @@ impl Problem {
         })
     }
 
-    /// What a tuning file knows this layer by. Stored files depend on its spelling.
-    pub(crate) fn key(&self) -> String {
-        self.key_with(self.formula.math)
-    }
-
-    /// The key that the layer would have with this math.
-    pub(crate) fn key_with(&self, math: Math) -> String {
+    /// The name in a tuning file of this layer with this math. Stored files depend on its spelling.
+    pub(crate) fn key(&self, math: Math) -> String {
         let Settings { layout, strides, dilations, groups, .. } = self.settings;
         let list = |sizes: &[usize]| sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
         let input = list(&[self.batch, self.channels, self.size[0], self.size[1]]);
         let filters = list(&[self.filters, self.filter_size[0], self.filter_size[1]]);
         let (types, strides, pads, dilations) =
-            (self.types.join(","), list(&strides), list(&self.pads), list(&dilations));
+            (self.formula.types.join(","), list(&strides), list(&self.pads), list(&dilations));
         let math = if math == Math::Exact { String::new() } else { format!(" {math}") };
         format!(
             "conv {types}{math} {layout} input={input} filters={filters} strides={strides} pads={pads} \
              dilations={dilations} groups={groups}"
         )
-    }
-
-    pub(crate) fn is_wrong(&self, plan: &Plan) -> bool {
-        self.wrong_plans.contains(&plan.code())
     }
 
     /// The shape of the caller's input.
@@ -170,11 +154,12 @@ impl Problem {
         self.input_shape().contains(&0) || self.output_shape().contains(&0)
     }
 
+    /// Whether an integer sum can overflow an `i32`.
     pub(crate) fn has_long_sums(&self) -> bool {
         self.largest_sum > i32::MAX as u128
     }
 
-    /// The most bytes that a plan may use for itself: twice the input and the output, as far as one array holds them.
+    /// The most bytes of scratch for a plan: twice the input plus the output, within the device's largest allocation.
     pub(crate) fn workspace_limit(&self, device: &Properties) -> usize {
         // NVIDIA's driver promises a quarter of the memory in one array, but gives all of it.
         let largest =
@@ -183,25 +168,6 @@ impl Problem {
         bytes(self.input_shape(), 2 * self.formula.input_bytes)
             .saturating_add(bytes(self.output_shape(), self.formula.output_bytes))
             .min(largest.try_into().unwrap_or(usize::MAX))
-    }
-
-    /// Whether the rows of the input and the output are made of whole vectors of `width` pixels.
-    pub(crate) fn has_rows_of(&self, width: usize) -> bool {
-        !self.size.contains(&0) && self.size[1].is_multiple_of(width) && self.out_size[1].is_multiple_of(width)
-    }
-
-    /// The same layer with each `count` groups as one, whose filters are 0 on the channels of the others.
-    pub(crate) fn merged(&self, count: usize) -> Self {
-        Self { settings: Settings { groups: self.settings.groups / count, ..self.settings }, ..self.clone() }
-    }
-
-    /// The same layer with each image as one row, if each output needs only the input at its own place.
-    pub(crate) fn flattened(&self) -> Self {
-        let row = [1, self.size[0] * self.size[1]];
-        match (self.filter_size, self.settings.strides, self.pads) == ([1; 2], [1; 2], [0; 4]) && row[1] < 1 << 30 {
-            true => Self { size: row, out_size: row, ..self.clone() },
-            false => self.clone(),
-        }
     }
 
     pub(crate) fn channels_last(&self) -> bool {
@@ -235,10 +201,11 @@ impl Problem {
         self.pixels().div_ceil(pixels) * self.group_filters().div_ceil(filters) * self.settings.groups
     }
 
-    /// Whether the filters may be packed in panels of `panel`, with `words` for each.
-    pub(crate) fn padding_fits(&self, panel: usize, words: usize) -> bool {
+    /// Whether panels of `panel` filters, each of `words` words, waste no more than the limit.
+    pub(crate) fn packing_fits(&self, panel: usize, words: usize) -> bool {
         let padded = self.group_filters().next_multiple_of(panel).saturating_mul(words);
-        padded.saturating_sub(self.group_filters() * self.depth()).saturating_mul(self.settings.groups) <= MOST_PADDING
+        padded.saturating_sub(self.group_filters() * self.depth()).saturating_mul(self.settings.groups)
+            <= MOST_PACKING_WASTE
     }
 
     pub(crate) fn geometry(&self) -> Geometry {
@@ -251,22 +218,5 @@ impl Problem {
             [pads[1], self.group_channels(), self.group_filters()],
         ];
         Geometry(std::array::from_fn(|field| sizes.as_flattened()[field] as i32))
-    }
-
-    /// `count` entries of (input offset, dy, dx, 0), one for each `pack` channels of each tap. Those past the last tap
-    /// lie outside every image.
-    pub(crate) fn tap_table(&self, pack: usize, count: usize) -> Vec<i32> {
-        let (channel_step, pixel_step) =
-            if self.channels_last() { (1, self.channels) } else { (self.size[0] * self.size[1], 1) };
-        let entry = |depth: usize| {
-            let (tap, channel) = (depth / self.group_channels(), depth % self.group_channels());
-            if tap >= self.taps() {
-                return [0, 2 * LARGEST_EXTENT, 0, 0];
-            }
-            let dy = tap / self.filter_size[1] * self.settings.dilations[0];
-            let dx = tap % self.filter_size[1] * self.settings.dilations[1];
-            [channel * channel_step + (dy * self.size[1] + dx) * pixel_step, dy, dx, 0]
-        };
-        (0..count).flat_map(|number| entry(number * pack)).map(|value| value as i32).collect()
     }
 }

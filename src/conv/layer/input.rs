@@ -1,9 +1,8 @@
-//! What one run of a layer takes.
+//! The input of one run of a layer.
 
-use half::f16;
 use ndarray::Ix4;
 
-use super::arithmetic::Number;
+use super::number::{Float, Number};
 use crate::{ArrayInput, DeviceView};
 
 /// A batch of images, and optionally a residual. `run` also takes the images alone.
@@ -13,14 +12,8 @@ pub struct Input<'a, T: Number = f32> {
     pub(crate) residual: Option<DeviceView<'a, T, Ix4>>,
 }
 
-/// `f32` or [`f16`](half::f16).
-pub trait Float: Number {}
-
-impl Float for f32 {}
-impl Float for f16 {}
-
 impl<'a, T: Number> Input<'a, T> {
-    /// Images on the host or the device, in the order that the [`Layout`](super::settings::Layout) gives.
+    /// Images on the host or the device, in the order that the [`Layout`](crate::conv::Layout) gives.
     pub fn new(images: impl Into<ArrayInput<'a, T, Ix4>>) -> Self {
         Self { images: images.into(), residual: None }
     }

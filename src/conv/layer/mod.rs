@@ -1,10 +1,11 @@
 //! What a layer is: its settings, types, filters and sizes.
 
-pub(crate) mod activation;
-pub(crate) mod arithmetic;
-pub(crate) mod axes;
-pub(crate) mod filters;
-pub(crate) mod geometry;
-pub(crate) mod input;
-pub(crate) mod number;
-pub(crate) mod settings;
+pub(super) mod activation;
+pub(super) mod arithmetic;
+pub(super) mod axes;
+pub(super) mod filters;
+pub(super) mod formula;
+pub(super) mod geometry;
+pub(super) mod input;
+pub(super) mod number;
+pub(super) mod settings;

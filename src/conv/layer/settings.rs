@@ -1,10 +1,11 @@
-//! What a caller chooses: a layer's settings, and the input's shape.
+//! A layer's settings, and the input's shape.
 
 use ndarray::{IntoDimension, Ix4};
 use strum::VariantArray;
 
 use super::activation::Activation;
-use super::arithmetic::{Arithmetic, Formula, Half, Kind, Single};
+use super::arithmetic::{Arithmetic, Half, Single};
+use super::formula::{Formula, Kind, Math};
 use crate::Result;
 
 /// The order of the axes, for input, filters and output alike.
@@ -20,7 +21,7 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// A shape in this layout's order, as N, C, H, W.
+    /// Reorders a shape from this layout to N, C, H, W.
     pub(super) fn to_nchw(self, shape: &[usize]) -> [usize; 4] {
         match self {
             Self::Nchw => [0, 1, 2, 3].map(|axis| shape[axis]),
@@ -28,7 +29,7 @@ impl Layout {
         }
     }
 
-    /// N, C, H, W in this layout's order.
+    /// Reorders a shape from N, C, H, W to this layout.
     pub(crate) fn arrange(self, [n, c, h, w]: [usize; 4]) -> [usize; 4] {
         match self {
             Self::Nchw => [n, c, h, w],
@@ -38,24 +39,6 @@ impl Layout {
 }
 
 from_str_by_name!(Layout, "layout");
-
-/// What a layer of floats may trade for speed. Each level allows what those before it do. Integers are always exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Math {
-    /// Each output is the sum of its own products, so no value reaches an output whose window does not hold it.
-    #[default]
-    Exact,
-    /// Allows Winograd's transform, which mixes the values under a tile of 4 x 4 outputs. A NaN, an infinity or a huge
-    /// value spoils each tile that it touches, and errors grow with an offset in the data. Also lets matrix units
-    /// multiply `f32` to about 20 bits.
-    Fast,
-    /// Also lets matrix units round `f32` input and weights to TF32's 11 bits, for errors of about 3e-4.
-    Tf32,
-}
-
-from_str_by_name!(Math, "math");
 
 /// What the padding holds, as PyTorch's `padding_mode`. The examples pad the row `a b c` by 2 on each side.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, VariantArray)]
@@ -77,24 +60,24 @@ from_str_by_name!(PaddingMode, "padding mode");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Padding {
-    /// None, so that every tap lies inside.
+    /// No padding, so the filter stays inside the image.
     Valid,
-    /// Enough for an output of the input's size over the stride, rounded up. An odd pixel goes to the bottom or the
-    /// right, as in TensorFlow and ONNX's `SAME_UPPER`.
+    /// The output has the input's size divided by the stride, rounded up. If the padding is odd, the extra pixel goes
+    /// to the bottom or the right, as in TensorFlow and ONNX's `SAME_UPPER`.
     Same,
-    /// At the top, left, bottom and right.
+    /// The pixels at the top, left, bottom and right.
     Explicit([usize; 4]),
 }
 
-/// A convolution and its settings. Its operand is the [`Filters`](super::filters::Filters), and it is pinned to the input's
-/// [`Shape`].
+/// A convolution and its settings. Its operand is the [`Filters`](crate::conv::Filters), and it is pinned to the
+/// input's [`Shape`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Convolution<A: Arithmetic = Single> {
     pub(crate) settings: Settings,
     pub(crate) arithmetic: A,
 }
 
-/// All that does not depend on the types.
+/// The settings that do not depend on the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Settings {
     pub(crate) layout: Layout,
@@ -104,7 +87,7 @@ pub(crate) struct Settings {
     pub(crate) dilations: [usize; 2],
     pub(crate) groups: usize,
     pub(crate) activation: Activation,
-    /// As the caller set it; the formula has the level that applies to the layer's types.
+    /// The caller's choice. `Formula::math` is the level that applies to the layer's types.
     pub(crate) math: Math,
 }
 
@@ -174,7 +157,7 @@ impl<A: Arithmetic> Convolution<A> {
         Self { settings: Settings { padding_mode, ..self.settings }, ..self }
     }
 
-    /// Sets the vertical and horizontal distances between taps.
+    /// Sets the vertical and horizontal distances between a filter's taps.
     #[must_use]
     pub fn dilations(self, dilations: [usize; 2]) -> Self {
         Self { settings: Settings { dilations, ..self.settings }, ..self }
@@ -198,9 +181,13 @@ impl<A: Arithmetic> Convolution<A> {
         self.padding(Padding::Explicit(pads))
     }
 
-    /// Checks all the settings.
+    /// Checks the settings, and returns the arithmetic as plain data.
     pub(crate) fn formula(&self) -> Result<Formula> {
-        let formula = self.settings.check().and_then(|()| self.arithmetic.formula())?;
+        let Settings { strides, dilations, groups, .. } = self.settings;
+        ensure_input!(!strides.contains(&0), "strides must be at least 1, but are {strides:?}");
+        ensure_input!(!dilations.contains(&0), "dilations must be at least 1, but are {dilations:?}");
+        ensure_input!(groups > 0, "there must be at least 1 group, but there are 0");
+        let formula = self.arithmetic.formula()?;
         let math = match (formula.kind, self.settings.math) {
             (Kind::Single, math) => math,
             (Kind::Half, Math::Fast | Math::Tf32) => Math::Fast,
@@ -209,45 +196,29 @@ impl<A: Arithmetic> Convolution<A> {
         self.settings.activation.constants::<A::Output>(&formula, 0).map(|_| Formula { math, ..formula })
     }
 
-    /// Checks all the settings, and that weights of this shape fit them.
+    /// Checks the settings, and that weights of this shape fit them.
     pub(crate) fn check_filters(&self, shape: &[usize]) -> Result<()> {
-        let formula = self.formula()?;
-        self.settings.check_filters(shape)?;
-        formula.check_filters(shape[0])
+        let (formula, groups) = (self.formula()?, self.settings.groups);
+        let [filters, _, height, width] = self.settings.layout.to_nchw(shape);
+        ensure_input!(height > 0 && width > 0, "a filter must be at least 1 x 1, but is {height} x {width}");
+        ensure_input!(filters.is_multiple_of(groups), "{filters} filters cannot be split into {groups} equal groups");
+        formula.check_filters(filters)
     }
 }
 
 impl Settings {
-    /// At the top, left, bottom and right of an image of this size.
+    /// The padding at the top, left, bottom and right of an image of this size.
     pub(crate) fn pads(&self, size: [usize; 2], filter_size: [usize; 2]) -> [usize; 4] {
         let needed = |axis: usize| {
             let last_start = size[axis].saturating_sub(1) / self.strides[axis] * self.strides[axis];
-            let reach = (filter_size[axis] - 1).saturating_mul(self.dilations[axis]).saturating_add(1);
-            if size[axis] == 0 { 0 } else { last_start.saturating_add(reach).saturating_sub(size[axis]) }
+            let span = (filter_size[axis] - 1).saturating_mul(self.dilations[axis]).saturating_add(1);
+            if size[axis] == 0 { 0 } else { last_start.saturating_add(span).saturating_sub(size[axis]) }
         };
         match self.padding {
             Padding::Valid => [0; 4],
             Padding::Same => [needed(0) / 2, needed(1) / 2, needed(0).div_ceil(2), needed(1).div_ceil(2)],
             Padding::Explicit(pads) => pads,
         }
-    }
-
-    fn check(&self) -> Result<()> {
-        ensure_input!(!self.strides.contains(&0), "strides must be at least 1, but are {:?}", self.strides);
-        ensure_input!(!self.dilations.contains(&0), "dilations must be at least 1, but are {:?}", self.dilations);
-        ensure_input!(self.groups > 0, "there must be at least 1 group, but there are 0");
-        Ok(())
-    }
-
-    fn check_filters(&self, shape: &[usize]) -> Result<()> {
-        let [filters, _, height, width] = self.layout.to_nchw(shape);
-        ensure_input!(height > 0 && width > 0, "a filter must be at least 1 x 1, but is {height} x {width}");
-        ensure_input!(
-            filters.is_multiple_of(self.groups),
-            "{filters} filters cannot be split into {} equal groups",
-            self.groups
-        );
-        Ok(())
     }
 }
 

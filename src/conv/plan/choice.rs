@@ -1,34 +1,20 @@
-//! Chooses the kernel and its tiles.
+//! Ranks the kernels' plans for a layer and a device.
 
 use crate::Properties;
-use crate::conv::kernels::implicit_gemm::Instruction;
-use crate::conv::kernels::plan::Plan;
-use crate::conv::kernels::{implicit_gemm as matrix, pixels, vectors, winograd};
-use crate::conv::layer::geometry::{MOST_PADDING, Problem};
+use crate::conv::kernels::plan::{Instruction, Plan};
+use crate::conv::kernels::{
+    depthwise, depthwise_planes, depthwise_rows, implicit_gemm, pixels, tiles, vectors, winograd,
+};
+use crate::conv::layer::geometry::Problem;
 
-/// Tiles, items, depths and the share of the arithmetic rate that each reached on an H100 with the card full.
-const TILES: [([usize; 2], [usize; 2], usize, f64); 5] = [
-    ([64, 64], [8, 8], 16, 0.62),
-    ([128, 64], [8, 8], 8, 0.55),
-    ([64, 64], [8, 4], 16, 0.52),
-    ([128, 32], [8, 4], 8, 0.44),
-    ([64, 16], [4, 4], 8, 0.34),
-];
-/// Where channels do not come in fours, each is gathered on its own, and the deeper tiles lose this share there.
-const UNPACKED_LOSS: f64 = 0.15;
-/// The depthwise kernel is unrolled over its patch of input, and keeps the filter in registers.
-const LARGEST_PATCH: usize = 256;
-pub(crate) const MOST_UNROLLED_TAPS: usize = 49;
-
+/// All plans, best first: those for this kind of device, those for the other kind, and the direct one.
 pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let (own, other) = by_kind(device, problem);
-    let mut plans = [own, other].concat();
-    plans.retain(|plan| !problem.is_wrong(plan));
-    plans.push(Plan::Direct);
-    plans
+    let usable = own.into_iter().chain(other).filter(|plan| !problem.wrong_plans.contains(&plan.code()));
+    usable.chain([Plan::Direct]).collect()
 }
 
-/// The plans for this kind of device, with other sizes of those that take any.
+/// The plans that `tune` times: those for this kind of device, and more sizes of the kernels that take any.
 pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let mut plans = by_kind(device, problem).0;
     for plan in plans.clone() {
@@ -57,93 +43,132 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if problem.is_empty() || problem.has_long_sums() {
         return Default::default();
     }
-    let (mut for_gpus, mut for_cpus) = (products(device, problem), Vec::from_iter(vectors::plan(device, problem)));
-    let by_filters = for_cpus.first().copied();
-    // With many filters for each channel, the matrix product has enough to share.
+    let (mut for_gpus, mut for_cpus) =
+        (matrix_products(device, problem), Vec::from_iter(vectors::plan(device, problem)));
+    // With many filters for each channel, a matrix product reuses the input enough to win.
     let is_depthwise = problem.group_channels() == 1 && problem.group_filters() < 16;
     if let Some(plan @ Plan::Pixels { width, .. }) = pixels::plan(device, problem).filter(|_| !is_depthwise) {
-        for_cpus.insert(if pixels::pays(problem, width) { 0 } else { for_cpus.len() }, plan);
+        for_cpus.insert(if pixels::is_preferred(problem, width) { 0 } else { for_cpus.len() }, plan);
     }
-    if let Some(Plan::Vectors { width, vectors, .. }) = by_filters
-        && winograd::suits(problem)
-        && 3 * problem.filters * problem.depth() <= MOST_PADDING
-        && let jobs = winograd::Jobs::new(device, problem, width, vectors)
-        && jobs.fit(device, problem)
-    {
-        for_cpus.insert(usize::from(!jobs.pay(problem)), Plan::Winograd { width, vectors });
+    if let Some((plan, is_preferred)) = winograd::plan(device, problem) {
+        for_cpus.insert(usize::from(!is_preferred), plan);
     }
     if is_depthwise {
-        let width = device.vector_width::<f32>();
-        let rows = (problem.taps() <= MOST_UNROLLED_TAPS).then_some(Plan::DepthwiseRows { width });
-        for_gpus.splice(..0, depthwise(problem, 4, if problem.channels_last() { [4, 2] } else { [8, 2] }));
-        for_gpus.splice(..0, depthwise_planes(problem));
-        for_cpus.splice(..0, if problem.channels_last() { depthwise(problem, width, [2, 4]) } else { rows });
+        let (width, is_nhwc) = (device.vector_width::<f32>(), problem.channels_last());
+        for_gpus.splice(..0, depthwise::plan(problem, 4, if is_nhwc { [4, 2] } else { [8, 2] }));
+        for_gpus.splice(..0, depthwise_planes::plan(problem));
+        for_cpus.splice(
+            ..0,
+            if is_nhwc { depthwise::plan(problem, width, [2, 4]) } else { depthwise_rows::plan(problem, width) },
+        );
     }
     if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
 }
 
-/// The matrix products for GPUs. Without special instructions, that in chunks wins only by splitting the depth.
-fn products(device: &Properties, problem: &Problem) -> Vec<Plan> {
+/// The matrix products for GPUs. Without special instructions, `Matrix` beats `Tiles` only if it splits sums.
+fn matrix_products(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let best = Instruction::best(device, problem);
-    let (own, tiles) = (matrix::plans(device, problem, best), tiles(device, problem));
+    let (matrix, tiles) = (implicit_gemm::plans(device, problem, best), tiles::plans(device, problem));
     let others =
         [Instruction::Mma, Instruction::Dp4a, Instruction::Portable].into_iter().filter(|&other| other != best);
-    let others = others.filter_map(|other| matrix::plans(device, problem, other).first().copied()).collect();
-    match best != Instruction::Portable || matches!(own.first(), Some(Plan::Matrix { split: 2.., .. })) {
-        true => [own, tiles, others].concat(),
-        false => [tiles, own, others].concat(),
+    let others = others.filter_map(|other| implicit_gemm::plans(device, problem, other).first().copied()).collect();
+    match best != Instruction::Portable || matches!(matrix.first(), Some(Plan::Matrix { split: 2.., .. })) {
+        true => [matrix, tiles, others].concat(),
+        false => [tiles, matrix, others].concat(),
     }
 }
 
-/// The tiles that the device can run, by their estimated time.
-fn tiles(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let mut timed = Vec::new();
-    for (tile @ [pixels, filters], item, depth, efficiency) in TILES {
-        let group_size = pixels / item[0] * (filters / item[1]);
-        let local_bytes = 2 * depth * (pixels + 4 + filters) * size_of::<f32>();
-        if group_size > device.max_group_size
-            || local_bytes > device.local_memory_bytes
-            || !problem.padding_fits(filters, problem.depth().next_multiple_of(depth))
-        {
-            continue;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DeviceKind;
+    use crate::conv::{Arithmetic, Convolution, Integer, Layout, Math};
+
+    fn cpu() -> Properties {
+        Properties { kind: DeviceKind::Cpu, compute_units: 2, vector_width_f32: 8, ..Properties::default() }
+    }
+
+    fn nvidia(nvidia_capability: Option<(u32, u32)>) -> Properties {
+        Properties { nvidia_capability, compute_units: 80, ..Properties::default() }
+    }
+
+    /// A padded 3 x 3 layer with as many filters as channels.
+    fn problem<A: Arithmetic>(settings: Convolution<A>, [batch, channels, side]: [usize; 3]) -> Problem {
+        let (layout, groups) = (settings.settings.layout, settings.settings.groups);
+        let weights = layout.arrange([channels, channels / groups, 3, 3]);
+        Problem::new(&settings.pads([1; 4]), &weights, layout.arrange([batch, channels, side, side])).unwrap()
+    }
+
+    fn best<A: Arithmetic>(device: &Properties, settings: Convolution<A>, sizes: [usize; 3]) -> Plan {
+        candidates(device, &problem(settings, sizes))[0]
+    }
+
+    /// The names are those of stored tuning files.
+    #[test]
+    fn each_kernel_is_the_default_for_its_layers() {
+        let (gpu, nchw, nhwc) = (Properties::default(), Convolution::new(), Convolution::new().layout(Layout::Nhwc));
+        for (device, settings, sizes, expected) in [
+            (&cpu(), nchw, [8, 64, 56], "pixels 8 3 4"),
+            (&cpu(), nchw, [1, 64, 3], "vectors 8 2 6"),
+            (&cpu(), nhwc, [8, 64, 56], "vectors 8 2 6"),
+            (&cpu(), nhwc.math(Math::Fast), [8, 64, 56], "winograd 8 2"),
+            (&cpu(), nchw.groups(64), [8, 64, 56], "rows 8"),
+            (&cpu(), nhwc.groups(64), [8, 64, 56], "depthwise 8 2 4"),
+            (&cpu(), nchw, [0, 64, 56], "direct"),
+            (&gpu, nchw, [8, 64, 56], "tiles 64 64 8 8 16"),
+            (&gpu, nchw.groups(64), [8, 64, 56], "planes 4 8"),
+            (&gpu, nchw.groups(64), [8, 64, 7], "depthwise 1 8 2"),
+            (&gpu, nhwc.groups(64), [8, 64, 56], "depthwise 4 4 2"),
+            (&nvidia(None), nchw, [1, 256, 7], "matrix portable 16 16 16 16 32 2 8"),
+        ] {
+            assert_eq!(best(device, settings, sizes).code(), expected, "{settings:?}, {sizes:?}");
         }
-        let rounds = problem.work_groups(tile).div_ceil(device.compute_units.max(1));
-        // With fewer work-items than this on a compute unit, nothing hides their waits.
-        let fill = ((rounds * group_size) as f64 / 384.0).sqrt().min(1.0);
-        let gather = if depth > 8 && !problem.group_channels().is_multiple_of(4) { 1.0 - UNPACKED_LOSS } else { 1.0 };
-        let products = (rounds * pixels * filters) as f64 * problem.depth().next_multiple_of(depth) as f64;
-        timed.push((products / (efficiency * fill * gather), Plan::Tiles { tile, item, depth }));
     }
-    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    timed.into_iter().map(|(_, plan)| plan).collect()
-}
 
-fn depthwise(problem: &Problem, widest: usize, patch: [usize; 2]) -> Option<Plan> {
-    let by_channels = problem.channels_last() && problem.group_filters() == 1;
-    let width = if by_channels { widest.min(1 << problem.filters.trailing_zeros()) } else { 1 };
-    [patch, [2, 2], [1, 1]]
-        .into_iter()
-        .find(|&patch| patch_fits(problem, patch))
-        .map(|patch| Plan::Depthwise { width, patch })
-}
+    #[test]
+    fn instructions_follow_the_capability() {
+        let (single, bytes) = (Convolution::new(), Convolution::new().arithmetic(Integer::new(0u8, &[0i8])));
+        let used = |capability| {
+            let (card, sizes) = (nvidia(capability), [256, 256, 7]);
+            [best(&card, single, sizes), best(&card, single.math(Math::Tf32), sizes), best(&card, bytes.clone(), sizes)]
+                .map(|plan| if let Plan::Matrix { instruction, .. } = plan { Some(instruction) } else { None })
+        };
+        let mma = Some(Instruction::Mma);
+        assert_eq!([used(None), used(Some((6, 0)))], [[None; 3]; 2]);
+        assert_eq!(used(Some((7, 5))), [None, None, Some(Instruction::Dp4a)]);
+        assert_eq!([used(Some((8, 6))), used(Some((9, 0)))], [[None, mma, mma], [mma; 3]]);
+    }
 
-fn depthwise_planes(problem: &Problem) -> Option<Plan> {
-    // Bytes gain a tenth from vectors of eight. Wider types do not, and floats would pass 16 bytes.
-    let widths = [8, 4, 2].into_iter().skip(usize::from(problem.formula.output_bytes > 1));
-    let widths = widths.filter(|&width| !problem.channels_last() && problem.has_rows_of(width));
-    let mut patches = widths.flat_map(|width| [8, 4, 2].map(|rows| [rows, width]));
-    patches.find(|&patch| patch_fits(problem, patch)).map(|[rows, width]| Plan::DepthwisePlanes { width, rows })
-}
+    #[test]
+    fn tiles_fit_the_largest_work_group() {
+        let small = Properties { max_group_size: 64, ..Properties::default() };
+        let plans = candidates(&small, &problem(Convolution::new(), [8, 256, 56]));
+        let group_sizes = plans.iter().filter_map(|plan| match plan {
+            Plan::Tiles { tile, item, .. } => Some(tile[0] * tile[1] / (item[0] * item[1])),
+            _ => None,
+        });
+        assert_eq!((Vec::from_iter(group_sizes), plans.last()), (vec![64, 64], Some(&Plan::Direct)));
+    }
 
-pub(crate) fn patch_fits(problem: &Problem, patch: [usize; 2]) -> bool {
-    let (strides, dilations) = (problem.settings.strides, problem.settings.dilations);
-    let side = |axis: usize| (patch[axis] - 1) * strides[axis] + (problem.filter_size[axis] - 1) * dilations[axis] + 1;
-    patch.iter().all(|length| (1..=LARGEST_PATCH).contains(length))
-        && problem.taps() <= MOST_UNROLLED_TAPS
-        && side(0).saturating_mul(side(1)) <= LARGEST_PATCH
-}
+    #[test]
+    fn scratch_arrays_fit_the_largest_allocation() {
+        // The input has 1 MiB, and the matrix plan's copy of it has as much.
+        let problem = Problem::new(&Convolution::new().strides([4; 2]), &[8, 1, 3, 3], [1, 1, 512, 512]).unwrap();
+        let has_matrix_plan = |max_allocation_bytes| {
+            let gpu = Properties { max_allocation_bytes, ..Properties::default() };
+            candidates(&gpu, &problem).iter().any(|plan| matches!(plan, Plan::Matrix { .. }))
+        };
+        assert_eq!([1 << 20, (1 << 20) - 1].map(has_matrix_plan), [true, false]);
+    }
 
-/// Whether the tiled kernel's grids of work-items divide these sizes.
-pub(crate) fn is_tiling(tile: [usize; 2], item: [usize; 2], depth: usize) -> bool {
-    TILES.iter().any(|known| (known.0, known.1, known.2) == (tile, item, depth))
+    #[test]
+    fn only_fast_math_allows_winograd() {
+        for (math, rank) in [(Math::Exact, None), (Math::Fast, Some(0)), (Math::Tf32, Some(0))] {
+            let settings = Convolution::new().math(math);
+            for problem in [problem(settings, [8, 64, 56]), problem(settings.half(), [8, 64, 56])] {
+                let plans = candidates(&cpu(), &problem);
+                assert_eq!(plans.iter().position(|plan| matches!(plan, Plan::Winograd { .. })), rank, "{math}");
+            }
+        }
+    }
 }

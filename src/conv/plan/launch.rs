@@ -1,18 +1,23 @@
-//! A convolution's kernels and arrays.
+//! Builds a plan's kernels and arrays, and launches them.
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::Ix4;
 
+use crate::conv::kernels::implicit_gemm::{self, Tiling};
 use crate::conv::kernels::plan::Plan;
-use crate::conv::kernels::recipe::{self, Recipe, Step};
-use crate::conv::kernels::vectors;
+use crate::conv::kernels::recipe::{KernelCall, Recipe};
+use crate::conv::kernels::{
+    depthwise, depthwise_planes, depthwise_rows, direct, pad, pixels, tiles, vectors, winograd,
+};
 use crate::conv::layer::activation::Constants;
-use crate::conv::layer::arithmetic::{Arithmetic, Formula, Number};
+use crate::conv::layer::arithmetic::Arithmetic;
 use crate::conv::layer::filters::Loaded;
+use crate::conv::layer::formula::{Formula, Math};
 use crate::conv::layer::geometry::{Border, Geometry, Problem};
 use crate::conv::layer::input::Input;
+use crate::conv::layer::number::Number;
 use crate::driver::{Argument, DeviceStruct, Kernel, Staging, index_u32};
-use crate::{Device, DeviceArray, DeviceView, DeviceViewMut, Result};
+use crate::{ArrayInput, Device, DeviceArray, DeviceViewMut, Error, Properties, Result};
 
 pub struct Workspace<A: Arithmetic> {
     pub(crate) launcher: Launcher<A>,
@@ -20,16 +25,15 @@ pub struct Workspace<A: Arithmetic> {
 }
 
 pub(crate) struct Launcher<A: Arithmetic> {
-    convolve: Ready,
-    /// The input with a border that is not zeros, and the kernel that makes it.
-    padding: Option<(Ready, DeviceArray<A::Input, Ix4>)>,
-    arrange: Option<Ready>,
+    convolve: BoundKernel,
+    /// The kernel that adds a reflected or replicated border, and its copy of the input.
+    padding: Option<(BoundKernel, DeviceArray<A::Input, Ix4>)>,
+    arrange: Option<BoundKernel>,
     geometry: Geometry,
     constants: Constants,
     per_filter: Option<DeviceArray<PerFilter>>,
-    /// The filters as the plan reads them, in words of the bias's type, and the kernel that makes them.
-    packing: Option<(Ready, DeviceArray<<A::Weight as Number>::Bias>)>,
-    /// The kernel's last arguments, where it has them.
+    /// The kernel that packs the weights, and its result, as words of the bias's type.
+    packing: Option<(BoundKernel, DeviceArray<<A::Weight as Number>::Bias>)>,
     taps: Option<DeviceArray<i32>>,
     scratch: Option<DeviceArray<f32>>,
     input: Staging<A::Input>,
@@ -45,29 +49,55 @@ struct PerFilter {
 
 impl DeviceStruct for PerFilter {}
 
-/// A kernel, ready to launch after the arguments that differ between kernels.
-struct Ready {
+/// A built kernel, with the size of its launch and its last arguments.
+struct BoundKernel {
     kernel: Kernel,
     items: usize,
-    counts: Vec<i32>,
+    sizes: Vec<i32>,
 }
 
-impl Ready {
-    fn new(device: &Device, step: Step, group_size: Option<usize>) -> Result<Self> {
-        let (program, items) = (device.compile(&step.source)?, step.items);
-        let kernel =
-            group_size.map_or_else(|| program.loose_kernel(step.kernel), |size| program.kernel(step.kernel, size))?;
+impl BoundKernel {
+    fn new(
+        device: &Device,
+        KernelCall { source, name, items, sizes }: KernelCall,
+        group_size: Option<usize>,
+    ) -> Result<Self> {
+        let program = device.compile(&source)?;
+        let kernel = group_size.map_or_else(|| program.loose_kernel(name), |size| program.kernel(name, size))?;
         index_u32(items.div_ceil(kernel.group_size()), "the number of work-groups")?;
-        Ok(Self { kernel, items, counts: step.counts.iter().map(|&count| count as i32).collect() })
+        Ok(Self { kernel, items, sizes: sizes.iter().map(|&size| size as i32).collect() })
     }
 
     /// # Safety
     /// The arrays must have the sizes that the recipe was made for.
     unsafe fn launch(&mut self, first: &[&dyn Argument]) -> Result<()> {
-        let arguments: Vec<_> = first.iter().copied().chain(self.counts.iter().map(|count| count as _)).collect();
+        let arguments: Vec<_> = first.iter().copied().chain(self.sizes.iter().map(|size| size as _)).collect();
         // SAFETY: the recipe sized the launch, and the caller answers for the arrays.
         unsafe { self.kernel.launch_items(self.items, &arguments) }
     }
+}
+
+/// Fails if the plan, which a caller may have changed or taken from another layer, does not suit the problem.
+fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe> {
+    ensure_supported!(
+        problem.formula.math != Math::Exact || !matches!(plan, Plan::Winograd { .. }),
+        "plan `{plan}` needs floats and `Math::Fast`, since it is less accurate than a plain sum"
+    );
+    let recipe = match *plan {
+        Plan::Direct => Some(direct::recipe(problem)),
+        _ if problem.is_empty() || problem.has_long_sums() => None,
+        Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
+            implicit_gemm::recipe(device, problem, Tiling { tile, team, chunks, stages, split }, instruction)
+        }
+        Plan::Tiles { tile, item, depth } => tiles::recipe(problem, tile, item, depth),
+        Plan::Vectors { width, vectors, pixels } => vectors::recipe(device, problem, [width, vectors, pixels]),
+        Plan::Pixels { width, vectors, filters } => pixels::recipe(device, problem, [width, vectors, filters]),
+        Plan::Winograd { width, vectors } => winograd::recipe(device, problem, width, vectors),
+        Plan::Depthwise { width, patch } => depthwise::recipe(problem, width, patch),
+        Plan::DepthwisePlanes { width, rows } => depthwise_planes::recipe(problem, width, rows),
+        Plan::DepthwiseRows { width } => depthwise_rows::recipe(problem, width),
+    };
+    recipe.ok_or_else(|| Error::Unsupported(format!("plan `{plan}` does not suit this convolution")))
 }
 
 fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: usize) -> Vec<PerFilter> {
@@ -77,27 +107,27 @@ fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: us
 
 impl<A: Arithmetic> Launcher<A> {
     pub(crate) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let Recipe { source, kernel, geometry, group_size, items, packing, arranging, taps, scratch, counts } =
-            Recipe::new(device, problem, plan)?;
-        let (formula, helper) = (&problem.formula, |step| Ready::new(device, step, None));
+        let Recipe { convolve, group_size, geometry, pack, arrange, taps, scratch } =
+            recipe(device.properties(), problem, plan)?;
+        let (formula, build) = (&problem.formula, |call| BoundKernel::new(device, call, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
-        let with_array = |step: Step| -> Result<_> {
-            // The last values stay 0, for taps outside the image to read.
-            let length = index_u32(step.items, "the number of packed weights")? as usize + vectors::CHUNK;
-            Ok((helper(step)?, DeviceArray::zeros(device, length)?))
+        let with_packed_array = |call: KernelCall| -> Result<_> {
+            // `cl/conv/vectors.cl` reads the zeros at the end in place of padding.
+            let length = index_u32(call.items, "the number of packed weights")? as usize + vectors::BLOCK_DEPTH;
+            Ok((build(call)?, DeviceArray::zeros(device, length)?))
         };
-        let with_copy = |border: Border| -> Result<_> {
+        let with_padded_array = |border: Border| -> Result<_> {
             let padded = DeviceArray::uninit(device, problem.input_shape())?;
-            Ok((helper(recipe::padding(device.properties(), problem, &border)?)?, padded))
+            Ok((build(pad::call(device.properties(), problem, &border)?)?, padded))
         };
         Ok(Self {
-            padding: problem.border.map(with_copy).transpose()?,
-            convolve: Ready::new(device, Step { source, kernel, items, counts }, group_size)?,
-            arrange: arranging.map(helper).transpose()?,
+            padding: problem.border.map(with_padded_array).transpose()?,
+            convolve: BoundKernel::new(device, convolve, group_size)?,
+            arrange: arrange.map(build).transpose()?,
             geometry,
             constants: problem.settings.activation.constants::<A::Output>(formula, problem.largest_sum)?,
             per_filter: (!formula.is_float()).then(for_integers).transpose()?,
-            packing: packing.map(with_array).transpose()?,
+            packing: pack.map(with_packed_array).transpose()?,
             taps: taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
             scratch: scratch.map(|length| DeviceArray::zeros(device, length)).transpose()?,
             input: Staging::new(device, &problem.unpadded_shape())?,
@@ -118,15 +148,12 @@ impl<A: Arithmetic> Launcher<A> {
         Input { images, residual }: Input<'_, A::Input>,
         output: DeviceViewMut<'_, A::Output, Ix4>,
     ) -> Result<()> {
-        let shape = problem.output_shape();
-        for (found, what) in [(Some(output.shape()), "output"), (residual.as_ref().map(DeviceView::shape), "residual")]
-        {
-            let found = found.unwrap_or(&shape);
-            ensure_input!(found == shape, "the {what} must have shape {shape:?}, but has {found:?}");
-        }
+        let (device, shape) = (loaded.weights.device(), problem.output_shape());
+        output.ensure_output(device, &shape)?;
+        residual.map(|residual| ArrayInput::from(residual).ensure_fits(device, &shape, "the residual")).transpose()?;
         let mut input = self.input.on_device(images, &problem.unpadded_shape(), "the input")?;
         if let Some((pad, padded)) = &mut self.padding {
-            // SAFETY: the input has the border's size, and the copy the problem's.
+            // SAFETY: the input has the unpadded shape, and the copy the padded one.
             unsafe { pad.launch(args![&mut *padded, input]) }?;
             input = padded.memory();
         }

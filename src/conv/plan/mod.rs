@@ -1,7 +1,7 @@
 //! Chooses, tunes and launches a kernel.
 
-pub(crate) mod choice;
-pub(crate) mod launch;
-pub(crate) mod tune;
-pub(crate) mod tuning;
-pub(crate) mod tuning_file;
+pub(super) mod choice;
+pub(super) mod launch;
+mod tune;
+pub(super) mod tuning;
+mod tuning_file;

@@ -1,4 +1,4 @@
-//! Times a layer's plans.
+//! Times and checks a layer's plans, and pins the one that a `Tuning` has recorded.
 
 use std::time::Duration;
 
@@ -9,22 +9,24 @@ use super::choice;
 use super::tuning::Tuning;
 use crate::conv::kernels::plan::Plan;
 use crate::conv::layer::activation::Activation;
-use crate::conv::layer::arithmetic::{Arithmetic, Number};
+use crate::conv::layer::arithmetic::Arithmetic;
+use crate::conv::layer::formula::Math;
 use crate::conv::layer::geometry::Problem;
-use crate::conv::layer::settings::{Convolution, Math, Shape};
+use crate::conv::layer::number::Number;
+use crate::conv::layer::settings::{Convolution, Shape};
 use crate::{Base, DeviceArray, Pinned, Resident, Result};
 
 const RUNS: usize = 7;
 
 impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
-    /// Times the plans for a shape on random input, and notes the fastest in `tuning`. Returns them, fastest first.
+    /// Times the plans for a shape on random input, and records the fastest in `tuning`. Returns them, fastest first.
     ///
     /// A plan whose output differs from that of [`Plan::Direct`] is left out. From then on these filters neither list
     /// nor pin it for this layer, and neither does [`pin_tuned`](Self::pin_tuned) with `tuning` or its file.
     pub fn tune(&self, shape: impl Into<Shape>, tuning: &mut Tuning) -> Result<Vec<(Plan, Duration)>> {
         let (shape, device) = (shape.into(), self.device());
         let problem = self.tuned_problem(shape, tuning)?;
-        // The device refuses what is too large before the host tries it.
+        // Allocating on the device first refuses a shape that would exhaust the host.
         let mut input = DeviceArray::uninit(device, shape.0)?;
         input.assign(&random_images::<A::Input>(shape))?;
         let expected = self.direct_output(&input)?;
@@ -38,7 +40,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
                 f64::from(gain) * tolerance(&problem, &sums)
             }
         };
-        let (key, mut timed) = (problem.key(), Vec::new());
+        let (key, mut timed) = (problem.key(problem.formula.math), Vec::new());
         for plan in choice::worth_timing(device.properties(), &problem) {
             match self.time_plan(shape, plan, &input, |found| agree(found, &expected, tolerance)) {
                 Ok(Some(time)) => timed.push((plan, time)),
@@ -46,9 +48,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
                     log::warn!("plan `{plan}` gives wrong results on {}, and will not be used", device.name());
                     self.state.loaded.wrong_plans.insert(&key, &plan.code());
                 }
-                Err(error) if error.rules_out_plan() => {
-                    log::info!("plan `{plan}` cannot be used: {error}");
-                }
+                Err(error) if error.rules_out_plan() => log::info!("plan `{plan}` cannot be used: {error}"),
                 Err(error) => return Err(error),
             }
         }
@@ -71,10 +71,8 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         // A choice made for exact math serves fast math too, unless it would displace Winograd's method.
         let is_winograd = |plan: Plan| matches!(plan, Plan::Winograd { .. });
         let serves = |code: &&str| !is_winograd(plans[0]) || named(code).is_some_and(is_winograd);
-        let code = match tuning.get(device, &problem.key()) {
-            None if problem.formula.math == Math::Fast => {
-                tuning.get(device, &problem.key_with(Math::Exact)).filter(serves)
-            }
+        let code = match tuning.get(device, &problem.key(problem.formula.math)) {
+            None if problem.formula.math == Math::Fast => tuning.get(device, &problem.key(Math::Exact)).filter(serves),
             code => code,
         };
         let Some(code) = code else { return self.pin(shape) };
@@ -85,9 +83,10 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         })
     }
 
-    /// The problem, after these filters have learnt which of its plans `tuning` knows to be wrong.
+    /// Adds the plans that `tuning` records as wrong to these filters' list, and returns the problem with that list.
     fn tuned_problem(&self, shape: Shape, tuning: &Tuning) -> Result<Problem> {
-        let key = self.state.problem(shape)?.key();
+        let problem = self.state.problem(shape)?;
+        let key = problem.key(problem.formula.math);
         for plan in tuning.wrong_plans(self.device().properties(), &key) {
             self.state.loaded.wrong_plans.insert(&key, plan);
         }
@@ -98,7 +97,7 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
         self.pin_with(input.raw_dim(), Plan::Direct)?.run(input)?.to_vec()
     }
 
-    /// `None` if its output is wrong.
+    /// The plan's median time, or `None` if its output is wrong.
     fn time_plan(
         &self,
         shape: Shape,
@@ -112,24 +111,24 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     }
 }
 
-/// Over an integer type's whole range, or in [-1, 1].
+/// Uniform values: over an integer type's whole range, or in [-1, 1] for floats.
 fn random_images<T: Number>(shape: Shape) -> Array4<T> {
     let ([low, high], mut random) = (T::RANGE.unwrap_or([-1, 1]).map(f64::from), fastrand::Rng::with_seed(0));
     Array4::from_shape_simple_fn(shape.0, || T::from_f64(low + (high - low) * random.f64()))
 }
 
-/// How far rounding alone can set two plans' floats apart, on a layer with these sums.
+/// The largest difference between two plans' outputs that rounding explains, on a layer with these sums.
 fn tolerance<T: Number>(problem: &Problem, sums: &[T]) -> f64 {
     let is_half = size_of::<T>() == 2;
-    let share = if is_half || problem.formula.math == Math::Tf32 { 2e-3 } else { 2e-5 };
+    let relative = if is_half || problem.formula.math == Math::Tf32 { 2e-3 } else { 2e-5 };
     // In a very deep layer, the error of the direct sum itself is larger.
-    let share = ((problem.depth() as f64).sqrt() * f64::from(f32::EPSILON)).max(share);
+    let relative = ((problem.depth() as f64).sqrt() * f64::from(f32::EPSILON)).max(relative);
     let largest = sums.iter().map(|sum| sum.to_f64().abs()).filter(|sum| sum.is_finite()).fold(0.0, f64::max);
     let least = if is_half { f16::MIN_POSITIVE_SUBNORMAL.into() } else { f32::MIN_POSITIVE.into() };
-    (share * largest).max(least)
+    (relative * largest).max(least)
 }
 
-/// Where the expected value is not finite, any will do.
+/// Outputs whose expected value is not finite are not compared.
 fn agree<T: Number>(found: &[T], expected: &[T], tolerance: f64) -> bool {
     let mut pairs = found.iter().zip(expected).map(|(a, b)| (a.to_f64(), b.to_f64()));
     pairs.all(|(a, b)| !b.is_finite() || (a - b).abs() <= tolerance)

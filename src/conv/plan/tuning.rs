@@ -18,12 +18,12 @@ const WRONG: &str = "wrong ";
 /// A device, a layer and a driver.
 type Key = [String; 3];
 
-/// Choices of plans, for any number of devices and layers.
+/// The plans that `tune` chose, for any number of devices and layers.
 #[derive(Clone, Debug, Default, Eq)]
 pub struct Tuning {
     choices: BTreeMap<Key, String>,
     wrong_plans: BTreeSet<(Key, String)>,
-    /// The choices that `tune` made here. The others were read, and a file may have newer ones by now.
+    /// The choices that `tune` made here. The others were read from a file, which may have newer ones by now.
     tuned: BTreeSet<Key>,
 }
 
@@ -39,12 +39,12 @@ fn key(device: &Properties, layer: &str) -> Key {
 }
 
 impl Tuning {
-    /// No choices.
+    /// A tuning without choices.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The choices in a file; a missing or empty one has none. A file that is damaged, of a later version or not a
+    /// Reads a file. A missing or empty one has no choices. A file that is damaged, of a later version or not a
     /// tuning file is an error.
     pub fn try_open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -87,7 +87,7 @@ impl Tuning {
         self.choices.len()
     }
 
-    /// Whether there are none.
+    /// Whether there are no choices.
     pub fn is_empty(&self) -> bool {
         self.choices.is_empty()
     }

@@ -23,7 +23,7 @@ impl LockedFile {
         loop {
             let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
             fs4::FileExt::lock(&file)?;
-            // The lock's last holder may have replaced the file that was opened here.
+            // While this process waited for the lock, its holder may have replaced the file.
             let handle = Handle::from_file(file)?;
             if handle == Handle::from_path(path)? {
                 return Ok(Self { handle, path: fs::canonicalize(path)? });
@@ -36,7 +36,7 @@ impl LockedFile {
         self.handle.as_file_mut().read_to_end(&mut bytes).map(|_| bytes)
     }
 
-    /// Writes beside the file and then renames, so that a failure leaves the file as it was.
+    /// Writes a temporary file and renames it, so that a failure leaves the file as it was.
     pub(super) fn replace(self, text: &str) -> io::Result<()> {
         let mut new = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
         new.as_file().set_permissions(self.handle.as_file().metadata()?.permissions())?;

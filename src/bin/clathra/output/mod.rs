@@ -10,8 +10,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clathra::Value;
 use clathra::ndarray::{Array, ArrayView2, Axis, Dimension};
-use clathra::{Element, Value};
 use serde_json::Map;
 
 pub use self::destination::Destination;
@@ -57,11 +57,6 @@ impl Outcome {
         let mut lines = std::iter::once(header.to_owned()).chain(rows);
         let write = move |writer: &mut dyn Write, format| lines.try_for_each(|line| write_row(writer, &line, format));
         Self { product: Product::Table(Box::new(write)), ..self }
-    }
-
-    /// An array of any shape, as `.npy`.
-    pub fn array<T: Element, D: Dimension + 'static>(self, array: Array<T, D>) -> Self {
-        self.file(move |writer, _| clathra::io::write_npy(writer, array.view()))
     }
 
     /// An array with one or two axes, in any of [`format::MATRIX`]. A vector is a column.
