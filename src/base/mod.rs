@@ -194,6 +194,11 @@ impl<A: Algorithm> Base<Pinned<A>> {
         self.state.resident.algorithm.clone()
     }
 
+    /// The same operand, to pin for another shape.
+    pub fn resident(&self) -> Base<Resident<A>> {
+        self.with_state(self.state.resident.clone())
+    }
+
     /// The plan in use.
     pub fn plan(&self) -> &A::Plan {
         &self.state.plan

@@ -27,6 +27,7 @@ mod queue;
 mod runtime;
 
 pub use array::element::{Element, Real};
+pub use array::foreign::ForeignArray;
 pub use array::host::{HostArray, Mapped};
 pub use array::input::ArrayInput;
 pub use array::owned::DeviceArray;
@@ -45,13 +46,16 @@ pub use program::kernel::{Kernel, Resources};
 pub use program::prepared::Prepared;
 pub use program::source::{Define, Source};
 pub use queue::event::Event;
+pub use runtime::interrupt::interruptible;
 
 pub(crate) use array::element::{DeviceStruct, Sealed, type_name};
-pub(crate) use array::input::{AnyInput, Staging, rows_and_length};
+pub(crate) use array::input::{AnyInput, rows_and_length};
 pub(crate) use array::memory::Memory;
+pub(crate) use array::staging::Staging;
 pub(crate) use array::transfer::Readback;
 pub(crate) use array::value::reals;
 pub(crate) use program::argument::ArgumentValue;
-pub(crate) use program::limits::{index_u32, with_largest_group};
+pub(crate) use program::limits::{Pacer, index_u32, with_largest_group};
 pub(crate) use program::source::SourceFile;
 pub(crate) use runtime::host_memory::{ensure_host_room, host_zeros};
+pub(crate) use runtime::interrupt::poll_interrupt;

@@ -6,7 +6,7 @@ use num_complex::{Complex32, Complex64};
 use strum::VariantArray;
 
 use crate::conv::{Number, Primitive, convert};
-use crate::{ArrayInput, Device, DeviceArray, Element, Result};
+use crate::{ArrayInput, Device, DeviceArray, DeviceView, Element, Result};
 
 /// An element type that an [`AnyArray`] can hold, which is every public [`Element`].
 pub trait AnyElement: Element {
@@ -172,6 +172,14 @@ impl<'a> AnyArray<'a> {
         match self.into_values("the array")? {
             Values::Device(array) if array.device() == device => Ok(array),
             other => DeviceArray::from_host(device, other.input()),
+        }
+    }
+
+    /// The values, which must be on a device and have the type `T`.
+    pub fn device_view<T: AnyElement>(&self) -> Result<DeviceView<'_, T, IxDyn>> {
+        match self.view().into_values("the array")? {
+            Values::Borrowed(ArrayInput::Device(view)) => Ok(view),
+            _ => Err(invalid!("the array must be on a device, but is on the host")),
         }
     }
 

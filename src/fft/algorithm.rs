@@ -13,7 +13,7 @@ use crate::{
     Algorithm, ArrayInput, ArrayOutput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result,
 };
 
-const LOAD_STORE: SourceFile = cl_file!("fft/load_store.h");
+pub(super) const LOAD_STORE: SourceFile = cl_file!("fft/load_store.h");
 
 /// Transforms one series, or each row of a batch, in one call.
 pub fn transform<'a, T: Real, D: Dimension + 'a>(
@@ -141,10 +141,11 @@ impl<T: Real> Workspace<T> {
         // A single series may have one axis or two.
         let axes = [shape.rows.unwrap_or(1), shape.length];
         let is_single = axes[0] == 1 && input.shape().len() == 1;
-        let input = self.staging.on_device(input, &axes[usize::from(is_single)..], "the input")?;
+        let input = &*self.staging.on_device(input, &axes[usize::from(is_single)..], "the input")?;
         let rows = if shape.length == 0 { 0 } else { axes[0] };
-        let sign = if direction == Direction::Forward { -T::one() } else { T::one() };
         // SAFETY: the input and the output have the size that the passes were made for.
-        unsafe { self.passes.launch(rows, output.unwrap_or(self.output.memory_mut()), input, args![sign]) }
+        unsafe {
+            self.passes.launch(rows, output.unwrap_or(self.output.memory_mut()), input, args![direction.sign::<T>()])
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Batched complex Fourier transforms in `f32` and `f64`, for lengths up to 2^24 with the factors 2, 3, 5 and 7.
 //!
-//! As in FFTW and cuFFT, neither direction is normalised, so a round trip multiplies by the length.
+//! As in FFTW and cuFFT, neither direction is normalised, so a round trip multiplies by the length. [`Dft`] adds any
+//! length, real series and a scale factor.
 //!
 //! ```
 //! use clathra::fft::{Direction, Fft, Shape};
@@ -13,6 +14,7 @@
 //! ```
 
 mod algorithm;
+mod dft;
 mod lengths;
 mod passes;
 mod plan;
@@ -20,6 +22,7 @@ mod settings;
 mod twiddles;
 
 pub use algorithm::transform;
+pub use dft::Dft;
 pub use lengths::{LONGEST, next_length};
 pub use plan::Plan;
 pub use settings::{Direction, Fft, Shape};

@@ -14,6 +14,12 @@ pub enum Direction {
     Inverse,
 }
 
+impl Direction {
+    pub(super) fn sign<T: Real>(self) -> T {
+        if self == Self::Forward { -T::one() } else { T::one() }
+    }
+}
+
 /// The Fourier transform in precision `T`. It has no operand, and is pinned to a [`Shape`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Fft<T: Real = f32>(PhantomData<T>);

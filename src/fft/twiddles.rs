@@ -15,6 +15,12 @@ fn root<T: Real>(power: usize, n: usize) -> Complex<T> {
     Complex::new(T::from_f64(root.re), T::from_f64(root.im))
 }
 
+/// Bluestein's exp(i pi n^2 / length). The square is reduced in integers, so the phase keeps all its digits.
+pub(super) fn chirp<T: Real>(length: usize) -> Vec<Complex<T>> {
+    let power = |n: usize| (n as u64).pow(2) % (2 * length as u64);
+    (0..length).into_par_iter().map(|n| root(power(n) as usize, 2 * length)).collect()
+}
+
 /// Each stage's table in turn: indexed by input, then offset for `cl/fft/groups.cl`, or the reverse for `vectors.cl`.
 pub(super) fn stage_twiddles<T: Real>(radices: &[usize], by_input: bool) -> Vec<Complex<T>> {
     let (mut table, mut span) = (Vec::new(), 1);

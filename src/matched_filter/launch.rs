@@ -13,7 +13,7 @@ use super::plan::{Plan, Problem};
 use super::scale::Scale;
 use super::streaming::DoubleBuffer;
 use super::trigger::Trigger;
-use crate::driver::{DeviceStruct, Kernel, Source};
+use crate::driver::{DeviceStruct, Kernel, Source, poll_interrupt};
 use crate::fft::Passes;
 use crate::peaks::{self, Layout, POWER, Peaks, SERIES, Selector};
 use crate::{Device, DeviceArray, Error, Properties, Result};
@@ -135,6 +135,7 @@ impl Workspace {
         let (square, mut triggers) = (peaks.squared((threshold * scale.factor).into(), 1)?[0], Vec::new());
         for (number, batch) in batches.iter().enumerate() {
             if number > 0 {
+                poll_interrupt()?;
                 start_batch(self, number, scale)?;
             }
             let mut found = self.collect(loaded, number, batch, square)?;

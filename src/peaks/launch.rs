@@ -53,7 +53,7 @@ impl Workspace {
         let layout = self.layout;
         let shape = [layout.rows as usize, layout.row_length as usize];
         let is_single = layout.rows == 1 && series.shape().len() == 1;
-        let series = self.series.on_device(series, &shape[usize::from(is_single)..], "the series")?;
+        let series = &*self.series.on_device(series, &shape[usize::from(is_single)..], "the series")?;
         if layout.chunks() == 0 {
             return Ok(Vec::new());
         }

@@ -7,8 +7,8 @@ use clathra::conv::{Activation, Convolution, Layout, Math, Padding, PaddingMode}
 use clathra::dynamic::AnyConvolution;
 use clathra::io::{self, NpyArray};
 
-use crate::output::Outcome;
-use crate::{Common, Progress, quantization};
+use super::output::Outcome;
+use super::{Common, Progress, quantization};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -12,8 +12,8 @@ use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options};
 use clathra::xray::{Atom, Crystal, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, Device, DeviceArray, Real, Value};
 
-use crate::output::Outcome;
-use crate::{Common, Progress};
+use super::output::Outcome;
+use super::{Common, Progress};
 
 /// The first run compiles, so the median needs two more.
 const LEAST_RUNS: usize = 3;

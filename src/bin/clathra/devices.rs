@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::Result;
 use clathra::{Device, Properties};
 
-use crate::Common;
-use crate::output::Outcome;
+use super::Common;
+use super::output::Outcome;
 
 pub fn run(common: &Common) -> Result<Outcome> {
     let start = Instant::now();

@@ -9,9 +9,9 @@ use clathra::ndarray::{Array2, Axis, IxDyn};
 use clathra::num_complex::Complex;
 use clathra::{Base, DeviceArray, Real, Value};
 
-use crate::output::{Outcome, about};
-use crate::peaks::{Clustering, exit_for_missing_flag};
-use crate::{Common, Progress};
+use super::output::{Outcome, about};
+use super::peaks::{Clustering, exit_for_missing_flag};
+use super::{Common, Progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -12,6 +12,7 @@ mod quantization;
 mod solve;
 mod xray;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -69,7 +70,7 @@ enum Command {
     /// Run all four algorithms on small built-in problems, and check each
     Demo,
     /// Compute structure factors or their gradients from a PDB, mmCIF or CIF model
-    Xray(xray::Arguments),
+    Xray(Box<xray::Arguments>),
     /// Threshold and cluster a complex series, or each row of a batch
     Peaks(peaks::Arguments),
     /// Filter a segment of data with a bank of templates, and cluster the triggers
@@ -127,14 +128,20 @@ fn run(Cli { command, mut common }: Cli, inputs: &[&PathBuf]) -> anyhow::Result<
 }
 
 fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    run_with(std::env::args_os().collect()).into()
+}
+
+/// Returns the exit status. The Python package includes this file as a module and calls this, which is why the
+/// command's files import through `super` and not `crate`.
+pub fn run_with(arguments: Vec<OsString>) -> u8 {
+    let matches = Cli::command().get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match run(cli, &inputs(&matches)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(error) => {
             output::remark(format_args!("error: {error:#}"));
             let is_failed_solve = error.downcast_ref::<clathra::Error>().is_some_and(|error| error.failure().is_some());
-            ExitCode::from(if is_failed_solve { 3 } else { 1 })
+            if is_failed_solve { 3 } else { 1 }
         }
     }
 }

@@ -7,8 +7,8 @@ use clap::error::ErrorKind;
 use clathra::peaks::{Mode, Peaks, Shape, Trigger};
 use clathra::{Base, DeviceArray, io};
 
-use crate::output::{Outcome, about};
-use crate::{Common, Progress};
+use super::output::{Outcome, about};
+use super::{Common, Progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -74,7 +74,7 @@ impl Log for Notes {
 
     fn log(&self, record: &Record<'_>) {
         let kind = if record.level() <= Level::Warn { "note" } else { "log" };
-        self.0.suspend(|| crate::output::remark(format_args!("{kind}: {}", record.args())));
+        self.0.suspend(|| super::output::remark(format_args!("{kind}: {}", record.args())));
     }
 
     fn flush(&self) {}

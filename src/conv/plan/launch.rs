@@ -151,7 +151,7 @@ impl<A: Arithmetic> Launcher<A> {
         let (device, shape) = (loaded.weights.device(), problem.output_shape());
         output.ensure_output(device, &shape)?;
         residual.map(|residual| ArrayInput::from(residual).ensure_fits(device, &shape, "the residual")).transpose()?;
-        let mut input = self.input.on_device(images, &problem.unpadded_shape(), "the input")?;
+        let mut input = &*self.input.on_device(images, &problem.unpadded_shape(), "the input")?;
         if let Some((pad, padded)) = &mut self.padding {
             // SAFETY: the input has the unpadded shape, and the copy the padded one.
             unsafe { pad.launch(args![&mut *padded, input]) }?;

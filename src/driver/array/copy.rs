@@ -5,7 +5,7 @@ use ndarray::{Array, ArrayViewMut, Dimension};
 use super::element::Element;
 use super::input::{ArrayInput, ensure_shape};
 use super::owned::DeviceArray;
-use super::view::DeviceViewMut;
+use super::view::{DeviceView, DeviceViewMut};
 use crate::Result;
 use crate::driver::device::handle::Device;
 
@@ -43,6 +43,13 @@ impl<T: Element, D: Dimension> DeviceArray<T, D> {
         self.view().to_vec()
     }
 
+    /// Like [`to_host`](Self::to_host), into the caller's own slice, `ndarray` array or view of the same shape.
+    pub fn read_into<'a>(&self, target: impl Into<ArrayViewMut<'a, T, D>>) -> Result<()> {
+        self.view().read_into(target)
+    }
+}
+
+impl<T: Element, D: Dimension> DeviceView<'_, T, D> {
     /// Like [`to_host`](Self::to_host), into the caller's own slice, `ndarray` array or view of the same shape.
     pub fn read_into<'a>(&self, target: impl Into<ArrayViewMut<'a, T, D>>) -> Result<()> {
         let mut target = target.into();

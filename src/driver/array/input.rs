@@ -6,8 +6,8 @@ use super::element::Element;
 use super::memory::Memory;
 use super::owned::DeviceArray;
 use super::view::DeviceView;
+use crate::Result;
 use crate::driver::device::handle::Device;
-use crate::{Error, Result};
 
 /// A borrowed array on the host or on the device.
 ///
@@ -104,41 +104,6 @@ impl<'a, T: Element, D: Dimension> From<DeviceView<'a, T, D>> for ArrayInput<'a,
 
 /// An [`ArrayInput`] with any number of axes.
 pub type AnyInput<'a, T> = ArrayInput<'a, T, IxDyn>;
-
-/// A device buffer for one host input, so that a pinned run allocates nothing.
-///
-/// Runtimes commit the memory on first use, so it is free for callers who pass device arrays. Allocate it after a
-/// workspace's other arrays: if it does not fit, only host input is refused.
-pub(crate) struct Staging<T: Element> {
-    device: Device,
-    buffer: Result<Memory<T>, String>,
-}
-
-impl<T: Element> Staging<T> {
-    pub(crate) fn new(device: &Device, shape: &[usize]) -> Result<Self> {
-        let buffer = match Memory::allocate(device, shape) {
-            Err(Error::OutOfMemory(message)) => Err(message),
-            other => Ok(other?),
-        };
-        Ok(Self { device: device.clone(), buffer })
-    }
-
-    /// Device memory that begins with the input, which is copied here if it is on the host. The input must have `shape`,
-    /// which has as many elements as this buffer. `what` names the input in messages.
-    pub(crate) fn on_device<'s, 'a: 's, D: Dimension>(
-        &'s mut self,
-        input: ArrayInput<'a, T, D>,
-        shape: &[usize],
-        what: &str,
-    ) -> Result<&'s Memory<T>> {
-        input.ensure_fits(&self.device, shape, what)?;
-        match (input, &mut self.buffer) {
-            (ArrayInput::Device(view), _) => Ok(view.memory),
-            (ArrayInput::Host(view), Ok(buffer)) => buffer.write(view).map(|()| &*buffer),
-            (ArrayInput::Host(_), Err(message)) => Err(Error::OutOfMemory(message.clone())),
-        }
-    }
-}
 
 pub(super) fn ensure_shape(found: &[usize], expected: &[usize], what: &str) -> Result<()> {
     ensure_input!(found == expected, "{what} must have shape {expected:?}, but has {found:?}");

@@ -17,9 +17,19 @@ use crate::{Error, Result};
 /// Kernels load up to this many bytes through a plain pointer; wider vectors go through `vload`.
 const ALIGNMENT: usize = 16;
 
-/// The elements of a device array. It counts towards its device's usage.
+/// For a smaller input, making a buffer and waiting for the device cost more than a copy.
+const LEAST_BYTES_IN_PLACE: usize = 256 << 10;
+
+enum Handle<S: ocl::OclPrm> {
+    /// It counts towards the device's usage.
+    Own(ocl::Buffer<S>),
+    /// Another library's buffer, or the caller's host memory. No `DeviceArray` has one.
+    Borrowed(ocl::core::Mem),
+}
+
+/// The elements of a device array.
 pub struct Memory<T: Element> {
-    buffer: Owned<ocl::Buffer<T::Storage>>,
+    handle: Owned<Handle<T::Storage>>,
     len: usize,
     device: Device,
     /// Whether the caller may hold a clone of the buffer, which the borrow checker does not see.
@@ -54,49 +64,62 @@ impl<T: Element> Memory<T> {
         Ok(Self::counted(device, buffer, bytes))
     }
 
-    /// Wraps the start of a caller's buffer.
+    /// Takes over the start of a caller's buffer.
     pub(super) fn adopt(device: &Device, buffer: ocl::Buffer<T::Storage>, shape: &[usize]) -> Result<Self> {
-        let room = buffer.len() * size_of::<T::Storage>();
-        let bytes = byte_size::<T>(shape).filter(|&bytes| bytes <= room).ok_or_else(|| {
-            invalid!("shape {shape:?} does not fit in a buffer of {} elements", room / size_of::<T>())
-        })?;
-        let ask = |question| {
-            // SAFETY: the buffer is alive, and `query` passes room of the size that it states.
-            query::number::<usize>(|size, value, written| unsafe {
-                ffi::clGetMemObjectInfo(buffer.as_core().as_ptr(), question, size, value, written)
-            })
-        };
-        ensure_input!(
-            ask(ffi::CL_MEM_CONTEXT) == Some(device.raw_context() as usize),
-            "the buffer belongs to another OpenCL context than the device; make the device with `Device::from_queue`"
-        );
-        ensure_input!(
-            ask(ffi::CL_MEM_HOST_PTR).unwrap_or(0).is_multiple_of(ALIGNMENT),
-            "the host memory behind a buffer must be aligned to {ALIGNMENT} bytes, but is not"
-        );
+        let bytes = check_buffer::<T>(device, buffer.as_core(), shape)?;
         let adopted = Self::counted(device, buffer, bytes);
         adopted.expose();
         Ok(adopted)
     }
 
+    /// Shares the start of another library's buffer.
+    pub(super) fn foreign(device: &Device, buffer: ocl::core::Mem, shape: &[usize]) -> Result<Self> {
+        check_buffer::<T>(device, &buffer, shape).map(|bytes| Self::new(device, Handle::Borrowed(buffer), bytes))
+    }
+
+    /// Whether kernels had better read these host values where they are than a copy of them.
+    pub(super) fn can_read_in_place(device: &Device, values: &[T]) -> bool {
+        let properties = device.properties();
+        // Other runtimes copy memory that is not aligned to a page, into a new allocation.
+        let alignment = if properties.is_pocl() { ALIGNMENT } else { 4096 };
+        properties.is_cpu()
+            && size_of_val(values) >= LEAST_BYTES_IN_PLACE
+            && values.as_ptr().addr().is_multiple_of(alignment)
+    }
+
+    /// # Safety
+    /// Nothing may write the result, and all work that reads it must end while `values` is borrowed.
+    pub(super) unsafe fn in_place(device: &Device, values: &[T]) -> Result<Self> {
+        let (flags, bytes) = (ocl::MemFlags::new().read_only().use_host_ptr(), bytemuck::cast_slice::<T, u8>(values));
+        let buffer = guarded("lending an array to the device", || {
+            // SAFETY: the caller's promise.
+            Ok(unsafe { ocl::core::create_buffer(&*device.shared.context, flags, bytes.len(), Some(bytes)) }?)
+        })?;
+        Ok(Self::new(device, Handle::Borrowed(buffer), bytes.len()))
+    }
+
     fn counted(device: &Device, buffer: ocl::Buffer<T::Storage>, bytes: usize) -> Self {
         device.shared.counters.allocated(bytes as u64);
-        Self {
-            buffer: Owned::new(buffer),
-            len: bytes / size_of::<T>(),
-            device: device.clone(),
-            is_exposed: false.into(),
+        Self::new(device, Handle::Own(buffer), bytes)
+    }
+
+    fn new(device: &Device, handle: Handle<T::Storage>, bytes: usize) -> Self {
+        let (handle, device) = (Owned::new(handle), device.clone());
+        Self { handle, len: bytes / size_of::<T>(), device, is_exposed: false.into() }
+    }
+
+    pub(crate) fn handle(&self) -> &ocl::core::Mem {
+        match &*self.handle {
+            Handle::Own(buffer) => buffer.as_core(),
+            Handle::Borrowed(buffer) => buffer,
         }
     }
 
-    pub(crate) fn buffer(&self) -> &ocl::Buffer<T::Storage> {
-        &self.buffer
-    }
-
-    /// The buffer, for the caller's own code.
+    /// The buffer of a `DeviceArray`, for the caller's own code.
     pub(super) fn expose(&self) -> &ocl::Buffer<T::Storage> {
         self.is_exposed.store(true, Ordering::Relaxed);
-        &self.buffer
+        let Handle::Own(buffer) = &*self.handle else { unreachable!("a device array owns its buffer") };
+        buffer
     }
 
     pub(super) fn is_exposed(&mut self) -> bool {
@@ -138,7 +161,9 @@ impl<T: Element> Memory<T> {
         let Some((offset, bytes)) = self.byte_range(start, values.len())? else { return Ok(()) };
         if let Some(to) = self.bounced(offset, bytemuck::cast_slice(values)) {
             // SAFETY: the range lies in the buffer.
-            return self.device.submit(|_| unsafe { self.device.shared.bounce.upload(bytemuck::cast_slice(values), to) });
+            return self
+                .device
+                .submit(|_| unsafe { self.device.shared.bounce.upload(bytemuck::cast_slice(values), to) });
         }
         let host = values.as_ptr().cast();
         // SAFETY: the range lies in the buffer and in `values`, and the call blocks while it uses them.
@@ -167,7 +192,7 @@ impl<T: Element> Memory<T> {
     fn bounced(&self, offset: usize, host: &[u8]) -> Option<DeviceSide<'_>> {
         let properties = self.device.properties();
         (!properties.is_cpu() && !properties.unified_memory && self.device.shared.bounce.suit(host))
-            .then(|| DeviceSide { queue: &self.device.queue, buffer: self.buffer.as_core(), offset })
+            .then(|| DeviceSide { queue: &self.device.queue, buffer: self.handle(), offset })
     }
 
     /// Queues a copy of some of `source`'s elements to this array's from `start` on.
@@ -185,7 +210,7 @@ impl<T: Element> Memory<T> {
     }
 
     pub(crate) fn raw(&self) -> ffi::cl_mem {
-        self.buffer.as_core().as_ptr()
+        self.handle().as_ptr()
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -211,8 +236,32 @@ impl<T: Element> AsRef<Self> for Memory<T> {
 
 impl<T: Element> Drop for Memory<T> {
     fn drop(&mut self) {
-        self.device.shared.counters.freed(self.bytes() as u64);
+        if let Handle::Own(_) = *self.handle {
+            self.device.shared.counters.freed(self.bytes() as u64);
+        }
     }
+}
+
+/// The size of an array at the start of a caller's buffer, if the device can use that.
+fn check_buffer<T>(device: &Device, buffer: &ocl::core::Mem, shape: &[usize]) -> Result<usize> {
+    let ask = |question| {
+        // SAFETY: the buffer is alive, and `query` passes room of the size that it states.
+        query::number::<usize>(|size, value, written| unsafe {
+            ffi::clGetMemObjectInfo(buffer.as_ptr(), question, size, value, written)
+        })
+    };
+    ensure_input!(
+        ask(ffi::CL_MEM_CONTEXT) == Some(device.raw_context() as usize),
+        "the buffer belongs to another OpenCL context than the device; make the device with `Device::from_queue`"
+    );
+    ensure_input!(
+        ask(ffi::CL_MEM_HOST_PTR).unwrap_or(0).is_multiple_of(ALIGNMENT),
+        "the host memory behind a buffer must be aligned to {ALIGNMENT} bytes, but is not"
+    );
+    let room = ask(ffi::CL_MEM_SIZE).unwrap_or(0);
+    byte_size::<T>(shape)
+        .filter(|&bytes| bytes <= room)
+        .ok_or_else(|| invalid!("shape {shape:?} does not fit in a buffer of {} elements", room / size_of::<T>()))
 }
 
 /// The size of an array, or `None` if it overflows. As in `ndarray`, an empty array's other axes must not overflow.

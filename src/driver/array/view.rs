@@ -26,17 +26,18 @@ use crate::driver::runtime::host_memory::host_zeros;
 pub struct DeviceView<'a, T: Element, D: Dimension = Ix1> {
     /// Has at least the elements of `dim`.
     pub(crate) memory: &'a Memory<T>,
-    dim: D,
+    pub(super) dim: D,
 }
 
 /// Like [`DeviceView`], to write. `run_into` and kernels take a `&mut` to one.
 pub struct DeviceViewMut<'a, T: Element, D: Dimension = Ix1> {
     /// Has at least the elements of `dim`.
     pub(crate) memory: &'a mut Memory<T>,
-    dim: D,
+    pub(super) dim: D,
 }
 
-/// Where `run_into` can put a result: a [`DeviceArray`] or a [`DeviceViewMut`].
+/// Where `run_into` can put a result: a [`DeviceArray`], a [`DeviceViewMut`] or a
+/// [`ForeignArray`](crate::driver::ForeignArray).
 pub trait ArrayOutput<T: Element, D: Dimension = Ix1>: Sealed {
     /// All of its elements.
     fn view_mut(&mut self) -> DeviceViewMut<'_, T, D>;

@@ -16,7 +16,7 @@ pub(crate) static START_UP: Mutex<()> = Mutex::new(());
 
 const INSTALL_HINT: &str = "Install your GPU vendor's driver, or POCL to run on the CPU: \
     `apt install pocl-opencl-icd` (Debian, Ubuntu), `dnf install pocl` (Fedora), `pacman -S pocl` (Arch) \
-    or `conda install -c conda-forge pocl`";
+    or `conda install -c conda-forge pocl`. For Python on an x86 CPU, `pip install \"clathra[cpu]\"` is enough";
 
 /// All devices, in the runtimes' order. Never empty.
 pub(crate) fn devices() -> Result<Vec<(ocl::Device, Properties)>> {

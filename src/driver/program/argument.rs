@@ -60,7 +60,7 @@ impl<'a> ArgumentValue<'a> {
     }
 
     pub(crate) fn array<T: Element>(array: &'a Memory<T>, writable: bool) -> Self {
-        Self::of::<T>(Kind::Array { handle: array.buffer().as_core(), device: array.device(), writable }, array.len())
+        Self::of::<T>(Kind::Array { handle: array.handle(), device: array.device(), writable }, array.len())
     }
 
     pub(crate) fn describe(&self) -> String {

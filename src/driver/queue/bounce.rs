@@ -88,18 +88,21 @@ impl BounceBuffers {
         from.queue.finish()?;
         host.par_chunks_mut(span).enumerate().try_for_each(|(index, own)| {
             self.with_buffer(from.queue, |bounce| {
-                own.chunks_mut(chunk).zip((from.offset + index * span..).step_by(chunk)).try_for_each(|(part, offset)| {
-                    let (queue, buffer, start) = (from.queue.raw(), from.buffer.as_ptr(), bounce.as_mut_ptr().cast());
-                    // SAFETY: as in `upload`.
-                    unsafe {
-                        Event::of(queue, "copying an array to the host", |event| {
-                            ffi::clEnqueueReadBuffer(queue, buffer, 0, offset, part.len(), start, 0, null(), event)
-                        })
-                    }?
-                    .wait()?;
-                    part.copy_from_slice(&bounce[..part.len()]);
-                    Ok(())
-                })
+                own.chunks_mut(chunk).zip((from.offset + index * span..).step_by(chunk)).try_for_each(
+                    |(part, offset)| {
+                        let (queue, buffer, start) =
+                            (from.queue.raw(), from.buffer.as_ptr(), bounce.as_mut_ptr().cast());
+                        // SAFETY: as in `upload`.
+                        unsafe {
+                            Event::of(queue, "copying an array to the host", |event| {
+                                ffi::clEnqueueReadBuffer(queue, buffer, 0, offset, part.len(), start, 0, null(), event)
+                            })
+                        }?
+                        .wait()?;
+                        part.copy_from_slice(&bounce[..part.len()]);
+                        Ok(())
+                    },
+                )
             })
         })
     }

@@ -24,10 +24,9 @@ pub(crate) fn ensure_host_room(bytes: usize, what: impl std::fmt::Display) -> Re
     }
     // A limit on address space (`ulimit -v`) shows when reserving, which touches no page.
     let mut probe = Vec::<u8>::new();
-    match probe.try_reserve_exact(bytes.saturating_add(HEADROOM_BYTES)) {
-        Ok(()) => Ok(drop(std::hint::black_box(probe))),
-        Err(_) => refuse("which is more memory than this process may take"),
-    }
+    let reserved = probe.try_reserve_exact(bytes.saturating_add(HEADROOM_BYTES));
+    std::hint::black_box(probe);
+    reserved.or_else(|_| refuse("which is more memory than this process may take"))
 }
 
 /// A vector of zeros, or an error that names it as `what` if the host has no room.

@@ -96,7 +96,7 @@ impl<T: Value> Launcher<T> {
     ) -> Result<()> {
         let Self { multiplier, x: staging, interleaving } = self;
         let axes = problem.axes(loaded.pattern().column_count, x.shape());
-        let mut x = staging.on_device(x, &axes, "x, with one value for each column,")?;
+        let mut x = &*staging.on_device(x, &axes, "x, with one value for each column,")?;
         if let Some((interleave, copy)) = interleaving {
             let arguments = args![&mut *copy, x, loaded.pattern().column_count as u32, problem.vectors as u32];
             // SAFETY: x has that shape, and the copy has room for whole sets of vectors.

@@ -8,7 +8,7 @@ use super::plan::Plan;
 use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
-use crate::driver::{Argument, Kernel, SourceFile, Staging};
+use crate::driver::{Argument, Kernel, Pacer, SourceFile, Staging};
 use crate::xray::model::gradient::Gradient;
 use crate::xray::symmetry::matrix::transpose;
 use crate::{ArrayInput, Device, DeviceArray, Error, Real, Result};
@@ -96,8 +96,9 @@ impl<T: Real> Gradients<T> {
         loaded: &Loaded<T>,
         by_factor: ArrayInput<'_, Complex<T>>,
     ) -> Result<&DeviceArray<Gradient<T>>> {
-        let by_factor = self.staging.on_device(by_factor, &[self.reflections], "dT/dF")?;
+        let by_factor = &*self.staging.on_device(by_factor, &[self.reflections], "dT/dF")?;
         let (form_factors, gaussians) = (&loaded.structure.form_factors, loaded.structure.gaussians as u32);
+        let mut pacer = Pacer::default();
         let Self { weights, moments, adjoints, tiling, .. } = self;
         for (number, Batch { mates, indices, layout }) in self.batches.iter().enumerate() {
             let Layout { tiles, centres, slots, .. } = layout;
@@ -112,6 +113,7 @@ impl<T: Real> Gradients<T> {
                 let (images, padded, mut rows) =
                     (&self.images.records, slab.padded as usize, slab.partial_sums as usize);
                 for first in (0..tiles.len()).step_by(self.tiles_per_launch) {
+                    pacer.before(moments.device(), tiling.tile * self.tiles_per_launch * image_count as usize)?;
                     let (first, count) = (first as u32, self.tiles_per_launch.min(tiles.len() - first) as u32);
                     let common: &[&dyn Argument] =
                         args![centres, tiles, first, count, lattice, &*adjoints, form_factors, species, gaussians];

@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::problem::Problem;
 use super::programs::Tiling;
 use super::upload::Loaded;
-use crate::driver::{Argument, DeviceStruct, Kernel, Memory};
+use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Pacer};
 use crate::{Device, DeviceArray, Real, Result};
 
 /// The budget for the segments' sums and the slots' totals, unless one segment needs more.
@@ -115,8 +115,10 @@ impl<T: Real> Sum<T> {
 
     /// Writes F, except at systematic absences. `factors` must have an element for each pinned reflection.
     pub(super) fn run(&mut self, loaded: &Loaded<T>, factors: &mut Memory<Complex<T>>) -> Result<()> {
+        let mut pacer = Pacer::default();
         for batch in 0..self.batches.len() {
             for slab in 0..self.slabs.len() {
+                pacer.before(factors.device(), self.batches[batch].layout.slots * self.slabs[slab].images.len())?;
                 self.add_slab(loaded, batch, slab)?;
             }
             let Batch { mates, indices, layout } = &self.batches[batch];

@@ -11,9 +11,9 @@ use clathra::{Base, DeviceArray, Real};
 
 use self::model::ModelArguments;
 use self::reflections::{ReflectionArguments, Request};
-use crate::output::format::{self, Format};
-use crate::output::{Outcome, about};
-use crate::{Common, Precision, Progress};
+use super::output::format::{self, Format};
+use super::output::{Outcome, about};
+use super::{Common, Precision, Progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {
