@@ -6,9 +6,9 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::npy;
 use crate::{Error, Result};
 
+pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Real data unzips to a few times its size. A stretch that passes this ratio uses up an allowance.
 const LARGEST_RATIO: usize = 100;
@@ -25,7 +25,7 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
 
 /// A file's name, for messages.
 #[derive(Clone, Copy)]
-pub(super) struct File<'a>(pub(super) &'a Path);
+pub(crate) struct File<'a>(pub(super) &'a Path);
 
 impl File<'_> {
     pub(super) fn error(self, message: impl Display) -> Error {
@@ -71,7 +71,7 @@ impl File<'_> {
             }
             let zipped = (before - decoder.get_ref().limit()) as usize;
             excess = (excess + unzipped).saturating_sub(zipped.saturating_mul(LARGEST_RATIO));
-            let is_array = bytes.starts_with(npy::MAGIC) || bytes.starts_with(b"%%MatrixMarket matrix array");
+            let is_array = bytes.starts_with(NPY_MAGIC) || bytes.starts_with(b"%%MatrixMarket matrix array");
             let allowance = if is_array { ARRAY_ALLOWANCE } else { TEXT_ALLOWANCE };
             if excess > allowance {
                 return Err(self.error(format!(

@@ -13,11 +13,12 @@ mod sparse;
 
 pub use file::read_text;
 pub use model::choice::{Copies, Ensemble, Frame, ModelChoice};
-pub use model::read_model;
+pub use model::read::read_model;
 pub use model::structure::{Model, Selection};
 pub use npy::{NpyArray, NumberKind, read_npy, write_npy};
+pub use reflections::list::ReflectionList;
 pub use reflections::mtz_writer::Mtz;
-pub use reflections::{ReflectionChoice, ReflectionList, read_reflection_values, read_reflections};
+pub use reflections::read::{ReflectionChoice, read_reflection_values, read_reflections};
 pub use series::frequency::{FrequencySeries, common_delta_f, read_frequency_series};
 pub use series::time::{TimeSeries, read_batch, read_time_series};
 pub use sparse::matrix::Matrix;

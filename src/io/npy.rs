@@ -12,7 +12,7 @@ use super::file::File;
 use crate::conv::Number;
 use crate::{Element, Result, Value};
 
-pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = super::file::NPY_MAGIC;
 /// NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
 

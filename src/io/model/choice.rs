@@ -8,16 +8,16 @@ use crate::xray::UnitCell;
 /// `ModelChoice::default().block("phase_2").space_group("F d -3 m:1").read(path)`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelChoice {
-    pub(super) block: Option<String>,
-    pub(super) model: Option<usize>,
-    pub(super) ensemble: Option<Ensemble>,
-    pub(super) cell: Option<UnitCell>,
-    pub(super) space_group: Option<String>,
-    pub(super) listed_operations: bool,
-    pub(super) frame: Option<Frame>,
-    pub(super) copies: Option<Copies>,
-    pub(super) ignore_multiplicities: bool,
-    pub(super) allow_incomplete: bool,
+    pub(crate) block: Option<String>,
+    pub(crate) model: Option<usize>,
+    pub(crate) ensemble: Option<Ensemble>,
+    pub(crate) cell: Option<UnitCell>,
+    pub(crate) space_group: Option<String>,
+    pub(crate) listed_operations: bool,
+    pub(crate) frame: Option<Frame>,
+    pub(crate) copies: Option<Copies>,
+    pub(crate) ignore_multiplicities: bool,
+    pub(crate) allow_incomplete: bool,
     elements: Vec<(String, String)>,
 }
 
@@ -95,7 +95,7 @@ impl ModelChoice {
         self
     }
 
-    pub(super) fn element_for(&self, residue: &str, name: &str) -> Option<&str> {
+    pub(crate) fn element_for(&self, residue: &str, name: &str) -> Option<&str> {
         let find = |wanted: &str| self.elements.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(wanted));
         self.elements.first()?;
         find(&format!("{residue}:{name}")).or_else(|| find(name)).map(|(_, element)| element.as_str())

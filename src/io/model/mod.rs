@@ -1,91 +1,10 @@
 //! Atomic models: PDB, mmCIF and small-molecule CIF.
 
-pub(super) mod choice;
-mod cif_crystal;
-mod copies;
-mod dispersion;
-mod elements;
-mod ensemble;
-mod evidence;
-mod formula;
-mod frame;
-mod grid;
-mod labels;
-mod macromolecule;
-mod mmcif;
-mod multiplicity;
-mod ncs;
-mod pdb;
-mod record;
-mod riding;
-mod sieve;
-mod site_columns;
-mod small_molecule;
-pub(super) mod structure;
+mod chemistry;
+pub(crate) mod choice;
+mod formats;
+mod geometry;
+mod occupancy;
+pub(crate) mod read;
+pub(crate) mod structure;
 mod symmetry;
-mod truncation;
-
-use std::path::Path;
-
-use self::choice::ModelChoice;
-use self::dispersion::Dispersion;
-use self::structure::Model;
-use super::cif::{self, Block};
-use super::file::File;
-use crate::Result;
-
-/// Reads a PDB, mmCIF or small-molecule CIF file, recognised by its content.
-///
-/// Models whose occupancies add up to one crystal are read together. Of independent models or data blocks it takes the
-/// first, as [`Model::selection`] tells. Where the file contradicts itself, the error names the [`ModelChoice`] that
-/// settles it.
-pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
-    ModelChoice::default().read(path)
-}
-
-impl ModelChoice {
-    /// Reads a file as [`read_model`] does, with these choices.
-    pub fn read(&self, path: impl AsRef<Path>) -> Result<Model> {
-        let file = File(path.as_ref());
-        let text = file.text()?;
-        if !cif::is_cif(&text) {
-            return match &self.block {
-                Some(name) => {
-                    Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks")))
-                }
-                None => pdb::read(file, &text, self),
-            };
-        }
-
-        let blocks = cif::parse(file, &text)?;
-        let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
-        let structures: Vec<_> = blocks
-            .iter()
-            .filter(|block| has(block, "_atom_site_fract_x") || has(block, "_atom_site_cartn_x"))
-            .collect();
-        if structures.is_empty() {
-            return Err(file.error(
-                "the file has no atoms (_atom_site.Cartn_x or _atom_site_fract_x); it may be truncated, or hold no \
-                 model",
-            ));
-        }
-        let names: Vec<_> = structures.iter().map(|block| block.name).collect();
-        let block = structures[match &self.block {
-            None => 0,
-            Some(wanted) => ensemble::find(file, "block", &names, wanted).or_else(|error| {
-                let place = wanted.parse::<usize>().ok().filter(|place| (1..=names.len()).contains(place));
-                place.map(|place| place - 1).ok_or(error)
-            })?,
-        }];
-
-        if !self.allow_incomplete {
-            truncation::check_cif(block, &text)?;
-        }
-        let is_mmcif =
-            has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));
-        let mut model = if is_mmcif { mmcif::read(block, self)? } else { small_molecule::read(block, self)? };
-        (model.selection.block, model.selection.blocks_in_file) = (Some(block.name.into()), names.len());
-        model.dispersion = Dispersion::read(block);
-        Ok(model)
-    }
-}

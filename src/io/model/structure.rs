@@ -1,7 +1,7 @@
 //! What a reader returns.
 
+use super::chemistry::dispersion::Dispersion;
 use super::choice::Frame;
-use super::dispersion::Dispersion;
 use crate::Result;
 use crate::xray::{Atom, Crystal, Scattering};
 
@@ -16,7 +16,7 @@ pub struct Model {
     pub atoms: Vec<Atom>,
     /// Which parts of the file these are.
     pub selection: Selection,
-    pub(super) dispersion: Dispersion,
+    pub(crate) dispersion: Dispersion,
 }
 
 /// Which parts of a file make up a [`Model`].
@@ -39,7 +39,7 @@ pub struct Selection {
 
 impl Model {
     /// From a file with one model.
-    pub(super) fn new(crystal: Crystal, atoms: Vec<Atom>, copies_left_out: usize) -> Self {
+    pub(crate) fn new(crystal: Crystal, atoms: Vec<Atom>, copies_left_out: usize) -> Self {
         let (model, frame) = (Some("1".into()), Frame::Cell);
         let selection = Selection { block: None, blocks_in_file: 0, model, models_in_file: 1, frame, copies_left_out };
         Self { crystal, atoms, selection, dispersion: Dispersion::default() }

@@ -1,8 +1,10 @@
 //! Lists of reflections in CIF files.
 
-use super::{Found, shelx};
+use super::list::Found;
+use super::shelx;
 use crate::Result;
-use crate::io::cif::{self, Block};
+use crate::io::cif::block::{Block, numbers};
+use crate::io::cif::parse::parse;
 use crate::io::file::File;
 use crate::xray::UnitCell;
 
@@ -14,7 +16,7 @@ pub(super) fn read(
     chosen: Option<&str>,
     fits: impl Fn(&UnitCell) -> bool,
 ) -> Result<Found> {
-    let blocks = cif::parse(file, text)?;
+    let blocks = parse(file, text)?;
     // The first block holds whatever comes before any `data_`.
     let is_chosen = |&(place, block): &(usize, &Block<'_>)| {
         chosen.is_none_or(|name| block.name.eq_ignore_ascii_case(name) || name.parse() == Ok(place))
@@ -50,7 +52,7 @@ pub(super) fn read(
 
 fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
     match tag.strip_suffix('h').map(|prefix| block.columns(prefix, ["h", "k", "l"])).transpose()?.flatten() {
-        Some(columns) => (0..columns[0].len()).map(|row| cif::numbers(&columns, row)).collect(),
+        Some(columns) => (0..columns[0].len()).map(|row| numbers(&columns, row)).collect(),
         None => {
             let column = block.required(tag)?;
             let points = column.field(0).and_then(|field| shelx::read(field.text, true));
@@ -62,6 +64,6 @@ fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
 
 /// `None` unless the block has a whole, possible cell.
 fn cell(block: &Block<'_>) -> Option<UnitCell> {
-    let numbers = |prefix, names| cif::numbers(&block.columns(prefix, names).ok()??, 0).ok();
-    UnitCell::new(numbers("_cell_length_", ["a", "b", "c"])?, numbers("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()
+    let triple = |prefix, names| numbers(&block.columns(prefix, names).ok()??, 0).ok();
+    UnitCell::new(triple("_cell_length_", ["a", "b", "c"])?, triple("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()
 }

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::Found;
+use super::list::Found;
 use super::mtz_writer::{MAGIC, RECORD};
 use crate::Result;
 use crate::io::file::File;

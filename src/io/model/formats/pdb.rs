@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::choice::ModelChoice;
-use super::elements::{self, Name};
-use super::ensemble::{Models, Wanted};
-use super::frame::{CHOOSE_FRAME, GIVE_CELL, Scale, Transform, decimals, real_cell};
 use super::macromolecule::{Macromolecule, cartesian_atom};
-use super::record::Record;
+use super::pdb_record::Record;
 use super::site_columns::set_anisotropic;
-use super::structure::Model;
-use super::symmetry::Symmetry;
 use super::truncation;
 use crate::Result;
 use crate::io::file::{File, numbered_lines, parse_number};
+use crate::io::model::chemistry::atom_names::{self, Name};
+use crate::io::model::choice::ModelChoice;
+use crate::io::model::geometry::frame::{CHOOSE_FRAME, GIVE_CELL, Scale, Transform, decimals, real_cell};
+use crate::io::model::occupancy::ensemble::{Models, Wanted};
+use crate::io::model::structure::Model;
+use crate::io::model::symmetry::space_group::Symmetry;
 use crate::xray::model::species::split_charge;
 use crate::xray::{Atom, UnitCell};
 
@@ -49,7 +49,7 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn read(file: File<'_>, text: &str, choice: &ModelChoice) -> Result<Model> {
+pub(crate) fn read(file: File<'_>, text: &str, choice: &ModelChoice) -> Result<Model> {
     let records: Vec<_> = numbered_lines(text).map(|(number, line)| Record { file, number, line }).collect();
     let (names, lines): (Vec<_>, Vec<_>) = models(records.iter().copied()).into_iter().unzip();
     if names.is_empty() {
@@ -114,7 +114,7 @@ fn atoms<'r>(records: impl Iterator<Item = &'r Record<'r>>, file: File<'_>, choi
             set_anisotropic(atom, record.numbers(29, 7, "U times 10000")?.map(|u| u / 1e4));
         }
     }
-    elements::assign(file, &unnamed, &mut atoms, choice)?;
+    atom_names::assign(file, &unnamed, &mut atoms, choice)?;
     Ok(atoms)
 }
 

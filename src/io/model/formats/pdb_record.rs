@@ -6,32 +6,32 @@ use crate::Result;
 use crate::io::file::{File, excerpt, parse_number};
 
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
-    pub(super) file: File<'a>,
-    pub(super) number: usize,
-    pub(super) line: &'a str,
+pub(crate) struct Record<'a> {
+    pub(crate) file: File<'a>,
+    pub(crate) number: usize,
+    pub(crate) line: &'a str,
 }
 
 impl<'a> Record<'a> {
     /// Columns count from 1, as in the format's description.
-    pub(super) fn raw(&self, columns: RangeInclusive<usize>) -> &'a str {
+    pub(crate) fn raw(&self, columns: RangeInclusive<usize>) -> &'a str {
         self.line.get(columns.start() - 1..self.line.len().min(*columns.end())).unwrap_or("")
     }
 
-    pub(super) fn text(&self, columns: RangeInclusive<usize>) -> &'a str {
+    pub(crate) fn text(&self, columns: RangeInclusive<usize>) -> &'a str {
         self.raw(columns).trim()
     }
 
-    pub(super) fn is(&self, name: &str) -> bool {
+    pub(crate) fn is(&self, name: &str) -> bool {
         self.raw(1..=name.len()).eq_ignore_ascii_case(name)
     }
 
-    pub(super) fn is_atom(&self) -> bool {
+    pub(crate) fn is_atom(&self) -> bool {
         // Serial numbers over 99999 can run into the record's name.
         self.is("HETATM") || self.is("ATOM") && !self.raw(5..=5).starts_with(char::is_alphabetic)
     }
 
-    pub(super) fn number(&self, columns: RangeInclusive<usize>, what: &str) -> Result<f64> {
+    pub(crate) fn number(&self, columns: RangeInclusive<usize>, what: &str) -> Result<f64> {
         let (text, first, last) = (self.text(columns.clone()), columns.start(), columns.end());
         // Numbers are set to the right, so a line that ends within one has lost digits.
         if self.line.trim_end().len() < *last && (text.is_empty() || !self.line.ends_with(' ')) {
@@ -45,12 +45,12 @@ impl<'a> Record<'a> {
         })
     }
 
-    pub(super) fn number_or(&self, columns: RangeInclusive<usize>, what: &str, default: f64) -> Result<f64> {
+    pub(crate) fn number_or(&self, columns: RangeInclusive<usize>, what: &str, default: f64) -> Result<f64> {
         if self.text(columns.clone()).is_empty() { Ok(default) } else { self.number(columns, what) }
     }
 
     /// `N` neighbouring fields of `width` columns.
-    pub(super) fn numbers<const N: usize>(&self, first: usize, width: usize, what: &str) -> Result<[f64; N]> {
+    pub(crate) fn numbers<const N: usize>(&self, first: usize, width: usize, what: &str) -> Result<[f64; N]> {
         let mut numbers = [0.0; N];
         for (place, number) in numbers.iter_mut().enumerate() {
             *number = self.number(first + place * width..=first + (place + 1) * width - 1, what)?;

@@ -5,7 +5,7 @@ use crate::xray::{Atom, Crystal, UnitCell};
 
 const NONE: u32 = u32::MAX;
 
-pub(super) struct Grid<'a> {
+pub(crate) struct Grid<'a> {
     crystal: &'a Crystal,
     radius: f64,
     /// The radius along each axis, in fractional coordinates.
@@ -19,13 +19,13 @@ pub(super) struct Grid<'a> {
 }
 
 /// The length in Å of a fractional vector.
-pub(super) fn length(cell: &UnitCell, vector: [f64; 3]) -> f64 {
+pub(crate) fn length(cell: &UnitCell, vector: [f64; 3]) -> f64 {
     let cartesian = cell.to_cartesian(vector);
     dot(cartesian, cartesian).sqrt()
 }
 
 /// The distance in Å between two sites that are close but for a lattice translation.
-pub(super) fn distance(cell: &UnitCell, a: [f64; 3], b: [f64; 3]) -> f64 {
+pub(crate) fn distance(cell: &UnitCell, a: [f64; 3], b: [f64; 3]) -> f64 {
     length(cell, [0, 1, 2].map(|i| a[i] - b[i] - floor(a[i] - b[i] + 0.5) as f64))
 }
 
@@ -36,7 +36,7 @@ fn floor(x: f64) -> i64 {
 
 impl<'a> Grid<'a> {
     /// For about `capacity` sites, and searches within `radius` Å.
-    pub(super) fn new(crystal: &'a Crystal, radius: f64, capacity: usize) -> Self {
+    pub(crate) fn new(crystal: &'a Crystal, radius: f64, capacity: usize) -> Self {
         let per_angstrom = crystal.cell().reciprocal_axes().map(|axis| dot(axis, axis).sqrt());
         // A small radius then mostly stays within one box, and a box holds few atoms.
         let edge = (2.0 * radius).max(1.0);
@@ -51,13 +51,13 @@ impl<'a> Grid<'a> {
     }
 
     /// Holds the atoms that pass the filter, under their indices.
-    pub(super) fn of(crystal: &'a Crystal, radius: f64, atoms: &[Atom], filter: impl Fn(usize) -> bool) -> Self {
+    pub(crate) fn of(crystal: &'a Crystal, radius: f64, atoms: &[Atom], filter: impl Fn(usize) -> bool) -> Self {
         let mut grid = Self::new(crystal, radius, atoms.len());
         (0..atoms.len()).filter(|&index| filter(index)).for_each(|index| grid.insert(atoms[index].site, index));
         grid
     }
 
-    pub(super) fn insert(&mut self, site: [f64; 3], index: usize) {
+    pub(crate) fn insert(&mut self, site: [f64; 3], index: usize) {
         let Some(site) = wrapped(site) else { return };
         let bucket = self.bucket([0, 1, 2].map(|i| floor(site[i] * self.boxes[i] as f64)));
         self.entries.push((site, index as u32, self.heads[bucket]));
@@ -65,13 +65,13 @@ impl<'a> Grid<'a> {
     }
 
     /// The first held site near any symmetry image of `site` that `accept` takes, given its index and distance.
-    pub(super) fn find(&self, site: [f64; 3], mut accept: impl FnMut(usize, f64) -> bool) -> Option<usize> {
+    pub(crate) fn find(&self, site: [f64; 3], mut accept: impl FnMut(usize, f64) -> bool) -> Option<usize> {
         let operations = self.crystal.space_group().operations();
         operations.iter().find_map(|operation| self.find_at(wrapped(operation.apply(site))?, &mut accept))
     }
 
     /// The nearest such site.
-    pub(super) fn nearest(&self, site: [f64; 3], accept: impl Fn(usize, f64) -> bool) -> Option<usize> {
+    pub(crate) fn nearest(&self, site: [f64; 3], accept: impl Fn(usize, f64) -> bool) -> Option<usize> {
         let mut nearest = (None, f64::INFINITY);
         self.find(site, |index, distance| {
             if distance < nearest.1 && accept(index, distance) {

@@ -1,12 +1,12 @@
 //! Files with several models: an ensemble that makes up one crystal, or structures that are independent.
 
-use super::choice::{Ensemble, ModelChoice};
 use crate::Result;
 use crate::io::file::{File, excerpt};
+use crate::io::model::choice::{Ensemble, ModelChoice};
 
 /// Which of a file's models to read.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(crate) enum Wanted {
     One(usize),
     All(Ensemble),
     /// Full models of a crystal structure. That is right only if the others are symmetry copies of the first, as in
@@ -14,14 +14,14 @@ pub(super) enum Wanted {
     FirstAndCopies,
 }
 
-pub(super) struct Models {
-    pub(super) names: Vec<String>,
-    pub(super) wanted: Wanted,
+pub(crate) struct Models {
+    pub(crate) names: Vec<String>,
+    pub(crate) wanted: Wanted,
 }
 
 impl Models {
     /// `occupancies` gives those of one model's atoms, and `method` is the experiment as the file names it.
-    pub(super) fn select(
+    pub(crate) fn select(
         file: File<'_>,
         names: Vec<String>,
         occupancies: impl FnOnce() -> Vec<Vec<f64>>,
@@ -51,11 +51,11 @@ impl Models {
         Ok(Self { names, wanted })
     }
 
-    pub(super) fn includes(&self, place: usize) -> bool {
+    pub(crate) fn includes(&self, place: usize) -> bool {
         !matches!(self.wanted, Wanted::One(one) if one != place)
     }
 
-    pub(super) fn ambiguity(&self, file: File<'_>) -> crate::Error {
+    pub(crate) fn ambiguity(&self, file: File<'_>) -> crate::Error {
         file.error(format!(
             "the crystal structure has {} models, whose occupancies do not add up to one ensemble; choose one (--model, \
              ModelChoice::model), or their average or sum (--ensemble, ModelChoice::ensemble)",
@@ -64,13 +64,13 @@ impl Models {
     }
 }
 
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     let middle = values.len() / 2;
     if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
 }
 
 /// The place of the model or block with the wanted name.
-pub(super) fn find(file: File<'_>, what: &str, names: &[impl AsRef<str>], wanted: &str) -> Result<usize> {
+pub(crate) fn find(file: File<'_>, what: &str, names: &[impl AsRef<str>], wanted: &str) -> Result<usize> {
     const LISTED: usize = 8;
     names.iter().position(|name| name.as_ref().eq_ignore_ascii_case(wanted)).ok_or_else(|| {
         let listed = names.iter().take(LISTED).map(|name| excerpt(name.as_ref()));

@@ -1,40 +1,41 @@
 //! What PDB and mmCIF files share: Cartesian atoms, with reduced occupancies, on their way into the crystal.
 
-use super::choice::{Ensemble, Frame, ModelChoice};
-use super::ensemble::{Models, Wanted};
-use super::evidence::Evidence;
-use super::formula::Formula;
-use super::frame::{Scale, Transform, to_usual_axes};
-use super::ncs::Ncs;
-use super::structure::Model;
-use super::{copies, riding};
 use crate::Result;
 use crate::io::file::File;
+use crate::io::model::chemistry::formula::Formula;
+use crate::io::model::chemistry::riding;
+use crate::io::model::choice::{Ensemble, Frame, ModelChoice};
+use crate::io::model::geometry::frame::{Scale, Transform, to_usual_axes};
+use crate::io::model::occupancy::copies;
+use crate::io::model::occupancy::ensemble::{Models, Wanted};
+use crate::io::model::occupancy::ncs::Ncs;
+use crate::io::model::structure::Model;
+use crate::io::model::symmetry::evidence::Evidence;
 use crate::xray::{Atom, Crystal, UnitCell};
 
 /// An atom whose site is still Cartesian. Its label is its name, residue, chain and residue number.
-pub(super) fn cartesian_atom(species: &str, names: [&str; 4], position: [f64; 3]) -> Atom {
+pub(crate) fn cartesian_atom(species: &str, names: [&str; 4], position: [f64; 3]) -> Atom {
     let mut atom = Atom::new(species, position);
     (atom.label, atom.occupancy_is_reduced) = (names.join(" "), true);
     atom
 }
 
-pub(super) struct Macromolecule<'a> {
-    pub(super) file: File<'a>,
+pub(crate) struct Macromolecule<'a> {
+    pub(crate) file: File<'a>,
     /// Those of the wanted models.
-    pub(super) atoms: Vec<Atom>,
-    pub(super) models: Models,
-    pub(super) atoms_in_first_model: usize,
+    pub(crate) atoms: Vec<Atom>,
+    pub(crate) models: Models,
+    pub(crate) atoms_in_first_model: usize,
     /// The file's own.
-    pub(super) cell: Result<UnitCell>,
-    pub(super) scale: Result<Option<Scale>>,
+    pub(crate) cell: Result<UnitCell>,
+    pub(crate) scale: Result<Option<Scale>>,
     /// The operations whose copies the file says that it lacks.
-    pub(super) ncs: Vec<Transform>,
+    pub(crate) ncs: Vec<Transform>,
 }
 
 impl Macromolecule<'_> {
     /// `crystal` adds the file's symmetry to a cell.
-    pub(super) fn into_model(
+    pub(crate) fn into_model(
         self,
         crystal: impl FnOnce(UnitCell, &Evidence<'_>) -> Result<Crystal>,
         choice: &ModelChoice,
@@ -74,7 +75,7 @@ impl Macromolecule<'_> {
         let place = placer(*crystal.cell());
         if models.wanted == Wanted::FirstAndCopies {
             let mut all = placed(&atoms, *crystal.cell());
-            copies::remove(&crystal, &mut all, &no_formula, Some(super::choice::Copies::Merge));
+            copies::remove(&crystal, &mut all, &no_formula, Some(crate::io::model::choice::Copies::Merge));
             if all.len() > self.atoms_in_first_model {
                 return Err(models.ambiguity(file));
             }

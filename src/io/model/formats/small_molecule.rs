@@ -3,21 +3,24 @@
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
-use super::choice::ModelChoice;
-use super::evidence::Evidence;
-use super::formula::Formula;
-use super::labels::{settle_by_bonds, species_of_label, species_of_type};
-use super::multiplicity::Multiplicities;
 use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
-use super::structure::Model;
-use super::{cif_crystal, copies, ensemble, riding};
 use crate::Result;
-use crate::io::cif::{Block, numbers};
+use crate::io::cif::block::{Block, numbers};
+use crate::io::model::chemistry::formula::Formula;
+use crate::io::model::chemistry::labels::{settle_by_bonds, species_of_label, species_of_type};
+use crate::io::model::chemistry::riding;
+use crate::io::model::choice::ModelChoice;
+use crate::io::model::occupancy::copies;
+use crate::io::model::occupancy::ensemble;
+use crate::io::model::occupancy::multiplicity::Multiplicities;
+use crate::io::model::structure::Model;
+use crate::io::model::symmetry::cif_crystal;
+use crate::io::model::symmetry::evidence::Evidence;
 use crate::xray::{Atom, UnitCell};
 
 const TENSOR: [&str; 6] = ["11", "22", "33", "12", "13", "23"];
 
-pub(super) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
+pub(crate) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
     if let Some(number) = choice.model {
         ensemble::find(block.file, "model", &["1"], &number.to_string())?;
     }

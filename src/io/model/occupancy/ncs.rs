@@ -1,10 +1,10 @@
 //! The copies that non-crystallographic symmetry (NCS) generates.
 
-use super::choice::Copies;
 use super::ensemble::median;
-use super::frame::Transform;
-use super::grid::{Grid, distance};
 use crate::Result;
+use crate::io::model::choice::Copies;
+use crate::io::model::geometry::frame::Transform;
+use crate::io::model::geometry::grid::{Grid, distance};
 use crate::xray::{Atom, Crystal};
 
 /// A large virus, 60 times 100,000 atoms, has well under half of this.
@@ -17,18 +17,18 @@ const SAME_OPERATION: f64 = 0.1;
 const SAMPLE: usize = 128;
 
 /// Operations that a file says it has not applied.
-pub(super) struct Ncs<'a> {
-    pub(super) crystal: &'a Crystal,
+pub(crate) struct Ncs<'a> {
+    pub(crate) crystal: &'a Crystal,
     /// On the file's Cartesian axes.
-    pub(super) operations: &'a [Transform],
+    pub(crate) operations: &'a [Transform],
     /// Takes an atom from those axes into the crystal.
-    pub(super) place: &'a dyn Fn(&mut Atom),
+    pub(crate) place: &'a dyn Fn(&mut Atom),
 }
 
 impl Ncs<'_> {
     /// Appends the copies of `originals`, which are on the file's axes, to `atoms`, which are the same in the crystal.
     /// Files forget to mark copies as given, so an operation whose copy is there already is passed over.
-    pub(super) fn expand(&self, originals: &[Atom], atoms: &mut Vec<Atom>, choice: Option<Copies>) -> Result<()> {
+    pub(crate) fn expand(&self, originals: &[Atom], atoms: &mut Vec<Atom>, choice: Option<Copies>) -> Result<()> {
         ensure_input!(
             originals.len().saturating_mul(self.operations.len()) <= MOST_COPIES,
             "{} non-crystallographic operations on {} atoms make over {MOST_COPIES} copies, which is the limit",

@@ -3,11 +3,11 @@
 use std::cell::LazyCell;
 use std::cmp::Ordering;
 
-use super::choice::Copies;
-use super::copies::{self, cell_contents};
-use super::formula::{Contents, Formula};
-use super::grid::Grid;
-use super::multiplicity::Multiplicities;
+use crate::io::model::chemistry::formula::{Contents, Formula};
+use crate::io::model::choice::Copies;
+use crate::io::model::geometry::grid::Grid;
+use crate::io::model::occupancy::copies::{self, cell_contents};
+use crate::io::model::occupancy::multiplicity::Multiplicities;
 use crate::xray::model::site::{FULL, SAME_SITE};
 use crate::xray::model::species::element_of;
 use crate::xray::{Atom, Crystal};
@@ -17,7 +17,7 @@ const CLASH: f64 = 1.0;
 
 type Atoms<'e> = Box<dyn FnOnce() -> Vec<Atom> + 'e>;
 
-pub(super) struct Evidence<'e> {
+pub(crate) struct Evidence<'e> {
     /// With fractional sites. Most files need none of this.
     atoms: LazyCell<Vec<Atom>, Atoms<'e>>,
     formula: &'e Formula,
@@ -25,7 +25,7 @@ pub(super) struct Evidence<'e> {
 }
 
 impl<'e> Evidence<'e> {
-    pub(super) fn new(
+    pub(crate) fn new(
         atoms: impl FnOnce() -> Vec<Atom> + 'e,
         formula: &'e Formula,
         multiplicities: Option<&'e Multiplicities<'e, 'e>>,
@@ -34,7 +34,7 @@ impl<'e> Evidence<'e> {
     }
 
     /// The candidate that multiplicities or the formula prefer to each other one.
-    pub(super) fn pick<'c>(&self, candidates: &'c [Crystal]) -> Option<&'c Crystal> {
+    pub(crate) fn pick<'c>(&self, candidates: &'c [Crystal]) -> Option<&'c Crystal> {
         let beats = |own: &Crystal, other: &Crystal| {
             let verdicts = [self.by_multiplicities(own, other), self.by_formula(own, other)];
             own == other || verdicts.contains(&Ordering::Greater) && !verdicts.contains(&Ordering::Less)
@@ -43,22 +43,22 @@ impl<'e> Evidence<'e> {
     }
 
     /// `Greater` if all stated multiplicities fit the first and not the second, `Less` if the reverse holds.
-    pub(super) fn by_multiplicities(&self, first: &Crystal, second: &Crystal) -> Ordering {
+    pub(crate) fn by_multiplicities(&self, first: &Crystal, second: &Crystal) -> Ordering {
         let fits = |crystal| self.multiplicities.is_some_and(|stated| stated.misfits(crystal, &self.atoms) == 0);
         fits(first).cmp(&fits(second))
     }
 
-    pub(super) fn by_formula(&self, first: &Crystal, second: &Crystal) -> Ordering {
+    pub(crate) fn by_formula(&self, first: &Crystal, second: &Crystal) -> Ordering {
         self.formula.compare(&self.contents(first), &self.contents(second))
     }
 
     /// `Greater` if only the second puts atoms impossibly close together, `Less` if only the first does.
-    pub(super) fn by_distances(&self, first: &Crystal, second: &Crystal) -> Ordering {
+    pub(crate) fn by_distances(&self, first: &Crystal, second: &Crystal) -> Ordering {
         self.has_clash(second).cmp(&self.has_clash(first))
     }
 
     /// Whether the larger group adds nothing to the cell, because the file lists all of its images.
-    pub(super) fn lists_all_images(&self, smaller: &Crystal, larger: &Crystal) -> bool {
+    pub(crate) fn lists_all_images(&self, smaller: &Crystal, larger: &Crystal) -> bool {
         let (own, other) = (cell_contents(smaller, &self.atoms), self.contents(larger));
         own.len() == other.len()
             && own.values().zip(other.values()).all(|(own, other)| (own - other).abs() <= 1e-6 * own)

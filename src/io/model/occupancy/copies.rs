@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
-use super::choice::Copies;
-use super::formula::{Contents, Formula, contents};
-use super::grid::{Grid, length};
-use super::sieve::may_coincide;
+use crate::io::model::chemistry::formula::{Contents, Formula, contents};
+use crate::io::model::choice::Copies;
+use crate::io::model::geometry::bloom::may_coincide;
+use crate::io::model::geometry::grid::{Grid, length};
 use crate::xray::{Atom, Crystal};
 
 /// How far rounding moves a copy, in Å. Fractional coordinates may have only three decimals.
@@ -19,7 +19,7 @@ const OVERFULL: f64 = 1.5;
 ///
 /// A copy is certain if it fills its site twice. One of partial occupancy can be meant, as the hydrogens of a methyl
 /// group on a mirror plane are. It goes only if the formula says so, or else if the file has certain copies too.
-pub(super) fn remove(crystal: &Crystal, atoms: &mut Vec<Atom>, formula: &Formula, choice: Option<Copies>) -> usize {
+pub(crate) fn remove(crystal: &Crystal, atoms: &mut Vec<Atom>, formula: &Formula, choice: Option<Copies>) -> usize {
     if choice == Some(Copies::Keep) {
         return 0;
     }
@@ -48,7 +48,7 @@ pub(super) fn remove(crystal: &Crystal, atoms: &mut Vec<Atom>, formula: &Formula
     listed - atoms.len()
 }
 
-pub(super) fn cell_contents(crystal: &Crystal, atoms: &[Atom]) -> Contents {
+pub(crate) fn cell_contents(crystal: &Crystal, atoms: &[Atom]) -> Contents {
     let operations = crystal.space_group().operations().len() as f64;
     contents(atoms.iter().zip(crystal.site_orders(atoms).into_iter().map(|order| operations / order as f64)))
 }

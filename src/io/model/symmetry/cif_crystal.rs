@@ -1,11 +1,11 @@
 //! The cell and the symmetry of a CIF block, in either dialect.
 
-use super::choice::ModelChoice;
 use super::evidence::Evidence;
-use super::frame::{GIVE_CELL, real_cell};
-use super::symmetry::Symmetry;
+use super::space_group::Symmetry;
 use crate::Result;
-use crate::io::cif::{self, Block};
+use crate::io::cif::block::{Block, numbers};
+use crate::io::model::choice::ModelChoice;
+use crate::io::model::geometry::frame::{GIVE_CELL, real_cell};
 use crate::xray::{Crystal, UnitCell};
 
 const OPERATIONS: [&str; 2] = ["_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"];
@@ -15,7 +15,7 @@ const NUMBERS: [&str; 2] = ["_space_group_it_number", "_symmetry_int_tables_numb
 const ANGLES: [&str; 3] = ["_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma"];
 
 /// The file's own cell. An angle that is left out has CIF's default of 90 degrees.
-pub(super) fn cell(block: &Block<'_>) -> Result<UnitCell> {
+pub(crate) fn cell(block: &Block<'_>) -> Result<UnitCell> {
     let no_cell = || block.file.error(format!("the model has no unit cell (_cell_length_a); {GIVE_CELL}"));
     let lengths = block.columns("_cell_length_", ["a", "b", "c"])?.filter(|lengths| lengths[0].field(0).is_some());
     let lengths = lengths.ok_or_else(no_cell)?;
@@ -25,10 +25,10 @@ pub(super) fn cell(block: &Block<'_>) -> Result<UnitCell> {
             *angle = column.required_number(0)?;
         }
     }
-    real_cell(cif::numbers(&lengths, 0)?, angles).map_err(|error| lengths[0].error(0, error))
+    real_cell(numbers(&lengths, 0)?, angles).map_err(|error| lengths[0].error(0, error))
 }
 
-pub(super) fn crystal(
+pub(crate) fn crystal(
     block: &Block<'_>,
     cell: UnitCell,
     evidence: &Evidence<'_>,

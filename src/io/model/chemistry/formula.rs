@@ -5,19 +5,19 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::io::cif::Block;
+use crate::io::cif::block::Block;
 use crate::xray::Atom;
 use crate::xray::model::species::{element_of, is_element};
 
 /// The atoms of each element in a unit cell or a formula unit. D counts as H.
-pub(super) type Contents = BTreeMap<&'static str, f64>;
+pub(crate) type Contents = BTreeMap<&'static str, f64>;
 
 fn counted_as(name: &str) -> Option<&'static str> {
     element_of(name).map(|element| if element == "D" { "H" } else { element })
 }
 
 /// From atoms with the number of positions that each fills in the cell.
-pub(super) fn contents<'a>(atoms: impl IntoIterator<Item = (&'a Atom, f64)>) -> Contents {
+pub(crate) fn contents<'a>(atoms: impl IntoIterator<Item = (&'a Atom, f64)>) -> Contents {
     let mut contents = Contents::new();
     for (atom, multiplicity) in atoms {
         if let Some(element) = counted_as(&atom.element) {
@@ -29,26 +29,26 @@ pub(super) fn contents<'a>(atoms: impl IntoIterator<Item = (&'a Atom, f64)>) -> 
 
 /// Empty where the file has none that can be read, and then it prefers nothing.
 #[derive(Default)]
-pub(super) struct Formula {
+pub(crate) struct Formula {
     unit: Contents,
     /// Z.
     units_in_cell: Option<f64>,
 }
 
 impl Formula {
-    pub(super) fn read(block: &Block<'_>) -> Self {
+    pub(crate) fn read(block: &Block<'_>) -> Self {
         let text = block.first_of(&["_chemical_formula_sum"]).and_then(|column| column.text(0));
         let z = block.column("_cell_formula_units_z").and_then(|column| column.number(0).ok().flatten());
         Self { unit: text.and_then(parse).unwrap_or_default(), units_in_cell: z.filter(|&z| z > 0.0) }
     }
 
-    pub(super) fn has(&self, element: &str) -> bool {
+    pub(crate) fn has(&self, element: &str) -> bool {
         counted_as(element).is_some_and(|element| self.unit.contains_key(element))
     }
 
     /// `Greater` if the formula clearly supports the first, `Less` if the second. Only the elements in which they
     /// differ are compared. Without Z, the other elements give the number of formula units.
-    pub(super) fn compare(&self, first: &Contents, second: &Contents) -> Ordering {
+    pub(crate) fn compare(&self, first: &Contents, second: &Contents) -> Ordering {
         let count = |contents: &Contents, element| contents.get(element).copied().unwrap_or(0.0);
         let elements: BTreeSet<_> = first.keys().chain(second.keys()).copied().collect();
         let (differing, same): (Vec<_>, Vec<_>) = elements

@@ -1,12 +1,12 @@
 //! From a file's Cartesian coordinates to the cell: `SCALE` records and `_atom_sites.fract_transf_*`.
 
-use super::choice::Frame;
 use crate::Result;
+use crate::io::model::choice::Frame;
 use crate::xray::symmetry::matrix::{Matrix, apply, determinant, dot, inverse, multiply, transform_symmetric};
 use crate::xray::{Atom, Displacement, UnitCell};
 
-pub(super) const GIVE_CELL: &str = "give the cell (--cell, ModelChoice::cell)";
-pub(super) const CHOOSE_FRAME: &str = "choose the frame of the cell or that of SCALE (--frame, ModelChoice::frame)";
+pub(crate) const GIVE_CELL: &str = "give the cell (--cell, ModelChoice::cell)";
+pub(crate) const CHOOSE_FRAME: &str = "choose the frame of the cell or that of SCALE (--frame, ModelChoice::frame)";
 /// A unit of the last digit that `CRYST1` has for lengths and for angles, and `SCALE` for its matrix and shifts.
 const LENGTH_ROUNDING: f64 = 1e-3;
 const ANGLE_ROUNDING: f64 = 1e-2;
@@ -17,10 +17,10 @@ const MOST_STRAIN: f64 = 0.05;
 
 /// x' = M x + t. Each row has three entries of M and one of t.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Transform(pub(super) [[f64; 4]; 3]);
+pub(crate) struct Transform(pub(crate) [[f64; 4]; 3]);
 
 impl Transform {
-    pub(super) const IDENTITY: Self = Self([[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]]);
+    pub(crate) const IDENTITY: Self = Self([[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]]);
 
     fn new(matrix: Matrix, shift: [f64; 3]) -> Self {
         Self([0, 1, 2].map(|i| [matrix[i][0], matrix[i][1], matrix[i][2], shift[i]]))
@@ -30,12 +30,12 @@ impl Transform {
         self.0.map(|[x, y, z, _]| [x, y, z])
     }
 
-    pub(super) fn apply(&self, point: [f64; 3]) -> [f64; 3] {
+    pub(crate) fn apply(&self, point: [f64; 3]) -> [f64; 3] {
         self.0.map(|[x, y, z, shift]| dot([x, y, z], point) + shift)
     }
 
     /// Moves an atom whose site is Cartesian, and turns its U.
-    pub(super) fn move_atom(&self, atom: &mut Atom) {
+    pub(crate) fn move_atom(&self, atom: &mut Atom) {
         atom.site = self.apply(atom.site);
         if let Displacement::Anisotropic(u) = &mut atom.displacement {
             *u = transform_symmetric(&self.matrix(), *u);
@@ -44,7 +44,7 @@ impl Transform {
 }
 
 /// Models from NMR and microscopy carry a cube of 1 Å in place of a cell.
-pub(super) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell> {
+pub(crate) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell> {
     ensure_input!(
         lengths != [1.0; 3],
         "the cell is the placeholder of 1 Å, so the model is not of a crystal; {GIVE_CELL}"
@@ -53,16 +53,16 @@ pub(super) fn real_cell(lengths: [f64; 3], angles: [f64; 3]) -> Result<UnitCell>
 }
 
 /// A file's own way from Cartesian to fractional coordinates.
-pub(super) struct Scale {
+pub(crate) struct Scale {
     /// A row is `None` where the file lacks it.
-    pub(super) rows: [Option<[f64; 4]>; 3],
+    pub(crate) rows: [Option<[f64; 4]>; 3],
     /// The most decimals that an entry of the matrix is written with.
-    pub(super) decimals: usize,
-    pub(super) line: usize,
+    pub(crate) decimals: usize,
+    pub(crate) line: usize,
 }
 
 /// The number of digits after the point; all of them where the number has an exponent.
-pub(super) fn decimals(number: &str) -> usize {
+pub(crate) fn decimals(number: &str) -> usize {
     if number.contains(['e', 'E']) {
         return f64::DIGITS as usize;
     }
@@ -72,7 +72,7 @@ pub(super) fn decimals(number: &str) -> usize {
 impl Scale {
     /// The transform to fractional coordinates; `None` if the cell's own frame gives the same within rounding, and so
     /// gives it more exactly.
-    pub(super) fn to_fractional(&self, cell: &UnitCell, choice: Option<Frame>) -> Result<Option<Transform>> {
+    pub(crate) fn to_fractional(&self, cell: &UnitCell, choice: Option<Frame>) -> Result<Option<Transform>> {
         let usual = cell.reciprocal_axes();
         let rows = [0, 1, 2].map(|i| self.rows[i].unwrap_or(Transform::new(usual, [0.0; 3]).0[i]));
         let (matrix, shift) = (Transform(rows).matrix(), rows.map(|row| row[3]));
@@ -118,7 +118,7 @@ impl Scale {
 }
 
 /// The transform from the file's Cartesian axes to the usual ones of this cell.
-pub(super) fn to_usual_axes(to_fractional: &Transform, cell: &UnitCell) -> Transform {
+pub(crate) fn to_usual_axes(to_fractional: &Transform, cell: &UnitCell) -> Transform {
     let to_cartesian = inverse(&cell.reciprocal_axes());
     Transform::new(
         multiply(&to_cartesian, &to_fractional.matrix()),

@@ -2,8 +2,8 @@
 
 use std::f64::consts::PI;
 
-use super::grid::{Grid, distance};
 use crate::Result;
+use crate::io::model::geometry::grid::{Grid, distance};
 use crate::xray::model::species::element_of;
 use crate::xray::{Atom, Crystal, Displacement};
 
@@ -29,7 +29,7 @@ fn factor(atom: &Atom) -> Option<f64> {
 
 /// The index and the true displacement of each riding atom. SHELX lists it after its parent; where a file has been
 /// sorted since, the parent is the nearest atom.
-pub(super) fn displacements(crystal: &Crystal, atoms: &[Atom]) -> Result<Vec<(usize, Displacement)>> {
+pub(crate) fn displacements(crystal: &Crystal, atoms: &[Atom]) -> Result<Vec<(usize, Displacement)>> {
     if atoms.iter().all(|atom| factor(atom).is_none()) {
         return Ok(Vec::new());
     }

@@ -5,15 +5,15 @@
 
 use std::collections::HashSet;
 
-use super::frame::decimals;
-use super::record::Record;
+use super::pdb_record::Record;
 use crate::Result;
-use crate::io::cif::{Block, Column};
+use crate::io::cif::block::{Block, Column};
+use crate::io::model::geometry::frame::decimals;
 
 const REMEDY: &str = "get the whole file, or read what there is (--allow-incomplete, ModelChoice::allow_incomplete)";
 
 /// Refuses a PDB file whose last line is part of an atom's record.
-pub(super) fn check_last_record(records: &[Record<'_>], text: &str) -> Result<()> {
+pub(crate) fn check_last_record(records: &[Record<'_>], text: &str) -> Result<()> {
     let Some(end) = records.iter().rposition(|record| !record.line.trim().is_empty()) else { return Ok(()) };
     let (last, is_open) = (records[end], !text.ends_with('\n') && end + 1 == records.len());
     let is_cut = if last.is_atom() {
@@ -31,7 +31,7 @@ pub(super) fn check_last_record(records: &[Record<'_>], text: &str) -> Result<()
 }
 
 /// Refuses a PDB file that has no closing records, and fewer models, atoms or chains than it announces.
-pub(super) fn check_header(records: &[Record<'_>], models: usize) -> Result<()> {
+pub(crate) fn check_header(records: &[Record<'_>], models: usize) -> Result<()> {
     let (Some(first), Some(last)) =
         (records.iter().position(Record::is_atom), records.iter().rposition(Record::is_atom))
     else {
@@ -82,7 +82,7 @@ pub(super) fn check_header(records: &[Record<'_>], models: usize) -> Result<()> 
 }
 
 /// Refuses a CIF block that ends with a row of atoms or of anisotropic U, and lacks some.
-pub(super) fn check_cif(block: &Block<'_>, text: &str) -> Result<()> {
+pub(crate) fn check_cif(block: &Block<'_>, text: &str) -> Result<()> {
     let Some((tag, last)) = block.last_column(text).filter(|(tag, _)| tag.starts_with("_atom_site_")) else {
         return Ok(());
     };

@@ -1,8 +1,8 @@
 //! The elements of a small molecule's atoms, from their type symbols or else their labels.
 
 use super::formula::Formula;
-use super::grid::Grid;
 use crate::Result;
+use crate::io::model::geometry::grid::Grid;
 use crate::xray::model::site::FULL;
 use crate::xray::model::species::{element_of, is_element, split_charge};
 use crate::xray::{Atom, Crystal};
@@ -12,7 +12,7 @@ const LONGEST_BOND: f64 = 1.6;
 
 /// The species of a type symbol such as `Fe3+`, `O2`, `7Li` or `Ow`. Its letters are never shortened: `Unknown` must not
 /// turn into uranium.
-pub(super) fn species_of_type(symbol: &str) -> &str {
+pub(crate) fn species_of_type(symbol: &str) -> &str {
     let letters = &symbol[..symbol.find(|c: char| !c.is_alphabetic()).unwrap_or(symbol.len())];
     let unsigned = symbol.trim_end_matches(['+', '-']);
     if is_water(letters) {
@@ -35,7 +35,7 @@ fn is_water(name: &str) -> bool {
 
 /// The species at the start of a label such as `Fe1`, `O2A`, `Ow1` or `CL3`, and whether it is in doubt. Where the first
 /// letter and the first two both name an element, as in `CA1` or `HO2`, the letter case and the formula decide.
-pub(super) fn species_of_label<'a>(label: &'a str, formula: &Formula) -> (&'a str, bool) {
+pub(crate) fn species_of_label<'a>(label: &'a str, formula: &Formula) -> (&'a str, bool) {
     if label.ends_with(['+', '-']) && is_element(&split_charge(label).0) {
         return (label, false);
     }
@@ -56,7 +56,7 @@ pub(super) fn species_of_label<'a>(label: &'a str, formula: &Formula) -> (&'a st
 
 /// Settles the atoms that are in doubt, which have their two-letter element so far. One that is bonded to C, N or O
 /// like a light atom is one.
-pub(super) fn settle_by_bonds(crystal: &Crystal, atoms: &mut [Atom], is_in_doubt: &[bool]) -> Result<()> {
+pub(crate) fn settle_by_bonds(crystal: &Crystal, atoms: &mut [Atom], is_in_doubt: &[bool]) -> Result<()> {
     if !is_in_doubt.contains(&true) {
         return Ok(());
     }

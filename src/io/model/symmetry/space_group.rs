@@ -3,24 +3,24 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::choice::ModelChoice;
 use super::evidence::Evidence;
 use crate::Result;
+use crate::io::model::choice::ModelChoice;
 use crate::xray::{Crystal, Operation, SpaceGroup, UnitCell};
 
 const GIVE_GROUP: &str = "give the space group (--space-group, ModelChoice::space_group)";
 
 /// All that a file says of its symmetry.
 #[derive(Default)]
-pub(super) struct Symmetry<'a> {
-    pub(super) operations: Vec<Operation>,
-    pub(super) hall_symbols: Vec<&'a str>,
-    pub(super) symbols: Vec<&'a str>,
-    pub(super) numbers: Vec<u32>,
+pub(crate) struct Symmetry<'a> {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) hall_symbols: Vec<&'a str>,
+    pub(crate) symbols: Vec<&'a str>,
+    pub(crate) numbers: Vec<u32>,
     /// `1` or `2`, where it is given apart from the symbol.
-    pub(super) origin: Option<&'a str>,
+    pub(crate) origin: Option<&'a str>,
     /// For messages.
-    pub(super) line: Option<usize>,
+    pub(crate) line: Option<usize>,
 }
 
 /// One symbol or number.
@@ -50,7 +50,7 @@ impl Name {
 }
 
 impl Symmetry<'_> {
-    pub(super) fn crystal(&self, cell: UnitCell, evidence: &Evidence<'_>, choice: &ModelChoice) -> Result<Crystal> {
+    pub(crate) fn crystal(&self, cell: UnitCell, evidence: &Evidence<'_>, choice: &ModelChoice) -> Result<Crystal> {
         if let Some(symbol) = &choice.space_group {
             let name = Name::new(format!("`{symbol}`"), SpaceGroup::settings(symbol)?, &cell);
             return choose_origin(&name, &name.fitting, cell, evidence);

@@ -1,9 +1,9 @@
 //! The site symmetry of a small molecule's atoms, from their coordinates and from what the file states.
 
-use super::choice::ModelChoice;
-use super::formula::{Formula, contents};
 use crate::Result;
-use crate::io::cif::{Block, Column};
+use crate::io::cif::block::{Block, Column};
+use crate::io::model::chemistry::formula::{Formula, contents};
+use crate::io::model::choice::ModelChoice;
 use crate::xray::model::site::{FULL, SAME_SITE, shift_to_image, site_group, site_occupancies};
 use crate::xray::{Atom, Crystal, Operation};
 
@@ -42,7 +42,7 @@ struct Site {
     unrounded: [f64; 3],
 }
 
-pub(super) struct Multiplicities<'b, 'a> {
+pub(crate) struct Multiplicities<'b, 'a> {
     column: Option<&'b Column<'a>>,
     is_order_likely: bool,
     sites: Vec<Site>,
@@ -50,7 +50,7 @@ pub(super) struct Multiplicities<'b, 'a> {
 
 impl<'b, 'a> Multiplicities<'b, 'a> {
     /// For the atoms of these rows, whose coordinates are in `columns`.
-    pub(super) fn read(
+    pub(crate) fn read(
         block: &'b Block<'a>,
         columns: &[&Column<'a>; 3],
         (atoms, rows): (&[Atom], &[usize]),
@@ -74,7 +74,7 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
     }
 
     /// The number of sites whose stated symmetry their coordinates cannot have in this crystal.
-    pub(super) fn misfits(&self, crystal: &Crystal, atoms: &[Atom]) -> usize {
+    pub(crate) fn misfits(&self, crystal: &Crystal, atoms: &[Atom]) -> usize {
         self.convention(crystal, atoms).1
     }
 
@@ -109,7 +109,7 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
 
     /// Gives an atom its `site_order` where the coordinates alone would give another, and moves one that was rounded
     /// too far off its special position onto it.
-    pub(super) fn apply(
+    pub(crate) fn apply(
         &self,
         crystal: &Crystal,
         atoms: &mut [Atom],

@@ -40,7 +40,7 @@ fn fixed(fraction: f64) -> u32 {
 }
 
 /// For each atom, whether one of its images may lie within `radius` Å of another atom.
-pub(super) fn may_coincide(crystal: &Crystal, atoms: &[Atom], radius: f64) -> Vec<bool> {
+pub(crate) fn may_coincide(crystal: &Crystal, atoms: &[Atom], radius: f64) -> Vec<bool> {
     let reach = crystal.cell().reciprocal_axes().map(|axis| radius * dot(axis, axis).sqrt());
     let boxes = reach.map(|reach| ((1.0 / (EDGE * reach)) as u32).max(1));
     let reach = reach.map(|reach| fixed(reach.min(0.5)) + 64);

@@ -3,20 +3,20 @@
 use std::f64::consts::PI;
 
 use crate::Result;
-use crate::io::cif::{Block, Column};
+use crate::io::cif::block::{Block, Column};
 use crate::xray::{Atom, Displacement};
 
 /// The letters that name a displacement, and what turns each into U.
-pub(super) const DISPLACEMENT_UNITS: [(&str, f64); 2] = [("u", 1.0), ("b", 1.0 / (8.0 * PI * PI))];
+pub(crate) const DISPLACEMENT_UNITS: [(&str, f64); 2] = [("u", 1.0), ("b", 1.0 / (8.0 * PI * PI))];
 
 /// An atom's occupancy and isotropic displacement, which both dialects of CIF tag alike.
-pub(super) struct SiteColumns<'b, 'a> {
+pub(crate) struct SiteColumns<'b, 'a> {
     occupancy: Option<&'b Column<'a>>,
     isotropic: Vec<(&'b Column<'a>, f64)>,
 }
 
 impl<'b, 'a> SiteColumns<'b, 'a> {
-    pub(super) fn new(block: &'b Block<'a>) -> Self {
+    pub(crate) fn new(block: &'b Block<'a>) -> Self {
         let column = |(letter, unit)| Some((block.column(&format!("_atom_site_{letter}_iso_or_equiv"))?, unit));
         Self {
             occupancy: block.column("_atom_site_occupancy"),
@@ -24,7 +24,7 @@ impl<'b, 'a> SiteColumns<'b, 'a> {
         }
     }
 
-    pub(super) fn fill(&self, atom: &mut Atom, row: usize) -> Result<()> {
+    pub(crate) fn fill(&self, atom: &mut Atom, row: usize) -> Result<()> {
         if let Some(column) = self.occupancy {
             atom.occupancy = column.number(row)?.unwrap_or(1.0);
         }
@@ -36,7 +36,7 @@ impl<'b, 'a> SiteColumns<'b, 'a> {
 }
 
 /// Gives an atom its anisotropic U. Six zeros stand for none, and leave it isotropic.
-pub(super) fn set_anisotropic(atom: &mut Atom, u: [f64; 6]) {
+pub(crate) fn set_anisotropic(atom: &mut Atom, u: [f64; 6]) {
     if u != [0.0; 6] {
         atom.displacement = Displacement::Anisotropic(u);
     }

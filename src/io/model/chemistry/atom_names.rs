@@ -3,9 +3,9 @@
 //! `CA` is carbon or calcium, and `HG` hydrogen or mercury. The PDB format starts two-letter elements one column further
 //! left, but many programs start all names in the same column. So the residue and the bond lengths count too.
 
-use super::choice::ModelChoice;
 use crate::Result;
 use crate::io::file::File;
+use crate::io::model::choice::ModelChoice;
 use crate::xray::Atom;
 use crate::xray::model::species::{is_element, split_charge};
 
@@ -52,14 +52,14 @@ const RARELY_LIGHT: [(&str, f64); 11] = [
 const WINDOW: usize = 128;
 
 /// An atom without an element.
-pub(super) struct Name<'a> {
+pub(crate) struct Name<'a> {
     /// Its place among the atoms.
-    pub(super) index: usize,
-    pub(super) name: &'a str,
-    pub(super) residue: &'a str,
+    pub(crate) index: usize,
+    pub(crate) name: &'a str,
+    pub(crate) residue: &'a str,
     /// Whether the name starts in the column of the two-letter elements.
-    pub(super) starts_left: bool,
-    pub(super) line: usize,
+    pub(crate) starts_left: bool,
+    pub(crate) line: usize,
 }
 
 fn is_among(names: &[&str], name: &str) -> bool {
@@ -67,7 +67,7 @@ fn is_among(names: &[&str], name: &str) -> bool {
 }
 
 /// Gives these atoms, whose sites are Cartesian, their elements.
-pub(super) fn assign(file: File<'_>, names: &[Name<'_>], atoms: &mut [Atom], choice: &ModelChoice) -> Result<()> {
+pub(crate) fn assign(file: File<'_>, names: &[Name<'_>], atoms: &mut [Atom], choice: &ModelChoice) -> Result<()> {
     let is_left =
         |name: &Name<'_>| name.starts_left && name.name.len() < 4 && name.name.starts_with(char::is_alphabetic);
     let follows_columns = !names.iter().any(|name| is_left(name) && is_among(LIGHT_RESIDUES, name.residue));

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::choice::ModelChoice;
-use super::cif_crystal;
-use super::elements::{self, Name};
-use super::ensemble::Models;
-use super::frame::{Scale, Transform, decimals};
 use super::macromolecule::{Macromolecule, cartesian_atom};
 use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
-use super::structure::Model;
 use crate::Result;
-use crate::io::cif::{Block, Column, numbers};
+use crate::io::cif::block::{Block, Column, numbers};
+use crate::io::model::chemistry::atom_names::{self, Name};
+use crate::io::model::choice::ModelChoice;
+use crate::io::model::geometry::frame::{Scale, Transform, decimals};
+use crate::io::model::occupancy::ensemble::Models;
+use crate::io::model::structure::Model;
+use crate::io::model::symmetry::cif_crystal;
 use crate::xray::Atom;
 
 const TENSOR: [&str; 6] = ["[1][1]", "[2][2]", "[3][3]", "[1][2]", "[1][3]", "[2][3]"];
@@ -20,7 +20,7 @@ fn text<'a>(column: Option<&Column<'a>>, row: usize) -> &'a str {
     column.and_then(|column| column.text(row)).unwrap_or("")
 }
 
-pub(super) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
+pub(crate) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
     let required = |axis| block.required(&format!("_atom_site_cartn_{axis}"));
     let position = [required("x")?, required("y")?, required("z")?];
     let either = |name| block.first_of(&[&format!("_atom_site_auth_{name}"), &format!("_atom_site_label_{name}")]);
@@ -47,7 +47,7 @@ pub(super) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
         places[row] = Some(atoms.len());
         atoms.push(atom);
     }
-    elements::assign(block.file, &unnamed, &mut atoms, choice)?;
+    atom_names::assign(block.file, &unnamed, &mut atoms, choice)?;
     read_anisotropic(block, &places, &mut atoms)?;
     add_deuterium(block, &places, &mut atoms)?;
 

@@ -2,12 +2,12 @@
 
 use super::labels::species_of_type;
 use crate::Result;
-use crate::io::cif::Block;
+use crate::io::cif::block::Block;
 use crate::xray::model::species::{element_of, split_charge};
 use crate::xray::{Scattering, Table};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Dispersion {
+pub(crate) struct Dispersion {
     /// Each type with its element, f' and f''.
     types: Vec<(String, &'static str, [f64; 2])>,
     /// A fault in these items matters only to those who ask for them.
@@ -15,7 +15,7 @@ pub(super) struct Dispersion {
 }
 
 impl Dispersion {
-    pub(super) fn read(block: &Block<'_>) -> Self {
+    pub(crate) fn read(block: &Block<'_>) -> Self {
         let mut dispersion = Self::default();
         dispersion.fault = dispersion.fill(block).err().map(|error| error.to_string());
         dispersion
@@ -35,7 +35,7 @@ impl Dispersion {
         Ok(())
     }
 
-    pub(super) fn add_to(&self, mut scattering: Scattering) -> Result<Scattering> {
+    pub(crate) fn add_to(&self, mut scattering: Scattering) -> Result<Scattering> {
         if let Some(fault) = &self.fault {
             return Err(invalid!("{fault}"));
         }
