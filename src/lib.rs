@@ -40,6 +40,9 @@ pub mod mpi {
 mod manual {
     #[doc = include_str!("../docs/conv.md")]
     mod conv {}
+    #[cfg(feature = "io")]
+    #[doc = include_str!("../docs/crystal-files.md")]
+    mod crystal_files {}
     #[doc = include_str!("../docs/devices.md")]
     mod devices {}
     #[cfg(feature = "mpi")]

@@ -10,10 +10,10 @@ use crate::{Error, Result};
 
 pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// Real data unzips to a few times its size. A stretch that passes this ratio uses up an allowance.
+/// Real data unzips to a few times its size. Output beyond this ratio counts against an allowance, to stop zip bombs.
 const LARGEST_RATIO: usize = 100;
 const TEXT_ALLOWANCE: usize = 4 << 20;
-/// Arrays can be constant: this is a vector of ones for 256^3 cells.
+/// Arrays can be constant, and so compress very well. This allows a vector of 256^3 ones.
 const ARRAY_ALLOWANCE: usize = 128 << 20;
 const UNZIPPED_PIECE: usize = 1 << 20;
 
@@ -23,7 +23,7 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
     File(path.as_ref()).text()
 }
 
-/// A file's name, for messages.
+/// A file's path, with the means to read the file and to name it in errors.
 #[derive(Clone, Copy)]
 pub(crate) struct File<'a>(pub(super) &'a Path);
 
@@ -48,7 +48,7 @@ impl File<'_> {
         stream.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
         let mut stream = magic.as_slice().chain(stream);
         if magic != GZIP_MAGIC {
-            // A failure to reserve shows again as the vector grows.
+            // If there is no room, `read_to_end` reports it.
             let _ = bytes.try_reserve_exact(std::fs::metadata(self.0).map_or(0, |metadata| metadata.len() as usize));
             stream.read_to_end(&mut bytes).map_err(unreadable)?;
             return Ok(bytes);
@@ -61,7 +61,7 @@ impl File<'_> {
             ErrorKind::UnexpectedEof => self.error("the file is truncated: its gzip stream ends early"),
             _ => self.error(format!("the gzip stream is damaged: {error}")),
         };
-        // The limit of `take` counts what has been read.
+        // `take` is there to count the zipped bytes: its limit falls as they are read.
         let (mut decoder, mut bytes, mut excess) = (MultiGzDecoder::new(stream.take(u64::MAX)), Vec::new(), 0usize);
         loop {
             let before = decoder.get_ref().limit();
@@ -88,7 +88,7 @@ impl File<'_> {
     }
 }
 
-/// Text whose lines end in `\n` or `\r\n`. A byte-order mark chooses the encoding, which is otherwise UTF-8.
+/// Decodes text, and makes its lines end in `\n` or `\r\n`. A byte-order mark chooses the encoding, which is otherwise UTF-8.
 pub(super) fn decode(bytes: Vec<u8>) -> String {
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }

@@ -10,9 +10,10 @@ mod npy;
 mod reflections;
 mod series;
 mod sparse;
+mod table;
 
 pub use file::read_text;
-pub use model::choice::{Copies, Ensemble, Frame, ModelChoice};
+pub use model::choice::{Copies, Ensemble, Frame, ModelChoice, Occupancies};
 pub use model::read::read_model;
 pub use model::structure::{Model, Selection};
 pub use npy::{NpyArray, NumberKind, read_npy, write_npy};

@@ -66,6 +66,9 @@ fn flags_settle_what_a_model_leaves_open() {
     assert!(desk.run("xray model --d-min 9 --cell 20,20,30", 1).1.contains("--space-group"));
     desk.run("xray model --d-min 9 --cell 20,20", 2);
 
+    let in_percent = models.replace("  1.00 20.00", "100.00 20.00");
+    assert_eq!(forward(&desk, &in_percent, &format!("{crystal} --occupancies percent")).0[0], 21.0);
+
     let twice = format!("{SALT} Cl7+ 0.5 0 0");
     let (f, report) = forward(&desk, &twice, "");
     assert_eq!((f[0], &report["copies_left_out"]), (112.0, &1.into()));

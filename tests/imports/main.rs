@@ -17,7 +17,7 @@ const PARTS: &[(&str, &str)] = &[
     ("sparse", "matrix partition product preconditioner krylov"),
     ("xray", "symmetry model direct"),
     ("conv", "layer kernels plan"),
-    ("io", "file npy cif sparse series model reflections"),
+    ("io", "file npy table cif sparse series model reflections"),
 ];
 
 fn layer(module: &Module) -> usize {

@@ -9,6 +9,7 @@ mod hostile;
 mod matrices;
 mod models;
 mod reflections;
+mod tables;
 
 use std::io::Write;
 use std::path::Path;

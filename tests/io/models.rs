@@ -194,7 +194,7 @@ fn the_user_chooses_among_blocks_and_models() {
     assert_refused(chosen(PDB, any().block("x")), Refusal::Parse, &["only CIF"]);
 
     let (head, atoms) = PDB.trim_end_matches("END\n").split_at(PDB.find("ATOM").unwrap());
-    let moved = atoms.replace("-4.500", "-1.500");
+    let moved = atoms.replace("2.000   4.000", "2.500   4.000");
     let models = format!("{head}MODEL        3\n{atoms}ENDMDL\nMODEL        7\n{moved}ENDMDL\nEND\n");
     assert_eq!(chosen(&models, any().model(7)).unwrap(), load(format!("{head}{moved}END\n")).unwrap());
     assert_eq!(load(&models).unwrap(), load(PDB).unwrap());

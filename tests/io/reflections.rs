@@ -34,6 +34,14 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         "# the list of h k l for this crystal\n1 -2 3 4.5\n0 0 4 2.5\n",
         "x y z F\n1 -2 3 4.5\n0 0 4 2.5\n",
         "1 -2 3 4 1\n0 0 4 2 1\n",
+        "# batch hkl I\n7 1 -2 3 4.5\n7 0 0 4 2.5\n",
+        "batch (hkl) I\n7 1 -2 3 4.5\n7 0 0 4 2.5\n",
+        "# my hkl\n1 -2 3 4.5\n0 0 4 2.5\n",
+        "# N IH IK IL\n7 1 -2 3\n7 0 0 4\n",
+        "IL IK IH\n3 -2 1\n4 0 0\n",
+        "# k_obs l_obs h_obs\n-2 3 1\n0 4 0\n",
+        ",0,1,2\n0,1,-2,3\n1,0,0,4\n",
+        "!ITEM_H=2\n!ITEM_K=3\n!ITEM_L=4\n!END_OF_HEADER\n7 1 -2 3 4.5\n7 0 0 4 2.5\n!END_OF_DATA\n",
     ];
     for content in tables.into_iter().flat_map(encodings) {
         assert_eq!(reflections(content).unwrap(), ReflectionList::Indices(vec![[1, -2, 3], [0, 0, 4]]));
@@ -42,18 +50,19 @@ fn reflection_tables_are_read_however_they_are_laid_out() {
         reflections("1 2 3\n0.5 0 1e-1").unwrap(),
         ReflectionList::Points(vec![[1.0, 2.0, 3.0], [0.5, 0.0, 0.1]])
     );
+    assert_eq!(reflections("0,5;1,5;2\n").unwrap(), ReflectionList::Points(vec![[0.5, 1.5, 2.0]]));
     assert_eq!(reflections("h\tk\tl\n").unwrap(), ReflectionList::Indices(Vec::new()));
     assert_refused(reflections(" \n"), Refusal::Parse, &["is empty"]);
 }
 
 #[test]
-fn a_doubtful_row_of_reflections_is_an_error_with_its_line() {
+fn a_faulty_row_of_reflections_is_an_error_with_its_line() {
     for (table, line) in
         [("1 2 3\n4 5\n", 2), ("1 2 x\n4 5 6\n", 1), ("0,5 1 2\n", 1), ("1 2 3\n\nend\n", 3), ("no table\n", 1)]
     {
         assert_refused(reflections(table), Refusal::Parse, &[&format!("input:{line}:"), "numbers h, k, l"]);
     }
-    for table in ["0,5;1,5;2,5\n1;2;3\n", "(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4.5\n"] {
+    for table in ["(1,0,0)\n1,2,3\n", "#N/A,1,2\n", "\t2\t3\t4.5\n"] {
         assert_refused(reflections(table), Refusal::Parse, &["input:1:", "numbers h, k, l"]);
     }
     assert_refused(reflections("h k l\n\"1\" 1 2 3\n"), Refusal::Parse, &["input:1:", "more columns", "--hkl-columns"]);
@@ -63,7 +72,7 @@ fn a_doubtful_row_of_reflections_is_an_error_with_its_line() {
 }
 
 #[test]
-fn doubtful_columns_are_refused_until_they_are_chosen() {
+fn ambiguous_columns_are_refused_until_they_are_chosen() {
     let rows = [[1, -2, 3], [0, 0, 4], [2, 1, 1], [2, 1, 2], [3, 0, 0]];
     let table = |header: &str, first: fn(usize) -> String| -> String {
         let lines = rows.iter().enumerate().map(|(row, [h, k, l])| format!("{} {h} {k} {l}\n", first(row)));
@@ -74,6 +83,9 @@ fn doubtful_columns_are_refused_until_they_are_chosen() {
         (table("", |_| "6.5".into()), "not all integers"),
         (table("n H1 H2 H3\n", |_| "7".into()), "does not name h, k and l"),
         (table("# peak number h k l\n", |_| "7".into()), "one name for each column"),
+        (table("", |row| [8, 2, 5, 0, 9][row].to_string()), "row numbers"),
+        (table("# n a b c\n", |_| "7".into()), "does not name h, k and l"),
+        (table("# l k h\n", |_| "7".into()), "another order"),
         (table("h h k l\n", |_| "7".into()), "several columns h"),
         (table("h k l\n", |row| format!("\"{row}\"")), "more columns"),
     ] {
@@ -87,6 +99,9 @@ fn doubtful_columns_are_refused_until_they_are_chosen() {
         Refusal::InvalidInput,
         &["from 1"],
     );
+    for numbered in ["0,1,-2,3\n1,0,0,4\n", "0 0 0 1\n1 0 0 2\n2 0 0 3\n3 0 0 4\n4 0 0 5\n"] {
+        assert_refused(reflections(numbered), Refusal::Parse, &["row numbers"]);
+    }
     // Along one line of reflections, h counts upwards too.
     let line: String = (1..9).map(|h| format!("{h} 0 0 {}\n", 90 / h)).collect();
     assert_eq!(reflections(line).unwrap(), ReflectionList::Indices((1..9).map(|h| [h, 0, 0]).collect()));
@@ -121,7 +136,13 @@ fn shelx_and_cif_lists_are_recognised() {
     let embedded = format!("data_x\n_shelx_hkl_file\n;\n{SHELX};\n");
     let older = CIF.replace("_refln.", "_refln_");
     let rejected = SHELX.replace("    0.00\nTITL x", "    0.00   1\n   7   1   2  123.45    1.20   1");
-    for content in [SHELX, &rejected, CIF, &second_block, &embedded, &older].into_iter().flat_map(encodings) {
+    let [with_sigma, with_both] =
+        ["    0.00    1.00", "    1.00    1.00"].map(|values| SHELX.replace("    0.00    0.00", values));
+    let last = with_sigma.replace("TITL x\n", "");
+    for content in [SHELX, &rejected, &with_sigma, &with_both, &last, CIF, &second_block, &embedded, &older]
+        .into_iter()
+        .flat_map(encodings)
+    {
         assert_eq!(reflections(content).unwrap(), ReflectionList::Indices(INDICES.into()));
     }
     // With an intensity, 0 0 0 is a reflection.
@@ -247,6 +268,17 @@ fn an_mtz_of_another_cell_is_refused() {
     };
     assert_eq!(read_for(25.7).unwrap(), ReflectionList::Indices(INDICES.into()));
     assert_refused(read_for(26.0), Refusal::Parse, &["10 10 25.5", "10 10 26", "--any-cell"]);
+}
+
+#[test]
+fn an_xds_file_of_another_cell_is_refused() {
+    let read_with = |c: f64| {
+        let text =
+            format!("!FORMAT=XDS_ASCII\n!UNIT_CELL_CONSTANTS= 10 10 {c} 90 90 120\n!END_OF_HEADER\n 1 -2 3 4.5 0.5\n");
+        read(text, |path| ReflectionChoice::for_crystal(&rhombohedral()).read(path))
+    };
+    assert_eq!(read_with(25.6).unwrap(), ReflectionList::Indices(vec![[1, -2, 3]]));
+    assert_refused(read_with(30.0), Refusal::Parse, &["10 10 30", "--any-cell"]);
 }
 
 #[test]

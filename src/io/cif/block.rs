@@ -27,7 +27,7 @@ impl<'a> Column<'a> {
         self.field(row).map(|field| field.text.trim())
     }
 
-    /// Leaves out an uncertainty in brackets.
+    /// The number without its standard uncertainty: `0.123(4)` gives 0.123.
     pub(crate) fn number(&self, row: usize) -> Result<Option<f64>> {
         let parse = |text: &str| {
             let digits =
@@ -35,6 +35,11 @@ impl<'a> Column<'a> {
             parse_number(digits).filter(|number| number.is_finite()).ok_or_else(|| self.not_a_number(row))
         };
         self.text(row).map(parse).transpose()
+    }
+
+    /// The values that are not `?` or `.`.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.len()).filter_map(|row| self.text(row))
     }
 
     pub(crate) fn required_number(&self, row: usize) -> Result<f64> {
@@ -81,7 +86,7 @@ impl<'a> Block<'a> {
         Ok(Some(columns))
     }
 
-    /// The tag and the column of the value that `text` ends with, if not even a comment follows it.
+    /// The tag and the column of the last value in the file `text`; `None` if anything follows it, even a comment.
     pub(crate) fn last_column(&self, text: &str) -> Option<(&str, &Column<'a>)> {
         let end = text.trim_end().trim_end_matches(['\'', '"']).as_bytes().as_ptr_range().end;
         let is_last = |field: &Field<'_>| field.text.as_bytes().as_ptr_range().end == end;

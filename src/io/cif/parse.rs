@@ -14,6 +14,7 @@ pub(crate) fn is_cif(text: &str) -> bool {
     })
 }
 
+/// The first block has no name, and holds whatever comes before any `data_`.
 pub(crate) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>> {
     let mut tokens = tokenize(file, text)?.into_iter().peekable();
     let mut blocks = vec![Block { file, name: "", columns: HashMap::new() }];
@@ -29,7 +30,7 @@ pub(crate) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
         if token.starts_with("loop_") && tags.is_empty() && tokens.peek().is_none() {
             return Err(file.error_at(token.line, "the file is truncated: it ends at the start of a loop"));
         }
-        // Stray words, such as the rest of an unquoted title, harm nothing.
+        // Stray words, such as the rest of an unquoted title, are skipped.
         if tags.is_empty() {
             continue;
         }
@@ -51,12 +52,12 @@ pub(crate) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
             let name = tag.text.to_lowercase().replace('.', "_");
             let texts = |column: &Column<'a>| column.fields.iter().map(|field| field.text).collect::<Vec<_>>();
             let column = Column { file, tag, fields };
-            // Published files repeat remarks, which harms nothing.
-            let shapes_model = ["_atom_site_", "_cell_length", "_cell_angle", "_struct_ncs_oper"]
+            // Published files repeat some tags with other values. That is an error only if the model depends on the tag.
+            let is_essential = ["_atom_site_", "_cell_length", "_cell_angle", "_struct_ncs_oper"]
                 .iter()
                 .any(|start| name.starts_with(start));
             if let Some(first) =
-                blocks[last].columns.get(&name).filter(|first| shapes_model && texts(first) != texts(&column))
+                blocks[last].columns.get(&name).filter(|first| is_essential && texts(first) != texts(&column))
             {
                 return Err(file.error_at(
                     tag.line,
@@ -69,7 +70,7 @@ pub(crate) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
     Ok(blocks)
 }
 
-/// An item whose value has spaces but no quotes, such as `P 21 21 21`, must not be read as its first word.
+/// Joins the words of a value that has spaces but no quotes, such as `P 21 21 21`.
 fn join_line<'a>(text: &'a str, words: &[Field<'a>]) -> Field<'a> {
     let first = words[0];
     let last = words.iter().take_while(|word| word.line == first.line && !word.is_quoted).last().unwrap_or(&first);

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::io::file::File;
 
-/// One value, with the line that it starts on.
+/// A keyword, tag or value, with the line that it starts on.
 #[derive(Clone, Copy)]
 pub(crate) struct Field<'a> {
     pub(crate) text: &'a str,

@@ -16,12 +16,13 @@ pub struct ModelChoice {
     pub(crate) listed_operations: bool,
     pub(crate) frame: Option<Frame>,
     pub(crate) copies: Option<Copies>,
+    pub(crate) occupancies: Option<Occupancies>,
     pub(crate) ignore_multiplicities: bool,
     pub(crate) allow_incomplete: bool,
     elements: Vec<(String, String)>,
 }
 
-// A cell holds no NaN.
+// `UnitCell` is never NaN, so equality is reflexive.
 impl Eq for ModelChoice {}
 
 impl ModelChoice {
@@ -50,7 +51,7 @@ impl ModelChoice {
         Self { cell: Some(cell), ..self }
     }
 
-    /// This space group in place of all that the file says of symmetry. It takes the symbols of
+    /// This space group in place of the file's symbols and operations. It takes the symbols of
     /// [`SpaceGroup::from_symbol`](crate::xray::SpaceGroup::from_symbol).
     #[must_use]
     pub fn space_group(self, symbol: impl Into<String>) -> Self {
@@ -63,7 +64,7 @@ impl ModelChoice {
         Self { listed_operations, ..self }
     }
 
-    /// What turns Cartesian coordinates into fractional ones.
+    /// Whether the cell or the `SCALE` matrix turns Cartesian coordinates into fractional ones.
     #[must_use]
     pub fn frame(self, frame: Frame) -> Self {
         Self { frame: Some(frame), ..self }
@@ -75,20 +76,26 @@ impl ModelChoice {
         Self { copies: Some(copies), ..self }
     }
 
+    /// How the file writes occupancies. Without this, one of 10 or more is an error.
+    #[must_use]
+    pub fn occupancies(self, occupancies: Occupancies) -> Self {
+        Self { occupancies: Some(occupancies), ..self }
+    }
+
     /// Whether site symmetry comes from the coordinates alone, and not from the multiplicities that a file states.
     #[must_use]
     pub fn ignore_multiplicities(self, ignore_multiplicities: bool) -> Self {
         Self { ignore_multiplicities, ..self }
     }
 
-    /// Whether to read a file that ends before it has all that it announces.
+    /// Whether to read a file that seems truncated, because it has fewer atoms, chains or models than it announces.
     #[must_use]
     pub fn allow_incomplete(self, allow_incomplete: bool) -> Self {
         Self { allow_incomplete, ..self }
     }
 
-    /// The element of the atoms with this name or label, where the file gives them none. `HEM:NA` names an atom of one
-    /// kind of residue.
+    /// The element of the atoms with this name or label, where the file gives them none or an ambiguous type such as
+    /// `CO3`. `HEM:NA` names the atom `NA` in residues called `HEM`.
     #[must_use]
     pub fn element(mut self, name: impl Into<String>, element: impl Into<String>) -> Self {
         self.elements.push((name.into(), element.into()));
@@ -97,7 +104,9 @@ impl ModelChoice {
 
     pub(crate) fn element_for(&self, residue: &str, name: &str) -> Option<&str> {
         let find = |wanted: &str| self.elements.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(wanted));
-        self.elements.first()?;
+        if self.elements.is_empty() {
+            return None;
+        }
         find(&format!("{residue}:{name}")).or_else(|| find(name)).map(|(_, element)| element.as_str())
     }
 }
@@ -109,7 +118,7 @@ impl ModelChoice {
 pub enum Ensemble {
     /// With their occupancies as written.
     Sum,
-    /// With their occupancies divided by the number of models.
+    /// With their occupancies divided by the number of models. If they are written as 0, each model gets an equal share.
     Average,
 }
 
@@ -124,7 +133,7 @@ pub enum Frame {
     Scale,
 }
 
-/// What becomes of an atom that lies on a symmetry or NCS copy of another of its kind.
+/// What becomes of an atom that lies on a symmetry or NCS copy of another atom of its element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -135,6 +144,20 @@ pub enum Copies {
     Keep,
 }
 
+/// How a file writes occupancies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Occupancies {
+    /// As fractions, however large.
+    AsWritten,
+    /// As percentages: 100 is a full site.
+    Percent,
+    /// With SHELX's code for a fixed value: 11 is a full site, and so is 10.5 on a twofold axis.
+    Shelx,
+}
+
+from_str_by_name!(Occupancies, "notation for occupancies");
 from_str_by_name!(Ensemble, "kind of ensemble");
 from_str_by_name!(Frame, "frame");
 from_str_by_name!(Copies, "treatment of copies");

@@ -1,11 +1,11 @@
-//! What a reader returns.
+//! The model that a file gives.
 
 use super::chemistry::dispersion::Dispersion;
 use super::choice::Frame;
 use crate::Result;
 use crate::xray::{Atom, Crystal, Scattering};
 
-/// A crystal and the atoms of its asymmetric unit. Two are equal if these are.
+/// A crystal and the atoms of its asymmetric unit. Two models are equal if their crystals and atoms are.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Model {
@@ -14,7 +14,7 @@ pub struct Model {
     /// The atoms in the file's order, hydrogens, waters and alternative locations included, but no symmetry copies.
     /// Then come the D atoms of partly exchanged hydrogens, and the copies that non-crystallographic symmetry generates.
     pub atoms: Vec<Atom>,
-    /// Which parts of the file these are.
+    /// Which block, models and frame of the file were read.
     pub selection: Selection,
     pub(crate) dispersion: Dispersion,
 }
@@ -31,14 +31,14 @@ pub struct Selection {
     pub model: Option<String>,
     /// The number of models.
     pub models_in_file: usize,
-    /// What turned Cartesian coordinates into fractional ones.
+    /// Whether the cell or the `SCALE` matrix turned Cartesian coordinates into fractional ones.
     pub frame: Frame,
-    /// The listed atoms that were left out as symmetry copies of others.
+    /// The number of listed atoms that were left out as repeats or symmetry copies of others.
     pub copies_left_out: usize,
 }
 
 impl Model {
-    /// From a file with one model.
+    /// With the selection of a file that has one model.
     pub(crate) fn new(crystal: Crystal, atoms: Vec<Atom>, copies_left_out: usize) -> Self {
         let (model, frame) = (Some("1".into()), Frame::Cell);
         let selection = Selection { block: None, blocks_in_file: 0, model, models_in_file: 1, frame, copies_left_out };

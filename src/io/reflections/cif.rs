@@ -8,8 +8,8 @@ use crate::io::cif::parse::parse;
 use crate::io::file::File;
 use crate::xray::UnitCell;
 
-/// The reflections of the block `chosen`, by name or counted from 1, or else of the one that the file leaves no doubt
-/// about. `fits` says whether a cell is the model's.
+/// The reflections of the block `chosen`, by name or counted from 1, or else of the only block that can be meant.
+/// `fits` says whether a cell is the model's.
 pub(super) fn read(
     file: File<'_>,
     text: &str,
@@ -17,7 +17,7 @@ pub(super) fn read(
     fits: impl Fn(&UnitCell) -> bool,
 ) -> Result<Found> {
     let blocks = parse(file, text)?;
-    // The first block holds whatever comes before any `data_`.
+    // Block 0 is the text before any `data_`, so the others count from 1.
     let is_chosen = |&(place, block): &(usize, &Block<'_>)| {
         chosen.is_none_or(|name| block.name.eq_ignore_ascii_case(name) || name.parse() == Ok(place))
     };
@@ -25,29 +25,29 @@ pub(super) fn read(
     if let Some(name) = chosen.filter(|_| blocks.is_empty()) {
         return Err(file.error(format!("there is no block `{name}`")));
     }
-    // Merged reflections come before raw ones.
-    let holders = |tag| blocks.iter().copied().filter(move |block| block.column(tag).is_some());
+    // Merged reflections are preferred to raw ones.
+    let with_tag = |tag| blocks.iter().copied().filter(move |block| block.column(tag).is_some());
     let tag = ["_refln_index_h", "_diffrn_refln_index_h", "_shelx_hkl_file"]
         .into_iter()
-        .find(|tag| holders(tag).next().is_some())
+        .find(|tag| with_tag(tag).next().is_some())
         .ok_or_else(|| file.error("the file has no reflections (_refln.index_h)"))?;
-    let mut holders: Vec<_> = holders(tag).collect();
+    let mut lists: Vec<_> = with_tag(tag).collect();
     let may_fit = |block: &&Block<'_>| cell(block).is_none_or(|cell| fits(&cell));
-    if holders.iter().any(may_fit) {
-        holders.retain(may_fit);
+    if lists.iter().any(may_fit) {
+        lists.retain(may_fit);
     }
 
-    let points = points(holders[0], tag)?;
+    let points = points(lists[0], tag)?;
     // In the wwPDB's files, such as r1abcsf, the first block has the data that the model was refined against.
-    let is_deposited = holders.iter().all(|block| block.name.starts_with('r') && block.name.ends_with("sf"));
-    if !is_deposited && holders[1..].iter().any(|block| self::points(block, tag).ok().as_ref() != Some(&points)) {
-        let names: Vec<_> = holders.iter().map(|block| block.name).collect();
+    let is_deposited = lists.iter().all(|block| block.name.starts_with('r') && block.name.ends_with("sf"));
+    if !is_deposited && lists[1..].iter().any(|block| self::points(block, tag).ok().as_ref() != Some(&points)) {
+        let names: Vec<_> = lists.iter().map(|block| block.name).collect();
         return Err(file.error(format!(
-            "the blocks {} list different reflections; choose one with --hkl-block (`ReflectionChoice::block`)",
+            "the blocks {} list different reflections; choose one (--hkl-block, ReflectionChoice::block)",
             names.join(", ")
         )));
     }
-    Ok(Found { points, cells: Vec::from_iter(cell(holders[0])) })
+    Ok(Found { points, cells: Vec::from_iter(cell(lists[0])) })
 }
 
 fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
@@ -62,7 +62,7 @@ fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
     }
 }
 
-/// `None` unless the block has a whole, possible cell.
+/// `None` unless the block has a complete and valid cell.
 fn cell(block: &Block<'_>) -> Option<UnitCell> {
     let triple = |prefix, names| numbers(&block.columns(prefix, names).ok()??, 0).ok();
     UnitCell::new(triple("_cell_length_", ["a", "b", "c"])?, triple("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()

@@ -31,9 +31,9 @@ impl<'a> From<&'a ReflectionList> for Reflections<'a> {
     }
 }
 
-/// What a file holds.
+/// The reflections in a file.
 pub(super) struct Found {
     pub(super) points: Vec<[f64; 3]>,
-    /// The cells that it states, if any.
+    /// The cells that the file states, if any.
     pub(super) cells: Vec<UnitCell>,
 }

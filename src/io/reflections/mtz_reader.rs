@@ -9,7 +9,7 @@ use crate::io::file::File;
 use crate::xray::{Operation, UnitCell};
 
 pub(super) fn is_mtz(bytes: &[u8]) -> bool {
-    // The header's position follows the name, and is never text.
+    // A text file can begin with `MTZ ` too, but has no zero bytes.
     bytes.starts_with(MAGIC) && bytes.iter().take(20).any(|&byte| byte == 0)
 }
 
@@ -23,7 +23,7 @@ impl Header {
         records.map(|record| record.split_once(' ').map_or("", |(_, values)| values))
     }
 
-    /// The file's cell and those of its data sets, each of which begins with its number.
+    /// The file's cell and those of its data sets. A `DCELL` record begins with its data set's number.
     fn cells(&self) -> Vec<UnitCell> {
         let cell = |values: &str| {
             let numbers: Vec<f64> = values.split_whitespace().map_while(|number| number.parse().ok()).collect();
@@ -43,7 +43,7 @@ pub(super) fn read(file: File<'_>, bytes: &[u8]) -> Result<Found> {
         let word = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
         if is_big_endian { word.swap_bytes() } else { word }
     };
-    // A file over 8 GiB has a longer position further on.
+    // The header's position, in words. A file over 8 GiB has -1 here, and 64 bits at byte 12.
     let header_word = match (word(&prefix[4..]), u64::from(word(&prefix[12..])), u64::from(word(&prefix[16..]))) {
         (u32::MAX, high, low) if is_big_endian => high << 32 | low,
         (u32::MAX, low, high) => high << 32 | low,
@@ -62,13 +62,16 @@ pub(super) fn read(file: File<'_>, bytes: &[u8]) -> Result<Found> {
     let columns = || header.values("COLU").take(width).map(str::split_whitespace);
     let indices: Vec<_> =
         (0..).zip(columns()).filter_map(|(place, mut words)| (words.nth(1)? == "H").then_some(place)).collect();
-    let [h, k, l, ..] = indices[..] else { return Err(file.error("the MTZ header names no columns H, K and L")) };
+    let labelled = ["H", "K", "L"].map(|label| columns().position(|mut words| words.next() == Some(label)));
+    let (([Some(h), Some(k), Some(l)], _) | (_, &[h, k, l, ..])) = (labelled, &indices[..]) else {
+        return Err(file.error("the MTZ header names no columns H, K and L"));
+    };
     let bytes = width.checked_mul(rows.max(1)).and_then(|words| words.checked_mul(4));
     if bytes.is_none_or(|bytes| rows > 0 && bytes > table.len()) {
         let found = table.len() / 4;
         return Err(file.error(format!("the header announces {rows} rows of {width} numbers, but {found} are there")));
     }
-    // A merged file's column ISYM has the same type, and another meaning.
+    // The column is found by its label, since a merged file's ISYM has the same type and another meaning.
     let isym_column = columns().position(|mut words| words.next() == Some("M/ISYM"));
     let operations = isym_column.iter().flat_map(|_| header.values("SYMM")).map(|triplet| triplet.trim().parse());
     let operations: Vec<Operation> = operations.collect::<Result<_>>().map_err(|error| file.error(error))?;

@@ -18,9 +18,9 @@ const MACHINE_STAMP: [u8; 4] = [0x44, 0x41, 0, 0];
 #[derive(Clone, Debug)]
 pub struct Mtz {
     crystal: Crystal,
-    /// Each one's label and type.
+    /// Each column's label and MTZ type.
     columns: Vec<(&'static str, char)>,
-    /// Row by row.
+    /// The table, row by row.
     values: Vec<f32>,
 }
 
@@ -75,7 +75,7 @@ impl Mtz {
 
     /// Writes the file.
     pub fn write(&self, mut writer: impl Write) -> io::Result<()> {
-        // Words count from 1.
+        // The header's position is given in words of four bytes, counted from 1.
         let header_word = i32::try_from(RECORD / 4 + self.values.len() + 1)
             .map_err(|_| io::Error::other("an MTZ file holds at most 2^31 numbers"))?;
         let mut bytes = [MAGIC, &header_word.to_le_bytes(), &MACHINE_STAMP].concat();
@@ -126,7 +126,7 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.filter(|value| value.is_finite()).map(|value| (value, value)).reduce(both).unwrap_or_default()
 }
 
-/// The last space group of each point group.
+/// The number of the last space group of each point group, and CCP4's name for that point group.
 #[rustfmt::skip]
 const POINT_GROUPS: [(u32, &str); 32] = [
     (1, "1"), (2, "1bar"), (5, "2"), (9, "m"), (15, "2/m"), (24, "222"), (46, "mm2"), (74, "mmm"), (80, "4"),
@@ -135,7 +135,8 @@ const POINT_GROUPS: [(u32, &str); 32] = [
     (190, "6bar2m"), (194, "6/mmm"), (199, "23"), (206, "m3bar"), (214, "432"), (220, "4bar3m"), (230, "m3barm"),
 ];
 
-/// Some readers take the group from its name, and others from the operations, of which the primitive ones come first.
+/// `SYMINF` and `SYMM`. Some readers take the group from its name, and others from the operations. The format wants one
+/// operation of each rotation first, and those with centring after them.
 fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
     let mut seen = HashMap::new();
     let mut operations = group.operations().to_vec();
@@ -147,7 +148,7 @@ fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
         None => "X".into(),
     };
     let point_group = POINT_GROUPS.iter().find(|(last, _)| group.number().is_some_and(|number| number <= *last));
-    // CCP4 gives other settings numbers of its own; 0 makes readers look at the rest.
+    // CCP4 gives other settings numbers of its own; with 0, readers use the name or the operations.
     let is_standard = |number: &u32| SpaceGroup::from_symbol(&number.to_string()).is_ok_and(|usual| usual == *group);
     let number = group.number().filter(is_standard).filter(|_| !name.contains(':')).unwrap_or(0);
     let (lattice, quoted) = (&name[..1], format!("'{name}'"));

@@ -9,9 +9,10 @@ use super::{cif, mtz_reader, shelx, table};
 use crate::Result;
 use crate::io::cif::parse::is_cif;
 use crate::io::file::{File, decode};
+use crate::io::table::rows::Table;
 use crate::xray::{Crystal, UnitCell};
 
-/// Isomorphous crystals, and a cell that was refined again, stay within these: a share of a length, and degrees.
+/// The cells of isomorphous crystals agree within this fraction of each length, and this many degrees.
 const LENGTH_TOLERANCE: f64 = 0.01;
 const ANGLE_TOLERANCE: f64 = 1.0;
 
@@ -43,17 +44,17 @@ impl ReflectionChoice {
         Self { columns: Some(columns.into()), ..self }
     }
 
-    /// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl` or a table.
+    /// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl`, XDS or a table.
     ///
     /// A table has them in the columns that its header names, or else in the first three. Columns are separated by
-    /// tabs, spaces, commas or semicolons. Blank lines, comments after `#` and titles above are passed over.
+    /// tabs, spaces, commas or semicolons. Blank lines, comments after `#` and titles above are skipped.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<ReflectionList> {
         let file = File(path.as_ref());
         let Found { points, cells } = self.find(file)?;
         match (self.cell, cells.first()) {
             (Some(model), Some(data)) if !cells.iter().any(|cell| self.fits(cell)) => Err(file.error(format!(
-                "the reflections belong to the cell {data}, but the model has {model}; to take the indices as they \
-                 are, give --any-cell (`ReflectionChoice::default`)"
+                "the reflections belong to the cell {data}, but the model has {model}; give the right file, or take \
+                 the indices as they are (--any-cell, ReflectionChoice::default)"
             ))),
             _ => Ok(ReflectionList::new(points)),
         }
@@ -62,7 +63,7 @@ impl ReflectionChoice {
     /// Reads a table with the columns `h k l re im`, such as F or dT/dF, laid out as for [`read`](Self::read).
     pub fn read_values(&self, path: impl AsRef<Path>) -> Result<(ReflectionList, Vec<Complex64>)> {
         let file = File(path.as_ref());
-        let rows = self.read_table(file, &file.text()?, ["h", "k", "l", "re", "im"])?;
+        let rows = self.read_table(&Table::new(file, &file.text()?)?, ["h", "k", "l", "re", "im"])?;
         let (points, values) = rows.into_iter().map(|[h, k, l, re, im]| ([h, k, l], Complex64::new(re, im))).unzip();
         Ok((ReflectionList::new(points), values))
     }
@@ -77,26 +78,28 @@ impl ReflectionChoice {
         let text = decode(bytes);
         // Some programs separate SHELX's fields by spaces alone. Only the name tells such a file from a table.
         let is_named_shelx = file.0.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".hkl");
-        let points = match self.columns.is_none().then(|| shelx::read(&text, is_named_shelx)).flatten() {
-            Some(points) => self.ensure_no_block(file).map(|()| points)?,
+        match self.columns.is_none().then(|| shelx::read(&text, is_named_shelx)).flatten() {
+            Some(points) => self.ensure_no_block(file).map(|()| Found { points, cells: Vec::new() }),
             None if is_cif(&text) && text.lines().any(|line| line.trim_start().starts_with('_')) => {
                 let read = || cif::read(file, &text, self.block.as_deref(), |cell| self.fits(cell));
-                return if self.columns.is_some() { Err(not_a_table()) } else { read() };
+                if self.columns.is_some() { Err(not_a_table()) } else { read() }
             }
-            None => self.read_table(file, &text, ["h", "k", "l"])?,
-        };
-        Ok(Found { points, cells: Vec::new() })
+            None => {
+                let table = Table::new(file, &text)?;
+                Ok(Found { points: self.read_table(&table, ["h", "k", "l"])?, cells: table::cells(&table) })
+            }
+        }
     }
 
-    fn read_table<const N: usize>(&self, file: File<'_>, text: &str, names: [&str; N]) -> Result<Vec<[f64; N]>> {
-        self.ensure_no_block(file)?;
+    fn read_table<const N: usize>(&self, table: &Table<'_>, names: [&str; N]) -> Result<Vec<[f64; N]>> {
+        self.ensure_no_block(table.file)?;
         let places = |columns: &Vec<usize>| {
             let places: Vec<_> = columns.iter().map_while(|column| column.checked_sub(1)).collect();
             <[usize; N]>::try_from(places).ok().filter(|_| columns.len() == N).ok_or_else(|| {
                 invalid!("{} need {N} columns, counted from 1, but {columns:?} were chosen", names.join(", "))
             })
         };
-        table::read(file, text, names, self.columns.as_ref().map(places).transpose()?)
+        table::read(table, names, self.columns.as_ref().map(places).transpose()?)
     }
 
     fn ensure_no_block(&self, file: File<'_>) -> Result<()> {

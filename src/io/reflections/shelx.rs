@@ -2,18 +2,29 @@
 
 use crate::io::file::parse_number;
 
-/// The indices, if the text is in this format. Its fields may touch, or with `allows_spaces` stand anywhere.
+/// The indices, if the text is in this format. Fields may touch. With `allows_spaces` they may also leave their columns.
 pub(super) fn read(text: &str, allows_spaces: bool) -> Option<Vec<[f64; 3]>> {
     let row = |line: &str| fixed_fields(line).or_else(|| free_fields(line).filter(|_| allows_spaces));
     let mut points = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        // Zeros close the list, whatever batch number follows them. With an intensity, 0 0 0 is a reflection.
-        let numbers = || line.split_whitespace().take(5).map(parse_number);
-        let is_closing = numbers().count() >= 3 && numbers().all(|number| number == Some(0.0));
-        if is_closing && !points.is_empty() {
+        // The indices 0 0 0 close the list, whatever uncertainty and batch number they have.
+        let mut numbers = line.split_whitespace().map(parse_number);
+        let is_origin = numbers.by_ref().take(3).filter(|&index| index == Some(0.0)).count() == 3;
+        let has_intensity = numbers.next().is_some_and(|intensity| intensity.is_none_or(|value| value > 0.0));
+        if is_origin && !has_intensity && !points.is_empty() {
             break;
         }
-        points.push(row(line)?.map(f64::from));
+        match row(line) {
+            Some(hkl) => points.push(hkl.map(f64::from)),
+            // With an intensity, 0 0 0 is a reflection, unless instructions follow it.
+            None if points.len() > 1
+                && points.pop() == Some([0.0; 3])
+                && line.trim_start().starts_with(char::is_alphabetic) =>
+            {
+                break;
+            }
+            None => return None,
+        }
     }
     (!points.is_empty()).then_some(points)
 }

@@ -5,12 +5,12 @@
 pub(super) struct Axis {
     pub(super) start: f64,
     pub(super) step: f64,
-    /// How far the rounding of the column leaves `step` open.
+    /// The uncertainty of `step` that the rounding of the column causes.
     pub(super) step_error: f64,
 }
 
 impl Axis {
-    /// `column` has at least two values. The error is the row whose distance from the row before is most unusual.
+    /// `column` has at least two values. If it is uneven, the error is the row whose step differs most from the mean.
     pub(super) fn new(column: &[f64]) -> Result<Self, usize> {
         let (start, steps) = (column[0], (column.len() - 1) as f64);
         let mean_step = (column[column.len() - 1] - start) / steps;
@@ -23,8 +23,8 @@ impl Axis {
             let step = if (first_step / mean_step - 1.0).abs() < 1e-14 { first_step } else { mean_step };
             return Ok(Self { start, step, step_error: 2.0 * deviation / steps });
         }
-        let oddness = |&row: &usize| (column[row] - column[row - 1] - mean_step).abs();
+        let misfit = |&row: &usize| (column[row] - column[row - 1] - mean_step).abs();
         let not_finite = column.iter().position(|value| !value.is_finite());
-        Err(not_finite.or((1..column.len()).rev().max_by(|a, b| oddness(a).total_cmp(&oddness(b)))).unwrap_or(1))
+        Err(not_finite.or((1..column.len()).rev().max_by(|a, b| misfit(a).total_cmp(&misfit(b)))).unwrap_or(1))
     }
 }

@@ -9,7 +9,7 @@ use super::samples::{Samples, Wording};
 use crate::{Real, Result, Value};
 
 const WORDING: Wording = Wording { axis: "frequencies", remedy: "interpolate the values to the segment's bins" };
-/// Spacings agree to the six digits that people type.
+/// Two spacings that differ by less than this fraction agree, since people type about six digits.
 const SPACING_TOLERANCE: f64 = 1e-5;
 
 /// Values in evenly spaced bins from 0 Hz: one spectrum, or one spectrum a row.

@@ -3,5 +3,4 @@
 mod axis;
 pub(super) mod frequency;
 mod samples;
-mod text;
 pub(super) mod time;

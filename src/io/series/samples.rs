@@ -1,4 +1,4 @@
-//! Tells a file's values from its times or frequencies.
+//! Reads a series, and separates its values from its column of times or frequencies.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,13 @@ use ndarray::{Array1, Array2, ArrayD, IxDyn};
 use num_complex::Complex64;
 
 use super::axis::Axis;
-use super::text;
 use crate::io::file::{File, decode};
 use crate::io::npy::{self, NpyArray, NumberKind};
+use crate::io::table::body::Body;
+use crate::io::table::rows::{Row, Table};
 use crate::{Result, Value};
 
-/// An array of up to three columns with at least this many rows is one series, and no batch of such short ones.
+/// An array of up to three columns with at least this many rows is one series in columns, not a batch of short series.
 pub(super) const FEWEST_ROWS: usize = 4;
 
 #[derive(Debug)]
@@ -24,7 +25,7 @@ enum Values {
     },
 }
 
-/// The content of a file.
+/// The values in a file, and their axis if it has one.
 #[derive(Debug)]
 pub(super) struct Samples {
     path: PathBuf,
@@ -32,7 +33,7 @@ pub(super) struct Samples {
     pub(super) axis: Option<Axis>,
 }
 
-/// How messages speak of the first column.
+/// The words that messages use for the first column.
 pub(super) struct Wording {
     pub(super) axis: &'static str,
     /// What to do if it is not evenly spaced.
@@ -52,8 +53,16 @@ impl Samples {
             return Err(file.error("HDF5 files are not read; save the series as .npy or .txt"));
         }
         if !bytes.starts_with(npy::MAGIC) && !bytes.starts_with(b"PK\x03\x04") {
-            let (rows, lines) = text::parse(file, &decode(bytes))?;
-            return Self::from_columns(path, rows.mapv(Complex64::from), false, Some(&lines), wording);
+            let text = decode(bytes);
+            let table = Table::new(file, &text)?;
+            let body = Body::of(&table).ok_or_else(|| {
+                file.error("a NumPy .npy array or columns of numbers were expected, but the file has neither")
+            })?;
+            // The index of pandas is the axis itself, unless it only numbers the rows.
+            let numbers_rows = body.rows.iter().enumerate().all(|(number, row)| row.cell(0).parse() == Ok(number));
+            let start = usize::from(body.has_index() && numbers_rows);
+            let columns = body.parse(start, |row, column| row.number(column).map(Complex64::from))?;
+            return Self::from_columns(path, columns, false, Some(&body.rows), wording);
         }
         let array = npy::parse(file, bytes)?;
         let is_complex = array.kind() == NumberKind::Complex;
@@ -70,12 +79,13 @@ impl Samples {
         Ok(Self::plain(path, array))
     }
 
-    /// The columns are the values alone, the axis and the values, or the axis and the real and imaginary parts.
+    /// The columns are the values alone, the axis and the values, or the axis and the real and imaginary parts. `lines`
+    /// are the rows of a text file, for messages.
     fn from_columns(
         path: &Path,
         rows: Array2<Complex64>,
         is_complex: bool,
-        lines: Option<&[usize]>,
+        lines: Option<&[Row<'_>]>,
         Wording { axis, remedy }: &Wording,
     ) -> Result<Self> {
         let (file, (count, width)) = (File(path), rows.dim());
@@ -94,7 +104,7 @@ impl Samples {
                 first[row]
             );
             match lines {
-                Some(lines) => file.error_at(lines[row], message),
+                Some(lines) => lines[row].error(message),
                 None => file.error(format!("row {row}: {message}")),
             }
         };

@@ -1,4 +1,4 @@
-//! Tells the format of a matrix or of vectors from a file's content, and names formats that are not read.
+//! Recognises the format of a matrix or of vectors from a file's content, and names formats that are not read.
 
 use crate::Result;
 use crate::io::file::{File, decode};
@@ -14,7 +14,7 @@ pub(super) enum Content {
 
 const PETSC: (&str, &str) = ("in PETSc's binary format", "write it with the viewer format ascii_matrixmarket");
 const CONVERT: &str = "convert it to Matrix Market, for instance with scipy.io.mmwrite";
-const DECOMPRESS: &str = "decompress it first, since only gzip is undone";
+const DECOMPRESS: &str = "decompress it first, since gzip is the only compression that is read";
 
 /// The offset and the bytes that mark a format, what such a file is, and the remedy.
 const SIGNATURES: &[(usize, &[u8], (&str, &str))] = &[

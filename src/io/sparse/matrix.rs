@@ -5,10 +5,10 @@ use num_complex::Complex64;
 use crate::driver::index_u32;
 use crate::sparse::CsrMatrix;
 
-/// Each row costs memory, so a short file must not be able to claim many millions of them.
+/// Even an empty row costs memory, so this limits what a short file can claim.
 const MOST_EMPTY_ROWS: usize = 1 << 22;
 
-/// A matrix in the field that its file declares; integer and pattern files are real.
+/// A real or a complex matrix, as its file declares. Integer and pattern files are real.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Matrix {
     /// Real entries.
@@ -17,7 +17,7 @@ pub enum Matrix {
     Complex(CsrMatrix<Complex64>),
 }
 
-/// Checks the sizes that a file declares. A stored entry may stand for its mirror too.
+/// Checks the sizes that a file declares. In a symmetric file, one entry can fill two rows.
 pub(super) fn check_sizes(rows: usize, columns: usize, entries: usize) -> Result<(), String> {
     if rows.saturating_sub(entries.saturating_mul(2)) > MOST_EMPTY_ROWS {
         return Err(format!(

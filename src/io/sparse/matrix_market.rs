@@ -1,4 +1,7 @@
-//! Matrix Market files, coordinate and array, as people really write them.
+//! Matrix Market files, in the coordinate and the array format.
+//!
+//! A coordinate file is parsed in pieces on all threads. If that fails, it is read again line by line, to find the line
+//! of the fault.
 
 use std::io::Write;
 use std::path::Path;
@@ -8,15 +11,15 @@ use rayon::prelude::*;
 
 use super::format::Content;
 use super::matrix::{Matrix, check_sizes};
-use super::truncation::ensure_last_number_is_whole;
 use crate::io::file::{File, excerpt, numbered_lines, parse_number};
+use crate::io::table::truncation::ensure_last_number_is_whole;
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 
 /// Threads parse about this much text at a time.
 const PIECE_BYTES: usize = 1 << 20;
 
-/// Narrow, since fresh memory costs as much as parsing does.
+/// The indices have 32 bits, because touching fresh memory takes as long as parsing does.
 type Triplet<T> = (u32, u32, T);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +32,7 @@ enum Symmetry {
 
 struct Header {
     is_array: bool,
-    /// Numbers in a value: 0 for a pattern, 2 if complex.
+    /// The numbers in each value: 0 for a pattern, 1 if real, 2 if complex.
     value_fields: usize,
     symmetry: Symmetry,
     rows: usize,
@@ -66,7 +69,7 @@ pub(super) fn parse(file: File<'_>, text: &str) -> Result<Matrix> {
     ensure_last_number_is_whole(file, text, last_numbers).map(|()| matrix)
 }
 
-/// A line without its comment, unless nothing is left.
+/// A line without its comment; `None` if nothing is left.
 fn content(line: &str) -> Option<&str> {
     Some(line.find('%').map_or(line, |start| &line[..start]).trim()).filter(|line| !line.is_empty())
 }
@@ -123,7 +126,7 @@ impl Header {
         Ok(Self { is_array, value_fields, symmetry, rows, columns, entries })
     }
 
-    /// The entries of a faultless coordinate file. Finding a fault's line is left to `read_in_order`.
+    /// The entries of a coordinate file, or `None` if it has a fault, whose line `read_in_order` then finds.
     fn read_in_parallel<T: Value>(&self, mut body: &str) -> Option<Vec<Vec<Triplet<T>>>> {
         let mut pieces = Vec::new();
         while !body.is_empty() {
@@ -203,7 +206,7 @@ impl Header {
         {
             return Err(file.error(format!(
                 "a symmetric file stores one triangle, but this one has entries in both triangles, at ({row}, \
-                     {column}) and ({column}, {row}); mirroring would double them, so declare it `general`"
+                 {column}) and ({column}, {row}); mirroring would double them, so declare it `general`"
             )));
         }
         let mirror = |value: T| match self.symmetry {
@@ -234,7 +237,7 @@ impl Header {
         })
     }
 
-    /// `next` is the position of an array's entry.
+    /// The row, column and value of a line. An array file lists no indices, so `next` gives its entry's position.
     fn parse_entry(&self, line: &str, next: (usize, usize)) -> Result<(usize, usize, Complex64), String> {
         let mut fields = line.split_ascii_whitespace();
         let mut index = |name: &str, size: usize| {
@@ -282,6 +285,7 @@ fn take_index(text: &mut &str, size: usize) -> Option<usize> {
     (text.bytes().next()?.is_ascii_whitespace() && (1..=size as u64).contains(&index)).then(|| index as usize - 1)
 }
 
+/// A position whose mirror image is stored too.
 fn in_both_triangles(positions: impl Iterator<Item = (usize, usize)> + Clone) -> Option<(usize, usize)> {
     let mut lower = positions.clone().filter(|(row, column)| row > column).peekable();
     lower.peek()?;

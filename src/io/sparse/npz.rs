@@ -12,7 +12,7 @@ use crate::io::npy::{self, NpyArray, NumberKind};
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 
-/// An archive may unzip to this many times its size, and to the allowance besides, since values can be constant.
+/// An archive may unzip to this many times its size, plus an allowance for constant values. More is taken for a zip bomb.
 const LARGEST_RATIO: u64 = 100;
 const ALLOWANCE: u64 = 128 << 20;
 
@@ -20,16 +20,16 @@ pub(super) struct Archive<'a> {
     file: File<'a>,
     zip: ZipArchive<Cursor<Vec<u8>>>,
     /// The bytes that may still be unzipped.
-    room: u64,
+    bytes_left: u64,
 }
 
 impl<'a> Archive<'a> {
     pub(super) fn new(file: File<'a>, bytes: Vec<u8>) -> Result<Self> {
-        let room = ALLOWANCE + LARGEST_RATIO * bytes.len() as u64;
+        let bytes_left = ALLOWANCE + LARGEST_RATIO * bytes.len() as u64;
         let zip = ZipArchive::new(Cursor::new(bytes));
         Ok(Self {
             file,
-            room,
+            bytes_left,
             zip: zip.map_err(|error| file.error(format!("the zip archive is truncated or damaged: {error}")))?,
         })
     }
@@ -42,14 +42,14 @@ impl<'a> Archive<'a> {
         self.zip.index_for_name(&format!("{name}.npy")).is_some()
     }
 
-    /// A member's bytes, and its name for messages.
+    /// A member's path, for messages, and its bytes.
     fn member(&mut self, name: &str) -> Result<(PathBuf, Vec<u8>)> {
         let (file, name, mut bytes) = (self.file, format!("{name}.npy"), Vec::new());
         let damaged =
             |error: &dyn std::error::Error| file.error(format!("{name} in the archive cannot be read: {error}"));
         let member = self.zip.by_name(&name).map_err(|error| damaged(&error))?;
-        member.take(self.room + 1).read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
-        self.room = self.room.checked_sub(bytes.len() as u64).ok_or_else(|| {
+        member.take(self.bytes_left + 1).read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes.len() as u64).ok_or_else(|| {
             file.error(format!(
                 "the archive unzips to over {} MiB more than {LARGEST_RATIO} times its size, which is the limit; if \
                  that is right, save it without compression",
@@ -70,7 +70,7 @@ impl<'a> Archive<'a> {
         name.strip_suffix(".npy").map(|name| self.array(name)).transpose()
     }
 
-    /// In C order.
+    /// The values of an array of integers, in C order.
     fn integers(&mut self, name: &str) -> Result<Vec<i64>> {
         let array = self.array(name)?;
         if array.kind() != NumberKind::Integer {

@@ -9,13 +9,13 @@ use super::format::Content;
 use super::matrix::{Matrix, check_sizes};
 use super::npz::Archive;
 use super::vectors::{Vector, Vectors};
-use super::{matrix_market, table};
+use super::{matrix_market, text};
 use crate::io::file::File;
 use crate::io::npy::{self, NpyArray, NumberKind};
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 
-/// Vectors are stored with their zeros, so a short file must not be able to claim many more values than it has.
+/// Sparse vectors are made dense, so this limits the memory that a short file can claim.
 const MOST_UNSTORED_ZEROS: usize = 1 << 26;
 
 /// Reads a Matrix Market file, an archive from `scipy.sparse.save_npz`, or a dense `.npy` array, recognised by its
@@ -93,7 +93,7 @@ fn read_up_to(file: File<'_>, length: usize, most: usize) -> Result<Vectors> {
     let (values, is_complex) = match Content::of(file)? {
         Content::Npy(bytes) => of_array(npy::parse(file, bytes)?),
         Content::MatrixMarket(text) => of_matrix(matrix_market::parse(file, &text)?),
-        Content::OtherText(text) => table::parse(file, &text, length),
+        Content::OtherText(table) => text::parse(file, &table, length),
         Content::Npz(bytes) => {
             let mut archive = Archive::new(file, bytes)?;
             archive.only_array()?.map_or_else(|| of_matrix(archive.matrix()?), of_array)

@@ -8,7 +8,7 @@ use num_complex::Complex64;
 use crate::io::file::File;
 use crate::{Result, Value};
 
-/// A vector in the field that its file declares.
+/// A real or a complex vector, as its file declares.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Vector {
     /// Real values.

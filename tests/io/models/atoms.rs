@@ -43,9 +43,25 @@ fn names_give_elements_by_residue_bonds_and_columns() {
             &[(" CL1 XYZ", 1.0), (" C1  XYZ", 2.75), (" FE1 XYZ", 4.1), (" CA  SEP", 9.0), (" UNK UNX", 12.0)],
             "Cl C F C X",
         ),
+        // The column of a two-letter element holds, however short its bond.
+        (
+            &[("OS   XYZ", 1.0), (" O1  XYZ", 2.6), ("NB   XYZ", 4.2), ("BE   BEF", 7.0), (" F1  BEF", 8.4)],
+            "Os O Nb Be F",
+        ),
+        (
+            &[(" OW  SOL", 1.0), ("NA   SOL", 4.0), ("CL   LCP", 7.0), (" O1  LCP", 8.44), ("CL1  UNK", 12.0)],
+            "O Na Cl O Cl",
+        ),
+        // Where all names start in one column, a bond that is too long for the light element shows the heavy one.
+        (&[("OS   XYZ", 1.0), ("O1   XYZ", 2.7), ("BE   BEF", 7.0), ("F1   BEF", 8.55)], "Os O Be F"),
+        (&[("AS   CAS", 1.0), (" CE1 CAS", 2.95), (" NB  CLA", 6.0), (" C1B CLA", 9.0)], "As C N C"),
+        (&[("AC5* NAD", 1.0), ("AO5* NAD", 3.0), ("NC5* NAD", 5.0), ("NP   NAD", 7.0), (" O3  NAD", 9.0)], "C O C P O"),
     ] {
         assert_eq!(elements(load(named(atoms))), expected, "{atoms:?}");
     }
+    let oxygens = [[5.83, 5.83, 5.83], [4.17, 4.17, 5.83], [4.17, 5.83, 4.17], [5.83, 4.17, 4.17]];
+    let oxygens = oxygens.map(|at| record("O1   LCP A", at, 1.0, "")).concat();
+    assert_eq!(elements(load(format!("{CRYST1}{}{oxygens}", record("CL   LCP A", [5.0; 3], 1.0, "")))), "Cl O O O O");
     let open = named(&[("N    ALA", 1.0), ("CD   XYZ", 5.0)]);
     assert_refused(load(&open), Refusal::Parse, &["input:3:", "`CD` in XYZ", "--element XYZ:CD=CD"]);
     assert_eq!(elements(load_with(&open, ModelChoice::default().element("XYZ:CD", "Cd"))), "N Cd");
@@ -59,6 +75,8 @@ fn labels_give_elements_by_formula_and_bonds() {
     assert_eq!(elements(read("", rows)), "O H C Ca Si");
     assert_eq!(elements(read("_chemical_formula_sum 'H2 O'", "W1 .1 .1 .1 1; Ho1 .1 .1 .195 1")), "O H");
     assert_eq!(elements(read("_chemical_formula_sum 'O3 W'", "W1 .1 .1 .1 1")), "W");
+    assert_eq!(elements(read("", "O2 .1 .1 .1 1; H2O .1 .1 .195 1; H2O1 .4 .4 .4 1; HOH2 .4 .1 .4 1")), "O H O O");
+    assert_eq!(elements(read("", "7Li .1 .1 .1 1; 11B2 .4 .4 .4 1; 6Li+ .4 .1 .4 1")), "7Li 11B 6Li");
     assert_refused(read("", "O1 .1 .1 .1 .5; NA1 .1 .1 .2 .5"), Refusal::Parse, &["`NA1` may be N or Na", "--element"]);
     assert_eq!(
         elements(load_with(&CIF.replace("'H O Zn'", "?"), ModelChoice::default().element("HO1", "D"))),
@@ -77,6 +95,10 @@ fn types_of_waters_hydroxyls_and_isotopes_have_their_element() {
         ("7Li", "Li"),
         ("11B3+", "B"),
         ("Hw", "H"),
+        ("Cval", "C"),
+        ("Siv", "Si"),
+        ("CO3+", "Co"),
+        ("Co3", "Co"),
     ] {
         let model = load(cif(BOX, &symbol("P 1"), "type_symbol", &format!("A1 0 0 0 {written}"))).unwrap();
         let (table, atom) = (Scattering::default(), &model.atoms[0]);
@@ -86,6 +108,16 @@ fn types_of_waters_hydroxyls_and_isotopes_have_their_element() {
             "{written}"
         );
     }
+}
+
+#[test]
+fn a_type_that_may_be_an_oxyanion_needs_the_formula_or_a_choice() {
+    let file = |items: &str, name: &str| cif(BOX, &(symbol("P 1") + items), "type_symbol", &format!("A1 0 0 0 {name}"));
+    for name in ["CO3", "CO32-", "PO4"] {
+        assert_refused(load(file("", name)), Refusal::Parse, &[name, "group of atoms", "--element A1="]);
+    }
+    assert_eq!(elements(load(file("_chemical_formula_sum 'Co O'", "CO3"))), "Co");
+    assert_eq!(elements(load_with(&file("", "CO3"), ModelChoice::default().element("A1", "C"))), "C");
 }
 
 #[test]
@@ -129,7 +161,7 @@ fn a_riding_atom_takes_a_multiple_of_its_parents_u() {
 }
 
 #[test]
-fn the_files_anomalous_terms_are_there_for_the_asking() {
+fn the_files_anomalous_terms_are_applied_on_request() {
     let tags = "loop_ _atom_type_symbol _atom_type_scat_dispersion_real _atom_type_scat_dispersion_imag";
     let terms = |rows: &str, table: Table| load(format!("{CIF}{tags} {rows}\n")).unwrap().anomalous_scattering(table);
     let expected = Scattering::new(Table::Wk95).anomalous("Zn", -1.5, 0.68).anomalous("O", 0.05, 0.0);

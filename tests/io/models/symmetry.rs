@@ -29,6 +29,10 @@ fn operations_fix_the_setting_of_the_group_that_is_named() {
         ([listed(P21_C), symbol("P 21/n")], "P 1 21/c 1"),
         ([listed(P21_C), symbol("P 1")], "P 1 21/c 1"),
         ([listed(P21_C), symbol("see text")], "P 1 21/c 1"),
+        ([listed(P21_C), symbol("P 21/c") + "_space_group_name_Hall '-P 2yn'"], "P 1 21/c 1"),
+        ([listed("x,y,z"), symbol("unknown")], "P 1"),
+        ([listed("x,y,z"), symbol("P 1 (no. 1)")], "P 1"),
+        ([listed("x,y,z"), symbol("P 21/q") + &formula("C O", 1)], "P 1"),
         ([listed(P21_C), symbol("P 21/c") + "_space_group_IT_number 1"], "P 1 21/c 1"),
         ([listed("-x,y+1/2,-z+1/2 -x,-y,-z"), symbol("P 21/c")], "P 1 21/c 1"),
         ([listed(P21_C.trim_start_matches("x,y,z")), String::new()], "P 1 21/c 1"),
@@ -50,6 +54,13 @@ fn operations_that_contradict_the_symbol_are_refused() {
         ("x,y,z", symbol("P 21/c")),
         ("x,y,z", "_space_group_IT_number 14".into()),
         ("x,y,z", "_space_group_name_Hall '-P 2ybc'".into()),
+        ("x,y,z", symbol("P 21/q")),
+        ("x,y,z", symbol("P n m a")),
+        ("x,y,z", symbol("P 1 1 21/a")),
+        ("x,y,z", "_space_group_IT_number 62".into()),
+        ("x,y,z", symbol("P 1") + "_space_group_IT_number 14"),
+        (P21_C, "_space_group_name_Hall '-P 2yn'".into()),
+        (P21_C, symbol("P 21/n") + "_space_group_name_Hall '-P 2yn'"),
         (P2_C, symbol("C 2/c")),
         (P2_C, symbol("P 21/c")),
         ("x,y,z -x+1/2,y,-z+1/2 -x+1/2,-y,-z x,-y,z+1/2", symbol("C 2/c")),
@@ -120,6 +131,7 @@ fn the_atoms_tell_the_origin_or_the_user_must() {
         }
         assert_refused(silicon("", "", site), Refusal::Parse, &["origin", "`F d -3 m:1` or `F d -3 m:2`"]);
     }
+    assert_eq!(name(silicon("", "Wyckoff_symbol", "Si 0 0 0 a")), "F d -3 m:1");
     assert_eq!(name(silicon("_space_group_IT_coordinate_system_code 1", "", "Si 0 0 0")), "F d -3 m:1");
     assert_eq!(name(silicon("_space_group_name_Hall '-F 4vw 2vw 3'", "", "Si 0 0 0")), "F d -3 m:2");
 

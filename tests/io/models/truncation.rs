@@ -30,6 +30,10 @@ fn a_pdb_file_that_ends_before_what_it_announces_is_cut() {
             assert_eq!(load(format!("{header}{CRYST1}{body}{end}")).unwrap().atoms.len(), 4);
         }
     }
+    let master = "MASTER        0    0    0    0    0    0    0    0  900    1    0    0\n";
+    assert_cut(&format!("{CRYST1}{atoms}{master}END\n"), "4 of the 900 atoms");
+    assert_cut(&format!("{master}{CRYST1}{atoms}"), "4 of the 900 atoms");
+    assert_eq!(load(format!("{CRYST1}{atoms}TER\n{master}END\n")).unwrap().atoms.len(), 4);
     let whole = format!("REMARK   3   PROTEIN ATOMS            : 4\n{CRYST1}{atoms}");
     for text in [&whole, whole.trim_end(), &format!("{whole}TER"), &format!("{whole}REMARK typed")] {
         assert_eq!(load(text).unwrap().atoms.len(), 4);
@@ -37,6 +41,24 @@ fn a_pdb_file_that_ends_before_what_it_announces_is_cut() {
     let without_b = &whole[..whole.rfind("  1.00 20.00").unwrap()];
     for text in [without_b, &format!("{without_b}\n"), &format!("{whole}HETA"), &whole[..whole.len() - 2]] {
         assert_refused(load(text), Refusal::Parse, &["truncated", "middle of this line"]);
+    }
+}
+
+#[test]
+fn anisotropic_u_that_stop_within_a_chain_are_cut() {
+    let file = |third: &str| {
+        let sites = ["id", "type_symbol", "label_comp_id", "label_asym_id", "Cartn_x", "Cartn_y", "Cartn_z"];
+        let tensor = ["id", "U[1][1]", "U[2][2]", "U[3][3]", "U[1][2]", "U[1][3]", "U[2][3]"];
+        format!(
+            "data_x _cell.length_a 9 _cell.length_b 9 _cell.length_c 9 _symmetry.space_group_name_H-M P1
+            loop_ {}1 N GLY A 1 1 1 2 C GLY A 2 2 1 3 {third} 3 3 1 loop_ {}1 .1 .1 .1 0 0 0 2 .1 .1 .1 0 0 0\n",
+            sites.map(|tag| format!("_atom_site.{tag} ")).concat(),
+            tensor.map(|tag| format!("_atom_site_anisotrop.{tag} ")).concat()
+        )
+    };
+    assert_cut(&file("C GLY A"), "within chain A");
+    for third in ["H GLY A", "C GLY B", "O HOH A"] {
+        assert_eq!(load(file(third)).unwrap().atoms.len(), 3);
     }
 }
 
@@ -60,6 +82,11 @@ fn a_cif_file_that_ends_within_its_atoms_is_cut() {
         |second: &str| cif(cell, &symbol("P 1"), "adp_type", &format!("Zn1 0 0 0 Uani; O1 .2 0 0 {second}")) + tensors;
     assert_cut(&kinds("Uani"), "`O1` is anisotropic");
     assert!(load(kinds("Uiso")).is_ok());
+    let untyped =
+        |u: &str| cif(cell, &symbol("P 1"), "U_iso_or_equiv", &format!("Zn1 0 0 0 ?; O1 .2 0 0 {u}")) + tensors;
+    assert_cut(&untyped("?"), "`O1` is anisotropic");
+    assert_cut(untyped("0.02").trim_end_matches("5\n"), "`O1` is anisotropic");
+    assert!(load(untyped("0.02")).is_ok());
     assert_refused(load(kinds("Uiso").replacen("Zn1 0 0 0 Uani\n", "", 1)), Refusal::Parse, &["`Zn1`", "truncated"]);
     assert_refused(load(&CIF[..CIF.rfind("loop_").unwrap() + 6]), Refusal::Parse, &["truncated", "start of a loop"]);
 

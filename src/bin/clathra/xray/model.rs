@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clathra::io::{Copies, Ensemble, Frame, Model, ModelChoice};
+use clathra::io::{Copies, Ensemble, Frame, Model, ModelChoice, Occupancies};
 use clathra::xray::{Gaussians, Scattering, Table, UnitCell};
 
 use crate::output::Outcome;
@@ -39,16 +39,20 @@ pub struct ModelArguments {
     /// a site twice]
     #[arg(long, value_name = "HOW")]
     copies: Option<Copies>,
-    /// Find site symmetry from the coordinates alone
+    /// How the file writes occupancies: `percent`, `shelx` (11 is a fixed 1) or `as-written` [default: as written, but
+    /// 10 or more is an error]
+    #[arg(long, value_name = "HOW")]
+    occupancies: Option<Occupancies>,
+    /// Find site symmetry from the coordinates alone, and not from the file's multiplicities or Wyckoff symbols
     #[arg(long)]
     ignore_multiplicities: bool,
-    /// Read a file that ends before it has all that it announces
+    /// Read a file that seems truncated, because it has fewer atoms, chains or models than it announces
     #[arg(long)]
     allow_incomplete: bool,
     /// The element of the atoms with this name, where the file gives none, such as LIG:CA=Ca; may be repeated
     #[arg(long, value_name = "[RESIDUE:]NAME=EL", value_parser = parse_element)]
     element: Vec<(String, String)>,
-    /// it92, wk95, electron or neutron
+    /// The table of form factors: it92, wk95, electron or neutron
     #[arg(long, default_value_t)]
     table: Table,
     /// Use the table beyond the resolution that it was fitted to
@@ -68,7 +72,7 @@ pub struct ModelArguments {
     anomalous_from_model: bool,
 }
 
-/// Numbers between commas or spaces.
+/// Parses numbers that are separated by commas or spaces.
 fn parse_numbers(text: &str) -> Option<Vec<f64>> {
     text.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| word.parse().ok()).collect()
 }
@@ -142,11 +146,12 @@ impl ModelArguments {
         choice = self.space_group.iter().fold(choice, ModelChoice::space_group);
         choice = self.frame.into_iter().fold(choice, ModelChoice::frame);
         choice = self.copies.into_iter().fold(choice, ModelChoice::copies);
+        choice = self.occupancies.into_iter().fold(choice, ModelChoice::occupancies);
         self.element.iter().fold(choice, |choice, (name, element)| choice.element(name, element))
     }
 }
 
-/// Adds what was read to the summary. Facts that hold for any plain file are left out.
+/// Adds what was read to the summary. The block, model, frame and copies are given only where there was a choice.
 pub fn describe(outcome: Outcome, model: &Model, scattering: &Scattering) -> Outcome {
     let (selection, neutral_ions) = (&model.selection, scattering.neutral_ions(&model.atoms));
     let mut outcome =

@@ -13,7 +13,7 @@ pub struct ReflectionArguments {
     /// Compute the unique reflections to this resolution, in Å
     #[arg(long, value_name = "D", group = "reflections", allow_negative_numbers = true)]
     d_min: Option<f64>,
-    /// Leave out those of a lower resolution than this, in Å
+    /// Leave out the reflections with a larger d than this, in Å
     #[arg(long, value_name = "D", conflicts_with_all = ["hkl", "gradients"], allow_negative_numbers = true)]
     d_max: Option<f64>,
     /// Compute both Friedel mates of each reflection, with (+) and (-) columns in MTZ [default: for --d-min, if an
@@ -23,7 +23,7 @@ pub struct ReflectionArguments {
     /// With --d-min, list one reflection of each Friedel pair even if an atom has f''
     #[arg(long, conflicts_with_all = ["hkl", "gradients", "friedel_mates"])]
     no_friedel_mates: bool,
-    /// Compute the reflections of an MTZ, CIF or SHELX file, or of a table, whose indices need not be integers
+    /// Compute the reflections of an MTZ, CIF, SHELX or XDS file, or of a table, whose indices need not be integers
     #[arg(long, value_name = "FILE", group = "reflections")]
     hkl: Option<PathBuf>,
     /// Compute each atom's gradient from this table of dT/dF, with the columns h k l re im
@@ -58,7 +58,7 @@ impl ReflectionArguments {
         self.gradients.is_some()
     }
 
-    /// Whether the result has both Friedel mates. They differ if an atom has f''.
+    /// Whether the result lists both Friedel mates. `mates_differ` tells that an atom has f''.
     pub fn has_friedel_mates(&self, mates_differ: bool) -> bool {
         self.friedel_mates || self.d_min.is_some() && mates_differ && !self.no_friedel_mates
     }

@@ -10,7 +10,7 @@ use crate::xray::{Scattering, Table};
 pub(crate) struct Dispersion {
     /// Each type with its element, f' and f''.
     types: Vec<(String, &'static str, [f64; 2])>,
-    /// A fault in these items matters only to those who ask for them.
+    /// An error in these items is kept here, and reported only if f' and f'' are asked for.
     fault: Option<String>,
 }
 
@@ -50,7 +50,7 @@ impl Dispersion {
             scattering.table()
         );
         for (species, element, terms) in &self.types {
-            // Terms that all types of an element share hold whether or not charges are in use.
+            // Terms that all ions of an element share are given to the element, so that they apply without charges too.
             let is_shared = self.types.iter().all(|other| other.1 != *element || other.2 == *terms);
             scattering = scattering.anomalous(if is_shared { element } else { species }, terms[0], terms[1]);
         }

@@ -1,6 +1,6 @@
-//! The chemical formula, as a judge between two readings of a file.
+//! The chemical formula, as evidence for one of two readings of a file.
 //!
-//! Formulas often differ from the sites, by missing hydrogens or solvent, so a difference alone means nothing.
+//! Formulas often differ from the sites, by missing hydrogens or solvent, so a difference alone is no error.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,14 +9,14 @@ use crate::io::cif::block::Block;
 use crate::xray::Atom;
 use crate::xray::model::species::{element_of, is_element};
 
-/// The atoms of each element in a unit cell or a formula unit. D counts as H.
+/// The number of atoms of each element in a unit cell or a formula unit. D counts as H.
 pub(crate) type Contents = BTreeMap<&'static str, f64>;
 
 fn counted_as(name: &str) -> Option<&'static str> {
     element_of(name).map(|element| if element == "D" { "H" } else { element })
 }
 
-/// From atoms with the number of positions that each fills in the cell.
+/// The contents of a cell, from its atoms and their multiplicities.
 pub(crate) fn contents<'a>(atoms: impl IntoIterator<Item = (&'a Atom, f64)>) -> Contents {
     let mut contents = Contents::new();
     for (atom, multiplicity) in atoms {
@@ -27,7 +27,7 @@ pub(crate) fn contents<'a>(atoms: impl IntoIterator<Item = (&'a Atom, f64)>) -> 
     contents
 }
 
-/// Empty where the file has none that can be read, and then it prefers nothing.
+/// It is empty where the file has no formula that can be read, and then supports neither reading.
 #[derive(Default)]
 pub(crate) struct Formula {
     unit: Contents,
@@ -46,8 +46,8 @@ impl Formula {
         counted_as(element).is_some_and(|element| self.unit.contains_key(element))
     }
 
-    /// `Greater` if the formula clearly supports the first, `Less` if the second. Only the elements in which they
-    /// differ are compared. Without Z, the other elements give the number of formula units.
+    /// `Greater` if the formula clearly supports the first contents of the cell, and `Less` if the second. Only the
+    /// elements in which they differ are compared. Without Z, the other elements give the number of formula units.
     pub(crate) fn compare(&self, first: &Contents, second: &Contents) -> Ordering {
         let count = |contents: &Contents, element| contents.get(element).copied().unwrap_or(0.0);
         let elements: BTreeSet<_> = first.keys().chain(second.keys()).copied().collect();
@@ -68,6 +68,7 @@ impl Formula {
             let error: f64 = found.zip(expected()).map(|(found, expected)| (found - expected).abs()).sum();
             Some(error / expected().sum::<f64>()).filter(|misfit| misfit.is_finite())
         };
+        // A clear preference fits within 25%, and three times as well as the other reading.
         let is_better = |own: f64, other: f64| own < 0.25 && 3.0 * own + 0.01 < other;
         match misfit(first).zip(misfit(second)) {
             Some((first, second)) => is_better(first, second).cmp(&is_better(second, first)),
@@ -76,7 +77,7 @@ impl Formula {
     }
 }
 
-/// Takes `C2 H6 O`, `NaCl` and `(Fe.5 MG.5) O`. A factor after a bracket is beyond it.
+/// Parses `C2 H6 O`, `NaCl` or `(Fe.5 MG.5) O`. It gives `None` for a factor after a bracket, as in `(O H)2`.
 fn parse(text: &str) -> Option<Contents> {
     let is_gap = |c: char| c.is_whitespace() || "(),".contains(c);
     let (mut contents, mut rest) = (Contents::new(), text.trim_start_matches(is_gap));

@@ -8,18 +8,18 @@ use crate::xray::model::species::element_of;
 use crate::xray::{Atom, Crystal, Displacement};
 
 /// The longest bond of a hydrogen and of another riding atom, in Å.
-const HYDROGEN_BOND_LENGTH: f64 = 1.5;
-const BOND_LENGTH: f64 = 2.0;
+const LONGEST_BOND_OF_HYDROGEN: f64 = 1.5;
+const LONGEST_BOND: f64 = 2.0;
 
-fn is_hydrogen(atom: &Atom) -> bool {
+pub(crate) fn is_hydrogen(atom: &Atom) -> bool {
     matches!(element_of(&atom.element), Some("H" | "D"))
 }
 
-/// The multiple, if the atom has the mark. A U that is only slightly negative was refined, and is none.
+/// The multiple of its parent's U(eq), if the atom has the mark. A slightly negative U is a refined value, and no mark.
 fn factor(atom: &Atom) -> Option<f64> {
     match atom.displacement {
         Displacement::Isotropic(u) if u <= -0.5 => Some(-u),
-        // The usual marks also turn up unconverted in a column of B.
+        // The usual marks also appear unconverted in a column of B.
         Displacement::Isotropic(u) if u < 0.0 && is_hydrogen(atom) => {
             [1.2, 1.5].into_iter().find(|mark| (8.0 * PI * PI * u + mark).abs() < 1e-9)
         }
@@ -34,21 +34,21 @@ pub(crate) fn displacements(crystal: &Crystal, atoms: &[Atom]) -> Result<Vec<(us
         return Ok(Vec::new());
     }
     let is_parent = |index: usize| factor(&atoms[index]).is_none() && !is_hydrogen(&atoms[index]);
-    let (grid, mut previous, mut found) = (Grid::of(crystal, BOND_LENGTH, atoms, is_parent), None, Vec::new());
+    let (grid, mut previous, mut found) = (Grid::of(crystal, LONGEST_BOND, atoms, is_parent), None, Vec::new());
     for (index, atom) in atoms.iter().enumerate() {
         let Some(factor) = factor(atom) else {
             previous = Some(index).filter(|&index| is_parent(index)).or(previous);
             continue;
         };
-        let longest = if is_hydrogen(atom) { HYDROGEN_BOND_LENGTH } else { BOND_LENGTH };
+        let longest = if is_hydrogen(atom) { LONGEST_BOND_OF_HYDROGEN } else { LONGEST_BOND };
         let parent = previous
             .filter(|&other| distance(crystal.cell(), atoms[other].site, atom.site) < longest)
             .or_else(|| grid.nearest(atom.site, |_, distance| distance < longest));
         let can_ride = factor <= 5.0 && (is_hydrogen(atom) || !atom.occupancy_is_reduced);
         let parent = parent.filter(|_| can_ride).ok_or_else(|| {
             invalid!(
-                "`{}` has the negative U {:.3}, which is no displacement; nor is it SHELX's mark for a riding atom (-0.5 \
-                 to -5) beside an atom to ride on, so write its U into the file",
+                "`{}` has the negative U {:.3}; as SHELX's mark for a riding atom it must lie from -0.5 to -5, and the \
+                 atom must be bonded to another; write its real U into the file",
                 atom.label,
                 -factor
             )

@@ -1,14 +1,15 @@
-//! What PDB and mmCIF files share: Cartesian atoms, with reduced occupancies, on their way into the crystal.
+//! The steps that PDB and mmCIF files share: combining models, making sites fractional, and adding or removing copies.
 
 use crate::Result;
 use crate::io::file::File;
 use crate::io::model::chemistry::formula::Formula;
 use crate::io::model::chemistry::riding;
-use crate::io::model::choice::{Ensemble, Frame, ModelChoice};
-use crate::io::model::geometry::frame::{Scale, Transform, to_usual_axes};
-use crate::io::model::occupancy::copies;
-use crate::io::model::occupancy::ensemble::{Models, Wanted};
+use crate::io::model::choice::{Copies, Frame, ModelChoice};
+use crate::io::model::geometry::frame::{Scale, Transform, to_standard_axes};
+use crate::io::model::occupancy::copies::{self, Relation};
+use crate::io::model::occupancy::ensemble::{Models, Origin, Wanted};
 use crate::io::model::occupancy::ncs::Ncs;
+use crate::io::model::occupancy::notation;
 use crate::io::model::structure::Model;
 use crate::io::model::symmetry::evidence::Evidence;
 use crate::xray::{Atom, Crystal, UnitCell};
@@ -22,14 +23,15 @@ pub(crate) fn cartesian_atom(species: &str, names: [&str; 4], position: [f64; 3]
 
 pub(crate) struct Macromolecule<'a> {
     pub(crate) file: File<'a>,
-    /// Those of the wanted models.
+    /// The atoms of the wanted models, with Cartesian sites.
     pub(crate) atoms: Vec<Atom>,
+    /// One for each atom.
+    pub(crate) origins: Vec<Origin<'a>>,
     pub(crate) models: Models,
-    pub(crate) atoms_in_first_model: usize,
-    /// The file's own.
+    /// The file's own cell. An error here or in `scale` counts only if the caller's choices do not replace the value.
     pub(crate) cell: Result<UnitCell>,
     pub(crate) scale: Result<Option<Scale>>,
-    /// The operations whose copies the file says that it lacks.
+    /// The NCS operations whose copies must be generated.
     pub(crate) ncs: Vec<Transform>,
 }
 
@@ -40,7 +42,11 @@ impl Macromolecule<'_> {
         crystal: impl FnOnce(UnitCell, &Evidence<'_>) -> Result<Crystal>,
         choice: &ModelChoice,
     ) -> Result<Model> {
-        let Self { file, mut atoms, models, .. } = self;
+        let Self { file, mut atoms, mut origins, mut models, .. } = self;
+        let in_file = |error| file.error(error);
+        notation::decode(&mut atoms, choice.occupancies).map_err(in_file)?;
+        models.combine(&mut atoms, &mut origins).map_err(in_file)?;
+
         // SCALE belongs to the file's own cell.
         let own_cell = self.cell.as_ref().ok().copied();
         let cell = choice.cell.map_or(self.cell, Ok)?;
@@ -51,19 +57,17 @@ impl Macromolecule<'_> {
             })?,
             None => None,
         };
+        // Gives the function that makes a Cartesian atom fractional in a cell.
         let placer = |cell: UnitCell| {
             let frame_cell = scale_cell.filter(|_| choice.cell.is_some()).unwrap_or(cell);
-            let turn = to_fractional.map(|transform| to_usual_axes(&transform, &frame_cell));
+            let rotation = to_fractional.map(|transform| to_standard_axes(&transform, &frame_cell));
             move |atom: &mut Atom| {
-                if let Some(turn) = &turn {
-                    turn.move_atom(atom);
+                if let Some(rotation) = &rotation {
+                    rotation.move_atom(atom);
                 }
                 atom.site = cell.to_fractional(atom.site);
             }
         };
-        if models.wanted == Wanted::All(Ensemble::Average) {
-            atoms.iter_mut().for_each(|atom| atom.occupancy /= models.names.len() as f64);
-        }
 
         let placed = |atoms: &[Atom], cell| {
             let mut atoms = atoms.to_vec();
@@ -73,32 +77,42 @@ impl Macromolecule<'_> {
         let no_formula = Formula::default();
         let crystal = crystal(cell, &Evidence::new(|| placed(&atoms, cell), &no_formula, None))?;
         let place = placer(*crystal.cell());
-        if models.wanted == Wanted::FirstAndCopies {
-            let mut all = placed(&atoms, *crystal.cell());
-            copies::remove(&crystal, &mut all, &no_formula, Some(crate::io::model::choice::Copies::Merge));
-            if all.len() > self.atoms_in_first_model {
+        if models.wanted == Wanted::FirstIfOthersAreCopies {
+            let (mut all, in_first) =
+                (placed(&atoms, *crystal.cell()), origins.iter().filter(|one| one.model == 0).count());
+            let relation = |a: usize, b: usize| match origins[a].location == origins[b].location {
+                true => Relation::SameRecord,
+                false => Relation::Alternatives,
+            };
+            copies::remove(&crystal, &mut all, &no_formula, Some(Copies::Merge), relation)?;
+            if all.len() > in_first {
                 return Err(models.ambiguity(file));
             }
-            atoms.truncate(self.atoms_in_first_model);
+            models.wanted = Wanted::One(0);
+            copies::retain(&mut atoms, &Vec::from_iter(origins.iter().map(|one| one.model == 0)));
+            origins.retain(|one| one.model == 0);
         }
 
         let mut originals = if self.ncs.is_empty() { Vec::new() } else { atoms.clone() };
         atoms.iter_mut().for_each(&place);
-        for (index, displacement) in riding::displacements(&crystal, &atoms).map_err(|error| file.error(error))? {
+        for (index, displacement) in riding::displacements(&crystal, &atoms).map_err(in_file)? {
             atoms[index].displacement = displacement;
             originals.get_mut(index).into_iter().for_each(|atom| atom.displacement = displacement);
         }
         let listed = atoms.len();
         if !originals.is_empty() {
             let ncs = Ncs { crystal: &crystal, operations: &self.ncs, place: &place };
-            ncs.expand(&originals, &mut atoms, choice.copies).map_err(|error| file.error(error))?;
+            ncs.expand(&originals, &mut atoms, choice.copies).map_err(in_file)?;
         }
         // Generated copies can be millions, so they are searched only if the listed atoms had symmetry copies.
         let mut generated = atoms.split_off(listed);
-        let copies_left_out = copies::remove(&crystal, &mut atoms, &no_formula, choice.copies);
+        let relation = |a: usize, b: usize| origins[a].relation(&origins[b]);
+        let copies_left_out =
+            copies::remove(&crystal, &mut atoms, &no_formula, choice.copies, relation).map_err(in_file)?;
         atoms.append(&mut generated);
         if copies_left_out > 0 && !originals.is_empty() {
-            copies::remove(&crystal, &mut atoms, &no_formula, choice.copies);
+            copies::remove(&crystal, &mut atoms, &no_formula, choice.copies, |_, _| Relation::Alternatives)
+                .map_err(in_file)?;
         }
 
         let mut model = Model::new(crystal, atoms, copies_left_out);
@@ -106,8 +120,7 @@ impl Macromolecule<'_> {
         model.selection.models_in_file = models.names.len();
         model.selection.model = match models.wanted {
             Wanted::One(place) => Some(models.names[place].clone()),
-            Wanted::FirstAndCopies => Some(models.names[0].clone()),
-            Wanted::All(_) => None,
+            _ => None,
         };
         Ok(model)
     }

@@ -1,4 +1,4 @@
-//! A macromolecular CIF block.
+//! Reads a block of macromolecular CIF (mmCIF).
 
 use std::collections::HashMap;
 
@@ -7,9 +7,10 @@ use super::site_columns::{DISPLACEMENT_UNITS, SiteColumns, set_anisotropic};
 use crate::Result;
 use crate::io::cif::block::{Block, Column, numbers};
 use crate::io::model::chemistry::atom_names::{self, Name};
+use crate::io::model::chemistry::labels::without_variant;
 use crate::io::model::choice::ModelChoice;
 use crate::io::model::geometry::frame::{Scale, Transform, decimals};
-use crate::io::model::occupancy::ensemble::Models;
+use crate::io::model::occupancy::ensemble::{Models, Origin};
 use crate::io::model::structure::Model;
 use crate::io::model::symmetry::cif_crystal;
 use crate::xray::Atom;
@@ -25,17 +26,19 @@ pub(crate) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
     let position = [required("x")?, required("y")?, required("z")?];
     let either = |name| block.first_of(&[&format!("_atom_site_auth_{name}"), &format!("_atom_site_label_{name}")]);
     let names = ["atom_id", "comp_id", "asym_id", "seq_id"].map(either);
-    let [element, charge] =
-        ["type_symbol", "pdbx_formal_charge"].map(|name| block.column(&format!("_atom_site_{name}")));
+    let [element, charge, location] =
+        ["type_symbol", "pdbx_formal_charge", "label_alt_id"].map(|name| block.column(&format!("_atom_site_{name}")));
     let site_columns = SiteColumns::new(block);
     let (models, rows_of_models) = models(block, position[0].len(), choice)?;
 
     // Each row's place among the atoms; none for the rows of other models.
     let (mut atoms, mut places, mut unnamed) = (Vec::new(), vec![None; position[0].len()], Vec::new());
     let wanted = rows_of_models.iter().enumerate().filter(|&(place, _)| models.includes(place));
-    for &row in wanted.flat_map(|(_, rows)| rows) {
+    let mut origins = Vec::new();
+    for (model, row) in wanted.flat_map(|(model, rows)| rows.iter().map(move |&row| (model, row))) {
+        origins.push(Origin { model, location: text(location, row), serial: "" });
         let label = names.map(|column| text(column, row));
-        let mut atom = cartesian_atom(text(element, row), label, numbers(&position, row)?);
+        let mut atom = cartesian_atom(without_variant(text(element, row)), label, numbers(&position, row)?);
         if atom.element.is_empty() {
             let line = position[0].field(row).map_or(0, |field| field.line);
             unnamed.push(Name { index: atoms.len(), name: label[0], residue: label[1], starts_left: false, line });
@@ -49,13 +52,13 @@ pub(crate) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
     }
     atom_names::assign(block.file, &unnamed, &mut atoms, choice)?;
     read_anisotropic(block, &places, &mut atoms)?;
-    add_deuterium(block, &places, &mut atoms)?;
+    add_deuterium(block, &places, &mut atoms, &mut origins)?;
 
     let molecule = Macromolecule {
         file: block.file,
         atoms,
         models,
-        atoms_in_first_model: rows_of_models[0].len(),
+        origins,
         cell: cif_crystal::cell(block),
         scale: scale(block),
         ncs: missing_copies(block)?,
@@ -76,12 +79,14 @@ fn models(block: &Block<'_>, rows: usize, choice: &ModelChoice) -> Result<(Model
         }
         members[place].push(row);
     }
-    let column = block.column("_atom_site_occupancy");
-    let occupancy = |&row: &usize| column.and_then(|column| column.number(row).ok()?).unwrap_or(1.0);
-    let occupancies = || members.iter().map(|rows| rows.iter().map(occupancy).collect()).collect();
-    let methods = block.column("_exptl_method");
-    let method: String = (0..methods.map_or(0, Column::len)).map(|row| text(methods, row)).collect();
-    Ok((Models::select(block.file, names, occupancies, &method, choice)?, members))
+    // Refinement programs may name no method, but an R factor shows that there was a crystal.
+    let has_r_factor =
+        block.first_of(&["_refine_ls_r_factor_r_work", "_refine_ls_r_factor_obs", "_refine_ls_d_res_high"]);
+    let method = match block.first_of(&["_exptl_method", "_refine_pdbx_refine_id"]) {
+        Some(methods) => methods.texts().collect(),
+        None => String::from(if has_r_factor.is_some() { "DIFFRACTION" } else { "" }),
+    };
+    Ok((Models::select(block.file, names, &method, choice)?, members))
 }
 
 fn read_anisotropic(block: &Block<'_>, places: &[Option<usize>], atoms: &mut [Atom]) -> Result<()> {
@@ -111,14 +116,16 @@ fn read_anisotropic(block: &Block<'_>, places: &[Option<usize>], atoms: &mut [At
 }
 
 /// Refmac lists an exchanged hydrogen once, with the fraction of it that is deuterium. That becomes an H and a D atom.
-fn add_deuterium(block: &Block<'_>, places: &[Option<usize>], atoms: &mut Vec<Atom>) -> Result<()> {
+fn add_deuterium(
+    block: &Block<'_>,
+    places: &[Option<usize>],
+    atoms: &mut Vec<Atom>,
+    origins: &mut Vec<Origin<'_>>,
+) -> Result<()> {
     let Some(column) = block.column("_atom_site_ccp4_deuterium_fraction") else { return Ok(()) };
     for (row, place) in places.iter().enumerate() {
-        let Some(atom) =
-            place.map(|place| &mut atoms[place]).filter(|atom| ["H", "D"].contains(&atom.element.as_str()))
-        else {
-            continue;
-        };
+        let Some(place) = place.filter(|&place| ["H", "D"].contains(&atoms[place].element.as_str())) else { continue };
+        let atom = &mut atoms[place];
         let fraction = column.number(row)?.unwrap_or(0.0);
         if !(0.0..=1.0).contains(&fraction) {
             return Err(column.error(row, format!("a deuterium fraction must lie from 0 to 1, but is {fraction}")));
@@ -129,6 +136,7 @@ fn add_deuterium(block: &Block<'_>, places: &[Option<usize>], atoms: &mut Vec<At
             (deuterium.element, atom.element) = ("D".into(), "H".into());
             atom.occupancy *= 1.0 - fraction;
             atoms.push(deuterium);
+            origins.push(origins[place]);
         }
     }
     Ok(())
@@ -155,7 +163,7 @@ fn scale(block: &Block<'_>) -> Result<Option<Scale>> {
     Ok(Some(scale).filter(|scale| scale.line > 0))
 }
 
-/// The `_struct_ncs_oper` operations whose copies the file says that it lacks.
+/// The `_struct_ncs_oper` operations whose copies are marked to be generated.
 fn missing_copies(block: &Block<'_>) -> Result<Vec<Transform>> {
     let Some(code) = block.column("_struct_ncs_oper_code") else { return Ok(Vec::new()) };
     let operation = |row| {

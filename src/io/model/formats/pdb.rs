@@ -1,4 +1,4 @@
-//! The PDB format.
+//! Reads the PDB format, whose records have fixed columns.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -12,7 +12,7 @@ use crate::io::file::{File, numbered_lines, parse_number};
 use crate::io::model::chemistry::atom_names::{self, Name};
 use crate::io::model::choice::ModelChoice;
 use crate::io::model::geometry::frame::{CHOOSE_FRAME, GIVE_CELL, Scale, Transform, decimals, real_cell};
-use crate::io::model::occupancy::ensemble::{Models, Wanted};
+use crate::io::model::occupancy::ensemble::{Models, Origin, Wanted};
 use crate::io::model::structure::Model;
 use crate::io::model::symmetry::space_group::Symmetry;
 use crate::xray::model::species::split_charge;
@@ -24,12 +24,12 @@ impl<'a> Record<'a> {
             .map_err(|error| self.file.error_at(self.number, error))
     }
 
-    /// Before 1996 these columns held the entry's code and a line number.
+    /// The element, if its columns hold letters. Before 1996 they held a line number.
     fn element(&self) -> Option<&'a str> {
         Some(self.text(77..=78)).filter(|text| !text.is_empty() && text.chars().all(char::is_alphabetic))
     }
 
-    /// An atom's record that something has pushed out of its columns.
+    /// Whether this is an atom's record with something before its name, such as an indent.
     fn is_shifted_atom(&self) -> bool {
         let start = ["ATOM  ", "HETATM"].iter().find_map(|name| self.line.find(name)).unwrap_or(0);
         start > 0
@@ -37,15 +37,15 @@ impl<'a> Record<'a> {
             && !self.line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '#')
     }
 
-    fn occupancy(&self) -> Result<f64> {
-        self.number_or(55..=60, "the occupancy", 1.0)
-    }
-
     fn atom(&self) -> Result<Atom> {
         let names = [13..=16, 18..=20, 22..=22, 23..=27].map(|columns| self.text(columns));
         let mut atom = cartesian_atom(self.element().unwrap_or(""), names, self.numbers(31, 8, "a coordinate")?);
         atom.charge = split_charge(&format!("X{}", self.text(79..=80))).1;
-        Ok(atom.with_occupancy(self.occupancy()?).with_b_iso(self.number_or(61..=66, "B", 0.0)?))
+        Ok(atom.with_occupancy(self.number_or(55..=60, "the occupancy", 1.0)?).with_b_iso(self.number_or(
+            61..=66,
+            "B",
+            0.0,
+        )?))
     }
 }
 
@@ -65,25 +65,28 @@ pub(crate) fn read(file: File<'_>, text: &str, choice: &ModelChoice) -> Result<M
 
     let header = &records[..lines[0].start() - 1];
     let members = |place: usize| &records[lines[place].start() - 1..*lines[place].end()];
-    let atom_records = |place| members(place).iter().filter(|record| record.is_atom());
-    let occupancies = |place| atom_records(place).map(|record| record.occupancy().unwrap_or(1.0)).collect();
-    let method: String = header.iter().filter(|record| record.is("EXPDTA")).map(|record| record.line).collect();
-    let models = Models::select(file, names, || (0..lines.len()).map(occupancies).collect(), &method, choice)?;
-    let atoms = atoms((0..lines.len()).filter(|&place| models.includes(place)).flat_map(members), file, choice)?;
+    let models = Models::select(file, names, &method(header), choice)?;
+    let wanted = || (0..lines.len()).filter(|&place| models.includes(place));
+    let atoms = atoms(wanted().flat_map(members), file, choice)?;
+    let origins_in = |model: usize| {
+        let records = members(model).iter().filter(|record| record.is_atom());
+        records.map(move |record| Origin { model, location: record.text(17..=17), serial: record.text(7..=11) })
+    };
+    let origins = wanted().flat_map(origins_in).collect();
 
     // Each frame of a trajectory has its own cell.
     let start = *lines[if let Wanted::One(place) = models.wanted { place } else { 0 }].start();
     let (before, after) = records.split_at(start - 1);
-    let own = |name: &str| before.iter().rev().chain(after).find(|record| record.is(name)).copied();
-    let cryst1 = own("CRYST1");
+    let nearest = |name: &str| before.iter().rev().chain(after).find(|record| record.is(name)).copied();
+    let cryst1 = nearest("CRYST1");
     let no_cell = || file.error(format!("the model has no unit cell (a CRYST1 record); {GIVE_CELL}"));
     let molecule = Macromolecule {
         file,
         atoms,
         models,
-        atoms_in_first_model: atom_records(0).count(),
+        origins,
         cell: cryst1.ok_or_else(no_cell).and_then(|record| record.cell()),
-        scale: scale(["SCALE1", "SCALE2", "SCALE3"].map(own)),
+        scale: scale(["SCALE1", "SCALE2", "SCALE3"].map(nearest)),
         ncs: missing_copies(records.iter().copied())?,
     };
     let symbol = cryst1.map(|record| record.text(56..=66)).filter(|symbol| !symbol.is_empty());
@@ -93,6 +96,24 @@ pub(crate) fn read(file: File<'_>, text: &str, choice: &ModelChoice) -> Result<M
         None => file.error(error),
     };
     molecule.into_model(|cell, evidence| symmetry.crystal(cell, evidence, choice).map_err(here), choice)
+}
+
+/// The experimental method. Refinement programs often write no EXPDTA, but their remarks show that there was a crystal.
+fn method(header: &[Record<'_>]) -> String {
+    let lines = |name: &'static str| header.iter().filter(move |record| record.is(name)).map(|record| record.line);
+    let is_of_crystal = |line: &str| {
+        let words = ["R VALUE", "R-WORK", "R_WORK", "RESOLUTION RANGE", "X-RAY", "ENSEMBLE REFINEMENT"];
+        !line.contains("NULL") && words.iter().any(|word| line.to_uppercase().contains(word))
+    };
+    // These remarks describe experiments with X-rays, neutrons and electrons.
+    let has_experiment =
+        ["REMARK 200", "REMARK 230", "REMARK 240"].into_iter().any(|name| lines(name).next().is_some());
+    match lines("EXPDTA").collect::<String>() {
+        stated if stated.is_empty() && (has_experiment || lines("REMARK   3").any(is_of_crystal)) => {
+            "DIFFRACTION".into()
+        }
+        stated => stated + if lines("REMARK 210").next().is_some() { " NMR" } else { "" },
+    }
 }
 
 fn atoms<'r>(records: impl Iterator<Item = &'r Record<'r>>, file: File<'_>, choice: &ModelChoice) -> Result<Vec<Atom>> {
@@ -157,7 +178,7 @@ fn scale(records: [Option<Record<'_>>; 3]) -> Result<Option<Scale>> {
     Ok(Some(scale).filter(|scale| scale.line > 0))
 }
 
-/// The MTRIX operations whose copies the file says that it lacks.
+/// The MTRIX operations whose copies are not marked as given.
 fn missing_copies<'a>(records: impl Iterator<Item = Record<'a>>) -> Result<Vec<Transform>> {
     let mut found = BTreeMap::<(usize, &str), (Record<'a>, [Option<[f64; 4]>; 3])>::new();
     for record in records.filter(|record| record.is("MTRIX") && record.text(60..=60) != "1") {

@@ -8,6 +8,7 @@ use crate::io::file::{File, excerpt, parse_number};
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
     pub(crate) file: File<'a>,
+    /// The line's number.
     pub(crate) number: usize,
     pub(crate) line: &'a str,
 }
@@ -33,7 +34,7 @@ impl<'a> Record<'a> {
 
     pub(crate) fn number(&self, columns: RangeInclusive<usize>, what: &str) -> Result<f64> {
         let (text, first, last) = (self.text(columns.clone()), columns.start(), columns.end());
-        // Numbers are set to the right, so a line that ends within one has lost digits.
+        // Numbers are aligned to the right, so a line that ends within one has lost digits.
         if self.line.trim_end().len() < *last && (text.is_empty() || !self.line.ends_with(' ')) {
             return Err(self
                 .file
@@ -49,7 +50,7 @@ impl<'a> Record<'a> {
         if self.text(columns.clone()).is_empty() { Ok(default) } else { self.number(columns, what) }
     }
 
-    /// `N` neighbouring fields of `width` columns.
+    /// `N` adjacent fields of `width` columns each, from column `first` on.
     pub(crate) fn numbers<const N: usize>(&self, first: usize, width: usize, what: &str) -> Result<[f64; N]> {
         let mut numbers = [0.0; N];
         for (place, number) in numbers.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Occupancies and displacements, which the formats give alike.
+//! Occupancies and displacements, which mmCIF and small-molecule CIF tag alike.
 
 use std::f64::consts::PI;
 
@@ -6,10 +6,10 @@ use crate::Result;
 use crate::io::cif::block::{Block, Column};
 use crate::xray::{Atom, Displacement};
 
-/// The letters that name a displacement, and what turns each into U.
+/// The letters that name a displacement in a tag, each with the factor that turns it into U.
 pub(crate) const DISPLACEMENT_UNITS: [(&str, f64); 2] = [("u", 1.0), ("b", 1.0 / (8.0 * PI * PI))];
 
-/// An atom's occupancy and isotropic displacement, which both dialects of CIF tag alike.
+/// The columns of the atoms' occupancies and isotropic displacements.
 pub(crate) struct SiteColumns<'b, 'a> {
     occupancy: Option<&'b Column<'a>>,
     isotropic: Vec<(&'b Column<'a>, f64)>,

@@ -1,6 +1,9 @@
 //! Rules out most atoms of a large model as symmetry copies, at a few nanoseconds for each image.
 //!
-//! Each atom marks the small boxes that it reaches into in a Bloom filter, which is small enough to stay in the cache.
+//! The cell is divided into boxes. Each atom enters the boxes within the search radius into a Bloom filter, which is small
+//! enough to stay in the cache. An image whose box is not in the filter lies near no atom. A second filter holds the boxes
+//! that were entered twice, and so finds atoms that lie near each other without any operation.
+//!
 //! Coordinates are fractions of 2^32, so that integer overflow takes them back into the unit cell.
 
 use rayon::prelude::*;
@@ -8,13 +11,13 @@ use rayon::prelude::*;
 use crate::xray::symmetry::matrix::dot;
 use crate::xray::{Atom, Crystal};
 
-/// A box's edge, in radii. Most atoms then reach into one box, and few boxes hold an atom.
+/// A box's edge, as a multiple of the search radius. Most atoms then enter one box, and few boxes hold an atom.
 const EDGE: f64 = 12.0;
 
 struct Bloom(Vec<u64>);
 
 impl Bloom {
-    /// A word, and three bits in it.
+    /// The index of a box's word, and a mask of its three bits in that word.
     fn bits(&self, place: [u32; 3]) -> (usize, u64) {
         let mix = |hash: u64, index: u32| (hash.rotate_left(29) ^ u64::from(index)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = mix(place.into_iter().fold(0, mix), 0);
@@ -65,7 +68,7 @@ pub(crate) fn may_coincide(crystal: &Crystal, atoms: &[Atom], radius: f64) -> Ve
             [0, 1, 2]
                 .map(|i| (0..3).fold(shift[i], |sum, j| sum.wrapping_add(site[j].wrapping_mul(rotation[i][j] as u32))))
         };
-        // No early exit, so that the look-ups overlap.
+        // No early exit, so that the CPU can overlap the look-ups.
         operations.iter().fold(twice.has(box_of(site)), |found, operation| found | once.has(box_of(image(operation))))
     };
     sites.par_iter().with_min_len(1 << 14).map(is_suspect).collect()

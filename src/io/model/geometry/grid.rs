@@ -10,9 +10,9 @@ pub(crate) struct Grid<'a> {
     radius: f64,
     /// The radius along each axis, in fractional coordinates.
     reach: [f64; 3],
-    /// The boxes along each axis.
+    /// The number of boxes along each axis.
     boxes: [i64; 3],
-    /// The last entry of each bucket.
+    /// Each bucket is a linked list in `entries`. This is the index of its last entry.
     heads: Vec<u32>,
     /// A site, the caller's index of it, and the entry before it in its bucket.
     entries: Vec<([f64; 3], u32, u32)>,
@@ -24,7 +24,7 @@ pub(crate) fn length(cell: &UnitCell, vector: [f64; 3]) -> f64 {
     dot(cartesian, cartesian).sqrt()
 }
 
-/// The distance in Å between two sites that are close but for a lattice translation.
+/// The distance in Å between two sites, after the lattice translation that brings them closest in each coordinate.
 pub(crate) fn distance(cell: &UnitCell, a: [f64; 3], b: [f64; 3]) -> f64 {
     length(cell, [0, 1, 2].map(|i| a[i] - b[i] - floor(a[i] - b[i] + 0.5) as f64))
 }
@@ -38,7 +38,7 @@ impl<'a> Grid<'a> {
     /// For about `capacity` sites, and searches within `radius` Å.
     pub(crate) fn new(crystal: &'a Crystal, radius: f64, capacity: usize) -> Self {
         let per_angstrom = crystal.cell().reciprocal_axes().map(|axis| dot(axis, axis).sqrt());
-        // A small radius then mostly stays within one box, and a box holds few atoms.
+        // With this edge a search visits at most two boxes along each axis, and a box holds few atoms.
         let edge = (2.0 * radius).max(1.0);
         Self {
             crystal,
@@ -50,7 +50,7 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// Holds the atoms that pass the filter, under their indices.
+    /// A grid of the atoms whose indices pass the filter.
     pub(crate) fn of(crystal: &'a Crystal, radius: f64, atoms: &[Atom], filter: impl Fn(usize) -> bool) -> Self {
         let mut grid = Self::new(crystal, radius, atoms.len());
         (0..atoms.len()).filter(|&index| filter(index)).for_each(|index| grid.insert(atoms[index].site, index));
@@ -64,13 +64,14 @@ impl<'a> Grid<'a> {
         self.heads[bucket] = self.entries.len() as u32 - 1;
     }
 
-    /// The first held site near any symmetry image of `site` that `accept` takes, given its index and distance.
+    /// The index of an entry within the radius of any symmetry image of `site`. `accept` gets each such entry's index and
+    /// distance, and the first that it accepts is returned.
     pub(crate) fn find(&self, site: [f64; 3], mut accept: impl FnMut(usize, f64) -> bool) -> Option<usize> {
         let operations = self.crystal.space_group().operations();
         operations.iter().find_map(|operation| self.find_at(wrapped(operation.apply(site))?, &mut accept))
     }
 
-    /// The nearest such site.
+    /// As `find`, but gives the nearest accepted entry.
     pub(crate) fn nearest(&self, site: [f64; 3], accept: impl Fn(usize, f64) -> bool) -> Option<usize> {
         let mut nearest = (None, f64::INFINITY);
         self.find(site, |index, distance| {
@@ -102,7 +103,7 @@ impl<'a> Grid<'a> {
         None
     }
 
-    /// A place lies at most one cell outside the unit cell.
+    /// The bucket of a box, which may lie up to one cell outside the unit cell.
     fn bucket(&self, place: [i64; 3]) -> usize {
         let inside =
             |i: usize| place[i] + self.boxes[i] * (i64::from(place[i] < 0) - i64::from(place[i] >= self.boxes[i]));
@@ -111,7 +112,7 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// The site moved into the unit cell, unless it is too far out to have a place there.
+/// The site moved into the unit cell, unless it is so far out that its fraction has no precision.
 fn wrapped(site: [f64; 3]) -> Option<[f64; 3]> {
     site.iter().all(|x| x.abs() < 1e9).then(|| site.map(|x| x - floor(x) as f64))
 }

@@ -4,3 +4,6 @@ pub(crate) mod copies;
 pub(crate) mod ensemble;
 pub(crate) mod multiplicity;
 pub(crate) mod ncs;
+pub(crate) mod notation;
+mod rounding;
+mod stated;

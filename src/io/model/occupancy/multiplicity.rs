@@ -1,5 +1,13 @@
-//! The site symmetry of a small molecule's atoms, from their coordinates and from what the file states.
+//! The site symmetry of a small molecule's atoms, from their coordinates, the stated multiplicities and the formula.
+//!
+//! A site's order is the number of operations that leave it in place, and its multiplicity is the number of its positions
+//! in the cell. Their product is the number of operations. A split site lies just off a special position, and each of its
+//! images holds a fraction of the atom.
 
+use std::cmp::Ordering;
+
+use super::rounding::{FARTHEST_IMAGE, Rounding};
+use super::stated::Stated;
 use crate::Result;
 use crate::io::cif::block::{Block, Column};
 use crate::io::model::chemistry::formula::{Formula, contents};
@@ -7,14 +15,10 @@ use crate::io::model::choice::ModelChoice;
 use crate::xray::model::site::{FULL, SAME_SITE, shift_to_image, site_group, site_occupancies};
 use crate::xray::{Atom, Crystal, Operation};
 
-/// A site that is said to be special may be this far from its images, in Å.
-const REACH: f64 = 0.5;
-/// Images closer than this come from the rounding of four decimals.
+/// Images closer than this, in Å, differ only by the rounding of four decimals.
 const EXACT: f64 = 0.005;
-
-const ORDER: &str = "_atom_site_site_symmetry_order";
-/// SHELXL wrote the order of the site under the first of these until 2013.
-const MULTIPLICITIES: [&str; 2] = ["_atom_site_symmetry_multiplicity", "_atom_site_site_symmetry_multiplicity"];
+/// The refined occupancies of a split site add up to less than this.
+const FULLEST_SPLIT_SITE: f64 = 1.5;
 
 /// What a file's numbers count.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +30,7 @@ enum Convention {
 }
 
 impl Convention {
-    /// The site order that a stated number means, which is whole unless the file errs.
+    /// The site order that a stated number means. It is an integer unless the file is wrong.
     fn order(self, stated: f64) -> f64 {
         match self {
             Self::Order => stated,
@@ -37,14 +41,30 @@ impl Convention {
 
 struct Site {
     row: usize,
-    stated: Option<f64>,
-    /// With the fractions that coordinates of two or three decimals may stand for.
-    unrounded: [f64; 3],
+    as_written: Rounding,
+    at_most: Rounding,
 }
 
+impl Site {
+    /// The symmetries that the site can have: first its own, then those of the special positions nearby.
+    fn possible_groups(&self, crystal: &Crystal, site: [f64; 3]) -> Vec<Vec<Operation>> {
+        let near = crystal.near_images(site, FARTHEST_IMAGE);
+        let mut groups = vec![site_group(near.iter().filter(|image| image.distance < EXACT))];
+        for (place, image) in near.iter().enumerate() {
+            if !groups[groups.len() - 1].contains(&image.operation) {
+                groups.push(site_group(&near[..=place]));
+            }
+        }
+        groups.push(self.at_most.group(crystal, SAME_SITE));
+        groups
+    }
+}
+
+/// An atom's index, and a site symmetry that it may get.
+type Change = (usize, Vec<Operation>);
+
 pub(crate) struct Multiplicities<'b, 'a> {
-    column: Option<&'b Column<'a>>,
-    is_order_likely: bool,
+    stated: Option<Stated<'b, 'a>>,
     sites: Vec<Site>,
 }
 
@@ -56,29 +76,28 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
         (atoms, rows): (&[Atom], &[usize]),
         choice: &ModelChoice,
     ) -> Self {
-        let has_values = |column: &&Column<'a>| rows.iter().any(|&row| column.field(row).is_some());
-        let find = |tag: &str| block.column(tag).filter(has_values).filter(|_| !choice.ignore_multiplicities);
-        let column = find(ORDER).or_else(|| MULTIPLICITIES.into_iter().find_map(find));
-        let number = |column: Option<&Column<'a>>, row| column?.number(row).ok()?;
-        // Some programs fill the column with ones. In SHELX's negative parts, a 1 turns site symmetry off.
-        let is_filler = find(ORDER).is_none() && rows.iter().all(|&row| number(column, row).is_none_or(|n| n == 1.0));
-        let parts = block.column("_atom_site_disorder_group");
-        let site = |(atom, &row): (&Atom, &usize)| Site {
-            row,
-            stated: number(column, row)
-                .filter(|&n| n > 0.0 && (!is_filler || number(parts, row).is_some_and(|part| part < 0.0))),
-            unrounded: [0, 1, 2].map(|i| unrounded(columns[i].text(row).unwrap_or(""), atom.site[i])),
+        let site = |(atom, &row): (&Atom, &usize)| {
+            let texts = columns.map(|column| column.text(row).unwrap_or(""));
+            Site {
+                row,
+                as_written: Rounding::as_written(texts, atom.site),
+                at_most: Rounding::at_most(texts, atom.site),
+            }
         };
-        let sites = atoms.iter().zip(rows).map(site).collect();
-        Self { column, is_order_likely: is_filler || find(ORDER).is_some(), sites }
+        let stated = Stated::read(block, rows).filter(|_| !choice.ignore_multiplicities);
+        Self { stated, sites: atoms.iter().zip(rows).map(site).collect() }
     }
 
-    /// The number of sites whose stated symmetry their coordinates cannot have in this crystal.
+    fn stated_number(&self, site: &Site, crystal: &Crystal) -> Option<f64> {
+        self.stated.as_ref()?.number(site.row, crystal.space_group())
+    }
+
+    /// The number of sites that cannot have their stated symmetry in this crystal.
     pub(crate) fn misfits(&self, crystal: &Crystal, atoms: &[Atom]) -> usize {
         self.convention(crystal, atoms).1
     }
 
-    /// The convention that fits the most sites, and the number of the others.
+    /// The convention that fits the most sites, and the number of sites that it does not fit.
     fn convention(&self, crystal: &Crystal, atoms: &[Atom]) -> (Convention, usize) {
         let operations = crystal.space_group().operations();
         let centrings = operations.iter().filter(|one| one.rotation() == Operation::IDENTITY.rotation()).count();
@@ -87,28 +106,28 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
             centrings == 1 && operations.len().is_multiple_of(3) && crystal.cell().angles()[0] != 90.0;
         let other = if is_rhombohedral { 3 * operations.len() } else { operations.len() / centrings };
         let mut conventions =
-            [Convention::Multiplicity(operations.len()), Convention::Order, Convention::Multiplicity(other)];
-        if self.is_order_likely {
-            conventions.swap(0, 1);
+            vec![Convention::Multiplicity(operations.len()), Convention::Order, Convention::Multiplicity(other)];
+        match &self.stated {
+            Some(stated) if stated.is_wyckoff => conventions.retain(|&one| one != Convention::Order),
+            Some(stated) if stated.is_order_likely => conventions.swap(0, 1),
+            _ => {}
         }
-        let mut misfits = [0; 3];
+        let mut misfits = vec![0; conventions.len()];
         for (site, atom) in self.sites.iter().zip(atoms) {
-            let Some(stated) = site.stated else { continue };
-            let groups = possible_groups(crystal, atom.site, site.unrounded);
-            // SHELXL's order can be lower than the site's, for a partial atom that it has not constrained.
-            let is_unconstrained =
-                stated < groups[0].len() as f64 && atom.occupancy * groups[0].len() as f64 <= FULL * stated;
-            for (count, convention) in misfits.iter_mut().zip(conventions) {
+            let Some(stated) = self.stated_number(site, crystal) else { continue };
+            let groups = site.possible_groups(crystal, atom.site);
+            // SHELXL writes the order 1 for a partial atom that it has not constrained to its special position.
+            let is_unconstrained = stated == 1.0 && atom.occupancy * groups[0].len() as f64 <= FULL;
+            for (count, &convention) in misfits.iter_mut().zip(&conventions) {
                 let fits = groups.iter().any(|group| group.len() as f64 == convention.order(stated));
-                *count += usize::from(!(fits || convention == Convention::Order && is_unconstrained && stated == 1.0));
+                *count += usize::from(!(fits || convention == Convention::Order && is_unconstrained));
             }
         }
-        let best = (0..3).min_by_key(|&place| misfits[place]).unwrap_or(0);
-        (conventions[best], misfits[best])
+        conventions.into_iter().zip(misfits).min_by_key(|&(_, count)| count).unwrap_or((Convention::Order, 0))
     }
 
-    /// Gives an atom its `site_order` where the coordinates alone would give another, and moves one that was rounded
-    /// too far off its special position onto it.
+    /// Sets an atom's `site_order` where the coordinates alone would give another. An atom that rounding has moved too
+    /// far off its special position is put back on it.
     pub(crate) fn apply(
         &self,
         crystal: &Crystal,
@@ -117,24 +136,23 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
         choice: &ModelChoice,
     ) -> Result<()> {
         let (convention, occupancies) = (self.convention(crystal, atoms).0, site_occupancies(atoms));
-        // The sites on which the two sources disagree, with their stated orders.
+        // A structure that was expanded to P 1 often keeps the Wyckoff symbols of its former group.
+        let is_stale =
+            self.stated.as_ref().is_some_and(|one| one.is_wyckoff) && crystal.space_group().operations().len() == 1;
+        // The sites whose stated order their coordinates cannot have, and those without a usable one.
         let (mut disputed, mut unstated) = (Vec::new(), Vec::new());
         for (index, (site, found)) in self.sites.iter().zip(crystal.site_orders(atoms)).enumerate() {
-            let atom = &mut atoms[index];
-            let Some(stated) = site.stated.map(|stated| convention.order(stated)) else {
-                if site.unrounded != atom.site && crystal.site_order(site.unrounded) > crystal.site_order(atom.site) {
-                    place_on(crystal, atom, &site_group(&crystal.near_images(site.unrounded, SAME_SITE)));
-                } else {
-                    unstated.push(index);
-                }
+            let stated = self.stated_number(site, crystal).filter(|_| !is_stale).map(|number| convention.order(number));
+            let overfills = |&stated: &f64| stated < found as f64 && occupancies[index] * found as f64 > FULL * stated;
+            let Some(stated) = stated.filter(|stated| !overfills(stated)) else {
+                unstated.push(index);
                 continue;
             };
-            let has_room = occupancies[index] * found as f64 <= FULL * stated;
-            if stated == found as f64 || stated < found as f64 && !has_room {
+            if stated == found as f64 {
                 continue;
             }
-            let groups = possible_groups(crystal, atom.site, site.unrounded);
-            match groups.iter().find(|group| group.len() as f64 == stated) {
+            let atom = &mut atoms[index];
+            match site.possible_groups(crystal, atom.site).iter().find(|group| group.len() as f64 == stated) {
                 Some(group) => place_on(crystal, atom, group),
                 // SHELXL's occupancy is relative to the order that it writes, also for a riding atom on a mirror plane.
                 None if convention == Convention::Order && (found as f64 / stated).fract() == 0.0 => {
@@ -143,37 +161,25 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
                 None => disputed.push((index, stated)),
             }
         }
-        // What the file states is of its own space group.
+        // The stated numbers belong to the file's own space group.
         if choice.space_group.is_none() {
-            self.settle(crystal, atoms, formula, &disputed)?;
+            self.settle_disputes(crystal, atoms, formula, &disputed)?;
         }
-
-        // Whether a site near its images is split is a matter of its occupancy, unless the formula says otherwise.
-        for radius in [SAME_SITE, REACH] {
-            let orders = crystal.site_orders(atoms);
-            let merged = |&index: &usize| (index, site_group(&crystal.near_images(atoms[index].site, radius)).len());
-            let is_open = |&(index, order): &(usize, usize)| {
-                order > orders[index]
-                    && (radius == SAME_SITE || occupancies[index] * order as f64 > FULL * orders[index] as f64)
-            };
-            let changes: Vec<_> =
-                unstated.iter().map(merged).filter(is_open).map(|(index, n)| (index, n as f64)).collect();
-            if !changes.is_empty() && verdict(crystal, atoms, formula, &changes).is_gt() {
-                changes.into_iter().for_each(|(index, order)| atoms[index].site_order = Some(order as usize));
-            }
-        }
+        self.undo_rounding(crystal, atoms, formula, &unstated);
+        self.split_or_merge(crystal, atoms, formula, &unstated);
         Ok(())
     }
 
-    fn settle(
+    /// The formula decides between the stated orders and the coordinates. If it cannot, that is an error.
+    fn settle_disputes(
         &self,
         crystal: &Crystal,
         atoms: &mut [Atom],
         formula: &Formula,
         disputed: &[(usize, f64)],
     ) -> Result<()> {
-        let (Some(&(index, _)), Some(column)) = (disputed.first(), self.column) else { return Ok(()) };
-        let verdict = verdict(crystal, atoms, formula, disputed);
+        let (Some(&(index, _)), Some(Stated { column, .. })) = (disputed.first(), &self.stated) else { return Ok(()) };
+        let verdict = by_formula(crystal, atoms, formula, disputed.iter().copied());
         let is_reduced = |&(index, order): &(usize, f64)| {
             order.fract() == 0.0 && crystal.site_order(atoms[index].site).is_multiple_of(order as usize)
         };
@@ -194,33 +200,81 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
         }
         Ok(())
     }
+
+    /// Puts sites on the special positions that they may have been rounded from. Short coordinates, or images that would
+    /// overfill the position, show that unless the formula objects. Padded or refined ones need the formula's support.
+    fn undo_rounding(&self, crystal: &Crystal, atoms: &mut [Atom], formula: &Formula, unstated: &[usize]) {
+        let (occupancies, mut likely, mut possible) = (site_occupancies(atoms), Vec::new(), Vec::new());
+        for &index in unstated {
+            let (site, widest) = (&self.sites[index], self.sites[index].at_most.group(crystal, SAME_SITE));
+            let order = if widest.len() > 1 { crystal.site_order(atoms[index].site) } else { 1 };
+            if widest.len() <= order {
+                continue;
+            }
+            let as_written = site.as_written.group(crystal, SAME_SITE);
+            if occupancies[index] * widest.len() as f64 > FULL * order as f64 {
+                likely.push((index, widest));
+            } else if as_written.len() > order {
+                likely.push((index, as_written));
+            } else {
+                possible.push((index, widest));
+            }
+        }
+        for (changes, least) in [(likely, Ordering::Equal), (possible, Ordering::Greater)] {
+            if support(crystal, atoms, formula, &changes) >= least {
+                changes.iter().for_each(|(index, group)| place_on(crystal, &mut atoms[*index], group));
+            }
+        }
+    }
+
+    /// `Crystal::site_orders` tells a split site by its occupancy. The formula overrules that, in either direction.
+    fn split_or_merge(&self, crystal: &Crystal, atoms: &mut [Atom], formula: &Formula, unstated: &[usize]) {
+        let occupancies = site_occupancies(atoms);
+        for radius in [SAME_SITE, FARTHEST_IMAGE, EXACT] {
+            let orders = crystal.site_orders(atoms);
+            let change = |&index: &usize| {
+                let (atom, occupancy, order) = (&atoms[index], occupancies[index], orders[index] as f64);
+                let group = match radius {
+                    EXACT if order > 1.0 => self.sites[index].as_written.group(crystal, EXACT),
+                    EXACT => return None,
+                    _ => site_group(&crystal.near_images(atom.site, radius)),
+                };
+                let ratio = group.len() as f64 / order;
+                let is_plausible = match radius {
+                    EXACT => ratio < 1.0 && occupancy / ratio < FULLEST_SPLIT_SITE,
+                    SAME_SITE => ratio > 1.0,
+                    _ => ratio > 1.0 && occupancy * ratio > FULL,
+                };
+                (is_plausible && atom.site_order.is_none()).then_some((index, group))
+            };
+            let changes: Vec<_> = unstated.iter().filter_map(change).collect();
+            if support(crystal, atoms, formula, &changes).is_gt() {
+                changes.iter().for_each(|(index, group)| atoms[*index].site_order = Some(group.len()));
+            }
+        }
+    }
 }
 
-/// Whether the formula prefers these orders for these atoms to the present ones.
-fn verdict(crystal: &Crystal, atoms: &[Atom], formula: &Formula, changes: &[(usize, f64)]) -> std::cmp::Ordering {
+fn support(crystal: &Crystal, atoms: &[Atom], formula: &Formula, changes: &[Change]) -> Ordering {
+    let orders = changes.iter().map(|(index, group)| (*index, group.len() as f64));
+    if changes.is_empty() { Ordering::Equal } else { by_formula(crystal, atoms, formula, orders) }
+}
+
+/// `Greater` if the formula prefers these orders for these atoms to their present ones, and `Less` if the reverse holds.
+fn by_formula(
+    crystal: &Crystal,
+    atoms: &[Atom],
+    formula: &Formula,
+    orders: impl Iterator<Item = (usize, f64)>,
+) -> Ordering {
     let operations = crystal.space_group().operations().len() as f64;
     let present: Vec<_> = crystal.site_orders(atoms).into_iter().map(|order| operations / order as f64).collect();
     let mut changed = present.clone();
-    changes.iter().for_each(|&(index, order)| changed[index] = operations / order);
+    orders.for_each(|(index, order)| changed[index] = operations / order);
     formula.compare(&contents(atoms.iter().zip(changed)), &contents(atoms.iter().zip(present)))
 }
 
-/// The symmetries that a site can have: its own, and those of the special positions nearby.
-fn possible_groups(crystal: &Crystal, site: [f64; 3], unrounded: [f64; 3]) -> Vec<Vec<Operation>> {
-    let near = crystal.near_images(site, REACH);
-    let mut groups = vec![site_group(near.iter().filter(|image| image.distance < EXACT))];
-    for (place, image) in near.iter().enumerate() {
-        if !groups[groups.len() - 1].contains(&image.operation) {
-            groups.push(site_group(&near[..=place]));
-        }
-    }
-    if unrounded != site {
-        groups.push(site_group(&crystal.near_images(unrounded, SAME_SITE)));
-    }
-    groups
-}
-
-/// Gives an atom this site symmetry. One that is too far from its images to pass for the same moves to their centre.
+/// Gives an atom this site symmetry. If its images are too far apart to count as one site, it moves to their centre.
 fn place_on(crystal: &Crystal, atom: &mut Atom, group: &[Operation]) {
     if group.len() > crystal.site_order(atom.site) {
         let shifts: Vec<_> = group.iter().map(|operation| shift_to_image(operation, atom.site)).collect();
@@ -228,15 +282,4 @@ fn place_on(crystal: &Crystal, atom: &mut Atom, group: &[Operation]) {
             [0, 1, 2].map(|i| atom.site[i] + shifts.iter().map(|shift| shift[i]).sum::<f64>() / group.len() as f64);
     }
     atom.site_order = Some(group.len());
-}
-
-/// The twelfth or eighth that a coordinate written as `0.33` or `0.666` was rounded or cut from; else the coordinate.
-fn unrounded(text: &str, value: f64) -> f64 {
-    let decimals = text.split_once('.').map_or("", |(_, decimals)| decimals);
-    if !(2..=3).contains(&decimals.len()) || !decimals.bytes().all(|byte| byte.is_ascii_digit()) {
-        return value;
-    }
-    let scale = 10f64.powi(decimals.len() as i32);
-    let is_source = |exact: &f64| [(exact * scale).round(), (exact * scale).trunc()].contains(&(value * scale).round());
-    [12.0, 8.0].into_iter().map(|parts| (value * parts).round() / parts).find(is_source).unwrap_or(value)
 }

@@ -1,4 +1,4 @@
-//! The cell and the symmetry of a CIF block, in either dialect.
+//! The cell and the symmetry of a CIF block, in mmCIF or small-molecule CIF.
 
 use super::evidence::Evidence;
 use super::space_group::Symmetry;
@@ -69,7 +69,7 @@ fn symmetry<'a>(block: &Block<'a>) -> Result<Symmetry<'a>> {
     })
 }
 
-/// People leave out the angles that are 90 degrees, but a monoclinic angle that is missing was lost.
+/// Refuses a monoclinic cell without its oblique angle. People leave out right angles, but that one must have been lost.
 fn check_angles(block: &Block<'_>, crystal: &Crystal) -> Result<()> {
     let cell = crystal.cell();
     let is_free = |axis: usize| {

@@ -10,24 +10,31 @@ use crate::xray::{Crystal, Operation, SpaceGroup, UnitCell};
 
 const GIVE_GROUP: &str = "give the space group (--space-group, ModelChoice::space_group)";
 
-/// All that a file says of its symmetry.
+/// Everything that a file says about its symmetry.
 #[derive(Default)]
 pub(crate) struct Symmetry<'a> {
     pub(crate) operations: Vec<Operation>,
     pub(crate) hall_symbols: Vec<&'a str>,
     pub(crate) symbols: Vec<&'a str>,
     pub(crate) numbers: Vec<u32>,
-    /// `1` or `2`, where it is given apart from the symbol.
+    /// The origin choice, `1` or `2`, where a tag of its own gives it.
     pub(crate) origin: Option<&'a str>,
     /// For messages.
     pub(crate) line: Option<usize>,
 }
 
-/// One symbol or number.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Hall,
+    HermannMauguin,
+    Number,
+}
+
+/// One of the file's symbols, or its space group number.
 struct Name {
     /// Such as "the symbol `P 21/c`".
     title: String,
-    is_number: bool,
+    kind: Kind,
     /// The usual setting, whether or not it fits the cell.
     usual: SpaceGroup,
     /// The settings that fit the cell, the usual one first.
@@ -35,16 +42,17 @@ struct Name {
 }
 
 impl Name {
-    fn new(title: String, mut settings: Vec<SpaceGroup>, cell: &UnitCell) -> Self {
+    fn new(kind: Kind, title: String, mut settings: Vec<SpaceGroup>, cell: &UnitCell) -> Self {
         let usual = settings[0].clone();
         settings.retain(|group| group.misfit(cell).is_none());
-        Self { title, is_number: false, usual, fitting: settings }
+        Self { title, kind, usual, fitting: settings }
     }
 
-    /// A symbol names a setting, but none can name those outside the tables. A number names only the type.
+    /// Whether the name can stand for this group. A symbol fixes the setting, unless the setting is not tabulated or none
+    /// fits the cell. A number fixes only the type.
     fn allows(&self, group: &SpaceGroup) -> bool {
         self.fitting.contains(group)
-            || (self.is_number || self.fitting.is_empty() || group.number().is_none())
+            || (self.kind == Kind::Number || self.fitting.is_empty() || group.number().is_none())
                 && self.usual.may_be_same_type(group)
     }
 }
@@ -52,53 +60,60 @@ impl Name {
 impl Symmetry<'_> {
     pub(crate) fn crystal(&self, cell: UnitCell, evidence: &Evidence<'_>, choice: &ModelChoice) -> Result<Crystal> {
         if let Some(symbol) = &choice.space_group {
-            let name = Name::new(format!("`{symbol}`"), SpaceGroup::settings(symbol)?, &cell);
+            let name = Name::new(Kind::HermannMauguin, format!("`{symbol}`"), SpaceGroup::settings(symbol)?, &cell);
             return choose_origin(&name, &name.fitting, cell, evidence);
         }
         if choice.listed_operations {
             ensure_input!(!self.operations.is_empty(), "the listed operations are asked for, but the file lists none");
             return Crystal::new(cell, SpaceGroup::from_operations(self.operations.iter().copied())?);
         }
-        let (names, unknown) = self.names(&cell);
+        let (names, mut unread) = self.names(&cell);
         let crystal = if self.operations.is_empty() {
             // A number cannot stand in for an unknown symbol, whose setting it does not tell.
-            let has_substitute = names.iter().any(|name| !name.is_number || self.symbols.is_empty());
-            match unknown.filter(|_| !has_substitute) {
-                Some(error) => return Err(invalid!("{error} (--space-group, ModelChoice::space_group)")),
+            let has_substitute = names.iter().any(|name| name.kind != Kind::Number || self.symbols.is_empty());
+            match unread.pop().filter(|_| !has_substitute) {
+                Some((_, error)) => return Err(invalid!("{error} (--space-group, ModelChoice::space_group)")),
                 None => self.by_names(&names, cell, evidence)?,
             }
         } else {
-            self.by_operations(&names, cell, evidence)?
+            let crystal = self.by_operations(&names, cell, evidence)?;
+            if crystal.space_group().operations().len() == 1 {
+                check_identity_alone(&crystal, &names, &unread, evidence)?;
+            }
+            crystal
         };
         check_origin(crystal, evidence)
     }
 
-    /// The names that can be read, and the fault of the last symbol that cannot.
-    fn names(&self, cell: &UnitCell) -> (Vec<Name>, Option<crate::Error>) {
-        let (mut names, mut unknown) = (Vec::new(), None);
+    /// The names that can be read, and each symbol that cannot with its error.
+    fn names(&self, cell: &UnitCell) -> (Vec<Name>, Vec<(&str, crate::Error)>) {
+        let (mut names, mut unread) = (Vec::new(), Vec::new());
         for symbol in &self.hall_symbols {
             match SpaceGroup::from_hall_symbol(symbol).and_then(|group| Crystal::new(*cell, group)) {
                 Ok(crystal) => names.push(Name::new(
+                    Kind::Hall,
                     format!("the Hall symbol `{symbol}`"),
                     vec![crystal.space_group().clone()],
                     cell,
                 )),
-                Err(error) => unknown = Some(error),
+                Err(error) => unread.push((*symbol, error)),
             }
         }
         for symbol in &self.symbols {
             match SpaceGroup::settings(symbol) {
-                Ok(settings) => names.push(Name::new(format!("the symbol `{symbol}`"), settings, cell)),
-                Err(error) => unknown = Some(error),
+                Ok(settings) => {
+                    names.push(Name::new(Kind::HermannMauguin, format!("the symbol `{symbol}`"), settings, cell))
+                }
+                Err(error) => unread.push((*symbol, error)),
             }
         }
         for number in &self.numbers {
             let Ok(settings) = SpaceGroup::settings(&number.to_string()) else { continue };
-            let mut name = Name { is_number: true, ..Name::new(format!("the number {number}"), settings, cell) };
+            let mut name = Name::new(Kind::Number, format!("the number {number}"), settings, cell);
             name.fitting = with_origins(&name.fitting);
             names.push(name);
         }
-        (names, unknown)
+        (names, unread)
     }
 
     fn by_names(&self, names: &[Name], cell: UnitCell, evidence: &Evidence<'_>) -> Result<Crystal> {
@@ -119,21 +134,18 @@ impl Symmetry<'_> {
         })
     }
 
-    /// The operations fix the setting, so a symbol of another setting of their group is no conflict.
+    /// The operations fix the setting, so a Hermann-Mauguin symbol for another setting of their group is no conflict.
     fn by_operations(&self, names: &[Name], cell: UnitCell, evidence: &Evidence<'_>) -> Result<Crystal> {
         let group = SpaceGroup::from_operations(self.operations.iter().copied())
             .map_err(|error| invalid!("{error}; correct them, or {GIVE_GROUP}"))?;
         let listed: BTreeSet<_> = self.operations.iter().chain([&Operation::IDENTITY]).collect();
         let (order, is_closed) = (group.operations().len(), group.operations().len() == listed.len());
-        let has_symbol = names.iter().any(|name| !name.is_number);
-        let symbols = || names.iter().filter(|name| !(name.is_number && has_symbol));
-        let refuse = |fault: String| {
-            invalid!(
-                "the listed symmetry operations {fault}; correct them, {GIVE_GROUP}, or take the {order} that they \
-                 generate (--listed-operations, ModelChoice::listed_operations)"
-            )
-        };
+        // A symbol and real operations together outweigh a number. Programs write `P 1` and `x,y,z` by default.
+        let ignores_number = order > 1 && names.iter().any(|name| name.kind != Kind::Number);
+        let symbols = || names.iter().filter(|name| !(name.kind == Kind::Number && ignores_number));
+        let refuse = |fault: String| refusal(&fault, order);
 
+        // The operations may be only a part of the named group.
         for name in symbols() {
             let is_larger = |other: &&SpaceGroup| other.operations().len() > order && contains(other, &group);
             let larger = with_origins(&name.fitting.iter().filter(is_larger).cloned().collect::<Vec<_>>());
@@ -151,22 +163,71 @@ impl Symmetry<'_> {
             return evidence.pick(&candidates).cloned().ok_or_else(fault);
         }
 
-        if !is_closed {
-            let is_generated = |other: &SpaceGroup| other.operations().len() == order && other.may_be_same_type(&group);
-            return match symbols().any(|name| name.fitting.iter().any(is_generated)) {
-                true => Crystal::new(cell, group),
-                false => Err(refuse(format!("are inconsistent: these {} are not a group", listed.len()))),
-            };
+        let is_generated = |other: &SpaceGroup| other.operations().len() == order && other.may_be_same_type(&group);
+        if !is_closed && !symbols().any(|name| name.fitting.iter().any(is_generated)) {
+            return Err(refuse(format!("are inconsistent: these {} are not a group", listed.len())));
         }
         let crystal = Crystal::new(cell, group.clone())?;
+        // A Hall symbol fixes the setting too. The atoms decide between the two, or else the other symbol does.
+        if let Some(hall) = names.iter().find(|name| name.kind == Kind::Hall && !contains(&group, &name.usual)) {
+            let supports_operations = |name: &Name| {
+                name.kind == Kind::HermannMauguin
+                    && name.fitting.contains(&group)
+                    && !name.fitting.contains(&hall.usual)
+            };
+            return match evidence.compare(&crystal, &Crystal::new(cell, hall.usual.clone())?) {
+                Ordering::Greater => Ok(crystal),
+                Ordering::Equal if names.iter().any(supports_operations) => Ok(crystal),
+                _ => Err(refuse(format!("give {group}, and so disagree with {}", hall.title))),
+            };
+        }
         let is_confirmed = names.iter().any(|name| name.usual.may_be_same_type(&group))
             || symbols().any(|name| name.fitting.iter().any(|other| contains(&group, other)));
-        // A symbol that does not fit the cell is of other axes, as beside a primitive cell that is listed in P 1.
+        // A symbol that does not fit the cell refers to other axes, so it cannot be compared.
         let Some(name) = symbols().find(|name| !is_confirmed && !name.fitting.is_empty()) else { return Ok(crystal) };
         match evidence.pick(&[crystal.clone(), Crystal::new(cell, name.fitting[0].clone())?]) {
             Some(picked) if *picked == crystal => Ok(crystal),
             _ => Err(refuse(format!("give {group}, and so disagree with {}", name.title))),
         }
+    }
+}
+
+fn refusal(fault: &str, order: usize) -> crate::Error {
+    invalid!(
+        "the listed symmetry operations {fault}; correct them, {GIVE_GROUP}, or take the {order} that they generate \
+         (--listed-operations, ModelChoice::listed_operations)"
+    )
+}
+
+/// Refuses `x,y,z` alone beside a symbol that does not fit the cell or cannot be read, unless the file shows that it lists
+/// the whole cell. That is so for a primitive cell under the symbol of the conventional one.
+fn check_identity_alone(
+    crystal: &Crystal,
+    names: &[Name],
+    unread: &[(&str, crate::Error)],
+    evidence: &Evidence<'_>,
+) -> Result<()> {
+    // Words such as `unknown` claim no symmetry, and neither does `P 1 (no. 1)`.
+    let claims_symmetry = |symbol: &str| {
+        symbol.starts_with(|c: char| "-PABCFIRH".contains(c.to_ascii_uppercase()))
+            && !symbol
+                .split_once('(')
+                .is_some_and(|(start, rest)| start.replace(' ', "") == "P1" && !rest.contains('-'))
+    };
+    let fault = if let Some(name) = names.iter().find(|name| name.fitting.is_empty()) {
+        let rotations: BTreeSet<_> = name.usual.operations().iter().map(Operation::rotation).collect();
+        // One or two atoms have some symmetry by chance.
+        let is_telling = rotations.len() < name.usual.operations().len() || evidence.atom_count() > 2;
+        let is_whole = is_telling && evidence.has_rotations(crystal, rotations.len());
+        (!is_whole).then(|| format!("{} is of a larger group, which does not fit the cell", name.title))
+    } else {
+        let symbol = unread.iter().find(|(symbol, _)| claims_symmetry(symbol));
+        let has_other_symbol = names.iter().any(|name| name.kind != Kind::Number);
+        symbol.filter(|_| !has_other_symbol).map(|(_, error)| error.to_string())
+    };
+    match fault {
+        Some(fault) if !evidence.formula_fits(crystal) => Err(refusal(&format!("are only `x,y,z`, but {fault}"), 1)),
+        _ => Ok(()),
     }
 }
 
@@ -191,17 +252,13 @@ fn with_origins(settings: &[SpaceGroup]) -> Vec<SpaceGroup> {
     std::iter::once(first).chain(other).cloned().collect()
 }
 
-/// The first of a name's remaining settings, unless they leave the origin open.
+/// The first of these settings of a name. If they have two origins, the evidence must choose.
 fn choose_origin(name: &Name, settings: &[SpaceGroup], cell: UnitCell, evidence: &Evidence<'_>) -> Result<Crystal> {
     let candidates = crystals(cell, with_origins(settings).into_iter())?;
     let [first, second] = &candidates[..] else {
         return candidates.into_iter().next().map_or_else(|| Crystal::new(cell, name.usual.clone()), Ok);
     };
-    let stated = [evidence.by_multiplicities(first, second), evidence.by_formula(first, second)];
-    let verdict = match (stated.contains(&Ordering::Greater), stated.contains(&Ordering::Less)) {
-        (false, false) => evidence.by_distances(first, second),
-        (for_first, for_second) => for_first.cmp(&for_second),
-    };
+    let verdict = evidence.compare(first, second);
     ensure_input!(
         verdict.is_ne(),
         "{} has two choices of origin, and the file's multiplicities, formula and distances do not tell which is \
@@ -213,7 +270,7 @@ fn choose_origin(name: &Name, settings: &[SpaceGroup], cell: UnitCell, evidence:
     Ok(if verdict.is_gt() { first } else { second }.clone())
 }
 
-/// Refuses a file that names one origin and has the coordinates of the other. The formula alone does not show that.
+/// Refuses a file that names one origin and has the coordinates of the other. The formula alone is too weak to show that.
 fn check_origin(crystal: Crystal, evidence: &Evidence<'_>) -> Result<Crystal> {
     let symbol = crystal.space_group().symbol().unwrap_or("");
     let other = match symbol.split_once(':') {
@@ -223,7 +280,7 @@ fn check_origin(crystal: Crystal, evidence: &Evidence<'_>) -> Result<Crystal> {
     };
     let (by_formula, by_multiplicities) =
         (evidence.by_formula(&other, &crystal), evidence.by_multiplicities(&other, &crystal));
-    let witness = match (by_multiplicities, by_formula) {
+    let support = match (by_multiplicities, by_formula) {
         (Ordering::Greater, Ordering::Greater | Ordering::Equal) => "multiplicities",
         (Ordering::Equal, Ordering::Greater) if evidence.by_distances(&other, &crystal).is_gt() => {
             "formula and distances"
@@ -231,7 +288,7 @@ fn check_origin(crystal: Crystal, evidence: &Evidence<'_>) -> Result<Crystal> {
         _ => return Ok(crystal),
     };
     Err(invalid!(
-        "the file's symmetry is `{symbol}`, but its {witness} fit only the other origin, `{}`; {GIVE_GROUP}",
+        "the file's symmetry is `{symbol}`, but its {support} fit only the other origin, `{}`; {GIVE_GROUP}",
         other.space_group()
     ))
 }
