@@ -6,7 +6,7 @@ use super::matrix::SplitMatrix;
 use crate::sparse::matrix::algebra::map_entries;
 use crate::sparse::matrix::checks::{asymmetry, ensure_finite, mirrors_differ};
 use crate::sparse::matrix::diagonal::{Extremes, diagonal_of};
-use crate::sparse::matrix::dirichlet::{RowKind, RowKinds};
+use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
 use crate::sparse::partition::part::{Coupling, Part};
 use crate::sparse::preconditioner::multigrid::setup::{inverse_roots, with_unit_diagonal};
 use crate::sparse::preconditioner::multigrid::spectrum::{self, Rest};

@@ -9,7 +9,7 @@
 
 use crate::driver::{Kernel, Source};
 use crate::sparse::matrix::csr::CsrMatrix;
-use crate::sparse::matrix::dirichlet::{RowKind, RowKinds};
+use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
 use crate::sparse::product::plan::Plan;
 use crate::{Device, DeviceArray, Result, Value};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::dirichlet::{DirichletRows, RowList};
-use super::system::{Examined, Map, Operator, System};
+use super::system::{Examined, Map, System};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::Diagonal;
 use crate::sparse::matrix::ordering::Numbering;
@@ -12,6 +12,7 @@ use crate::sparse::partition::part::Routes;
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::sparse::preconditioner::multigrid::hierarchy::Hierarchy;
 use crate::sparse::preconditioner::multigrid::setup::SetUp;
+use crate::sparse::preconditioner::operator::Operator;
 use crate::sparse::product::device_matrix::DeviceMatrix;
 use crate::{Device, DeviceArray, Result, Value};
 

@@ -1,49 +1,19 @@
 //! The operand of conjugate gradient: a matrix or an operator, and a preconditioner.
 
-use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::driver::{index_u32, reals};
 use crate::sparse::matrix::checks::{ensure_finite, ensure_hermitian};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::{Diagonal, Extremes, diagonal_of, divisor};
-use crate::sparse::matrix::dirichlet::RowKinds;
 use crate::sparse::matrix::ordering::{Numbering, is_worth_renumbering};
+use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::sparse::partition::part::{Coupling, Part};
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::sparse::preconditioner::multigrid::aggregates::Aggregates;
 use crate::sparse::preconditioner::multigrid::setup::SetUp;
-use crate::{Device, DeviceArray, Error, Real, Result, Value};
-
-type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
-
-/// The caller's own linear map, which must be Hermitian and definite. Clones share it.
-#[derive(Clone)]
-pub struct Operator<T: Value>(Arc<Mutex<Apply<T>>>);
-
-impl<T: Value> Operator<T> {
-    /// `apply(x, y)` overwrites y with the map of x. It need only queue its work on the [`Device::queue`]. The solver
-    /// runs ahead of its convergence checks, so there can be a few more calls than iterations.
-    pub fn new(apply: impl FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(apply)))
-    }
-
-    pub(crate) fn apply(&self, x: &DeviceArray<T>, y: &mut DeviceArray<T>) -> Result<()> {
-        let result = self.0.lock().unwrap_or_else(PoisonError::into_inner)(x, y);
-        // The closure can put another array in y's place, and the kernels after it rely on the length.
-        if y.len() != x.len() || y.device() != x.device() {
-            let found = format!("{:?}", std::mem::replace(y, x.try_clone()?));
-            return Err(invalid!("an operator must leave its result as {x:?}, but left {found}"));
-        }
-        result.map_err(Error::Callback)
-    }
-}
-
-impl<T: Value> fmt::Debug for Operator<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Operator").finish_non_exhaustive()
-    }
-}
+use crate::sparse::preconditioner::operator::Operator;
+use crate::{Device, Real, Result, Value};
 
 /// What conjugate gradient loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]

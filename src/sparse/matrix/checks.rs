@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::csr::{CsrMatrix, differs_from_mirror};
-use super::dirichlet::{RowKind, RowKinds};
+use super::row_kinds::{RowKind, RowKinds};
 use crate::{Error, Result, Value};
 
 /// Mirrored entries may differ by this share of their row's and column's diagonal. Files round to a few digits, and

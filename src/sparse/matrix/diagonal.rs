@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::csr::CsrMatrix;
-use super::dirichlet::RowKinds;
+use super::row_kinds::RowKinds;
 use crate::Value;
 use crate::sparse::preconditioner::choice::Preconditioner;
 

@@ -4,5 +4,5 @@ pub(crate) mod algebra;
 pub(crate) mod checks;
 pub(crate) mod csr;
 pub(crate) mod diagonal;
-pub(crate) mod dirichlet;
 pub(crate) mod ordering;
+pub(crate) mod row_kinds;

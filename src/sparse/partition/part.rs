@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::Extremes;
-use crate::sparse::matrix::dirichlet::RowKinds;
+use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::{DeviceArray, Element, Real, Result, Value};
 
 /// The most numbers that one sum takes for each right-hand side.

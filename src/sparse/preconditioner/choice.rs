@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::sparse::krylov::system::Operator;
+use super::operator::Operator;
 use crate::{Result, Value};
 
 /// A block is inverted as a dense matrix.

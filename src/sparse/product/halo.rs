@@ -5,8 +5,9 @@
 use ndarray::Ix1;
 
 use super::device_matrix::{Border, DeviceMatrix};
-use super::multiplier::{Multiplier, Role, residual_source, scratch};
+use super::multiplier::{Multiplier, Role, scratch};
 use super::plan::{self, Plan, Shape};
+use super::true_residual::residual_source;
 use crate::driver::{HostArray, Kernel, Readback};
 use crate::{Device, DeviceArray, Real, Result, Value};
 

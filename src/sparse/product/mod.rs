@@ -6,3 +6,4 @@ pub(crate) mod halo;
 pub(crate) mod multiplier;
 pub(crate) mod plan;
 pub(crate) mod sliced_ell;
+pub(crate) mod true_residual;

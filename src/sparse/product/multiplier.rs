@@ -9,9 +9,6 @@ use super::sliced_ell::{Slice, Slices, Teams};
 use crate::driver::{Argument, DeviceStruct, Kernel, Local, Memory, Source, SourceFile, reals};
 use crate::{Device, DeviceArray, Error, Result, Value};
 
-/// In the true residual, a row with more entries than this gets a work-group to itself.
-const LONG_ROW: usize = 128;
-
 /// `ROLE` of `cl/sparse/fusion.h`.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -54,7 +51,7 @@ struct Sliced<T: Value> {
     values: DeviceArray<T>,
 }
 
-fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
+pub(crate) fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
     Source::built_in(&[&[cl_file!("common/group.h"), cl_file!("sparse/number.h")], files].concat())
         .real::<T::Real>()
         .define("COMPLEX", T::IS_COMPLEX)
@@ -210,58 +207,6 @@ impl<T: Value> Multiplier<T> {
         // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for
         // the rest.
         unsafe { kernel.launch(grid, &[own, rest].concat()) }
-    }
-}
-
-/// The true residual's program, and `more` files that build on it.
-pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
-    let own = [cl_file!("common/product_error.h"), cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")];
-    let files = [&own, more].concat();
-    with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
-}
-
-/// Finds b - A x in twice the working precision.
-pub(crate) struct TrueResidual {
-    kernel: Kernel,
-    plan: Plan,
-    long_rows: DeviceArray<u32>,
-}
-
-impl TrueResidual {
-    pub(crate) fn new<T: Value>(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
-        Ok(Self {
-            kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
-            plan: *plan,
-            long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
-        })
-    }
-
-    /// For the square matrix that this was made for, with `groups` work-groups for each vector.
-    pub(crate) fn launch<T: Value>(
-        &mut self,
-        groups: usize,
-        matrix: &DeviceMatrix<T>,
-        x: &DeviceArray<T>,
-        b: &DeviceArray<T>,
-        r: &mut DeviceArray<T>,
-    ) -> Result<()> {
-        let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
-        ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
-        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
-        let arguments = args![
-            r,
-            x,
-            b,
-            scratch::<T>(&self.plan),
-            offsets,
-            columns,
-            values,
-            rows as u32,
-            long_rows,
-            long_rows.len() as u32
-        ];
-        // SAFETY: the launch covers the whole vectors that the arrays hold.
-        unsafe { self.kernel.launch(groups, arguments) }
     }
 }
 

@@ -6,11 +6,13 @@ use crate::driver::{AnyInput, Kernel, Readback, Source, reals};
 use crate::sparse::krylov::convergence::Residual;
 use crate::sparse::krylov::dirichlet::{DirichletKernels, Subset};
 use crate::sparse::krylov::loaded::Loaded;
-use crate::sparse::krylov::system::{Map, Operator};
+use crate::sparse::krylov::system::Map;
 use crate::sparse::preconditioner::multigrid::cycle::Cycle;
+use crate::sparse::preconditioner::operator::Operator;
 use crate::sparse::product::halo::Halo;
-use crate::sparse::product::multiplier::{Multiplier, Role, TrueResidual, interleaving_kernel, scratch};
+use crate::sparse::product::multiplier::{Multiplier, Role, interleaving_kernel, scratch};
 use crate::sparse::product::plan::{Plan, Storage};
+use crate::sparse::product::true_residual::TrueResidual;
 use crate::{Device, DeviceArray, Properties, Result, Value};
 
 /// Which kind of `update_direction` ends a step.
@@ -81,7 +83,8 @@ pub(crate) fn source<T: Value>(device: &Properties, plan: &Plan) -> Source {
         cl_file!("common/group.h"),
         cl_file!("common/packs.h"),
         cl_file!("sparse/scalars.h"),
-        cl_file!("sparse/iterate.cl"),
+        cl_file!("sparse/vectors.cl"),
+        cl_file!("sparse/cg.cl"),
     ])
     .real::<T::Real>()
     .define("GROUP_SIZE", plan.group_size)

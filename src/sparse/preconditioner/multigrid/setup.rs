@@ -16,7 +16,7 @@ use crate::sparse::matrix::algebra::{
 };
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::diagonal::{diagonal_of, divisor};
-use crate::sparse::matrix::dirichlet::{RowKind, RowKinds};
+use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
 use crate::sparse::partition::part::Coupling;
 use crate::sparse::preconditioner::choice::{Multigrid, Preconditioner};
 use crate::{Result, Value};

@@ -1,0 +1,36 @@
+//! A linear map that the caller supplies, in place of a matrix or of a preconditioner.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{DeviceArray, Error, Result, Value};
+
+type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
+
+/// The caller's own linear map, which must be Hermitian and definite. Clones share it.
+#[derive(Clone)]
+pub struct Operator<T: Value>(Arc<Mutex<Apply<T>>>);
+
+impl<T: Value> Operator<T> {
+    /// `apply(x, y)` overwrites y with the map of x. It need only queue its work on the [`Device::queue`]. The solver
+    /// runs ahead of its convergence checks, so there can be a few more calls than iterations.
+    pub fn new(apply: impl FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(apply)))
+    }
+
+    pub(crate) fn apply(&self, x: &DeviceArray<T>, y: &mut DeviceArray<T>) -> Result<()> {
+        let result = self.0.lock().unwrap_or_else(PoisonError::into_inner)(x, y);
+        // The closure can put another array in y's place, and the kernels after it rely on the length.
+        if y.len() != x.len() || y.device() != x.device() {
+            let found = format!("{:?}", std::mem::replace(y, x.try_clone()?));
+            return Err(invalid!("an operator must leave its result as {x:?}, but left {found}"));
+        }
+        result.map_err(Error::Callback)
+    }
+}
+
+impl<T: Value> fmt::Debug for Operator<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operator").finish_non_exhaustive()
+    }
+}

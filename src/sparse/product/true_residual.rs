@@ -1,0 +1,63 @@
+//! The true residual b - A x, as opposed to the residual that an iteration updates.
+
+use super::device_matrix::DeviceMatrix;
+use super::multiplier::{scratch, with_numbers};
+use super::plan::Plan;
+use super::sliced_ell as slices;
+use crate::driver::{Kernel, Source, SourceFile};
+use crate::{Device, DeviceArray, Result, Value};
+
+/// In the true residual, a row with more entries than this gets a work-group to itself.
+const LONG_ROW: usize = 128;
+
+/// The true residual's program, and `more` files that build on it.
+pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
+    let own = [cl_file!("common/product_error.h"), cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")];
+    let files = [&own, more].concat();
+    with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
+}
+
+/// Finds b - A x in twice the working precision.
+pub(crate) struct TrueResidual {
+    kernel: Kernel,
+    plan: Plan,
+    long_rows: DeviceArray<u32>,
+}
+
+impl TrueResidual {
+    pub(crate) fn new<T: Value>(device: &Device, matrix: &DeviceMatrix<T>, plan: &Plan) -> Result<Self> {
+        Ok(Self {
+            kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
+            plan: *plan,
+            long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
+        })
+    }
+
+    /// For the square matrix that this was made for, with `groups` work-groups for each vector.
+    pub(crate) fn launch<T: Value>(
+        &mut self,
+        groups: usize,
+        matrix: &DeviceMatrix<T>,
+        x: &DeviceArray<T>,
+        b: &DeviceArray<T>,
+        r: &mut DeviceArray<T>,
+    ) -> Result<()> {
+        let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
+        ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
+        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
+        let arguments = args![
+            r,
+            x,
+            b,
+            scratch::<T>(&self.plan),
+            offsets,
+            columns,
+            values,
+            rows as u32,
+            long_rows,
+            long_rows.len() as u32
+        ];
+        // SAFETY: the launch covers the whole vectors that the arrays hold.
+        unsafe { self.kernel.launch(groups, arguments) }
+    }
+}
