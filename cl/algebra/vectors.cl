@@ -48,7 +48,7 @@ kernel void combine_vectors(global real* restrict z, global const real* restrict
                             global const real* b_denominator) {
     real2 a = coefficient(a_factor, a_numerator, a_denominator), b = coefficient(b_factor, b_numerator, b_denominator);
     global const real* other = y ? y : z;
-    FOR_EACH_PACK(STORE(z, scaled(a, LOAD(x)) + scaled(b, LOAD(other)));)
+    SIMD_LOOP(STORE(z, scaled(a, LOAD(x)) + scaled(b, LOAD(other)));)
 }
 
 // Each work-group's partial sum of conj(x) . y.
@@ -56,17 +56,17 @@ kernel void dot_partial_sums(global real2* restrict partial_sums, global const r
                        uint length, local real2* scratch) {
     lanes re = 0;
     lanes im = 0;
-    FOR_EACH_PACK(
+    SIMD_LOOP(
         lanes left = LOAD(x);
         lanes right = LOAD(y);
         re += left * right;
         if (COMPLEX) im += times_i(left) * right;
     )
-    store_share(partial_sums, (real2)(sum_lanes(re), sum_lanes(im)), scratch);
+    store_partial_sum(partial_sums, (real2)(sum_lanes(re), sum_lanes(im)), scratch);
 }
 
 kernel void finish_dot(global real* result, global const real2* partial_sums, uint count, local real2* scratch) {
-    store_scalar(result, sum_shares(partial_sums, count, scratch));
+    store_scalar(result, add_partial_sums(partial_sums, count, scratch));
 }
 
 // Blue's method: values whose squares would underflow or overflow are scaled, and summed apart from the others.
@@ -86,7 +86,7 @@ kernel void norm_partial_sums(global real2* restrict partial_sums, global const 
     lanes small = 0;
     lanes middle = 0;
     lanes large = 0;
-    FOR_EACH_PACK(
+    SIMD_LOOP(
         lanes size = fabs(LOAD(x));
         lanes raised = (size < SMALL ? size : 0) * RESCALE;
         lanes lowered = (size > LARGE ? size : 0) * (1 / RESCALE);
@@ -95,12 +95,12 @@ kernel void norm_partial_sums(global real2* restrict partial_sums, global const 
         middle += plain * plain;
         large += lowered * lowered;
     )
-    store_share(partial_sums, (real2)(sum_lanes(small), sum_lanes(large)), scratch);
-    store_share(partial_sums + get_num_groups(0), (real2)(sum_lanes(middle), 0), scratch);
+    store_partial_sum(partial_sums, (real2)(sum_lanes(small), sum_lanes(large)), scratch);
+    store_partial_sum(partial_sums + get_num_groups(0), (real2)(sum_lanes(middle), 0), scratch);
 }
 
 kernel void finish_norm(global real* result, global const real2* partial_sums, uint count, local real2* scratch) {
-    real2 scaled_norms = sqrt(sum_shares(partial_sums, count, scratch));
-    real middle = sqrt(sum_shares(partial_sums + count, count, scratch).s0);
+    real2 scaled_norms = sqrt(add_partial_sums(partial_sums, count, scratch));
+    real middle = sqrt(add_partial_sums(partial_sums + count, count, scratch).s0);
     store_scalar(result, (real2)(hypot(hypot(scaled_norms.s0 / RESCALE, middle), scaled_norms.s1 * RESCALE), 0));
 }

@@ -22,7 +22,7 @@ kernel void whiten(global float2* restrict whitened, global Sums* restrict sums,
     local uint group_checksum;
     float power = 0;
     uint checksum = 0;
-    FOR_SHARE_OF(k, band) {
+    FOR_EACH_INDEX(k, band) {
         float weight = weights[k];
         float2 given = data[k], value = weight > FLT_MIN ? weight * given : (float2)0;
         whitened[k] = value;

@@ -1,35 +1,48 @@
-// The vector steps of conjugate gradient. With a Hermitian matrix all scalars are real, so a complex vector is just
-// twice as many reals. Vectors have `length` reals, and the second axis of a launch counts the right-hand sides.
+// The vector updates of preconditioned conjugate gradient (Hestenes and Stiefel, 1952). One iteration is
 //
-// An iteration is the product q = A p, update_residual and update_direction, and moves 9 values a row beside the
-// product. No kernel writes scalars that it also reads: they alternate between `current` and `halfway`.
-// With Jacobi, the array r holds z = r / diagonal, so that only one kernel reads the diagonal. Otherwise that is null.
-// Defines: WIDTH, GROUP_SIZE, REAL_BITS.
+//     q = A p, and p . q                                                    multiply, in product.cl
+//     alpha = (r . z) / (p . q),  r -= alpha q,  and r . z and r . r        update_residual
+//     beta = (new r . z) / (old r . z),  x += alpha p,  p = z + beta p      update_direction
+//
+// and moves 9 values a row beside the product. Each dot product leaves a kernel as partial sums, which the next kernel
+// adds up (common/group.h). The matrix is Hermitian, so all scalars are real, and a complex vector is treated as twice
+// as many reals. Vectors are laid out as in vectors.cl.
+//
+// Work-groups cannot wait for each other, so no kernel may overwrite the Scalars that it reads. update_residual reads
+// `current` and writes `halfway`, and the kernel that ends the iteration does the reverse.
+//
+// With the Jacobi preconditioner, the array r holds z = r / diagonal, so that only update_residual reads the diagonal.
+// With any other, `diagonal` is null, and a separate z and its r . z are computed between the two kernels.
+//
+// Defines:
+//   WIDTH       reals that a work-item loads at once
+//   GROUP_SIZE  work-items in a group
+//   REAL_BITS   32 or 64
 
-// The lanes past the end must not divide by 0.
+// Lanes past a vector's end load as 0, and must not be divided by.
 INLINE lanes positive_or_one(lanes value) { return value > 0 ? value : (lanes)1; }
 #define DIAGONAL (diagonal ? positive_or_one(LOAD(diagonal)) : (lanes)1)
 
-// alpha = rz / pq, r -= alpha q, and shares of (r . z, r . r).
+// alpha = (r . z) / (p . q) and r -= alpha q, with the partial sums of (r . z, r . r).
 kernel void update_residual(global real* restrict r, global const real* restrict q,
-                            global const real* restrict diagonal, uint length, global real2* restrict shares,
-                            global const real2* restrict pq_shares, uint pq_count, global Scalars* restrict halfway,
+                            global const real* restrict diagonal, uint length, global real2* restrict partial_sums,
+                            global const real2* restrict pq_sums, uint pq_count, global Scalars* restrict halfway,
                             global const Scalars* restrict current, local real2* scratch) {
-    Scalars scalars = current[OWN];
-    real pq = sum_shares(pq_shares + OWN * pq_count, pq_count, scratch).s0;
+    Scalars scalars = current[RHS];
+    real pq = add_partial_sums(pq_sums + RHS * pq_count, pq_count, scratch).s0;
     if (!scalars.stop) {
         real alpha = scalars.rz / pq;
         bool is_indefinite = pq == 0 || changes_sign(scalars.alpha, alpha);
         scalars.alpha = alpha;
         scalars.stop = is_indefinite ? INDEFINITE_MATRIX : isfinite(pq) && isfinite(alpha) ? RUNNING : NOT_FINITE;
     }
-    if (get_global_id(0) == 0) halfway[OWN] = scalars;
+    if (get_global_id(0) == 0) halfway[RHS] = scalars;
     if (scalars.stop) return;
 
     r += FIRST, q += FIRST;
     lanes rz = 0;
     lanes rr = 0;
-    FOR_EACH_PACK(
+    SIMD_LOOP(
         lanes d = DIAGONAL;
         lanes change = LOAD(q);
         lanes z = LOAD(r) - scalars.alpha * (diagonal ? change / d : change);
@@ -38,95 +51,97 @@ kernel void update_residual(global real* restrict r, global const real* restrict
         rr += residual * residual;
         STORE(r, z);
     )
-    store_share(shares + FIRST_SHARE, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
+    store_partial_sum(partial_sums + FIRST_SUM, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
 }
 
-// x += alpha p / scale unless x is null, then p = z + beta p, and the decision to stop. A restart forgets the old
-// direction.
+// x += alpha p / scale, unless x is null, and p = z + beta p. It also decides whether to stop. After a restart, p = z.
+// `gap_sums` is null unless replace_residual has just run.
 kernel void update_direction(global real* restrict p, global real* restrict x, global const real* restrict z,
-                             uint length, global const real2* restrict shares, global const real2* restrict gap_shares,
-                             global Scalars* restrict current, global const Scalars* restrict halfway,
-                             local real2* scratch) {
-    Scalars scalars = halfway[OWN];
-    real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
-    real gap = sum_gaps(gap_shares, FIRST_SHARE, get_num_groups(0), scratch);
-    bool had_stopped = scalars.stop, restarts = scalars.restarts, moves = x != 0;
-    real beta = had_stopped ? 0 : conclude(&scalars, sums, gap), step = scalars.alpha / scalars.scale;
-    if (get_global_id(0) == 0) current[OWN] = scalars;
+                             uint length, global const real2* restrict partial_sums,
+                             global const real2* restrict gap_sums, global Scalars* restrict current,
+                             global const Scalars* restrict halfway, local real2* scratch) {
+    Scalars scalars = halfway[RHS];
+    real2 sums = add_partial_sums(partial_sums + FIRST_SUM, get_num_groups(0), scratch);
+    real gap = squared_gap(gap_sums, FIRST_SUM, get_num_groups(0), scratch);
+    bool had_stopped = scalars.stop, restarts = scalars.restarts, updates_x = x != 0;
+    real beta = had_stopped ? 0 : end_iteration(&scalars, sums, gap), step = scalars.alpha / scalars.scale;
+    if (get_global_id(0) == 0) current[RHS] = scalars;
     if (had_stopped) return;
 
     p += FIRST, z += FIRST;
-    if (moves) x += FIRST;
-    FOR_EACH_PACK(
+    if (updates_x) x += FIRST;
+    SIMD_LOOP(
         lanes direction = restarts ? (lanes)0 : LOAD(p);
-        if (moves) STORE(x, LOAD(x) + step * direction);
+        if (updates_x) STORE(x, LOAD(x) + step * direction);
         STORE(p, LOAD(z) + beta * direction);
     )
 }
 
-#define KEPT 4
+#define DIRECTIONS 4
 
-// The same where x moves along several directions at once, which saves most of its passes. The present direction is
-// number `last` of p0 to p3. If x is null, its step is noted and the new direction comes after it. Otherwise x takes
-// all the steps, in order, and the new direction is p0.
-kernel void update_kept_directions(global real* restrict p0, global real* restrict p1, global real* restrict p2,
-                                   global real* restrict p3, uint last, global real* restrict steps,
-                                   global real* restrict x, global const real* restrict z, uint length,
-                                   global const real2* restrict shares, global Scalars* restrict current,
-                                   global const Scalars* restrict halfway, local real2* scratch) {
-    Scalars scalars = halfway[OWN];
-    real2 sums = sum_shares(shares + FIRST_SHARE, get_num_groups(0), scratch);
+// update_direction with a delayed update of x: the last DIRECTIONS directions and their step lengths are kept, and x is
+// read and written once for all of them. The present direction is number `last` of p0 to p3.
+//   x null      the step length goes into steps[last], and the new direction into the next array
+//   x not null  x takes all the pending steps in order, and the new direction goes into p0
+kernel void update_direction_delayed(global real* restrict p0, global real* restrict p1, global real* restrict p2,
+                                     global real* restrict p3, uint last, global real* restrict steps,
+                                     global real* restrict x, global const real* restrict z, uint length,
+                                     global const real2* restrict partial_sums, global Scalars* restrict current,
+                                     global const Scalars* restrict halfway, local real2* scratch) {
+    Scalars scalars = halfway[RHS];
+    real2 sums = add_partial_sums(partial_sums + FIRST_SUM, get_num_groups(0), scratch);
     bool runs = !scalars.stop;
-    real beta = runs ? conclude(&scalars, sums, 0) : 0, step = runs ? scalars.alpha / scalars.scale : 0;
-    if (get_global_id(0) == 0) current[OWN] = scalars;
+    real beta = runs ? end_iteration(&scalars, sums, 0) : 0, step = runs ? scalars.alpha / scalars.scale : 0;
+    if (get_global_id(0) == 0) current[RHS] = scalars;
 
-    steps += OWN * KEPT, z += FIRST;
-    global real* kept[KEPT] = {p0 + FIRST, p1 + FIRST, p2 + FIRST, p3 + FIRST};
-    global real* p = last == 0 ? kept[0] : last == 1 ? kept[1] : last == 2 ? kept[2] : kept[3];
+    steps += RHS * DIRECTIONS, z += FIRST;
+    global real* directions[DIRECTIONS] = {p0 + FIRST, p1 + FIRST, p2 + FIRST, p3 + FIRST};
+    global real* p = last == 0 ? directions[0] : last == 1 ? directions[1] : last == 2 ? directions[2] : directions[3];
     if (!x) {
-        global real* next = last == 0 ? kept[1] : last == 1 ? kept[2] : kept[3];
+        global real* next = last == 0 ? directions[1] : last == 1 ? directions[2] : directions[3];
         if (get_global_id(0) == 0) steps[last] = step;
         if (!runs) return;
-        FOR_EACH_PACK(STORE(next, LOAD(z) + beta * LOAD(p));)
+        SIMD_LOOP(STORE(next, LOAD(z) + beta * LOAD(p));)
         return;
     }
-    // A right-hand side that has stopped has steps of 0, and no directions for them.
-    // POCL 7.1 miscompiles this as a loop.
-    real waiting[KEPT - 1] = {last > 0 ? steps[0] : 0, last > 1 ? steps[1] : 0, last > 2 ? steps[2] : 0};
-    if (!runs && waiting[0] == 0 && waiting[1] == 0 && waiting[2] == 0) return;
+    // A right-hand side that has stopped has step lengths of 0, whose directions are stale and must not be read. POCL
+    // 7.1 miscompiles the next line if it is written as a loop.
+    real pending[DIRECTIONS - 1] = {last > 0 ? steps[0] : 0, last > 1 ? steps[1] : 0, last > 2 ? steps[2] : 0};
+    if (!runs && pending[0] == 0 && pending[1] == 0 && pending[2] == 0) return;
     x += FIRST;
-    FOR_EACH_PACK(
+    SIMD_LOOP(
         lanes moved = LOAD(x);
         lanes own_z = LOAD(z);
         lanes direction = runs ? LOAD(p) : (lanes)0;
-        lanes earlier[KEPT - 1];
-        UNROLL for (int i = 0; i < KEPT - 1; i++) earlier[i] = waiting[i] != 0 ? LOAD(kept[i]) : (lanes)0;
-        UNROLL for (int i = 0; i < KEPT - 1; i++) moved += waiting[i] * earlier[i];
+        lanes earlier[DIRECTIONS - 1];
+        UNROLL for (int i = 0; i < DIRECTIONS - 1; i++) earlier[i] = pending[i] != 0 ? LOAD(directions[i]) : (lanes)0;
+        UNROLL for (int i = 0; i < DIRECTIONS - 1; i++) moved += pending[i] * earlier[i];
         STORE(x, moved + step * direction);
-        STORE(kept[0], own_z + beta * direction);
+        STORE(directions[0], own_z + beta * direction);
     )
 }
 
-// x += alpha p / scale on its own, for when the residual is to be replaced.
+// x += alpha p / scale alone, so that the true residual can be computed before the next direction.
 kernel void update_solution(global real* restrict x, global const real* restrict p, uint length,
                             global const Scalars* restrict halfway) {
-    if (halfway[OWN].stop) return;
-    real step = halfway[OWN].alpha / halfway[OWN].scale;
+    if (halfway[RHS].stop) return;
+    real step = halfway[RHS].alpha / halfway[RHS].scale;
     x += FIRST, p += FIRST;
-    FOR_EACH_PACK(STORE(x, LOAD(x) + step * LOAD(p));)
+    SIMD_LOOP(STORE(x, LOAD(x) + step * LOAD(p));)
 }
 
-// r = scale * exact, with shares of (r . z, r . r) and of the squared change.
+// r = scale * exact, where `exact` is b - A x. Stores the partial sums of (r . z, r . r), and of the squared residual
+// gap, which is the difference between the new r and the old.
 kernel void replace_residual(global real* restrict r, global const real* restrict exact,
-                             global const real* restrict diagonal, uint length, global real2* restrict shares,
-                             global real2* restrict gap_shares, global const Scalars* restrict halfway,
+                             global const real* restrict diagonal, uint length, global real2* restrict partial_sums,
+                             global real2* restrict gap_sums, global const Scalars* restrict halfway,
                              local real2* scratch) {
-    real scale = halfway[OWN].scale;
+    real scale = halfway[RHS].scale;
     r += FIRST, exact += FIRST;
     lanes rz = 0;
     lanes rr = 0;
     lanes gap = 0;
-    FOR_EACH_PACK(
+    SIMD_LOOP(
         lanes d = DIAGONAL;
         lanes residual = scale * LOAD(exact);
         lanes change = residual - d * LOAD(r);
@@ -136,6 +151,6 @@ kernel void replace_residual(global real* restrict r, global const real* restric
         gap += change * change;
         STORE(r, z);
     )
-    store_share(shares + FIRST_SHARE, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
-    store_share(gap_shares + FIRST_SHARE, (real2)(sum_lanes(gap), 0), scratch);
+    store_partial_sum(partial_sums + FIRST_SUM, (real2)(sum_lanes(rz), sum_lanes(rr)), scratch);
+    store_partial_sum(gap_sums + FIRST_SUM, (real2)(sum_lanes(gap), 0), scratch);
 }

@@ -1,12 +1,18 @@
-// Kernels on the first `count` of a matrix's Dirichlet rows, which `rows` lists with their `diagonal` entries. Vectors
-// have `length` numbers, and the second axis of a launch counts them. All three take the same parameters.
-// Defines: COMPLEX, GROUP_SIZE, REAL_BITS.
+// Kernels on the rows of a matrix that hold a boundary condition or a constraint. `rows` lists them, `diagonal` has
+// their diagonal entries, and a launch takes the first `count`. Vectors have `length` numbers and lie one after the
+// other; the second axis of a launch counts them.
+//
+// Defines:
+//   COMPLEX     1 for complex numbers, else 0
+//   GROUP_SIZE  work-items in a group
+//   REAL_BITS   32 or 64
 
-#define LIST_PARAMETERS global const uint *restrict rows, global const number *restrict diagonal, uint count, uint length
-#define PLACE_OF(i) (get_group_id(1) * (size_t)length + rows[i])
+#define LIST_PARAMETERS \
+    global const uint *restrict rows, global const number *restrict diagonal, uint count, uint length
+#define INDEX_OF(i) (get_group_id(1) * (size_t)length + rows[i])
 
-// ROUNDING is the relative error that a row's residual can show in a right unknown. In f64 the true residual includes
-// the plain sum, in which each term rounds. An unknown below LEAST_NORMAL may be flushed to 0.
+// Rounding alone can leave a residual of ROUNDING times the size of a row's terms. In f64 that is more, since
+// true_residual includes the uncompensated sum there. A device may flush an unknown below LEAST_NORMAL to 0.
 #if REAL_BITS == 64
 #define EPSILON DBL_EPSILON
 #define ROUNDING (32 * DBL_EPSILON)
@@ -31,32 +37,31 @@ INLINE number quotient(number a, number divisor) {
 #define quotient(a, divisor) ((a) / (divisor))
 #endif
 
-kernel void clear_rows(LIST_PARAMETERS, global number* restrict target, global const number* restrict unused,
-                       global const number* restrict also_unused) {
-    FOR_SHARE_OF(i, count) target[PLACE_OF(i)] = 0;
+kernel void clear_rows(LIST_PARAMETERS, global number* restrict target) {
+    FOR_EACH_INDEX(i, count) target[INDEX_OF(i)] = 0;
 }
 
 // A Jacobi sweep, x += r / diagonal, or x = b / diagonal if r is null.
 kernel void relax_rows(LIST_PARAMETERS, global number* restrict x, global const number* restrict b,
                        global const number* restrict r) {
-    FOR_SHARE_OF(i, count) {
-        size_t place = PLACE_OF(i);
-        number value = quotient(b[place], diagonal[i]);
+    FOR_EACH_INDEX(i, count) {
+        size_t at = INDEX_OF(i);
+        number value = quotient(b[at], diagonal[i]);
         if (r) {
-            // If x was far off, the neighbours' share is lost in the rounding of the step, or r has overflowed.
-            number step = quotient(r[place], diagonal[i]), moved = x[place] + step;
+            // If x was far off, the neighbours' terms are lost in the rounding of the step, or r has overflowed. Then b
+            // / diagonal is the better value.
+            number step = quotient(r[at], diagonal[i]), moved = x[at] + step;
             if (magnitude(moved - value) > 8 * EPSILON * magnitude(step)) value = moved;
         }
-        x[place] = value;
+        x[at] = value;
     }
 }
 
-// r = 0 where no representable x would do much better. A penalty of 1e30 leaves a residual of 1e14 there.
-kernel void discard_rounding(LIST_PARAMETERS, global number* restrict r, global const number* restrict x,
-                             global const number* restrict unused) {
-    FOR_SHARE_OF(i, count) {
-        size_t place = PLACE_OF(i);
-        real rounding = magnitude(diagonal[i]) * fmax(ROUNDING * magnitude(x[place]), LEAST_NORMAL);
-        if (magnitude(r[place]) <= rounding && isfinite(rounding)) r[place] = 0;
+// Sets r to 0 in rows whose residual is only the rounding of their unknown, which with a penalty of 1e30 is 1e14.
+kernel void discard_rounding(LIST_PARAMETERS, global number* restrict r, global const number* restrict x) {
+    FOR_EACH_INDEX(i, count) {
+        size_t at = INDEX_OF(i);
+        real rounding = magnitude(diagonal[i]) * fmax(ROUNDING * magnitude(x[at]), LEAST_NORMAL);
+        if (magnitude(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
     }
 }

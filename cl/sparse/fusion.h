@@ -1,5 +1,9 @@
-// What a product multiplies, and what becomes of each row's sum. Only x may be interleaved, and only in the plain role.
-// Defines: ROLE.
+// The work that is fused into the product of product.cl. It decides which vector is multiplied, and what happens to
+// each row's sum. Each kind of fusion supplies its own kernel parameters, fields of Context, and BEGIN_FUSION to set
+// them.
+//
+// Defines:
+//   FUSION  PLAIN, DIRECTION or SMOOTHING, described below. Only PLAIN takes an interleaved x.
 
 #define PLAIN 0
 #define DIRECTION 1
@@ -9,141 +13,148 @@ typedef struct {
     uint rows;
     uint columns;
     uint vectors;
-    uint longest_row;  // longer ones are left to teams
-    uint teams;
-    uint slots;
+    uint longest_row;  // a longer row is shared by a team of work-items
+    uint teams;        // entries in the array of Teams
+    uint slots;        // rows that are stored in slices
 } Sizes;
 
-// With so many vectors apart, a GPU's work-item is short of registers and cache.
-#define IS_CROWDED (VECTORS > 4 && ROLE == PLAIN && !IS_INTERLEAVED)
+// More than four non-interleaved vectors exhaust a GPU work-item's registers and cache.
+#define MANY_VECTORS (VECTORS > 4 && FUSION == PLAIN && !IS_INTERLEAVED)
 
-#define IS_ACTIVE(job, v) ((job)->active >> (SIDE * VECTORS + v) & 1)
-#define FOR_VECTORS(job, v) UNROLL for (int v = 0; v < VECTORS; v++) if (TOGETHER == 1 || IS_ACTIVE(job, v))
+#define IS_ACTIVE(ctx, v) ((ctx)->active >> (ITEM_IN_ROW * VECTORS + v) & 1)
+#define FOR_ACTIVE_VECTORS(ctx, v) UNROLL for (int v = 0; v < VECTORS; v++) if (SET_SIZE == 1 || IS_ACTIVE(ctx, v))
 
-#if ROLE == PLAIN
-// y = A x, and shares of Re(x* . y). `shares` and `scalars` may be null.
-#define ROLE_PARAMETERS global real2 *restrict shares, global const Scalars *restrict scalars
-#define ROLE_FIELDS
-#define OPEN(job)                                                                                                   \
-    UNROLL for (uint v = 0; v < TOGETHER; v++) {                                                                    \
-        if (FIRST_OF_SET + v < sizes.vectors && !(scalars && scalars[FIRST_OF_SET + v].stop)) job.active |= 1 << v; \
+#if FUSION == PLAIN
+// y = A x, and the partial sums of Re(x* . y) unless `partial_sums` is null. Vectors whose `scalars` say that they have
+// stopped are skipped; `scalars` may be null too.
+#define FUSION_PARAMETERS global real2 *restrict partial_sums, global const Scalars *restrict scalars
+#define FUSION_FIELDS
+#define BEGIN_FUSION(ctx)                                                                                           \
+    UNROLL for (uint v = 0; v < SET_SIZE; v++) {                                                                    \
+        if (FIRST_OF_SET + v < sizes.vectors && !(scalars && scalars[FIRST_OF_SET + v].stop)) ctx.active |= 1 << v; \
     }                                                                                                               \
-    job.shares = shares
+    ctx.partial_sums = partial_sums
 
-#elif ROLE == DIRECTION
-// The end of one iteration and the start of the next, which saves a launch and a pass over p: the solution moves along
-// the old direction, next = x + beta old is formed wherever it is read, and y = A next. Here x is the solver's z.
-#define ROLE_PARAMETERS                                                                                   \
-    global real2 *restrict shares, global number *restrict next, global const number *restrict old,       \
-        global number *restrict solution, global const real2 *restrict residual_shares, uint share_count, \
+#elif FUSION == DIRECTION
+// update_direction of cg.cl and the next iteration's product in one kernel, which saves a launch and a pass over p.
+// Here x is the solver's z. The new direction, next = x + beta old, is recomputed wherever the product reads it. Each
+// row then stores y = A next, next itself, and solution += step * old.
+#define FUSION_PARAMETERS                                                                                 \
+    global real2 *restrict partial_sums, global number *restrict next, global const number *restrict old, \
+        global number *restrict solution, global const real2 *restrict residual_sums, uint sum_count,     \
         global Scalars *restrict current, global const Scalars *restrict halfway
-#define ROLE_FIELDS                 \
+#define FUSION_FIELDS               \
     global number *next, *solution; \
     global const number* old;       \
     real beta[VECTORS], step[VECTORS];
-#define OPEN(job)                                                                              \
-    FOR_VECTORS_IN_TURN(v) {                                                                   \
-        uint vector = min(FIRST_VECTOR + v, sizes.vectors - 1);                                \
-        real2 sums = sum_shares(residual_shares + vector * share_count, share_count, scratch); \
-        Scalars scalars = halfway[vector];                                                     \
-        bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop;              \
-        real beta = runs ? conclude(&scalars, sums, 0) : 0;                                    \
-        real step = scalars.alpha / scalars.scale;                                             \
-        job.active |= (uint)runs << v;                                                         \
-        SET_AT(real, job.beta, v, beta)                                                        \
-        SET_AT(real, job.step, v, step)                                                        \
-        if (exists && get_global_id(0) == 0) current[vector] = scalars;                        \
-    }                                                                                          \
-    job.shares = shares, job.next = next + job.first_row, job.old = old + job.first_row;       \
-    job.solution = solution + job.first_row
+#define BEGIN_FUSION(ctx)                                                                            \
+    FOR_VECTORS_ROLLED(v) {                                                                          \
+        uint vector = min(FIRST_VECTOR + v, sizes.vectors - 1);                                      \
+        real2 sums = add_partial_sums(residual_sums + vector * sum_count, sum_count, scratch);       \
+        Scalars scalars = halfway[vector];                                                           \
+        bool exists = vector == FIRST_VECTOR + v, runs = exists && !scalars.stop;                    \
+        real beta = runs ? end_iteration(&scalars, sums, 0) : 0;                                     \
+        real step = scalars.alpha / scalars.scale;                                                   \
+        ctx.active |= (uint)runs << v;                                                               \
+        SET_AT(real, ctx.beta, v, beta)                                                              \
+        SET_AT(real, ctx.step, v, step)                                                              \
+        if (exists && get_global_id(0) == 0) current[vector] = scalars;                              \
+    }                                                                                                \
+    ctx.partial_sums = partial_sums, ctx.next = next + ctx.first_row, ctx.old = old + ctx.first_row; \
+    ctx.solution = solution + ctx.first_row
 
 #else
-// y = own x + old y + step weights (b - A x), where b and the weights may be null for 0 and 1.
+// A step of a multigrid cycle: y = own * x + old * y + step * weights * (b - A x). A null b stands for 0, and null
+// weights for 1.
 typedef struct {
     real own, old, step;
-} Mix;
-// The solver's scalars may have another precision, so their `stop` is found by its place.
+} Coefficients;
+// A cycle can have another precision than the solver, so it reads the Scalars as words, of which `stop_word` is `stop`.
 typedef struct {
     uint value;
 } Word;
-#define ROLE_PARAMETERS                                                            \
-    global const number *restrict b, global const real *restrict weights, Mix mix, \
+#define FUSION_PARAMETERS                                                                            \
+    global const number *restrict b, global const real *restrict weights, Coefficients coefficients, \
         global const Word *restrict scalars, uint stop_word
-#define ROLE_FIELDS             \
+#define FUSION_FIELDS           \
     global const number* b;     \
     global const real* weights; \
-    Mix mix;
-#define OPEN(job) job.active = !scalars[stop_word].value, job.b = b, job.weights = weights, job.mix = mix
+    Coefficients coefficients;
+#define BEGIN_FUSION(ctx) \
+    ctx.active = !scalars[stop_word].value, ctx.b = b, ctx.weights = weights, ctx.coefficients = coefficients
 #endif
 
+// One work-item's state. Its pointers are offset to its first vector.
 typedef struct {
     global number* y;
     global const number* x;
-    size_t first_row;
+    size_t first_row;  // where this work-item's first vector begins in y
     uint rows, columns;
-    uint last;    // of the vectors that exist
-    uint active;  // a bit for each vector of the set
-    global real2* shares;
-    real share[VECTORS];
-    ROLE_FIELDS
-} Job;
+    uint last;    // the last vector that exists, counted from this work-item's first
+    uint active;  // a bit for each vector of the set that exists and has not stopped
+    global real2* partial_sums;
+    real dot_sum[VECTORS];  // this work-item's terms of Re(x* . y)
+    FUSION_FIELDS
+} Context;
 
-#define OPEN_JOB(job)                                                                                           \
-    Job job = {y + (size_t)FIRST_VECTOR * sizes.rows, x + FIRST_VALUE(sizes.columns),                           \
-               (size_t)FIRST_VECTOR * sizes.rows, sizes.rows, sizes.columns, sizes.vectors - 1 - FIRST_VECTOR}; \
-    OPEN(job)
+#define DECLARE_CONTEXT(ctx)                                                                                        \
+    Context ctx = {y + (size_t)FIRST_VECTOR * sizes.rows, x + FIRST_VALUE(sizes.columns),                           \
+                   (size_t)FIRST_VECTOR * sizes.rows, sizes.rows, sizes.columns, sizes.vectors - 1 - FIRST_VECTOR}; \
+    BEGIN_FUSION(ctx)
 
 #if IS_INTERLEAVED
-// The compiler keeps one load for all the vectors.
-INLINE number factor_at(const Job* job, int v, uint column) {
-    Column factors = load_column(job->x, column);
+// Vector v of x at `column`. The compiler merges the calls for all v into one load.
+INLINE number x_at(const Context* ctx, int v, uint column) {
+    Interleaved factors = load_interleaved(ctx->x, column);
     return factors.of[v];
 }
 #else
-// Vectors past the last repeat it, so that loads need no branch.
-INLINE number factor_at(const Job* job, int v, uint column) {
-    size_t place = (size_t)min((uint)v, job->last) * job->columns + column;
-#if ROLE == DIRECTION
-    return job->x[place] + job->beta[v] * job->old[place];
+// Vector v of x at `column`. A vector past the last reads the last, so that the loads need no branch.
+INLINE number x_at(const Context* ctx, int v, uint column) {
+    size_t at = (size_t)min((uint)v, ctx->last) * ctx->columns + column;
+#if FUSION == DIRECTION
+    return ctx->x[at] + ctx->beta[v] * ctx->old[at];
 #else
-    return job->x[place];
+    return ctx->x[at];
 #endif
 }
 #endif
 
-// The factor at a row's own index, where the role needs it. Only then is the matrix known to be square.
-INLINE number own_factor(const Job* job, int v, uint row) {
-#if ROLE == SMOOTHING
-    bool is_needed = job->mix.own != 0;
+// x at a row's own index, if the fusion needs it. Otherwise the matrix need not be square, and x may be too short.
+INLINE number x_at_row(const Context* ctx, int v, uint row) {
+#if FUSION == SMOOTHING
+    bool is_needed = ctx->coefficients.own != 0;
 #else
-    bool is_needed = ROLE == DIRECTION || job->shares;
+    bool is_needed = FUSION == DIRECTION || ctx->partial_sums;
 #endif
-    return is_needed ? factor_at(job, v, row) : (number)0;
+    return is_needed ? x_at(ctx, v, row) : (number)0;
 }
 
-INLINE void finish_row(Job* job, int v, uint row, number own, number sum) {
-    size_t place = (size_t)v * job->rows + row;
-#if ROLE == SMOOTHING
-    sum = job->mix.step * (job->weights ? job->weights[row] : 1) * ((job->b ? job->b[row] : (number)0) - sum);
-    sum += job->mix.own * own;
-    if (job->mix.old != 0) sum += job->mix.old * job->y[row];
+// Stores one row of vector v. `sum` is the row times x, and `own` is from x_at_row.
+INLINE void finish_row(Context* ctx, int v, uint row, number own, number sum) {
+    size_t at = (size_t)v * ctx->rows + row;
+#if FUSION == SMOOTHING
+    sum = ctx->coefficients.step * (ctx->weights ? ctx->weights[row] : 1) * ((ctx->b ? ctx->b[row] : (number)0) - sum);
+    sum += ctx->coefficients.own * own;
+    if (ctx->coefficients.old != 0) sum += ctx->coefficients.old * ctx->y[row];
 #else
-    job->share[v] += real_dot(own, sum);
+    ctx->dot_sum[v] += real_dot(own, sum);
 #endif
-#if ROLE == DIRECTION
-    job->solution[place] += job->step[v] * job->old[place];
-    job->next[place] = own;
+#if FUSION == DIRECTION
+    ctx->solution[at] += ctx->step[v] * ctx->old[at];
+    ctx->next[at] = own;
 #endif
-    if (IS_CROWDED) write_once(sum, job->y + place);
-    else job->y[place] = sum;
+    if (MANY_VECTORS) store_nontemporal(sum, ctx->y + at);
+    else ctx->y[at] = sum;
 }
 
-INLINE void close_job(Job* job, local real2* scratch) {
-    if (ROLE == SMOOTHING) return;
-    FOR_VECTORS_IN_TURN(v) {
-        real2 share = group_reduce((real2)(real_at(job->share, v), 0), scratch, false);
-        if (get_local_id(0) < ABREAST && job->shares && IS_ACTIVE(job, v)) {
-            job->shares[(FIRST_VECTOR + v) * get_num_groups(0) + get_group_id(0)] = share;
+// Stores the work-group's partial sum of Re(x* . y) for each active vector.
+INLINE void store_dot_products(Context* ctx, local real2* scratch) {
+    if (FUSION == SMOOTHING) return;
+    FOR_VECTORS_ROLLED(v) {
+        real2 dot_sum = group_reduce((real2)(real_at(ctx->dot_sum, v), 0), scratch, false);
+        if (get_local_id(0) < ITEMS_PER_ROW && ctx->partial_sums && IS_ACTIVE(ctx, v)) {
+            ctx->partial_sums[(FIRST_VECTOR + v) * get_num_groups(0) + get_group_id(0)] = dot_sum;
         }
     }
 }

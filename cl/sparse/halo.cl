@@ -1,41 +1,43 @@
-// The kernels of a matrix that is split by rows. Ghosts are the values that a part needs from other parts, and its
-// border rows are those that use any. The second axis of a launch counts the vectors.
+// The halo exchange of a matrix that is split by rows over ranks. A rank's ghosts are the values of x that it needs
+// from other ranks, and its border rows are the rows that use any. `rows` lists `count` rows of the rank's `length`.
+// The second axis of a launch counts the vectors. Defines: as in residual.cl.
 
-#define OWN (uint) get_group_id(1)
-// For vectors that are interleaved in sets of `together`, as in multivector.h; 1 if they are not.
-#define PLACE_OF(row) (((size_t)(OWN / together) * length + (row)) * together + OWN % together)
+#define RHS (uint) get_group_id(1)
+// A row's index in x, which is interleaved in sets of `set_size` (multivector.h), or not at all if that is 1.
+#define INDEX_OF(row) (((size_t)(RHS / set_size) * length + (row)) * set_size + RHS % set_size)
 
-// All vectors' values of a row lie side by side, so that each neighbour's message is one stretch.
-kernel void pack_halo(global number* restrict packed, global const number* restrict x, uint length, uint together,
+// Gathers the values to send. All vectors' values of a row are adjacent, so each neighbour's message is contiguous.
+kernel void pack_halo(global number* restrict packed, global const number* restrict x, uint length, uint set_size,
                       global const uint* restrict rows, uint count) {
-    FOR_SHARE_OF(i, count) packed[(size_t)i * get_num_groups(1) + OWN] = x[PLACE_OF(rows[i])];
+    FOR_EACH_INDEX(i, count) packed[(size_t)i * get_num_groups(1) + RHS] = x[INDEX_OF(rows[i])];
 }
 
-// y += factor * remote at the border rows. Unless `shares` is null, Re(x* . remote) is added to those of each vector.
+// y += factor * remote in the border rows, where `remote` holds the ghosts' terms of A x. Unless `partial_sums` is
+// null, Re(x* . remote) is added to them, which completes the product's x . A x.
 kernel void add_halo(global number* restrict y, global const number* restrict remote, real factor,
-                     global const number* restrict x, uint length, uint together, global const uint* restrict rows,
-                     uint count, global real2* restrict shares, uint share_count, local real2* scratch) {
-    real2 share = 0;
-    FOR_SHARE_OF(i, count) {
-        number value = remote[(size_t)OWN * count + i], own = x[PLACE_OF(rows[i])];
-        y[(size_t)OWN * length + rows[i]] += factor * value;
-        share.s0 += real_dot(own, value);
+                     global const number* restrict x, uint length, uint set_size, global const uint* restrict rows,
+                     uint count, global real2* restrict partial_sums, uint sum_count, local real2* scratch) {
+    real2 dot_sum = 0;
+    FOR_EACH_INDEX(i, count) {
+        number value = remote[(size_t)RHS * count + i], own = x[INDEX_OF(rows[i])];
+        y[(size_t)RHS * length + rows[i]] += factor * value;
+        dot_sum.s0 += real_dot(own, value);
     }
-    share = group_reduce(share, scratch, false);
-    if (shares && get_local_id(0) == 0) shares[OWN * share_count + get_group_id(0)] += share;
+    dot_sum = group_reduce(dot_sum, scratch, false);
+    if (partial_sums && get_local_id(0) == 0) partial_sums[RHS * sum_count + get_group_id(0)] += dot_sum;
 }
 
-// true_residual again for the border rows, now with their ghosts.
+// Recomputes b - A x in the border rows, with the terms of the ghosts.
 kernel void border_residual(global number* restrict r, global const number* restrict x, global const number* restrict b,
                             uint length, CSR_PARAMETERS, global const uint* restrict rows, uint count,
                             global const uint* restrict border_offsets, global const uint* restrict border_columns,
                             global const number* restrict border_values, global const number* restrict ghosts,
                             uint ghost_count) {
-    size_t first = (size_t)OWN * length;
-    r += first, x += first, b += first, ghosts += (size_t)OWN * ghost_count;
-    FOR_SHARE_OF(i, count) {
+    size_t first = (size_t)RHS * length;
+    r += first, x += first, b += first, ghosts += (size_t)RHS * ghost_count;
+    FOR_EACH_INDEX(i, count) {
         uint row = rows[i];
-        Remainder sum = remainder_of((real2)(b[row]));
+        Residual sum = residual_from((real2)(b[row]));
         sum = subtract_products(sum, columns, values, x, offsets[row], offsets[row + 1], 1);
         sum =
             subtract_products(sum, border_columns, border_values, ghosts, border_offsets[i], border_offsets[i + 1], 1);

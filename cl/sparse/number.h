@@ -1,5 +1,7 @@
-// An entry of a matrix or a vector, and a matrix in compressed rows.
-// Defines: COMPLEX.
+// `number`, an entry of a matrix or a vector, and the arrays of a CSR matrix. real_dot(a, b) is Re(conj(a) b).
+//
+// Defines:
+//   COMPLEX  1 if a number is a pair (re, im), else 0
 
 #if COMPLEX
 #define number real2

@@ -1,5 +1,13 @@
-// Into a preconditioner's cycle and out of it, and its first smoothing step. Vectors have `length` numbers, and the
-// solver's lie one after the other. Defines: COMPLEX, CYCLE_BITS (the precision within the cycle).
+// target = factor * weights * source, with one weight for each of `length` numbers, in the three forms that a multigrid
+// cycle needs. The cycle works on one vector, for the matrix scaled to a unit diagonal, and perhaps in lower precision.
+//
+//     enter_cycle      from the solver's r, for right-hand side `vector`, to the cycle's right-hand side
+//     leave_cycle      from the cycle's solution to the solver's z, for the same right-hand side
+//     start_smoothing  the first smoothing step, which begins at x = 0 and so needs no product
+//
+// Defines:
+//   COMPLEX     1 for complex numbers, else 0
+//   CYCLE_BITS  the cycle's precision, 32 or 64; REAL_BITS is the solver's
 
 #if CYCLE_BITS == 64
 #define cycle_real double
@@ -12,7 +20,7 @@
     kernel void name(global target_real* restrict target, global const source_real* restrict source,             \
                      global const weight_real* restrict weights, weight_real factor, uint length, uint vector) { \
         size_t first = (size_t)vector * length * PARTS;                                                          \
-        FOR_SHARE_OF(i, length * PARTS) {                                                                        \
+        FOR_EACH_INDEX(i, length * PARTS) {                                                                      \
             target[target_first + i] = factor * weights[i / PARTS] * source[source_first + i];                   \
         }                                                                                                        \
     }

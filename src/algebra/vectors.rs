@@ -51,7 +51,7 @@ impl<T: Value> VectorAlgebra<T> {
         let files = [
             cl_file!("common/vector.h"),
             cl_file!("common/group.h"),
-            cl_file!("common/packs.h"),
+            cl_file!("common/simd_loop.h"),
             cl_file!("algebra/vectors.cl"),
         ];
         let source = Source::built_in(&files).real::<T::Real>().define("COMPLEX", T::IS_COMPLEX).define("WIDTH", width);

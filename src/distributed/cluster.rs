@@ -7,40 +7,30 @@ use std::sync::Arc;
 
 use mpi::traits::Communicator;
 
-use super::link::Link;
+use super::link::{Link, Traffic};
 use crate::{ArrayInput, Device, Element, Result};
 
-/// The ranks that work together, as one of them sees it. It stays on the thread that made it, which alone calls MPI.
+/// The ranks that work together, as one of them sees them. It is not `Send`, since only the thread that made it may
+/// call MPI.
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) link: Arc<Link>,
     device: Device,
-    stays: PhantomData<*const ()>,
-}
-
-/// What one rank has sent for conjugate gradient.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// Sums over all ranks within solves.
-    pub all_reduces: u64,
-    /// Messages to neighbours.
-    pub messages: u64,
-    /// Their size.
-    pub bytes: u64,
+    not_send: PhantomData<*const ()>,
 }
 
 impl Cluster {
-    /// Collective. The ranks on a node take turns among its devices of the kind that [`Device::best`] chooses.
+    /// Collective. The ranks on a node are assigned round-robin to its devices of the kind that [`Device::best`]
+    /// chooses.
     pub fn new(communicator: &impl Communicator) -> Result<Self> {
         let link = Link::new(communicator);
         let device = link.agree(Device::best_in_turn(link.rank_on_node()))?;
-        Ok(Self { link: Arc::new(link), device, stays: PhantomData })
+        Ok(Self { link: Arc::new(link), device, not_send: PhantomData })
     }
 
     /// Collective. Each rank brings its own device.
     pub fn with_device(communicator: &impl Communicator, device: &Device) -> Self {
-        Self { link: Arc::new(Link::new(communicator)), device: device.clone(), stays: PhantomData }
+        Self { link: Arc::new(Link::new(communicator)), device: device.clone(), not_send: PhantomData }
     }
 
     /// This rank's device.

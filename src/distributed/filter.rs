@@ -3,11 +3,11 @@
 use num_complex::{Complex, Complex32};
 
 use super::cluster::Cluster;
-use super::{Distributed, Divisible};
+use super::state::{Distributed, Divisible};
 use crate::matched_filter::{Bank, MatchedFilter, Search, Trigger};
 use crate::{ArrayInput, Compiled, Pinned, Real, Resident, Result};
 
-/// A trigger as it travels. Its counts are exact in `f64`.
+/// A trigger is sent as this many `f64`, in which its integers are exact.
 const FIELDS: usize = 7;
 
 impl Divisible for MatchedFilter {
@@ -16,7 +16,7 @@ impl Divisible for MatchedFilter {
     }
 }
 
-/// Takes the PSD's length and checksum.
+/// Fails on all ranks unless their PSDs have the same length and checksum.
 fn ensure_common_psd(cluster: &Cluster, (bins, checksum): (usize, u32)) -> Result<()> {
     cluster.link.ensure_common("the length of the spectra", bins)?;
     cluster.link.ensure_common("the PSD", checksum)
@@ -29,7 +29,7 @@ impl Distributed<Compiled<MatchedFilter>> {
         let resident = self.advance(self.base.load(bank))?;
         ensure_common_psd(&self.cluster, resident.base.psd_identity())?;
         let counts = self.cluster.gather(&[resident.base.sigmasq().len() as u64])?;
-        Ok(Distributed { first: counts[..self.cluster.rank()].iter().sum::<u64>() as usize, ..resident })
+        Ok(Distributed { first_template: counts[..self.cluster.rank()].iter().sum::<u64>() as usize, ..resident })
     }
 }
 
@@ -43,7 +43,15 @@ impl Distributed<Pinned<MatchedFilter>> {
     ) -> Result<Vec<Trigger>> {
         let pack = |Trigger { template, index, snr, sigmasq, chisq }| -> [f64; FIELDS] {
             let (has_chisq, chisq) = (chisq.is_some().into(), chisq.unwrap_or(0.0).into());
-            [(self.first + template) as f64, index as f64, snr.re.into(), snr.im.into(), sigmasq, has_chisq, chisq]
+            [
+                (self.first_template + template) as f64,
+                index as f64,
+                snr.re.into(),
+                snr.im.into(),
+                sigmasq,
+                has_chisq,
+                chisq,
+            ]
         };
         let unpack = |&[template, index, re, im, sigmasq, has_chisq, chisq]: &[f64; FIELDS]| Trigger {
             template: template as usize,

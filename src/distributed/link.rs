@@ -1,8 +1,8 @@
-//! Every call into MPI, and how one rank's failure reaches the others.
+//! The collective calls and messages of a cluster, and how one rank's failure reaches the others.
 //!
-//! Between two collective calls a rank does its own work, and then all [`agree`](Link::agree) on whether that failed.
-//! A solve cannot afford this after each launch. Instead all its sums have one length and carry a flag, so a rank that
-//! fails can join the next, whichever that is, and meanwhile answers its neighbours with empty messages.
+//! Outside a solve, each rank does its own work and then all [`agree`](Link::agree) on whether any failed. A solve
+//! cannot afford that after each launch. Instead, all its all-reduces have the same length and carry a failure flag, so
+//! a rank that has failed can join whichever comes next. Until then it answers its neighbours with empty messages.
 
 use std::fmt::{self, Debug};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,20 +13,31 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use mpi::collective::SystemOperation;
 use mpi::datatype::{Partition, PartitionMut};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, MatchedReceiveVec, Source};
+use mpi::traits::{Communicator as MpiCommunicator, CommunicatorCollectives, Destination, MatchedReceiveVec, Source};
 
-use super::cluster::Traffic;
 use crate::driver::index_u32;
-use crate::sparse::partition::part::{Neighbour, Peers};
+use crate::sparse::{Communicator, Neighbour};
 use crate::{Element, Error, Result};
 
 const HALO_TAG: i32 = 1;
+
+/// What one rank has sent for conjugate gradient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// All-reduces within solves.
+    pub all_reduces: u64,
+    /// Messages to neighbours.
+    pub messages: u64,
+    /// The size of those messages.
+    pub bytes: u64,
+}
 
 pub(super) struct Link {
     communicator: ManuallyDrop<SimpleCommunicator>,
     pub(super) rank: usize,
     pub(super) size: usize,
-    /// The length of the present solve's sums, without the flag.
+    /// The number of values in each all-reduce of the present solve, without the flag.
     width: AtomicUsize,
     has_seen_flag: AtomicBool,
     sums: AtomicU64,
@@ -39,20 +50,20 @@ unsafe impl Send for Link {}
 // SAFETY: as above. Host threads that set up a preconditioner do not touch it.
 unsafe impl Sync for Link {}
 
-/// Bytes for a collective call. Open MPI would take an empty vector's address for `MPI_IN_PLACE`.
-fn room(bytes: usize) -> Vec<u8> {
-    let mut room = Vec::with_capacity(bytes.max(1));
-    room.resize(bytes, 0);
-    room
+/// A zeroed buffer that is allocated even if empty. Open MPI would take an empty vector's address for `MPI_IN_PLACE`.
+fn buffer(bytes: usize) -> Vec<u8> {
+    let mut buffer = Vec::with_capacity(bytes.max(1));
+    buffer.resize(bytes, 0);
+    buffer
 }
 
 fn joined<T: Element, P: AsRef<[T]>>(pieces: &[P]) -> Vec<u8> {
-    let mut bytes = room(0);
+    let mut bytes = buffer(0);
     pieces.iter().for_each(|piece| bytes.extend_from_slice(bytemuck::cast_slice(piece.as_ref())));
     bytes
 }
 
-/// The sizes and places of pieces of bytes.
+/// The counts and displacements, in bytes, of a collective call with a piece for each rank.
 struct Layout {
     counts: Vec<i32>,
     starts: Vec<i32>,
@@ -69,7 +80,7 @@ impl Layout {
 
     /// The pieces that `fill` writes.
     fn receive<T: Element>(&self, fill: impl FnOnce(&mut PartitionMut<'_, [u8], &[i32], &[i32]>)) -> Vec<Vec<T>> {
-        let mut bytes = room(self.total);
+        let mut bytes = buffer(self.total);
         fill(&mut PartitionMut::new(&mut bytes[..], &self.counts[..], &self.starts[..]));
         let piece = |(&start, &count): (&i32, &i32)| {
             let mut piece = vec![T::default(); count as usize / size_of::<T>()];
@@ -83,7 +94,7 @@ impl Layout {
 
 impl Link {
     /// On a copy of the communicator, so that our messages never meet the caller's.
-    pub(super) fn new(communicator: &impl Communicator) -> Self {
+    pub(super) fn new(communicator: &impl MpiCommunicator) -> Self {
         Self {
             rank: communicator.rank() as usize,
             size: communicator.size() as usize,
@@ -124,14 +135,7 @@ impl Link {
         Ok(theirs.receive(|target| self.communicator.all_to_all_varcount_into(&sent, target)))
     }
 
-    /// Adds up the values of all ranks, outside a solve.
-    pub(super) fn total(&self, values: &mut [f64]) {
-        for piece in values.chunks_mut(1 << 24) {
-            self.communicator.all_reduce_into(&piece.to_vec()[..], piece, SystemOperation::sum());
-        }
-    }
-
-    /// A rank's own error, else that of the first rank that has one, else its own value.
+    /// If this rank failed, its own error. If only others did, the error of the first of them. Otherwise `result`.
     pub(super) fn agree<R>(&self, result: Result<R>) -> Result<R> {
         let (own, mut first) = (if result.is_err() { self.rank } else { self.size } as u64, 0u64);
         self.communicator.all_reduce_into(&own, &mut first, SystemOperation::min());
@@ -157,7 +161,7 @@ impl Link {
         }
     }
 
-    /// Runs a solve whose sums have up to `width` values. If it fails or panics on one rank, it ends on all.
+    /// Runs a solve whose all-reduces have up to `width` values. If it fails or panics on one rank, it ends on all.
     pub(super) fn solve<R>(&self, width: usize, solve: impl FnOnce() -> Result<R>) -> Result<R> {
         self.width.store(width, Relaxed);
         self.has_seen_flag.store(false, Relaxed);
@@ -170,9 +174,9 @@ impl Link {
             }
             Err(_) => Some("a callback panicked".into()),
         };
-        let is_sound = !self.has_seen_flag.load(Relaxed) && self.flagged_sum(&mut [], own_failure.is_some(), true);
+        let all_succeeded = !self.has_seen_flag.load(Relaxed) && self.flagged_sum(&mut [], own_failure.is_some(), true);
         let is_own = own_failure.is_some();
-        let shared = match is_sound {
+        let shared = match all_succeeded {
             true => Ok(()),
             false => self.agree(own_failure.map_or(Ok(()), |message| Err(Error::InvalidInput(message)))),
         };
@@ -180,14 +184,16 @@ impl Link {
         if is_own { result } else { shared.and(result) }
     }
 
-    /// Returns false if any rank raised the flag. A rank that `has_left` the solve no longer exchanges by itself.
+    /// An all-reduce that returns false if any rank raised the flag. A rank that `has_left` the solve answers its
+    /// neighbours' halo messages meanwhile, so that they can reach this call.
     fn flagged_sum(&self, values: &mut [f64], flag: bool, has_left: bool) -> bool {
         let mut own = vec![0.0; 1 + self.width.load(Relaxed)];
         own[0] = f64::from(flag);
         own[1..][..values.len()].copy_from_slice(values);
         let mut sums = own.clone();
         mpi::request::scope(|scope| {
-            // Only a sum that does not block can be waited for while answering, and the two kinds do not match.
+            // A rank can answer messages only during a non-blocking all-reduce, and MPI does not match that with a
+            // blocking one, so all ranks use this kind.
             let mut request =
                 self.communicator.immediate_all_reduce_into(scope, &own[..], &mut sums[..], SystemOperation::sum());
             if !has_left {
@@ -197,7 +203,7 @@ impl Link {
                 request = pending;
                 if let Some(message) = self.communicator.any_process().immediate_matched_probe_with_tag(HALO_TAG) {
                     let sender = message.matched_receive_vec::<u8>().1.source_rank();
-                    self.communicator.process_at_rank(sender).send_with_tag(&room(0)[..], HALO_TAG);
+                    self.communicator.process_at_rank(sender).send_with_tag(&buffer(0)[..], HALO_TAG);
                 }
             }
         });
@@ -207,12 +213,22 @@ impl Link {
     }
 }
 
-impl Peers for Link {
-    fn sum(&self, values: &mut [f64]) -> Result<()> {
-        let is_sound = self.flagged_sum(values, false, false);
-        self.has_seen_flag.store(!is_sound, Relaxed);
-        // `solve` puts that rank's own message in its place.
-        ensure_input!(is_sound, "another rank failed");
+impl Communicator for Link {
+    fn sum(&self, values: &mut [f64]) {
+        for piece in values.chunks_mut(1 << 24) {
+            self.communicator.all_reduce_into(&piece.to_vec()[..], piece, SystemOperation::sum());
+        }
+    }
+
+    fn gather(&self, own: &[f64]) -> Result<Vec<Vec<f64>>> {
+        self.all_gather(own)
+    }
+
+    fn sum_in_solve(&self, values: &mut [f64]) -> Result<()> {
+        let all_succeeded = self.flagged_sum(values, false, false);
+        self.has_seen_flag.store(!all_succeeded, Relaxed);
+        // `solve` replaces this message by that of the rank that failed.
+        ensure_input!(all_succeeded, "another rank failed");
         Ok(())
     }
 

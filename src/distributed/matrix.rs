@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cluster::Cluster;
-use crate::sparse::CsrMatrix;
-use crate::sparse::partition::part::{Coupling, Neighbour, Routes};
+use crate::sparse::{Coupling, CsrMatrix, HaloPattern, Neighbour};
 use crate::{Result, Value};
 
 /// One rank's rows of a square matrix. The ranks hold consecutive rows in their order, and some may hold none.
@@ -15,7 +14,7 @@ use crate::{Result, Value};
 /// 2^31.
 #[derive(Clone, Debug)]
 pub struct SplitMatrix<T: Value> {
-    /// The columns of its own rows.
+    /// This rank's rows, in the columns of the same numbers.
     pub(super) block: CsrMatrix<T>,
     pub(super) coupling: Coupling<T>,
     /// Where each rank's rows end.
@@ -62,12 +61,12 @@ impl<T: Value> SplitMatrix<T> {
 
     /// This rank's rows.
     pub fn rows(&self) -> Range<usize> {
-        self.coupling.routes.rows.clone()
+        self.coupling.halo.rows.clone()
     }
 
     /// The rows of the whole matrix.
     pub fn size(&self) -> usize {
-        self.coupling.routes.size
+        self.coupling.halo.size
     }
 
     /// The rank that holds a row.
@@ -75,7 +74,8 @@ impl<T: Value> SplitMatrix<T> {
         owner(&self.ends, row)
     }
 
-    /// `assemble` gets the number of local columns, in which the ghosts follow the own ones, and each entry's.
+    /// `columns` has each entry's column in the whole matrix. `assemble` gets the number of local columns and each
+    /// entry's local column. Locally, the ghosts follow this rank's own columns.
     fn new(
         cluster: &Cluster,
         rows: Range<usize>,
@@ -99,8 +99,9 @@ impl<T: Value> SplitMatrix<T> {
         };
         let (block, border_rows, matrix) = cluster.agree(local())?;
         let (neighbours, sent_rows) = neighbours(cluster, &ends, rows.start, &ghosts)?;
-        let routes = Routes { peers: cluster.link.clone(), rows, size, neighbours, sent_rows, border_rows, ghosts };
-        Ok(Self { block, coupling: Coupling { routes: Arc::new(routes), matrix }, ends, cluster: cluster.clone() })
+        let halo =
+            HaloPattern { communicator: cluster.link.clone(), rows, size, neighbours, sent_rows, border_rows, ghosts };
+        Ok(Self { block, coupling: Coupling { halo: Arc::new(halo), matrix }, ends, cluster: cluster.clone() })
     }
 }
 
@@ -108,6 +109,7 @@ fn owner(ends: &[usize], row: usize) -> usize {
     ends.partition_point(|&end| end <= row)
 }
 
+/// Collective. Where each rank's rows end, once they are found to be consecutive.
 fn ends(cluster: &Cluster, rows: &Range<usize>) -> Result<Vec<usize>> {
     let (bounds, mut next) = (cluster.gather(&[rows.start as u64, rows.end as u64])?, 0);
     let end = |(rank, &[start, end]): (usize, &[u64; 2])| {
@@ -122,7 +124,7 @@ fn ends(cluster: &Cluster, rows: &Range<usize>) -> Result<Vec<usize>> {
     bounds.as_chunks().0.iter().enumerate().map(end).collect()
 }
 
-/// The square block, the rows that have entries past it, and those entries.
+/// The square block, the border rows, which have entries outside it, and those entries.
 fn split<T: Value>(matrix: &CsrMatrix<T>) -> Result<(CsrMatrix<T>, Vec<u32>, CsrMatrix<T>)> {
     let count = matrix.rows();
     let is_border = |&row: &u32| matrix.row(row as usize).any(|(column, _)| column >= count);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use ndarray::Ix2;
 
+use super::checks::{ensure_coupling_is_finite, ensure_coupling_is_hermitian};
 use super::cluster::Cluster;
 use super::matrix::SplitMatrix;
-use super::{Distributed, Divisible, survey};
+use super::state::{Distributed, Divisible};
 use crate::driver::AnyInput;
 use crate::error::Report;
-use crate::sparse::partition::part::SUMS_PER_VECTOR;
-use crate::sparse::{ConjugateGradient, Options, Preconditioner, Shape, System};
-use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Resident, Result, Value};
+use crate::sparse::{ConjugateGradient, Options, Preconditioner, SUMS_PER_VECTOR, Shape, System};
+use crate::{ArrayInput, Compiled, DeviceArray, DeviceView, Pinned, Resident, Result, Value};
 
 /// What distributed conjugate gradient loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]
@@ -37,16 +37,16 @@ impl<'a, T: Value> SplitSystem<'a, T> {
     /// Collective. This rank's system.
     fn own(self, cluster: &Cluster) -> Result<System<'a, T>> {
         let Self { matrix, preconditioner } = self;
-        let is_own = Arc::ptr_eq(&matrix.cluster.link, &cluster.link);
-        cluster.agree(if is_own {
-            Ok(())
-        } else {
-            Err(invalid!("the matrix must be made on the solver's cluster"))
-        })?;
+        let is_own = Arc::ptr_eq(&matrix.cluster.link, &cluster.link).then_some(());
+        cluster.agree(is_own.ok_or_else(|| invalid!("the matrix must be made on the solver's cluster")))?;
         cluster.link.ensure_common("the preconditioner", format!("{preconditioner:?}"))?;
-        // A lone rank has nobody to wait for, so its scalars can stay on the device.
-        let part = (cluster.size() > 1).then(|| survey::part(matrix, &preconditioner)).transpose()?;
-        Ok(System::new(&matrix.block).preconditioner(preconditioner).with_part(part))
+        // A single rank needs no all-reduce, so it runs the plain solver, whose scalars stay on the device.
+        if cluster.size() == 1 {
+            return Ok(System::new(&matrix.block).preconditioner(preconditioner));
+        }
+        ensure_coupling_is_finite(matrix)?;
+        let (system, kinds) = System::of_rank(&matrix.block, &matrix.coupling, preconditioner)?;
+        ensure_coupling_is_hermitian(matrix, &kinds).map(|()| system)
     }
 }
 
@@ -94,6 +94,11 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
         self.base.solution()
     }
 
+    /// The same with one row for each right-hand side.
+    pub fn solutions(&self) -> Result<DeviceView<'_, T, Ix2>> {
+        self.base.solutions()
+    }
+
     /// Replaces the values and keeps the pattern. If any rank refuses its part, all keep the old values. If a device
     /// fails while they are copied, all ranks refuse to solve until an update succeeds.
     pub fn update<'a>(&mut self, system: impl Into<SplitSystem<'a, T>>) -> Result<()> {
@@ -103,13 +108,14 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
 
     fn launch<'a>(&mut self, b: AnyInput<'a, T>, mut options: Options<'a, T>) -> Result<Vec<Report>> {
         let link = &self.cluster.link;
-        // Each progress call is a vote on whether to stop, in which all must take part.
+        // Each progress call has an all-reduce on whether to stop, so ranks without a callback get one that does
+        // nothing.
         let intervals =
             link.all_gather(options.progress_interval().map(|interval| interval as u64).as_slice())?.concat();
         if let Some(&interval) = intervals.first().filter(|_| options.progress_interval().is_none()) {
             options = options.progress(interval as usize, |_| Ok(ControlFlow::Continue(())));
         }
-        link.ensure_common("the options of a solve", options.course())?;
+        link.ensure_common("the options of a solve", options.collective_settings())?;
         link.solve(SUMS_PER_VECTOR * self.base.vectors().max(1), || self.base.launch((b, options)))
     }
 }

@@ -3,7 +3,8 @@
 use num_complex::Complex;
 
 use super::cluster::Cluster;
-use super::{Distributed, Divisible};
+use super::state::{Distributed, Divisible};
+use crate::sparse::Communicator;
 use crate::xray::{Atom, Displacement, Gradient, Reflections, StructureFactors};
 use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Real, Resident, Result};
 
@@ -46,7 +47,7 @@ impl<T: Real> Distributed<Pinned<StructureFactors<T>>> {
     pub fn gradients<'a>(&mut self, by_factor: impl Into<ArrayInput<'a, Complex<T>>>) -> Result<Vec<Gradient<T>>> {
         let mut gradients = self.cluster.agree(self.base.gradients(by_factor).and_then(DeviceArray::to_vec))?;
         let mut sums: Vec<f64> = gradients.iter_mut().flat_map(Gradient::fields).map(|field| (*field).into()).collect();
-        self.cluster.link.total(&mut sums);
+        self.cluster.link.sum(&mut sums);
         gradients.iter_mut().flat_map(Gradient::fields).zip(sums).for_each(|(field, sum)| *field = T::from_f64(sum));
         Ok(gradients)
     }

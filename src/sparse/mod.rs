@@ -19,19 +19,28 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
-pub(crate) mod krylov;
-pub(crate) mod matrix;
-pub(crate) mod partition;
-pub(crate) mod preconditioner;
-pub(crate) mod product;
+mod krylov;
+mod matrix;
+mod partition;
+mod preconditioner;
+mod product;
 
 pub use crate::error::{Failure, Report, Status};
 pub use krylov::cg::solver::{ConjugateGradient, Level, Solution, solve};
-pub use krylov::cg::steps::{Step, Steps};
 pub use krylov::options::{Options, Progress};
+pub use krylov::steps::{Step, Steps};
 pub use krylov::system::System;
 pub use matrix::csr::CsrMatrix;
 pub use preconditioner::choice::{Multigrid, Preconditioner};
 pub use preconditioner::operator::Operator;
 pub use product::algorithm::{Product, multiply};
 pub use product::plan::{Plan, Shape, Storage};
+
+#[cfg(feature = "mpi")]
+pub(crate) use {
+    matrix::algebra::diagonal_of,
+    matrix::checks::{asymmetry, ensure_finite, mirrors_differ},
+    matrix::row_kinds::{RowKind, RowKinds},
+    partition::communicator::{Communicator, HaloPattern, Neighbour, SUMS_PER_VECTOR},
+    partition::local_rows::Coupling,
+};

@@ -3,52 +3,37 @@
 use num_complex::Complex64;
 use rayon::prelude::*;
 
-use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
-use crate::sparse::partition::part::Coupling;
+use crate::sparse::partition::local_rows::LocalRows;
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::{Real, Result, Value};
 
-/// A penalty is at least this many times the rest of its row, and the diagonal of other rows. A smaller one costs the
-/// other rows at most this factor of accuracy, which the default tolerance can spare.
+/// A diagonal penalty is at least this many times the rest of its row, and the diagonal of other rows.
 fn least_penalty<T: Value>() -> f64 {
     if T::Real::BITS == 64 { 1e3 } else { 1e2 }
 }
 
-/// A penalty of this many times the rest of its row is held. Holding a smaller one would take restarts to correct its
-/// unknown. That is still faster than to iterate on it without a preconditioner.
-fn least_held_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
+/// A penalty of this many times the rest of its row fixes its unknown. With a smaller one, a fixed unknown would need
+/// restarts to correct it. Without a preconditioner, those are still faster than iterating on it.
+fn least_fixed_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
     if T::Real::BITS == 32 || matches!(preconditioner, Preconditioner::None) { 1e5 } else { 1e12 }
 }
 
-/// Collects a few numbers from each part of the matrix.
-type Gather<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<Vec<f64>>>;
-
-/// Whether each fact holds on any part.
-fn anywhere<const N: usize>(gather: Gather<'_>, facts: [bool; N]) -> Result<[bool; N]> {
-    let all = gather(&facts.map(f64::from))?;
-    Ok(std::array::from_fn(|place| all.iter().any(|own| own[place] != 0.0)))
-}
-
-/// The rows of one part. Columns past the block's are its ghosts.
+/// A rank's rows, with the diagonal entry of each of their columns.
 struct Rows<'a, T> {
-    block: &'a CsrMatrix<T>,
-    coupling: Option<&'a Coupling<T>>,
-    diagonal: &'a [f64],
-    ghost_diagonal: Vec<f64>,
+    local: LocalRows<'a, T>,
+    diagonal: Vec<f64>,
 }
 
 impl<T: Value> Rows<'_, T> {
     /// The column and the size of each nonzero entry off the diagonal.
     fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let ghosts = self.coupling.into_iter().flat_map(move |coupling| coupling.row(row));
-        let entries = self.block.row(row).chain(ghosts.map(|(ghost, value)| (self.block.rows() + ghost, value)));
-        let sizes = entries.map(|(column, value)| (column, value.to_complex().l1_norm()));
+        let sizes = self.local.row(row).map(|(column, value)| (column, value.to_complex().l1_norm()));
         sizes.filter(move |&(column, size)| column != row && size != 0.0)
     }
 
     fn diagonal_size(&self, column: usize) -> f64 {
-        self.diagonal.get(column).unwrap_or_else(|| &self.ghost_diagonal[column - self.diagonal.len()]).abs()
+        self.diagonal[column].abs()
     }
 
     /// The diagonal entry over the rest of the row: infinite in an identity row, and 0 if too small for a penalty.
@@ -61,61 +46,56 @@ impl<T: Value> Rows<'_, T> {
         };
         match self.neighbours(row).try_fold((0.0, 0.0), add) {
             Some((sum, _)) if sum > 0.0 => (own / sum).min(f64::MAX),
-            Some(_) if self.block.get(row, row) != T::zero() => f64::INFINITY,
+            Some(_) if self.local.block.get(row, row) != T::zero() => f64::INFINITY,
             _ => 0.0,
         }
     }
 
-    /// The geometric mean of the diagonal in rows that it does not dominate. Without such rows, the least entry.
-    fn usual_diagonal(&self, dominance: &[f64], gather: Gather<'_>) -> Result<f64> {
+    /// The geometric mean of the diagonal in the rows whose `dominance` is 0. Without such rows, the least entry.
+    fn usual_diagonal(&self, dominance: &[f64]) -> Result<f64> {
         let (mut count, mut exponents, mut least) = (0.0, 0.0, [f64::INFINITY; 2]);
         for (entry, &dominance) in self.diagonal.iter().zip(dominance).filter(|(entry, _)| **entry != 0.0) {
             if dominance == 0.0 {
-                // Whole numbers add up to the same sum however the rows are split.
+                // Binary exponents are integers, so their sum does not depend on how the rows are split over ranks.
                 (count, exponents) = (count + 1.0, exponents + (entry.abs().to_bits() >> 52) as f64 - 1023.0);
             } else {
                 let least = &mut least[usize::from(dominance.is_infinite())];
                 *least = least.min(entry.abs());
             }
         }
-        let all = gather(&[count, exponents, least[0], least[1]])?;
-        let [count, exponents] = [0, 1].map(|place| all.iter().map(|own| own[place]).sum::<f64>());
-        let least = [2, 3].map(|place| all.iter().map(|own| own[place]).fold(f64::INFINITY, f64::min));
+        let [count, exponents] = self.local.sum([count, exponents]);
+        let least = [self.local.min([least[0]].into_iter())?, self.local.min([least[1]].into_iter())?];
         Ok(if count > 0.0 { (exponents / count).exp2() } else { least[usize::from(least[0].is_infinite())] })
     }
 
     /// Whether any row has an entry in the column of an identity row.
     fn uses_identity_columns(&self, kinds: &[RowKind]) -> bool {
-        let mut marks: Vec<f64> = kinds.iter().map(|&kind| f64::from(kind == RowKind::Identity)).collect();
-        marks.extend(self.coupling.map(|coupling| coupling.ghosts_of(&marks)).unwrap_or_default());
+        let marks = self.local.with_ghosts(kinds.iter().map(|&kind| f64::from(kind == RowKind::Identity)).collect());
         let uses_one = |row| self.neighbours(row).any(|(column, _)| marks[column] != 0.0);
         marks.contains(&1.0) && (0..kinds.len()).into_par_iter().any(uses_one)
     }
 }
 
 impl RowKinds {
-    /// For a square block with this diagonal. With a coupling, all parts make the call together.
-    pub(crate) fn find<T: Value>(
-        block: &CsrMatrix<T>,
+    /// Collective. `diagonal` is that of the block, which is square.
+    pub(super) fn find<T: Value>(
+        local: LocalRows<'_, T>,
         diagonal: &[f64],
         preconditioner: &Preconditioner<T>,
-        coupling: Option<&Coupling<T>>,
-        gather: Gather<'_>,
     ) -> Result<Self> {
-        let sign_of_free = |is_free: &dyn Fn(usize) -> bool| -> Result<f64> {
+        let sign_of_free = |is_free: &dyn Fn(usize) -> bool| {
             let has = |sign: f64| (0..diagonal.len()).any(|row| sign * diagonal[row] > 0.0 && is_free(row));
             let has_positive = has(1.0);
-            Ok(if anywhere(gather, [has_positive, !has_positive && has(-1.0)])? == [false, true] { -1.0 } else { 1.0 })
+            if local.any([has_positive, !has_positive && has(-1.0)]) == [false, true] { -1.0 } else { 1.0 }
         };
-        let ghost_diagonal = coupling.map(|coupling| coupling.ghosts_of(diagonal)).unwrap_or_default();
-        let (rows, count) = (Rows { block, coupling, diagonal, ghost_diagonal }, block.rows());
-        if !anywhere(gather, [(0..count).into_par_iter().any(|row| rows.dominance(row) > 0.0)])?[0] {
-            return Ok(Self { sign: sign_of_free(&|_| true)?, ..Self::FREE });
+        let (rows, count) = (Rows { local, diagonal: local.with_ghosts(diagonal.to_vec()) }, diagonal.len());
+        if local.any([(0..count).into_par_iter().any(|row| rows.dominance(row) > 0.0)]) == [false] {
+            return Ok(Self { sign: sign_of_free(&|_| true), ..Self::FREE });
         }
 
         let dominance: Vec<f64> = (0..count).into_par_iter().map(|row| rows.dominance(row)).collect();
-        let (usual, least) = (rows.usual_diagonal(&dominance, gather)?, least_penalty::<T>());
-        // A small time step also makes rows dominant, but no larger than the others.
+        let (usual, least) = (rows.usual_diagonal(&dominance)?, least_penalty::<T>());
+        // A small time step also makes rows dominant, but their diagonal is no larger than that of other rows.
         let stands_out = |row| {
             let others = rows.neighbours(row).map(|(column, _)| rows.diagonal_size(column));
             rows.diagonal_size(row) >= least * others.fold(usual, f64::min)
@@ -126,31 +106,29 @@ impl RowKinds {
             _ => RowKind::Free,
         };
         let mut kinds: Vec<RowKind> = (0..count).into_par_iter().map(kind).collect();
-        let (sign, least_held) =
-            (sign_of_free(&|row| kinds[row] == RowKind::Free)?, least_held_penalty(preconditioner));
+        let (sign, least_fixed) =
+            (sign_of_free(&|row| kinds[row] == RowKind::Free), least_fixed_penalty(preconditioner));
         for (row, kind) in kinds.iter_mut().enumerate().filter(|(_, kind)| **kind == RowKind::Penalty) {
-            // One of the other sign would make the iteration's matrix indefinite.
-            if dominance[row] >= least_held || sign * diagonal[row] < 0.0 {
-                *kind = RowKind::HeldPenalty;
+            // A penalty of the other sign would make the iteration's matrix indefinite.
+            if dominance[row] >= least_fixed || sign * diagonal[row] < 0.0 {
+                *kind = RowKind::FixedPenalty;
             }
         }
 
         let has_identity = |is_sought: &dyn Fn(Complex64) -> bool| {
-            (0..count).any(|row| kinds[row] == RowKind::Identity && is_sought(sign * block.get(row, row).to_complex()))
+            (0..count)
+                .any(|row| kinds[row] == RowKind::Identity && is_sought(sign * local.block.get(row, row).to_complex()))
         };
-        let [has_penalty, has_odd_identity, uses_columns, has_small_identity] = anywhere(
-            gather,
-            [
-                kinds.iter().any(|kind| matches!(kind, RowKind::Penalty | RowKind::HeldPenalty)),
-                has_identity(&|entry| entry.re < 0.0 || entry.re >= least * usual || entry.im != 0.0),
-                rows.uses_identity_columns(&kinds),
-                has_identity(&|entry| least * entry.re <= usual),
-            ],
-        )?;
-        if has_penalty || has_odd_identity || uses_columns {
+        let [has_penalty, has_unusual_identity, uses_columns, has_small_identity] = local.any([
+            kinds.iter().any(|kind| matches!(kind, RowKind::Penalty | RowKind::FixedPenalty)),
+            has_identity(&|entry| entry.re < 0.0 || entry.re >= least * usual || entry.im != 0.0),
+            rows.uses_identity_columns(&kinds),
+            has_identity(&|entry| least * entry.re <= usual),
+        ]);
+        if has_penalty || has_unusual_identity || uses_columns {
             return Ok(Self { kinds: Some(kinds), condenses: true, needs_relaxing: has_penalty, sign });
         }
-        // The matrix is Hermitian and definite as it stands, and no Dirichlet row can fill |b|.
+        // The matrix is Hermitian and definite as it stands, and no Dirichlet row can dominate |b|.
         let small = |kind| if kind == RowKind::Identity { RowKind::SmallIdentity } else { kind };
         let kinds = has_small_identity.then(|| kinds.into_iter().map(small).collect());
         Ok(Self { kinds, condenses: false, needs_relaxing: has_small_identity, sign })

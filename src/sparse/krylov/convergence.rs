@@ -1,29 +1,30 @@
-//! Where one right-hand side stands, and what its true residual decides.
+//! The state of one right-hand side on the host, and the decision to end or restart its solve.
 //!
 //! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
 //! the true residual, and if that is still too large, the iteration restarts from it.
 
-use super::cg::scalars::{Scalars, Stop};
 use super::options::{Options, Progress};
 use crate::error::{Report, Status};
+use crate::sparse::matrix::algebra::epsilon;
+use crate::sparse::product::scalars::{Scalars, Stop};
 use crate::{Real, Value};
 
-/// Restarts in a row that gain less than a tenth, after which the solve has stagnated.
+/// The solve has stagnated after this many restarts in a row that reduce the residual by less than a tenth.
 const FRUITLESS_RESTARTS: usize = 3;
 
-/// How a solve ended, and why.
-pub(crate) type Outcome = (Status, &'static str);
+/// How a solve ended, and the cause for its error message.
+pub(super) type Outcome = (Status, &'static str);
 
 const CONVERGED: Outcome = (Status::Converged, "");
 const LIMIT_REACHED: Outcome = (Status::LimitReached, "the iteration limit was reached");
-pub(crate) const STOPPED: Outcome = (Status::Stopped, "the progress callback stopped the solve");
+pub(super) const STOPPED: Outcome = (Status::Stopped, "the progress callback stopped the solve");
 const STAGNATION: Outcome = (
     Status::Stagnation,
     "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
 );
 const NOT_FINITE: Outcome =
     (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
-pub(crate) const INDEFINITE_MATRIX: Outcome = (
+pub(super) const INDEFINITE_MATRIX: Outcome = (
     Status::NotPositiveDefinite,
     "the matrix is not positive definite or negative definite, which conjugate gradient needs",
 );
@@ -32,15 +33,15 @@ const INDEFINITE_PRECONDITIONER: Outcome =
 
 /// The norms of one true residual.
 #[derive(Clone, Copy)]
-pub(crate) struct Residual {
+pub(super) struct Residual {
     /// |b - Ax|.
-    pub(crate) whole: f64,
+    pub(super) whole: f64,
     /// The same without the Dirichlet rows whose unknown is right but for rounding. The tolerance applies to this.
     pub(super) judged: f64,
 }
 
 #[derive(Default)]
-pub(crate) struct Standing {
+pub(super) struct Convergence {
     b_norm: f64,
     /// The norm of the condensed system's right-hand side, if the matrix has Dirichlet rows.
     condensed_b_norm: Option<f64>,
@@ -49,9 +50,9 @@ pub(crate) struct Standing {
     tolerance_at_stagnation: f64,
     limit: usize,
     pub(super) iterations: usize,
-    /// Those before the last restart.
+    /// The iterations before the last restart.
     earlier_iterations: usize,
-    /// True just after a check, and otherwise the iteration's estimate.
+    /// The true residual just after a check, and otherwise the iteration's estimate.
     residual: f64,
     /// |b - Ax| at the last check.
     whole_residual: f64,
@@ -60,19 +61,20 @@ pub(crate) struct Standing {
     fruitless_restarts: usize,
     history: Option<Vec<f64>>,
     /// Why the kernels have stopped.
-    pub(crate) stop: Option<Stop>,
+    pub(super) stop: Option<Stop>,
     pub(super) outcome: Option<Outcome>,
 }
 
-impl Standing {
-    pub(crate) fn new<T: Value>(
+impl Convergence {
+    pub(super) fn new<T: Value>(
         b_norm: f64,
         condensed_b_norm: Option<f64>,
         limit: usize,
         &Options { rtol, atol, keeps_history, .. }: &Options<'_, T>,
     ) -> Self {
         let condensed = condensed_b_norm.unwrap_or(b_norm);
-        // Large Dirichlet rows fill |b|. Small identity rows make it so small that the other rows may not get there.
+        // Large Dirichlet rows dominate |b|, so the condensed norm is the stricter reference. Tiny identity rows can
+        // make |b| so small that the other rows cannot reach rtol |b|.
         let is_out_of_reach = condensed > b_norm && rtol * b_norm < 4.0 * epsilon::<T::Real>() * condensed;
         let reference = if 2.0 * condensed < b_norm || is_out_of_reach { condensed } else { b_norm };
         let [tolerance, tolerance_at_stagnation] = [reference, condensed].map(|norm| atol.max(rtol * norm));
@@ -93,7 +95,7 @@ impl Standing {
         Progress { iterations: self.iterations, residual: self.residual, relative_residual }
     }
 
-    pub(crate) fn report(&self) -> Option<Report> {
+    pub(super) fn report(&self) -> Option<Report> {
         Some(Report {
             status: self.outcome?.0,
             iterations: self.iterations,
@@ -113,7 +115,7 @@ impl Standing {
         }
     }
 
-    /// Takes over what the kernels have done.
+    /// Records the kernels' progress.
     pub(super) fn follow<R: Real>(&mut self, scalars: &Scalars<R>) {
         let iterations = self.earlier_iterations + scalars.iterations as usize;
         if iterations > self.iterations {
@@ -123,13 +125,14 @@ impl Standing {
         self.stop = scalars.stop();
     }
 
-    /// With the true residual in hand, ends the solve or returns the scalars for a restart. `reason` is one to end even
-    /// without success, and `balance` the norm that residuals are scaled to. `signs` are for [`Scalars::restart`].
+    /// Ends the solve, or returns the scalars for a restart, in which the residual is scaled to about `residual_norm`.
+    /// If `reason` is set, an unconverged right-hand side ends with it and does not restart. `signs` are for
+    /// [`Scalars::restart`].
     pub(super) fn judge<R: Real>(
         &mut self,
         Residual { whole, judged: residual }: Residual,
         reason: Option<Outcome>,
-        balance: f64,
+        residual_norm: f64,
         signs: [f64; 2],
     ) -> Option<Scalars<R>> {
         self.whole_residual = whole;
@@ -156,9 +159,9 @@ impl Standing {
         }
 
         let largest_exponent = if R::BITS == 64 { 1000.0 } else { 120.0 };
-        let exponent = (balance.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent);
-        // Below epsilon times its start the iteration's residual means nothing. After a failed check, aim under the
-        // tolerance, and check again soon, since the limit of accuracy is near.
+        let exponent = (residual_norm.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        // Below epsilon times its start, the iteration's residual is meaningless. After a failed check the attainable
+        // accuracy is near, so aim below the tolerance, and check again soon.
         let target = match least {
             None => self.tolerance.max(epsilon::<R>() * residual),
             Some(_) => (self.tolerance / 2.0).max(1e-3 * residual),
@@ -166,10 +169,6 @@ impl Standing {
         self.earlier_iterations = self.iterations;
         Some(Scalars::restart(exponent.exp2(), target, self.iterations_left(), signs))
     }
-}
-
-fn epsilon<R: Real>() -> f64 {
-    R::epsilon().into()
 }
 
 fn ratio(residual: f64, norm: f64) -> f64 {

@@ -1,172 +1,104 @@
-//! Dirichlet rows on the device: rows that prescribe their own unknown, as a row of the identity or by a penalty on the diagonal.
+//! The kernels on Dirichlet rows, which prescribe their own unknown as a row of the identity or by a diagonal penalty.
 //!
 //! Such rows have a scale of their own, so |b| says nothing about the other rows, and identity rows whose columns were
 //! kept make the matrix unsymmetric. The solver therefore sets their unknowns first. What remains is the condensed
 //! system, whose right-hand side is b - Ax with only those unknowns set, and the tolerance is relative to that.
 //!
-//! The iteration leaves a held row's unknown alone: its residual and direction are 0. A penalty row's unknown depends a
-//! little on its neighbours, so each check of the true residual begins with a Jacobi sweep over the Dirichlet rows.
+//! The iteration leaves a fixed row's unknown alone: its residual and direction are 0. A penalty row's unknown depends
+//! a little on its neighbours, so each check of the true residual begins with a Jacobi sweep over the Dirichlet rows.
 
-use crate::driver::{Kernel, Source};
-use crate::sparse::matrix::csr::CsrMatrix;
-use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
-use crate::sparse::product::plan::Plan;
-use crate::{Device, DeviceArray, Result, Value};
+use super::layout::Layout;
+use super::loaded::Loaded;
+use crate::driver::{Argument, Kernel};
+use crate::sparse::matrix::row_kinds::RowKind;
+use crate::sparse::product::multiplier::source_with_numbers;
+use crate::{DeviceArray, Result, Value};
 
-/// A CPU's work-group takes at least this many rows.
-const STRETCH: usize = 4096;
-
-/// The rows on the host: held penalty rows, then identity rows, then those that are not held.
-#[derive(Clone)]
-pub(crate) struct RowList {
-    rows: Vec<u32>,
-    held_penalties: usize,
-    held: usize,
-    /// The rows of the matrix.
-    size: usize,
-    pub(crate) condenses: bool,
-    pub(crate) needs_relaxing: bool,
-}
-
-impl RowList {
-    /// `None` if the whole matrix has no Dirichlet row.
-    pub(crate) fn new(kinds: &RowKinds, size: usize) -> Option<Self> {
-        kinds.has_dirichlet().then(|| {
-            let lists = [RowKind::HeldPenalty, RowKind::Identity, RowKind::Penalty, RowKind::SmallIdentity]
-                .map(|kind| (0..size as u32).filter(|&row| kinds.of(row as usize) == kind).collect::<Vec<_>>());
-            let (held_penalties, held) = (lists[0].len(), lists[0].len() + lists[1].len());
-            let RowKinds { condenses, needs_relaxing, .. } = *kinds;
-            Self { rows: lists.concat(), held_penalties, held, size, condenses, needs_relaxing }
-        })
-    }
-
-    fn diagonal<T: Value>(&self, matrix: &CsrMatrix<T>) -> Vec<T> {
-        self.rows.iter().map(|&row| matrix.get(row as usize, row as usize)).collect()
-    }
-
-    /// Whether the two have the same rows, of whatever kind.
-    pub(crate) fn has_same_rows(one: Option<&Self>, other: Option<&Self>) -> bool {
-        let sorted = |list: Option<&Self>| {
-            let mut rows = list.map(|list| list.rows.clone()).unwrap_or_default();
-            rows.sort();
-            rows
-        };
-        sorted(one) == sorted(other)
-    }
-}
-
-pub(crate) struct DirichletRows<T: Value> {
-    pub(crate) list: RowList,
-    rows: DeviceArray<u32>,
-    diagonal: DeviceArray<T>,
-}
-
-impl<T: Value> DirichletRows<T> {
-    /// Takes over the arrays of an `earlier` one if they have the right length.
-    pub(crate) fn new(device: &Device, list: RowList, matrix: &CsrMatrix<T>, earlier: Option<Self>) -> Result<Self> {
-        let (mut rows, mut diagonal) = match earlier.filter(|earlier| earlier.rows.len() == list.rows.len()) {
-            Some(Self { rows, diagonal, .. }) => (rows, diagonal),
-            None => (DeviceArray::uninit(device, list.rows.len())?, DeviceArray::uninit(device, list.rows.len())?),
-        };
-        rows.assign(&list.rows)?;
-        diagonal.assign(&list.diagonal(matrix))?;
-        Ok(Self { list, rows, diagonal })
-    }
-
-    pub(crate) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { list: self.list.clone(), rows: self.rows.try_clone()?, diagonal: self.diagonal.try_clone()? })
-    }
-}
-
-/// Which of the Dirichlet rows to clear.
+/// A leading part of the list of Dirichlet rows.
 #[derive(Clone, Copy)]
-pub(crate) enum Subset {
-    /// The held rows in which A p is not 0 already.
-    HeldPenalties,
-    Held,
+pub(super) enum Subset {
+    /// The fixed rows in which A p is not 0 already.
+    FixedPenalties,
+    Fixed,
     All,
 }
 
-/// The kernels of `cl/sparse/dirichlet.cl`. Each method does nothing for a matrix without Dirichlet rows.
-pub(crate) struct DirichletKernels {
-    plan: Plan,
-    vectors: usize,
-    /// `clear_rows`, `relax_rows` and `discard_rounding`, once a matrix has needed them.
-    kernels: Option<[Kernel; 3]>,
+const KERNELS: [&str; 3] = ["clear_rows", "relax_rows", "discard_rounding"];
+
+/// The kernels of `cl/sparse/dirichlet.cl`. Each method does nothing for a system without Dirichlet rows.
+pub(super) struct DirichletKernels {
+    layout: Layout,
+    /// Those of [`KERNELS`], once a system has needed them.
+    kernels: Vec<Kernel>,
 }
 
 impl DirichletKernels {
-    pub(crate) fn new<T: Value>(rows: &Option<DirichletRows<T>>, plan: &Plan, vectors: usize) -> Result<Self> {
-        let mut kernels = Self { plan: *plan, vectors, kernels: None };
-        kernels.refresh(rows).map(|()| kernels)
+    pub(super) fn new<T: Value>(layout: &Layout, system: &Loaded<T>) -> Result<Self> {
+        let mut kernels = Self { layout: layout.clone(), kernels: Vec::new() };
+        kernels.refresh(system).map(|()| kernels)
     }
 
-    pub(crate) fn refresh<T: Value>(&mut self, rows: &Option<DirichletRows<T>>) -> Result<()> {
-        let (Some(rows), None) = (rows, &self.kernels) else { return Ok(()) };
-        let files = [cl_file!("common/group.h"), cl_file!("sparse/number.h"), cl_file!("sparse/dirichlet.cl")];
-        let source = Source::built_in(&files).real::<T::Real>().define("COMPLEX", T::IS_COMPLEX);
-        let program = rows.rows.device().compile(&source.define("GROUP_SIZE", self.plan.group_size))?;
-        let kernel = |name| program.kernel(name, self.plan.group_size);
-        self.kernels = Some([kernel("clear_rows")?, kernel("relax_rows")?, kernel("discard_rounding")?]);
+    pub(super) fn refresh<T: Value>(&mut self, system: &Loaded<T>) -> Result<()> {
+        if system.dirichlet.is_some() && self.kernels.is_empty() {
+            let size = self.layout.plan.group_size;
+            let program =
+                self.layout.device.compile(&source_with_numbers::<T>(&[cl_file!("sparse/dirichlet.cl")], size))?;
+            self.kernels = KERNELS.iter().map(|name| program.kernel(name, size)).collect::<Result<_>>()?;
+        }
         Ok(())
     }
 
     /// Sets those rows of each vector to 0.
-    pub(crate) fn clear<T: Value>(
+    pub(super) fn clear<T: Value>(
         &mut self,
-        rows: &Option<DirichletRows<T>>,
-        subset: Subset,
+        system: &Loaded<T>,
+        rows: Subset,
         target: &mut DeviceArray<T>,
     ) -> Result<()> {
-        let Some(rows) = rows else { return Ok(()) };
-        let count = match subset {
-            Subset::HeldPenalties => rows.list.held_penalties,
-            Subset::Held => rows.list.held,
-            Subset::All => rows.list.rows.len(),
-        };
-        self.launch(0, rows, count, target, [None, None])
+        self.launch(0, system, rows, args![target])
     }
 
     /// Solves each Dirichlet row for its own unknown, given x's `residual`. Without that, neighbours count as 0.
-    pub(crate) fn relax<T: Value>(
+    pub(super) fn relax<T: Value>(
         &mut self,
-        rows: &Option<DirichletRows<T>>,
+        system: &Loaded<T>,
         x: &mut DeviceArray<T>,
         b: &DeviceArray<T>,
         residual: Option<&DeviceArray<T>>,
     ) -> Result<()> {
-        rows.iter().try_for_each(|rows| self.launch(1, rows, rows.list.rows.len(), x, [Some(b), residual]))
+        self.launch(1, system, Subset::All, args![x, b, residual])
     }
 
     /// Sets the residual to 0 in the Dirichlet rows whose unknown is right but for rounding.
-    pub(crate) fn discard_rounding<T: Value>(
+    pub(super) fn discard_rounding<T: Value>(
         &mut self,
-        rows: &Option<DirichletRows<T>>,
+        system: &Loaded<T>,
         residual: &mut DeviceArray<T>,
         x: &DeviceArray<T>,
     ) -> Result<()> {
-        rows.iter().try_for_each(|rows| self.launch(2, rows, rows.list.rows.len(), residual, [Some(x), None]))
+        self.launch(2, system, Subset::All, args![residual, x])
     }
 
     fn launch<T: Value>(
         &mut self,
         kernel: usize,
-        DirichletRows { list, rows, diagonal }: &DirichletRows<T>,
-        count: usize,
-        target: &mut DeviceArray<T>,
-        sources: [Option<&DeviceArray<T>>; 2],
+        system: &Loaded<T>,
+        rows: Subset,
+        vectors: &[&dyn Argument],
     ) -> Result<()> {
-        let fits = |array: &DeviceArray<T>| array.len() == self.vectors * list.size;
-        ensure_input!(fits(target) && sources.into_iter().flatten().all(fits), "vectors must fit the matrix");
-        let kernels = self.kernels.as_mut().ok_or_else(|| invalid!("the last update failed; update again"))?;
+        let Some(list) = &system.dirichlet else { return Ok(()) };
+        let kernel = self.kernels.get_mut(kernel).ok_or_else(|| invalid!("the last update failed; update again"))?;
+        let count = match rows {
+            Subset::FixedPenalties => list.through(RowKind::FixedPenalty),
+            Subset::Fixed => list.through(RowKind::Identity),
+            Subset::All => list.rows.len(),
+        };
         if count == 0 {
             return Ok(());
         }
-        let each = if self.plan.group_size > 1 { self.plan.group_size } else { STRETCH };
-        let grid = (count.div_ceil(each).min(self.plan.groups), self.vectors);
-        let (count, length) = (count as u32, list.size as u32);
-        let arguments = args![rows, diagonal, count, length, target, sources[0], sources[1]];
-        // SAFETY: the vectors were just checked, the rows are the matrix's, and no more are counted than listed.
-        unsafe { kernels[kernel].launch(grid, arguments) }
+        let grid = (self.layout.plan.groups_for(count), self.layout.vectors);
+        let listed = args![&list.rows, &list.diagonal, count as u32, self.layout.rows as u32];
+        // SAFETY: see `Layout`; the rows are the matrix's, and no more are counted than listed.
+        unsafe { kernel.launch(grid, &[listed, vectors].concat()) }
     }
 }

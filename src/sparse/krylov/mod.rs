@@ -1,9 +1,21 @@
-//! What Krylov methods share: the system, the options and the test for convergence.
+//! Krylov solvers. A method, such as `cg`, supplies its iteration. All the rest is shared:
+//!
+//! - `system` and `loaded` check and upload the matrix, with `classify` and `diagonal`.
+//! - `workspace` holds the vectors, and the `operator`, `preconditioner` and `inner_product` that a method works with.
+//! - `steps` queues the iterations, and `convergence` decides from the true residual whether to end or restart.
 
 pub(crate) mod cg;
 mod classify;
-pub(crate) mod convergence;
-pub(crate) mod dirichlet;
-pub(crate) mod loaded;
+mod convergence;
+mod diagonal;
+mod dirichlet;
+mod dirichlet_rows;
+mod inner_product;
+mod layout;
+mod loaded;
+mod operator;
 pub(crate) mod options;
+mod preconditioner;
+pub(crate) mod steps;
 pub(crate) mod system;
+mod workspace;

@@ -8,8 +8,9 @@ use ndarray::Dimension;
 use crate::driver::AnyInput;
 use crate::{ArrayInput, Real, Result, Value};
 
-/// Where a solve stands; with several right-hand sides, where the one with the largest relative residual does. If the
-/// matrix has Dirichlet rows, the residual and b are those of the [condensed system](crate::error::Report::condensed_relative_residual).
+/// The state of a solve. With several right-hand sides, it is that of the one with the largest relative residual. If
+/// the matrix has Dirichlet rows, the residual and b are those of the [condensed
+/// system](crate::error::Report::condensed_relative_residual).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -98,8 +99,8 @@ impl<'a, T: Value> Options<'a, T> {
         Self { replace_every: Some(interval), ..self }
     }
 
-    /// Whether the report gets the [`history`](crate::error::Report::history) of the residual, for one small copy an
-    /// iteration.
+    /// Whether the report gets the residual's [`history`](crate::error::Report::history). That takes one small copy
+    /// from the device in each iteration.
     #[must_use]
     pub fn history(self, keeps_history: bool) -> Self {
         Self { keeps_history, ..self }
@@ -121,17 +122,11 @@ impl<'a, T: Value> Options<'a, T> {
         self.progress.as_ref().map(|(interval, _)| *interval)
     }
 
-    /// All that decides which steps a solve takes.
+    /// The settings that must be the same on all ranks, since they decide which collective calls a solve makes.
     #[cfg(feature = "mpi")]
-    pub(crate) fn course(&self) -> impl std::hash::Hash + use<T> {
-        let tolerances = [self.rtol, self.atol].map(f64::to_bits);
-        (
-            tolerances,
-            self.max_iterations,
-            self.replace_every,
-            self.progress_interval(),
-            matches!(self.guess, Guess::Zero),
-        )
+    pub(crate) fn collective_settings(&self) -> impl std::hash::Hash + use<T> {
+        let counts = [self.max_iterations, self.replace_every, self.progress_interval()];
+        ([self.rtol, self.atol].map(f64::to_bits), counts, matches!(self.guess, Guess::Zero))
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -1,17 +1,18 @@
-//! The operand of conjugate gradient: a matrix or an operator, and a preconditioner.
+//! A solver's operand: a matrix or an operator, and a preconditioner. Also the checks that `load` makes of it.
 
 use std::sync::Arc;
 
+use super::diagonal::Diagonal;
 use crate::driver::{index_u32, reals};
+use crate::sparse::matrix::algebra::diagonal_of;
 use crate::sparse::matrix::checks::{ensure_finite, ensure_hermitian};
 use crate::sparse::matrix::csr::CsrMatrix;
-use crate::sparse::matrix::diagonal::{Diagonal, Extremes, diagonal_of, divisor};
-use crate::sparse::matrix::ordering::{Numbering, is_worth_renumbering};
+use crate::sparse::matrix::ordering::{Permutation, is_worth_renumbering};
 use crate::sparse::matrix::row_kinds::RowKinds;
-use crate::sparse::partition::part::{Coupling, Part};
+use crate::sparse::partition::local_rows::{Coupling, LocalRows};
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::sparse::preconditioner::multigrid::aggregates::Aggregates;
-use crate::sparse::preconditioner::multigrid::setup::SetUp;
+use crate::sparse::preconditioner::multigrid::setup::{SetUp, scaled_coupling};
 use crate::sparse::preconditioner::operator::Operator;
 use crate::{Device, Real, Result, Value};
 
@@ -25,6 +26,15 @@ pub struct System<'a, T: Value> {
     part: Option<Part<'a, T>>,
 }
 
+/// What is known of the whole matrix, if a system's matrix is one rank's block of it.
+#[derive(Clone, Debug)]
+struct Part<'a, T: Value> {
+    coupling: &'a Coupling<T>,
+    analysis: Analysis,
+    /// For Chebyshev, the result of [`scaled_coupling`].
+    scaled: Option<(Coupling<T::Double>, f64)>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Map<M, T: Value> {
     Matrix(M),
@@ -34,13 +44,8 @@ pub(crate) enum Map<M, T: Value> {
 impl<'a, T: Value> System<'a, T> {
     /// A square matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
     pub fn new(matrix: &'a CsrMatrix<T>) -> Self {
-        Self {
-            map: Map::Matrix(matrix),
-            size: matrix.rows(),
-            preconditioner: Preconditioner::Jacobi,
-            renumbers: None,
-            part: None,
-        }
+        let (map, size) = (Map::Matrix(matrix), matrix.rows());
+        Self { map, size, preconditioner: Preconditioner::Jacobi, renumbers: None, part: None }
     }
 
     /// An operator on vectors of `size` values, and [`Preconditioner::None`].
@@ -54,32 +59,39 @@ impl<'a, T: Value> System<'a, T> {
         Self { preconditioner: preconditioner.into(), ..self }
     }
 
-    /// Whether the solver may number the unknowns anew, so that neighbours lie close. That lengthens `load` and
-    /// `update`, and otherwise shows only in speed and rounding. By default it does so for a large matrix whose columns
-    /// are scattered, except on a CPU where a few rows hold many of the entries. It never does with block Jacobi,
+    /// Whether the solver may renumber the unknowns, so that neighbours lie close in memory. That lengthens `load` and
+    /// `update`, and otherwise shows only in speed and rounding. By default it renumbers a large matrix whose columns
+    /// are scattered, except on a CPU if a few rows hold many of the entries. It never does with block Jacobi,
     /// near-null vectors or an operator.
     #[must_use]
     pub fn renumber(self, renumbers: bool) -> Self {
         Self { renumbers: Some(renumbers), ..self }
     }
 
-    /// For a system that was examined.
-    pub(crate) fn numbering(&self, device: &Device) -> Result<Option<Arc<Numbering>>> {
+    /// The order in which to store a system that passed [`analyse`](Self::analyse), unless that is the caller's.
+    pub(crate) fn permutation(&self, device: &Device) -> Result<Option<Arc<Permutation>>> {
         let Map::Matrix(CsrMatrix { pattern, .. }) = self.map else { return Ok(None) };
         let renumbers = self.part.is_none()
             && self.preconditioner.takes_any_order()
             && self.renumbers.unwrap_or_else(|| is_worth_renumbering(pattern, device.properties().is_cpu()));
-        renumbers.then(|| Numbering::new(device, pattern).map(Arc::new)).transpose()
+        renumbers.then(|| Permutation::new(device, pattern).map(Arc::new)).transpose()
     }
 
-    /// Makes the matrix the block of a larger one.
-    #[cfg(feature = "mpi")]
-    pub(crate) fn with_part(self, part: Option<Part<'a, T>>) -> Self {
-        Self { part, ..self }
+    /// Collective. The system of one rank's `block`, and the kinds of its rows. The block is not yet checked.
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only `distributed` splits a matrix"))]
+    pub(crate) fn of_rank(
+        block: &'a CsrMatrix<T>,
+        coupling: &'a Coupling<T>,
+        preconditioner: Preconditioner<T>,
+    ) -> Result<(Self, RowKinds)> {
+        let analysis = Analysis::new(LocalRows { block, coupling: Some(coupling) }, &preconditioner)?;
+        let (kinds, is_chebyshev) = (analysis.kinds.clone(), matches!(preconditioner, Preconditioner::Chebyshev(_)));
+        let scaled = is_chebyshev.then(|| scaled_coupling(block, coupling, &analysis.entries, &kinds)).transpose()?;
+        Ok((Self { preconditioner, part: Some(Part { coupling, analysis, scaled }), ..Self::new(block) }, kinds))
     }
 
-    /// Checks the system.
-    pub(super) fn examine(&self) -> Result<Examined> {
+    /// Checks the system. It makes no collective call.
+    pub(super) fn analyse(&self) -> Result<Analysis> {
         index_u32(reals::<T>(self.size), "the number of reals in a vector")?;
         self.preconditioner.check(self.size)?;
         let Map::Matrix(matrix) = self.map else {
@@ -87,33 +99,29 @@ impl<'a, T: Value> System<'a, T> {
                 !self.preconditioner.needs_diagonal(),
                 "this preconditioner needs a matrix's diagonal; give an operator a custom one"
             );
-            let diagonal = Diagonal { balance: 1.0, spread: 1.0, sign: 0.0, not_positive: None };
-            return Ok(Examined { entries: Vec::new(), kinds: RowKinds::FREE, diagonal });
+            return Ok(Analysis { entries: Vec::new(), kinds: RowKinds::FREE, diagonal: Diagonal::UNKNOWN });
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
-        let first = self.part.as_ref().map_or(0, |part| part.coupling.routes.rows.start);
+        let local = LocalRows { block: matrix, coupling: self.coupling() };
+        let first = local.first_row();
         ensure_finite(matrix, |row, column| (first + row, first + column))?;
-        let entries = diagonal_of(matrix);
-        let kinds = match &self.part {
-            Some(part) => part.kinds.clone(),
-            None => RowKinds::find(matrix, &entries, &self.preconditioner, None, &|own| Ok(vec![own.to_vec()]))?,
+        let analysis = match &self.part {
+            Some(part) => part.analysis.clone(),
+            None => Analysis::new(local, &self.preconditioner)?,
         };
-        ensure_hermitian(matrix, &entries, &kinds, first)?;
-        let own_extremes =
-            || Extremes::of(&entries, &kinds, |row| matrix.row(row).all(|(_, value)| value == T::zero()));
-        let extremes = self.part.as_ref().map_or_else(own_extremes, |part| part.extremes);
-        Ok(Examined { diagonal: Diagonal::new(extremes, kinds.sign, &self.preconditioner), entries, kinds })
+        ensure_hermitian(matrix, &analysis.entries, &analysis.kinds, first).map(|()| analysis)
     }
 
     pub(crate) fn coupling(&self) -> Option<&'a Coupling<T>> {
         self.part.as_ref().map(|part| part.coupling)
     }
 
-    pub(crate) fn set_up(
+    /// The preconditioner's work on the host, for the `matrix` in the solver's order. It reuses `kept` aggregates.
+    pub(super) fn set_up(
         &self,
         matrix: &CsrMatrix<T>,
-        Examined { entries, kinds, .. }: &Examined,
+        Analysis { entries, kinds, .. }: &Analysis,
         kept: Option<&Arc<Vec<Aggregates>>>,
     ) -> Result<Option<SetUp<T::Double>>> {
         let whole = self.part.as_ref().and_then(|part| part.scaled.as_ref());
@@ -121,8 +129,8 @@ impl<'a, T: Value> System<'a, T> {
     }
 
     /// Jacobi's diagonal, once for each real of a vector.
-    pub(super) fn jacobi(&self, Examined { entries, kinds, .. }: &Examined) -> Option<Vec<T::Real>> {
-        let divisors = entries.iter().enumerate().map(|(row, &entry)| T::Real::from_f64(divisor(kinds, row, entry)));
+    pub(super) fn jacobi(&self, Analysis { entries, kinds, .. }: &Analysis) -> Option<Vec<T::Real>> {
+        let divisors = entries.iter().enumerate().map(|(row, &entry)| T::Real::from_f64(kinds.divisor(row, entry)));
         let each_real = divisors.flat_map(|entry| std::iter::repeat_n(entry, reals::<T>(1)));
         matches!(self.preconditioner, Preconditioner::Jacobi).then(|| each_real.collect())
     }
@@ -134,17 +142,25 @@ impl<'a, T: Value> From<&'a CsrMatrix<T>> for System<'a, T> {
     }
 }
 
-/// What the checks of a system have found.
-pub(crate) struct Examined {
+/// What the solver derives from a matrix's entries.
+#[derive(Clone, Debug)]
+pub(super) struct Analysis {
     /// The real parts of the diagonal.
     entries: Vec<f64>,
-    pub(crate) kinds: RowKinds,
-    pub(crate) diagonal: Diagonal,
+    pub(super) kinds: RowKinds,
+    pub(super) diagonal: Diagonal,
 }
 
-impl Examined {
-    pub(super) fn in_order(self, numbering: Option<&Numbering>) -> Self {
-        let Some(numbering) = numbering else { return self };
-        Self { entries: numbering.of_values(&self.entries), kinds: self.kinds.renumbered(numbering), ..self }
+impl Analysis {
+    /// Collective.
+    fn new<T: Value>(rows: LocalRows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
+        let entries = diagonal_of(rows.block);
+        let kinds = RowKinds::find(rows, &entries, preconditioner)?;
+        Ok(Self { diagonal: Diagonal::new(rows, &entries, &kinds, preconditioner)?, entries, kinds })
+    }
+
+    pub(super) fn in_order(self, permutation: Option<&Permutation>) -> Self {
+        let Some(permutation) = permutation else { return self };
+        Self { entries: permutation.of_values(&self.entries), kinds: self.kinds.permuted(permutation), ..self }
     }
 }

@@ -1,4 +1,5 @@
-//! Sparse and small dense algebra on the host, in parallel. Patterns never depend on values: zeros are kept.
+//! Sparse and small dense algebra on the host, in parallel. Zeros are kept, so a result's pattern depends only on the
+//! operands' patterns.
 
 use std::sync::Arc;
 
@@ -6,10 +7,14 @@ use rayon::prelude::*;
 
 use super::csr::{CsrMatrix, Pattern};
 use crate::driver::index_u32;
-use crate::{Result, Value};
+use crate::{Real, Result, Value};
 
-/// Rows in one piece of parallel work. It is fixed, so that sums do not depend on the number of threads.
-pub(crate) const PIECE: usize = 2048;
+/// Rows in one parallel task. It is fixed, so that sums do not depend on the number of threads.
+pub(crate) const ROWS_PER_CHUNK: usize = 2048;
+
+pub(crate) fn epsilon<R: Real>() -> f64 {
+    R::epsilon().into()
+}
 
 pub(crate) fn converted<T: Value, U: Value>(value: T) -> U {
     U::from_complex(value.to_complex())
@@ -27,6 +32,11 @@ pub(crate) fn square<T: Value>(value: T) -> f64 {
     value.to_complex().norm_sqr()
 }
 
+/// The real parts of the diagonal.
+pub(crate) fn diagonal_of<T: Value>(matrix: &CsrMatrix<T>) -> Vec<f64> {
+    (0..matrix.rows()).into_par_iter().map(|row| matrix.get(row, row).to_complex().re).collect()
+}
+
 /// One row of A x.
 pub(crate) fn row_times<T: Value>(matrix: &CsrMatrix<T>, row: usize, x: impl Fn(usize) -> T) -> T {
     let span = matrix.pattern.span(row);
@@ -34,15 +44,15 @@ pub(crate) fn row_times<T: Value>(matrix: &CsrMatrix<T>, row: usize, x: impl Fn(
     entries.fold(T::zero(), |sum, (&column, &value)| sum + value * x(column as usize))
 }
 
-/// The same pattern, with each value made from its row, its column and itself.
+/// A matrix of the same pattern, with `map(row, column, value)` for each value.
 pub(crate) fn map_entries<T: Value, U: Value>(
     matrix: &CsrMatrix<T>,
     map: impl Fn(usize, usize, T) -> U + Sync,
 ) -> CsrMatrix<U> {
     let (pattern, mut values) = (&matrix.pattern, vec![U::zero(); matrix.values.len()]);
     let (mut pieces, mut rest) = (Vec::new(), &mut values[..]);
-    for first in (0..matrix.rows()).step_by(PIECE) {
-        let rows = first..matrix.rows().min(first + PIECE);
+    for first in (0..matrix.rows()).step_by(ROWS_PER_CHUNK) {
+        let rows = first..matrix.rows().min(first + ROWS_PER_CHUNK);
         let count = (pattern.offsets[rows.end] - pattern.offsets[first]) as usize;
         let piece;
         (piece, rest) = rest.split_at_mut(count);
@@ -57,20 +67,20 @@ pub(crate) fn map_entries<T: Value, U: Value>(
     CsrMatrix { pattern: pattern.clone(), values }
 }
 
-/// Adds up the entries of one row at a time.
-pub(crate) struct Row<T> {
-    /// Where each column's sum stands among `entries`, if that is so.
-    places: Vec<u32>,
+/// A sparse accumulator, which sums the terms of one row of a result.
+pub(crate) struct Accumulator<T> {
+    /// Each column's index in `entries`. It is never cleared, so it counts only if that entry has the column.
+    positions: Vec<u32>,
     entries: Vec<(u32, T)>,
 }
 
-impl<T: Value> Row<T> {
+impl<T: Value> Accumulator<T> {
     #[inline]
     pub(crate) fn add(&mut self, column: usize, value: T) {
-        match self.entries.get_mut(self.places[column] as usize) {
+        match self.entries.get_mut(self.positions[column] as usize) {
             Some((own, sum)) if *own == column as u32 => *sum = *sum + value,
             _ => {
-                self.places[column] = self.entries.len() as u32;
+                self.positions[column] = self.entries.len() as u32;
                 self.entries.push((column as u32, value));
             }
         }
@@ -86,14 +96,14 @@ impl<T: Value> Row<T> {
     }
 }
 
-/// The matrix whose rows `fill` adds up.
+/// The matrix whose rows `fill(row, accumulator)` computes.
 pub(crate) fn by_rows<T: Value>(
     rows: usize,
     columns: usize,
-    fill: impl Fn(usize, &mut Row<T>) + Sync,
+    fill: impl Fn(usize, &mut Accumulator<T>) + Sync,
 ) -> Result<CsrMatrix<T>> {
-    let step = rows.div_ceil(64).clamp(1, PIECE);
-    let piece = |sums: &mut Row<T>, first: usize| {
+    let step = rows.div_ceil(64).clamp(1, ROWS_PER_CHUNK);
+    let piece = |sums: &mut Accumulator<T>, first: usize| {
         let (mut lengths, mut indices, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for row in first..rows.min(first + step) {
             fill(row, sums);
@@ -104,10 +114,10 @@ pub(crate) fn by_rows<T: Value>(
         }
         (lengths, indices, values)
     };
-    let empty = || Row { places: vec![0; columns], entries: Vec::new() };
+    let empty = || Accumulator { positions: vec![0; columns], entries: Vec::new() };
     let pieces: Vec<_> = (0..rows).into_par_iter().step_by(step).map_init(empty, piece).collect();
-    let count = index_u32(pieces.iter().map(|piece| piece.1.len()).sum(), "the number of entries in a preconditioner")?
-        as usize;
+    let count = pieces.iter().map(|piece| piece.1.len()).sum();
+    index_u32(count, "the number of entries in a preconditioner")?;
     let mut pattern = Pattern { column_count: columns, offsets: vec![0], columns: Vec::with_capacity(count) };
     let mut values = Vec::with_capacity(count);
     for (lengths, indices, own) in pieces {
@@ -125,9 +135,9 @@ pub(crate) fn product<T: Value>(a: &CsrMatrix<T>, b: &CsrMatrix<T>) -> Result<Cs
     by_rows(a.rows(), b.columns(), |row, sums| a.row(row).for_each(|(column, value)| sums.add_row(value, b, column)))
 }
 
-/// The multiplications in `product`.
+/// The number of multiplications in [`product`].
 pub(crate) fn product_cost<T: Value>(a: &CsrMatrix<T>, b: &CsrMatrix<T>) -> usize {
-    a.pattern.columns.par_iter().with_min_len(PIECE).map(|&column| b.pattern.span(column as usize).len()).sum()
+    a.pattern.columns.par_iter().with_min_len(ROWS_PER_CHUNK).map(|&column| b.pattern.span(column as usize).len()).sum()
 }
 
 /// The conjugate transpose.

@@ -6,8 +6,8 @@ use super::csr::{CsrMatrix, differs_from_mirror};
 use super::row_kinds::{RowKind, RowKinds};
 use crate::{Error, Result, Value};
 
-/// Mirrored entries may differ by this share of their row's and column's diagonal. Files round to a few digits, and
-/// the solver judges by the true residual anyway.
+/// a_ij and a_ji may differ by this fraction of sqrt(a_ii a_jj). Files round to a few digits, and the solver judges by
+/// the true residual anyway.
 const MOST_ASYMMETRY: f64 = 1e-4;
 
 /// `position` gives an entry's row and column as the caller knows them.
@@ -23,7 +23,7 @@ pub(crate) fn ensure_finite<T: Value>(
     Err(invalid!("the matrix must be finite, but has {value:?} in row {row}, column {column}, counted from 0"))
 }
 
-/// For a square matrix whose rows and columns the caller counts from `first`. Identity rows and their columns are
+/// The matrix is square, and messages number its rows and columns from `first`. Identity rows and their columns are
 /// exempt.
 pub(crate) fn ensure_hermitian<T: Value>(
     matrix: &CsrMatrix<T>,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::driver::{host_zeros, index_u32};
 use crate::{Result, Value};
 
-/// The unknowns at one node of a mesh, as they commonly come.
+/// The usual numbers of unknowns at one node of a mesh.
 pub(crate) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
 
 /// Where a matrix has entries.
@@ -31,12 +31,12 @@ impl Pattern {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
-    /// The most entries in a row that does not stand out from the others.
+    /// A row with more entries than this counts as long.
     pub(crate) fn usual_length(&self) -> usize {
         (3 * self.columns.len() / self.rows().max(1)).max(32)
     }
 
-    /// The entries in rows of up to `length`.
+    /// The number of entries in rows that have at most `length`.
     pub(crate) fn entries_up_to(&self, length: usize) -> usize {
         (0..self.rows()).map(|row| self.span(row).len()).filter(|&own| own <= length).sum()
     }
@@ -80,17 +80,9 @@ impl<T: Value> CsrMatrix<T> {
     {
         check_sizes(rows, columns, values.len())?;
         let count = values.len();
-        ensure_input!(
-            row_offsets.len() == rows + 1,
-            "{rows} rows need {} offsets, but there are {}",
-            rows + 1,
-            row_offsets.len()
-        );
-        ensure_input!(
-            column_indices.len() == count,
-            "{count} values need {count} columns, but there are {}",
-            column_indices.len()
-        );
+        let (offsets, indices) = (row_offsets.len(), column_indices.len());
+        ensure_input!(offsets == rows + 1, "{rows} rows need {} offsets, but there are {offsets}", rows + 1);
+        ensure_input!(indices == count, "{count} values need {count} columns, but there are {indices}");
         let mut offsets: Vec<u32> = Vec::with_capacity(rows + 1);
         for (row, &offset) in row_offsets.iter().enumerate() {
             let least = if row == rows { count } else { offsets.last().map_or(0, |&last| last as usize) };
@@ -127,7 +119,8 @@ impl<T: Value> CsrMatrix<T> {
         Self::from_checked_triplets(rows, columns, widened)
     }
 
-    /// The same from positions that are in range, which are gone through twice and never copied.
+    /// Like [`from_triplets`](Self::from_triplets) for positions that are in range. They are read twice and never
+    /// copied.
     pub(crate) fn from_checked_triplets(
         rows: usize,
         columns: usize,
@@ -155,7 +148,7 @@ impl<T: Value> CsrMatrix<T> {
         Self::from_triplets(matrix.rows(), matrix.cols(), triplets)
     }
 
-    /// Sorts each row and adds up repeats, in the order given.
+    /// Sorts each row, and adds up entries at the same position in the order given.
     fn canonical(mut pattern: Pattern, mut values: Vec<T>) -> Self {
         let (mut kept, mut entries) = (0, Vec::new());
         for row in 0..pattern.rows() {

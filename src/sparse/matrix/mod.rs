@@ -3,6 +3,5 @@
 pub(crate) mod algebra;
 pub(crate) mod checks;
 pub(crate) mod csr;
-pub(crate) mod diagonal;
 pub(crate) mod ordering;
 pub(crate) mod row_kinds;

@@ -1,4 +1,4 @@
-//! A numbering of the unknowns in which neighbouring rows read neighbouring values.
+//! Renumbers the unknowns breadth first (Cuthill and McKee, 1969), so that neighbouring rows read neighbouring values.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -8,21 +8,21 @@ use rayon::prelude::*;
 use super::csr::{CsrMatrix, Pattern};
 use crate::{Device, DeviceArray, Result, Value};
 
-/// The values that a cache fetches together.
+/// The values in a cache line.
 const LINE: u32 = 16;
-/// The rows that a device multiplies at about the same time and place.
-const STRETCH: usize = 64;
-/// A shorter vector stays in a near cache in any order.
+/// Consecutive rows that a device multiplies at about the same time, and that so share their cache lines.
+const NEARBY_ROWS: usize = 64;
+/// A vector shorter than this stays in a fast cache, whatever its order.
 const FEW_COLUMNS: usize = 1 << 16;
-/// Rows are sorted by length within stretches of this many.
+/// Rows are sorted by length within windows of this many.
 const SORT_WINDOW: usize = 1 << 16;
 const ROWS_PER_TASK: usize = 1 << 10;
 
-/// Whether most entries need a cache line that the rows around them do not, by a sample.
+/// Whether over a third of the entries need a cache line that no nearby row needs, judged from a sample of the rows.
 pub(crate) fn is_scattered(pattern: &Pattern) -> bool {
-    let (stretches, mut entries, mut lines) = (pattern.rows() / STRETCH, 0, 0);
-    for first in (0..stretches).step_by((stretches / 256) | 1).map(|stretch| stretch * STRETCH) {
-        let columns = &pattern.columns[pattern.span(first).start..pattern.span(first + STRETCH - 1).end];
+    let (runs, mut entries, mut lines) = (pattern.rows() / NEARBY_ROWS, 0, 0);
+    for first in (0..runs).step_by((runs / 256) | 1).map(|run| run * NEARBY_ROWS) {
+        let columns = &pattern.columns[pattern.span(first).start..pattern.span(first + NEARBY_ROWS - 1).end];
         let mut own: Vec<u32> = columns.iter().map(|column| column / LINE).collect();
         own.sort_unstable();
         own.dedup();
@@ -31,32 +31,31 @@ pub(crate) fn is_scattered(pattern: &Pattern) -> bool {
     pattern.column_count >= FEW_COLUMNS && 3 * lines > entries
 }
 
-/// Hubs stay scattered in any order, and this one would put them all in the rows of a CPU's first thread.
+/// A graph's hubs have scattered columns in any order, and this order would give them all to a CPU's first thread.
 pub(crate) fn is_worth_renumbering(pattern: &Pattern, is_cpu: bool) -> bool {
     let has_hubs = || pattern.entries_up_to(pattern.usual_length()) < pattern.columns.len() / 20 * 19;
     is_scattered(pattern) && !(is_cpu && has_hubs())
 }
 
-pub(crate) struct Numbering {
-    /// The caller's number for each of the solver's, and the reverse.
+pub(crate) struct Permutation {
+    /// `order[i]` is the caller's row that the solver stores at i, and `inverse` is the inverse permutation.
     order: Vec<u32>,
-    places: Vec<u32>,
-    /// The same two on the device.
-    pub(crate) inward: DeviceArray<u32>,
-    pub(crate) outward: DeviceArray<u32>,
+    inverse: Vec<u32>,
+    pub(crate) device_order: DeviceArray<u32>,
+    pub(crate) device_inverse: DeviceArray<u32>,
 }
 
-impl Numbering {
+impl Permutation {
     /// For a square pattern.
     pub(crate) fn new(device: &Device, pattern: &Pattern) -> Result<Self> {
         let mut order = breadth_first(pattern);
-        // Slices then need neither padding nor an order of their own.
+        // Sliced ELL then needs neither padding nor a permutation of its own.
         let by_length = |rows: &mut [u32]| rows.sort_by_cached_key(|&row| Reverse(pattern.span(row as usize).len()));
         order.par_chunks_mut(SORT_WINDOW).for_each(by_length);
-        let mut places = vec![0; order.len()];
-        (0..).zip(&order).for_each(|(place, &row)| places[row as usize] = place);
-        let [inward, outward] = [&order, &places].map(|numbers| DeviceArray::from_host(device, numbers));
-        Ok(Self { order, places, inward: inward?, outward: outward? })
+        let mut inverse = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(place, &row)| inverse[row as usize] = place);
+        let [device_order, device_inverse] = [&order, &inverse].map(|numbers| DeviceArray::from_host(device, numbers));
+        Ok(Self { order, inverse, device_order: device_order?, device_inverse: device_inverse? })
     }
 
     /// One value for each row, in the solver's order.
@@ -81,7 +80,7 @@ impl Numbering {
         pieces.into_par_iter().for_each(|(rows, mut targets)| {
             let mut entries = Vec::new();
             for &row in rows {
-                entries.extend(matrix.row(row as usize).map(|(column, value)| (self.places[column], value)));
+                entries.extend(matrix.row(row as usize).map(|(column, value)| (self.inverse[column], value)));
                 entries.sort_unstable_by_key(|&(column, _)| column);
                 entries.drain(..).zip(&mut targets).for_each(|(entry, (column, value))| (*column, *value) = entry);
             }
@@ -90,7 +89,7 @@ impl Numbering {
     }
 }
 
-/// Each row's neighbours that have no number yet get the next ones, as in Cuthill and McKee's order.
+/// The rows in breadth-first order, starting at the longest row and then at each component that is not yet reached.
 fn breadth_first(pattern: &Pattern) -> Vec<u32> {
     let (mut order, mut is_numbered, mut done) = (Vec::with_capacity(pattern.rows()), vec![false; pattern.rows()], 0);
     let longest = (0..pattern.rows()).max_by_key(|&row| pattern.span(row).len());

@@ -1,17 +1,18 @@
 //! Which rows of a matrix are Dirichlet rows: rows that prescribe the value of their unknown.
 
-use super::ordering::Numbering;
+use super::ordering::Permutation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum RowKind {
     Free,
     /// A moderate penalty, whose unknown the iteration moves like any other.
     Penalty,
-    HeldPenalty,
-    /// Any multiple of a row of the identity. It is always held.
+    /// A penalty so large that its unknown is fixed: the iteration leaves it alone.
+    FixedPenalty,
+    /// Any multiple of a row of the identity. Its unknown is always fixed.
     Identity,
-    /// An identity row far smaller than the others, in a matrix that needs no condensing. It counts as free, but the
-    /// residual hardly shows its unknown, so the checks relax it.
+    /// An identity row far smaller than the others, in a matrix that needs no condensing. It counts as free, but an
+    /// error in its unknown hardly shows in the residual, so each check solves for it.
     SmallIdentity,
 }
 
@@ -31,11 +32,6 @@ impl RowKinds {
     /// For an operator, whose rows cannot be seen.
     pub(crate) const FREE: Self = Self { kinds: None, condenses: false, needs_relaxing: false, sign: 1.0 };
 
-    /// Whether the whole matrix has a Dirichlet row.
-    pub(crate) fn has_dirichlet(&self) -> bool {
-        self.kinds.is_some()
-    }
-
     pub(crate) fn of(&self, row: usize) -> RowKind {
         self.kinds.as_ref().map_or(RowKind::Free, |kinds| kinds[row])
     }
@@ -44,11 +40,16 @@ impl RowKinds {
         matches!(self.of(row), RowKind::Free | RowKind::SmallIdentity)
     }
 
-    pub(crate) fn is_held(&self, row: usize) -> bool {
-        matches!(self.of(row), RowKind::HeldPenalty | RowKind::Identity)
+    pub(crate) fn is_fixed(&self, row: usize) -> bool {
+        matches!(self.of(row), RowKind::FixedPenalty | RowKind::Identity)
     }
 
-    pub(crate) fn renumbered(self, numbering: &Numbering) -> Self {
-        Self { kinds: self.kinds.map(|kinds| numbering.of_values(&kinds)), ..self }
+    /// The positive number that stands for a row's diagonal `entry` where the solver divides by it.
+    pub(crate) fn divisor(&self, row: usize, entry: f64) -> f64 {
+        if self.sign * entry > 0.0 && !self.is_fixed(row) { entry.abs() } else { 1.0 }
+    }
+
+    pub(crate) fn permuted(self, permutation: &Permutation) -> Self {
+        Self { kinds: self.kinds.map(|kinds| permutation.of_values(&kinds)), ..self }
     }
 }

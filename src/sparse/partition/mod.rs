@@ -1,4 +1,5 @@
 //! A matrix that is split by rows over several ranks.
+#![cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` splits a matrix"))]
 
-#[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` makes parts"))]
-pub(crate) mod part;
+pub(crate) mod communicator;
+pub(crate) mod local_rows;

@@ -48,19 +48,20 @@ impl<T: Value> Default for Multigrid<T> {
 }
 
 impl<T: Value> Multigrid<T> {
-    /// For a matrix that leaves constant vectors small, as that of a diffusion problem does.
+    /// For a matrix that maps constant vectors to nearly 0, as that of a diffusion problem does.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets the vectors that the matrix leaves small, such as rigid-body modes: up to 32 columns, as PyAMG's `B`.
+    /// Sets the near-null vectors, which the matrix maps to nearly 0, such as rigid-body modes: up to 32 columns, like
+    /// PyAMG's `B`.
     #[must_use]
     pub fn near_null<'a>(self, vectors: impl Into<ArrayView2<'a, T>>) -> Self {
         Self { near_null: Some(Arc::new(vectors.into().to_owned())), ..self }
     }
 
-    /// Keeps unknowns apart whose entry is under this share of their diagonals' geometric mean. The default is 0; about
-    /// 0.05 suits anisotropic problems.
+    /// Sets the strength of connection: two unknowns count as neighbours only if |a_ij| exceeds this fraction of
+    /// sqrt(a_ii a_jj). The default is 0; about 0.05 suits anisotropic problems.
     #[must_use]
     pub fn strength(self, strength: f64) -> Self {
         Self { strength, ..self }
@@ -101,12 +102,12 @@ impl<T: Value> Preconditioner<T> {
         !matches!(self, Self::None | Self::Custom(_))
     }
 
-    /// Whether it has no settings that refer to the caller's numbering.
+    /// Whether the unknowns may be renumbered, since no setting refers to the caller's order.
     pub(crate) fn takes_any_order(&self) -> bool {
         !matches!(self, Self::BlockJacobi(_) | Self::Custom(_) | Self::Multigrid(Multigrid { near_null: Some(_), .. }))
     }
 
-    /// Whether the two need the same arrays.
+    /// Whether the two need the same device arrays, so that an update can replace one by the other.
     pub(crate) fn has_structure_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::BlockJacobi(own), Self::BlockJacobi(other)) => own == other,
@@ -126,16 +127,10 @@ impl<T: Value> Preconditioner<T> {
             Self::Multigrid(Multigrid { near_null, strength, smoothing_steps, .. }) => {
                 ensure_input!((0.0..1.0).contains(strength), "the strength must lie in [0, 1), but is {strength}");
                 if let Some(vectors) = near_null {
-                    let shape = vectors.shape();
-                    ensure_input!(
-                        shape[0] == rows,
-                        "near-null vectors are columns of {rows} values, but the shape is {shape:?}"
-                    );
+                    let (shape, is_finite) = (vectors.shape(), vectors.iter().all(|v| v.to_complex().is_finite()));
+                    ensure_input!(shape[0] == rows, "near-null vectors need {rows} rows, but their shape is {shape:?}");
                     within("number of near-null vectors", shape[1], MOST_NEAR_NULL)?;
-                    ensure_input!(
-                        vectors.iter().all(|value| value.to_complex().is_finite()),
-                        "near-null vectors must be finite"
-                    );
+                    ensure_input!(is_finite, "near-null vectors must be finite");
                 }
                 within("number of smoothing steps", *smoothing_steps, HIGHEST_DEGREE)
             }

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use ndarray::{Dimension, Ix2};
 
 use super::device_matrix::DeviceMatrix;
-use super::multiplier::{self, Multiplier, Role};
-use super::plan::{self, Plan, Problem, Shape};
+use super::multiplier::{self, Fusion, Multiplier};
+use super::plan::{Plan, Shape};
+use super::planner::{self, Problem};
 use crate::base::Permit;
 use crate::driver::{AnyInput, Kernel, Memory, Sealed, Source, Staging};
 use crate::sparse::matrix::csr::CsrMatrix;
@@ -63,8 +64,7 @@ impl<T: Value> Base<Pinned<Product<T>>> {
     ) -> Result<()> {
         let y = y.view_mut();
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        let (axes, found) = (problem.axes(resident.loaded.pattern().rows(), y.shape()), y.shape());
-        ensure_input!(found == axes, "the output must have shape {axes:?}, but has {found:?}");
+        y.ensure_output(workspace.y.device(), &problem.axes(resident.loaded.pattern().rows(), y.shape()))?;
         workspace.launcher.run(&resident.loaded, problem, x.into().into_dyn(), y.memory)
     }
 
@@ -100,12 +100,10 @@ impl<T: Value> Launcher<T> {
         if let Some((interleave, copy)) = interleaving {
             let arguments = args![&mut *copy, x, loaded.pattern().column_count as u32, problem.vectors as u32];
             // SAFETY: x has that shape, and the copy has room for whole sets of vectors.
-            unsafe { interleave.launch(multiplier.grid(), arguments) }?;
+            unsafe { interleave.launch(multiplier.grid, arguments) }?;
             x = copy.memory();
         }
-        let nothing = None::<&DeviceArray<T>>;
-        // SAFETY: the role's arrays are null.
-        unsafe { multiplier.launch(Role::Plain, loaded, x, y, args![nothing, nothing]) }
+        multiplier.multiply(loaded, x, y)
     }
 }
 
@@ -122,7 +120,7 @@ impl<T: Value> Algorithm for Product<T> {
     type Output<'w> = &'w DeviceArray<T>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(multiplier::source::<T>(device, &plan::general::<T>(device), Role::Plain))
+        Ok(multiplier::source::<T>(device, &planner::general::<T>(device), Fusion::Plain))
     }
 
     fn upload(&self, device: &Device, matrix: &CsrMatrix<T>) -> Result<DeviceMatrix<T>> {
@@ -142,10 +140,8 @@ impl<T: Value> Algorithm for Product<T> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem)
-            .into_iter()
-            .map(|plan| Plan { fused: false, keeps_directions: false, ..plan })
-            .collect()
+        let plans = planner::candidates::<T>(device, problem).into_iter();
+        plans.map(|plan| Plan { fused: false, keeps_directions: false, ..plan }).collect()
     }
 
     fn workspace(
@@ -156,12 +152,13 @@ impl<T: Value> Algorithm for Product<T> {
         problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
-        let multiplier = Multiplier::new(device, loaded, plan, &[Role::Plain], problem.vectors)?;
-        let copy = || DeviceArray::uninit(device, plan.stored_vectors(problem.vectors) * loaded.pattern().column_count);
-        let interleave = multiplier::interleaving_kernel::<T>(device, plan, "interleave")?;
+        let multiplier = Multiplier::new(device, loaded, plan, &[Fusion::Plain], problem.vectors)?;
+        let copy = || DeviceArray::uninit(device, plan.padded_vectors(problem.vectors) * loaded.pattern().column_count);
+        let interleaving =
+            || -> Result<_> { Ok((multiplier::interleaving_kernel::<T>(device, plan, "interleave")?, copy()?)) };
         let launcher = Launcher {
             multiplier,
-            interleaving: interleave.map(|kernel| copy().map(|copy| (kernel, copy))).transpose()?,
+            interleaving: plan.interleaved.then(interleaving).transpose()?,
             x: Staging::new(device, &[problem.vectors, loaded.pattern().column_count])?,
         };
         Ok(Workspace { launcher, y: DeviceArray::zeros(device, problem.vectors * loaded.pattern().rows())? })

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::sparse::matrix::csr::{CsrMatrix, Pattern};
-use crate::sparse::partition::part::{Coupling, Routes};
+use crate::sparse::partition::communicator::HaloPattern;
+use crate::sparse::partition::local_rows::Coupling;
 use crate::{Device, DeviceArray, Result, Value};
 
 /// The CSR arrays on the device.
@@ -15,13 +16,13 @@ pub struct DeviceMatrix<T: Value> {
 
 /// A [`Coupling`] on the device.
 pub(crate) struct Border<T: Value> {
-    pub(crate) routes: Arc<Routes>,
+    pub(crate) halo: Arc<HaloPattern>,
     pub(crate) rows: DeviceArray<u32>,
     pub(crate) sent_rows: DeviceArray<u32>,
     pub(crate) matrix: DeviceMatrix<T>,
 }
 
-/// What `update` keeps.
+/// The arrays that an `update` does not change, and that copies share.
 struct Structure {
     pattern: Arc<Pattern>,
     offsets: DeviceArray<u32>,
@@ -31,32 +32,29 @@ struct Structure {
 impl<T: Value> DeviceMatrix<T> {
     pub(crate) fn new(device: &Device, matrix: &CsrMatrix<T>) -> Result<Self> {
         let pattern = matrix.pattern.clone();
-        let structure = Structure {
-            offsets: DeviceArray::from_host(device, &pattern.offsets)?,
-            columns: DeviceArray::from_host(device, &pattern.columns)?,
-            pattern,
-        };
-        Ok(Self {
-            structure: Arc::new(structure),
-            values: DeviceArray::from_host(device, matrix.values())?,
-            border: None,
-        })
+        let [offsets, columns] = [&pattern.offsets, &pattern.columns].map(|own| DeviceArray::from_host(device, own));
+        let structure = Arc::new(Structure { offsets: offsets?, columns: columns?, pattern });
+        Ok(Self { structure, values: DeviceArray::from_host(device, matrix.values())?, border: None })
     }
 
-    /// Makes it the block of a larger matrix.
+    /// Makes this one rank's block of a larger matrix, if there is a coupling.
     pub(crate) fn coupled(self, coupling: Option<&Coupling<T>>) -> Result<Self> {
-        let Some(Coupling { routes, matrix }) = coupling else { return Ok(self) };
+        let Some(Coupling { halo, matrix }) = coupling else { return Ok(self) };
         let matrix = Self::new(self.values.device(), matrix)?;
-        self.with_border(routes, matrix)
+        self.with_border(halo, matrix)
     }
 
-    fn with_border(self, routes: &Arc<Routes>, matrix: Self) -> Result<Self> {
+    fn with_border(self, halo: &Arc<HaloPattern>, matrix: Self) -> Result<Self> {
         let [rows, sent_rows] =
-            [&routes.border_rows, &routes.sent_rows].map(|rows| DeviceArray::from_host(self.values.device(), rows));
+            [&halo.border_rows, &halo.sent_rows].map(|rows| DeviceArray::from_host(self.values.device(), rows));
         Ok(Self {
-            border: Some(Box::new(Border { routes: routes.clone(), rows: rows?, sent_rows: sent_rows?, matrix })),
+            border: Some(Box::new(Border { halo: halo.clone(), rows: rows?, sent_rows: sent_rows?, matrix })),
             ..self
         })
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.values.device()
     }
 
     pub(crate) fn border(&self) -> Option<&Border<T>> {
@@ -73,9 +71,9 @@ impl<T: Value> DeviceMatrix<T> {
     }
 
     pub(crate) fn ensure_same_pattern(&self, matrix: &CsrMatrix<T>, coupling: Option<&Coupling<T>>) -> Result<()> {
-        let own = self.border().map(|border| (&border.routes, &border.matrix.structure.pattern));
+        let own = self.border().map(|border| (&border.halo, &border.matrix.structure.pattern));
         ensure_input!(
-            matrix.pattern == self.structure.pattern && own == coupling.map(|new| (&new.routes, &new.matrix.pattern)),
+            matrix.pattern == self.structure.pattern && own == coupling.map(|new| (&new.halo, &new.matrix.pattern)),
             "an update needs entries at the positions of the loaded matrix, but this one has others; use `load`"
         );
         Ok(())
@@ -92,6 +90,6 @@ impl<T: Value> DeviceMatrix<T> {
     pub(crate) fn try_clone(&self) -> Result<Self> {
         let block = Self { structure: self.structure.clone(), values: self.values.try_clone()?, border: None };
         let Some(border) = self.border() else { return Ok(block) };
-        block.with_border(&border.routes, border.matrix.try_clone()?)
+        block.with_border(&border.halo, border.matrix.try_clone()?)
     }
 }

@@ -5,5 +5,7 @@ pub(crate) mod device_matrix;
 pub(crate) mod halo;
 pub(crate) mod multiplier;
 pub(crate) mod plan;
+pub(crate) mod planner;
+pub(crate) mod scalars;
 pub(crate) mod sliced_ell;
 pub(crate) mod true_residual;

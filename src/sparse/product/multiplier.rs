@@ -4,14 +4,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::device_matrix::DeviceMatrix;
 use super::plan::{Plan, Storage};
-use super::sliced_ell as slices;
-use super::sliced_ell::{Slice, Slices, Teams};
-use crate::driver::{Argument, DeviceStruct, Kernel, Local, Memory, Source, SourceFile, reals};
+use super::sliced_ell::{self, Slice, Slices, Teams};
+use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Source, SourceFile, reals};
 use crate::{Device, DeviceArray, Error, Result, Value};
 
-/// `ROLE` of `cl/sparse/fusion.h`.
+/// The work that is fused into a product: `FUSION` of `cl/sparse/fusion.h`.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum Fusion {
     Plain,
     Direction,
     Smoothing,
@@ -32,15 +31,15 @@ struct Sizes {
 impl DeviceStruct for Sizes {}
 
 pub(crate) struct Multiplier<T: Value> {
-    kernels: Vec<(Role, Kernel)>,
-    groups: usize,
-    together: usize,
+    kernels: Vec<(Fusion, Kernel)>,
+    /// The work-groups for each set of vectors, and the number of sets.
+    pub(super) grid: (usize, usize),
     sizes: Sizes,
     long_rows: DeviceArray<u32>,
     teams: DeviceArray<Teams>,
     sliced: Option<Sliced<T>>,
     /// The vectors in x, with those that pad its last set.
-    stored_vectors: usize,
+    padded_vectors: usize,
 }
 
 struct Sliced<T: Value> {
@@ -51,14 +50,15 @@ struct Sliced<T: Value> {
     values: DeviceArray<T>,
 }
 
-pub(crate) fn with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
+/// A program of these files, which use `group.h` and `number.h`.
+pub(crate) fn source_with_numbers<T: Value>(files: &[SourceFile], group_size: usize) -> Source {
     Source::built_in(&[&[cl_file!("common/group.h"), cl_file!("sparse/number.h")], files].concat())
         .real::<T::Real>()
         .define("COMPLEX", T::IS_COMPLEX)
         .define("GROUP_SIZE", group_size)
 }
 
-pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Role) -> Source {
+pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, fusion: Fusion) -> Source {
     let block = if let Storage::SlicedEll { block, .. } = plan.storage { Some(block) } else { None };
     let files = [
         cl_file!("common/vector.h"),
@@ -71,26 +71,25 @@ pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, role: Ro
         cl_file!("sparse/bands.cl"),
         cl_file!("sparse/product.cl"),
     ];
-    let each = plan.together / plan.abreast::<T>();
-    let source = with_numbers::<T>(&files, plan.group_size)
+    let each = plan.together / plan.items_per_row::<T>();
+    let source = source_with_numbers::<T>(&files, plan.group_size)
         .define("IS_SLICED", block.is_some())
         .define("BLOCK", block.unwrap_or(1))
-        .define("ROLE", role as u32)
+        .define("FUSION", fusion as u32)
         .define("VECTORS", each)
-        .define("ABREAST", plan.abreast::<T>())
+        .define("ITEMS_PER_ROW", plan.items_per_row::<T>())
         .define("IS_NVIDIA", device.nvidia_capability.is_some())
         .define("IS_INTERLEAVED", plan.interleaved)
         .define("WIDTH", if plan.interleaved { plan.width.clamp(2, reals::<T>(each)) } else { 1 });
-    // All the work-groups must be resident at once, since they share the rows evenly.
+    // Limit the registers so that all work-groups are resident at once, since the rows are divided evenly among them.
     let room = 65536 * device.compute_units / (plan.groups * plan.group_size);
     let registers = [128, 80].into_iter().find(|&registers| registers <= room).unwrap_or(64);
     if device.nvidia_capability.is_some() { source.option(&format!("-cl-nv-maxrregcount={registers}")) } else { source }
 }
 
-/// A kernel of `cl/sparse/interleave.cl`, if the plan interleaves.
-pub(crate) fn interleaving_kernel<T: Value>(device: &Device, plan: &Plan, name: &str) -> Result<Option<Kernel>> {
-    let kernel = || device.compile(&source::<T>(device.properties(), plan, Role::Plain))?.kernel(name, plan.group_size);
-    plan.interleaved.then(kernel).transpose()
+/// A kernel of `cl/sparse/interleave.cl`, for a plan that interleaves.
+pub(crate) fn interleaving_kernel<T: Value>(device: &Device, plan: &Plan, name: &str) -> Result<Kernel> {
+    device.compile(&source::<T>(device.properties(), plan, Fusion::Plain))?.kernel(name, plan.group_size)
 }
 
 impl<T: Value> Multiplier<T> {
@@ -98,19 +97,19 @@ impl<T: Value> Multiplier<T> {
         device: &Device,
         matrix: &DeviceMatrix<T>,
         plan: &Plan,
-        roles: &[Role],
+        fusions: &[Fusion],
         vectors: usize,
     ) -> Result<Self> {
         plan.check()?;
-        // The kernel for a lone vector has no second axis.
+        // The kernel for a single vector ignores the second axis of a launch.
         let plan = &Plan { together: plan.together.max(vectors.min(2)), ..*plan };
         let pattern = matrix.pattern();
-        let program = |role| device.compile(&source::<T>(device.properties(), plan, role));
-        // A lone work-item has no team.
+        let program = |fusion| device.compile(&source::<T>(device.properties(), plan, fusion));
+        // A work-group of one cannot form teams, so its work-item takes CSR rows of any length.
         let takes_any_row = plan.group_size == 1 && plan.storage == Storage::Csr;
         let longest_row = if takes_any_row { u32::MAX as usize } else { plan.longest_row.min(1 << 23) };
-        let long_rows = slices::long_rows(pattern, longest_row);
-        let teams = slices::teams(pattern, &long_rows, plan.group_size / plan.abreast::<T>());
+        let long_rows = sliced_ell::long_rows(pattern, longest_row);
+        let teams = sliced_ell::teams(pattern, &long_rows, plan.group_size / plan.items_per_row::<T>());
         let (sliced, slots) = match plan.storage {
             Storage::Csr => (None, 0),
             Storage::SlicedEll { sort_window, block } => {
@@ -122,7 +121,7 @@ impl<T: Value> Multiplier<T> {
                 let Slices { order, slots, slices, indices, entries } =
                     Slices::new(pattern, sort_window, longest_row, block)?;
                 let sliced = Sliced {
-                    fill: program(roles[0])?.kernel("fill_slices", plan.group_size)?,
+                    fill: program(fusions[0])?.kernel("fill_slices", plan.group_size)?,
                     slices: DeviceArray::from_host(device, &slices)?,
                     indices: DeviceArray::from_host(device, &indices)?,
                     order: order.map(|order| DeviceArray::from_host(device, &order)).transpose()?,
@@ -132,50 +131,47 @@ impl<T: Value> Multiplier<T> {
             }
             Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
         };
-        let stored_vectors = plan.stored_vectors(vectors);
+        let padded_vectors = plan.padded_vectors(vectors);
         let [rows, columns, vectors, longest_row, team_count, slots] =
             [pattern.rows(), pattern.column_count, vectors, longest_row, teams.len(), slots].map(|size| size as u32);
-        let kernel = |&role| Ok((role, program(role)?.kernel("multiply", plan.group_size)?));
+        let kernel = |&fusion| Ok((fusion, program(fusion)?.kernel("multiply", plan.group_size)?));
         let mut multiplier = Self {
-            kernels: roles.iter().map(kernel).collect::<Result<_>>()?,
-            groups: plan.groups,
-            together: plan.together,
+            kernels: fusions.iter().map(kernel).collect::<Result<_>>()?,
+            grid: plan.product_grid(vectors as usize),
             sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
             long_rows: DeviceArray::from_host(device, &long_rows)?,
             teams: DeviceArray::from_host(device, &teams)?,
             sliced,
-            stored_vectors,
+            padded_vectors,
         };
         multiplier.refresh(matrix)?;
         Ok(multiplier)
     }
 
-    /// The work-groups for each set of vectors, and the sets.
-    pub(crate) fn grid(&self) -> (usize, usize) {
-        (self.groups, (self.sizes.vectors as usize).div_ceil(self.together))
-    }
-
-    /// Takes over the matrix's present values.
+    /// Copies the matrix's present values into the slices.
     pub(crate) fn refresh(&mut self, matrix: &DeviceMatrix<T>) -> Result<()> {
         let Some(Sliced { fill, slices, indices, order, values }) = &mut self.sliced else { return Ok(()) };
         let (offsets, columns, source) = matrix.arrays();
+        let arguments = args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots];
         // SAFETY: the slices were laid out for this pattern.
-        unsafe {
-            fill.launch(
-                self.groups,
-                args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots],
-            )
-        }
+        unsafe { fill.launch(self.grid.0, arguments) }
     }
 
-    /// Queues the product of `matrix`, for which this was made, with x, which is laid out as the plan says. `rest`
-    /// are the role's own arguments.
+    /// Queues y = A x with no fused work.
+    pub(super) fn multiply(&mut self, matrix: &DeviceMatrix<T>, x: &Memory<T>, y: &mut Memory<T>) -> Result<()> {
+        let nothing = None::<&DeviceArray<T>>;
+        // SAFETY: the fused work's arrays are null.
+        unsafe { self.launch(Fusion::Plain, matrix, x, y, args![nothing, nothing]) }
+    }
+
+    /// Queues the product of `matrix`, for which this was made, with x, which is laid out as the plan says. `rest` are
+    /// the arguments of the fused work.
     ///
     /// # Safety
     /// The arrays among `rest` fit the matrix, the vectors and the plan's work-groups.
     pub(crate) unsafe fn launch(
         &mut self,
-        role: Role,
+        fusion: Fusion,
         matrix: &DeviceMatrix<T>,
         x: &Memory<T>,
         y: &mut Memory<T>,
@@ -183,12 +179,11 @@ impl<T: Value> Multiplier<T> {
     ) -> Result<()> {
         let [rows, columns, vectors] =
             [self.sizes.rows, self.sizes.columns, self.sizes.vectors].map(|size| size as usize);
-        let grid = self.grid();
-        let kernel = self.kernels.iter_mut().find(|(own, _)| *own == role).map(|(_, kernel)| kernel);
-        let kernel = kernel.filter(|_| x.len() >= self.stored_vectors * columns && y.len() >= vectors * rows);
+        let kernel = self.kernels.iter_mut().find(|(own, _)| *own == fusion).map(|(_, kernel)| kernel);
+        let kernel = kernel.filter(|_| x.len() >= self.padded_vectors * columns && y.len() >= vectors * rows);
         let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
         let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
-        // Each array makes a launch dearer on NVIDIA's runtime.
+        // Each array argument makes a launch slower on NVIDIA's runtime, so unused ones are null.
         let reads_rows = sliced.is_none() || self.sizes.teams > 0;
         let own: &[&dyn Argument] = args![
             y,
@@ -206,11 +201,6 @@ impl<T: Value> Multiplier<T> {
         ];
         // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for
         // the rest.
-        unsafe { kernel.launch(grid, &[own, rest].concat()) }
+        unsafe { kernel.launch(self.grid, &[own, rest].concat()) }
     }
-}
-
-/// A pair of reals for each work-item.
-pub(crate) fn scratch<T: Value>(plan: &Plan) -> Local<T::Real> {
-    Local::new(2 * plan.group_size)
 }

@@ -1,4 +1,5 @@
-//! Lays a pattern out as sliced ELL, as `cl/sparse/sliced_ell.cl` describes it, and deals its long rows out to teams.
+//! Lays a pattern out as sliced ELL, which `cl/sparse/sliced_ell.cl` describes, and assigns its long rows to teams of
+//! work-items.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -41,7 +42,7 @@ pub(crate) struct Teams {
 
 impl DeviceStruct for Teams {}
 
-/// The rows with more entries than `longest`. Dealt out in this order, they load the work-groups evenly.
+/// The rows with more entries than `longest`, longest first, which balances the load of the work-groups.
 pub(super) fn long_rows(pattern: &Pattern, longest: usize) -> Vec<u32> {
     let mut rows: Vec<u32> =
         (0..pattern.rows() as u32).filter(|&row| pattern.span(row as usize).len() > longest).collect();
@@ -49,6 +50,7 @@ pub(super) fn long_rows(pattern: &Pattern, longest: usize) -> Vec<u32> {
     rows
 }
 
+/// Divides the long rows among work-groups, each split into teams of one size.
 pub(super) fn teams(pattern: &Pattern, long_rows: &[u32], group_size: usize) -> Vec<Teams> {
     let (mut teams, mut first) = (Vec::new(), 0);
     while let Some(&row) = long_rows.get(first) {
@@ -70,13 +72,13 @@ fn order(pattern: &Pattern, window: usize, longest: usize) -> Vec<u32> {
     order
 }
 
-/// The entries of the slices, with their padding.
+/// The number of entries in the slices, with their padding.
 pub(super) fn padded_entries(pattern: &Pattern, window: usize, longest: usize) -> usize {
     let width = |rows: &[u32]| rows.iter().map(|&row| pattern.span(row as usize).len()).max().unwrap_or(0);
     order(pattern, window, longest).chunks(SLICE).map(|rows| SLICE * width(rows)).sum()
 }
 
-/// Whether nearly all slices of rows in order are made of whole diagonals, by a sample of them.
+/// Whether over nine tenths of the unsorted slices can be stored as diagonals, judged from a sample.
 pub(super) fn is_banded(pattern: &Pattern) -> bool {
     let slices = pattern.rows() / SLICE;
     let sample = (0..slices).step_by((slices / 256) | 1);
@@ -93,7 +95,7 @@ pub(crate) struct Slices {
     pub(super) slots: usize,
     pub(crate) slices: Vec<Slice>,
     pub(crate) indices: Vec<u32>,
-    /// With padding.
+    /// The number of values, with padding.
     pub(crate) entries: usize,
 }
 
@@ -121,7 +123,7 @@ impl Slices {
     }
 }
 
-/// One slice, without its places in the arrays, and its indices.
+/// One slice and its indices. The caller sets `first_step` and `first_index`.
 fn encode(pattern: &Pattern, rows: &[u32], block: usize) -> (Slice, Vec<u32>) {
     let blocks = |row: u32| {
         pattern.columns[pattern.span(row as usize)].iter().step_by(block).map(|column| column / block as u32)
@@ -129,7 +131,7 @@ fn encode(pattern: &Pattern, rows: &[u32], block: usize) -> (Slice, Vec<u32>) {
     let steps = rows.iter().map(|&row| blocks(row).len()).max().unwrap_or(0);
     let slice = |kind, base| Slice { steps_and_kind: 256 * steps as u32 + kind, base, ..Slice::default() };
 
-    // Each distance from the diagonal, with the rows that have it.
+    // Each offset from the diagonal, with a bit mask of the rows that have an entry there.
     let mut diagonals: Vec<(i32, u32)> = Vec::new();
     let is_banded = rows.iter().enumerate().all(|(lane, &row)| {
         for distance in blocks(row).map(|column| column as i32 - (row / block as u32) as i32) {
@@ -141,10 +143,8 @@ fn encode(pattern: &Pattern, rows: &[u32], block: usize) -> (Slice, Vec<u32>) {
         diagonals.len() <= steps
     });
     if is_banded {
-        return (
-            slice(DIAGONALS, 0),
-            diagonals.into_iter().flat_map(|(distance, mask)| [distance as u32, mask]).collect(),
-        );
+        let pairs = diagonals.into_iter().flat_map(|(distance, mask)| [distance as u32, mask]);
+        return (slice(DIAGONALS, 0), pairs.collect());
     }
 
     let (mut wide, mut least, mut greatest) = (vec![u32::MAX; steps * SLICE], u32::MAX, 0);

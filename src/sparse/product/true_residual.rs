@@ -1,9 +1,9 @@
 //! The true residual b - A x, as opposed to the residual that an iteration updates.
 
 use super::device_matrix::DeviceMatrix;
-use super::multiplier::{scratch, with_numbers};
+use super::multiplier::source_with_numbers;
 use super::plan::Plan;
-use super::sliced_ell as slices;
+use super::sliced_ell;
 use crate::driver::{Kernel, Source, SourceFile};
 use crate::{Device, DeviceArray, Result, Value};
 
@@ -14,7 +14,7 @@ const LONG_ROW: usize = 128;
 pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Source {
     let own = [cl_file!("common/product_error.h"), cl_file!("common/compensated.h"), cl_file!("sparse/residual.cl")];
     let files = [&own, more].concat();
-    with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
+    source_with_numbers::<T>(&files, plan.group_size).define("LONG_ROW", LONG_ROW)
 }
 
 /// Finds b - A x in twice the working precision.
@@ -29,11 +29,11 @@ impl TrueResidual {
         Ok(Self {
             kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
             plan: *plan,
-            long_rows: DeviceArray::from_host(device, &slices::long_rows(matrix.pattern(), LONG_ROW))?,
+            long_rows: DeviceArray::from_host(device, &sliced_ell::long_rows(matrix.pattern(), LONG_ROW))?,
         })
     }
 
-    /// For the square matrix that this was made for, with `groups` work-groups for each vector.
+    /// Queues r = b - A x for the square matrix that this was made for, with `groups` work-groups for each vector.
     pub(crate) fn launch<T: Value>(
         &mut self,
         groups: usize,
@@ -45,18 +45,8 @@ impl TrueResidual {
         let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
         ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
         let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
-        let arguments = args![
-            r,
-            x,
-            b,
-            scratch::<T>(&self.plan),
-            offsets,
-            columns,
-            values,
-            rows as u32,
-            long_rows,
-            long_rows.len() as u32
-        ];
+        let (scratch, [rows, count]) = (self.plan.scratch::<T>(), [rows, long_rows.len()].map(|size| size as u32));
+        let arguments = args![r, x, b, scratch, offsets, columns, values, rows, long_rows, count];
         // SAFETY: the launch covers the whole vectors that the arrays hold.
         unsafe { self.kernel.launch(groups, arguments) }
     }

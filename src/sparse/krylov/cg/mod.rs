@@ -1,7 +1,5 @@
 //! Conjugate gradient.
 
-pub(crate) mod delayed_update;
-pub(crate) mod iteration;
-pub(crate) mod scalars;
+mod directions;
+mod iteration;
 pub(crate) mod solver;
-pub(crate) mod steps;

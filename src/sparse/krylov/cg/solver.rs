@@ -2,18 +2,24 @@
 
 use std::marker::PhantomData;
 
-use ndarray::Ix2;
+use ndarray::{Dimension, Ix2};
 
-use super::iteration::{self, Workspace};
-use super::steps::Steps;
+use super::iteration::{Iteration, KERNELS};
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
 use crate::error::Report;
+use crate::sparse::krylov::layout::{self, Layout};
 use crate::sparse::krylov::loaded::Loaded;
 use crate::sparse::krylov::options::Options;
-use crate::sparse::krylov::system::{Map, System};
-use crate::sparse::product::plan::{self, Plan, Problem, Shape};
-use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, Error, Pinned, Properties, Resident, Result, Value};
+use crate::sparse::krylov::steps::Steps;
+use crate::sparse::krylov::system::System;
+use crate::sparse::krylov::workspace::Workspace;
+use crate::sparse::product::plan::{Plan, Shape};
+use crate::sparse::product::planner::{self, Problem};
+use crate::{
+    Algorithm, ArrayInput, ArrayOutput, Base, Device, DeviceArray, DeviceView, Error, Pinned, Properties, Resident,
+    Result, Value,
+};
 
 /// Solves A x = b in one call. A failure carries the [last iterate](crate::error::Failure::last_iterate).
 pub fn solve<'a, T: Value>(
@@ -73,7 +79,7 @@ impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
         if let Err(Error::NotConverged(failure) | Error::Breakdown(failure)) = &mut result {
             failure.keep_iterate(pinned.solution().to_vec()?);
         }
-        Ok(Solution { report: result?, x: pinned.state.workspace.into_solution() })
+        Ok(Solution { report: result?, x: pinned.state.workspace.work.into_solution() })
     }
 
     /// The levels of multigrid, the finest first; none for another preconditioner.
@@ -103,10 +109,25 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         self.launch((b.into().into_dyn(), options))
     }
 
+    /// Solves A x = b into the caller's array, which has the shape of b: one axis, or two for one right-hand side a
+    /// row. There is a report for each. If the solve fails, x is unchanged and [`solution`](Self::solution) has the
+    /// last iterate.
+    pub fn run_into<'a, D: Dimension + 'a>(
+        &mut self,
+        b: impl Into<ArrayInput<'a, T, D>>,
+        options: Options<'a, T>,
+        x: &mut impl ArrayOutput<T, D>,
+    ) -> Result<Vec<Report>> {
+        let (b, x) = (b.into(), x.view_mut());
+        x.ensure_output(self.device(), b.shape())?;
+        let reports = self.launch((b.into_dyn(), options))?;
+        x.memory.copy_range(0, self.solution().memory(), 0..self.solution().len()).map(|()| reports)
+    }
+
     /// Begins a solve that the caller takes one iteration at a time.
     pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
-        let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        Steps::new(&resident.loaded, problem, workspace, b.into().into_dyn(), options)
+        let Pinned { resident, problem, workspace: Solver { work, iteration }, .. } = &mut self.state;
+        Steps::new(&resident.loaded, problem, (work, iteration), b.into().into_dyn(), options)
     }
 
     /// The levels of multigrid, the finest first; none for another preconditioner.
@@ -119,8 +140,8 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         self.state.problem.vectors
     }
 
-    /// `update` for one part of a matrix. `agree` makes a failure on any part a failure on all. No part changes until
-    /// all have passed their checks, and if a device fails after that, no part solves until an update succeeds.
+    /// `update` for one rank's rows. `agree` makes a failure on any rank a failure on all. No rank changes until all
+    /// have passed their checks, and if a device fails after that, no rank solves until an update succeeds.
     #[cfg(feature = "mpi")]
     pub(crate) fn update_together(
         &mut self,
@@ -141,15 +162,25 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         let (Some(loaded), Some(update)) = (Arc::get_mut(loaded), update) else {
             return agree(Err(invalid!("the solver's matrix is shared")));
         };
-        let result = agree(loaded.overwrite(update).and_then(|()| workspace.refresh(loaded)));
+        let result = agree(loaded.overwrite(update).and_then(|()| workspace.work.refresh(loaded)));
         loaded.is_half_updated = result.is_err();
         result
     }
 
     /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
-        self.state.workspace.solution()
+        self.state.workspace.work.solution()
     }
+
+    /// The same with one row for each right-hand side.
+    pub fn solutions(&self) -> Result<DeviceView<'_, T, Ix2>> {
+        self.solution().view().reshape((self.state.problem.vectors, self.state.resident.loaded.size))
+    }
+}
+
+pub struct Solver<T: Value> {
+    work: Workspace<T>,
+    iteration: Iteration<T>,
 }
 
 impl<T: Value> Sealed for ConjugateGradient<T> {}
@@ -160,12 +191,12 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     type Plan = Plan;
     type Loaded = Loaded<T>;
     type Problem = Problem;
-    type Workspace = Workspace<T>;
+    type Workspace = Solver<T>;
     type Input<'a> = (AnyInput<'a, T>, Options<'a, T>);
     type Output<'w> = Vec<Report>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(iteration::source::<T>(device, &plan::general::<T>(device)))
+        Ok(layout::source::<T>(device, &planner::general::<T>(device), KERNELS))
     }
 
     fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
@@ -181,17 +212,14 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     }
 
     fn problem(&self, loaded: &Loaded<T>, shape: Shape) -> Result<Problem> {
-        match &loaded.map {
-            Map::Matrix(matrix) => Problem::of(matrix.pattern(), shape).map(|mut problem| {
-                problem.is_part = matrix.border().is_some();
-                problem
-            }),
-            Map::Operator(_) => Problem::matrix_free(loaded.size, shape),
-        }
+        let Some(matrix) = loaded.matrix() else { return Problem::matrix_free(loaded.size, shape) };
+        let mut problem = Problem::of(matrix.pattern(), shape)?;
+        problem.is_split = matrix.border().is_some();
+        Ok(problem)
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem)
+        planner::candidates::<T>(device, problem)
     }
 
     fn workspace(
@@ -201,21 +229,22 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         loaded: &Loaded<T>,
         problem: &Problem,
         plan: &Plan,
-    ) -> Result<Workspace<T>> {
-        Workspace::new(device, loaded, plan, problem.vectors)
+    ) -> Result<Solver<T>> {
+        let work = Workspace::new(Layout::new::<T>(device, plan, loaded.size, problem.vectors, KERNELS)?, loaded)?;
+        Ok(Solver { iteration: Iteration::new(&work)?, work })
     }
 
-    fn refresh(&self, loaded: &Loaded<T>, _: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
-        workspace.refresh(loaded)
+    fn refresh(&self, loaded: &Loaded<T>, _: &Problem, solver: &mut Solver<T>) -> Result<()> {
+        solver.work.refresh(loaded)
     }
 
     fn launch(
         &self,
         loaded: &Loaded<T>,
         problem: &Problem,
-        workspace: &mut Workspace<T>,
+        Solver { work, iteration }: &mut Solver<T>,
         (b, options): Self::Input<'_>,
     ) -> Result<Vec<Report>> {
-        Steps::new(loaded, problem, workspace, b, options)?.finish_all()
+        Steps::new(loaded, problem, (work, iteration), b, options)?.finish_all()
     }
 }

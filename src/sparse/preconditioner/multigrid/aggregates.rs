@@ -11,19 +11,19 @@ const NONE: u32 = u32::MAX;
 
 /// One level's aggregates.
 pub(crate) struct Aggregates {
-    /// For each row, its aggregate and its place there. A row without neighbours is in `NONE`, and left to the
-    /// smoother.
+    /// For each row, its aggregate and its position there. A row without neighbours has the aggregate `NONE`, and only
+    /// the smoother acts on it.
     places: Vec<(u32, u32)>,
     /// The rows of aggregate a are `members[starts[a]..starts[a + 1]]`.
     members: Vec<u32>,
     starts: Vec<usize>,
-    /// Where each aggregate's unknowns begin on the next level, whose nodes they are.
+    /// Where each aggregate's unknowns begin on the next level. There, each aggregate is one node.
     pub(super) coarse_nodes: Vec<usize>,
 }
 
 impl Aggregates {
-    /// The rows of a node, from `nodes[n]` to `nodes[n + 1]`, stay together. An aggregate gets `vectors` unknowns, or
-    /// as many as it has rows.
+    /// Node n has the rows from `nodes[n]` to `nodes[n + 1]`, which stay in one aggregate. `inverse` is the inverse
+    /// diagonal. An aggregate gets `vectors` coarse unknowns, or as many as it has rows if those are fewer.
     pub(crate) fn new<T: Value>(
         matrix: &CsrMatrix<T>,
         inverse: &[f64],
@@ -34,7 +34,7 @@ impl Aggregates {
         let count = nodes.len() - 1;
         let node_of: Vec<u32> =
             (0..count).flat_map(|node| (nodes[node]..nodes[node + 1]).map(move |_| node as u32)).collect();
-        // With the square of each coupling.
+        // A node's strong neighbours, each with |a_ij|^2 / (a_ii a_jj).
         let neighbours = |node: usize| {
             let of_row = move |row: usize| {
                 matrix.row(row).map(move |(column, value)| (column, square(value) * inverse[row] * inverse[column]))
@@ -44,22 +44,27 @@ impl Aggregates {
             couplings.filter(move |&(other, size)| other != node && size > strength * strength)
         };
 
-        // A node whose neighbours are all free founds an aggregate of them; the rest join their closest.
-        let (mut founded, mut aggregates) = (vec![NONE; count], 0);
+        // A node whose neighbours are all unaggregated forms an aggregate with them. Each remaining node then joins the
+        // aggregate of its strongest neighbour.
+        let (mut first_pass, mut aggregates) = (vec![NONE; count], 0);
         for node in 0..count {
-            if founded[node] == NONE
-                && neighbours(node).all(|(other, _)| founded[other] == NONE)
+            if first_pass[node] == NONE
+                && neighbours(node).all(|(other, _)| first_pass[other] == NONE)
                 && neighbours(node).next().is_some()
             {
-                neighbours(node).for_each(|(other, _)| founded[other] = aggregates);
-                founded[node] = aggregates;
+                neighbours(node).for_each(|(other, _)| first_pass[other] = aggregates);
+                first_pass[node] = aggregates;
                 aggregates += 1;
             }
         }
         let joined = |node: usize| {
             let closest =
-                || neighbours(node).filter(|&(other, _)| founded[other] != NONE).max_by(|a, b| a.1.total_cmp(&b.1));
-            if founded[node] == NONE { closest().map_or(NONE, |(other, _)| founded[other]) } else { founded[node] }
+                || neighbours(node).filter(|&(other, _)| first_pass[other] != NONE).max_by(|a, b| a.1.total_cmp(&b.1));
+            if first_pass[node] == NONE {
+                closest().map_or(NONE, |(other, _)| first_pass[other])
+            } else {
+                first_pass[node]
+            }
         };
         let owners: Vec<u32> = (0..count).into_par_iter().map(joined).collect();
 
@@ -69,14 +74,14 @@ impl Aggregates {
             (owner, sizes.get_mut(owner as usize).map_or(0, |size| std::mem::replace(size, *size + 1)))
         };
         let places: Vec<_> = node_of.iter().map(place).collect();
-        let running = |most: usize| -> Vec<usize> {
+        let offsets = |most: usize| -> Vec<usize> {
             let ends = sizes.iter().scan(0, |end, &size| {
                 *end += most.min(size as usize);
                 Some(*end)
             });
             [0].into_iter().chain(ends).collect()
         };
-        let (starts, coarse_nodes) = (running(usize::MAX), running(vectors));
+        let (starts, coarse_nodes) = (offsets(usize::MAX), offsets(vectors));
         let mut members = vec![0; starts[sizes.len()]];
         for (row, &(owner, place)) in (0..).zip(&places).filter(|(_, place)| place.0 != NONE) {
             members[starts[owner as usize] + place as usize] = row;
@@ -88,8 +93,8 @@ impl Aggregates {
         self.coarse_nodes[self.coarse_nodes.len() - 1]
     }
 
-    /// The prolongation with orthonormal columns that spans the near-null vectors on each aggregate, and those vectors
-    /// on the next level. They lie row by row, `vectors` in each.
+    /// The tentative prolongation, whose orthonormal columns span the near-null vectors on each aggregate, and the next
+    /// level's near-null vectors. Near-null vectors are stored row by row, `vectors` values in each.
     pub(crate) fn fit<T: Value>(&self, near_null: &[T], vectors: usize) -> Result<(CsrMatrix<T>, Vec<T>)> {
         let factor = |aggregate: usize| {
             let rows = &self.members[self.starts[aggregate]..self.starts[aggregate + 1]];
@@ -114,7 +119,8 @@ fn dot<T: Value>(a: &[T], b: &[T]) -> T {
     a.iter().zip(b).fold(T::zero(), |sum, (&a, &b)| sum + conj(a) * b)
 }
 
-/// Gram-Schmidt. Unit vectors make up for columns that depend on the others, so that there are always `count`.
+/// Gram-Schmidt. Unit vectors replace columns that are linearly dependent, so that the basis always has `count`
+/// vectors.
 fn orthonormal_basis<T: Value>(columns: &[Vec<T>], count: usize) -> Vec<Vec<T>> {
     let length = columns[0].len();
     let units = (0..length).map(|one| (0..length).map(|row| if row == one { T::one() } else { T::zero() }).collect());
@@ -134,7 +140,7 @@ fn orthonormal_basis<T: Value>(columns: &[Vec<T>], count: usize) -> Vec<Vec<T>> 
             break;
         }
     }
-    // Only values that are not finite leave it short, and the pattern must not depend on them.
+    // The basis falls short only if a value is not finite, and the pattern must not depend on the values.
     basis.resize(count, vec![T::zero(); length]);
     basis
 }

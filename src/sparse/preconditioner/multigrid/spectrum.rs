@@ -1,33 +1,20 @@
-//! Bounds the spectrum that a smoother must damp.
+//! Estimates the largest eigenvalue, which a Chebyshev smoother needs, by a few Lanczos steps under Gershgorin's bound.
 
 use rayon::prelude::*;
 
 use crate::Value;
-use crate::sparse::matrix::algebra::{PIECE, conj, row_times, scaled, square};
+use crate::sparse::matrix::algebra::{ROWS_PER_CHUNK, conj, row_times, scaled, square};
 use crate::sparse::matrix::csr::CsrMatrix;
+use crate::sparse::partition::local_rows::LocalRows;
 
 const LANCZOS_STEPS: usize = 15;
 /// Lanczos approaches the largest eigenvalue from below.
 const MARGIN: f64 = 1.1;
 
-/// The rest of a matrix of which Lanczos has one block. The defaults are those of a block that is the whole.
-pub(crate) trait Rest<T> {
-    fn first_row(&self) -> usize {
-        0
-    }
-
-    /// The sum over all blocks.
-    fn sum(&self, own: f64) -> f64 {
-        own
-    }
-
-    /// What the other blocks add to A x, with the row of each term.
-    fn terms(&self, _x: &[T]) -> Vec<(usize, T)> {
-        Vec::new()
-    }
+/// A pseudo-random number in [-1, 1) for each row, for a start vector that favours no eigenvector.
+pub(crate) fn noise(row: usize) -> f64 {
+    ((row as u64 + 1).wrapping_pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / 8_388_608.0 - 1.0
 }
-
-impl<T> Rest<T> for () {}
 
 /// About the largest eigenvalue of D^-1 A, and not much below it. `inverse` is that of the diagonal D.
 pub(super) fn largest_eigenvalue<T: Value>(matrix: &CsrMatrix<T>, inverse: &[f64]) -> f64 {
@@ -35,22 +22,17 @@ pub(super) fn largest_eigenvalue<T: Value>(matrix: &CsrMatrix<T>, inverse: &[f64
     let row_sum = |row: usize| {
         roots[row] * matrix.row(row).map(|(column, value)| square(value).sqrt() * roots[column]).sum::<f64>()
     };
-    let gershgorin = (0..matrix.rows()).into_par_iter().with_min_len(PIECE).map(row_sum).reduce(|| 1.0, f64::max);
-    lanczos(matrix, &roots, gershgorin, &())
+    let gershgorin =
+        (0..matrix.rows()).into_par_iter().with_min_len(ROWS_PER_CHUNK).map(row_sum).reduce(|| 1.0, f64::max);
+    lanczos(LocalRows { block: matrix, coupling: None }, &roots, gershgorin)
 }
 
-/// The same for the Hermitian `roots` A `roots`, whose eigenvalues are at most `gershgorin`.
-pub(crate) fn lanczos<T: Value>(matrix: &CsrMatrix<T>, roots: &[f64], gershgorin: f64, rest: &impl Rest<T>) -> f64 {
-    // It favours no eigenvector.
-    let start = |row: usize| {
-        T::from_complex(
-            (((row as u64 + 1).wrapping_pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / 8_388_608.0 - 1.0)
-                .into(),
-        )
-    };
-    let mut current: Vec<T> = (rest.first_row()..).take(matrix.rows()).map(start).collect();
-    let (mut before, mut norm) =
-        (vec![T::zero(); current.len()], rest.sum(current.iter().map(|&value| square(value)).sum()).sqrt());
+/// Collective. The same for R A R, where R is the diagonal matrix of `roots`. A coupling is already scaled.
+pub(super) fn lanczos<T: Value>(rows: LocalRows<'_, T>, roots: &[f64], gershgorin: f64) -> f64 {
+    let (matrix, sum) = (rows.block, |own: f64| rows.sum([own])[0]);
+    let start = |row| T::from_complex(noise(rows.first_row() + row).into());
+    let (mut current, mut before): (Vec<T>, _) = ((0..roots.len()).map(start).collect(), vec![T::zero(); roots.len()]);
+    let mut norm = sum(current.iter().map(|&value| square(value)).sum()).sqrt();
     let (mut tridiagonal, mut estimate) = (Vec::new(), 1.0f64);
     while tridiagonal.len() < LANCZOS_STEPS && norm > 1e-12 && MARGIN * estimate < gershgorin {
         current.iter_mut().for_each(|value| *value = scaled(*value, norm.recip()));
@@ -59,31 +41,35 @@ pub(crate) fn lanczos<T: Value>(matrix: &CsrMatrix<T>, roots: &[f64], gershgorin
             *value = scaled(image, roots[row]) - scaled(*value, norm);
             (conj(current[row]) * *value).to_complex().re
         });
-        for (row, term) in rest.terms(&current) {
-            before[row] = before[row] + term;
-            alpha += (conj(current[row]) * term).to_complex().re;
+        if let Some(coupling) = rows.coupling {
+            let ghosts = coupling.ghosts_of(&current);
+            for (row, term) in coupling.triplets().map(|(row, ghost, value)| (row, value * ghosts[ghost])) {
+                before[row] = before[row] + term;
+                alpha += (conj(current[row]) * term).to_complex().re;
+            }
         }
-        let alpha = rest.sum(alpha);
+        let alpha = sum(alpha);
         tridiagonal.push((alpha, if tridiagonal.is_empty() { 0.0 } else { norm }));
         let squares = sum_over(&mut before, |row, value| {
             *value = *value - scaled(current[row], alpha);
             square(*value)
         });
-        (current, before, norm) = (before, current, rest.sum(squares).sqrt());
+        (current, before, norm) = (before, current, sum(squares).sqrt());
         estimate = largest_of(&tridiagonal, gershgorin);
     }
     gershgorin.min(MARGIN * estimate.max(1.0))
 }
 
-/// Changes each value, and adds up what that returns in a fixed order.
+/// Calls `change` on each value in parallel, and adds up its results in a fixed order.
 fn sum_over<T: Value>(values: &mut [T], change: impl Fn(usize, &mut T) -> f64 + Sync) -> f64 {
     let piece = |(number, values): (usize, &mut [T])| {
-        (number * PIECE..).zip(values).map(|(row, value)| change(row, value)).sum()
+        (number * ROWS_PER_CHUNK..).zip(values).map(|(row, value)| change(row, value)).sum()
     };
-    values.par_chunks_mut(PIECE).enumerate().map(piece).collect::<Vec<f64>>().iter().sum()
+    values.par_chunks_mut(ROWS_PER_CHUNK).enumerate().map(piece).collect::<Vec<f64>>().iter().sum()
 }
 
-/// By bisection: x lies above all eigenvalues if every pivot of x - T is positive. Rows are (diagonal, entry before).
+/// The largest eigenvalue of a tridiagonal matrix T, by bisection: x lies above all eigenvalues if every pivot of x I -
+/// T is positive. A row of T is given as (diagonal, subdiagonal).
 fn largest_of(tridiagonal: &[(f64, f64)], bound: f64) -> f64 {
     let is_above = |x: f64| {
         let next = |pivot: f64, &(diagonal, beside): &(f64, f64)| {

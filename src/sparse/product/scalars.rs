@@ -1,4 +1,4 @@
-//! The solver's scalars for one right-hand side, as the device has them.
+//! The solver's scalars for one right-hand side. They stay on the device, where the products read them too.
 
 use crate::Real;
 
@@ -22,7 +22,7 @@ generic_device_struct!(Scalars, reals: 5, words: 4);
 /// Why the kernels stopped iterating.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stop {
-    /// The residual is small, or the iterations are used up.
+    /// The iteration's residual is small, or the limit is reached.
     NeedsCheck,
     IndefiniteMatrix,
     IndefinitePreconditioner,
@@ -30,19 +30,12 @@ pub(crate) enum Stop {
 }
 
 impl<R: Real> Scalars<R> {
-    /// For up to `limit` iterations from the true residual, which is multiplied by `scale`, until it is `target`.
-    /// `signs` are those that r . z and alpha must have, or 0.
+    /// For at most `limit` iterations, until the residual's norm is `target`. The kernels multiply the residual by
+    /// `scale`. `signs` are those that r . z and alpha must have, or 0 for either.
     pub(crate) fn restart(scale: f64, target: f64, limit: usize, signs: [f64; 2]) -> Self {
         let [rz, alpha, scale, target_rr] = [signs[0], signs[1], scale, (scale * target).powi(2)].map(R::from_f64);
-        Self {
-            rz,
-            alpha,
-            scale,
-            target_rr,
-            limit: limit.try_into().unwrap_or(u32::MAX),
-            restarts: 1,
-            ..Self::default()
-        }
+        let limit = limit.try_into().unwrap_or(u32::MAX);
+        Self { rz, alpha, scale, target_rr, limit, restarts: 1, ..Self::default() }
     }
 
     /// For a right-hand side that takes no further part.
@@ -55,12 +48,12 @@ impl<R: Real> Scalars<R> {
         reasons.get((self.stop as usize).checked_sub(1)?).copied()
     }
 
-    /// The iteration's estimate.
+    /// The iteration's estimate of |b - Ax|.
     pub(crate) fn residual(&self) -> f64 {
         f64::sqrt(self.rr.into()) / self.scale.into()
     }
 
-    /// Where a vector's `stop` lies in an array of these, in words, for a kernel of another precision.
+    /// The index of a vector's `stop` in an array of these, in 32-bit words, for a kernel of another precision.
     pub(crate) fn stop_word(vector: u32) -> u32 {
         (vector * size_of::<Self>() as u32 + std::mem::offset_of!(Self, stop) as u32) / 4
     }

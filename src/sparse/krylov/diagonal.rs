@@ -1,0 +1,47 @@
+//! What the solver learns from the diagonal of a matrix's free rows.
+
+use crate::sparse::matrix::row_kinds::RowKinds;
+use crate::sparse::partition::local_rows::LocalRows;
+use crate::sparse::preconditioner::choice::Preconditioner;
+use crate::{Result, Value};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Diagonal {
+    /// The first row whose entry shows that the matrix is not definite, and that entry.
+    pub(super) wrong_sign: Option<(usize, f64)>,
+    /// The norm that residuals are scaled to. With a diagonal of size a, r . r and p . q differ by a factor of a; this
+    /// puts them on either side of 1, so that neither leaves the range of `f32`.
+    pub(super) residual_norm: f64,
+    /// The greatest entry over the least.
+    pub(super) spread: f64,
+    /// 1 for a positive definite matrix, -1 for a negative definite one, and 0 for an operator, which may be either.
+    pub(super) sign: f64,
+}
+
+impl Diagonal {
+    /// For a matrix-free operator.
+    pub(super) const UNKNOWN: Self = Self { wrong_sign: None, residual_norm: 1.0, spread: 1.0, sign: 0.0 };
+
+    /// Collective.
+    pub(super) fn new<T: Value>(
+        rows: LocalRows<'_, T>,
+        entries: &[f64],
+        kinds: &RowKinds,
+        preconditioner: &Preconditioner<T>,
+    ) -> Result<Self> {
+        let free = || entries.iter().copied().enumerate().filter(|&(row, _)| kinds.is_free(row));
+        let positive = || free().map(|(_, entry)| kinds.sign * entry).filter(|&entry| entry > 0.0);
+        let (least, greatest) = (rows.min(positive())?, rows.max(0.0, positive())?);
+        let (least, greatest) = if greatest > 0.0 { (least, greatest) } else { (1.0, 1.0) };
+        let norm = least.powf(0.125) * greatest.powf(0.125);
+        // A row of zeros is no fault: a graph's Laplacian has one for each isolated node.
+        let wrong = free().find(|&(row, entry)| kinds.sign * entry <= 0.0 && rows.row(row).any(|e| e.1 != T::zero()));
+        let wrong = wrong.map_or(Vec::new(), |(row, entry)| vec![(rows.first_row() + row) as f64, entry]);
+        Ok(Self {
+            wrong_sign: rows.gather(&wrong)?.first_chunk().map(|&[row, entry]| (row as usize, entry)),
+            residual_norm: if matches!(preconditioner, Preconditioner::None) { norm.recip() } else { norm },
+            spread: greatest / least,
+            sign: kinds.sign,
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! What a Krylov method works with, and the true residual b - A x by which its iterates are judged.
+
+use super::convergence::Residual;
+use super::dirichlet::Subset;
+use super::inner_product::InnerProduct;
+use super::layout::Layout;
+use super::loaded::Loaded;
+use super::operator::LinearOperator;
+use super::preconditioner::Preconditioning;
+use crate::driver::{AnyInput, Kernel, Readback, reals};
+use crate::sparse::product::scalars::Scalars;
+use crate::{DeviceArray, Result, Value};
+
+/// A Krylov method. It only queues kernels, and those stop by themselves, as their [`Scalars`] say.
+pub(super) trait Method<T: Value> {
+    /// Starts anew from x, whose true residual is in q.
+    fn restart(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()>;
+
+    /// Queues one iteration, which takes the true residual for its own if it `replaces`. It may leave its last kernel
+    /// to the next iteration or to [`complete`](Self::complete).
+    fn iterate(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, replaces: bool) -> Result<()>;
+
+    /// Brings x and the scalars up to the last iteration.
+    fn complete(&mut self, work: &mut Workspace<T>) -> Result<()>;
+
+    fn scalars(&self) -> &DeviceArray<Scalars<T::Real>>;
+}
+
+/// Its methods take the `system` that it was made for.
+pub(super) struct Workspace<T: Value> {
+    pub(super) layout: Layout,
+    pub(super) operator: LinearOperator<T>,
+    pub(super) preconditioner: Preconditioning<T>,
+    pub(super) inner_product: InnerProduct<T>,
+    b: DeviceArray<T>,
+    pub(super) x: DeviceArray<T>,
+    /// The method's residual. A check may overwrite it, since a restart follows.
+    pub(super) r: DeviceArray<T>,
+    /// The operator's output, and at a check the true residual.
+    pub(super) q: DeviceArray<T>,
+    /// If the unknowns are renumbered: x in the caller's order, and the kernel that permutes vectors.
+    unpermuted: Option<(DeviceArray<T>, Kernel)>,
+    /// Copies of the method's scalars. There are two, so that one can be read while the other is on its way.
+    pub(super) snapshots: [Readback<Scalars<T::Real>>; 2],
+}
+
+impl<T: Value> Workspace<T> {
+    pub(super) fn new(layout: Layout, system: &Loaded<T>) -> Result<Self> {
+        let unpermuted = |_| -> Result<_> { Ok((layout.vector()?, layout.kernel("reorder")?)) };
+        let snapshot = || Readback::new(&layout.device, layout.vectors);
+        Ok(Self {
+            operator: LinearOperator::new(&layout, system)?,
+            preconditioner: Preconditioning::new(&layout, system)?,
+            inner_product: InnerProduct::new(&layout, system.halo().map(|halo| halo.communicator.clone()))?,
+            b: layout.vector()?,
+            x: layout.vector()?,
+            r: layout.vector()?,
+            q: layout.vector()?,
+            unpermuted: system.permutation.as_ref().map(unpermuted).transpose()?,
+            snapshots: [snapshot()?, snapshot()?],
+            layout,
+        })
+    }
+
+    /// Takes over the system's values after an update.
+    pub(super) fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.preconditioner.refresh(&self.layout, system)?;
+        self.operator.refresh(system)
+    }
+
+    /// Copies b, and a guess for x, into the solver's order. Both have as many elements as x.
+    pub(super) fn upload(
+        &mut self,
+        system: &Loaded<T>,
+        b: &AnyInput<'_, T>,
+        guess: Option<&AnyInput<'_, T>>,
+    ) -> Result<()> {
+        let mut upload = |input: &AnyInput<'_, T>, target: &mut DeviceArray<T>| {
+            let Some(((_, reorder), permutation)) = self.unpermuted.as_mut().zip(system.permutation.as_ref()) else {
+                return input.copy_to(target.memory_mut());
+            };
+            input.copy_to(self.q.memory_mut())?;
+            let arguments = args![target, &self.q, &permutation.device_order, self.layout.length, reals::<T>(1) as u32];
+            // SAFETY: see `Layout`; the order is a permutation of the system's rows.
+            unsafe { self.layout.launch(reorder, arguments) }
+        };
+        guess.map_or(Ok(()), |guess| upload(guess, &mut self.x))?;
+        upload(b, &mut self.b)
+    }
+
+    /// Brings [`solution`](Self::solution) up to date with x.
+    pub(super) fn unpermute(&mut self, system: &Loaded<T>) -> Result<()> {
+        let Some(((target, reorder), permutation)) = self.unpermuted.as_mut().zip(system.permutation.as_ref()) else {
+            return Ok(());
+        };
+        let arguments = args![target, &self.x, &permutation.device_inverse, self.layout.length, reals::<T>(1) as u32];
+        // SAFETY: as in `upload`.
+        unsafe { self.layout.launch(reorder, arguments) }
+    }
+
+    /// x in the caller's order.
+    pub(super) fn solution(&self) -> &DeviceArray<T> {
+        self.unpermuted.as_ref().map_or(&self.x, |(x, _)| x)
+    }
+
+    pub(super) fn into_solution(self) -> DeviceArray<T> {
+        self.unpermuted.map_or(self.x, |(x, _)| x)
+    }
+
+    /// Returns |b|, and leaves b in q as the true residual of x = 0.
+    pub(super) fn b_norms(&mut self) -> Result<Vec<f64>> {
+        self.q.assign(&self.b)?;
+        self.inner_product.norms(&self.q)
+    }
+
+    /// The norms of q without the rows that hold boundary conditions, which are cleared.
+    pub(super) fn free_row_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
+        self.operator.dirichlet.clear(system, Subset::All, &mut self.q)?;
+        self.inner_product.norms(&self.q)
+    }
+
+    /// Sets x to the boundary values in Dirichlet rows and to 0 elsewhere. Its residual is the right-hand side of the
+    /// condensed system. An x that `is_guess` is restored afterwards.
+    pub(super) fn lift(&mut self, system: &Loaded<T>, is_guess: bool) -> Result<Vec<Residual>> {
+        if is_guess {
+            self.r.assign(&self.x)?;
+        }
+        self.x.memory_mut().clear()?;
+        self.operator.dirichlet.relax(system, &mut self.x, &self.b, None)?;
+        let residuals = self.true_residual_norms(system)?;
+        if is_guess {
+            self.x.assign(&self.r)?;
+        }
+        Ok(residuals)
+    }
+
+    /// Solves each Dirichlet row for its own unknown.
+    pub(super) fn relax(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.operator.residual(system, &mut self.q, &self.b, &self.x)?;
+        self.operator.dirichlet.relax(system, &mut self.x, &self.b, Some(&self.q))?;
+        self.unpermute(system)
+    }
+
+    /// Queues q = b - A x, without the rounding in Dirichlet rows.
+    pub(super) fn true_residual(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.operator.residual(system, &mut self.q, &self.b, &self.x)?;
+        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.x)
+    }
+
+    /// The same, and waits for the norms.
+    pub(super) fn true_residual_norms(&mut self, system: &Loaded<T>) -> Result<Vec<Residual>> {
+        self.operator.residual(system, &mut self.q, &self.b, &self.x)?;
+        let whole = self.inner_product.norms(&self.q)?;
+        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.x)?;
+        let judged = if system.dirichlet.is_some() { self.inner_product.norms(&self.q)? } else { whole.clone() };
+        Ok(whole.into_iter().zip(judged).map(|(whole, judged)| Residual { whole, judged }).collect())
+    }
+}
