@@ -1,0 +1,55 @@
+//! Which rows of a matrix are Dirichlet rows: rows that prescribe the value of their unknown.
+
+use super::ordering::Permutation;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum RowKind {
+    Free,
+    /// A moderate penalty, whose unknown the iteration moves like any other.
+    Penalty,
+    /// A penalty so large that its unknown is fixed: the iteration leaves it alone.
+    FixedPenalty,
+    /// Any multiple of a row of the identity. Its unknown is always fixed.
+    Identity,
+    /// An identity row far smaller than the others, in a matrix that needs no condensing. It counts as free, but an
+    /// error in its unknown hardly shows in the residual, so each check solves for it.
+    SmallIdentity,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RowKinds {
+    /// `None` if the whole matrix has no Dirichlet row.
+    pub(crate) kinds: Option<Vec<RowKind>>,
+    /// Whether the solver sets the Dirichlet rows' unknowns first, and judges by the condensed system.
+    pub(crate) condenses: bool,
+    /// Whether the iteration can leave any of those unknowns wrong.
+    pub(crate) needs_relaxing: bool,
+    /// -1 if the free rows have negative entries on the diagonal and no positive one, and otherwise 1.
+    pub(crate) sign: f64,
+}
+
+impl RowKinds {
+    /// For an operator, whose rows cannot be seen.
+    pub(crate) const FREE: Self = Self { kinds: None, condenses: false, needs_relaxing: false, sign: 1.0 };
+
+    pub(crate) fn of(&self, row: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Free, |kinds| kinds[row])
+    }
+
+    pub(crate) fn is_free(&self, row: usize) -> bool {
+        matches!(self.of(row), RowKind::Free | RowKind::SmallIdentity)
+    }
+
+    pub(crate) fn is_fixed(&self, row: usize) -> bool {
+        matches!(self.of(row), RowKind::FixedPenalty | RowKind::Identity)
+    }
+
+    /// The positive number that stands for a row's diagonal `entry` where the solver divides by it.
+    pub(crate) fn divisor(&self, row: usize, entry: f64) -> f64 {
+        if self.sign * entry > 0.0 && !self.is_fixed(row) { entry.abs() } else { 1.0 }
+    }
+
+    pub(crate) fn permuted(self, permutation: &Permutation) -> Self {
+        Self { kinds: self.kinds.map(|kinds| permutation.of_values(&kinds)), ..self }
+    }
+}
