@@ -65,7 +65,7 @@ fn read_folder(folder: &Path, module: &Module, sources: &mut BTreeMap<Module, St
     for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let own = if matches!(name, "mod" | "lib") { module.clone() } else { [&module[..], &[name.into()]].concat() };
-        if path.is_dir() && name != "bin" {
+        if path.is_dir() && !matches!(name, "bin" | "python") {
             read_folder(&path, &own, sources);
         } else if path.extension().is_some_and(|ending| ending == "rs") {
             sources.insert(own, std::fs::read_to_string(&path).unwrap());

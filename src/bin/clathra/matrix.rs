@@ -8,9 +8,9 @@ use clathra::Value;
 use clathra::io::{self, Matrix};
 use clathra::sparse::CsrMatrix;
 
-use crate::output::Outcome;
-use crate::output::format::Format;
-use crate::{Common, Progress};
+use super::output::Outcome;
+use super::output::format::Format;
+use super::{Common, Progress};
 
 /// 8192 x 8192, or 512 MiB of reals.
 const MOST_DENSE_VALUES: usize = 1 << 26;

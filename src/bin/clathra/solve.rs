@@ -13,8 +13,8 @@ use clathra::sparse::{
 };
 use clathra::{Base, DeviceArray, Value};
 
-use crate::output::{Outcome, about};
-use crate::{Common, Precision, Progress};
+use super::output::{Outcome, about};
+use super::{Common, Precision, Progress};
 
 /// Each report waits for the device.
 const PROGRESS_INTERVAL: usize = 100;

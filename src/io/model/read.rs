@@ -27,18 +27,22 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
 impl ModelChoice {
     /// Reads a file as [`read_model`] does, with these choices.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Model> {
-        let file = File(path.as_ref());
-        let text = file.text()?;
-        if !is_cif(&text) {
+        self.parse(&path, &File(path.as_ref()).text()?)
+    }
+
+    /// Like [`read`](Self::read), for a file's text. Errors call it `name`.
+    pub fn parse(&self, name: impl AsRef<Path>, text: &str) -> Result<Model> {
+        let file = File(name.as_ref());
+        if !is_cif(text) {
             return match &self.block {
                 Some(name) => {
                     Err(file.error(format!("the block `{name}` is asked for, but only CIF files have blocks")))
                 }
-                None => pdb::read(file, &text, self),
+                None => pdb::read(file, text, self),
             };
         }
 
-        let blocks = parse(file, &text)?;
+        let blocks = parse(file, text)?;
         let has = |block: &Block<'_>, tag| block.column(tag).is_some_and(|column| column.len() > 0);
         let structures: Vec<_> = blocks
             .iter()
@@ -60,7 +64,7 @@ impl ModelChoice {
         }];
 
         if !self.allow_incomplete {
-            truncation::check_cif(block, &text)?;
+            truncation::check_cif(block, text)?;
         }
         let is_mmcif =
             has(block, "_atom_site_cartn_x") && !(has(block, "_atom_site_fract_x") && has(block, "_atom_site_label"));

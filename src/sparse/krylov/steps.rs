@@ -8,7 +8,7 @@ use super::convergence::{Convergence, INDEFINITE_MATRIX, Outcome, Residual, STOP
 use super::loaded::Loaded;
 use super::options::{Guess, Options, Progress};
 use super::workspace::{Method, Workspace};
-use crate::driver::AnyInput;
+use crate::driver::{AnyInput, poll_interrupt};
 use crate::error::{Failure, Report, Status};
 use crate::sparse::product::planner::Problem;
 use crate::sparse::product::scalars::Scalars;
@@ -186,6 +186,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             false => BATCH,
         };
         for number in 0.. {
+            poll_interrupt()?;
             let (start, end) = (number * batch, count.min((number + 1) * batch));
             let lead_end = end.min(start + LEAD);
             self.queue_rounds(start..lead_end)?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clathra::io::{Copies, Ensemble, Frame, Model, ModelChoice, Occupancies};
 use clathra::xray::{Gaussians, Scattering, Table, UnitCell};
 
-use crate::output::Outcome;
+use super::super::output::Outcome;
 
 #[derive(clap::Args)]
 pub struct ModelArguments {

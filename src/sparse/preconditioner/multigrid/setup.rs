@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::aggregates::Aggregates;
 use super::spectrum;
+use crate::driver::poll_interrupt;
 use crate::sparse::matrix::algebra::{
     ROWS_PER_CHUNK, adjoint, by_rows, converted, diagonal_of, epsilon, invert, map_entries, product, product_cost,
     row_times, scaled,
@@ -190,6 +191,7 @@ impl<D: Value> SetUp<D> {
             ((0..rows).step_by(node_size).chain([rows]).collect(), Vec::new());
 
         loop {
+            poll_interrupt()?;
             self.sizes.push((matrix.rows(), matrix.values.len()));
             if matrix.rows() <= COARSEST {
                 self.invert_blocks(&matrix, COARSEST)?;
@@ -209,6 +211,7 @@ impl<D: Value> SetUp<D> {
             if depth == 0 {
                 near_null = (0..IMPROVING_SWEEPS).fold(near_null, |old, _| relaxed(&matrix, &weights, &old, vectors));
             }
+            poll_interrupt()?;
             let tentative;
             (tentative, near_null) = aggregates.fit(&near_null, vectors)?;
             nodes.clone_from(&aggregates.coarse_nodes);
@@ -248,10 +251,12 @@ fn galerkin<D: Value>(
             sums.add_row(scaled(value, -4.0 / 3.0 * weights[row]), &tentative, column);
         }
     })?;
+    poll_interrupt()?;
     let is_sparse =
         product_cost(matrix, &smoothed) <= (MOST_FILL * vectors * matrix.values.len()).max(FEW_MULTIPLICATIONS);
     let prolongation = if is_sparse { smoothed } else { tentative };
     let (restriction, half) = rayon::join(|| adjoint(&prolongation), || product(matrix, &prolongation));
+    poll_interrupt()?;
     let coarse = product(&restriction, &half?)?;
     Ok(([restriction, prolongation], coarse))
 }

@@ -1,0 +1,368 @@
+"""
+The matched filter of gravitational-wave searches, as in `pycbc.filter`.
+
+Spectra are PyCBC's series, which bring their own spacing and epoch, or arrays of N / 2 + 1 bins with `delta_f`. A PyCBC
+`TimeSeries` is transformed first. The filter's transform is in single precision.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clathra import _arguments, _arrays, _cache, _spectra
+from clathra._arrays import Array
+from clathra._device import Device, DeviceLike, resolve
+from clathra._extension import core
+from clathra._spectra import Spectrum
+from clathra.errors import InvalidInputError
+
+__all__ = ["MatchedFilter", "Triggers", "matched_filter", "sigma", "sigmasq"]
+
+
+class Triggers(NamedTuple):
+    """
+    What a search found, ordered by template and then by index.
+
+    Attributes
+    ----------
+    template : ndarray of int64
+        The template's row in the bank.
+    sample : ndarray of int64
+        The sample's index in the whole series.
+    time : ndarray of float64
+        The sample's time in seconds, counted from the data's epoch if it has one and otherwise from 0.
+    snr : ndarray of complex64
+        The complex signal-to-noise ratio.
+    sigmasq : ndarray of float64
+        The template's noise-weighted power.
+    chisq : ndarray of float32 or None
+        The power chi-squared, if bins were asked for. With p bins it has ``2 * p - 2`` degrees of freedom.
+    """
+
+    template: NDArray[np.int64]
+    sample: NDArray[np.int64]
+    time: NDArray[np.float64]
+    snr: NDArray[np.complex64]
+    sigmasq: NDArray[np.float64]
+    chisq: NDArray[np.float32] | None
+
+
+class MatchedFilter:
+    """
+    A bank of templates on the device, which filters segments of data and clusters their triggers.
+
+    Parameters
+    ----------
+    templates : array_like or sequence of pycbc.types.FrequencySeries
+        One template in each row.
+    psd : array_like or pycbc.types.FrequencySeries
+        The noise's one-sided power spectral density. An infinite bin is a notch.
+    low_frequency_cutoff, high_frequency_cutoff : float, optional
+        The band in Hz, by default from the first bin above 0 to the last.
+    start, end : int
+        The samples to search. The filter wraps round, so start after the longest template plus the PSD's impulse
+        response, and end one impulse response before the last sample.
+    window : int
+        The length of a block for clustering, in samples.
+    mode : str, default "symmetric"
+        The rule for clustering: see `clathra.peaks.find`.
+    chisq_bins : int or array_like, optional
+        The number of bins of the power chi-squared, or for each template a row of their edges, as frequency bins.
+    delta_f : float, optional
+        The spacing of the bins in Hz. It is needed only if neither the templates nor the PSD have it.
+    memory_limit : int, optional
+        The most bytes to use on the device. A larger bank is uploaded in batches during each run.
+    device : Device, str or int, optional
+        The device to run on.
+    """
+
+    def __init__(
+        self,
+        templates: Any,
+        psd: ArrayLike,
+        low_frequency_cutoff: float | None = None,
+        high_frequency_cutoff: float | None = None,
+        *,
+        start: int,
+        end: int,
+        window: int,
+        mode: str = "symmetric",
+        chisq_bins: int | ArrayLike | None = None,
+        delta_f: float | None = None,
+        memory_limit: int | None = None,
+        device: DeviceLike = None,
+    ) -> None:
+        self._device = resolve(device, templates, psd)
+        rows, noise = _spectra.bank(templates, self._device), _spectra.psd(psd)
+        self._delta_f, self._bins = _spectra.common_delta_f(delta_f, rows, noise), rows.values.shape[1]
+        has_edges = np.ndim(chisq_bins) > 0  # type: ignore[arg-type]
+        self._edges = _edges(chisq_bins, len(rows.values)) if has_edges else None
+        self._has_chisq = chisq_bins is not None
+        self._pinned = core.Filter(
+            self._device._core,
+            _bank(rows, noise, self._edges, self._device),
+            _band(self._delta_f, low_frequency_cutoff, high_frequency_cutoff),
+            (_arguments.integer("window", window), _arguments.integer("start", start), _arguments.integer("end", end)),
+            _arguments.text("mode", mode),
+            None if has_edges else _arguments.optional(_arguments.integer, "chisq_bins", chisq_bins, 1),
+            _arguments.optional(_arguments.integer, "memory_limit", memory_limit),
+        )
+        self._sigmasq = self._pinned.sigmasq()
+
+    @property
+    def sigmasq(self) -> NDArray[np.float64]:
+        """Each template's noise-weighted power."""
+        return self._sigmasq.copy()
+
+    @property
+    def whitened_variance(self) -> float | None:
+        """The variance of the last segment once whitened, which is near 1 if the PSD describes its noise."""
+        return self._pinned.whitened_variance()
+
+    def run(self, data: ArrayLike, threshold: float, *, progress: Callable[[int], object] | None = None) -> Triggers:
+        """
+        Filter a segment with every template.
+
+        Parameters
+        ----------
+        data : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+            The segment. An array is its complex spectrum.
+        threshold : float
+            A trigger's SNR has a magnitude above this.
+        progress : callable, optional
+            Called after each batch with the number of templates that are done.
+
+        Returns
+        -------
+        Triggers
+            The clustered triggers.
+        """
+        segment, values = self._segment(data)
+        template, sample, snr, chisq = self._pinned.run(
+            values, _arguments.real("threshold", threshold), _arguments.function("progress", progress)
+        )
+        time = sample / (2 * (self._bins - 1) * self._delta_f)
+        if segment.epoch is not None:
+            time += float(segment.epoch)
+        return Triggers(template, sample, time, snr, self._sigmasq[template], chisq if self._has_chisq else None)
+
+    def snr(self, data: ArrayLike, template: int = 0) -> Array:
+        """
+        Compute one template's whole SNR series.
+
+        Parameters
+        ----------
+        data : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+            The segment. An array is its complex spectrum.
+        template : int, default 0
+            The template's row in the bank.
+
+        Returns
+        -------
+        ndarray of complex64 or pycbc.types.TimeSeries
+            The N samples, as a series if `data` is one.
+        """
+        segment, values = self._segment(data)
+        return _snr(self._pinned, segment, values, _arguments.integer("template", template), self._device)
+
+    def update(self, templates: Any, psd: ArrayLike) -> None:
+        """
+        Replace the templates and the PSD, and keep the plan.
+
+        Parameters
+        ----------
+        templates : array_like or sequence of pycbc.types.FrequencySeries
+            As many templates as before, of as many bins.
+        psd : array_like or pycbc.types.FrequencySeries
+            The PSD.
+        """
+        rows, noise = _spectra.bank(templates, self._device), _spectra.psd(psd)
+        _arrays.require_shape("templates", rows.values, (len(self._sigmasq), self._bins))
+        _spectra.common_delta_f(self._delta_f, rows, noise)
+        self._pinned.update(_bank(rows, noise, self._edges, self._device))
+        self._sigmasq = self._pinned.sigmasq()
+
+    def _segment(self, data: Any) -> tuple[Spectrum, Any]:
+        segment = _spectra.data(data, self._device)
+        _spectra.common_delta_f(self._delta_f, segment)
+        _arrays.require_shape("data", segment.values, (self._bins,))
+        return segment, segment.complex(self._device)
+
+
+def matched_filter(
+    template: ArrayLike,
+    data: ArrayLike,
+    psd: ArrayLike | None = None,
+    low_frequency_cutoff: float | None = None,
+    high_frequency_cutoff: float | None = None,
+    sigmasq: float | None = None,
+    *,
+    delta_f: float | None = None,
+    device: DeviceLike = None,
+) -> Array:
+    """
+    Compute the complex signal-to-noise ratio of data for one template.
+
+    Parameters
+    ----------
+    template : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+        The template. An array is its spectrum.
+    data : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+        The data. An array is their complex spectrum.
+    psd : array_like or pycbc.types.FrequencySeries, optional
+        The noise's one-sided power spectral density, by default 1.
+    low_frequency_cutoff, high_frequency_cutoff : float, optional
+        The band in Hz, by default from the first bin above 0 to the last.
+    sigmasq : float, optional
+        The template's normalisation, by default its noise-weighted power.
+    delta_f : float, optional
+        The spacing of the bins in Hz. It is needed only if no argument has it.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    ndarray of complex64 or pycbc.types.TimeSeries
+        The N samples. If `data` is a PyCBC series, they are a series of its precision and epoch. The filter wraps
+        round, so the samples near the two ends are not valid.
+    """
+    chosen = resolve(device, data, template, psd)
+    wanted, segment = _spectra.template("template", template, chosen), _spectra.data(data, chosen)
+    _arrays.require_shape("data", segment.values, wanted.values.shape[1:])
+    if sigmasq is not None and not 0 < _arguments.real("sigmasq", sigmasq) < math.inf:
+        raise InvalidInputError(f"sigmasq must be positive, but is {sigmasq}")
+
+    def use(pinned: core.Filter) -> Array:
+        snr = _snr(pinned, segment, segment.complex(chosen), 0, chosen)
+        return snr if sigmasq is None else snr * math.sqrt(pinned.sigmasq()[0] / sigmasq)
+
+    return _with_one(wanted, psd, (low_frequency_cutoff, high_frequency_cutoff), delta_f, [segment], chosen, use)
+
+
+def sigmasq(
+    htilde: ArrayLike,
+    psd: ArrayLike | None = None,
+    low_frequency_cutoff: float | None = None,
+    high_frequency_cutoff: float | None = None,
+    *,
+    delta_f: float | None = None,
+    device: DeviceLike = None,
+) -> float:
+    """
+    Compute a template's noise-weighted power, ``4 * delta_f * sum(abs(h)**2 / psd)``.
+
+    Parameters
+    ----------
+    htilde : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+        The template. An array is its spectrum.
+    psd : array_like or pycbc.types.FrequencySeries, optional
+        The noise's one-sided power spectral density, by default 1.
+    low_frequency_cutoff, high_frequency_cutoff : float, optional
+        The band in Hz, by default from the first bin above 0 to the last.
+    delta_f : float, optional
+        The spacing of the bins in Hz. It is needed only if no argument has it.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    float
+        The power.
+    """
+    chosen, cutoffs = resolve(device, htilde, psd), (low_frequency_cutoff, high_frequency_cutoff)
+    wanted = _spectra.template("htilde", htilde, chosen)
+    return float(_with_one(wanted, psd, cutoffs, delta_f, [], chosen, lambda pinned: pinned.sigmasq()[0]))
+
+
+def sigma(
+    htilde: ArrayLike,
+    psd: ArrayLike | None = None,
+    low_frequency_cutoff: float | None = None,
+    high_frequency_cutoff: float | None = None,
+    *,
+    delta_f: float | None = None,
+    device: DeviceLike = None,
+) -> float:
+    """
+    Compute the root of `sigmasq`, which is the template's expected SNR.
+
+    Parameters
+    ----------
+    htilde : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
+        The template. An array is its spectrum.
+    psd : array_like or pycbc.types.FrequencySeries, optional
+        The noise's one-sided power spectral density, by default 1.
+    low_frequency_cutoff, high_frequency_cutoff : float, optional
+        The band in Hz, by default from the first bin above 0 to the last.
+    delta_f : float, optional
+        The spacing of the bins in Hz. It is needed only if no argument has it.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    float
+        The expected SNR.
+    """
+    return math.sqrt(sigmasq(htilde, psd, low_frequency_cutoff, high_frequency_cutoff, delta_f=delta_f, device=device))
+
+
+def _with_one(
+    template: Spectrum,
+    psd: Any,
+    cutoffs: tuple[float | None, float | None],
+    delta_f: float | None,
+    others: list[Spectrum],
+    device: Device,
+    use: Callable[[core.Filter], Any],
+) -> Any:
+    """Passes `use` a filter whose bank is this one template."""
+    bins = template.values.shape[1]
+    noise = _spectra.psd(np.ones(bins, np.float32) if psd is None else psd)
+    band = _band(_spectra.common_delta_f(delta_f, template, noise, *others), *cutoffs)
+    bank = _bank(template, noise, None, device)
+
+    def prepare(kept: core.Filter | None) -> core.Filter:
+        if kept is None:
+            return core.Filter(device._core, bank, band, (0, 0, 2 * max(bins - 1, 0)), "threshold", None, None)
+        kept.update(bank)
+        return kept
+
+    return _cache.reuse(device, (core.Filter, bins, band), prepare, use)
+
+
+def _snr(pinned: core.Filter, segment: Spectrum, values: Any, template: int, device: Device) -> Array:
+    length = 2 * (values.shape[0] - 1)
+    snr = _arrays.empty((length,), _arrays.COMPLEX64, values, device)
+    pinned.snr(values, template, snr)
+    if segment.delta_f is None:
+        return _arrays.finished(snr, segment.values)
+    samples, delta_t = snr.astype(values.dtype, copy=False), 1 / (length * segment.delta_f)
+    return sys.modules["pycbc.types"].TimeSeries(samples, delta_t=delta_t, epoch=segment.epoch, copy=False)
+
+
+def _band(delta_f: float, low: float | None, high: float | None) -> tuple[float, float, float]:
+    low = _arguments.optional(_arguments.real, "low_frequency_cutoff", low)
+    return delta_f, low or 0.0, _arguments.optional(_arguments.real, "high_frequency_cutoff", high) or 0.0
+
+
+def _bank(templates: Spectrum, psd: Spectrum, edges: NDArray[Any] | None, device: Device) -> core.Bank:
+    # As in PyCBC, a PSD may reach past the templates' last bin.
+    noise = psd.values[: templates.values.shape[1]]
+    _arrays.require_shape("psd", noise, templates.values.shape[1:])
+    return core.Bank(
+        templates.complex(device), _arrays.contiguous("psd", noise, _arrays.real_like(noise.dtype), device), edges
+    )
+
+
+def _edges(given: Any, templates: int) -> NDArray[Any]:
+    edges = _arrays.host("chisq_bins", given, _arrays.FLOAT64, (templates, None))
+    if not ((edges >= 0) & (edges < 2**31) & (edges == np.floor(edges))).all():
+        raise InvalidInputError("chisq_bins must hold the indices of frequency bins")
+    return edges.astype(np.uintp)

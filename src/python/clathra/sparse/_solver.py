@@ -1,0 +1,190 @@
+"""A system that stays on the device, for many right-hand sides."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike, NDArray
+
+from clathra import _arguments, _arrays
+from clathra._arrays import Array, DType
+from clathra._device import Device, DeviceLike, resolve
+from clathra._extension import core
+from clathra.errors import InvalidInputError, SolveError
+from clathra.sparse import _preconditioners
+from clathra.sparse._matrices import LinearMap, as_rows, common_type, from_rows
+
+Callback = Callable[[NDArray[Any]], object]
+
+
+class Report(NamedTuple):
+    """
+    How the solve for one right-hand side ended.
+
+    Attributes
+    ----------
+    status : str
+        "converged", "limit-reached", "stagnation", "not-positive-definite" or "not-finite".
+    iterations : int
+        The number of updates of x.
+    residual : float
+        The norm of ``b - A @ x``, recomputed from the last iterate.
+    relative_residual : float
+        The residual over the norm of b.
+    """
+
+    status: str
+    iterations: int
+    residual: float
+    relative_residual: float
+
+
+class Solver:
+    """
+    A matrix and its preconditioner on the device, set up once for many solves.
+
+    Parameters
+    ----------
+    A : sparse array, array_like or LinearOperator
+        A symmetric or Hermitian matrix that is definite. Dirichlet rows may stay as identity rows or penalties.
+    method : {"auto", "cg"}, default "auto"
+        The Krylov method. Both mean conjugate gradient.
+    preconditioner : str, Multigrid, BlockJacobi, Chebyshev, matrix, LinearOperator or None, default "jacobi"
+        "jacobi", "amg", "none", the settings of one, or your own approximate inverse of A.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The matrix's rows and columns.
+    dtype : dtype
+        The type of the solve, which is that of A.
+    reports : tuple of Report
+        How the last solve ended, for each right-hand side.
+
+    Examples
+    --------
+    >>> clathra.sparse.Solver([[4, 1], [1, 3]]).solve([6, 7]).round(6)
+    array([1., 2.])
+    """
+
+    def __init__(
+        self, A: Any, method: str = "auto", preconditioner: Any = "jacobi", *, device: DeviceLike = None
+    ) -> None:
+        _arguments.choice("method", method, ("auto", "cg"))
+        system = LinearMap("A", A)
+        self.shape, self.dtype = system.shape, common_type(system.dtype)
+        self.reports: tuple[Report, ...] = ()
+        self._pinned = Pinned(resolve(device), system, self.dtype, "preconditioner", preconditioner)
+        # Only `cg` compares later matrices with it.
+        self._pinned.matrix = None
+
+    @property
+    def levels(self) -> list[tuple[int, int]]:
+        """The rows and the entries of each of multigrid's matrices, the finest first."""
+        return self._pinned.solver.levels()
+
+    def solve(
+        self,
+        b: ArrayLike,
+        x0: ArrayLike | None = None,
+        tol: float | None = None,
+        maxiter: int | None = None,
+        *,
+        rtol: float | None = None,
+        atol: float = 0.0,
+        callback: Callback | None = None,
+    ) -> Array:
+        """
+        Solve ``A @ x = b`` until ``norm(b - A @ x) <= max(rtol * norm(b), atol)``.
+
+        Parameters
+        ----------
+        b : array_like
+            A right-hand side, or one in each column.
+        x0 : array_like, optional
+            The first guess, of the shape of `b`.
+        tol : float, optional
+            PyAMG's name for `rtol`.
+        maxiter : int, optional
+            The most iterations, by default ten for each row.
+        rtol : float, optional
+            The relative tolerance, by default 1e-8, or 1e-5 in single precision.
+        atol : float, default 0
+            The absolute tolerance.
+        callback : callable, optional
+            Called with x after each iteration. It needs a single right-hand side.
+
+        Returns
+        -------
+        ndarray
+            The solution, of the shape of `b`.
+
+        Raises
+        ------
+        SolveError
+            If the recomputed residual misses the tolerance. The exception has the last iterate.
+        """
+        if tol is not None and rtol is not None:
+            raise InvalidInputError("tol and rtol are two names for one tolerance; give only one")
+        vectors = _arrays.numbers("b", b, 1, 2)
+        guess = None if x0 is None else _arrays.numbers("x0", x0)
+        if vectors.dtype.kind == "c" and self.dtype.kind != "c":
+            raise _arguments.wrong_type("b", "real for a real matrix (use `A.astype(complex)`)", vectors.dtype.type())
+        if guess is not None:
+            _arrays.require_shape("x0", guess, vectors.shape)
+        default = 1e-5 if _arrays.is_single(self.dtype) else 1e-8
+        relative = tolerance("tol", tol) if tol is not None else default if rtol is None else tolerance("rtol", rtol)
+        x, self.reports, failure = self._pinned.solve(vectors, guess, relative, atol, maxiter, callback)
+        if failure is not None:
+            raise failure
+        return x
+
+    def update(self, A: Any) -> None:
+        """
+        Take a matrix with new values. If its pattern is the same, the plan and multigrid's aggregates are kept.
+
+        Parameters
+        ----------
+        A : sparse array or array_like
+            A matrix of the same shape.
+        """
+        system = LinearMap("A", A)
+        system.require_square(self.shape[0])
+        self._pinned.solver.update(system.matrix(self.dtype))
+
+
+def tolerance(name: str, value: Any) -> float:
+    # SciPy raises ValueError for the spellings of `atol` that it once took.
+    if value is None or isinstance(value, str) or not _arguments.real(name, value) >= 0:
+        raise InvalidInputError(f"{name} must be a number of 0 or more, but is {value!r}")
+    return min(float(value), sys.float_info.max)
+
+
+class Pinned:
+    """The extension module's solver, for `Solver` and for the functions with SciPy's arguments."""
+
+    def __init__(self, device: Device, system: LinearMap, dtype: DType, name: str, preconditioner: Any) -> None:
+        system.require_square()
+        self.device, self.size, self.dtype = device, system.shape[0], dtype
+        converted, own = _preconditioners.convert(name, preconditioner, system, dtype), system.for_solver(dtype)
+        self.matrix = own if isinstance(own, core.Matrix) else None
+        self.solver = core.Solver(device._core, own, self.size, dtype.type(0), converted)
+
+    def solve(
+        self, b: Any, x0: Any, rtol: float, atol: Any, maxiter: int | None, callback: Callback | None
+    ) -> tuple[Array, tuple[Report, ...], SolveError | None]:
+        rows = as_rows("b", b, self.size, self.dtype, self.device)
+        guess = None if x0 is None else as_rows("x0", x0, self.size, self.dtype, self.device)
+        if _arguments.function("callback", callback) is not None and rows.shape[0] != 1:
+            raise InvalidInputError(f"callback needs a single right-hand side, but b has shape {b.shape}")
+        stopping = rtol, tolerance("atol", atol), _arguments.optional(_arguments.integer, "maxiter", maxiter)
+        solutions = _arrays.empty(rows.shape, self.dtype, rows, self.device)
+        found, failure = self.solver.solve(rows, guess, solutions, stopping, callback)
+        x, reports = from_rows(solutions, b), tuple(map(Report._make, found))
+        if failure is not None:
+            failure.x, failure.reports = x, reports
+        return x, reports, failure
