@@ -16,6 +16,7 @@ fn quotes_and_separators_keep_a_number_whole() {
         "\"1200,5\"\n\"-2,25\"\n3\n",
         "\"Force, N\"\n\"1,200.50\"\n-2.25\n3\n",
         "Force, N\n\"1.200,50\"\n\"-2,25\"\n\"3,00\"\n",
+        "n;\n1\u{a0}200,5;\n-2,25;\n3;\n",
         "n;\n1.200,5;\n-2,25;\n3;\n",
         "\"Force\n(N)\"\n1200.5\n-2.25\n3\n",
         "\t0\n0\t1200.5\n1\t-2.25\n2\t3.0\n",
@@ -65,5 +66,12 @@ fn a_series_is_read_as_the_other_tables_are() {
         assert_eq!((series.start_time(), series.delta_t()), (Some(5.0), Some(0.5)));
         assert_eq!(series.to_single(1.0).unwrap().mapv(|value| value.re), array![1.5, 2.0, 3.0, 4.0].into_dyn());
     }
-    assert_refused(series("NA\n1\n2\n3\n4\n"), Refusal::Parse, &["input:1:", "`NA`"]);
+    for (text, part) in [
+        ("v\nNA\n1\n2\n3\n4\n", "`NA`"),
+        ("v\n\"\"\n1\n2\n3\n4\n", "empty"),
+        ("v\nabout 1.5\n1\n2\n3\n4\n", "`about 1.5`"),
+        ("t,v\n1,\n2,\n3,\n4,\n", "`v` lacks its value"),
+    ] {
+        assert_refused(series(text), Refusal::Parse, &["input:2:", part]);
+    }
 }

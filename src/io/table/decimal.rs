@@ -54,10 +54,11 @@ impl DecimalMark {
     }
 }
 
-/// A number with this decimal mark. The other mark may separate thousands.
+/// A number with this decimal mark. The other mark, or a no-break space, may separate thousands.
 pub(crate) fn parse(cell: &str, mark: char) -> Option<f64> {
     let thousands = if mark == '.' { ',' } else { '.' };
-    let (whole, fraction) = cell.split_once(mark).unwrap_or((cell, ""));
+    let cell = cell.replace(['\u{a0}', '\u{202f}'], &thousands.to_string());
+    let (whole, fraction) = cell.split_once(mark).unwrap_or((&cell, ""));
     let mut groups = whole.trim_start_matches(['+', '-', '\u{2212}']).split(thousands);
     let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))

@@ -26,7 +26,7 @@ pub(crate) struct Table<'a> {
     decimal_mark: DecimalMark,
 }
 
-/// A line with at least one cell that is not empty. Empty cells at its end are left out.
+/// A line that is not blank. Empty cells at its end are left out.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'t> {
     pub(crate) line: usize,
@@ -89,7 +89,8 @@ impl<'a> Table<'a> {
             let mut end = start;
             for cell in record.iter().map(unquoted).filter(|cell| separator != ' ' || !cell.is_empty()) {
                 cells.push_field(cell);
-                end = if cell.is_empty() { end } else { cells.len() };
+                // pandas writes a missing value in a single column as `""`, which is no blank row.
+                end = if cell.is_empty() && record.len() > 1 { end } else { cells.len() };
             }
             rows.extend(lines.get(place).filter(|_| end > start).map(|&(number, line)| (number, line, start..end)));
         }
@@ -139,7 +140,9 @@ fn separator(lines: &[(usize, &str)]) -> char {
     let tabs = || all().filter(is_row).map(|line| line.matches('\t').count());
     let has_tab_cells = LazyCell::new(|| tabs().min() == tabs().max());
     let has_spaced_numbers = |cell: &str| {
-        cell.split_whitespace().zip(cell.split_whitespace().skip(1)).any(|(a, b)| is_numeric(a) && is_numeric(b))
+        cell.split_ascii_whitespace()
+            .zip(cell.split_ascii_whitespace().skip(1))
+            .any(|(a, b)| is_numeric(a) && is_numeric(b))
     };
     let of_line = |line: &str| {
         // Each quoted cell is replaced by one digit.
