@@ -88,7 +88,7 @@ impl File<'_> {
     }
 }
 
-/// Decodes text, and makes its lines end in `\n` or `\r\n`. A byte-order mark chooses the encoding, which is otherwise UTF-8.
+/// Decodes text as UTF-8, or as its byte-order mark says. Lines then end in `\n` or `\r\n`.
 pub(super) fn decode(bytes: Vec<u8>) -> String {
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }

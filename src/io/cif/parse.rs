@@ -52,7 +52,7 @@ pub(crate) fn parse<'a>(file: File<'a>, text: &'a str) -> Result<Vec<Block<'a>>>
             let name = tag.text.to_lowercase().replace('.', "_");
             let texts = |column: &Column<'a>| column.fields.iter().map(|field| field.text).collect::<Vec<_>>();
             let column = Column { file, tag, fields };
-            // Published files repeat some tags with other values. That is an error only if the model depends on the tag.
+            // Published files repeat some tags with other values. Only those of the model must agree.
             let is_essential = ["_atom_site_", "_cell_length", "_cell_angle", "_struct_ncs_oper"]
                 .iter()
                 .any(|start| name.starts_with(start));

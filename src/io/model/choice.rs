@@ -118,7 +118,7 @@ impl ModelChoice {
 pub enum Ensemble {
     /// With their occupancies as written.
     Sum,
-    /// With their occupancies divided by the number of models. If they are written as 0, each model gets an equal share.
+    /// With their occupancies divided by the number of models. Occupancies of 0 throughout count as 1.
     Average,
 }
 

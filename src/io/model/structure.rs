@@ -12,7 +12,8 @@ pub struct Model {
     /// The cell and the space group.
     pub crystal: Crystal,
     /// The atoms in the file's order, hydrogens, waters and alternative locations included, but no symmetry copies.
-    /// Then come the D atoms of partly exchanged hydrogens, and the copies that non-crystallographic symmetry generates.
+    /// Then come the D atoms of partly exchanged hydrogens, and the copies that non-crystallographic symmetry
+    /// generates.
     pub atoms: Vec<Atom>,
     /// Which block, models and frame of the file were read.
     pub selection: Selection,

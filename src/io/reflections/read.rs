@@ -44,7 +44,8 @@ impl ReflectionChoice {
         Self { columns: Some(columns.into()), ..self }
     }
 
-    /// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl`, XDS or a table.
+    /// Reads h, k and l of every row, in the file's order, from MTZ, structure-factor CIF, SHELX `.hkl`, XDS or a
+    /// table.
     ///
     /// A table has them in the columns that its header names, or else in the first three. Columns are separated by
     /// tabs, spaces, commas or semicolons. Blank lines, comments after `#` and titles above are skipped.

@@ -2,7 +2,7 @@
 
 use crate::io::file::parse_number;
 
-/// The indices, if the text is in this format. Fields may touch. With `allows_spaces` they may also leave their columns.
+/// The indices, if the text is in this format. Fields may touch. With `allows_spaces`, they may be anywhere.
 pub(super) fn read(text: &str, allows_spaces: bool) -> Option<Vec<[f64; 3]>> {
     let row = |line: &str| fixed_fields(line).or_else(|| free_fields(line).filter(|_| allows_spaces));
     let mut points = Vec::new();

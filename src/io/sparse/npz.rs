@@ -12,7 +12,7 @@ use crate::io::npy::{self, NpyArray, NumberKind};
 use crate::sparse::CsrMatrix;
 use crate::{Result, Value};
 
-/// An archive may unzip to this many times its size, plus an allowance for constant values. More is taken for a zip bomb.
+/// Against zip bombs: an archive may unzip to this many times its size, plus an allowance for constant values.
 const LARGEST_RATIO: u64 = 100;
 const ALLOWANCE: u64 = 128 << 20;
 

@@ -15,8 +15,8 @@ fn digits(number: &str) -> (usize, usize) {
     (mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len()), exponent.trim_start_matches(['+', '-']).len())
 }
 
-/// Fails if the numbers were printed in a fixed format and the last one stops short of it. A missing last line end alone
-/// shows no cut, since typed files lack it too. `numbers` go backwards from the end of `text`.
+/// Fails if the numbers were printed in a fixed format and the last one stops short of it. A missing last line end
+/// alone shows no cut, since typed files lack it too. `numbers` go backwards from the end of `text`.
 pub(crate) fn ensure_last_number_is_whole<'a>(
     file: File<'_>,
     text: &str,

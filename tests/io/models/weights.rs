@@ -160,7 +160,7 @@ fn a_rounded_special_position_counts_as_one() {
     }
     assert_eq!(in_cell(&zinc("symmetry_multiplicity occupancy", "Zn1 0.33 0.67 0.25 6 0.25").unwrap(), "Zn"), 1.5);
     assert_eq!(in_cell(&zinc("occupancy", "Zn1 0.3300 0.6700 0.2500 0.25").unwrap(), "Zn"), 1.5);
-    for row in ["Zn1 0.17 0.33 0.25", "Zn1 0.1700 0.3300 0.2500"] {
+    for row in ["Zn1 0.21 0.43 0.25", "Zn1 0.2100 0.4300 0.2500"] {
         assert_eq!(in_cell(&zinc("", row).unwrap(), "Zn"), 6.0, "{row}");
     }
     for (row, zinc_in_formula) in [("Zn1 0.3300 0.6700 0.25 0.25", 0.5), ("Zn1 0.33 0.67 0.25 0.25", 1.5)] {

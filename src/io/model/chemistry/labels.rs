@@ -17,8 +17,8 @@ pub(crate) fn without_variant(symbol: &str) -> &str {
     VARIANTS.iter().find(|(variant, _)| variant.eq_ignore_ascii_case(symbol)).map_or(symbol, |(_, element)| element)
 }
 
-/// The species of a type symbol such as `Fe3+`, `O2`, `7Li` or `Ow`. Its letters are never shortened: `Unknown` must not
-/// turn into uranium.
+/// The species of a type symbol such as `Fe3+`, `O2`, `7Li` or `Ow`. Its letters are never shortened: `Unknown` must
+/// not turn into uranium.
 pub(crate) fn species_of_type(symbol: &str) -> &str {
     let letters = &symbol[..symbol.find(|c: char| !c.is_alphabetic()).unwrap_or(symbol.len())];
     let unsigned = symbol.trim_end_matches(['+', '-']);
@@ -45,8 +45,8 @@ fn starts_with(name: &str, start: &str) -> bool {
     name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start))
 }
 
-/// The species at the start of a label such as `Fe1`, `O2A`, `7Li` or `CL3`. Where the letter case and the formula leave
-/// two readings, as in `CA1` or `H2O`, it gives the heavier one and then the lighter one, for `settle_by_bonds`.
+/// The species at the start of a label such as `Fe1`, `O2A`, `7Li` or `CL3`. Where the letter case and the formula
+/// leave two readings, as in `CA1` or `H2O`, it gives the heavier one and then the lighter one, for `settle_by_bonds`.
 pub(crate) fn species_of_label<'a>(label: &'a str, formula: &Formula) -> (&'a str, Option<&'a str>) {
     if label.ends_with(['+', '-']) && element_of(&split_charge(label).0).is_some() {
         return (species_of_type(label), None);
@@ -74,7 +74,8 @@ pub(crate) fn species_of_label<'a>(label: &'a str, formula: &Formula) -> (&'a st
     (with_mass_number(symbol), is_ambiguous.then(|| with_mass_number(one)))
 }
 
-/// Gives an atom its `lighter` reading, if it has one and is bonded to C, N or O as closely as only a light atom can be.
+/// Gives an atom its `lighter` reading, if it has one and is bonded to C, N or O as closely as only a light atom can
+/// be.
 pub(crate) fn settle_by_bonds(crystal: &Crystal, atoms: &mut [Atom], lighter: &[Option<&str>]) -> Result<()> {
     if lighter.iter().all(Option::is_none) {
         return Ok(());

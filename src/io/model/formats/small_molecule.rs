@@ -47,8 +47,8 @@ pub(crate) fn read(block: &Block<'_>, choice: &ModelChoice) -> Result<Model> {
         let given = match symbol {
             Some(symbol) if may_be_oxyanion(symbol, &formula) => {
                 let message = format!(
-                    "the type `{symbol}` may be the element {} or a group of atoms; write one element into the file, or \
-                     choose it (--element {label}=..., ModelChoice::element)",
+                    "the type `{symbol}` may be the element {} or a group of atoms; write one element into the file, \
+                     or choose it (--element {label}=..., ModelChoice::element)",
                     split_charge(&symbol[..2]).0
                 );
                 let chosen = choice.element_for("", label).or(choice.element_for("", symbol));

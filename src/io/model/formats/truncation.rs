@@ -30,8 +30,9 @@ pub(crate) fn check_last_record(records: &[Record<'_>], text: &str) -> Result<()
     }
 }
 
-/// Refuses a PDB file that has lost the end of its last chain, though it has its closing records. Its MASTER record then
-/// counts more atoms and more TER records than there are. Deleting waters, ligands or whole chains leaves the last TER.
+/// Refuses a PDB file that has lost the end of its last chain, though it has its closing records. Its MASTER record
+/// then counts more atoms and more TER records than there are. Deleting waters, ligands or whole chains leaves the last
+/// TER.
 fn check_master(records: &[Record<'_>], last_atom: usize) -> Result<()> {
     let Some(master) = records.iter().position(|record| record.is("MASTER")) else { return Ok(()) };
     let [atoms, chain_ends] = [51..=55, 56..=60].map(|columns| records[master].text(columns).parse().unwrap_or(0));

@@ -1,8 +1,8 @@
 //! Rules out most atoms of a large model as symmetry copies, at a few nanoseconds for each image.
 //!
-//! The cell is divided into boxes. Each atom enters the boxes within the search radius into a Bloom filter, which is small
-//! enough to stay in the cache. An image whose box is not in the filter lies near no atom. A second filter holds the boxes
-//! that were entered twice, and so finds atoms that lie near each other without any operation.
+//! The cell is divided into boxes. Each atom enters the boxes within the search radius into a Bloom filter, which is
+//! small enough to stay in the cache. An image whose box is not in the filter lies near no atom. A second filter holds
+//! the boxes that were entered twice, and so finds atoms that lie near each other without any operation.
 //!
 //! Coordinates are fractions of 2^32, so that integer overflow takes them back into the unit cell.
 

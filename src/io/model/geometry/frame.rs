@@ -95,8 +95,8 @@ impl Scale {
             choice == Some(Frame::Scale)
                 || is_standard
                 || determinant(&rotation) > 0.0 && (0..9).all(|k| strain(k) <= MOST_STRAIN),
-            "the SCALE (fract_transf) matrix disagrees with the cell {cell}: it would mirror the model or stretch it by \
-             over {}%; {CHOOSE_FRAME}",
+            "the SCALE (fract_transf) matrix disagrees with the cell {cell}: it would mirror the model or stretch it \
+             by over {}%; {CHOOSE_FRAME}",
             100.0 * MOST_STRAIN
         );
         Ok(Some(Transform::new(if is_standard { standard } else { matrix }, shift)))

@@ -64,8 +64,8 @@ impl<'a> Grid<'a> {
         self.heads[bucket] = self.entries.len() as u32 - 1;
     }
 
-    /// The index of an entry within the radius of any symmetry image of `site`. `accept` gets each such entry's index and
-    /// distance, and the first that it accepts is returned.
+    /// The index of an entry within the radius of any symmetry image of `site`. `accept` gets each such entry's index
+    /// and distance, and the first that it accepts is returned.
     pub(crate) fn find(&self, site: [f64; 3], mut accept: impl FnMut(usize, f64) -> bool) -> Option<usize> {
         let operations = self.crystal.space_group().operations();
         operations.iter().find_map(|operation| self.find_at(wrapped(operation.apply(site))?, &mut accept))

@@ -1,8 +1,8 @@
 //! The site symmetry of a small molecule's atoms, from their coordinates, the stated multiplicities and the formula.
 //!
-//! A site's order is the number of operations that leave it in place, and its multiplicity is the number of its positions
-//! in the cell. Their product is the number of operations. A split site lies just off a special position, and each of its
-//! images holds a fraction of the atom.
+//! A site's order is the number of operations that leave it in place, and its multiplicity is the number of its
+//! positions in the cell. Their product is the number of operations. A split site lies just off a special position, and
+//! each of its images holds a fraction of the atom.
 
 use std::cmp::Ordering;
 
@@ -201,8 +201,9 @@ impl<'b, 'a> Multiplicities<'b, 'a> {
         Ok(())
     }
 
-    /// Puts sites on the special positions that they may have been rounded from. Short coordinates, or images that would
-    /// overfill the position, show that unless the formula objects. Padded or refined ones need the formula's support.
+    /// Puts sites on the special positions that they may have been rounded from. Short coordinates, or images that
+    /// would overfill the position, show that unless the formula objects. Padded or refined ones need the formula's
+    /// support.
     fn undo_rounding(&self, crystal: &Crystal, atoms: &mut [Atom], formula: &Formula, unstated: &[usize]) {
         let (occupancies, mut likely, mut possible) = (site_occupancies(atoms), Vec::new(), Vec::new());
         for &index in unstated {
@@ -260,7 +261,8 @@ fn support(crystal: &Crystal, atoms: &[Atom], formula: &Formula, changes: &[Chan
     if changes.is_empty() { Ordering::Equal } else { by_formula(crystal, atoms, formula, orders) }
 }
 
-/// `Greater` if the formula prefers these orders for these atoms to their present ones, and `Less` if the reverse holds.
+/// `Greater` if the formula prefers these orders for these atoms to their present ones, and `Less` if the reverse
+/// holds.
 fn by_formula(
     crystal: &Crystal,
     atoms: &[Atom],

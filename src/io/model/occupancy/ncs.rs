@@ -30,8 +30,8 @@ pub(crate) struct Ncs<'a> {
 }
 
 impl Ncs<'_> {
-    /// Appends the copies to `atoms`, the listed atoms with fractional sites. `originals` are the same atoms on the file's
-    /// Cartesian axes. Files forget to mark copies as given, so an operation whose copy is listed is skipped.
+    /// Appends the copies to `atoms`, the listed atoms with fractional sites. `originals` are the same atoms on the
+    /// file's Cartesian axes. Files forget to mark copies as given, so an operation whose copy is listed is skipped.
     pub(crate) fn expand(&self, originals: &[Atom], atoms: &mut Vec<Atom>, choice: Option<Copies>) -> Result<()> {
         ensure_input!(
             originals.len().saturating_mul(self.operations.len()) <= MOST_COPIES,
@@ -55,8 +55,8 @@ impl Ncs<'_> {
             }
             ensure_input!(
                 listed == 0,
-                "the file asks for {} NCS copies (MTRIX, _struct_ncs_oper), but already lists {listed} of them; generate \
-                 only the atoms that are missing, or keep both (--copies, ModelChoice::copies)",
+                "the file asks for {} NCS copies (MTRIX, _struct_ncs_oper), but already lists {listed} of them; \
+                 generate only the atoms that are missing, or keep both (--copies, ModelChoice::copies)",
                 operations.len()
             );
         }
@@ -99,8 +99,8 @@ impl Ncs<'_> {
         operations
     }
 
-    /// The number of operations whose copy is listed: they move a molecule's atoms onto atoms of the same names. It is an
-    /// error if an operation moves them into other atoms, since that may be a listed copy that has shifted far.
+    /// The number of operations whose copy is listed: they move a molecule's atoms onto atoms of the same names. It is
+    /// an error if an operation moves them into other atoms, since that may be a listed copy that has shifted far.
     fn count_listed(&self, operations: &[&Transform], originals: &[Atom], atoms: &[Atom]) -> Result<usize> {
         // Waters are often listed on both sides of an interface.
         let is_solute = |index: usize| name(&atoms[index]).all(|word| word != "HOH");
@@ -130,8 +130,8 @@ impl Ncs<'_> {
             } else {
                 ensure_input!(
                     count(&clashes) < least.max(2),
-                    "an NCS copy that the file asks for (MTRIX, _struct_ncs_oper) runs through listed atoms, which may be \
-                     that copy; mark the operation as given, or keep both (--copies keep, ModelChoice::copies)"
+                    "an NCS copy that the file asks for (MTRIX, _struct_ncs_oper) runs through listed atoms, which \
+                     may be that copy; mark the operation as given, or keep both (--copies keep, ModelChoice::copies)"
                 );
             }
         }

@@ -27,8 +27,8 @@ pub(crate) fn decode(atoms: &mut [Atom], notation: Option<Occupancies>) -> Resul
             Some(_) => {}
             None => ensure_input!(
                 written.abs() < FIXED,
-                "`{label}` has the occupancy {written}, which may be a percentage, or SHELX's code in which 11 is a fixed \
-                 1; choose percent, shelx or as-written (--occupancies, ModelChoice::occupancies)"
+                "`{label}` has the occupancy {written}, which may be a percentage, or SHELX's code in which 11 is a \
+                 fixed 1; choose percent, shelx or as-written (--occupancies, ModelChoice::occupancies)"
             ),
         }
     }

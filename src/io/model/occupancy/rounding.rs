@@ -1,4 +1,4 @@
-//! Special positions whose coordinates were rounded: 1/3, 2/3 written as `0.33 0.67`, or x, 2x as `0.17 0.33`.
+//! Special positions whose coordinates were rounded: 1/3, 2/3 written as `0.33 0.67`, or x, 2x as `0.21 0.43`.
 
 use crate::xray::model::site::{shift_to_image, site_group};
 use crate::xray::{Crystal, Operation};

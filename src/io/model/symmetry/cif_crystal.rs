@@ -69,7 +69,7 @@ fn symmetry<'a>(block: &Block<'a>) -> Result<Symmetry<'a>> {
     })
 }
 
-/// Refuses a monoclinic cell without its oblique angle. People leave out right angles, but that one must have been lost.
+/// Refuses a monoclinic cell without its oblique angle. People leave out only right angles.
 fn check_angles(block: &Block<'_>, crystal: &Crystal) -> Result<()> {
     let cell = crystal.cell();
     let is_free = |axis: usize| {

@@ -48,8 +48,8 @@ impl Name {
         Self { title, kind, usual, fitting: settings }
     }
 
-    /// Whether the name can stand for this group. A symbol fixes the setting, unless the setting is not tabulated or none
-    /// fits the cell. A number fixes only the type.
+    /// Whether the name can stand for this group. A symbol fixes the setting, unless the setting is not tabulated or
+    /// none fits the cell. A number fixes only the type.
     fn allows(&self, group: &SpaceGroup) -> bool {
         self.fitting.contains(group)
             || (self.kind == Kind::Number || self.fitting.is_empty() || group.number().is_none())
@@ -199,8 +199,8 @@ fn refusal(fault: &str, order: usize) -> crate::Error {
     )
 }
 
-/// Refuses `x,y,z` alone beside a symbol that does not fit the cell or cannot be read, unless the file shows that it lists
-/// the whole cell. That is so for a primitive cell under the symbol of the conventional one.
+/// Refuses `x,y,z` alone beside a symbol that does not fit the cell or cannot be read, unless the file shows that it
+/// lists the whole cell. That is so for a primitive cell under the symbol of the conventional one.
 fn check_identity_alone(
     crystal: &Crystal,
     names: &[Name],
@@ -270,7 +270,7 @@ fn choose_origin(name: &Name, settings: &[SpaceGroup], cell: UnitCell, evidence:
     Ok(if verdict.is_gt() { first } else { second }.clone())
 }
 
-/// Refuses a file that names one origin and has the coordinates of the other. The formula alone is too weak to show that.
+/// Refuses a file that names one origin and has the coordinates of the other. The formula alone cannot show that.
 fn check_origin(crystal: Crystal, evidence: &Evidence<'_>) -> Result<Crystal> {
     let symbol = crystal.space_group().symbol().unwrap_or("");
     let other = match symbol.split_once(':') {
