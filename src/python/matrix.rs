@@ -51,10 +51,10 @@ pub trait Entry: Value + Item {}
 
 impl<T: Value + Item> Entry for T {}
 
-type Zero<T> = T;
+type Zero = ByValue<f32, f64, Complex32, Complex64>;
 
 /// A zero of an array's type.
-pub fn zero_of(array: &Bound<'_, PyAny>) -> PyResult<any_value!(Zero)> {
+pub fn zero_of(array: &Bound<'_, PyAny>) -> PyResult<Zero> {
     Ok(match type_code(array)? {
         (b'f', 4) => ByValue::Single(0.0),
         (b'c', 8) => ByValue::SingleComplex(Complex32::ZERO),

@@ -1,0 +1,140 @@
+"""Every argument of every call, given values of the wrong type or shape."""
+
+import inspect
+import re
+
+import numpy as np
+import pytest
+
+import clathra
+from clathra import conv, fft, gw, peaks, sparse, xray
+
+MATRIX, SPECTRUM = np.array([[4.0, 1.0], [1.0, 3.0]]), np.arange(9) + 1j
+MODEL = dict(cell=(9, 9, 9), space_group="P 1", elements=["C"], sites=[[0, 0, 0]])
+BANK = dict(templates=[SPECTRUM], psd=np.ones(9), start=0, end=16, window=2, delta_f=1)
+IMAGE = np.ones((1, 1, 3, 3))
+
+
+def model():
+    return xray.Model(**MODEL)
+
+
+CALLS = {
+    "cg": lambda: (sparse.cg, dict(A=MATRIX, b=[6, 7])),
+    "Solver": lambda: (sparse.Solver, dict(A=MATRIX)),
+    "solve": lambda: (sparse.Solver(MATRIX).solve, dict(b=[6, 7])),
+    "Solver.update": lambda: (sparse.Solver(MATRIX).update, dict(A=MATRIX)),
+    "Product": lambda: (sparse.Product, dict(A=MATRIX)),
+    "matvec": lambda: (sparse.Product(MATRIX).matvec, dict(x=[1, 2])),
+    "find": lambda: (peaks.find, dict(series=SPECTRUM, threshold=1, window=2)),
+    "Peaks": lambda: (peaks.Peaks, dict(shape=9, window=2)),
+    "Peaks.run": lambda: (peaks.Peaks(9, 2).run, dict(series=SPECTRUM, threshold=1)),
+    "fft": lambda: (fft.fft, dict(a=SPECTRUM)),
+    "rfft": lambda: (fft.rfft, dict(a=[1, 2])),
+    "conv2d": lambda: (conv.conv2d, dict(input=IMAGE, weight=IMAGE)),
+    "matched_filter": lambda: (gw.matched_filter, dict(template=SPECTRUM, data=SPECTRUM, delta_f=1)),
+    "sigmasq": lambda: (gw.sigmasq, dict(htilde=SPECTRUM, delta_f=1)),
+    "MatchedFilter": lambda: (gw.MatchedFilter, BANK),
+    "MatchedFilter.run": lambda: (gw.MatchedFilter(**BANK).run, dict(data=SPECTRUM, threshold=1)),
+    "snr": lambda: (gw.MatchedFilter(**BANK).snr, dict(data=SPECTRUM)),
+    "MatchedFilter.update": lambda: (gw.MatchedFilter(**BANK).update, dict(templates=[SPECTRUM], psd=np.ones(9))),
+    "Model": lambda: (xray.Model, MODEL),
+    "replace": lambda: (model().replace, {}),
+    "unique_reflections": lambda: (model().unique_reflections, dict(d_min=3)),
+    "structure_factors": lambda: (xray.structure_factors, dict(model=model(), hkl=[1, 0, 0])),
+    "StructureFactors": lambda: (xray.StructureFactors, dict(model=model(), hkl=[[1, 0, 0]])),
+    "StructureFactors.run": lambda: (xray.StructureFactors(model(), [[1, 0, 0]]).run, {}),
+    "gradients": lambda: (xray.StructureFactors(model(), [[1, 0, 0]]).gradients, dict(d_target_d_f=[1])),
+}
+# No argument can take these, except as a flag.
+WRONG = [object(), {1: 2}, [[1], [2, 3]], [object()], np.ones((2,) * 5 + (0,), "U1"), np.array([None])]
+# Some arguments can take these.
+ODD = [
+    None,
+    "x",
+    b"x",
+    -1,
+    0,
+    2**70,
+    2**31,
+    1.5,
+    np.nan,
+    np.inf,
+    1j,
+    [],
+    (),
+    np.ones((0, 3)),
+    np.ones((2,) * 6),
+    np.ones(3),
+]
+
+
+def arguments(call):
+    function, good = CALLS[call]()
+    function(**good)
+    parameters = inspect.signature(function).parameters
+    return function, good, [name for name, parameter in parameters.items() if not isinstance(parameter.default, bool)]
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_wrong_type_is_refused_by_the_arguments_name(call):
+    function, good, names = arguments(call)
+    for name in names:
+        for value in WRONG:
+            with pytest.raises(clathra.Error) as caught:
+                function(**{**good, name: value})
+            assert isinstance(caught.value, TypeError | ValueError)
+            assert re.search(rf"\b{name}\b", str(caught.value)), f"{name}={value!r}: {caught.value}"
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_an_odd_value_gives_a_result_or_one_of_our_errors(call):
+    function, good, names = arguments(call)
+    refusals = 0
+    for name in names:
+        for value in ODD:
+            try:
+                function(**{**good, name: value})
+            except clathra.Error:
+                refusals += 1
+            except Exception as error:
+                pytest.fail(f"{name}={value!r}: {error!r}")
+    assert refusals >= len(names)
+
+
+@pytest.mark.parametrize(
+    ("call", "name", "value"),
+    [
+        ("cg", "A", np.ones((2, 3))),
+        ("cg", "b", np.ones(3)),
+        ("cg", "x0", np.ones(3)),
+        ("cg", "M", np.eye(3)),
+        ("solve", "b", np.ones((3, 2))),
+        ("solve", "b", [1j, 1]),
+        ("find", "series", np.ones((2, 2, 2))),
+        ("find", "series", np.ma.masked_array([1, 9], [0, 1])),
+        ("find", "threshold", [1, 2]),
+        ("rfft", "a", SPECTRUM),
+        ("conv2d", "input", np.ones((1, 2, 3, 3))),
+        ("conv2d", "bias", np.ones(2)),
+        ("conv2d", "stride", (1, 1, 1)),
+        ("matched_filter", "data", np.ones(9)),
+        ("matched_filter", "data", SPECTRUM[1:]),
+        ("matched_filter", "psd", np.ones(8)),
+        ("matched_filter", "delta_f", None),
+        ("Model", "sites", np.ones((2, 3))),
+        ("structure_factors", "hkl", np.ones((3, 2))),
+        ("structure_factors", "form_factors", {"Cx": (1, 1, 1)}),
+        ("gradients", "d_target_d_f", np.ones(2)),
+    ],
+)
+def test_a_wrong_shape_is_refused_by_the_arguments_name(call, name, value):
+    function, good, _ = arguments(call)
+    with pytest.raises(clathra.Error, match=rf"\b{name}s?\b"):
+        function(**{**good, name: value})
+
+
+def test_an_array_that_cannot_fit_is_a_memory_error():
+    with pytest.raises(MemoryError) as caught:
+        peaks.Peaks((2**20, 2**30), 2**30).run(np.broadcast_to(np.complex64(0), (2**20, 2**30)), 1)
+    assert isinstance(caught.value, clathra.Error)
