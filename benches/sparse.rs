@@ -1,5 +1,6 @@
-//! Conjugate gradient in `f64`: one Jacobi iteration, which is a solve's whole time, with its start and its final
-//! check, over its iterations; the same for eight right-hand sides; whole solves with multigrid; and reading a matrix.
+//! Conjugate gradient in `f64`. It times one Jacobi iteration, for one right-hand side and for eight; whole solves with
+//! multigrid; and reading a matrix. An iteration's time is that of a solve, with its start and its final check, divided
+//! by its iterations.
 //!
 //! If `CLATHRA_EXPORT` names a folder, each matrix's CSR arrays are written there for the peers.
 
@@ -69,7 +70,7 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         );
         ensure!(iterations == limit || residual <= 1e-8, "{name}: {plan} gave up after {iterations} iterations");
 
-        // The values once, without their indices, and ten more a row.
+        // The least traffic: the matrix's values without their indices, and ten vector elements for each row.
         let floor = Floor { bytes: 8 * entries + 80 * rows, flops: 2 * entries + 13 * rows, bits: 64 };
         let problem = json!({"kind": "jacobi", "path": path, "rows": rows, "entries": entries, "iterations": iterations, "residual": residual});
         single = seconds / iterations as f64;

@@ -65,3 +65,19 @@ kernel void discard_rounding(LIST_PARAMETERS, global number* restrict r, global 
         if (magnitude(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
     }
 }
+
+// The same for the listed rows from `first` on, whose penalties are off the diagonal too, so that the neighbours'
+// rounding counts as well. b stands in for the terms in columns that other ranks hold.
+kernel void discard_block_rounding(LIST_PARAMETERS, global number* restrict r, global const number* restrict b,
+                                   global const number* restrict x, CSR_PARAMETERS, uint first) {
+    x += get_group_id(1) * (size_t)length;
+    FOR_EACH_INDEX(i, count) {
+        if (i < first) continue;
+        size_t at = INDEX_OF(i);
+        real rounding = ROUNDING * magnitude(b[at]);
+        for (uint k = offsets[rows[i]]; k < offsets[rows[i] + 1]; k++) {
+            rounding += magnitude(values[k]) * fmax(ROUNDING * magnitude(x[columns[k]]), LEAST_NORMAL);
+        }
+        if (magnitude(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
+    }
+}

@@ -10,7 +10,7 @@ use super::Error;
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
-    /// The recomputed |b - Ax| meets the tolerance.
+    /// The recomputed b - Ax meets the tolerance, but for the rounding of penalties.
     Converged,
     /// The iteration limit was reached.
     LimitReached,
@@ -36,8 +36,8 @@ pub struct Report {
     pub residual: f64,
     /// `residual` over |b|; 0 if b is 0.
     pub relative_residual: f64,
-    /// If the matrix has Dirichlet rows, the relative residual of the system that remains once their unknowns are set.
-    /// A penalty fills |b|, so `relative_residual` then says little about the other rows.
+    /// If the matrix has Dirichlet rows, or other penalties that dominate |b|, the relative residual of the system that
+    /// remains once their unknowns are set. `relative_residual` then says little about the other rows.
     pub condensed_relative_residual: Option<f64>,
     /// How often b - Ax was recomputed.
     pub true_residuals: usize,

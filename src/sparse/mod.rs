@@ -1,10 +1,10 @@
 //! Sparse matrices, their product with a vector, and conjugate gradient for definite systems, real symmetric or
 //! complex Hermitian.
 //!
-//! **Success means that the recomputed |b - Ax| meets the tolerance.** Anything else is an
+//! **Success is judged by the recomputed b - Ax**, never by the iteration's estimate. Anything else is an
 //! [`Error::NotConverged`](crate::Error::NotConverged) or [`Error::Breakdown`](crate::Error::Breakdown) that names its
-//! [`Status`] and keeps the last iterate. Where identity rows or penalties set boundary values, the other rows must meet
-//! the tolerance on their own scale: see [`Report::condensed_relative_residual`].
+//! [`Status`] and keeps the last iterate. If identity rows or penalties dominate |b|, the other rows must meet the
+//! tolerance on their own scale: see [`Report::condensed_relative_residual`].
 //!
 //! ```
 //! use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Shape};

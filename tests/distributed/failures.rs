@@ -11,6 +11,7 @@ use clathra::sparse::{CsrMatrix, Operator, Options, Preconditioner, Shape, Statu
 use clathra::xray::StructureFactors;
 use clathra::{DeviceArray, Error};
 
+use crate::assert_last_refused;
 use crate::common::{Refusal, assert_refused};
 use crate::others::{model, noise, ranks_must_filter_the_same_data};
 use crate::solver::{grid, load, pin, random_b, split};
@@ -26,12 +27,14 @@ fn with_entry(matrix: &CsrMatrix<f64>, entry: (usize, usize, f64)) -> CsrMatrix<
 pub fn bad_matrices_are_named_on_all_ranks(cluster: &Cluster) {
     let (whole, rows) = (grid::<f64>(10, 0, 1.0), cluster.share(100));
     let on_last = |entry| Some(entry).filter(|_| is_last(cluster));
-    assert_refused(
+    assert_last_refused(
+        cluster,
         SplitMatrix::from_triplets(cluster, rows.clone(), on_last((99, 100, 1.0))),
         Refusal::InvalidInput,
         &["column 100"],
     );
-    assert_refused(
+    assert_last_refused(
+        cluster,
         SplitMatrix::from_triplets(cluster, rows.clone(), on_last((100, 0, 1.0))),
         Refusal::InvalidInput,
         &["row 100"],
@@ -40,27 +43,31 @@ pub fn bad_matrices_are_named_on_all_ranks(cluster: &Cluster) {
     assert_refused(SplitMatrix::<f64>::from_triplets(cluster, shifted, []), Refusal::InvalidInput, &["consecutive"]);
     let one_row =
         |column: i64| SplitMatrix::from_csr(cluster, cluster.share(cluster.size()), &[0, 1], &[column], &[1.0]);
-    assert_refused(one_row(if is_last(cluster) { -1 } else { 0 }), Refusal::InvalidInput, &["column -1"]);
+    assert_last_refused(cluster, one_row(if is_last(cluster) { -1 } else { 0 }), Refusal::InvalidInput, &["column -1"]);
     assert_eq!(one_row(0).unwrap().size(), cluster.size());
 
     // Within the last block, and across the ranks.
     for column in [98, 3] {
         let bad = |value| load(cluster, &split(cluster, &with_entry(&whole, (99, column, value)), &rows));
-        assert_refused(
-            bad(0.5),
+        // The rank that holds the mirror finds the asymmetry.
+        let variant = if rows.contains(&column) { Refusal::InvalidInput } else { Refusal::OtherRank };
+        assert_refused(bad(0.5), variant, &["symmetric", &format!("(99, {column})"), &format!("({column}, 99)")]);
+        assert_last_refused(
+            cluster,
+            bad(f64::NAN),
             Refusal::InvalidInput,
-            &["symmetric", &format!("(99, {column})"), &format!("({column}, 99)")],
+            &["finite", &format!("row 99, column {column}")],
         );
-        assert_refused(bad(f64::NAN), Refusal::InvalidInput, &["finite", &format!("row 99, column {column}")]);
     }
     let mut solver = pin(cluster, &split(cluster, &with_entry(&whole, (99, 99, -whole.get(99, 99))), &rows));
     assert_refused(
         solver.run(&vec![1.0; rows.len()], Options::new()),
-        Refusal::InvalidInput,
+        Refusal::Breakdown,
         &["not positive definite", "row 99"],
     );
     let other_pattern = with_entry(&with_entry(&whole, (99, 3, 0.0)), (3, 99, 0.0));
-    assert_refused(solver.update(&split(cluster, &other_pattern, &rows)), Refusal::InvalidInput, &["positions"]);
+    let variant = if rows.contains(&3) || rows.contains(&99) { Refusal::InvalidInput } else { Refusal::OtherRank };
+    assert_refused(solver.update(&split(cluster, &other_pattern, &rows)), variant, &["positions"]);
 }
 
 pub fn bad_solves_end_on_all_ranks(cluster: &Cluster) {
@@ -122,10 +129,10 @@ pub fn a_failure_within_a_solve_ends_it_on_all_ranks(cluster: &Cluster) {
     // Here the neighbours are waiting for Chebyshev's messages, or for those of the final check.
     let mut solver = pin(cluster, SplitSystem::new(&matrix).preconditioner(Preconditioner::Chebyshev(3)));
     let fails = |_| if is_last(cluster) { anyhow::bail!("disk full") } else { Ok(ControlFlow::Continue(())) };
-    assert_refused(solver.run(&b, Options::new().progress(2, fails)), Refusal::InvalidInput, &["disk full"]);
+    assert_last_refused(cluster, solver.run(&b, Options::new().progress(2, fails)), Refusal::Callback, &["disk full"]);
     let panics = |_| if is_last(cluster) { resume_unwind(Box::new(())) } else { Ok(ControlFlow::Continue(())) };
     match catch_unwind(AssertUnwindSafe(|| solver.run(&b, Options::new().progress(2, panics)))) {
-        Ok(result) => assert_refused(result, Refusal::InvalidInput, &["panicked"]),
+        Ok(result) => assert_refused(result, Refusal::OtherRank, &["panicked"]),
         Err(_) => assert!(is_last(cluster)),
     }
     solver.run(&b, Options::new()).unwrap();
@@ -148,7 +155,7 @@ pub fn bad_models_and_banks_fail_on_all_ranks(cluster: &Cluster) {
     let (last, (crystal, mut atoms)) = (usize::from(is_last(cluster)), model(1));
     let compiled = Distributed::new(cluster, StructureFactors::<f64>::new(&crystal)).unwrap();
     let mut pinned = compiled.load(&atoms).unwrap().pin(&[[1, 2, 3]]).unwrap();
-    assert_refused(pinned.gradients(&vec![1.0.into(); 1 + last]), Refusal::InvalidInput, &["[2]"]);
+    assert_last_refused(cluster, pinned.gradients(&vec![1.0.into(); 1 + last]), Refusal::InvalidInput, &["[2]"]);
     if cluster.size() > 1 {
         assert_refused(pinned.update(&model(1 + last as u64).1), Refusal::InvalidInput, &["atoms", "same on all"]);
         let mut flagged = atoms.clone();
@@ -161,13 +168,13 @@ pub fn bad_models_and_banks_fail_on_all_ranks(cluster: &Cluster) {
         );
     }
     atoms[0].element = ["C", "Xq"][last].into();
-    assert_refused(compiled.load(&atoms), Refusal::InvalidInput, &["Xq"]);
+    assert_last_refused(cluster, compiled.load(&atoms), Refusal::InvalidInput, &["Xq"]);
 
     let (templates, mut psd) = (noise(2, 1), vec![1.0; 513]);
     let compiled = Distributed::new(cluster, MatchedFilter::new(1.0, 20.0)).unwrap();
     let mut pinned = compiled.load(Bank::new(&templates, &psd)).unwrap().pin(Search::new(32).range(0..512)).unwrap();
-    assert_refused(pinned.run(&templates.row(0).to_vec()[last..], 5.0), Refusal::InvalidInput, &["512"]);
+    assert_last_refused(cluster, pinned.run(&templates.row(0).to_vec()[last..], 5.0), Refusal::InvalidInput, &["512"]);
     ranks_must_filter_the_same_data(cluster);
     psd[100] = [1.0, -1.0][last];
-    assert_refused(compiled.load(Bank::new(&templates, &psd)), Refusal::InvalidInput, &["bin 100"]);
+    assert_last_refused(cluster, compiled.load(Bank::new(&templates, &psd)), Refusal::InvalidInput, &["bin 100"]);
 }

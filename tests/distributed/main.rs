@@ -7,6 +7,9 @@
 mod boundary;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../sparse/constraints.rs"]
+#[allow(dead_code, reason = "shared with the sparse tests")]
+mod constraints;
 mod exits;
 mod failures;
 mod others;
@@ -19,6 +22,7 @@ use std::ops::Range;
 use std::process::Command;
 
 use clathra::distributed::Cluster;
+use common::{Refusal, assert_refused};
 
 /// Set for the ranks, to `cases` or to one of the ways to exit.
 const MARK: &str = "CLATHRA_TEST_RANK";
@@ -40,6 +44,7 @@ const CASES: &[Case] = cases![
     solver::an_update_takes_new_values_and_allocates_nothing,
     solver::a_refused_update_changes_no_rank,
     solver::dirichlet_rows_and_signs_are_those_of_the_whole_matrix,
+    solver::coupled_penalties_may_cross_ranks,
     solver::an_iteration_has_two_sums_and_messages_to_neighbours_only,
     solver::memory_falls_with_the_ranks,
     others::structure_factors_and_gradients_match,
@@ -59,6 +64,17 @@ fn splits(cluster: &Cluster, count: usize) -> Vec<Range<usize>> {
         start(cluster.rank())..start(cluster.rank() + 1)
     };
     [cluster.share(count)].into_iter().chain([[1, 9, 2, 5], [0, 3, 1, 1], [2, 0, 3, 0]].map(by_weight)).collect()
+}
+
+/// For a fault that only the last rank sees. It gets `variant`, and the others are told of its error.
+#[track_caller]
+fn assert_last_refused<T: std::fmt::Debug>(
+    cluster: &Cluster,
+    result: clathra::Result<T>,
+    variant: Refusal,
+    parts: &[&str],
+) {
+    assert_refused(result, if cluster.rank() + 1 == cluster.size() { variant } else { Refusal::OtherRank }, parts);
 }
 
 fn run_rank(filter: &str) {

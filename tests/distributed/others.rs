@@ -9,7 +9,7 @@ use clathra::{Base, DeviceArray, Value};
 
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused};
-use crate::{reference, splits};
+use crate::{assert_last_refused, reference, splits};
 
 pub fn model(seed: u64) -> (Crystal, Vec<Atom>) {
     let (cell, mut random) = (UnitCell::new([11.0, 13.0, 17.0], [90.0, 97.0, 90.0]).unwrap(), Random(seed));
@@ -81,7 +81,7 @@ pub fn ranks_must_filter_the_same_data(cluster: &Cluster) {
 
     let (mut broken, quieter) = (templates.clone(), vec![1.0; 513]);
     broken[(1, 50)].re = if is_last { f64::NAN } else { 1.0 };
-    assert_refused(pinned.update(Bank::new(&broken, &quieter)), Refusal::InvalidInput, &["bin 50"]);
+    assert_last_refused(cluster, pinned.update(Bank::new(&broken, &quieter)), Refusal::InvalidInput, &["bin 50"]);
     if cluster.size() > 1 {
         // These keep the data's power.
         let (mut swapped, mut negated, mut other_psd) = (data.clone(), data.clone(), psd.clone());

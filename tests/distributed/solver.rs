@@ -11,7 +11,8 @@ use clathra::{Pinned, Resident, Value};
 use crate::boundary::{Boundary, Plate};
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused};
-use crate::{reference, splits};
+use crate::constraints::{Constrained, Constraint};
+use crate::{assert_last_refused, reference, splits};
 
 /// Diffusion on a grid of `side`² cells with random conductivities, and `links` more between any two cells.
 pub fn grid<T: Value>(side: usize, links: usize, scale: f64) -> CsrMatrix<T> {
@@ -173,7 +174,7 @@ pub fn a_refused_update_changes_no_rank(cluster: &Cluster) {
         (vec![(399, 397, 0.0), (397, 399, 0.0)], "positions"),
     ] {
         let new = CsrMatrix::from_triplets(400, 400, old.map(|value| 2.0 * value).triplets().chain(faults)).unwrap();
-        assert_refused(solver.update(&split(cluster, &new, &rows)), Refusal::InvalidInput, &[cause]);
+        assert_last_refused(cluster, solver.update(&split(cluster, &new, &rows)), Refusal::InvalidInput, &[cause]);
         let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
         assert_eq!((report, solver.solution().to_vec().unwrap()), before, "{cause}");
     }
@@ -213,6 +214,25 @@ pub fn dirichlet_rows_and_signs_are_those_of_the_whole_matrix(cluster: &Cluster)
             }
         }
     }
+}
+
+/// The boundary's mass matrix and the supports join rows of different ranks.
+pub fn coupled_penalties_may_cross_ranks(cluster: &Cluster) {
+    let start = |rank: usize| if rank == 0 { 0 } else { 400 - 19 * (cluster.size() - rank) };
+    let rows = start(cluster.rank())..start(cluster.rank() + 1);
+    let solve = |plate: Constrained| {
+        let (whole, b) = plate.system::<f64>();
+        let mut solver = pin(cluster, &split(cluster, &whole, &rows));
+        solver.run(&b[rows.clone()], Options::new()).map(|_| cluster.gather(solver.solution()).unwrap())
+    };
+    for plate in [Constrained::new(Constraint::Lid, 1e30), Constrained::new(Constraint::Ties, 1e8)] {
+        plate.assert_solved(&solve(plate).unwrap(), 1e-6);
+    }
+    assert_refused(
+        solve(Constrained::new(Constraint::Supports(0.5), 1e15)),
+        Refusal::NotConverged,
+        &["lower the penalty"],
+    );
 }
 
 pub fn an_iteration_has_two_sums_and_messages_to_neighbours_only(cluster: &Cluster) {

@@ -10,11 +10,11 @@ use clathra::{Base, Pinned, Real, Resident, Value};
 use crate::boundary::Boundary::{Eliminated, Identity, Penalty};
 use crate::boundary::Plate;
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device};
+use crate::common::{Refusal, assert_refused, device, plans_to_try, tries_every_plan};
 use crate::endings::laplacian;
 use crate::{operator, reference};
 
-fn load<'a, T: Value>(system: impl Into<System<'a, T>>) -> Base<Resident<ConjugateGradient<T>>> {
+pub fn load<'a, T: Value>(system: impl Into<System<'a, T>>) -> Base<Resident<ConjugateGradient<T>>> {
     Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap()
 }
 
@@ -32,7 +32,7 @@ fn assert_solves<T: Value>(plate: Plate, preconditioner: &Preconditioner<T>) {
     let system = plate.system::<T>();
     let (solution, usual) = (solve(&system), solve(&plate.condensed()).report.iterations);
     plate.assert_solved(&solution.x);
-    // A held penalty that shifts the solution by more than the tolerance takes a restart.
+    // A fixed penalty row that shifts the solution by more than the tolerance takes a restart.
     let restarts = matches!(plate.boundary, Penalty(penalty) if (penalty / plate.sign).abs() < 1e9)
         && (plate.sign < 0.0 || matches!(preconditioner, Preconditioner::None));
     // Small identity rows make |b| small, and so the tolerance tight.
@@ -67,9 +67,12 @@ fn assert_all_solve<T: Value>(preconditioners: &[Preconditioner<T>]) {
 fn every_boundary_solves_like_the_condensed_system() {
     let multigrid = Multigrid::new().into();
     assert_all_solve::<f64>(&[Preconditioner::Jacobi, Preconditioner::None, Preconditioner::Chebyshev(3), multigrid]);
-    assert_all_solve::<f32>(&[Preconditioner::Jacobi, Preconditioner::None, Multigrid::new().into()]);
-    assert_all_solve::<Complex64>(&[Preconditioner::Jacobi]);
-    assert_all_solve::<Complex32>(&[Preconditioner::Jacobi]);
+    assert_all_solve::<f32>(&[Preconditioner::Jacobi, Preconditioner::None]);
+    if tries_every_plan() {
+        assert_all_solve::<f32>(&[Multigrid::new().into()]);
+        assert_all_solve::<Complex64>(&[Preconditioner::Jacobi]);
+        assert_all_solve::<Complex32>(&[Preconditioner::Jacobi]);
+    }
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn the_operator_may_have_any_scale_and_fixed_regions_any_shape() {
 }
 
 #[test]
-fn blocks_near_null_vectors_and_own_preconditioners_leave_held_rows_alone() {
+fn blocks_near_null_vectors_and_own_preconditioners_leave_fixed_rows_alone() {
     for (sign, boundary) in [(1.0, Identity(1.0)), (-1.0, Identity(1.0)), (1.0, Penalty(1e30)), (1.0, Penalty(1e8))] {
         let plate = Plate { sign, ..Plate::new(boundary) };
         let ((matrix, b), size) = (plate.system::<f64>(), plate.size());
@@ -162,14 +165,14 @@ fn a_failure_reports_both_residuals_and_an_absolute_tolerance_can_be_met() {
 }
 
 #[test]
-fn small_plates_solve_several_right_hand_sides_under_every_plan() {
+fn small_plates_solve_several_right_hand_sides() {
     let plates = [1.0, 0.0].map(|level| Plate { side: 5, level, sign: -1.0, ..Plate::new(Penalty(1e30)) });
     let [(matrix, first), (_, second)] = plates.map(|plate| plate.system::<f64>());
     // The last has only a boundary value, in a corner that no free cell touches.
     let corner: Vec<f64> = (0..25).map(|cell| if cell == 0 { 2e30 } else { 0.0 }).collect();
     let b = stack![Axis(0), first, second, vec![0.0; 25], corner];
     let (resident, guess) = (load(&matrix), Array2::ones(b.dim()));
-    for plan in resident.plans(Shape::vectors(4)).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vectors(4)).unwrap()) {
         let mut solver = resident.pin_with(Shape::vectors(4), plan).unwrap();
         solver.run_many(&b, Options::new().initial_guess(&guess)).unwrap();
         let x = solver.solution().to_vec().unwrap();

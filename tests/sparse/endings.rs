@@ -1,4 +1,4 @@
-//! How solves are steered, and every way in which they end.
+//! A solve's options, and every way in which it can end.
 
 use std::ops::ControlFlow;
 
@@ -7,7 +7,7 @@ use clathra::sparse::{
 };
 use clathra::{Base, DeviceArray, Error, Pinned, Value};
 
-use crate::common::{Refusal, assert_refused, device};
+use crate::common::{Refusal, assert_refused, device, plans_to_try};
 use crate::reference;
 
 /// The second difference, plus `shift` on the diagonal.
@@ -176,11 +176,11 @@ fn a_callback_sees_progress_and_can_stop_or_fail_the_solve() {
 }
 
 #[test]
-fn replacements_are_counted_and_the_host_looks_only_now_and_then() {
+fn replacements_are_counted_and_the_host_seldom_reads_the_scalars() {
     let device = device().reopen().unwrap();
     let resident = Base::new(&device, ConjugateGradient::new()).unwrap().load(&laplacian(400, 0.01)).unwrap();
     let plain = resident.run(&wave(400), Options::new()).unwrap().report;
-    // One look at the scalars moves 32 bytes.
+    // One read of the scalars moves 32 bytes.
     assert!(device.usage().bytes_to_host < 8 * plain.iterations as u64, "{:?}", device.usage());
     let replaced = resident.run(&wave(400), Options::new().replace_residual_every(10)).unwrap().report;
     assert!(replaced.iterations.abs_diff(plain.iterations) <= 1);
@@ -235,7 +235,7 @@ fn bad_systems_and_options_are_named() {
 fn the_history_has_the_residual_after_each_iteration() {
     let (matrix, b) = (laplacian(120, 0.2), wave(120));
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
-    for plan in resident.plans(Shape::vector()).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let (plain, report) =
             (solver.run(&b, Options::new()).unwrap(), solver.run(&b, Options::new().history(true)).unwrap());

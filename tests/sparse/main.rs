@@ -3,10 +3,12 @@
 mod boundary;
 #[path = "../common/mod.rs"]
 mod common;
+mod constraints;
 mod dirichlet;
 mod endings;
 mod many;
 mod ordering;
+mod penalties;
 mod preconditioners;
 mod reference;
 
@@ -18,7 +20,7 @@ use clathra::sparse::{
 };
 use clathra::{Base, Real, Value};
 use common::random::Random;
-use common::{Refusal, assert_refused, device, few_or_many, seeded};
+use common::{Refusal, assert_refused, device, few_or_many, plans_to_try, seeded, tries_every_plan};
 use proptest::prelude::*;
 
 fn epsilon<T: Value>() -> f64 {
@@ -58,7 +60,7 @@ fn assert_products_match<T: Value>(rows: usize, columns: usize, seed: u64) {
     let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
     matrix.values_mut().iter_mut().for_each(|value| *value = random_value(&mut random));
     let expected = reference::multiply(&matrix, &reference::widen(&x));
-    for plan in resident.plans(Shape::vector()).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
         let mut product = resident.pin_with(Shape::vector(), plan).unwrap();
         product.update(&matrix).unwrap();
         let error = reference::distance(&reference::widen(&product.run(&x).unwrap().to_vec().unwrap()), &expected);
@@ -72,7 +74,7 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
         System::new(&matrix).preconditioner(if jacobi { Preconditioner::Jacobi } else { Preconditioner::None });
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
     let rtol = 200.0 * epsilon::<T>();
-    for plan in resident.plans(Shape::vector()).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         let early = solver.run(&b, Options::new().max_iterations(3).replace_residual_every(2));
         let done = early.unwrap_or_else(|error| error.failure().unwrap().report().clone()).iterations;
@@ -91,17 +93,22 @@ fn assert_solves_match<T: Value>(size: usize, jacobi: bool, seed: u64) {
     }
 }
 
+/// One of the four value types. Each needs its own kernels, so `make test` takes only `f64` and `Complex32`.
+fn value_type() -> impl Strategy<Value = usize> {
+    proptest::sample::select(if tries_every_plan() { vec![0, 1, 2, 3] } else { vec![0, 3] })
+}
+
 proptest! {
     #![proptest_config(seeded(few_or_many(6, 30)))]
 
     #[test]
-    fn every_product_plan_matches_the_reference(rows in 0..700usize, columns in 0..700usize, kind in 0..4usize, seed: u64) {
+    fn every_product_plan_matches_the_reference(rows in 0..700usize, columns in 0..700usize, kind in value_type(), seed: u64) {
         let checks = [assert_products_match::<f64>, assert_products_match::<f32>, assert_products_match::<Complex64>, assert_products_match::<Complex32>];
         checks[kind](rows, columns, seed);
     }
 
     #[test]
-    fn every_solver_plan_matches_the_reference(size in prop_oneof![1..40usize, 40..1500usize], kind in 0..4usize, jacobi: bool, seed: u64) {
+    fn every_solver_plan_matches_the_reference(size in prop_oneof![1..40usize, 40..1500usize], kind in value_type(), jacobi: bool, seed: u64) {
         let checks = [assert_solves_match::<f64>, assert_solves_match::<f32>, assert_solves_match::<Complex64>, assert_solves_match::<Complex32>];
         checks[kind](size, jacobi, seed);
     }
@@ -128,7 +135,7 @@ fn assert_own_operators_match_jacobi<T: Value>(size: usize, rtol: f64) {
     for system in [System::new(&matrix), System::matrix_free(size, apply)] {
         let system = system.preconditioner(Preconditioner::Custom(precondition.clone()));
         let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
-        for plan in resident.plans(Shape::vector()).unwrap() {
+        for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
             *calls.lock().unwrap() = 0;
             let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
             let report = solver.run(&b, options()).unwrap();
@@ -142,7 +149,9 @@ fn assert_own_operators_match_jacobi<T: Value>(size: usize, rtol: f64) {
 #[test]
 fn own_operators_and_preconditioners_match_the_built_in_ones() {
     assert_own_operators_match_jacobi::<f64>(601, 1e-9);
-    assert_own_operators_match_jacobi::<Complex32>(77, 1e-4);
+    if tries_every_plan() {
+        assert_own_operators_match_jacobi::<Complex32>(77, 1e-4);
+    }
 }
 
 #[test]
@@ -151,7 +160,7 @@ fn small_systems_run_every_kernel() {
     assert_own_operators_match_jacobi::<f64>(5, 0.1);
     let (matrix, b) = random_system::<Complex32>(&mut Random(1), 219);
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
-    for plan in resident.plans(Shape::vector()).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         assert!(solver.run(&b, Options::new().max_iterations(2).replace_residual_every(2)).is_err());
         assert!(
@@ -169,7 +178,7 @@ fn a_large_system_spreads_over_many_work_groups() {
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
     let plans = resident.plans(Shape::vector()).unwrap();
     assert!(plans.iter().any(|plan| matches!(plan.storage, Storage::SlicedEll { sort_window: 1, .. })));
-    for plan in plans {
+    for plan in plans_to_try(plans) {
         let mut solver = resident.pin_with(Shape::vector(), plan).unwrap();
         solver.run(&b, Options::new()).unwrap();
         assert!(
@@ -202,6 +211,7 @@ fn assert_storage_matches(rows: usize, block: usize, distances: &[usize], scatte
 }
 
 #[test]
+#[ignore = "for make test-all"]
 fn slices_hold_diagonals_short_and_wide_indices_and_blocks() {
     for (block, scatter) in [(1, 1), (1, 60_000), (1, 70_000), (2, 1), (3, 50), (4, 9), (6, 1)] {
         assert_storage_matches(150_000, block, &[0, 1, 5, 3000], scatter);
@@ -231,7 +241,9 @@ fn assert_bands_match<T: Value>(rows: usize, columns: usize) {
 #[test]
 fn small_bands_have_a_plan_for_cpus() {
     assert_bands_match::<f64>(1003, 1003);
-    assert_bands_match::<f32>(992, 1010);
+    if tries_every_plan() {
+        assert_bands_match::<f32>(992, 1010);
+    }
 }
 
 #[cfg(feature = "sprs")]
@@ -248,14 +260,9 @@ fn sprs_matrices_come_in_either_order() {
 fn an_infinity_in_x_reaches_only_the_rows_that_use_it() {
     let matrix = CsrMatrix::from_triplets(3, 3, [(0, 0, 1.0), (0, 1, 1.0), (0, 2, 1.0), (1, 1, 2.0)]).unwrap();
     let resident = Base::new(device(), Product::new()).unwrap().load(&matrix).unwrap();
-    for plan in resident.plans(Shape::vector()).unwrap() {
-        let y = resident
-            .pin_with(Shape::vector(), plan)
-            .unwrap()
-            .run(&[f64::INFINITY, 1.0, 1.0])
-            .unwrap()
-            .to_vec()
-            .unwrap();
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
+        let mut product = resident.pin_with(Shape::vector(), plan).unwrap();
+        let y = product.run(&[f64::INFINITY, 1.0, 1.0]).unwrap().to_vec().unwrap();
         assert_eq!(y, [f64::INFINITY, 2.0, 0.0], "{plan}");
     }
 }

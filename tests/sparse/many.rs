@@ -5,10 +5,10 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{
     ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Product, Shape, Status, System,
 };
-use clathra::{Base, Error, Value};
+use clathra::{Base, DeviceArray, Error, Value};
 
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device, few_or_many};
+use crate::common::{Refusal, assert_refused, device, few_or_many, plans_to_try, tries_every_plan};
 use crate::endings::laplacian;
 use crate::{epsilon, operator, random_entries, random_system, random_value, reference};
 
@@ -24,10 +24,10 @@ fn assert_products_match(rows: usize, columns: usize, count: usize) {
     let expected: Vec<_> =
         x.rows().into_iter().flat_map(|x| reference::multiply(&matrix, &reference::widen(&x.to_vec()))).collect();
     let for_one = resident.plans(Shape::vector()).unwrap()[0];
-    for plan in resident.plans(shape).unwrap().into_iter().chain([for_one]) {
+    for plan in plans_to_try([resident.plans(shape).unwrap(), vec![for_one]].concat()) {
         let mut pinned = resident.pin_with(shape, plan).unwrap();
         let found = pinned.run_many(&x).unwrap().to_vec().unwrap();
-        let mut own = clathra::DeviceArray::zeros(device(), [x.nrows(), found.len() / x.nrows()]).unwrap();
+        let mut own = DeviceArray::zeros(device(), [x.nrows(), found.len() / x.nrows()]).unwrap();
         pinned.run_into(&x, &mut own).unwrap();
         assert_eq!(own.to_vec().unwrap(), found);
         assert!(reference::distance(&reference::widen(&found), &expected) < 1e-14, "{plan}");
@@ -58,7 +58,7 @@ fn assert_each_is_solved_as_alone<T: Value>(
     let options = || Options::new().rtol(rtol).atol(1e-22).replace_residual_every(7);
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(system).unwrap();
     let alone: Vec<_> = b.rows().into_iter().map(|b| resident.run(b, options()).unwrap()).collect();
-    for plan in resident.plans(Shape::vectors(count)).unwrap().into_iter().take(most_plans) {
+    for plan in plans_to_try(resident.plans(Shape::vectors(count)).unwrap()).into_iter().take(most_plans) {
         let mut solver = resident.pin_with(Shape::vectors(count), plan).unwrap();
         let reports = solver.run_many(&b, options()).unwrap();
         let x = solver.solution().to_vec().unwrap();
@@ -91,10 +91,13 @@ fn each_right_hand_side_is_solved_as_it_would_be_alone() {
     assert_each_is_solved_as_alone(System::new(&real), &real, 11, usize::MAX);
     let plans = few_or_many(1, usize::MAX);
     assert_each_is_solved_as_alone(System::new(&real).preconditioner(Multigrid::new()), &real, 8, plans);
-    assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, few_or_many(3, usize::MAX));
-    let (narrow, wide) = (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
-    assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5, plans);
-    assert_each_is_solved_as_alone(System::new(&wide), &wide, 9, plans);
+    if tries_every_plan() {
+        assert_each_is_solved_as_alone(System::new(&complex), &complex, 3, few_or_many(3, usize::MAX));
+        let (narrow, wide) =
+            (random_system::<f32>(&mut Random(4), 90).0, random_system::<Complex64>(&mut Random(5), 90).0);
+        assert_each_is_solved_as_alone(System::new(&narrow), &narrow, 5, plans);
+        assert_each_is_solved_as_alone(System::new(&wide), &wide, 9, plans);
+    }
     let identity = CsrMatrix::from_triplets(333, 333, (0..333).map(|i| (i, i, 1.0 / real.get(i, i)))).unwrap();
     let free =
         System::matrix_free(333, operator(&real).0).preconditioner(Preconditioner::Custom(operator(&identity).0));
@@ -106,7 +109,7 @@ fn small_failures_leave_the_other_right_hand_sides_solved() {
     let (matrix, mut b) = (laplacian(9, 3.0), random_rows::<f64>(3, 9));
     b[(1, 4)] = f64::NAN;
     let resident = Base::new(device(), ConjugateGradient::new()).unwrap().load(&matrix).unwrap();
-    for plan in resident.plans(Shape::vectors(3)).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vectors(3)).unwrap()) {
         let mut solver = resident.pin_with(Shape::vectors(3), plan).unwrap();
         let Err(Error::Breakdown(failure)) = solver.run_many(&b, Options::new().rtol(0.01)) else { panic!("{plan}") };
         let statuses: Vec<_> = failure.reports().iter().map(|report| report.status).collect();
@@ -122,8 +125,30 @@ fn small_failures_leave_the_other_right_hand_sides_solved() {
     assert_eq!(none.unwrap(), []);
 }
 
+#[test]
+fn solutions_have_a_row_each_and_can_land_in_the_callers_array() {
+    let (matrix, b) = (laplacian(9, 3.0), random_rows::<f64>(3, 9));
+    let compiled = Base::new(device(), ConjugateGradient::new()).unwrap();
+    let resident = compiled.load(System::new(&matrix).renumber(true)).unwrap();
+    let (mut solver, mut x) = (resident.pin(Shape::vectors(3)).unwrap(), DeviceArray::zeros(device(), (4, 9)).unwrap());
+    assert_eq!(solver.run_into(&b, Options::new(), &mut x.view_mut().leading(3).unwrap()).unwrap().len(), 3);
+    let (rows, found) = (solver.solutions().unwrap().to_host().unwrap(), x.to_vec().unwrap());
+    assert_eq!((rows.dim(), rows.as_slice().unwrap(), &found[27..]), ((3, 9), &found[..27], &[0.0; 9][..]));
+    for (x, b) in rows.rows().into_iter().zip(b.rows()) {
+        assert!(reference::relative_residual(&matrix, &x.to_vec(), &b.to_vec()) <= 1e-8);
+    }
+    assert_refused(solver.run_into(&b, Options::new(), &mut x), Refusal::InvalidInput, &["output", "[3, 9]", "[4, 9]"]);
+    let failed = solver.run_into(&b, Options::new().max_iterations(1), &mut x.view_mut().leading(3).unwrap());
+    assert_refused(failed, Refusal::NotConverged, &["limit"]);
+    assert_eq!(x.to_vec().unwrap(), found);
+
+    let mut one = DeviceArray::zeros(device(), 9).unwrap();
+    resident.pin(Shape::vector()).unwrap().run_into(b.row(1), Options::new(), &mut one).unwrap();
+    assert!(reference::relative_residual(&matrix, &one.to_vec().unwrap(), &b.row(1).to_vec()) <= 1e-8);
+}
+
 /// The right-hand sides stop after different iterations, one of them at once, and the limits cut every round short.
-fn assert_kept_directions_change_nothing<T: Value>(size: usize, limits: &[usize]) {
+fn assert_delayed_updates_change_nothing<T: Value>(size: usize, limits: &[usize]) {
     let (matrix, mut b) = (random_system::<T>(&mut Random(2), size).0, random_rows::<T>(4, size));
     for (mut row, scale) in b.rows_mut().into_iter().zip([1.0, 0.0, 1e-3, 1e-4]) {
         row.mapv_inplace(|value| value * T::from_complex(scale.into()));
@@ -132,7 +157,7 @@ fn assert_kept_directions_change_nothing<T: Value>(size: usize, limits: &[usize]
     let mut plans = resident.plans(Shape::vectors(4)).unwrap();
     plans.retain(|plan| !plan.interleaved);
     plans.dedup_by_key(|plan| plan.group_size);
-    for mut plan in plans {
+    for mut plan in plans_to_try(plans) {
         let [mut plain, mut keeping] = [false, true].map(|keeps| {
             (plan.fused, plan.keeps_directions) = (false, keeps);
             resident.pin_with(Shape::vectors(4), plan).unwrap()
@@ -157,12 +182,13 @@ fn assert_kept_directions_change_nothing<T: Value>(size: usize, limits: &[usize]
 }
 
 #[test]
-fn kept_directions_change_nothing() {
-    assert_kept_directions_change_nothing::<f64>(333, &[1, 2, 3, 4, 5, 9, 100]);
-    assert_kept_directions_change_nothing::<Complex32>(77, &[6, 100]);
+#[ignore = "for make test-all"]
+fn delayed_updates_change_nothing() {
+    assert_delayed_updates_change_nothing::<f64>(333, &[1, 2, 3, 4, 5, 9, 100]);
+    assert_delayed_updates_change_nothing::<Complex32>(77, &[6, 100]);
 }
 
 #[test]
-fn small_systems_keep_directions() {
-    assert_kept_directions_change_nothing::<f64>(9, &[5]);
+fn small_systems_delay_updates() {
+    assert_delayed_updates_change_nothing::<f64>(9, &[5]);
 }

@@ -1,4 +1,4 @@
-//! The solver's own numbering of the unknowns, which the caller must not see.
+//! The solver's renumbering of the unknowns, which the caller must not see.
 
 use clathra::ndarray::Array2;
 use clathra::num_complex::Complex64;
@@ -8,7 +8,7 @@ use clathra::sparse::{
 use clathra::{Base, Value};
 
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device};
+use crate::common::{Refusal, assert_refused, device, tries_every_plan};
 use crate::endings::laplacian;
 use crate::{random_system, reference};
 
@@ -46,7 +46,9 @@ fn assert_it_is_invisible<T: Value>(size: usize) {
 #[test]
 fn small_renumbered_systems_step_guess_and_update_in_the_callers_order() {
     assert_it_is_invisible::<f64>(23);
-    assert_it_is_invisible::<Complex64>(10);
+    if tries_every_plan() {
+        assert_it_is_invisible::<Complex64>(10);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
 
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device};
+use crate::common::{Refusal, assert_refused, device, plans_to_try, tries_every_plan};
 use crate::endings::laplacian;
 use crate::{random_system, random_value, reference};
 
@@ -47,7 +47,7 @@ fn iterations<T: Value>(matrix: &CsrMatrix<T>, preconditioner: impl Into<Precond
         );
         report.iterations
     };
-    resident.plans(Shape::vector()).unwrap().into_iter().map(solve).max().unwrap()
+    plans_to_try(resident.plans(Shape::vector()).unwrap()).into_iter().map(solve).max().unwrap()
 }
 
 #[test]
@@ -55,7 +55,10 @@ fn block_jacobi_inverts_its_blocks() {
     let (full, _) = random_system::<Complex64>(&mut Random(4), 103);
     let blocks =
         CsrMatrix::from_triplets(103, 103, full.triplets().filter(|entry| entry.0 / 25 == entry.1 / 25)).unwrap();
-    assert_eq!(iterations(&blocks, Preconditioner::BlockJacobi(25), 1e-6), 1);
+    assert_eq!(iterations(&blocks.map(|value| value.re), Preconditioner::BlockJacobi(25), 1e-6), 1);
+    if tries_every_plan() {
+        assert_eq!(iterations(&blocks, Preconditioner::BlockJacobi(25), 1e-6), 1);
+    }
     let lines = grid::<f64>(24, 100.0.into(), 1.0);
     assert!(
         5 * iterations(&lines, Preconditioner::BlockJacobi(24), 1e-9)
@@ -83,7 +86,11 @@ fn multigrid_needs_few_iterations_whatever_the_size_precision_and_scale() {
     assert!(
         iterations(&grid::<f64>(50, Complex64::ONE, 1.0).map(|value| value * 1e-170), Multigrid::new(), 1e-10) <= 16
     );
-    assert!(iterations(&grid::<f32>(50, Complex64::ONE, 1.0).map(|value| value * 1e20), Multigrid::new(), 1e-5) <= 8);
+    if tries_every_plan() {
+        assert!(
+            iterations(&grid::<f32>(50, Complex64::ONE, 1.0).map(|value| value * 1e20), Multigrid::new(), 1e-5) <= 8
+        );
+    }
 }
 
 #[test]
@@ -109,7 +116,8 @@ fn multigrid_takes_singular_anisotropic_and_diagonal_matrices() {
 }
 
 #[test]
-fn near_null_vectors_tell_multigrid_what_is_smooth() {
+#[ignore = "for make test-all"]
+fn complex_near_null_vectors_tell_multigrid_what_is_smooth() {
     // The phase on each edge moves the smooth vectors from constants to a wave.
     let (side, phase) = (60, 2.0);
     let matrix = grid::<Complex64>(side, Complex64::cis(phase), 1.0);
@@ -118,8 +126,11 @@ fn near_null_vectors_tell_multigrid_what_is_smooth() {
     assert!(informed <= 16 && 2 * informed < iterations(&matrix, Multigrid::new(), 1e-10), "{informed}");
     let narrow = wave.mapv(Complex32::from_complex);
     assert!(iterations(&matrix.map(Complex32::from_complex), Multigrid::new().near_null(&narrow), 1e-5) <= 8);
+}
 
-    // Two unknowns at each node, and vectors that repeat or vanish.
+#[test]
+fn near_null_vectors_may_repeat_or_vanish() {
+    // Two unknowns at each node.
     let scalar = grid::<f64>(40, Complex64::ONE, 1.0);
     let pairs = scalar
         .triplets()
@@ -139,7 +150,7 @@ fn an_update_keeps_the_aggregates_and_allocates_nothing() {
     let compiled = Base::new(&device, ConjugateGradient::new()).unwrap();
     let (mut resident, fresh) = (compiled.load(system(&before)).unwrap(), compiled.load(system(&after)).unwrap());
     let levels = resident.levels();
-    for plan in resident.plans(Shape::vector()).unwrap() {
+    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
         let mut solver = compiled.load(system(&before)).unwrap().pin_with(Shape::vector(), plan).unwrap();
         let usage = device.usage();
         solver.update(system(&after)).unwrap();

@@ -1,4 +1,4 @@
-//! `clathra matrix`.
+//! `clathra matrix`: describes a matrix file, and converts it.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use crate::{Common, Progress};
 
 /// 8192 x 8192, or 512 MiB of reals.
 const MOST_DENSE_VALUES: usize = 1 << 26;
-/// Assembly leaves mirrored entries a few roundings apart.
+/// Finite-element assembly leaves a_ij and a_ji a few roundings apart.
 const SYMMETRY_TOLERANCE: f64 = 1e-10;
 
 #[derive(clap::Args)]
@@ -35,6 +35,7 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
 fn describe<T: Value>(arguments: &Arguments, common: &Common, matrix: CsrMatrix<T>, time: Duration) -> Result<Outcome> {
     let (rows, columns, entries) = (matrix.rows(), matrix.columns(), matrix.values().len());
     let is_hermitian = rows == columns && matrix.find_asymmetry(SYMMETRY_TOLERANCE).is_none();
+    let symmetry = if T::IS_COMPLEX { "hermitian" } else { "symmetric" };
     let lengths = || (0..rows).map(|row| matrix.row(row).len());
     let diagonal = || (0..rows.min(columns)).map(|row| matrix.get(row, row).to_complex().re);
     let outcome = Outcome::new("host", "none", time)
@@ -42,10 +43,7 @@ fn describe<T: Value>(arguments: &Arguments, common: &Common, matrix: CsrMatrix<
         .fact("columns", columns)
         .fact("entries", entries)
         .fact("field", if T::IS_COMPLEX { "complex" } else { "real" })
-        .fact(
-            "symmetry",
-            [["general", "symmetric"], ["general", "hermitian"]][usize::from(T::IS_COMPLEX)][usize::from(is_hermitian)],
-        )
+        .fact("symmetry", if is_hermitian { symmetry } else { "general" })
         .fact("shortest_row", lengths().min())
         .fact("longest_row", lengths().max())
         .fact("mean_row", entries as f64 / rows.max(1) as f64)

@@ -1,4 +1,4 @@
-//! `clathra solve`.
+//! `clathra solve`: reads a matrix and right-hand sides, and solves by conjugate gradient.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use clathra::{Base, DeviceArray, Value};
 use crate::output::{Outcome, about};
 use crate::{Common, Precision, Progress};
 
-/// Each report waits for the device.
+/// Iterations between two progress reports, each of which waits for the device.
 const PROGRESS_INTERVAL: usize = 100;
 
 #[derive(clap::Args)]
@@ -36,10 +36,10 @@ pub struct Arguments {
     /// The steps of chebyshev [default: 4]
     #[arg(long, value_name = "N")]
     degree: Option<usize>,
-    /// For amg: vectors that the matrix leaves small, such as rigid-body modes, in any format of --rhs [default: ones]
+    /// For amg: near-null vectors, such as rigid-body modes, in any format of --rhs [default: ones]
     #[arg(long, value_name = "FILE")]
     near_null: Option<PathBuf>,
-    /// For amg: keep unknowns apart whose coupling is weaker than this; about 0.05 suits anisotropic problems
+    /// For amg: the strength of connection, below which entries are ignored in aggregation; about 0.05 suits anisotropic problems
     #[arg(long, value_name = "S")]
     strength: Option<f64>,
     /// Add the residual after each iteration to the report
@@ -48,7 +48,7 @@ pub struct Arguments {
     /// The initial guess for each right-hand side, in any format of --rhs [default: zeros]
     #[arg(long, value_name = "FILE")]
     x0: Option<PathBuf>,
-    /// The tolerance relative to |b| [default: 1e-8, or 1e-5 in f32]
+    /// The tolerance relative to |b|, without penalised rows [default: 1e-8, or 1e-5 in f32]
     #[arg(long, value_name = "R")]
     rtol: Option<f64>,
     /// The absolute tolerance
@@ -74,7 +74,7 @@ enum Precond {
     Amg,
 }
 
-/// Values that all round to 0, or one that overflows, would make it another system.
+/// Refuses values that all round to 0 in `T`, or of which one overflows, since that would be another system.
 fn check_range<T: Value>(path: &Path, values: impl Iterator<Item = Complex64>) -> Result<()> {
     let greatest =
         values.filter(|value| value.is_finite()).map(|value| value.re.abs().max(value.im.abs())).fold(0.0, f64::max);
@@ -180,14 +180,14 @@ impl Job<'_> {
         let system = System::new(matrix).preconditioner(self.preconditioner(matrix.rows())?);
         let resident = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?;
         let b = self.rhs.as_ref().map_or_else(|| Ok(Array2::ones((1, matrix.rows()))), Vectors::to_rows)?;
-        let (shape, b) = (b.dim(), DeviceArray::from_host(&device, &b)?);
-        let mut solver = resident.pin(Shape::vectors(shape.0))?;
+        let (count, b) = (b.nrows(), DeviceArray::from_host(&device, &b)?);
+        let mut solver = resident.pin(Shape::vectors(count))?;
         let guess = self.guess.as_ref().map(Vectors::to_rows).transpose()?;
         let guess = guess.map(|guess| DeviceArray::from_host(&device, &guess)).transpose()?;
 
-        let mut ending = None;
+        let mut result = None;
         let time = solver.time(self.common.repeat.get(), |solver| {
-            ending = Some(match solver.run_many(&b, self.options(guess.as_ref())) {
+            result = Some(match solver.run_many(&b, self.options(guess.as_ref())) {
                 Ok(reports) => (reports, None),
                 Err(error) => match error.failure() {
                     Some(failure) => (failure.reports().to_vec(), Some(error)),
@@ -196,7 +196,7 @@ impl Job<'_> {
             });
             Ok(())
         })?;
-        let (reports, error) = ending.ok_or_else(|| anyhow!("the solver did not run"))?;
+        let (reports, error) = result.ok_or_else(|| anyhow!("the solver did not run"))?;
         let mut outcome = Outcome::new(device.name(), solver.plan(), time);
         if let levels @ [finest, ..] = &resident.levels()[..] {
             let complexity =
@@ -209,19 +209,19 @@ impl Job<'_> {
                 _ => outcome.fact("history", reports.iter().map(|report| report.history.clone()).collect::<Vec<_>>()),
             };
         }
-        let (outcome, x) = (summarise(outcome, &reports), solver.solution().to_host()?);
+        let (outcome, x) = (summarise(outcome, &reports), solver.solutions()?.to_host()?);
         let outcome = match self.rhs.as_ref().filter(|rhs| rhs.count() > 1) {
-            None => outcome.matrix(x),
+            None => outcome.matrix(x.into_flat()),
             Some(rhs) => {
-                let x = x.into_shape_with_order(shape)?;
-                outcome.fact("right_hand_sides", shape.0).matrix(if rhs.are_columns() { x.reversed_axes() } else { x })
+                outcome.fact("right_hand_sides", count).matrix(if rhs.are_columns() { x.reversed_axes() } else { x })
             }
         };
         Ok(outcome.failure(error.map(about(path))))
     }
 }
 
-/// Of several right-hand sides, the status of the first that failed, and the largest of each number.
+/// Adds the reports to the outcome. For several right-hand sides, that is the status of the first that failed, and the
+/// largest of each number.
 fn summarise(outcome: Outcome, reports: &[Report]) -> Outcome {
     let failed = reports.iter().map(|report| report.status).find(|&status| status != Status::Converged);
     let largest =

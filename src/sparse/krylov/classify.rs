@@ -20,19 +20,19 @@ fn least_fixed_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
 }
 
 /// A rank's rows, with the diagonal entry of each of their columns.
-struct Rows<'a, T> {
-    local: LocalRows<'a, T>,
-    diagonal: Vec<f64>,
+pub(super) struct Rows<'a, T> {
+    pub(super) local: LocalRows<'a, T>,
+    pub(super) diagonal: Vec<f64>,
 }
 
 impl<T: Value> Rows<'_, T> {
     /// The column and the size of each nonzero entry off the diagonal.
-    fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub(super) fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let sizes = self.local.row(row).map(|(column, value)| (column, value.to_complex().l1_norm()));
         sizes.filter(move |&(column, size)| column != row && size != 0.0)
     }
 
-    fn diagonal_size(&self, column: usize) -> f64 {
+    pub(super) fn diagonal_size(&self, column: usize) -> f64 {
         self.diagonal[column].abs()
     }
 
@@ -77,18 +77,15 @@ impl<T: Value> Rows<'_, T> {
 }
 
 impl RowKinds {
-    /// Collective. `diagonal` is that of the block, which is square.
-    pub(super) fn find<T: Value>(
-        local: LocalRows<'_, T>,
-        diagonal: &[f64],
-        preconditioner: &Preconditioner<T>,
-    ) -> Result<Self> {
+    /// Collective.
+    pub(super) fn find<T: Value>(rows: &Rows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
+        let (local, count) = (rows.local, rows.local.block.rows());
+        let diagonal = &rows.diagonal[..count];
         let sign_of_free = |is_free: &dyn Fn(usize) -> bool| {
             let has = |sign: f64| (0..diagonal.len()).any(|row| sign * diagonal[row] > 0.0 && is_free(row));
             let has_positive = has(1.0);
             if local.any([has_positive, !has_positive && has(-1.0)]) == [false, true] { -1.0 } else { 1.0 }
         };
-        let (rows, count) = (Rows { local, diagonal: local.with_ghosts(diagonal.to_vec()) }, diagonal.len());
         if local.any([(0..count).into_par_iter().any(|row| rows.dominance(row) > 0.0)]) == [false] {
             return Ok(Self { sign: sign_of_free(&|_| true), ..Self::FREE });
         }
@@ -126,11 +123,11 @@ impl RowKinds {
             has_identity(&|entry| least * entry.re <= usual),
         ]);
         if has_penalty || has_unusual_identity || uses_columns {
-            return Ok(Self { kinds: Some(kinds), condenses: true, needs_relaxing: has_penalty, sign });
+            return Ok(Self { kinds: Some(kinds), condenses: true, needs_relaxing: has_penalty, sign, ..Self::FREE });
         }
         // The matrix is Hermitian and definite as it stands, and no Dirichlet row can dominate |b|.
         let small = |kind| if kind == RowKind::Identity { RowKind::SmallIdentity } else { kind };
         let kinds = has_small_identity.then(|| kinds.into_iter().map(small).collect());
-        Ok(Self { kinds, condenses: false, needs_relaxing: has_small_identity, sign })
+        Ok(Self { kinds, needs_relaxing: has_small_identity, sign, ..Self::FREE })
     }
 }

@@ -14,16 +14,20 @@ use crate::sparse::matrix::row_kinds::RowKind;
 use crate::sparse::product::multiplier::source_with_numbers;
 use crate::{DeviceArray, Result, Value};
 
-/// A leading part of the list of Dirichlet rows.
+/// A leading part of the list of rows that are not free.
 #[derive(Clone, Copy)]
 pub(super) enum Subset {
     /// The fixed rows in which A p is not 0 already.
     FixedPenalties,
     Fixed,
+    /// The rows that prescribe their own unknown.
+    Dirichlet,
+    /// Those and the rows of definite blocks of penalties.
+    Prescribed,
     All,
 }
 
-const KERNELS: [&str; 3] = ["clear_rows", "relax_rows", "discard_rounding"];
+const KERNELS: [&str; 4] = ["clear_rows", "relax_rows", "discard_rounding", "discard_block_rounding"];
 
 /// The kernels of `cl/sparse/dirichlet.cl`. Each method does nothing for a system without Dirichlet rows.
 pub(super) struct DirichletKernels {
@@ -66,17 +70,24 @@ impl DirichletKernels {
         b: &DeviceArray<T>,
         residual: Option<&DeviceArray<T>>,
     ) -> Result<()> {
-        self.launch(1, system, Subset::All, args![x, b, residual])
+        self.launch(1, system, Subset::Dirichlet, args![x, b, residual])
     }
 
-    /// Sets the residual to 0 in the Dirichlet rows whose unknown is right but for rounding.
+    /// Sets the residual to 0 in the rows whose prescribed unknown is right but for rounding.
     pub(super) fn discard_rounding<T: Value>(
         &mut self,
         system: &Loaded<T>,
         residual: &mut DeviceArray<T>,
+        b: &DeviceArray<T>,
         x: &DeviceArray<T>,
     ) -> Result<()> {
-        self.launch(2, system, Subset::All, args![residual, x])
+        let (Some(list), Some(matrix)) = (&system.dirichlet, system.matrix()) else { return Ok(()) };
+        let (first, (offsets, columns, values)) = (list.through(RowKind::SmallIdentity), matrix.arrays());
+        if list.through(RowKind::BlockPenalty) > first {
+            let arguments = args![&mut *residual, b, x, offsets, columns, values, first as u32];
+            self.launch(3, system, Subset::Prescribed, arguments)?;
+        }
+        self.launch(2, system, Subset::Dirichlet, args![residual, x])
     }
 
     fn launch<T: Value>(
@@ -91,6 +102,8 @@ impl DirichletKernels {
         let count = match rows {
             Subset::FixedPenalties => list.through(RowKind::FixedPenalty),
             Subset::Fixed => list.through(RowKind::Identity),
+            Subset::Dirichlet => list.through(RowKind::SmallIdentity),
+            Subset::Prescribed => list.through(RowKind::BlockPenalty),
             Subset::All => list.rows.len(),
         };
         if count == 0 {

@@ -1,11 +1,18 @@
-//! The list of a matrix's Dirichlet rows, on the host and on the device.
+//! The list of a matrix's rows that hold a boundary condition or a constraint, on the device.
 
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
 use crate::{Device, DeviceArray, Result, Value};
 
 /// The kinds in the order of the list, so that each kernel takes the rows up to some kind.
-const ORDER: [RowKind; 4] = [RowKind::FixedPenalty, RowKind::Identity, RowKind::Penalty, RowKind::SmallIdentity];
+const ORDER: [RowKind; 6] = [
+    RowKind::FixedPenalty,
+    RowKind::Identity,
+    RowKind::Penalty,
+    RowKind::SmallIdentity,
+    RowKind::BlockPenalty,
+    RowKind::Constraint,
+];
 
 pub(super) struct DirichletRows<T: Value> {
     pub(super) rows: DeviceArray<u32>,
@@ -15,7 +22,7 @@ pub(super) struct DirichletRows<T: Value> {
 }
 
 impl<T: Value> DirichletRows<T> {
-    /// `None` if the whole matrix has no Dirichlet row. Reuses the arrays of an `earlier` list of the same length.
+    /// `None` if the whole matrix has only free rows. Reuses the arrays of an `earlier` list of the same length.
     pub(super) fn new(
         device: &Device,
         matrix: &CsrMatrix<T>,

@@ -8,7 +8,7 @@ use super::dirichlet_rows::DirichletRows;
 use super::system::{Analysis, Map, System};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::ordering::Permutation;
-use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
+use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::sparse::partition::communicator::HaloPattern;
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::sparse::preconditioner::multigrid::hierarchy::Hierarchy;
@@ -105,7 +105,7 @@ impl<T: Value> Loaded<T> {
         loaded.ensure_same_pattern(&matrix, system.coupling())?;
 
         // Dirichlet rows are in no aggregate, so a row that becomes free would get no coarse correction.
-        let is_alike = |row| (self.kinds.of(row) == RowKind::Free) == (analysis.kinds.of(row) == RowKind::Free);
+        let is_alike = |row| self.kinds.is_dirichlet(row) == analysis.kinds.is_dirichlet(row);
         let keeps_aggregates = !matches!(self.preconditioner, Preconditioner::Multigrid(_))
             || !self.is_half_updated && (0..self.size).all(is_alike);
         let aggregates = self.hierarchy.as_ref().filter(|_| keeps_aggregates).map(|hierarchy| &hierarchy.aggregates);

@@ -1,12 +1,13 @@
 //! Krylov solvers. A method, such as `cg`, supplies its iteration. All the rest is shared:
 //!
-//! - `system` and `loaded` check and upload the matrix, with `classify` and `diagonal`.
+//! - `system` and `loaded` check and upload the matrix, with `classify`, `coupled_penalties` and `diagonal`.
 //! - `workspace` holds the vectors, and the `operator`, `preconditioner` and `inner_product` that a method works with.
 //! - `steps` queues the iterations, and `convergence` decides from the true residual whether to end or restart.
 
 pub(crate) mod cg;
 mod classify;
 mod convergence;
+mod coupled_penalties;
 mod diagonal;
 mod dirichlet;
 mod dirichlet_rows;

@@ -30,8 +30,9 @@ pub(crate) enum Guess<'a, T: Value> {
     LastSolution,
 }
 
-/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm. If the matrix
-/// has Dirichlet rows, that also applies to the [condensed system](crate::error::Report::condensed_relative_residual).
+/// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm. If penalties or identity
+/// rows dominate |b|, the right-hand side of the [condensed system](crate::error::Report::condensed_relative_residual)
+/// takes the place of b. The rounding of a penalty row's own terms does not count.
 pub struct Options<'a, T: Value> {
     pub(crate) rtol: f64,
     pub(super) atol: f64,
@@ -63,7 +64,7 @@ impl<'a, T: Value> Options<'a, T> {
         Self::default()
     }
 
-    /// Sets the tolerance relative to |b|.
+    /// Sets the tolerance relative to |b|, or to the condensed system's right-hand side.
     #[must_use]
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol, ..self }

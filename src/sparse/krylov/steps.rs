@@ -10,6 +10,7 @@ use super::options::{Guess, Options, Progress};
 use super::workspace::{Method, Workspace};
 use crate::driver::AnyInput;
 use crate::error::{Failure, Report, Status};
+use crate::sparse::matrix::algebra::epsilon;
 use crate::sparse::product::planner::Problem;
 use crate::sparse::product::scalars::Scalars;
 use crate::{DeviceArray, Error, Result, Value};
@@ -59,21 +60,23 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         guess.map_or(Ok(()), |guess| guess.ensure_fits(device, &axes, &what("initial guess")))?;
         workspace.upload(system, &b, guess)?;
         let (b_norms, is_guess) = (workspace.b_norms()?, !matches!(options.guess, Guess::Zero));
-        let mut residuals: Vec<_> = b_norms.iter().map(|&norm| Residual { whole: norm, judged: norm }).collect();
+        let mut residuals = Vec::from_iter(b_norms.iter().map(|&whole| Residual { whole, judged: whole, free: None }));
+        let needs_free_norms = system.kinds.condenses || system.kinds.has_coupled_penalties;
+        let free_norms = if needs_free_norms { workspace.free_b_norms(system)? } else { b_norms.clone() };
         let mut condensed_norms = None;
         if system.kinds.condenses {
-            let free_norms = workspace.free_row_norms(system)?;
             residuals = workspace.lift(system, is_guess)?;
             // The boundary values' terms can cancel b, and no tolerance below their rounding can be met.
-            let larger = |(own, free): (&Residual, f64)| if free > own.judged { free } else { own.judged };
-            condensed_norms = Some(residuals.iter().zip(free_norms).map(larger).collect::<Vec<_>>());
+            let larger = |(own, &free): (&Residual, &f64)| if free > own.judged { free } else { own.judged };
+            condensed_norms = Some(residuals.iter().zip(&free_norms).map(larger).collect::<Vec<_>>());
         } else if !is_guess {
             workspace.x.memory_mut().clear()?;
         }
         let size = system.halo().map_or(system.size, |halo| halo.size);
         let limit = options.max_iterations.unwrap_or(size.saturating_mul(10));
         let state = |(vector, &b_norm): (usize, &f64)| {
-            Convergence::new(b_norm, condensed_norms.as_ref().map(|norms| norms[vector]), limit, &options)
+            let condensed = condensed_norms.as_ref().map(|norms| norms[vector]);
+            Convergence::new([b_norm, free_norms[vector]], condensed, limit, &options)
         };
         let states = b_norms.iter().enumerate().map(state).collect();
         let mut steps = Self { states, system, workspace, method, options, rounds: 0 };
@@ -132,12 +135,16 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             return Ok(None);
         };
         let outcomes = self.states.iter().filter_map(|state| state.outcome);
-        let Some((failed, (_, cause))) = outcomes.enumerate().find(|(_, outcome)| outcome.0 != Status::Converged)
-        else {
-            return Ok(Some(reports));
-        };
+        let mut failures = outcomes.enumerate().filter(|(_, (status, _))| *status != Status::Converged);
+        let Some((failed, (status, cause))) = failures.next() else { return Ok(Some(reports)) };
+        let ratio = self.system.kinds.constraint_ratio;
         let cause = match self.system.diagonal.wrong_sign {
             Some((row, entry)) => format!("{cause}; the matrix's diagonal is {entry} in row {row}, counted from 0"),
+            None if status != Status::Stopped && ratio * epsilon::<T::Real>() > self.options.rtol => format!(
+                "{cause}; a penalty that couples unknowns, such as a tie, is {ratio:.0e} times the usual diagonal \
+                 entry, so the other terms of its rows are lost to rounding in this precision; lower the penalty, or \
+                 eliminate the constraint"
+            ),
             None => cause.into(),
         };
         Err(Failure::error(reports, failed, cause))
@@ -226,14 +233,13 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             self.workspace.relax(self.system)?;
         }
         self.states.iter_mut().for_each(|state| state.true_residuals += usize::from(state.outcome.is_none()));
-        self.workspace.true_residual_norms(self.system)
+        self.workspace.check(self.system)
     }
 
     /// Ends or restarts each right-hand side. If `reason` is set, an unconverged one ends with it and does not restart.
     fn judge(&mut self, residuals: &[Residual], reason: Option<Outcome>) -> Result<()> {
-        let (norm, signs) = (self.system.diagonal.residual_norm, self.system.signs());
         let judge = |(state, &residual): (&mut Convergence, _)| {
-            let restart = if state.outcome.is_none() { state.judge(residual, reason, norm, signs) } else { None };
+            let restart = if state.outcome.is_none() { state.judge(residual, reason, self.system) } else { None };
             restart.unwrap_or_else(Scalars::ended)
         };
         let scalars: Vec<_> = self.states.iter_mut().zip(residuals).map(judge).collect();

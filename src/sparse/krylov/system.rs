@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::classify::Rows;
 use super::diagonal::Diagonal;
 use crate::driver::{index_u32, reals};
 use crate::sparse::matrix::algebra::diagonal_of;
@@ -155,7 +156,8 @@ impl Analysis {
     /// Collective.
     fn new<T: Value>(rows: LocalRows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
         let entries = diagonal_of(rows.block);
-        let kinds = RowKinds::find(rows, &entries, preconditioner)?;
+        let sized = Rows { local: rows, diagonal: rows.with_ghosts(entries.clone()) };
+        let kinds = RowKinds::find(&sized, preconditioner)?.with_coupled_penalties(&sized)?;
         Ok(Self { diagonal: Diagonal::new(rows, &entries, &kinds, preconditioner)?, entries, kinds })
     }
 

@@ -1,6 +1,6 @@
 //! What a Krylov method works with, and the true residual b - A x by which its iterates are judged.
 
-use super::convergence::Residual;
+use super::convergence::{FreeRows, Residual};
 use super::dirichlet::Subset;
 use super::inner_product::InnerProduct;
 use super::layout::Layout;
@@ -113,10 +113,16 @@ impl<T: Value> Workspace<T> {
         self.inner_product.norms(&self.q)
     }
 
-    /// The norms of q without the rows that hold boundary conditions, which are cleared.
-    pub(super) fn free_row_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
-        self.operator.dirichlet.clear(system, Subset::All, &mut self.q)?;
-        self.inner_product.norms(&self.q)
+    /// The norms of b in the free rows.
+    pub(super) fn free_b_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
+        self.r.assign(&self.b)?;
+        self.free_row_norms(system)
+    }
+
+    /// The norms of r in the free rows. Its other rows are cleared.
+    fn free_row_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
+        self.operator.dirichlet.clear(system, Subset::All, &mut self.r)?;
+        self.inner_product.norms(&self.r)
     }
 
     /// Sets x to the boundary values in Dirichlet rows and to 0 elsewhere. Its residual is the right-hand side of the
@@ -144,15 +150,33 @@ impl<T: Value> Workspace<T> {
     /// Queues q = b - A x, without the rounding in Dirichlet rows.
     pub(super) fn true_residual(&mut self, system: &Loaded<T>) -> Result<()> {
         self.operator.residual(system, &mut self.q, &self.b, &self.x)?;
-        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.x)
+        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.b, &self.x)
     }
 
     /// The same, and waits for the norms.
-    pub(super) fn true_residual_norms(&mut self, system: &Loaded<T>) -> Result<Vec<Residual>> {
+    fn true_residual_norms(&mut self, system: &Loaded<T>) -> Result<Vec<Residual>> {
         self.operator.residual(system, &mut self.q, &self.b, &self.x)?;
         let whole = self.inner_product.norms(&self.q)?;
-        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.x)?;
+        self.operator.dirichlet.discard_rounding(system, &mut self.q, &self.b, &self.x)?;
         let judged = if system.dirichlet.is_some() { self.inner_product.norms(&self.q)? } else { whole.clone() };
-        Ok(whole.into_iter().zip(judged).map(|(whole, judged)| Residual { whole, judged }).collect())
+        Ok(whole.into_iter().zip(judged).map(|(whole, judged)| Residual { whole, judged, free: None }).collect())
+    }
+
+    /// Measures all that [`Convergence`](super::convergence::Convergence) judges, and leaves the true residual in q.
+    pub(super) fn check(&mut self, system: &Loaded<T>) -> Result<Vec<Residual>> {
+        if !system.kinds.has_coupled_penalties {
+            return self.true_residual_norms(system);
+        }
+        // Without the penalised unknowns, the free rows' residual shows the terms that those contribute.
+        self.q.assign(&self.x)?;
+        self.operator.dirichlet.clear(system, Subset::All, &mut self.q)?;
+        self.operator.residual(system, &mut self.r, &self.b, &self.q)?;
+        let couplings = self.free_row_norms(system)?;
+        let mut residuals = self.true_residual_norms(system)?;
+        self.r.assign(&self.q)?;
+        for ((own, coupling), residual) in residuals.iter_mut().zip(couplings).zip(self.free_row_norms(system)?) {
+            own.free = Some(FreeRows { residual, coupling });
+        }
+        Ok(residuals)
     }
 }

@@ -9,8 +9,7 @@ use crate::{Properties, Result, Value};
 
 /// OpenCL's limit on a launch's second axis.
 const MOST_VECTORS: usize = u16::MAX as usize;
-/// The windows to try. Sorting within a short one keeps neighbouring rows, which read the same part of x, close
-/// together.
+/// The sort windows to try. A short one keeps neighbouring rows, which read the same part of x, close together.
 const SORT_WINDOWS: [usize; 4] = [1, 512, 4096, 1 << 15];
 /// Padding may add this much to a copy of the matrix.
 const MOST_PADDING_BYTES: usize = 128 << 20;
@@ -100,8 +99,9 @@ pub(crate) fn best_like<T: Value>(device: &Properties, pattern: &Pattern, shape:
 
 pub(crate) fn candidates<T: Value>(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let general = if problem.statistics.is_some() { Storage::Csr } else { Storage::MatrixFree };
-    let Statistics { entries, longest_row, short_entries, padded_entries, sort_window, block, is_scattered, is_banded } =
-        problem.statistics.unwrap_or_default();
+    let statistics = problem.statistics.unwrap_or_default();
+    let Statistics { entries, longest_row, short_entries, padded_entries, sort_window, block, .. } = statistics;
+    let Statistics { is_scattered, is_banded, .. } = statistics;
     // Waking a second core pays from about 2^14 values on.
     let groups = (entries + reals::<T>(problem.rows)).div_ceil(1 << 14).clamp(1, 16 * device.compute_units.max(1));
     let width = 2 * device.vector_width::<T::Real>().min(8);
