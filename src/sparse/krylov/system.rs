@@ -79,7 +79,7 @@ impl<'a, T: Value> System<'a, T> {
     }
 
     /// Collective. The system of one rank's `block`, and the kinds of its rows. The block is not yet checked.
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only `distributed` splits a matrix"))]
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` splits a matrix"))]
     pub(crate) fn of_rank(
         block: &'a CsrMatrix<T>,
         coupling: &'a Coupling<T>,
