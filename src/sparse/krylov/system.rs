@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::classify::Rows;
 use super::diagonal::Diagonal;
 use crate::driver::{index_u32, reals};
 use crate::sparse::matrix::algebra::diagonal_of;
@@ -78,7 +79,7 @@ impl<'a, T: Value> System<'a, T> {
     }
 
     /// Collective. The system of one rank's `block`, and the kinds of its rows. The block is not yet checked.
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only `distributed` splits a matrix"))]
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` splits a matrix"))]
     pub(crate) fn of_rank(
         block: &'a CsrMatrix<T>,
         coupling: &'a Coupling<T>,
@@ -155,7 +156,8 @@ impl Analysis {
     /// Collective.
     fn new<T: Value>(rows: LocalRows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
         let entries = diagonal_of(rows.block);
-        let kinds = RowKinds::find(rows, &entries, preconditioner)?;
+        let sized = Rows { local: rows, diagonal: rows.with_ghosts(entries.clone()) };
+        let kinds = RowKinds::find(&sized, preconditioner)?.with_coupled_penalties(&sized)?;
         Ok(Self { diagonal: Diagonal::new(rows, &entries, &kinds, preconditioner)?, entries, kinds })
     }
 
