@@ -1,5 +1,5 @@
 // The epilogue turns sums into outputs. Floats get the residual and the activation; integers get the bias, and are
-// requantized and clamped. A kernel starts each sum at `initial_sum`, and ends with one of:
+// requantized and clamped. A kernel starts each sum at `initial_sum` (or adds that last), and ends with one of:
 //   store_output   one output
 //   store_outputs  WIDTH adjacent outputs
 //   store_scaled   the same, with a `Scaling` that was loaded once for many vectors of the same filters

@@ -60,7 +60,7 @@ typedef struct {
     uint origin[PIXEL_COPIES], row_step, column_step, chunk_step;
     // Bits 0 to 15 mark the filter's rows that are in the padding, and 16 to 30 its columns. Bit 31 is always set.
     uint outside[PIXEL_COPIES];
-    // The next chunk along the depth, which runs over [row][column][chunk]; and one word of padding.
+    // The next chunk along the depth, which runs over [row][column][chunk]; and a word filled with the border's value.
     uint depth, padding;
     Divisor chunks, columns;
     uint rows;

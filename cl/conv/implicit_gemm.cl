@@ -2,15 +2,18 @@
 //   output[pixel][filter] = sum over depth of input[pixel][depth] * weights[filter][depth]
 // `pixel` runs over the whole batch, and `depth` over taps and channels. The input's matrix (im2col) is never stored.
 //
-// A work-group computes TILE_PIXELS x TILE_FILTERS outputs, and each of its WARPS warps a block of them. It goes along
+// A work-group computes TILE_PIXELS x TILE_FILTERS outputs, in WARPS blocks of SPLIT warps each. It goes along
 // the depth in steps of STEP_CHUNKS chunks. Local memory is a ring of STAGES steps: while one is multiplied, the copies
-// of the next ones are in flight. With SPLIT > 1, that many warps divide each step of a block, and add up at the end.
+// of the next ones are in flight. A block's warps divide each step among them, and add up their sums at the end.
+// `weights` is [panel of filters][step][filter][chunk], from pack_chunks in arrange.cl; for integers, one correction
+// for each filter follows.
 //
-// The program is chunks.h (layouts), gather.h (copies), products.h (instructions), store.h (outputs) and this file.
+// The program is chunks.h (layouts), gather.h (copies), products.h (instructions), store.h (outputs) and this file,
+// after the headers of all convolutions: geometry.h, numbers.h and epilogue.h.
 //
 // Defines:
 //   STAGES     the steps that local memory holds, at least 2
-//   TF32_MATH  1 to round floats to TF32; 0 to compensate with the tails of products.h
+//   TF32_MATH  for f32 on matrix units: 1 rounds to TF32, and 0 also multiplies the remainders (see products.h)
 
 #define EACH_PIXEL UNROLL for (int p = 0; p < ITEM_PIXELS; p++)
 #define EACH_SUM EACH_PIXEL UNROLL for (int f = 0; f < COLUMNS; f++)
@@ -139,7 +142,7 @@ INLINE void reduce_split(Sum sums[ITEM_PIXELS][COLUMNS], local Sum* partial_sums
     }
 }
 
-// `chunks` is per pixel and group, and `steps` covers the depth. `rows` and `columns` are the filter's, after folding.
+// `chunks` is per pixel and group of channels, and `steps` covers the depth. The folded filter is `rows` x `columns`.
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_matrix(
     LAYER_PARAMETERS(Chunk), global const Chunk* restrict arranged, int chunks, int steps, int rows, int columns) {
     local Chunk stages[STAGES * STAGE_CHUNKS];

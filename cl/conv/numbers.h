@@ -1,5 +1,6 @@
 // Loads and stores a layer's values. `number` is the type of a sum, and `numbers` a vector of WIDTH of them. Integers
 // have their zero point subtracted as they are loaded (`offset` is its negative), so padding is 0 in every arithmetic.
+// Only implicit_gemm.cl loads them as stored: it pads with the zero point, and corrects the sums in store.h.
 //
 // Defines:
 //   ARITHMETIC             one of the five values below
@@ -7,11 +8,11 @@
 //   HAS_LONG_SUMS          1 if an integer sum can overflow an int
 //   IS_ALIGNED             1 if every vector in the input and the output lies at a multiple of its size
 
-#define SINGLE 0
-#define HALF 1
-#define INTEGER 2
-#define QLINEAR 3
-#define FIXED_POINT 4
+#define SINGLE 0       // f32
+#define HALF 1         // f16, summed in f32
+#define INTEGER 2      // bytes to int
+#define QLINEAR 3      // bytes to bytes, requantized by a float factor
+#define FIXED_POINT 4  // bytes to bytes, requantized by an integer factor and a shift
 #define IS_FLOAT (ARITHMETIC <= HALF)
 
 #if IS_FLOAT

@@ -4,7 +4,8 @@
 // Here w is the packed weight, from which WEIGHT_SHIFT was subtracted, so b includes that shift.
 //
 // Defines:
-//   SUMS_INPUT  1 if any b is nonzero, so that the sum of x is needed
+//   SUMS_INPUT    1 if any b is nonzero, so that the sum of x is needed
+//   WEIGHT_SHIFT  128 for unsigned weights, which makes them signed; else 0
 
 // `mma` computes columns in pairs, so the sum of x takes two.
 #define COLUMNS (ITEM_FILTERS + 2 * SUMS_INPUT)

@@ -1,12 +1,14 @@
-// Applies a mode's rule to the blocks' peaks (see series.h), and appends the triggers to a list in any order:
+// Appends the triggers, which are the samples above the threshold that a mode keeps, to a list in any order:
 //
-//   triggers[0]      count, has_overflowed, 0, 0
-//   triggers[1 + n]  row, index, re, im             for n < capacity
+//   triggers[0]      count, 1 if the count has passed INT_MAX, 0, 0
+//   triggers[1 + n]  row, index from the row's beginning, the bits of re and im    for n < capacity
 //
-// The count also rises when the list is full. The host then enlarges the list and launches again.
+// The count also rises when the list is full. The host then enlarges the list and launches again. Blocks, chunks and
+// their peaks are those of series.h.
 // `peaks` holds the chunks' peaks, so only samples near a trigger are read again. If it is null, all are read here.
 
-// In the order of `Mode` in src/peaks/settings.rs, which defines the rules.
+// In the order of `Mode` in src/peaks/settings.rs. THRESHOLD keeps every sample above the threshold, and WINDOW_MAX
+// every block's peak. For the others, see walk_findchirp and is_trigger.
 enum { SYMMETRIC, THRESHOLD, FINDCHIRP, WINDOW_MAX, DISTANCE, SYMMETRIC_KEEP_TIES };
 
 typedef struct {
@@ -15,7 +17,7 @@ typedef struct {
     Layout layout;
     uint number;
     Power threshold;
-    uint initial_count;  // the list's count before this launch
+    uint initial_count;  // the list's count before this launch: 0 but in select_blocks.cl, where nothing resets it
 } Row;
 
 INLINE Row open_row(global const float2* series, global const Peak* peaks, Layout layout, uint row, Power threshold) {
@@ -65,9 +67,10 @@ INLINE Peak block_peak(const Row* row, uint block) {
     return best;
 }
 
-// FINDCHIRP clustering is a sequential walk, but a peak that is louder than the previous block's always becomes its
-// candidate, whatever came before. So an independent walk starts at each such peak, and ends at the next. It moves a
-// block at a time, since the samples of a block are within a window of each other.
+// FINDCHIRP holds one candidate. A louder sample at most a window later replaces it; a sample past that emits it and
+// takes its place. That is a sequential walk, but a peak that is louder than the previous block's always
+// becomes the candidate, whatever came before. So an independent walk starts at each such peak, and ends at the next.
+// It moves a block at a time, since the samples of a block are within a window of each other.
 INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak) {
     Peak candidate = peak;
     for (block++; peak.power > 0; block++) {
@@ -92,7 +95,8 @@ INLINE bool suppresses(Peak neighbour, Peak peak, uint window) {
     return neighbour.power > peak.power && abs_diff(neighbour.index, peak.index) < window;
 }
 
-// Whether a block's loud peak is a trigger, in the modes that compare only adjacent blocks.
+// Whether a block's loud peak is a trigger, in the modes that compare only adjacent blocks. In SYMMETRIC a tie goes to
+// the earlier block, but a tie of blocks 0 and 1 drops both, as in PyCBC.
 INLINE bool is_trigger(uint mode, uint block, Peak before, Peak peak, Peak after, uint window) {
     if (mode == SYMMETRIC)
         return peak.power > before.power && (block == 0 ? peak.power > after.power : peak.power >= after.power);

@@ -1,4 +1,4 @@
-// How a batch of series is divided, and the scalar search for a peak.
+// How a batch is divided, in which each row is one complex series, and the scalar search for a peak.
 //
 //   samples  | not searched |<------------- `length` samples from `start` ------------->| not searched |
 //   blocks                  |           0           |           1           |     2     |

@@ -12,7 +12,7 @@
 // `current` and writes `halfway`, and the kernel that ends the iteration does the reverse.
 //
 // With the Jacobi preconditioner, the array r holds z = r / diagonal, so that only update_residual reads the diagonal.
-// With any other, `diagonal` is null, and a separate z and its r . z are computed between the two kernels.
+// Otherwise `diagonal` is null. Then z is r, or a preconditioner computes z and r . z between the two kernels.
 //
 // Defines:
 //   WIDTH       reals that a work-item loads at once

@@ -3,8 +3,8 @@
 
 enum { RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE };
 
-// Once `stop` is set, kernels that are already queued change nothing. At a restart, `rz` and `alpha` hold only the sign
-// that they must have, or 0 if either sign will do.
+// Once `stop` is set, kernels that are already queued take no new step, though delayed steps still reach x. At a
+// restart, `rz` and `alpha` hold only the sign that they must have, or 0 if either sign will do.
 typedef struct {
     real rz;          // r . z
     real rr;          // r . r

@@ -7,14 +7,15 @@
 //     dT/dF -(mates.cl)-> adjoints -(weights.h)-> weights -(moments.cl)-> moments -(gradients.cl)-> gradients
 //
 // Mates are covered with runs: rows of evenly spaced points, along which terms are cheap. The host permutes the axes so
-// that runs always lie along the third, l. A run has `steps` points on each side of its centre, and a tile is TILE runs
-// of equal length. A point's slot is its index in the arrays of sums: first_slot + (2 step + side) TILE + run. With
-// TILE = 2 and steps = 2:
+// that runs always lie along the third, l. A run has `steps` points from its centre up (side 0) and as many below it
+// (side 1), and a tile is TILE runs of equal length. A point's slot is its index in the arrays of sums:
+// first_slot + (2 step + side) TILE + run. With TILE = 2 and steps = 2:
 //     l               centre - 2 stride   centre - stride   centre   centre + stride
 //     step, side            1, 1               0, 1          0, 0         1, 0
 //     slots of run 0         6                  2             0            4
 //     slots of run 1         7                  3             1            5
-// PRODUCT has its centres at l = 0 and its points at l = +-(l_start + step stride). A run of PLAIN is one point.
+// PRODUCT has its centres at l = 0 and its points at l = +-(l_start + step stride), so both sides can hold l = 0.
+// A run of PLAIN is one point.
 
 // The fields of an image. Its term at a point q of reciprocal space is OCCUPANCY 2^-(q . beta q) exp(2 pi i q . site).
 // Without ANISOTROPIC, beta is ISOTROPIC times the reciprocal metric, and the record ends before BETA_HH.
@@ -38,7 +39,7 @@ typedef struct {
 typedef struct {
     uint first_slot;
     uint steps;
-    uint l_range;  // PRODUCT cuts the l axis into ranges that all lines share: the number of this tile's range,
+    uint l_range;  // PRODUCT cuts |l| into ranges that are the same for every (h, k): the number of this tile's,
     uint l_start;  // and the |l| at which the range begins
 } Tile;
 

@@ -5,7 +5,7 @@
 // PRODUCT is for isotropic atoms and an axis l perpendicular to h and k. The term is then u(h, k) b(l), with b from
 // `table`, and b(-l) is the conjugate of b(l): four real products give two terms, at two multiply-adds each.
 
-// Images copied to local memory at a time.
+// Images copied to local memory at a time. A CPU reads in place, so its limit is only nominal.
 #define STAGED_IMAGES (GROUP_SIZE > 1 ? 32 : 1 << 20)
 // A CPU keeps its sums in memory, so it adds several images per store: BLOCK in PRODUCT, INTERLEAVED in RECURRENCE.
 #define BLOCK (GROUP_SIZE > 1 ? 1 : 16)
@@ -55,7 +55,8 @@ INLINE void add_side(lanes sum[MAX_STEPS][4], int side, int steps, const Term* s
     }
 }
 
-// sum[j] holds re and im on the upper side, then on the lower. Steep images are left out, and set `has_steep`.
+// sum[j] holds re and im on the upper side, then on the lower. An image is steep if it decays so fast along l that
+// the recurrence could underflow. Such images are left to add_steep, and set `has_steep`.
 INLINE void add_recurrences(lanes sum[MAX_STEPS][4], int steps, const lanes* centre, STAGED const real* images,
                             uint count, real stride, bool* has_steep) {
     for (uint first = 0; first < count; first += INTERLEAVED) {
@@ -94,7 +95,9 @@ INLINE void add_steep(global real* sums, uint slots, Tile tile, const lanes* cen
 }
 #endif
 
-// `sums` is [segment][re, im][slot], and `table` is [l range][the slab's `image_count` images][step][re, im].
+// It takes one work-group for each tile and each of the `segment_count` segments from `first_segment` on.
+// `sums` is [segment - first_segment][re, im][`slots` slots], and `table` is
+// [l range][the slab's `image_count` images][step][re, im].
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void sum_runs(
     global real* restrict sums, uint slots, global const real* restrict centres, global const Tile* restrict tiles,
     global const real* restrict images, global const real* restrict table, uint image_count,

@@ -2,7 +2,7 @@
 // The sum has runs in a vector's lanes and broadcasts the image; the gradients do the opposite.
 // Defines:
 //   METHOD         PLAIN (see sum_plain.cl), RECURRENCE or PRODUCT (see sum_runs.cl)
-//   MAX_STEPS      the most points on each side of a run's centre
+//   MAX_STEPS      the most points on one side of a run; on a GPU, `steps` is 1, 2, 3 or 4 quarters of it
 //   STEP_MULTIPLE  a tile's `steps` is a multiple of this, by which the recurrence is unrolled
 //   TILE           runs in a tile
 //   GROUP_SIZE     work-items in a work-group; 1 selects the code for CPUs

@@ -4,6 +4,7 @@
 mod common;
 mod described;
 mod faults;
+mod interrupts;
 mod subjects;
 
 use clathra::conv::Convolution;
@@ -52,6 +53,10 @@ fn keeps_its_promises<A: Subject>() {
     pinned.time(3, |pinned| A::run_pinned(pinned, 50).map(|again| assert_eq!(again, first))).unwrap();
     assert_eq!(work(&device), before);
     A::assert_right(Ok(first), 1.0, 50);
+
+    let mut other = A::with_shape(40, |shape| pinned.resident().pin(shape)).unwrap();
+    A::assert_right(A::run_pinned(&mut other, 40), 1.0, 40);
+    drop(other);
 
     // An update reaches only the base that it is called on, and allocates nothing once no other base shares the operand.
     let mut general = A::with_shape(50, |shape| resident.pin_with(shape, plans[plans.len() - 1].clone())).unwrap();

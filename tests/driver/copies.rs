@@ -1,7 +1,10 @@
-//! Large copies, which a card takes through bounce buffers on several threads.
+//! Large host arrays, which a card takes through bounce buffers on several threads, and a CPU reads in place.
 
 use clathra::driver::HostArray;
-use clathra::{Device, DeviceArray};
+use clathra::fft::{Direction, Fft};
+use clathra::ndarray::ArrayView2;
+use clathra::num_complex::Complex32;
+use clathra::{Base, Device, DeviceArray};
 
 use crate::common::described::described;
 use crate::common::device;
@@ -45,4 +48,18 @@ fn threads_and_streams_share_the_bounce_buffers() {
             });
         }
     });
+}
+
+#[test]
+fn a_host_input_may_change_as_soon_as_its_run_returns() {
+    // A CPU reads large aligned input in place, so the run must not leave work queued that reads it.
+    let mut fft = Base::new(device(), Fft::<f32>::new()).unwrap().pin((64, 4096)).unwrap();
+    let mut values = vec![Complex32::ZERO; 64 * 4096 + 1];
+    for (round, first) in (1..5).zip([0, 1, 0, 1]) {
+        values.fill(Complex32::from(round as f32));
+        fft.run(ArrayView2::from_shape((64, 4096), &values[first..]).unwrap(), Direction::Forward).unwrap();
+        values.iter_mut().rev().for_each(|value| *value = Complex32::from(f32::NAN));
+        let spectra = fft.output().to_vec().unwrap();
+        assert!(spectra.iter().step_by(4096).all(|sum| sum.re == 4096.0 * round as f32));
+    }
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod copies;
+mod foreign;
 mod kernels;
 mod streams;
 mod views;

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod dft;
 mod reference;
 
 use clathra::fft::{self, Direction, Fft, Plan, Shape};

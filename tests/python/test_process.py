@@ -94,7 +94,8 @@ def test_exiting_with_work_in_flight_is_clean(tmp_path):
         watcher = once_at_work(lambda: print("at work"))
         threading.Thread(target=job, daemon=True).start()
         watcher.join()
-        queued = pyopencl.array.to_device(clathra.Device().queue, np.ones(1 << 20, np.complex64))
+        queue = pyopencl.CommandQueue(clathra.Device().queue.context)
+        queued = pyopencl.array.to_device(queue, np.ones(1 << 20, np.complex64))
         for _ in range(20):
             queued = clathra.fft.ifft(queued)
     """

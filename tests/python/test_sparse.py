@@ -70,7 +70,7 @@ def test_info_is_zero_only_for_a_true_solution():
     assert cg(A, B, maxiter=3)[1] == 3
     assert cg(A, B, maxiter=0)[1] == 1
     assert cg(A.astype("f"), B.astype("f"), rtol=1e-12)[1] > 0
-    assert cg(sparse.diags_array([1.0, -1.0, 2.0]), [1, 3, 1])[1] == -1
+    assert cg(A - 3 * sparse.eye_array(900), B)[1] == -1
     assert cg(A, B * np.nan)[1] == -1
 
 

@@ -60,7 +60,7 @@ impl Device {
 
     fn builder(&self, unit: &Unit, with_arg_info: bool) -> ocl::builders::ProgramBuilder<'static> {
         let mut builder = ocl::Program::builder();
-        builder.devices(self.shared.hardware).source(&unit.text);
+        builder.source(&unit.text);
         if with_arg_info {
             builder.cmplr_opt("-cl-kernel-arg-info");
         }
@@ -121,7 +121,12 @@ impl Device {
             builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
         let locate = |log: String| true_positions(&log, &builder);
         let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log: locate(log) };
-        let program = guarded(ACTION, || match builder.build(&self.shared.context) {
+        // `ProgramBuilder::build` panics on a caller's context that was made without properties.
+        let build = || {
+            let (text, options) = (builder.get_src_strings()?, builder.get_compiler_options()?);
+            ocl::Program::with_source(&self.shared.context, &text, Some(&[self.shared.hardware]), &options)
+        };
+        let program = guarded(ACTION, || match build() {
             Err(ocl::Error::OclCore(CoreError::ProgramBuild(log))) => Ok(Err(without_banner(&log.to_string()))),
             Err(error) if error.api_status() == Some(ocl::core::Status::CL_INVALID_BUILD_OPTIONS) => {
                 Ok(Err("the compiler does not accept these options".into()))

@@ -117,8 +117,8 @@ def _on_device(name: str, array: Any, dtype: DType, device: Device) -> Any:
     if array.events:
         pyopencl.enqueue_barrier(queue, wait_for=array.events)
     if array.dtype != dtype:
-        array = array.astype(dtype, queue=queue)
-    return array.copy(queue=queue) if array.offset else array
+        return array.with_queue(queue).astype(dtype)
+    return array.with_queue(queue).copy() if array.offset else array
 
 
 def empty(shape: tuple[int, ...], dtype: DType, like: Any, device: Device) -> Any:

@@ -51,11 +51,11 @@ pub(super) struct Residual {
     pub(super) free: Option<FreeRows>,
 }
 
-/// Norms over the rows without a penalty.
+/// Norms over the rows of kind `Free`: those with neither a penalty nor a prescribed value.
 #[derive(Clone, Copy)]
 pub(super) struct FreeRows {
     pub(super) residual: f64,
-    /// The norm of their terms in the penalised unknowns.
+    /// |b_f - A_ff x_f| over those rows f. Near convergence it is the size of their terms in the other unknowns.
     pub(super) coupling: f64,
 }
 
@@ -183,7 +183,8 @@ impl Convergence {
         // These looser tests suffice once rounding has stopped the progress.
         let is_close =
             only_constraints_miss || residual <= self.tolerance(self.condensed_norm().unwrap_or(self.b_norm));
-        let is_out_of_reach = least.is_some() && rounding > 1e3 * tolerance.max(allowed);
+        // Restarts cannot help if the constraints' rounding is far above anything that would be accepted.
+        let is_too_stiff = least.is_some() && rounding > 1e3 * tolerance.max(allowed);
         self.outcome = match self.stop.take() {
             _ if ![residual, self.b_norm, self.condensed_b_norm.unwrap_or(0.0)].iter().all(|norm| norm.is_finite()) => {
                 Some(NOT_FINITE)
@@ -196,7 +197,7 @@ impl Convergence {
             Some(Stop::NotFinite) => Some(NOT_FINITE),
             _ if reason.is_some() => reason,
             _ if self.iterations_left() == 0 => Some(LIMIT_REACHED),
-            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS || is_out_of_reach).then_some(STAGNATION),
+            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS || is_too_stiff).then_some(STAGNATION),
         };
         if self.outcome.is_some() {
             return None;

@@ -1,4 +1,5 @@
-//! Finds penalties that are not confined to the diagonal, such as a boundary mass matrix or a tie of two unknowns.
+//! Finds penalties that are not confined to the diagonal, such as a boundary mass matrix, a tie, which penalises
+//! x_i - x_j, or an inclined support, which penalises a node's displacement in one direction.
 //!
 //! A penalty adds P C* C to the matrix and P C* g to b, for a constraint C x = g. Its rows dominate |b|, so the solver
 //! must judge the residual on the scale of the other rows. They are told from a stiff material or a change of units by

@@ -1,4 +1,4 @@
-//! What the solver learns from the diagonal of a matrix's free rows.
+//! What the solver learns from the diagonal of the rows that the preconditioner treats as usual (`is_free`).
 
 use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::sparse::partition::local_rows::LocalRows;

@@ -2,7 +2,8 @@
 //!
 //! Such rows have a scale of their own, so |b| says nothing about the other rows, and identity rows whose columns were
 //! kept make the matrix unsymmetric. The solver therefore sets their unknowns first. What remains is the condensed
-//! system, whose right-hand side is b - Ax with only those unknowns set, and the tolerance is relative to that.
+//! system, whose right-hand side is b - Ax with only those unknowns set. Its norm takes the place of |b| in the
+//! tolerance if it is under |b| / 2, or if rtol |b| is below its rounding.
 //!
 //! The iteration leaves a fixed row's unknown alone: its residual and direction are 0. A penalty row's unknown depends
 //! a little on its neighbours, so each check of the true residual begins with a Jacobi sweep over the Dirichlet rows.

@@ -3,6 +3,10 @@
 //! - `system` and `loaded` check and upload the matrix, with `classify`, `coupled_penalties` and `diagonal`.
 //! - `workspace` holds the vectors, and the `operator`, `preconditioner` and `inner_product` that a method works with.
 //! - `steps` queues the iterations, and `convergence` decides from the true residual whether to end or restart.
+//!
+//! The shared parts assume a Hermitian definite matrix and real scalars: see `System::analyse`, `Diagonal`, `Stop` and
+//! `Scalars`. `matrix::row_kinds` defines the kinds of row. A function marked "Collective" must be called by every MPI
+//! rank.
 
 pub(crate) mod cg;
 mod classify;

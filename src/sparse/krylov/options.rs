@@ -32,7 +32,8 @@ pub(crate) enum Guess<'a, T: Value> {
 
 /// The settings of one solve. It succeeds once |b - Ax| <= max(rtol |b|, atol), in the 2-norm. If penalties or identity
 /// rows dominate |b|, the right-hand side of the [condensed system](crate::error::Report::condensed_relative_residual)
-/// takes the place of b. The rounding of a penalty row's own terms does not count.
+/// takes the place of b. The rounding of a penalty row's own terms does not count. Where rounding keeps the other rows
+/// from rtol |b|, the condensed system's tolerance suffices.
 pub struct Options<'a, T: Value> {
     pub(crate) rtol: f64,
     pub(super) atol: f64,

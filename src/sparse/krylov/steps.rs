@@ -17,7 +17,8 @@ use crate::{DeviceArray, Error, Result, Value};
 
 /// Iterations between two reads of the scalars. An iteration that is queued after a stop costs only its launches.
 const BATCH: usize = 10;
-/// The same with the caller's operators, which do their full work even after a stop, and with a cycle's many launches.
+/// The same with the caller's operators, which do their full work even after a stop, and with block Jacobi, Chebyshev
+/// or multigrid, which take many launches.
 const BATCH_OF_COSTLY_ITERATIONS: usize = 2;
 /// Iterations of the next batch that keep the device busy while the host reads the scalars.
 const LEAD: usize = 4;

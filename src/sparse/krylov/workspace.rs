@@ -11,13 +11,14 @@ use crate::driver::{AnyInput, Kernel, Readback, reals};
 use crate::sparse::product::scalars::Scalars;
 use crate::{DeviceArray, Result, Value};
 
-/// A Krylov method. It only queues kernels, and those stop by themselves, as their [`Scalars`] say.
+/// A Krylov method. It only queues kernels, and those stop by themselves, as their [`Scalars`] say. It
+/// scales r by their `scale`, keeps fixed rows at 0, and maintains their `rr`, `iterations` and `stop` for the host.
 pub(super) trait Method<T: Value> {
     /// Starts anew from x, whose true residual is in q.
     fn restart(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()>;
 
-    /// Queues one iteration, which takes the true residual for its own if it `replaces`. It may leave its last kernel
-    /// to the next iteration or to [`complete`](Self::complete).
+    /// Queues one iteration. If it `replaces`, b - Ax replaces its recursive residual. It may leave its last kernel to
+    /// the next iteration or to [`complete`](Self::complete).
     fn iterate(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, replaces: bool) -> Result<()>;
 
     /// Brings x and the scalars up to the last iteration.

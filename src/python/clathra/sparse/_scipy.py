@@ -76,7 +76,10 @@ def cg(
 
     def solve(pinned: Pinned) -> tuple[Array, int]:
         x, (report,), failure = pinned.solve(vector, guess, relative, atol, maxiter, callback)
-        return x, 0 if failure is None else -1 if isinstance(failure, BreakdownError) else max(report.iterations, 1)
+        # The library does not count the rounding in rows with a penalty, but SciPy's test does.
+        if failure is None and (report.relative_residual <= relative or report.residual <= atol):
+            return x, 0
+        return x, -1 if isinstance(failure, BreakdownError) else max(report.iterations, 1)
 
     def prepare(kept: Pinned | None) -> Pinned:
         if kept is not None and kept.matrix is not None and kept.matrix.equals(*system.csr(dtype)):
