@@ -80,14 +80,12 @@ fn transfers(bench: &Bench) -> Result<()> {
     let (down, slow_down) =
         (time(&mut || array.read_into(locked.view_mut()))?, time(&mut || array.read_into(&mut ordinary))?);
     ensure!(locked.as_slice() == ordinary, "the copies differ");
-    for (name, seconds, slow) in [("page-locked upload", up, slow_up), ("page-locked download", down, slow_down)] {
-        bench.report(
-            name,
-            format!("{:.1} GB/s", BYTES as f64 / seconds / 1e9),
-            seconds,
-            moving(0),
-            beside("ordinary memory", slow),
-        );
+    let fresh = time(&mut || array.to_vec().map(drop))?;
+    for (name, seconds, locked) in
+        [("upload", slow_up, up), ("download", slow_down, down), ("download to new memory", fresh, down)]
+    {
+        let rate = format!("{:.1} GB/s", BYTES as f64 / seconds / 1e9);
+        bench.report(name, rate, seconds, moving(0), beside("page-locked memory", locked));
     }
 
     // A kernel that takes about as long as the upload, on another stream.

@@ -114,13 +114,13 @@ impl<T: Value> Workspace<T> {
         self.inner_product.norms(&self.q)
     }
 
-    /// The norms of b in the free rows.
+    /// The norms of b in the rows of kind `Free`.
     pub(super) fn free_b_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         self.r.assign(&self.b)?;
         self.free_row_norms(system)
     }
 
-    /// The norms of r in the free rows. Its other rows are cleared.
+    /// The norms of r in the rows of kind `Free`. Its other rows are cleared.
     fn free_row_norms(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         self.operator.dirichlet.clear(system, Subset::All, &mut self.r)?;
         self.inner_product.norms(&self.r)
