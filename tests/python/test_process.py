@@ -152,7 +152,7 @@ def test_devices_are_found_by_index_kind_and_name():
 def test_the_librarys_log_goes_to_logging(caplog):
     with caplog.at_level(logging.WARNING, "clathra"):
         clathra.conv.conv2d(np.ones((1, 1), np.float16), np.float32([[0.1]]))
-    assert "rounded" in caplog.text and caplog.records[0].name.startswith("clathra")
+    assert "from f32 to f16" in caplog.text and caplog.records[0].name.startswith("clathra")
 
 
 def test_the_command_is_installed_and_ends_on_ctrl_c(tmp_path):

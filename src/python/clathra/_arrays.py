@@ -97,6 +97,8 @@ def _on_host(name: str, array: NDArray[Any], dtype: DType) -> NDArray[Any]:
             return np.array(array, dtype, order="C")
     except FloatingPointError:
         raise InvalidInputError(f"{name} has a value that is too large for {dtype}; scale it") from None
+    except MemoryError as error:
+        raise OutOfMemoryError(f"the host has no room to convert {name}: {error}") from None
 
 
 def _on_device(name: str, array: Any, dtype: DType, device: Device) -> Any:

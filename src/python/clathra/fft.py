@@ -204,7 +204,7 @@ def _transform(form: str, a: Any, n: int | None, axis: int, norm: str | None, ou
         raise InvalidInputError("a must have at least one axis, but is a scalar")
     axis = _arguments.integer("axis", axis, -array.ndim, array.ndim - 1) % array.ndim
     found, is_last = array.shape[axis], axis == array.ndim - 1
-    length = _arguments.integer("n", n, 1) if n is not None else 2 * (found - 1) if form == "irfft" else found
+    length = _arguments.integer("n", n, 1, 2**24) if n is not None else 2 * (found - 1) if form == "irfft" else found
     if length < 1:
         raise InvalidInputError(f"a has {found} values along the axis, which is too few for {form}")
     norm = _arguments.choice("norm", "backward" if norm is None else norm, ("backward", "ortho", "forward"))

@@ -101,7 +101,7 @@ class MatchedFilter:
         self._device = resolve(device, templates, psd)
         rows, noise = _spectra.bank(templates, self._device), _spectra.psd(psd)
         self._delta_f, self._bins = _spectra.common_delta_f(delta_f, rows, noise), rows.values.shape[1]
-        has_edges = np.ndim(chisq_bins) > 0  # type: ignore[arg-type]
+        has_edges = chisq_bins is not None and _arrays.numbers("chisq_bins", chisq_bins).ndim > 0
         self._edges = _edges(chisq_bins, len(rows.values)) if has_edges else None
         self._has_chisq = chisq_bins is not None
         self._pinned = core.Filter(
