@@ -53,6 +53,12 @@ def test_a_small_structure_is_right_before_and_after_gemmi_reduces_its_occupanci
     assert_close(structure_factors(structure, HKL), before, 1e-12)
 
 
+def test_a_small_structures_element_counts_and_not_its_type():
+    structure = small_structure("P 1", ((0.1, 0.2, 0.3), 1))
+    structure.sites[0].element = gemmi.Element("S")
+    assert_close(structure_factors(structure, HKL), by_gemmi(structure), 1e-6)
+
+
 def test_occupancies_that_may_or_may_not_be_reduced_must_be_declared():
     structure = small_structure("P -1", ((0, 0, 0), 0.5), ((0.1, 0.2, 0.3), 1))
     with pytest.raises(ValueError, match="occupancies="):

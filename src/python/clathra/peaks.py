@@ -102,7 +102,7 @@ def find(
     window : int
         The length of a block, in samples. The mode "threshold" does not use it.
     mode : str, default "symmetric"
-        "symmetric" is PyCBC's `threshold_and_cluster`, "threshold" its `threshold`, and "findchirp" that followed by
+        "symmetric" is PyCBC's `ThresholdCluster`, "threshold" its `threshold`, and "findchirp" that followed by
         `cluster_reduce`. The others are "window-max", "distance" and "symmetric-keep-ties".
     start, end : int, optional
         The samples to search, by default all. Blocks begin at `start`, and indices count from the series' beginning.

@@ -39,7 +39,9 @@ def scattering(case):
 
 def by_gemmi(path):
     is_small = ".cif" in path.name and gemmi.cif.read(str(path))[0].find_values("_atom_site_fract_x")
-    return gemmi.read_small_structure(str(path)) if is_small else gemmi.read_structure(str(path))
+    return (
+        gemmi.read_small_structure(str(path)) if is_small else gemmi.read_structure(str(path), merge_chain_parts=False)
+    )
 
 
 @cases("xray", "expected.tsv")

@@ -35,7 +35,7 @@ def test_the_snr_is_pycbcs(problem, in_time):
 def test_triggers_are_pycbcs_and_have_gps_times(problem):
     template, strain, spectrum = problem
     snr = filter.matched_filter(template, strain, spectrum, 25).astype(np.complex64)
-    values, indices = events.threshold_and_cluster(snr, 3.0, 512)
+    values, indices = events.ThresholdCluster(snr).threshold_and_cluster(3.0, 512)
     assert len(indices) > 2 and np.array_equal(peaks.find(snr, 3.0, 512), (indices, values))
     found = gw.MatchedFilter([template], spectrum, 25, start=0, end=16384, window=512).run(strain, 3)
     assert np.allclose(found.time, snr.sample_times.numpy()[indices], rtol=0, atol=1e-6)

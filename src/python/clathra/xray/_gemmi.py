@@ -38,6 +38,14 @@ def _small(structure: Any, are_reduced: bool | None) -> str:
         for operation in operations:
             loop.add_row([operation.replace(" ", "")])
 
+    types = block.find_values("_atom_site_type_symbol")
+    for row, site in enumerate(structure.sites):
+        if site.element.atomic_number and site.element != _element_of(site.type_symbol):
+            types[row] = site.element.name
+        elif site.type_symbol == site.label:
+            # gemmi copies the label where the file has no type.
+            types[row] = "?"
+
     orders = [structure.cell.is_special_position(site.fract, _SPECIAL_WITHIN) + 1 for site in structure.sites]
     stored = [site.occ for site in structure.sites]
     if _are_reduced(stored, orders) if are_reduced is None else are_reduced:
@@ -45,6 +53,12 @@ def _small(structure: Any, are_reduced: bool | None) -> str:
         for row, (occupancy, order) in enumerate(zip(stored, orders, strict=True)):
             column[row] = f"{occupancy * order:.15g}"
     return str(block.as_string())
+
+
+def _element_of(type_symbol: str) -> Any:
+    """What gemmi makes of a type. A site whose element differs has been changed since."""
+    element = sys.modules["gemmi"].Element
+    return element(type_symbol[:2] if type_symbol[:2].isalpha() else type_symbol[:1])
 
 
 def _are_reduced(occupancies: list[float], orders: list[int]) -> bool:
