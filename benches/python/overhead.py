@@ -12,7 +12,7 @@ from workloads import Row
 
 import clathra
 
-ROUNDS = 5
+ROUNDS = 9
 IMPORT = "import time; start = time.perf_counter(); import numpy; {}; print(time.perf_counter() - start)"
 EVERYTHING = "import clathra.conv, clathra.fft, clathra.gw, clathra.peaks, clathra.sparse, clathra.xray"
 

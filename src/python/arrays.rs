@@ -85,7 +85,18 @@ fn foreign<T: Item, D: Dimension>(device: &Device, array: &Bound<'_, PyAny>) -> 
     ForeignArray::new(device, buffer, dim).map_err(|error| to_python(py, error))
 }
 
-/// NumPy's name for an array's type, from its kind and size: `f4`, `c16`.
+/// The same array, with its number of axes in its type.
+pub fn with_axes<T: Item, D: Dimension>(array: ArrayInput<'_, T, IxDyn>) -> Result<ArrayInput<'_, T, D>> {
+    let dim = D::from_dimension(&IxDyn(array.shape()));
+    let typed = match array {
+        ArrayInput::Host(view) => view.into_dimensionality().ok().map(Into::into),
+        ArrayInput::Device(view) => dim.map(|dim| view.reshape(dim)).transpose()?.map(Into::into),
+        _ => None,
+    };
+    typed.ok_or_else(|| clathra::Error::InvalidInput("an array has the wrong number of axes".into()))
+}
+
+/// The kind and the size of an array's dtype, such as `f` and 4.
 pub fn type_code(array: &Bound<'_, PyAny>) -> PyResult<(u8, usize)> {
     use numpy::PyArrayDescrMethods;
     let dtype = array.getattr(intern!(array.py(), "dtype"))?.cast_into::<numpy::PyArrayDescr>()?;

@@ -8,15 +8,12 @@ use clathra::num_complex::{Complex, Complex32, Complex64};
 use clathra::{Base, Pinned, Real};
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::arrays::{Input, Item, Output, is_double};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 use crate::errors::parse;
-
-type Column<'py, T> = Bound<'py, PyArray1<T>>;
-/// Template, index, SNR and chi-squared.
-type Columns<'py> = (Column<'py, i64>, Column<'py, i64>, Column<'py, Complex32>, Column<'py, f32>);
 
 /// Templates, a PSD and any chi-squared edges, as the caller gave them.
 #[pyclass(frozen, module = "clathra._core")]
@@ -67,6 +64,8 @@ impl Bank {
 pub struct Filter {
     device: clathra::Device,
     pinned: InTurn<Base<Pinned<MatchedFilter>>>,
+    sample_rate: f64,
+    has_chisq: bool,
 }
 
 #[pymethods]
@@ -88,35 +87,41 @@ impl Filter {
         let settings = memory_limit.into_iter().fold(settings, MatchedFilter::memory_limit);
         let search = Search::new(window).range(start..end);
         let pinned = bank.lend(py, device, |bank| Base::new(device, settings)?.load(bank)?.pin(search))?;
-        Ok(Self { device: pinned.device().clone(), pinned: InTurn::new(pinned) })
+        let sample_rate = 2.0 * (bank.psd.bind(py).len()? as f64 - 1.0) * band[0];
+        let has_chisq = chisq_bins.is_some() || bank.edges.is_some();
+        Ok(Self { device: pinned.device().clone(), pinned: InTurn::new(pinned), sample_rate, has_chisq })
     }
 
     fn update(&self, py: Python<'_>, bank: &Bank) -> PyResult<()> {
         bank.lend(py, &self.device, |bank| self.pinned.with(|pinned| pinned.update(bank)))
     }
 
-    /// The chi-squared is empty without bins. `progress` gets the number of templates that are done.
+    /// The fields of `clathra.gw.Triggers`. `progress` gets the number of templates that are done.
     fn run<'py>(
         &self,
         data: &Bound<'py, PyAny>,
         threshold: f64,
+        epoch: f64,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<Columns<'py>> {
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let (py, search) = (data.py(), if is_double(data)? { Self::search::<f64> } else { Self::search::<f32> });
         let found = search(self, data, threshold, progress.as_ref())?;
-        Ok((
+        let columns = (
             PyArray1::from_iter(py, found.iter().map(|trigger| trigger.template as i64)),
             PyArray1::from_iter(py, found.iter().map(|trigger| trigger.index as i64)),
+            PyArray1::from_iter(py, found.iter().map(|trigger| epoch + trigger.index as f64 / self.sample_rate)),
             PyArray1::from_iter(py, found.iter().map(|trigger| trigger.snr)),
-            PyArray1::from_iter(py, found.iter().filter_map(|trigger| trigger.chisq)),
-        ))
+            PyArray1::from_iter(py, found.iter().map(|trigger| trigger.sigmasq)),
+            self.has_chisq.then(|| PyArray1::from_iter(py, found.iter().filter_map(|trigger| trigger.chisq))),
+        );
+        columns.into_pyobject(py)
     }
 
     fn snr(&self, data: &Bound<'_, PyAny>, template: usize, out: &Bound<'_, PyAny>) -> PyResult<()> {
         if is_double(data)? { self.series::<f64>(data, template, out) } else { self.series::<f32>(data, template, out) }
     }
 
-    fn sigmasq<'py>(&self, py: Python<'py>) -> PyResult<Column<'py, f64>> {
+    fn sigmasq<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         Ok(PyArray1::from_vec(py, call(py, || self.pinned.with(|pinned| Ok(pinned.sigmasq().to_vec())))?))
     }
 

@@ -8,7 +8,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::arrays::{Input, Item, Output, type_code};
+use crate::arrays::{Input, Item, Output, type_code, with_axes};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 
@@ -190,13 +190,16 @@ impl Product {
         Ok(Self { device: (**device).clone(), product })
     }
 
-    /// `x` and `out` have one vector a row.
+    /// `x` and `out` are vectors, or have one a row.
     fn run(&self, x: &Bound<'_, PyAny>, out: &Bound<'_, PyAny>) -> PyResult<()> {
         each_value!(&self.product, product => {
-            let (py, x) = (x.py(), Input::<_, clathra::ndarray::Ix2>::new(&self.device, x)?);
+            let (py, x) = (x.py(), Input::<_, IxDyn>::new(&self.device, x)?);
             let mut out = Output::<_, IxDyn>::new(&self.device, out)?;
             let (x, out) = (x.get(), out.get());
-            call(py, || product.with(|product| out.fill(product.for_shape(x.shape())?.run_many(x)?.view())))
+            call(py, || product.with(|product| {
+                let (is_one, pinned) = (x.shape().len() == 1, product.for_shape(x.shape())?);
+                out.fill(if is_one { pinned.run(with_axes(x)?) } else { pinned.run_many(with_axes(x)?) }?.view())
+            }))
         })
     }
 }

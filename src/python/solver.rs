@@ -1,13 +1,13 @@
 //! Conjugate gradient.
 
-use clathra::ndarray::{Ix1, Ix2};
+use clathra::ndarray::IxDyn;
 use clathra::num_complex::{Complex32, Complex64};
 use clathra::sparse::{self, ConjugateGradient, Multigrid, Options, Report, Step, System};
 use clathra::{ArrayInput, Base, Error, Pinned};
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Output};
+use crate::arrays::{Input, Output, with_axes};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 use crate::errors::exception;
@@ -103,7 +103,7 @@ struct Typed<T: Entry> {
 }
 
 /// rtol, atol and the iteration limit.
-type Stopping = (f64, f64, Option<usize>);
+type Stopping = (Option<f64>, f64, Option<usize>);
 /// Status, iterations, residual and relative residual.
 type Row = (String, usize, f64, f64);
 
@@ -178,19 +178,22 @@ impl Solver {
         (rtol, atol, limit): Stopping,
         callback: Option<&Py<PyAny>>,
     ) -> PyResult<clathra::Result<Vec<Report>>> {
-        let (py, b) = (b.py(), Input::<T, Ix2>::new(&self.device, b)?);
-        let guess = guess.map(|guess| Input::<T, Ix2>::new(&self.device, guess)).transpose()?;
-        let mut out = Output::<T, Ix2>::new(&self.device, out)?;
+        let (py, b) = (b.py(), Input::<T, IxDyn>::new(&self.device, b)?);
+        let guess = guess.map(|guess| Input::<T, IxDyn>::new(&self.device, guess)).transpose()?;
+        let mut out = Output::<T, IxDyn>::new(&self.device, out)?;
         let (b, guess, out) = (b.get(), guess.as_ref().map(Input::get), out.get());
         call(py, || {
             typed.solver.with(|solver| {
-                let (is_one, pinned) = (b.shape()[0] == 1, solver.for_shape(b.shape())?);
-                let options = limit.into_iter().fold(Options::new().rtol(rtol).atol(atol), Options::max_iterations);
-                let result = if is_one && (self.calls_python || callback.is_some()) {
-                    let options = guess.map(only_row).transpose()?.into_iter().fold(options, Options::initial_guess);
-                    step_through(pinned, only_row(b)?, options, callback).map(|report| vec![report])
+                let (is_one, pinned) = (b.shape().len() == 1, solver.for_shape(b.shape())?);
+                let options = rtol.into_iter().fold(Options::new().atol(atol), Options::rtol);
+                let options = limit.into_iter().fold(options, Options::max_iterations);
+                let options = guess.into_iter().fold(options, Options::initial_guess);
+                let result = if !is_one {
+                    pinned.run_many(with_axes(b)?, options)
+                } else if self.calls_python || callback.is_some() {
+                    step_through(pinned, with_axes(b)?, options, callback).map(|report| vec![report])
                 } else {
-                    pinned.run_many(b, guess.into_iter().fold(options, Options::initial_guess))
+                    pinned.run(with_axes(b)?, options).map(|report| vec![report])
                 };
                 match result {
                     Err(error) if error.failure().is_none() => Err(error),
@@ -198,14 +201,6 @@ impl Solver {
                 }
             })
         })
-    }
-}
-
-fn only_row<T: Entry>(array: ArrayInput<'_, T, Ix2>) -> clathra::Result<ArrayInput<'_, T, Ix1>> {
-    match array {
-        ArrayInput::Host(view) => Ok(view.remove_axis(clathra::ndarray::Axis(0)).into()),
-        ArrayInput::Device(view) => view.reshape(view.len()).map(Into::into),
-        _ => Err(Error::Unsupported("this kind of array is unknown".into())),
     }
 }
 

@@ -19,6 +19,20 @@ COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
 
+# NumPy's flags for C-contiguous and aligned.
+_PLAIN = 0x101
+
+
+def is_ready(value: Any, dtype: DType, shape: tuple[int, ...]) -> bool:
+    """Whether this is a NumPy array that needs no conversion. Planned calls ask first, since the checks cost 10 us."""
+    return (
+        type(value) is np.ndarray
+        and value.dtype is dtype
+        and value.shape == shape
+        and value.flags.num & _PLAIN == _PLAIN
+    )
+
+
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)

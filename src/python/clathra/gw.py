@@ -103,7 +103,6 @@ class MatchedFilter:
         self._delta_f, self._bins = _spectra.common_delta_f(delta_f, rows, noise), rows.values.shape[1]
         has_edges = chisq_bins is not None and _arrays.numbers("chisq_bins", chisq_bins).ndim > 0
         self._edges = _edges(chisq_bins, len(rows.values)) if has_edges else None
-        self._has_chisq = chisq_bins is not None
         self._pinned = core.Filter(
             self._device._core,
             _bank(rows, noise, self._edges, self._device),
@@ -113,12 +112,11 @@ class MatchedFilter:
             None if has_edges else _arguments.optional(_arguments.integer, "chisq_bins", chisq_bins, 1),
             _arguments.optional(_arguments.integer, "memory_limit", memory_limit),
         )
-        self._sigmasq = self._pinned.sigmasq()
 
     @property
     def sigmasq(self) -> NDArray[np.float64]:
         """Each template's noise-weighted power."""
-        return self._sigmasq.copy()
+        return self._pinned.sigmasq()
 
     @property
     def whitened_variance(self) -> float | None:
@@ -143,14 +141,13 @@ class MatchedFilter:
         Triggers
             The clustered triggers.
         """
-        segment, values = self._segment(data)
-        template, sample, snr, chisq = self._pinned.run(
-            values, _arguments.real("threshold", threshold), _arguments.function("progress", progress)
-        )
-        time = sample / (2 * (self._bins - 1) * self._delta_f)
-        if segment.epoch is not None:
-            time += float(segment.epoch)
-        return Triggers(template, sample, time, snr, self._sigmasq[template], chisq if self._has_chisq else None)
+        values, epoch, shape = data, 0.0, (self._bins,)
+        if not (_arrays.is_ready(data, _arrays.COMPLEX64, shape) or _arrays.is_ready(data, _arrays.COMPLEX128, shape)):
+            segment, values = self._segment(data)
+            epoch = 0.0 if segment.epoch is None else float(segment.epoch)
+        if type(threshold) is not float or progress is not None:
+            threshold, progress = _arguments.real("threshold", threshold), _arguments.function("progress", progress)
+        return Triggers._make(self._pinned.run(values, threshold, epoch, progress))
 
     def snr(self, data: ArrayLike, template: int = 0) -> Array:
         """
@@ -183,10 +180,9 @@ class MatchedFilter:
             The PSD.
         """
         rows, noise = _spectra.bank(templates, self._device), _spectra.psd(psd)
-        _arrays.require_shape("templates", rows.values, (len(self._sigmasq), self._bins))
+        _arrays.require_shape("templates", rows.values, (len(self.sigmasq), self._bins))
         _spectra.common_delta_f(self._delta_f, rows, noise)
         self._pinned.update(_bank(rows, noise, self._edges, self._device))
-        self._sigmasq = self._pinned.sigmasq()
 
     def _segment(self, data: Any) -> tuple[Spectrum, Any]:
         segment = _spectra.data(data, self._device)

@@ -70,13 +70,16 @@ class Peaks:
         values : ndarray of complex64
             The triggers' samples.
         """
-        given = _arrays.numbers("series", series)
-        _arrays.require_shape("series", given, self._shape)
-        thresholds = _arguments.each(_arguments.real, "threshold", threshold)
-        single = _arrays.contiguous("series", given, _arrays.COMPLEX64, self._device)
-        if single is not given and not _arrays.is_single(given.dtype):
-            _refuse_underflow(given, min(thresholds, default=np.inf))
-        rows, indices, values = self._pinned.run(single, thresholds)
+        thresholds = (
+            [threshold] if type(threshold) is float else _arguments.each(_arguments.real, "threshold", threshold)
+        )
+        if not _arrays.is_ready(series, _arrays.COMPLEX64, self._shape):
+            given = _arrays.numbers("series", series)
+            _arrays.require_shape("series", given, self._shape)
+            series = _arrays.contiguous("series", given, _arrays.COMPLEX64, self._device)
+            if not _arrays.is_single(given.dtype):
+                _refuse_underflow(given, min(thresholds, default=np.inf))
+        rows, indices, values = self._pinned.run(series, thresholds)
         return (indices if len(self._shape) == 1 else (rows, indices)), values
 
 

@@ -76,6 +76,7 @@ class Conv2d:
         has_device = device is not None or is_on_device(weight)
         self._device = resolve(device, weight) if has_device else None
         self._pinned: dict[Any, _Pinned] = {}
+        self._last_on_host: _Pinned | None = None
 
     def __call__(self, input: ArrayLike) -> Array:
         """
@@ -91,6 +92,11 @@ class Conv2d:
         ndarray
             As for `conv2d`.
         """
+        last = self._last_on_host
+        if last is not None and _arrays.is_ready(input, last.input_dtype, last.input_shape):
+            output = np.empty(last.shape, last.dtype)
+            last.layer.run(input, output)
+            return output
         given = _arrays.numbers("input", input, 2, 3, 4)
         device = self._device or resolve(None, given)
         images = _converted("input", given, self._settings, device)
@@ -98,6 +104,7 @@ class Conv2d:
         if (pinned := self._pinned.get(key)) is None:
             pinned = _Pinned(device, self._settings, self._operands, images)
             self._pinned = dict([*self._pinned.items(), (key, pinned)][-_MOST_SHAPES:])
+        self._last_on_host = pinned if type(given) is np.ndarray else last
         return pinned.run(images, input)
 
 
@@ -188,6 +195,7 @@ class _Pinned:
         fields.arithmetic = _quantization.arithmetic(settings.arithmetic)
         self.device, self.layer = device, core.Convolution(device._core, fields, weight, bias, images)
         self.shape, self.dtype = tuple(self.layer.output_shape), _DTYPES[self.layer.output_type]
+        self.input_shape, self.input_dtype = images.shape, images.dtype
 
     def run(self, images: Any, given: Any) -> Array:
         output = _arrays.empty(self.shape, self.dtype, images, self.device)

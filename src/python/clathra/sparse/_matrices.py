@@ -70,15 +70,15 @@ class LinearMap:
 
 
 def as_rows(name: str, vectors: Any, size: int, dtype: DType, device: Device) -> Any:
-    """One vector, or the columns of an array, as the rows that the extension module takes."""
+    """What the extension module takes: one vector, or several columns as rows."""
     _arrays.require_shape(name, vectors, (size, None)[: max(vectors.ndim, 1)])
     is_one = vectors.ndim == 1 or vectors.shape[1] == 1
     if not is_one and is_on_device(vectors) and not vectors.flags.f_contiguous:
         raise InvalidInputError(f"{name} is a PyOpenCL array of several columns, so it must be in Fortran order")
     rows = _arrays.contiguous(name, vectors if is_one else vectors.T, dtype, device)
-    return rows.reshape(1, size) if is_one else rows
+    return rows.reshape(size) if is_one else rows
 
 
 def from_rows(rows: Any, like: Any) -> Any:
     """The inverse of `as_rows`, for a result."""
-    return _arrays.finished(rows.reshape(rows.shape[1]) if like.ndim == 1 else rows.T, like)
+    return _arrays.finished(rows.reshape(rows.shape[0], *like.shape[1:]) if rows.ndim == 1 else rows.T, like)

@@ -55,7 +55,7 @@ class Product:
         if vectors.dtype.kind == "c" and self.dtype.kind != "c":
             return self.matvec(vectors.real) + 1j * self.matvec(vectors.imag)
         rows = as_rows("x", vectors, self.shape[1], self.dtype, self._device)
-        result = _arrays.empty((rows.shape[0], self.shape[0]), self.dtype, rows, self._device)
+        result = _arrays.empty((*rows.shape[:-1], self.shape[0]), self.dtype, rows, self._device)
         self._pinned.run(rows, result)
         return from_rows(result, vectors)
 

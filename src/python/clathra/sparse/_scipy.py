@@ -14,7 +14,7 @@ from clathra._device import DeviceLike, resolve
 from clathra.errors import BreakdownError, InvalidInputError
 from clathra.sparse._matrices import LinearMap, common_type
 from clathra.sparse._preconditioners import BlockJacobi, Chebyshev, Multigrid
-from clathra.sparse._solver import Callback, Pinned, tolerance
+from clathra.sparse._solver import Callback, Pinned, Report, tolerance
 
 
 def cg(
@@ -75,7 +75,8 @@ def cg(
     relative, _ = tolerance("rtol", rtol), tolerance("atol", atol)
 
     def solve(pinned: Pinned) -> tuple[Array, int]:
-        x, (report,), failure = pinned.solve(vector, guess, relative, atol, maxiter, callback)
+        x, (row,), failure = pinned.solve(vector, guess, relative, atol, maxiter, callback)
+        report = Report(*row)
         # The library does not count the rounding in rows with a penalty, but SciPy's test does.
         if failure is None and (report.relative_residual <= relative or report.residual <= atol):
             return x, 0

@@ -6,17 +6,20 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clathra import _arguments, _arrays
 from clathra._arrays import Array, DType
 from clathra._device import Device, DeviceLike, resolve
 from clathra._extension import core
-from clathra.errors import InvalidInputError, SolveError
+from clathra.errors import InvalidInputError, InvalidTypeError, SolveError
 from clathra.sparse import _preconditioners
 from clathra.sparse._matrices import LinearMap, as_rows, common_type, from_rows
 
 Callback = Callable[[NDArray[Any]], object]
+# The fields of a `Report`.
+_Row = tuple[str, int, float, float]
 
 
 class Report(NamedTuple):
@@ -62,8 +65,6 @@ class Solver:
         The matrix's rows and columns.
     dtype : dtype
         The type of the solve, which is that of A.
-    reports : tuple of Report
-        How the last solve ended, for each right-hand side.
 
     Examples
     --------
@@ -77,10 +78,15 @@ class Solver:
         _arguments.choice("method", method, ("auto", "cg"))
         system = LinearMap("A", A)
         self.shape, self.dtype = system.shape, common_type(system.dtype)
-        self.reports: tuple[Report, ...] = ()
+        self._rows: list[_Row] = []
         self._pinned = Pinned(resolve(device), system, self.dtype, "preconditioner", preconditioner)
         # Only `cg` compares later matrices with it.
         self._pinned.matrix = None
+
+    @property
+    def reports(self) -> tuple[Report, ...]:
+        """How the last solve ended, for each right-hand side."""
+        return tuple(map(Report._make, self._rows))
 
     @property
     def levels(self) -> list[tuple[int, int]]:
@@ -130,15 +136,15 @@ class Solver:
         """
         if tol is not None and rtol is not None:
             raise InvalidInputError("tol and rtol are two names for one tolerance; give only one")
-        vectors = _arrays.numbers("b", b, 1, 2)
-        guess = None if x0 is None else _arrays.numbers("x0", x0)
-        if vectors.dtype.kind == "c" and self.dtype.kind != "c":
-            raise _arguments.wrong_type("b", "real for a real matrix (use `A.astype(complex)`)", vectors.dtype.type())
-        if guess is not None:
-            _arrays.require_shape("x0", guess, vectors.shape)
-        default = 1e-5 if _arrays.is_single(self.dtype) else 1e-8
-        relative = tolerance("tol", tol) if tol is not None else default if rtol is None else tolerance("rtol", rtol)
-        x, self.reports, failure = self._pinned.solve(vectors, guess, relative, atol, maxiter, callback)
+        if not _arrays.is_ready(b, self.dtype, self.shape[:1]):
+            given = b = _arrays.numbers("b", b, 1, 2)
+            if given.dtype.kind == "c" and self.dtype.kind != "c":
+                raise InvalidTypeError("b is complex, but the solver is real; make it from `A.astype(complex)`")
+        if x0 is not None:
+            x0 = _arrays.numbers("x0", x0)
+            _arrays.require_shape("x0", x0, np.shape(b))
+        relative = tolerance("tol", tol) if tol is not None else None if rtol is None else tolerance("rtol", rtol)
+        x, self._rows, failure = self._pinned.solve(b, x0, relative, atol, maxiter, callback)
         if failure is not None:
             raise failure
         return x
@@ -158,6 +164,8 @@ class Solver:
 
 
 def tolerance(name: str, value: Any) -> float:
+    if type(value) is float and 0 <= value < 1e300:
+        return value
     # SciPy raises ValueError for the spellings of `atol` that it once took.
     if value is None or isinstance(value, str) or not _arguments.real(name, value) >= 0:
         raise InvalidInputError(f"{name} must be a number of 0 or more, but is {value!r}")
@@ -175,16 +183,17 @@ class Pinned:
         self.solver = core.Solver(device._core, own, self.size, dtype.type(0), converted)
 
     def solve(
-        self, b: Any, x0: Any, rtol: float, atol: Any, maxiter: int | None, callback: Callback | None
-    ) -> tuple[Array, tuple[Report, ...], SolveError | None]:
-        rows = as_rows("b", b, self.size, self.dtype, self.device)
+        self, b: Any, x0: Any, rtol: float | None, atol: Any, maxiter: int | None, callback: Callback | None
+    ) -> tuple[Array, list[_Row], SolveError | None]:
+        is_ready = _arrays.is_ready(b, self.dtype, (self.size,))
+        rows = b if is_ready else as_rows("b", b, self.size, self.dtype, self.device)
         guess = None if x0 is None else as_rows("x0", x0, self.size, self.dtype, self.device)
-        if _arguments.function("callback", callback) is not None and rows.shape[0] != 1:
+        if _arguments.function("callback", callback) is not None and rows.ndim > 1:
             raise InvalidInputError(f"callback needs a single right-hand side, but b has shape {b.shape}")
-        stopping = rtol, tolerance("atol", atol), _arguments.optional(_arguments.integer, "maxiter", maxiter)
-        solutions = _arrays.empty(rows.shape, self.dtype, rows, self.device)
-        found, failure = self.solver.solve(rows, guess, solutions, stopping, callback)
-        x, reports = from_rows(solutions, b), tuple(map(Report._make, found))
+        stopping = rtol, tolerance("atol", atol), None if maxiter is None else _arguments.integer("maxiter", maxiter)
+        x = _arrays.empty(rows.shape, self.dtype, rows, self.device)
+        found, failure = self.solver.solve(rows, guess, x, stopping, callback)
+        x = x if is_ready else from_rows(x, b)
         if failure is not None:
-            failure.x, failure.reports = x, reports
-        return x, reports, failure
+            failure.x, failure.reports = x, tuple(map(Report._make, found))
+        return x, found, failure
