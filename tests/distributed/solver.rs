@@ -78,7 +78,10 @@ fn solve_both<T: Value>(
 
 #[track_caller]
 fn assert_iterations_agree([split, whole]: [Report; 2]) {
-    assert!(50 * split.iterations.abs_diff(whole.iterations) <= whole.iterations, "{split:?} for {whole:?}");
+    // Rounding decides whether the first true residual passes. One that does not costs a restart.
+    let percent = if split.true_residuals == whole.true_residuals { 2 } else { 10 };
+    let difference = split.iterations.abs_diff(whole.iterations);
+    assert!(100 * difference <= percent * whole.iterations, "{split:?} for {whole:?}");
 }
 
 /// Row 0 is long on both sides of the border.

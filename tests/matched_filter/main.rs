@@ -116,10 +116,9 @@ fn assert_plans_match(segment: &Segment, mode: Mode, threshold: f32, window: usi
             chisq = reference.chisq(&resident.chisq_edges(template).unwrap());
             for trigger in own {
                 let error = f64::from(trigger.chisq.unwrap()) - chisq[trigger.index];
-                assert!(
-                    error.abs() < 1e-4 * (1.0 + f64::from(trigger.snr.norm_sqr())),
-                    "{plan}: {trigger:?} is off by {error}"
-                );
+                // Both terms of the difference are rounded in f32: the squared SNR, and the sum over the bins.
+                let bound = 1e-4 * (1.0 + f64::from(trigger.snr.norm_sqr())) + 4e-6 * chisq[trigger.index];
+                assert!(error.abs() < bound, "{plan}: {trigger:?} is off by {error}");
                 assert!(
                     trigger.snr == snr[trigger.index]
                         && (trigger.sigmasq / reference.power(reference.band.clone()) - 1.0).abs() < 1e-12

@@ -13,12 +13,16 @@ const TOTALS_FLOATS: usize = 18 << 10;
 
 pub(crate) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
     let (width, count) = (device.vector_width::<f32>(), problem.group_filters());
-    // AVX-512 has registers for 24 sums, and other CPUs for 12.
-    let shapes = if width == 16 { [(3, 8), (4, 6)] } else { [(2, 6), (3, 4)] };
+    // AVX-512 has registers for 24 sums. Other CPUs have 12 left beside two vectors of input, and spill with three.
+    let shapes: &[_] = match (width, count) {
+        (16, _) => &[(3, 8), (4, 6)],
+        (_, ..=16) => &[(2, 6), (2, 4)],
+        _ => &[(2, 6)],
+    };
     let work = |&(vectors, filters): &(usize, usize)| {
         problem.pixels().next_multiple_of(vectors * width).saturating_mul(count.next_multiple_of(filters))
     };
-    let (vectors, filters) = shapes.into_iter().min_by_key(work)?;
+    let (vectors, filters) = shapes.iter().copied().min_by_key(work)?;
     let suits = !problem.channels_last() && problem.packing_fits(filters, problem.depth());
     suits.then_some(Plan::Pixels { width, vectors, filters })
 }

@@ -17,7 +17,7 @@ use crate::Result;
 use crate::driver::runtime::lock;
 use crate::driver::runtime::status::{Owned, guarded};
 
-const CHUNK_BYTES: usize = 2 << 20;
+const CHUNK_BYTES: usize = 4 << 20;
 const MOST_THREADS: usize = 8;
 /// A smaller copy ends before the threads have woken.
 const LEAST_BYTES: usize = 2 << 20;

@@ -34,7 +34,23 @@ pub(crate) fn host_zeros<T: bytemuck::Zeroable>(count: usize, what: &str) -> Res
     let what = format!("the {count} values of {what}");
     ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;
     // The system zeroes a large block page by page, on whichever thread first writes it.
-    bytemuck::try_zeroed_vec(count).map_err(|()| Error::OutOfMemory(format!("the host has no room for {what}")))
+    let mut zeros =
+        bytemuck::try_zeroed_vec(count).map_err(|()| Error::OutOfMemory(format!("the host has no room for {what}")))?;
+    advise_huge_pages(&mut zeros);
+    Ok(zeros)
+}
+
+/// Asks Linux for huge pages. With small ones, faulting a new block in takes longer than copying into it.
+fn advise_huge_pages<T>(block: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = block.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+    let bytes = size_of_val(block).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        // SAFETY: the range lies within `block`, and the advice changes no value. A refusal only costs time.
+        #[cfg(target_os = "linux")]
+        let _ = unsafe { libc::madvise(start.add(skipped).cast(), bytes, libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// The memory of the container that the process runs in, if there is one.

@@ -92,12 +92,15 @@ impl<T: Value> CsrMatrix<T> {
             })?;
             offsets.push(checked as u32);
         }
-        let column = |(entry, &index): (usize, &I)| match index.try_into() {
-            Ok(column) if column < columns => Ok(column as u32),
-            _ => Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns")),
-        };
-        let indices = column_indices.iter().enumerate().map(column).collect::<Result<_>>()?;
-        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, values.to_vec()))
+        let mut indices = host_zeros(count, "a matrix's columns")?;
+        for (entry, (checked, &index)) in indices.iter_mut().zip(column_indices).enumerate() {
+            *checked = index.try_into().ok().filter(|&column| column < columns).ok_or_else(|| {
+                invalid!("entry {entry} has column {index}, which is out of range for {columns} columns")
+            })? as u32;
+        }
+        let mut copy = host_zeros(count, "a matrix")?;
+        copy.par_iter_mut().zip(values).with_min_len(1 << 18).for_each(|(copy, &value)| *copy = value);
+        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, copy))
     }
 
     /// From (row, column, value) in any order, counted from 0. Repeated positions add up.

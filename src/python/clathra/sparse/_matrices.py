@@ -37,7 +37,7 @@ class LinearMap:
             given = _arrays.numbers(name, given.get() if is_on_device(given) else given, 2)
         shape = _arguments.each(_arguments.integer, f"the shape of {name}", getattr(given, "shape", None))
         if len(shape) != 2:
-            raise InvalidInputError(f"{name} must have 2 axes, but has shape {given.shape}")
+            raise InvalidInputError(f"{name} has shape {given.shape}: expected 2-D")
         self.shape, self.given = (shape[0], shape[1]), given.tocsr() if is_sparse else given
         self.dtype = None if getattr(given, "dtype", None) is None else np.dtype(given.dtype)
 
