@@ -25,7 +25,8 @@ const F_LOW: f64 = 20.0;
 fn noise<T: Value>(rows: usize, length: usize, seed: usize) -> Result<Array2<T>> {
     let mut values = vec![T::zero(); rows * length];
     values.par_chunks_mut(length).enumerate().for_each(|(row, values)| {
-        let mut random = Random((seed + row) as u64);
+        // Streams from neighbouring seeds are correlated, and the filter would find that.
+        let mut random = Random(fastrand::Rng::with_seed((seed + row) as u64).u64(..));
         values.fill_with(|| {
             let (re, im) = random.normal_pair();
             T::from_complex(Complex64::new(re, im))

@@ -136,12 +136,8 @@ class Solver:
         """
         if tol is not None and rtol is not None:
             raise InvalidInputError("tol and rtol are two names for one tolerance; give only one")
-        if not _arrays.is_ready(b, self.dtype, self.shape[:1]):
-            given = b = _arrays.numbers("b", b, 1, 2)
-            if given.dtype.kind == "c" and self.dtype.kind != "c":
-                raise InvalidTypeError("b is complex, but the solver is real; make it from `A.astype(complex)`")
         if x0 is not None:
-            x0 = _arrays.numbers("x0", x0)
+            b, x0 = _arrays.numbers("b", b, 1, 2), _arrays.numbers("x0", x0)
             _arrays.require_shape("x0", x0, np.shape(b))
         relative = tolerance("tol", tol) if tol is not None else None if rtol is None else tolerance("rtol", rtol)
         x, self._rows, failure = self._pinned.solve(b, x0, relative, atol, maxiter, callback)
@@ -186,12 +182,20 @@ class Pinned:
         self, b: Any, x0: Any, rtol: float | None, atol: Any, maxiter: int | None, callback: Callback | None
     ) -> tuple[Array, list[_Row], SolveError | None]:
         is_ready = _arrays.is_ready(b, self.dtype, (self.size,))
-        rows = b if is_ready else as_rows("b", b, self.size, self.dtype, self.device)
+        if is_ready:
+            rows, x = b, np.empty_like(b)
+        else:
+            b = _arrays.numbers("b", b, 1, 2)
+            if b.dtype.kind == "c" and self.dtype.kind != "c":
+                raise InvalidTypeError("b is complex, but the solver is real; make it from `A.astype(complex)`")
+            rows = as_rows("b", b, self.size, self.dtype, self.device)
+            x = _arrays.empty(rows.shape, self.dtype, rows, self.device)
         guess = None if x0 is None else as_rows("x0", x0, self.size, self.dtype, self.device)
-        if _arguments.function("callback", callback) is not None and rows.ndim > 1:
-            raise InvalidInputError(f"callback needs a single right-hand side, but b has shape {b.shape}")
+        if callback is not None:
+            _arguments.function("callback", callback)
+            if rows.ndim > 1:
+                raise InvalidInputError(f"callback needs a single right-hand side, but b has shape {b.shape}")
         stopping = rtol, tolerance("atol", atol), None if maxiter is None else _arguments.integer("maxiter", maxiter)
-        x = _arrays.empty(rows.shape, self.dtype, rows, self.device)
         found, failure = self.solver.solve(rows, guess, x, stopping, callback)
         x = x if is_ready else from_rows(x, b)
         if failure is not None:
