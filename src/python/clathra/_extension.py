@@ -37,19 +37,26 @@ def _start_intel_runtime() -> None:
     pip puts both where neither the dynamic linker nor a loader looks. This loader finds the system's runtimes too.
     """
     import ctypes
+    import logging
     from importlib import metadata
 
     try:
         files = {file.name: str(file.locate()) for file in metadata.files("intel-opencl-rt") or []}
     except metadata.PackageNotFoundError:
         return
-    if not os.path.exists(files.get("libintelocl.so", "")):
+    try:
+        # The runtime finds Intel's maths libraries beside itself. The loader needs them too, and cannot find them.
+        ctypes.CDLL(files["libintelocl.so"])
+        loader = ctypes.CDLL(files["libOpenCL.so.1"])
+    except (KeyError, OSError) as error:
+        # Another package may have installed a part of it. The system's runtimes still work.
+        logging.getLogger("clathra").info("Intel's CPU runtime is incomplete: %s", error)
         return
     given = os.environ.get("OCL_ICD_FILENAMES")
     os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, [given, files["libintelocl.so"]]))
     try:
         # The loader reads the variable once, in its first call.
-        ctypes.CDLL(files["libOpenCL.so.1"]).clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+        loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
     finally:
         if given is None:
             del os.environ["OCL_ICD_FILENAMES"]
