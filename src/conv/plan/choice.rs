@@ -108,7 +108,7 @@ mod tests {
     fn each_kernel_is_the_default_for_its_layers() {
         let (gpu, nchw, nhwc) = (Properties::default(), Convolution::new(), Convolution::new().layout(Layout::Nhwc));
         for (device, settings, sizes, expected) in [
-            (&cpu(), nchw, [8, 64, 56], "pixels 8 3 4"),
+            (&cpu(), nchw, [8, 64, 56], "pixels 8 2 6"),
             (&cpu(), nchw, [1, 64, 3], "vectors 8 2 6"),
             (&cpu(), nhwc, [8, 64, 56], "vectors 8 2 6"),
             (&cpu(), nhwc.math(Math::Fast), [8, 64, 56], "winograd 8 2"),
