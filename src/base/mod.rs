@@ -260,3 +260,85 @@ impl<A: Algorithm> fmt::Debug for Pinned<A> {
         f.debug_tuple("Pinned").field(&self.resident.algorithm).field(&self.plan).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::driver::{Sealed, Source};
+
+    /// An algorithm whose plans are the texts of programs.
+    #[derive(Clone, Debug)]
+    struct Texts([&'static str; 2]);
+
+    impl Sealed for Texts {}
+
+    impl Algorithm for Texts {
+        type Operand<'a> = ();
+        type Shape<'a> = ();
+        type Plan = &'static str;
+        type Loaded = ();
+        type Problem = ();
+        type Workspace = ();
+        type Input<'a> = ();
+        type Output<'w> = ();
+
+        fn source(&self, _: &Properties) -> Result<Source> {
+            Ok(Source::new("general.cl", self.0[1]))
+        }
+
+        fn upload(&self, _: &Device, (): ()) -> Result<()> {
+            Ok(())
+        }
+
+        fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
+            Ok(())
+        }
+
+        fn duplicate(&self, (): &()) -> Result<()> {
+            Ok(())
+        }
+
+        fn problem(&self, (): &(), (): ()) -> Result<()> {
+            Ok(())
+        }
+
+        fn plans(&self, _: &Properties, (): &()) -> Vec<Self::Plan> {
+            self.0.into()
+        }
+
+        fn workspace(&self, _: Permit, device: &Device, (): &(), (): &(), plan: &Self::Plan) -> Result<()> {
+            device.compile(&Source::new("plan.cl", *plan)).map(drop)
+        }
+
+        fn launch(&self, (): &(), (): &(), (): &mut (), (): ()) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    struct Warnings(Mutex<String>);
+
+    impl log::Log for Warnings {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            self.0.lock().unwrap().push_str(&record.args().to_string());
+        }
+
+        fn flush(&self) {}
+    }
+
+    #[test]
+    fn pin_warns_of_a_plan_that_does_not_compile_and_takes_the_next() {
+        static WARNINGS: Warnings = Warnings(Mutex::new(String::new()));
+        log::set_logger(&WARNINGS).unwrap();
+        log::set_max_level(log::LevelFilter::Warn);
+        let texts = ["not OpenCL C", "kernel void sound(global int* y) {}"];
+        let pinned = Base::new(&Device::best().unwrap(), Texts(texts)).unwrap().pin(()).unwrap();
+        assert_eq!(pinned.state.plan, texts[1]);
+        assert!(WARNINGS.0.lock().unwrap().contains("plan `not OpenCL C` cannot be used: plan.cl did not compile"));
+    }
+}

@@ -14,7 +14,8 @@ pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     usable.chain([Plan::Direct]).collect()
 }
 
-/// The plans that `tune` times: those for this kind of device, and more sizes of the kernels that take any.
+/// The plans that `tune` times: those for this kind of device, and more sizes of the kernels that take any. A tuning
+/// file's plan is looked up here, so none may leave the list.
 pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let mut plans = by_kind(device, problem).0;
     for plan in plans.clone() {
@@ -22,7 +23,7 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
             Plan::Vectors { width, .. } => [(1, 12), (2, 6), (2, 12), (3, 8), (4, 6)]
                 .map(|(vectors, pixels)| Plan::Vectors { width, vectors, pixels })
                 .into(),
-            Plan::Pixels { width, .. } => [(2, 6), (2, 12), (3, 8), (4, 6)]
+            Plan::Pixels { width, .. } => [(2, 6), (2, 12), (3, 4), (3, 8), (4, 6)]
                 .map(|(vectors, filters)| Plan::Pixels { width, vectors, filters })
                 .into(),
             Plan::Depthwise { width, .. } => {
@@ -123,6 +124,12 @@ mod tests {
         ] {
             assert_eq!(best(device, settings, sizes).code(), expected, "{settings:?}, {sizes:?}");
         }
+    }
+
+    #[test]
+    fn a_tuning_file_may_name_a_plan_that_is_no_default() {
+        let plans = worth_timing(&cpu(), &problem(Convolution::new(), [8, 64, 56]));
+        assert!(plans.iter().any(|plan| plan.code() == "pixels 8 3 4"));
     }
 
     #[test]
