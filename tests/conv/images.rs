@@ -88,3 +88,10 @@ fn weights_that_the_layer_cannot_hold_are_refused() {
     );
     assert_eq!(convolve_image(device(), bytes, &array![[-2]], &array![[200]]).unwrap()[[0, 0]], -400);
 }
+
+#[test]
+fn a_filter_that_underflows_whole_is_refused() {
+    let convolve = |filter| convolve_image(device(), Convolution::new(), &filter, &array![[1.0, 3.0]]);
+    assert_refused(convolve(array![[1e-60, f64::NAN]]), Refusal::InvalidInput, &["f32", "1e-60"]);
+    assert_eq!(convolve(array![[1e-60, 2.0]]).unwrap(), array![[6.0]].into_dyn());
+}

@@ -70,3 +70,9 @@ def test_a_layer_owns_its_weights_and_takes_any_batch(layer):
     w[:] = 0
     for count in (2, 1, 0, 2):
         assert_close(convolve(x[:count]), expected[:count], 2e-5)
+
+
+def test_an_image_that_underflows_whole_is_refused():
+    with pytest.raises(ValueError, match=r"input.*too small"):
+        conv2d(np.full((1, 1, 1, 2), 1e-60), np.ones((1, 1, 1, 1)))
+    assert conv2d([[[[1e-60, 2]]]], np.ones((1, 1, 1, 1))).ravel().tolist() == [0, 2]

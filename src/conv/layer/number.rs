@@ -73,13 +73,18 @@ pub trait Float: Number {}
 impl Float for f32 {}
 impl Float for f16 {}
 
-/// The array as `T`. Floats may be rounded to finite floats; any other change of a value is an error that names `what`.
+/// The array as `T`. Floats may be rounded to finite floats, unless even the largest underflows. Any other change of
+/// a value is an error that names `what`.
 pub(crate) fn convert<T: Number, S: Primitive>(array: ArrayViewD<'_, S>, what: &str) -> Result<ArrayD<T>> {
     let is_lost = |&exact: &f64| {
         let stored = T::from_f64(exact).to_f64();
         if S::IS_INTEGER || T::IS_INTEGER { stored != exact } else { exact.is_finite() && !stored.is_finite() }
     };
-    if let Some(value) = array.iter().map(|value| value.to_f64()).find(is_lost) {
+    let values = || array.iter().map(|value| value.to_f64());
+    let largest = values().map(f64::abs).filter(|value| value.is_finite()).fold(0.0, f64::max);
+    let stored = T::from_f64(largest).to_f64();
+    let underflow = (stored != largest && stored < f32::MIN_POSITIVE.into()).then_some(largest);
+    if let Some(value) = values().find(is_lost).or(underflow) {
         let name = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
         return Err(invalid!(
             "the layer needs {what} in {name}, which cannot hold {value:?}; scale or round the values"
