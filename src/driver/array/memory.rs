@@ -191,8 +191,13 @@ impl<T: Element> Memory<T> {
     /// The device's side of a copy of `host`, if that should go through bounce buffers.
     fn bounced(&self, offset: usize, host: &[u8]) -> Option<DeviceSide<'_>> {
         let properties = self.device.properties();
-        (!properties.is_cpu() && !properties.unified_memory && self.device.shared.bounce.suit(host))
-            .then(|| DeviceSide { queue: &self.device.queue, buffer: self.handle(), offset })
+        // Oclgrind calls itself a GPU, and crashes if two threads use a queue.
+        let is_card = !properties.is_cpu() && !properties.unified_memory && !properties.is_oclgrind();
+        (is_card && self.device.shared.bounce.suit(host)).then(|| DeviceSide {
+            queue: &self.device.queue,
+            buffer: self.handle(),
+            offset,
+        })
     }
 
     /// Queues a copy of some of `source`'s elements to this array's from `start` on.

@@ -108,6 +108,10 @@ impl Properties {
         self.kind == DeviceKind::Cpu
     }
 
+    pub(crate) fn is_oclgrind(&self) -> bool {
+        self.platform == "Oclgrind"
+    }
+
     /// Whether `cl/common/copy.h` can use NVIDIA's `cp.async`.
     pub(crate) fn has_async_copy(&self) -> bool {
         self.nvidia_capability >= Some((8, 0))

@@ -78,7 +78,7 @@ impl Device {
             // POCL prints a count of warnings on standard error.
             builder.cmplr_opt("-w");
         }
-        if self.properties().platform == "Oclgrind" {
+        if self.properties().is_oclgrind() {
             builder.cmplr_def("OCLGRIND", 1);
         }
         if !self.properties().has_fma {
