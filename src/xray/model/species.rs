@@ -18,6 +18,7 @@ fn find_element(symbol: &str) -> Option<&'static str> {
 }
 
 /// Whether this is an element's symbol, or D, in any letter case.
+#[cfg(feature = "io")]
 pub(crate) fn is_element(symbol: &str) -> bool {
     find_element(symbol).is_some()
 }
