@@ -71,7 +71,7 @@ impl UniqueSet {
         let operations = crystal.space_group().operations();
         let has_distinct_mates = friedel_mates == Some(true) || operations.iter().any(Operation::is_inversion);
         let count = points / operations.len() as f64 / if has_distinct_mates { 1.0 } else { 2.0 };
-        let what = format_args!("the {count:.1e} reflections to a resolution of {d_min} Å in this cell");
+        let what = format!("the {count:.1e} reflections to a resolution of {d_min} Å in this cell");
         ensure_host_room((count * bytes as f64) as usize, what)
     }
 }
