@@ -12,7 +12,8 @@ import clathra
 @pytest.fixture(scope="module", params=["ours", "theirs"])
 def queue(request):
     ours = clathra.Device().queue
-    return ours if request.param == "ours" else cl.CommandQueue(cl.Context([ours.device]))
+    context = cl.Context([ours.device])
+    yield ours if request.param == "ours" else cl.CommandQueue(context)
 
 
 def test_stages_chain_on_the_device(queue, rng):
@@ -61,5 +62,6 @@ def test_unusable_arrays_are_refused_by_name(queue):
     series = cla.zeros(queue, (4, 8), np.complex64)
     with pytest.raises(ValueError, match="series.*contiguous"):
         clathra.peaks.find(series[:, ::2], 1, 1)
+    other = cl.Context([queue.device])
     with pytest.raises(ValueError, match="series.*context"):
-        clathra.peaks.find(series, 1, 1, device=cl.CommandQueue(cl.Context([queue.device])))
+        clathra.peaks.find(series, 1, 1, device=cl.CommandQueue(other))

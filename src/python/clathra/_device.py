@@ -84,6 +84,12 @@ class Device:
     @functools.cached_property
     def _core(self) -> core.Device:
         if _is_queue(self._spec):
+            import pyopencl
+
+            try:
+                _ = self._spec.context
+            except pyopencl.Error as error:
+                raise InvalidInputError(f"the queue's context is gone; keep a reference to it ({error})") from None
             return core.Device.from_queue(self._spec.int_ptr)
         if self._spec is None or isinstance(self._spec, str):
             return core.Device(self._spec)
@@ -98,7 +104,12 @@ class Device:
         """The device's `pyopencl.CommandQueue`, on which your own arrays and kernels run in order with clathra's."""
         import pyopencl
 
-        return self._spec if _is_queue(self._spec) else pyopencl.CommandQueue.from_int_ptr(self._core.queue_handle)
+        if _is_queue(self._spec):
+            return self._spec
+        queue: Any = pyopencl.CommandQueue.from_int_ptr(self._core.queue_handle)
+        # On Intel's runtime a queue does not keep its context valid, and this one may outlive the device.
+        queue._clathra_context = queue.context
+        return queue
 
     def synchronize(self) -> None:
         """Wait until the device has done all its work."""
