@@ -19,6 +19,8 @@ COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
 
+# In single precision.
+LEAST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 # NumPy's flags for C-contiguous and aligned.
 _PLAIN = 0x101
 

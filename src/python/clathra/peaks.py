@@ -16,7 +16,6 @@ __all__ = ["Peaks", "find"]
 
 # One array of indices for a series, and a pair of them for a batch.
 _Indices: TypeAlias = NDArray[np.int64] | Any
-_LEAST_NORMAL = float(np.finfo(np.float32).tiny)
 
 
 class Peaks:
@@ -146,9 +145,9 @@ def _settings(
 
 
 def _refuse_underflow(series: Any, threshold: float) -> None:
-    if 0 <= threshold < _LEAST_NORMAL:
+    if 0 <= threshold < _arrays.LEAST_NORMAL:
         magnitudes = abs(series if isinstance(series, np.ndarray) else series.get())
-        if ((magnitudes > threshold) & (magnitudes < _LEAST_NORMAL)).any():
+        if ((magnitudes > threshold) & (magnitudes < _arrays.LEAST_NORMAL)).any():
             raise InvalidInputError(
                 "series has a sample that is above the threshold, but too small for single precision; scale both"
             )

@@ -20,7 +20,6 @@ from clathra.errors import InvalidInputError, InvalidTypeError
 
 _DTYPES = {name: np.dtype(code) for name, code in dict(f16="f2", f32="f4", i8="i1", u8="u1", i32="i4").items()}
 _MOST_SHAPES = 8
-_LEAST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 
 class _Settings(NamedTuple):
@@ -224,9 +223,11 @@ def _converted(name: str, array: Any, settings: _Settings, device: Device) -> An
         dtype = np.dtype(f"{kind}{size if size in (1, 4) else 8}")
     elif kind == "i" and size >= 4 and isinstance(array, np.ndarray):
         dtype = np.dtype(f"i{size}")
-    elif kind == "f" and size > 4 and isinstance(array, np.ndarray) and not array.max(initial=0) >= _LEAST_NORMAL:
+    elif (
+        kind == "f" and size > 4 and isinstance(array, np.ndarray) and not array.max(initial=0) >= _arrays.LEAST_NORMAL
+    ):
         largest = np.max(abs(array), initial=0, where=np.isfinite(array))
-        if 0 < largest < _LEAST_NORMAL:
+        if 0 < largest < _arrays.LEAST_NORMAL:
             raise InvalidInputError(f"the largest value of {name}, {largest}, is too small for float32; scale it")
     return _arrays.contiguous(name, array, dtype, device)
 
