@@ -46,7 +46,7 @@ impl<'a, T: Value> SplitSystem<'a, T> {
         }
         ensure_coupling_is_finite(matrix)?;
         let (system, kinds) = System::of_rank(&matrix.block, &matrix.coupling, preconditioner)?;
-        ensure_coupling_is_hermitian(matrix, &kinds).map(|()| system)
+        ensure_coupling_is_hermitian(matrix, &kinds).map(|()| system.with_hermitian_coupling(true))
     }
 }
 

@@ -22,10 +22,27 @@ fn least_fixed_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
 /// A rank's rows, with the diagonal entry of each of their columns.
 pub(super) struct Rows<'a, T> {
     pub(super) local: LocalRows<'a, T>,
+    /// A complex entry counts as its magnitude, with the sign of its real part.
     pub(super) diagonal: Vec<f64>,
+    /// The diagonal's magnitudes. For a zero, as in a saddle point's constraints, it is the sum of |a_ij|^2 / |a_jj|,
+    /// which estimates the Schur complement's entry.
+    pub(super) sizes: Vec<f64>,
 }
 
-impl<T: Value> Rows<'_, T> {
+impl<'a, T: Value> Rows<'a, T> {
+    /// Collective.
+    pub(super) fn new(local: LocalRows<'a, T>) -> Self {
+        let rows = || (0..local.block.rows()).into_par_iter();
+        let signed = |entry: Complex64| if entry.im == 0.0 { entry.re } else { entry.norm().copysign(entry.re) };
+        let diagonal = local.with_ghosts(rows().map(|row| signed(local.block.get(row, row).to_complex())).collect());
+        let term = |(column, value): (usize, T)| match (value.to_complex().norm(), diagonal[column].abs()) {
+            (_, 0.0) => 0.0,
+            (size, divisor) => size * (size / divisor),
+        };
+        let size = |row: usize| if diagonal[row] == 0.0 { local.row(row).map(term).sum() } else { diagonal[row].abs() };
+        Self { local, sizes: local.with_ghosts(rows().map(size).collect()), diagonal }
+    }
+
     /// The column and the size of each nonzero entry off the diagonal.
     pub(super) fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let sizes = self.local.row(row).map(|(column, value)| (column, value.to_complex().l1_norm()));
@@ -41,7 +58,7 @@ impl<T: Value> Rows<'_, T> {
         let (own, least) = (self.diagonal_size(row), least_penalty::<T>());
         // Scaling rows and columns can make any row dominant, but leaves the sum of |a_ij|^2 / (a_ii a_jj) as it is.
         let add = |(sum, scaled): (f64, f64), (column, size): (usize, f64)| {
-            let sums = (sum + size, scaled + size / own * (size / self.diagonal_size(column)));
+            let sums = (sum + size, scaled + size / own * (size / self.sizes[column]));
             (least * sums.0 <= own && least * sums.1 <= 1.0).then_some(sums)
         };
         match self.neighbours(row).try_fold((0.0, 0.0), add) {
@@ -94,7 +111,7 @@ impl RowKinds {
         let (usual, least) = (rows.usual_diagonal(&dominance)?, least_penalty::<T>());
         // A small time step also makes rows dominant, but their diagonal is no larger than that of other rows.
         let stands_out = |row| {
-            let others = rows.neighbours(row).map(|(column, _)| rows.diagonal_size(column));
+            let others = rows.neighbours(row).map(|(column, _)| rows.sizes[column]);
             rows.diagonal_size(row) >= least * others.fold(usual, f64::min)
         };
         let kind = |row: usize| match dominance[row] {

@@ -30,8 +30,8 @@ impl Diagonal {
         preconditioner: &Preconditioner<T>,
     ) -> Result<Self> {
         let free = || entries.iter().copied().enumerate().filter(|&(row, _)| kinds.is_free(row));
-        let positive = || free().map(|(_, entry)| kinds.sign * entry).filter(|&entry| entry > 0.0);
-        let (least, greatest) = (rows.min(positive())?, rows.max(0.0, positive())?);
+        let sizes = || free().map(|(_, entry)| entry.abs()).filter(|&size| size > 0.0);
+        let (least, greatest) = (rows.min(sizes())?, rows.max(0.0, sizes())?);
         let (least, greatest) = if greatest > 0.0 { (least, greatest) } else { (1.0, 1.0) };
         let norm = least.powf(0.125) * greatest.powf(0.125);
         // A row of zeros is no fault: a graph's Laplacian has one for each isolated node.

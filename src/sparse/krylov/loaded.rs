@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::diagonal::Diagonal;
 use super::dirichlet_rows::DirichletRows;
-use super::system::{Analysis, Map, System};
+use super::system::{Analysis, Map, Needs, System};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::ordering::Permutation;
 use crate::sparse::matrix::row_kinds::RowKinds;
@@ -22,8 +22,13 @@ pub struct Loaded<T: Value> {
     pub(crate) size: usize,
     pub(crate) map: Map<DeviceMatrix<T>, T>,
     pub(crate) preconditioner: Preconditioner<T>,
-    /// Jacobi's diagonal, once for each real of a vector.
+    /// Jacobi's positive diagonal, once for each real of a vector.
     pub(super) jacobi: Option<DeviceArray<T::Real>>,
+    /// Its inverse with each entry's own sign or phase, if a method `needs` it.
+    pub(super) inverse_diagonal: Option<DeviceArray<T>>,
+    needs: Needs,
+    /// See [`Analysis::is_hermitian`].
+    pub(super) is_hermitian: bool,
     pub(crate) hierarchy: Option<Hierarchy<T>>,
     pub(super) kinds: RowKinds,
     pub(super) dirichlet: Option<DirichletRows<T>>,
@@ -49,11 +54,11 @@ fn in_order<'m, T: Value>(permutation: Option<&Permutation>, matrix: &'m CsrMatr
 }
 
 impl<T: Value> Loaded<T> {
-    pub(crate) fn new(device: &Device, system: System<'_, T>) -> Result<Self> {
-        let (analysis, permutation) = (system.analyse()?, system.permutation(device)?);
+    pub(crate) fn new(device: &Device, system: System<'_, T>, needs: Needs) -> Result<Self> {
+        let (analysis, permutation) = (system.analyse(needs)?, system.permutation(device)?);
         let analysis = analysis.in_order(permutation.as_deref());
         let jacobi = system.jacobi(&analysis).map(|jacobi| DeviceArray::from_host(device, &jacobi)).transpose()?;
-        let (mut hierarchy, mut dirichlet) = (None, None);
+        let (mut hierarchy, mut dirichlet, mut inverse_diagonal) = (None, None, None);
         let map = match &system.map {
             Map::Matrix(matrix) => {
                 let matrix = &*in_order(permutation.as_deref(), matrix);
@@ -61,6 +66,8 @@ impl<T: Value> Loaded<T> {
                 hierarchy =
                     set_up.map(|set_up| Hierarchy::new(device, set_up, analysis.diagonal.spread)).transpose()?;
                 dirichlet = DirichletRows::new(device, matrix, &analysis.kinds, None)?;
+                let inverse = system.inverse_diagonal(matrix, &analysis, needs);
+                inverse_diagonal = inverse.map(|inverse| DeviceArray::from_host(device, &inverse)).transpose()?;
                 Map::Matrix(DeviceMatrix::new(device, matrix)?.coupled(system.coupling())?)
             }
             Map::Operator(operator) => Map::Operator(operator.clone()),
@@ -70,6 +77,9 @@ impl<T: Value> Loaded<T> {
             map,
             preconditioner: system.preconditioner,
             jacobi,
+            inverse_diagonal,
+            needs,
+            is_hermitian: analysis.is_hermitian,
             hierarchy,
             kinds: analysis.kinds,
             dirichlet,
@@ -87,7 +97,7 @@ impl<T: Value> Loaded<T> {
             self.preconditioner,
             system.preconditioner
         );
-        let analysis = system.analyse()?;
+        let analysis = system.analyse(self.needs)?;
         let (loaded, matrix) = match (&self.map, &system.map) {
             (Map::Matrix(loaded), &Map::Matrix(matrix)) => (loaded, matrix),
             (Map::Operator(_), Map::Operator(_)) if system.size == self.size => {
@@ -121,6 +131,8 @@ impl<T: Value> Loaded<T> {
             loaded.overwrite(matrix, system.coupling())?;
             let (device, earlier) = (loaded.device(), self.dirichlet.take());
             self.dirichlet = DirichletRows::new(device, matrix, &analysis.kinds, earlier)?;
+            let inverse = system.inverse_diagonal(matrix, &analysis, self.needs);
+            self.inverse_diagonal.iter_mut().zip(inverse).try_for_each(|(array, inverse)| array.assign(&inverse))?;
             match self.hierarchy.as_mut().zip(set_up) {
                 Some((hierarchy, set_up)) if keeps_aggregates => hierarchy.overwrite(set_up)?,
                 Some((hierarchy, set_up)) => *hierarchy = Hierarchy::new(device, set_up, analysis.diagonal.spread)?,
@@ -131,7 +143,7 @@ impl<T: Value> Loaded<T> {
         if let Map::Operator(operator) = system.map {
             self.map = Map::Operator(operator);
         }
-        (self.kinds, self.diagonal) = (analysis.kinds, analysis.diagonal);
+        (self.kinds, self.diagonal, self.is_hermitian) = (analysis.kinds, analysis.diagonal, analysis.is_hermitian);
         (self.preconditioner, self.is_half_updated) = (system.preconditioner, false);
         Ok(())
     }
@@ -144,6 +156,7 @@ impl<T: Value> Loaded<T> {
             },
             preconditioner: self.preconditioner.clone(),
             jacobi: self.jacobi.as_ref().map(DeviceArray::try_clone).transpose()?,
+            inverse_diagonal: self.inverse_diagonal.as_ref().map(DeviceArray::try_clone).transpose()?,
             hierarchy: self.hierarchy.as_ref().map(Hierarchy::try_clone).transpose()?,
             dirichlet: self.dirichlet.as_ref().map(DirichletRows::try_clone).transpose()?,
             kinds: self.kinds.clone(),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::classify::Rows;
 use super::diagonal::Diagonal;
 use crate::driver::{index_u32, reals};
@@ -17,7 +19,7 @@ use crate::sparse::preconditioner::multigrid::setup::{SetUp, scaled_coupling};
 use crate::sparse::preconditioner::operator::Operator;
 use crate::{Device, Real, Result, Value};
 
-/// What conjugate gradient loads. `load` also takes a reference to a matrix alone.
+/// What a solver loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]
 pub struct System<'a, T: Value> {
     pub(crate) map: Map<&'a CsrMatrix<T>, T>,
@@ -34,6 +36,15 @@ struct Part<'a, T: Value> {
     analysis: Analysis,
     /// For Chebyshev, the result of [`scaled_coupling`].
     scaled: Option<(Coupling<T::Double>, f64)>,
+}
+
+/// What the methods that may run need of a system.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    /// Whether a matrix that is not Hermitian is refused.
+    pub(crate) hermitian: bool,
+    /// Whether Jacobi needs the diagonal's signs and phases too.
+    pub(crate) inverse_diagonal: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -91,8 +102,18 @@ impl<'a, T: Value> System<'a, T> {
         Ok((Self { preconditioner, part: Some(Part { coupling, analysis, scaled }), ..Self::new(block) }, kinds))
     }
 
+    /// Collective. Records whether the whole matrix of a rank's system is Hermitian, given whether its coupling is.
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code, reason = "only `distributed` splits a matrix"))]
+    pub(crate) fn with_hermitian_coupling(mut self, is_hermitian: bool) -> Self {
+        if let (Some(Part { coupling, analysis, .. }), &Map::Matrix(block)) = (&mut self.part, &self.map) {
+            let is_own = is_hermitian && ensure_hermitian(block, &analysis.entries, &analysis.kinds, 0).is_ok();
+            analysis.is_hermitian = LocalRows { block, coupling: Some(coupling) }.any([!is_own]) == [false];
+        }
+        self
+    }
+
     /// Checks the system. It makes no collective call.
-    pub(super) fn analyse(&self) -> Result<Analysis> {
+    pub(super) fn analyse(&self, needs: Needs) -> Result<Analysis> {
         index_u32(reals::<T>(self.size), "the number of reals in a vector")?;
         self.preconditioner.check(self.size)?;
         let Map::Matrix(matrix) = self.map else {
@@ -100,10 +121,11 @@ impl<'a, T: Value> System<'a, T> {
                 !self.preconditioner.needs_diagonal(),
                 "this preconditioner needs a matrix's diagonal; give an operator a custom one"
             );
-            return Ok(Analysis { entries: Vec::new(), kinds: RowKinds::FREE, diagonal: Diagonal::UNKNOWN });
+            let (kinds, diagonal) = (RowKinds::FREE, Diagonal::UNKNOWN);
+            return Ok(Analysis { entries: Vec::new(), sizes: Vec::new(), kinds, diagonal, is_hermitian: true });
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
-        ensure_input!(rows == columns, "conjugate gradient needs a square matrix, but this one is {rows} x {columns}");
+        ensure_input!(rows == columns, "a solver needs a square matrix, but this one is {rows} x {columns}");
         let local = LocalRows { block: matrix, coupling: self.coupling() };
         let first = local.first_row();
         ensure_finite(matrix, |row, column| (first + row, first + column))?;
@@ -111,7 +133,13 @@ impl<'a, T: Value> System<'a, T> {
             Some(part) => part.analysis.clone(),
             None => Analysis::new(local, &self.preconditioner)?,
         };
-        ensure_hermitian(matrix, &analysis.entries, &analysis.kinds, first).map(|()| analysis)
+        if self.part.is_some() && (analysis.is_hermitian || !needs.hermitian) {
+            return Ok(analysis);
+        }
+        match ensure_hermitian(matrix, &analysis.entries, &analysis.kinds, first) {
+            Err(_) if !needs.hermitian => Ok(Analysis { is_hermitian: false, ..analysis }),
+            checked => checked.map(|()| analysis),
+        }
     }
 
     pub(crate) fn coupling(&self) -> Option<&'a Coupling<T>> {
@@ -129,11 +157,22 @@ impl<'a, T: Value> System<'a, T> {
         SetUp::new(matrix, entries, kinds, &self.preconditioner, kept, whole)
     }
 
-    /// Jacobi's diagonal, once for each real of a vector.
-    pub(super) fn jacobi(&self, Analysis { entries, kinds, .. }: &Analysis) -> Option<Vec<T::Real>> {
-        let divisors = entries.iter().enumerate().map(|(row, &entry)| T::Real::from_f64(kinds.divisor(row, entry)));
+    /// Jacobi's positive diagonal, once for each real of a vector.
+    pub(super) fn jacobi(&self, analysis: &Analysis) -> Option<Vec<T::Real>> {
+        let divisors = (0..self.size).map(|row| T::Real::from_f64(analysis.divisor(row)));
         let each_real = divisors.flat_map(|entry| std::iter::repeat_n(entry, reals::<T>(1)));
         matches!(self.preconditioner, Preconditioner::Jacobi).then(|| each_real.collect())
+    }
+
+    /// Its inverse with each entry's own sign or phase, for the `matrix` in the solver's order.
+    pub(super) fn inverse_diagonal(&self, matrix: &CsrMatrix<T>, analysis: &Analysis, needs: Needs) -> Option<Vec<T>> {
+        let inverse = |row| {
+            let (entry, size) = (matrix.get(row, row).to_complex(), analysis.divisor(row));
+            let has_phase = entry != 0.0.into() && !analysis.kinds.is_fixed(row);
+            T::from_complex(if has_phase { entry.conj() / size } else { analysis.kinds.sign.into() } / size)
+        };
+        let is_needed = needs.inverse_diagonal && matches!(self.preconditioner, Preconditioner::Jacobi);
+        is_needed.then(|| (0..self.size).into_par_iter().map(inverse).collect())
     }
 }
 
@@ -148,6 +187,10 @@ impl<'a, T: Value> From<&'a CsrMatrix<T>> for System<'a, T> {
 pub(super) struct Analysis {
     /// The real parts of the diagonal.
     entries: Vec<f64>,
+    /// See [`Rows::sizes`].
+    sizes: Vec<f64>,
+    /// Of the whole matrix, without its identity rows and their columns. True for an operator, which cannot be seen.
+    pub(super) is_hermitian: bool,
     pub(super) kinds: RowKinds,
     pub(super) diagonal: Diagonal,
 }
@@ -156,13 +199,22 @@ impl Analysis {
     /// Collective.
     fn new<T: Value>(rows: LocalRows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
         let entries = diagonal_of(rows.block);
-        let sized = Rows { local: rows, diagonal: rows.with_ghosts(entries.clone()) };
+        let sized = Rows::new(rows);
         let kinds = RowKinds::find(&sized, preconditioner)?.with_coupled_penalties(&sized)?;
-        Ok(Self { diagonal: Diagonal::new(rows, &entries, &kinds, preconditioner)?, entries, kinds })
+        let diagonal = Diagonal::new(rows, &sized.diagonal[..entries.len()], &kinds, preconditioner)?;
+        let mut sizes = sized.sizes;
+        sizes.truncate(entries.len());
+        Ok(Self { entries, sizes, is_hermitian: true, kinds, diagonal })
+    }
+
+    /// Jacobi's positive divisor.
+    fn divisor(&self, row: usize) -> f64 {
+        if self.sizes[row] > 0.0 && !self.kinds.is_fixed(row) { self.sizes[row] } else { 1.0 }
     }
 
     pub(super) fn in_order(self, permutation: Option<&Permutation>) -> Self {
         let Some(permutation) = permutation else { return self };
-        Self { entries: permutation.of_values(&self.entries), kinds: self.kinds.permuted(permutation), ..self }
+        let [entries, sizes] = [&self.entries, &self.sizes].map(|values| permutation.of_values(values));
+        Self { entries, sizes, kinds: self.kinds.permuted(permutation), ..self }
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn mirrors_differ<T: Value>(value: T, mirror: T, size: f64) -> bool {
 
 pub(crate) fn asymmetry<T: Value>((row, column): (usize, usize), value: T, mirror: T) -> Error {
     invalid!(
-        "conjugate gradient needs a {} matrix with both triangles stored, but entry ({row}, {column}) is {value:?} and \
+        "this method needs a {} matrix with both triangles stored, but entry ({row}, {column}) is {value:?} and \
          entry ({column}, {row}) is {mirror:?}, counted from 0",
         if T::IS_COMPLEX { "Hermitian" } else { "symmetric" }
     )

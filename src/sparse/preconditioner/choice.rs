@@ -18,7 +18,7 @@ const MOST_NEAR_NULL: usize = 32;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Preconditioner<T: Value> {
-    /// Plain conjugate gradient.
+    /// The plain method.
     None,
     /// Division by the diagonal.
     Jacobi,

@@ -7,7 +7,7 @@ use crate::{Device, DeviceArray, Error, Result, Value};
 
 type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
 
-/// The caller's own linear map, which must be Hermitian and definite. Clones share it.
+/// The caller's own linear map. Clones share it.
 #[derive(Clone)]
 pub struct Operator<T: Value>(Arc<Mutex<Apply<T>>>);
 

@@ -12,7 +12,7 @@ use crate::sparse::krylov::layout::{self, Layout};
 use crate::sparse::krylov::loaded::Loaded;
 use crate::sparse::krylov::options::Options;
 use crate::sparse::krylov::steps::Steps;
-use crate::sparse::krylov::system::System;
+use crate::sparse::krylov::system::{Needs, System};
 use crate::sparse::krylov::workspace::Workspace;
 use crate::sparse::product::plan::{Plan, Shape};
 use crate::sparse::product::planner::{self, Problem};
@@ -200,7 +200,7 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     }
 
     fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
-        Loaded::new(device, system)
+        Loaded::new(device, system, Needs { hermitian: true, inverse_diagonal: false })
     }
 
     fn overwrite(&self, loaded: &mut Loaded<T>, system: System<'_, T>) -> Result<()> {
