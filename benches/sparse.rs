@@ -1,39 +1,23 @@
-//! Conjugate gradient in `f64`. It times one Jacobi iteration, for one right-hand side and for eight; whole solves with
-//! multigrid; and reading a matrix. An iteration's time is that of a solve, with its start and its final check, divided
-//! by its iterations.
-//!
-//! If `CLATHRA_EXPORT` names a folder, each matrix's CSR arrays are written there for the peers.
+//! Conjugate gradient in `f64`. It times one Jacobi iteration, for one right-hand side and for eight, and reading a
+//! matrix. An iteration's time is that of a solve, with its start and its final check, divided by its iterations.
 
 mod common;
 
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::io::BufWriter;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clathra::io;
 use clathra::ndarray::Array2;
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Shape, System};
+use clathra::sparse::{ConjugateGradient, CsrMatrix, Options, Shape};
 use clathra::{Base, DeviceArray};
 use common::random::Random;
 use common::{Bench, Floor, matrices};
 use rayon::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 const TOGETHER: usize = 8;
 const NO_FLOOR: Floor = Floor { bytes: 0, flops: 0, bits: 64 };
-
-/// Little-endian row offsets and columns as `i32`, then values as `f64`.
-fn export(matrix: &CsrMatrix<f64>, path: &Path) -> Result<()> {
-    let (mut file, mut offset) = (BufWriter::with_capacity(1 << 20, std::fs::File::create(path)?), 0i32);
-    for row in 0..=matrix.rows() {
-        file.write_all(&offset.to_le_bytes())?;
-        offset += matrix.row(row).len() as i32;
-    }
-    matrix.triplets().try_for_each(|(_, column, _)| file.write_all(&(column as i32).to_le_bytes()))?;
-    matrix.values().iter().try_for_each(|value| file.write_all(&value.to_le_bytes()))?;
-    Ok(file.flush()?)
-}
 
 fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<CsrMatrix<f64>>) -> Result<()> {
     if !bench.wants(name) {
@@ -41,13 +25,9 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
     }
     let matrix = make()?;
     let (rows, entries) = (matrix.rows(), matrix.values().len());
-    let path =
-        std::env::var_os("CLATHRA_EXPORT").map(|folder| PathBuf::from(folder).join(format!("{rows}-{entries}.csr")));
-    path.iter().try_for_each(|path| export(&matrix, path))?;
+    let path = matrices::export(&matrix)?;
     let compiled = Base::new(&bench.device, ConjugateGradient::new())?;
-    let begun = Instant::now();
     let resident = compiled.load(&matrix)?;
-    bench.report(&format!("{name}, load"), "on the host", begun.elapsed().as_secs_f64(), NO_FLOOR, Value::Null);
     let b = DeviceArray::from_host(&bench.device, &vec![1.0; rows])?;
     let (limit, mut single) = (if bench.is_gpu() { 200 } else { 50 }, f64::NAN);
 
@@ -101,30 +81,6 @@ fn measure(bench: &Bench, name: &str, make: impl FnOnce() -> clathra::Result<Csr
         floor,
         json!({"peer": "one", "seconds": single}),
     );
-    drop((solver, many));
-    if !name.starts_with("Poisson") || rows < 1_000_000 {
-        return Ok(());
-    }
-
-    let mut jacobi = resident.pin(Shape::vector())?;
-    let jacobi_seconds = jacobi.time(1, |jacobi| jacobi.run(&b, Options::new()).map(drop))?.as_secs_f64();
-    let set_up = || -> Result<_> {
-        let resident = compiled.load(System::new(&matrix).preconditioner(Multigrid::new()))?;
-        let complexity = resident.levels().iter().map(|level| level.entries).sum::<usize>() as f64 / entries as f64;
-        Ok((resident.pin(Shape::vector())?, complexity))
-    };
-    // The first builds the programs.
-    set_up()?.0.run(&b, Options::new())?;
-    let begun = Instant::now();
-    let (mut solver, complexity) = set_up()?;
-    let (set_up_seconds, mut iterations) = (begun.elapsed().as_secs_f64(), 0);
-    let seconds =
-        bench.median(|| Ok(()), || Ok(solver.run(&b, Options::new()).map(|report| iterations = report.iterations)?))?;
-    let outcome = format!("{iterations} iterations, complexity {complexity:.2}");
-    let yardstick = json!({"peer": "the Jacobi solve", "seconds": jacobi_seconds});
-    bench.report(&format!("{name}, multigrid solve"), &outcome, seconds, NO_FLOOR, yardstick);
-    let problem = json!({"kind": "multigrid", "path": path, "rows": rows, "entries": entries});
-    bench.report(&format!("{name}, set-up and solve"), &outcome, set_up_seconds + seconds, NO_FLOOR, problem);
     Ok(())
 }
 

@@ -1,8 +1,12 @@
-//! The matrices of the sparse benchmark.
+//! The matrices of the sparse benchmarks.
 
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
+use std::io::Write;
+use std::path::PathBuf;
 
 use clathra::Result;
+use clathra::ndarray::Array2;
 use clathra::sparse::CsrMatrix;
 use rayon::prelude::*;
 
@@ -79,4 +83,69 @@ pub fn uneven(nodes: usize) -> Result<CsrMatrix<f64>> {
         }
     }
     CsrMatrix::from_triplets(nodes, nodes, triplets)
+}
+
+/// Linear elasticity with Poisson's ratio 0.3, on a block of `side`³ nodes of trilinear cubes that is held at one face.
+/// Returns the matrix, and the six rigid-body modes as columns.
+pub fn elasticity(side: usize) -> Result<(CsrMatrix<f64>, Array2<f64>)> {
+    let (lambda, mu) = (0.3 / (1.3 * 0.4), 1.0 / 2.6);
+    // The integral over a cube of the derivatives of two corners' shape functions, along axes i and j.
+    let integral = |[a, b]: [usize; 2], i: usize, j: usize| {
+        let factor = |axis: usize| {
+            let [own, other] = [a, b].map(|corner| if corner >> axis & 1 == 1 { 1.0 } else { -1.0 });
+            match (axis == i, axis == j) {
+                (true, true) => own * other,
+                (true, false) => own / 2.0,
+                (false, true) => other / 2.0,
+                (false, false) => (3.0 + own * other) / 12.0,
+            }
+        };
+        (0..3).map(factor).product::<f64>()
+    };
+    let place = |node: usize| [node % side, node / side % side, node / side / side];
+    let row = |row: usize| {
+        let (own, i, mut entries) = (place(row / 3), row % 3, BTreeMap::new());
+        for corners in (0..64).map(|pair| [pair / 8, pair % 8]) {
+            let at =
+                |axis: usize, corner: usize| (own[axis] + (corner >> axis & 1)).wrapping_sub(corners[0] >> axis & 1);
+            // The cubes below the first layer of nodes reach the face that is held.
+            let exists = (0..3).all(|axis| at(axis, 7) < side && (axis == 2 || at(axis, 0) < side));
+            if !exists || at(2, corners[1]) >= side {
+                continue;
+            }
+            let other = at(0, corners[1]) + side * (at(1, corners[1]) + side * at(2, corners[1]));
+            for j in 0..3 {
+                let trace: f64 = (0..3).filter(|_| i == j).map(|axis| integral(corners, axis, axis)).sum();
+                let value = lambda * integral(corners, i, j) + mu * (integral(corners, j, i) + trace);
+                *entries.entry(3 * other + j).or_insert(0.0) += value;
+            }
+        }
+        Vec::from_iter(entries.into_iter().map(|(column, value)| (row, column, value)))
+    };
+    let rows = 3 * side.pow(3);
+    let mode = |(row, mode): (usize, usize)| match (mode, (row + 3 - mode % 3) % 3) {
+        (0..3, turn) => f64::from(turn == 0),
+        (_, 0) => 0.0,
+        (_, 1) => -(place(row / 3)[(mode + 2) % 3] as f64),
+        _ => place(row / 3)[(mode + 1) % 3] as f64,
+    };
+    let entries: Vec<_> = (0..rows).into_par_iter().map(row).collect();
+    Ok((CsrMatrix::from_triplets(rows, rows, entries.into_iter().flatten())?, Array2::from_shape_fn((rows, 6), mode)))
+}
+
+/// The row offsets and the columns, as SciPy has them.
+pub fn csr_indices(matrix: &CsrMatrix<f64>) -> (Vec<i32>, Vec<i32>) {
+    let mut offsets = vec![0];
+    (0..matrix.rows()).for_each(|row| offsets.push(offsets[row] + matrix.row(row).len() as i32));
+    (offsets, matrix.triplets().map(|(_, column, _)| column as i32).collect())
+}
+
+/// If `CLATHRA_EXPORT` names a folder, writes a file there for the peers: the row offsets and the columns as `i32`, and
+/// then the values as `f64`.
+pub fn export(matrix: &CsrMatrix<f64>) -> std::io::Result<Option<PathBuf>> {
+    let Some(folder) = std::env::var_os("CLATHRA_EXPORT") else { return Ok(None) };
+    let path = PathBuf::from(folder).join(format!("{}-{}.csr", matrix.rows(), matrix.values().len()));
+    let ((offsets, columns), mut file) = (csr_indices(matrix), std::fs::File::create(&path)?);
+    let parts = [bytemuck::cast_slice(&offsets), bytemuck::cast_slice(&columns), bytemuck::cast_slice(matrix.values())];
+    parts.into_iter().try_for_each(|bytes| file.write_all(bytes)).map(|()| Some(path))
 }

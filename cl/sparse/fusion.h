@@ -73,12 +73,11 @@ typedef struct {
 typedef struct {
     uint value;
 } Word;
-#define FUSION_PARAMETERS                                                                            \
-    global const number *restrict b, global const real *restrict weights, Coefficients coefficients, \
+#define FUSION_PARAMETERS                                                                              \
+    global const number *restrict b, global const number *restrict weights, Coefficients coefficients, \
         global const Word *restrict scalars, uint stop_word
-#define FUSION_FIELDS           \
-    global const number* b;     \
-    global const real* weights; \
+#define FUSION_FIELDS                 \
+    global const number *b, *weights; \
     Coefficients coefficients;
 #define BEGIN_FUSION(ctx) \
     ctx.active = !scalars[stop_word].value, ctx.b = b, ctx.weights = weights, ctx.coefficients = coefficients
@@ -134,7 +133,8 @@ INLINE number x_at_row(const Context* ctx, int v, uint row) {
 INLINE void finish_row(Context* ctx, int v, uint row, number own, number sum) {
     size_t at = (size_t)v * ctx->rows + row;
 #if FUSION == SMOOTHING
-    sum = ctx->coefficients.step * (ctx->weights ? ctx->weights[row] : 1) * ((ctx->b ? ctx->b[row] : (number)0) - sum);
+    sum = ctx->coefficients.step * ((ctx->b ? ctx->b[row] : (number)0) - sum);
+    if (ctx->weights) sum = times(ctx->weights[row], sum);
     sum += ctx->coefficients.own * own;
     if (ctx->coefficients.old != 0) sum += ctx->coefficients.old * ctx->y[row];
 #else

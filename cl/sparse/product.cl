@@ -1,6 +1,6 @@
 // The sparse product y = A x, with the fused work of fusion.h, for the sets of vectors of multivector.h.
 //
-// A short row is computed by one work-item, from sliced ELL (sliced_ell.cl) or from CSR. On a GPU, a row of more than
+// A short row is computed by one work-item, from sliced ELL (slice.h) or from CSR. On a GPU, a row of more than
 // sizes.longest_row entries is read from CSR and shared by a team of work-items, whose size suits its length.
 // `long_rows` lists those rows, longest first. A launch has a fixed number of work-groups, which loop over the rows.
 //

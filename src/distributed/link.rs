@@ -40,6 +40,8 @@ pub(super) struct Link {
     /// The number of values in each all-reduce of the present solve, without the flag.
     width: AtomicUsize,
     has_seen_flag: AtomicBool,
+    /// Whether a checkpoint has met another rank's failure, in place of this rank's next [`agree`](Self::agree).
+    has_agreed_early: AtomicBool,
     sums: AtomicU64,
     messages: AtomicU64,
     bytes: AtomicU64,
@@ -101,6 +103,7 @@ impl Link {
             communicator: ManuallyDrop::new(communicator.duplicate()),
             width: 0.into(),
             has_seen_flag: false.into(),
+            has_agreed_early: false.into(),
             sums: 0.into(),
             messages: 0.into(),
             bytes: 0.into(),
@@ -137,6 +140,9 @@ impl Link {
 
     /// If this rank failed, its own error. If only others did, the error of the first of them. Otherwise `result`.
     pub(super) fn agree<R>(&self, result: Result<R>) -> Result<R> {
+        if self.has_agreed_early.swap(false, Relaxed) {
+            return result;
+        }
         let (own, mut first) = (if result.is_err() { self.rank } else { self.size } as u64, 0u64);
         self.communicator.all_reduce_into(&own, &mut first, SystemOperation::min());
         let rank = first as usize;
@@ -214,6 +220,18 @@ impl Link {
 }
 
 impl Communicator for Link {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn checkpoint(&self) -> Result<()> {
+        self.agree(Ok(())).inspect_err(|_| self.has_agreed_early.store(true, Relaxed))
+    }
+
+    fn all_to_all(&self, pieces: &[Vec<u64>]) -> Result<Vec<Vec<u64>>> {
+        Link::all_to_all(self, pieces)
+    }
+
     fn sum(&self, values: &mut [f64]) {
         for piece in values.chunks_mut(1 << 24) {
             self.communicator.all_reduce_into(&piece.to_vec()[..], piece, SystemOperation::sum());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cluster::Cluster;
-use crate::sparse::{Coupling, CsrMatrix, HaloPattern, Neighbour};
+use crate::sparse::{Coupling, CsrMatrix, HaloPattern, owner};
 use crate::{Result, Value};
 
 /// One rank's rows of a square matrix. The ranks hold consecutive rows in their order, and some may hold none.
@@ -32,7 +32,7 @@ impl<T: Value> SplitMatrix<T> {
         values: &[T],
     ) -> Result<Self>
     where
-        O: Copy + TryInto<usize> + Display,
+        O: Copy + TryInto<usize> + Display + Sync,
         I: Copy + TryInto<usize> + Display,
     {
         let column = |&index: &I| index.try_into().map_err(|_| invalid!("column {index} is out of range"));
@@ -98,15 +98,9 @@ impl<T: Value> SplitMatrix<T> {
             split(&assemble(rows.len() + ghosts.len(), columns)?)
         };
         let (block, border_rows, matrix) = cluster.agree(local())?;
-        let (neighbours, sent_rows) = neighbours(cluster, &ends, rows.start, &ghosts)?;
-        let halo =
-            HaloPattern { communicator: cluster.link.clone(), rows, size, neighbours, sent_rows, border_rows, ghosts };
+        let halo = HaloPattern::new(cluster.link.clone(), &ends, rows, ghosts, border_rows)?;
         Ok(Self { block, coupling: Coupling { halo: Arc::new(halo), matrix }, ends, cluster: cluster.clone() })
     }
-}
-
-fn owner(ends: &[usize], row: usize) -> usize {
-    ends.partition_point(|&end| end <= row)
 }
 
 /// Collective. Where each rank's rows end, once they are found to be consecutive.
@@ -135,26 +129,4 @@ fn split<T: Value>(matrix: &CsrMatrix<T>) -> Result<(CsrMatrix<T>, Vec<u32>, Csr
     let other = other.filter_map(|(place, column, value)| Some((place, column.checked_sub(count)?, value)));
     let coupling = CsrMatrix::from_checked_triplets(border_rows.len(), matrix.columns() - count, other)?;
     Ok((CsrMatrix::from_checked_triplets(count, count, own)?, border_rows, coupling))
-}
-
-/// Tells each ghost's owner to send it. Returns the neighbours, and the rows that they have asked for.
-fn neighbours(
-    cluster: &Cluster,
-    ends: &[usize],
-    first_row: usize,
-    ghosts: &[usize],
-) -> Result<(Vec<Neighbour>, Vec<u32>)> {
-    let mut wanted = vec![Vec::new(); cluster.size()];
-    ghosts.iter().for_each(|&ghost| wanted[owner(ends, ghost)].push(ghost as u64));
-    let asked = cluster.link.all_to_all(&wanted)?;
-    let (mut neighbours, mut sent_rows, mut received) = (Vec::new(), Vec::new(), 0);
-    for (rank, (wanted, asked)) in wanted.iter().zip(asked).enumerate() {
-        if wanted.len() + asked.len() > 0 {
-            let sent = sent_rows.len()..sent_rows.len() + asked.len();
-            neighbours.push(Neighbour { rank, sent, received: received..received + wanted.len() });
-            sent_rows.extend(asked.into_iter().map(|row| (row as usize - first_row) as u32));
-            received += wanted.len();
-        }
-    }
-    Ok((neighbours, sent_rows))
 }

@@ -22,6 +22,7 @@
 mod krylov;
 mod matrix;
 mod partition;
+mod pattern;
 mod preconditioner;
 mod product;
 
@@ -41,6 +42,6 @@ pub(crate) use {
     matrix::algebra::diagonal_of,
     matrix::checks::{asymmetry, ensure_finite, mirrors_differ},
     matrix::row_kinds::{RowKind, RowKinds},
-    partition::communicator::{Communicator, HaloPattern, Neighbour, SUMS_PER_VECTOR},
+    partition::communicator::{Communicator, HaloPattern, Neighbour, SUMS_PER_VECTOR, owner},
     partition::local_rows::Coupling,
 };

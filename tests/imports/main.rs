@@ -14,7 +14,7 @@ const LAYERS: &[&str] =
 /// Within these modules, a folder or file imports only from those before it. Any other file comes last.
 const PARTS: &[(&str, &str)] = &[
     ("driver", "runtime queue device array program"),
-    ("sparse", "matrix partition product preconditioner krylov"),
+    ("sparse", "matrix partition pattern product preconditioner krylov"),
     ("xray", "symmetry model direct"),
     ("conv", "layer kernels plan"),
     ("io", "file npy table cif sparse series model reflections"),

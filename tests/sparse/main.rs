@@ -11,6 +11,7 @@ mod ordering;
 mod penalties;
 mod preconditioners;
 mod reference;
+mod setup;
 
 use std::sync::{Arc, Mutex};
 

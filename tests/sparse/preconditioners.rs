@@ -12,7 +12,7 @@ use crate::endings::laplacian;
 use crate::{random_system, random_value, reference};
 
 /// The five-point Laplacian on `side`² nodes. Each edge along x carries `along_x`, and walls pull with `wall`.
-fn grid<T: Value>(side: usize, along_x: Complex64, wall: f64) -> CsrMatrix<T> {
+pub fn grid<T: Value>(side: usize, along_x: Complex64, wall: f64) -> CsrMatrix<T> {
     let mut triplets = Vec::new();
     for node in 0..side * side {
         for (step, weight, place) in [(1, along_x, node % side), (side, Complex64::ONE, node / side)] {
@@ -32,7 +32,7 @@ fn grid<T: Value>(side: usize, along_x: Complex64, wall: f64) -> CsrMatrix<T> {
 }
 
 /// The most iterations of any plan, each of which must solve a random system that has a solution.
-fn iterations<T: Value>(matrix: &CsrMatrix<T>, preconditioner: impl Into<Preconditioner<T>>, rtol: f64) -> usize {
+pub fn iterations<T: Value>(matrix: &CsrMatrix<T>, preconditioner: impl Into<Preconditioner<T>>, rtol: f64) -> usize {
     let mut random = Random(1);
     let x: Vec<T> = (0..matrix.rows()).map(|_| random_value(&mut random)).collect();
     let b: Vec<T> = reference::multiply(matrix, &reference::widen(&x)).into_iter().map(T::from_complex).collect();
@@ -99,10 +99,9 @@ fn multigrid_takes_singular_anisotropic_and_diagonal_matrices() {
     let with_strays =
         free.triplets().chain([(3601, 3601, 1.0), (3602, 3602, 1.0), (3601, 3602, -1.0), (3602, 3601, -1.0)]);
     assert!(iterations(&CsrMatrix::from_triplets(3603, 3603, with_strays).unwrap(), Multigrid::new(), 1e-10) <= 18);
-    let lines = grid::<f64>(60, 1000.0.into(), 1.0);
-    assert!(
-        2 * iterations(&lines, Multigrid::new().strength(0.05), 1e-10) < iterations(&lines, Multigrid::new(), 1e-10)
-    );
+    for along_x in [30.0, 1e3, 1e-6] {
+        assert!(iterations(&grid::<f64>(60, along_x.into(), 1.0), Multigrid::new(), 1e-10) <= 20, "{along_x}");
+    }
     let diagonal = CsrMatrix::from_triplets(500, 500, (0..500).map(|i| (i, i, 1.0 + i as f64))).unwrap();
     assert!(iterations(&diagonal, Multigrid::new(), 1e-10) <= 2);
     assert_eq!(iterations(&CsrMatrix::<f64>::from_triplets(1, 1, [(0, 0, 2.0)]).unwrap(), Multigrid::new(), 1e-6), 1);
@@ -140,39 +139,6 @@ fn near_null_vectors_may_repeat_or_vanish() {
         iterations(&CsrMatrix::from_triplets(3200, 3200, pairs).unwrap(), Multigrid::new().near_null(&modes), 1e-10)
             <= 20
     );
-}
-
-#[test]
-fn an_update_keeps_the_aggregates_and_allocates_nothing() {
-    let (device, b) = (device().reopen().unwrap(), vec![1.0; 2500]);
-    let [before, after] = [30.0, 1.0].map(|along_x| grid::<f64>(50, along_x.into(), 1.0));
-    let system = |matrix| System::new(matrix).preconditioner(Multigrid::new().strength(0.1));
-    let compiled = Base::new(&device, ConjugateGradient::new()).unwrap();
-    let (mut resident, fresh) = (compiled.load(system(&before)).unwrap(), compiled.load(system(&after)).unwrap());
-    let levels = resident.levels();
-    for plan in plans_to_try(resident.plans(Shape::vector()).unwrap()) {
-        let mut solver = compiled.load(system(&before)).unwrap().pin_with(Shape::vector(), plan).unwrap();
-        let usage = device.usage();
-        solver.update(system(&after)).unwrap();
-        assert!(solver.run(&b, Options::new()).unwrap().iterations <= 25);
-        assert!(reference::relative_residual(&after, &solver.solution().to_vec().unwrap(), &b) <= 1e-8);
-        assert_eq!(
-            (device.usage().programs_built, device.usage().allocations),
-            (usage.programs_built, usage.allocations)
-        );
-    }
-    let sharing = resident.clone();
-    resident.update(system(&after)).unwrap();
-    assert!(resident.levels() == levels && fresh.levels() != levels);
-    assert!(
-        reference::relative_residual(&before, &sharing.run(&b, Options::new()).unwrap().x.to_vec().unwrap(), &b)
-            <= 1e-8
-    );
-}
-
-#[test]
-fn small_cycles_run_every_kernel() {
-    assert!(iterations(&laplacian(210, 1.0), Multigrid::new(), 1e-2) <= 2);
 }
 
 #[test]

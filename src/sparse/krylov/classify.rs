@@ -9,7 +9,7 @@ use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::{Real, Result, Value};
 
 /// A diagonal penalty is at least this many times the rest of its row, and the diagonal of other rows.
-fn least_penalty<T: Value>() -> f64 {
+pub(super) fn least_penalty<T: Value>() -> f64 {
     if T::Real::BITS == 64 { 1e3 } else { 1e2 }
 }
 

@@ -11,11 +11,10 @@ use rayon::prelude::*;
 
 use super::classify::Rows;
 use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
-use crate::sparse::preconditioner::multigrid::spectrum::noise;
 use crate::{Result, Value};
 
 /// A penalty row's diagonal is at least this many times that of its ordinary neighbours.
-const LEAST_RATIO: f64 = 16.0;
+pub(super) const LEAST_RATIO: f64 = 16.0;
 /// It is also this many powers of two above the usual diagonal, which is the geometric mean.
 const LEAST_OCTAVES: f64 = 3.0;
 /// Supports along a curved boundary leave no gap, but their mean lies this many powers of two above the least of them.
@@ -27,6 +26,11 @@ const EXPONENTS: usize = 2048;
 /// So many Jacobi sweeps damp any vector to `DAMPED` on the mass matrices of linear and quadratic elements.
 const SWEEPS: usize = 150;
 const DAMPED: f64 = 1e-5;
+
+/// A pseudo-random number in [-1, 1) for each row, for a start vector that favours no eigenvector.
+fn noise(row: usize) -> f64 {
+    ((row as u64 + 1).wrapping_pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64 / 8_388_608.0 - 1.0
+}
 
 fn exponent(size: f64) -> usize {
     (size.to_bits() >> 52) as usize

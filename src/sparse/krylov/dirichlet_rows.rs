@@ -1,6 +1,5 @@
 //! The list of a matrix's rows that hold a boundary condition or a constraint, on the device.
 
-use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::row_kinds::{RowKind, RowKinds};
 use crate::{Device, DeviceArray, Result, Value};
 
@@ -22,13 +21,9 @@ pub(super) struct DirichletRows<T: Value> {
 }
 
 impl<T: Value> DirichletRows<T> {
-    /// `None` if the whole matrix has only free rows. Reuses the arrays of an `earlier` list of the same length.
-    pub(super) fn new(
-        device: &Device,
-        matrix: &CsrMatrix<T>,
-        kinds: &RowKinds,
-        earlier: Option<Self>,
-    ) -> Result<Option<Self>> {
+    /// `None` if the whole matrix has only free rows. `entries` is its diagonal. Reuses the arrays of an `earlier` list
+    /// of the same length.
+    pub(super) fn new(device: &Device, entries: &[T], kinds: &RowKinds, earlier: Option<Self>) -> Result<Option<Self>> {
         let Some(kinds) = &kinds.kinds else { return Ok(None) };
         let mut list = Vec::new();
         let ends = ORDER.map(|kind| {
@@ -40,7 +35,7 @@ impl<T: Value> DirichletRows<T> {
             None => (DeviceArray::uninit(device, list.len())?, DeviceArray::uninit(device, list.len())?),
         };
         rows.assign(&list)?;
-        diagonal.assign(&Vec::from_iter(list.iter().map(|&row| matrix.get(row as usize, row as usize))))?;
+        diagonal.assign(&Vec::from_iter(list.iter().map(|&row| entries[row as usize])))?;
         Ok(Some(Self { rows, diagonal, ends }))
     }
 

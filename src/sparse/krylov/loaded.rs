@@ -1,20 +1,24 @@
 //! A system on the device, and how `update` replaces its values.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::diagonal::Diagonal;
 use super::dirichlet_rows::DirichletRows;
-use super::system::{Analysis, Map, Needs, System};
+use super::survey::{Findings, Survey};
+use super::system::{Map, Needs, System};
+use crate::driver::reals;
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::ordering::Permutation;
 use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::sparse::partition::communicator::HaloPattern;
+use crate::sparse::partition::local_rows::LocalRows;
+use crate::sparse::pattern::device_pattern::DevicePattern;
+use crate::sparse::pattern::kernels::Kernels;
 use crate::sparse::preconditioner::choice::Preconditioner;
 use crate::sparse::preconditioner::multigrid::hierarchy::Hierarchy;
-use crate::sparse::preconditioner::multigrid::setup::SetUp;
+use crate::sparse::preconditioner::multigrid::scaling::Input;
 use crate::sparse::preconditioner::operator::Operator;
-use crate::sparse::product::device_matrix::DeviceMatrix;
+use crate::sparse::product::device_matrix::{DeviceMatrix, ensure_same_pattern};
 use crate::{Device, DeviceArray, Result, Value};
 
 /// A system on the device.
@@ -27,7 +31,7 @@ pub struct Loaded<T: Value> {
     /// Its inverse with each entry's own sign or phase, if a method `needs` it.
     pub(super) inverse_diagonal: Option<DeviceArray<T>>,
     needs: Needs,
-    /// See [`Analysis::is_hermitian`].
+    /// See [`Findings::is_hermitian`].
     pub(super) is_hermitian: bool,
     pub(crate) hierarchy: Option<Hierarchy<T>>,
     pub(super) kinds: RowKinds,
@@ -37,59 +41,94 @@ pub struct Loaded<T: Value> {
     pub(crate) permutation: Option<Arc<Permutation>>,
     /// Whether the device failed in the middle of an update, which leaves old and new values mixed.
     pub(super) is_half_updated: bool,
+    device: Device,
+    /// `None` for an operator.
+    survey: Option<Arc<Survey>>,
+    /// The arrays in which an update is checked, so that a refused one changes nothing. The first update makes them.
+    spare: Mutex<Spare<T>>,
 }
 
-/// An update that has passed all checks, with its work on the host done.
+#[derive(Default)]
+struct Spare<T: Value> {
+    values: Option<DeviceArray<T>>,
+    divisors: Option<DeviceArray<T>>,
+    /// The values in the caller's order, if that is not the solver's.
+    unpermuted: Option<DeviceArray<T>>,
+}
+
+/// A matrix's new values on the device, which have passed all checks, and the preconditioner for them.
+struct Prepared<T: Value> {
+    matrix: DeviceMatrix<T>,
+    divisors: DeviceArray<T>,
+    unpermuted: Option<DeviceArray<T>>,
+    findings: Findings<T>,
+    hierarchy: Option<Hierarchy<T>>,
+}
+
 pub(super) struct Update<'a, T: Value> {
     system: System<'a, T>,
-    analysis: Analysis,
-    /// In the solver's order.
-    matrix: Option<Cow<'a, CsrMatrix<T>>>,
-    set_up: Option<SetUp<T::Double>>,
-    keeps_aggregates: bool,
-}
-
-fn in_order<'m, T: Value>(permutation: Option<&Permutation>, matrix: &'m CsrMatrix<T>) -> Cow<'m, CsrMatrix<T>> {
-    permutation.map_or(Cow::Borrowed(matrix), |permutation| Cow::Owned(permutation.of_matrix(matrix)))
+    /// `None` for an operator.
+    prepared: Option<Prepared<T>>,
 }
 
 impl<T: Value> Loaded<T> {
     pub(crate) fn new(device: &Device, system: System<'_, T>, needs: Needs) -> Result<Self> {
-        let (analysis, permutation) = (system.analyse(needs)?, system.permutation(device)?);
-        let analysis = analysis.in_order(permutation.as_deref());
-        let jacobi = system.jacobi(&analysis).map(|jacobi| DeviceArray::from_host(device, &jacobi)).transpose()?;
-        let (mut hierarchy, mut dirichlet, mut inverse_diagonal) = (None, None, None);
-        let map = match &system.map {
-            Map::Matrix(matrix) => {
-                let matrix = &*in_order(permutation.as_deref(), matrix);
-                let set_up = system.set_up(matrix, &analysis, None)?;
-                hierarchy =
-                    set_up.map(|set_up| Hierarchy::new(device, set_up, analysis.diagonal.spread)).transpose()?;
-                dirichlet = DirichletRows::new(device, matrix, &analysis.kinds, None)?;
-                let inverse = system.inverse_diagonal(matrix, &analysis, needs);
-                inverse_diagonal = inverse.map(|inverse| DeviceArray::from_host(device, &inverse)).transpose()?;
-                Map::Matrix(DeviceMatrix::new(device, matrix)?.coupled(system.coupling())?)
-            }
-            Map::Operator(operator) => Map::Operator(operator.clone()),
-        };
-        Ok(Self {
+        system.check(device)?;
+        let Findings { kinds, diagonal, is_hermitian, .. } = Findings::<T>::OF_OPERATOR;
+        let empty = |map| Self {
             size: system.size,
             map,
-            preconditioner: system.preconditioner,
-            jacobi,
-            inverse_diagonal,
+            preconditioner: system.preconditioner.clone(),
+            jacobi: None,
+            inverse_diagonal: None,
             needs,
-            is_hermitian: analysis.is_hermitian,
-            hierarchy,
-            kinds: analysis.kinds,
-            dirichlet,
-            diagonal: analysis.diagonal,
-            permutation,
+            is_hermitian,
+            hierarchy: None,
+            kinds,
+            dirichlet: None,
+            diagonal,
+            permutation: None,
             is_half_updated: false,
-        })
+            device: device.clone(),
+            survey: None,
+            spare: Mutex::default(),
+        };
+        let given = match &system.map {
+            Map::Matrix(given) => *given,
+            Map::Operator(operator) => return Ok(empty(Map::Operator(operator.clone()))),
+        };
+        let (permutation, permuted) = system.permutation(device)?.unzip();
+        let kernels = Arc::new(Kernels::for_patterns(device)?);
+        let pattern = DevicePattern::upload(kernels, permuted.as_ref().unwrap_or(&given.pattern))?;
+        let survey = Survey::new::<T>(device)?;
+        let Prepared { matrix, divisors, findings, hierarchy, .. } =
+            Prepared::new((&system, given, needs), (&pattern, permutation.as_ref()), &survey, Spare::default(), None)?;
+
+        let is_jacobi = matches!(system.preconditioner, Preconditioner::Jacobi);
+        let mut loaded = Self {
+            jacobi: is_jacobi.then(|| DeviceArray::uninit(device, reals::<T>(system.size))).transpose()?,
+            inverse_diagonal: (is_jacobi && needs.inverse_diagonal)
+                .then(|| DeviceArray::uninit(device, system.size))
+                .transpose()?,
+            hierarchy,
+            permutation: permutation.map(Arc::new),
+            survey: Some(Arc::new(survey)),
+            ..empty(Map::Matrix(matrix.coupled(system.coupling())?))
+        };
+        loaded.take_findings(findings, &divisors).map(|()| loaded)
     }
 
-    /// Does every step of an update that bad input can make fail, and changes nothing.
+    fn take_findings(&mut self, findings: Findings<T>, divisors: &DeviceArray<T>) -> Result<()> {
+        let Findings { kinds, diagonal, is_hermitian, entries } = findings;
+        self.dirichlet = DirichletRows::new(&self.device, &entries, &kinds, self.dirichlet.take())?;
+        if let Some((survey, jacobi)) = self.survey.as_ref().zip(self.jacobi.as_mut()) {
+            survey.prepare_jacobi((jacobi, self.inverse_diagonal.as_mut()), divisors, kinds.sign)?;
+        }
+        (self.kinds, self.diagonal, self.is_hermitian) = (kinds, diagonal, is_hermitian);
+        Ok(())
+    }
+
+    /// Collective. Does every step of an update that bad input can make fail, and changes nothing.
     pub(super) fn prepare<'a>(&self, system: System<'a, T>) -> Result<Update<'a, T>> {
         ensure_input!(
             self.preconditioner.has_structure_of(&system.preconditioner),
@@ -97,53 +136,44 @@ impl<T: Value> Loaded<T> {
             self.preconditioner,
             system.preconditioner
         );
-        let analysis = system.analyse(self.needs)?;
-        let (loaded, matrix) = match (&self.map, &system.map) {
-            (Map::Matrix(loaded), &Map::Matrix(matrix)) => (loaded, matrix),
-            (Map::Operator(_), Map::Operator(_)) if system.size == self.size => {
-                return Ok(Update { system, analysis, matrix: None, set_up: None, keeps_aggregates: true });
+        system.check(&self.device)?;
+        let (loaded, survey, given) = match (&self.map, &self.survey, &system.map) {
+            (Map::Matrix(loaded), Some(survey), &Map::Matrix(given)) => (loaded, survey, given),
+            (Map::Operator(_), _, Map::Operator(_)) if system.size == self.size => {
+                return Ok(Update { system, prepared: None });
             }
             _ => return Err(invalid!("an update keeps the system's size, and whether it has a matrix; use `load`")),
         };
-        // A matrix of another size is refused below.
-        let permutation = self.permutation.as_deref().filter(|_| system.size == self.size);
+        let (pattern, permutation) = (loaded.pattern(), self.permutation.as_deref());
+        ensure_same_pattern(permutation.map(|own| &own.original).or(pattern.on_host.as_ref()), &given.pattern)?;
+        loaded.ensure_same_coupling(system.coupling())?;
         ensure_input!(
             permutation.is_none() || system.preconditioner.takes_any_order(),
             "an update cannot bring near-null vectors to a system that was renumbered; use `load`"
         );
-        let (analysis, matrix) = (analysis.in_order(permutation), in_order(permutation, matrix));
-        loaded.ensure_same_pattern(&matrix, system.coupling())?;
-
-        // Dirichlet rows are in no aggregate, so a row that becomes free would get no coarse correction.
-        let is_alike = |row| self.kinds.is_dirichlet(row) == analysis.kinds.is_dirichlet(row);
-        let keeps_aggregates = !matches!(self.preconditioner, Preconditioner::Multigrid(_))
-            || !self.is_half_updated && (0..self.size).all(is_alike);
-        let aggregates = self.hierarchy.as_ref().filter(|_| keeps_aggregates).map(|hierarchy| &hierarchy.aggregates);
-        let set_up = system.set_up(&matrix, &analysis, aggregates)?;
-        Ok(Update { system, analysis, matrix: Some(matrix), set_up, keeps_aggregates })
+        let spare = std::mem::take(&mut *self.spare.lock().unwrap_or_else(PoisonError::into_inner));
+        let prepared = Prepared::new(
+            (&system, given, self.needs),
+            (pattern, permutation),
+            survey,
+            spare,
+            self.hierarchy.as_ref(),
+        )?;
+        Ok(Update { system, prepared: Some(prepared) })
     }
 
-    /// Copies an update that [`prepare`](Self::prepare) made for this system to the device.
-    pub(super) fn overwrite(&mut self, update: Update<'_, T>) -> Result<()> {
-        let Update { system, analysis, matrix, set_up, keeps_aggregates } = update;
+    /// Takes over an update that [`prepare`](Self::prepare) made for this system.
+    pub(super) fn overwrite(&mut self, Update { system, prepared }: Update<'_, T>) -> Result<()> {
         self.is_half_updated = true;
-        if let (Map::Matrix(loaded), Some(matrix)) = (&mut self.map, &matrix) {
-            loaded.overwrite(matrix, system.coupling())?;
-            let (device, earlier) = (loaded.device(), self.dirichlet.take());
-            self.dirichlet = DirichletRows::new(device, matrix, &analysis.kinds, earlier)?;
-            let inverse = system.inverse_diagonal(matrix, &analysis, self.needs);
-            self.inverse_diagonal.iter_mut().zip(inverse).try_for_each(|(array, inverse)| array.assign(&inverse))?;
-            match self.hierarchy.as_mut().zip(set_up) {
-                Some((hierarchy, set_up)) if keeps_aggregates => hierarchy.overwrite(set_up)?,
-                Some((hierarchy, set_up)) => *hierarchy = Hierarchy::new(device, set_up, analysis.diagonal.spread)?,
-                None => {}
-            }
+        if let (Map::Matrix(loaded), Some(prepared)) = (&mut self.map, prepared) {
+            let Prepared { matrix, divisors, unpermuted, findings, hierarchy } = prepared;
+            let values = Some(loaded.replace(matrix, system.coupling())?);
+            self.take_findings(findings, &divisors)?;
+            (self.hierarchy, self.spare) = (hierarchy, Spare { values, divisors: Some(divisors), unpermuted }.into());
         }
-        self.jacobi.iter_mut().zip(system.jacobi(&analysis)).try_for_each(|(array, jacobi)| array.assign(&jacobi))?;
         if let Map::Operator(operator) = system.map {
             self.map = Map::Operator(operator);
         }
-        (self.kinds, self.diagonal, self.is_hermitian) = (analysis.kinds, analysis.diagonal, analysis.is_hermitian);
         (self.preconditioner, self.is_half_updated) = (system.preconditioner, false);
         Ok(())
     }
@@ -157,10 +187,13 @@ impl<T: Value> Loaded<T> {
             preconditioner: self.preconditioner.clone(),
             jacobi: self.jacobi.as_ref().map(DeviceArray::try_clone).transpose()?,
             inverse_diagonal: self.inverse_diagonal.as_ref().map(DeviceArray::try_clone).transpose()?,
-            hierarchy: self.hierarchy.as_ref().map(Hierarchy::try_clone).transpose()?,
+            hierarchy: self.hierarchy.clone(),
             dirichlet: self.dirichlet.as_ref().map(DirichletRows::try_clone).transpose()?,
             kinds: self.kinds.clone(),
             permutation: self.permutation.clone(),
+            device: self.device.clone(),
+            survey: self.survey.clone(),
+            spare: Mutex::default(),
             ..*self
         })
     }
@@ -194,5 +227,44 @@ impl<T: Value> Loaded<T> {
     /// Whether any of the caller's closures are called.
     pub(super) fn has_operators(&self) -> bool {
         matches!(self.map, Map::Operator(_)) || self.custom_preconditioner().is_some()
+    }
+}
+
+impl<T: Value> Prepared<T> {
+    /// Collective. `given` is the system's matrix, and `pattern` is its pattern in the solver's order. The preconditioner
+    /// keeps what it can of an `earlier` one.
+    fn new(
+        (system, given, needs): (&System<'_, T>, &CsrMatrix<T>, Needs),
+        (pattern, permutation): (&Arc<DevicePattern>, Option<&Permutation>),
+        survey: &Survey,
+        spare: Spare<T>,
+        earlier: Option<&Hierarchy<T>>,
+    ) -> Result<Self> {
+        let array = |spare: Option<DeviceArray<T>>, length| spare.map_or_else(|| pattern.kernels.array(length), Ok);
+        let (mut values, mut divisors) =
+            (array(spare.values, pattern.entries())?, array(spare.divisors, pattern.rows())?);
+        let mut unpermuted = permutation.map(|_| array(spare.unpermuted, pattern.entries())).transpose()?;
+        let target = unpermuted.as_mut().unwrap_or(&mut values);
+        match &system.values {
+            Some(source) => target.assign(source.clone()),
+            None => target.assign(given.values()),
+        }?;
+        if let Some((unpermuted, permutation)) = unpermuted.as_ref().zip(permutation) {
+            // SAFETY: the sources are a permutation of the entries.
+            unsafe { pattern.kernels.gather(&mut values, unpermuted, &permutation.sources, 1) }?;
+        }
+        let matrix = DeviceMatrix::from_parts(pattern, values)?;
+        let findings = survey.check((system, given, needs), (&matrix, permutation), &mut divisors)?;
+        let input = Input {
+            matrix: &matrix,
+            split: system.coupling().map(|coupling| LocalRows { block: given, coupling: Some(coupling) }),
+            diagonal: &divisors,
+            range: findings.diagonal.range,
+            kinds: &findings.kinds,
+            is_hermitian: findings.is_hermitian && (needs.hermitian || findings.diagonal.wrong_sign.is_none()),
+            order: permutation.map(|permutation| &permutation.device_order),
+        };
+        let hierarchy = Hierarchy::new(&input, &system.preconditioner, earlier)?;
+        Ok(Self { matrix, divisors, unpermuted, findings, hierarchy })
     }
 }

@@ -8,6 +8,7 @@
 //! `Scalars`. `matrix::row_kinds` defines the kinds of row. A function marked "Collective" must be called by every MPI
 //! rank.
 
+mod analysis;
 pub(crate) mod cg;
 mod classify;
 mod convergence;
@@ -22,5 +23,6 @@ mod operator;
 pub(crate) mod options;
 mod preconditioner;
 pub(crate) mod steps;
+mod survey;
 pub(crate) mod system;
 mod workspace;

@@ -8,7 +8,7 @@ use crate::{Error, Result, Value};
 
 /// a_ij and a_ji may differ by this fraction of sqrt(a_ii a_jj). Files round to a few digits, and the solver judges by
 /// the true residual anyway.
-const MOST_ASYMMETRY: f64 = 1e-4;
+pub(crate) const MOST_ASYMMETRY: f64 = 1e-4;
 
 /// `position` gives an entry's row and column as the caller knows them.
 pub(crate) fn ensure_finite<T: Value>(

@@ -12,9 +12,11 @@ use crate::{Result, Value};
 
 /// The usual numbers of unknowns at one node of a mesh.
 pub(crate) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
+/// Values that one thread copies or compares at a time.
+const PER_TASK: usize = 1 << 17;
 
 /// Where a matrix has entries.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Eq)]
 pub struct Pattern {
     pub(crate) column_count: usize,
     pub(crate) offsets: Vec<u32>,
@@ -30,30 +32,22 @@ impl Pattern {
     pub(crate) fn span(&self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
+}
 
-    /// A row with more entries than this counts as long.
-    pub(crate) fn usual_length(&self) -> usize {
-        (3 * self.columns.len() / self.rows().max(1)).max(32)
-    }
-
-    /// The number of entries in rows that have at most `length`.
-    pub(crate) fn entries_up_to(&self, length: usize) -> usize {
-        (0..self.rows()).map(|row| self.span(row).len()).filter(|&own| own <= length).sum()
-    }
-
-    /// Whether every row is made of whole blocks of `size` columns, each beginning at a multiple of that.
-    pub(crate) fn has_blocks(&self, size: usize) -> bool {
-        let is_block = |columns: &[u32]| {
-            (columns[0] as usize).is_multiple_of(size) && columns.get(size - 1) == Some(&(columns[0] + size as u32 - 1))
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        let are_equal = |own: &[u32], other: &[u32]| {
+            own.len() == other.len() && own.par_chunks(PER_TASK).zip(other.par_chunks(PER_TASK)).all(|(a, b)| a == b)
         };
-        size == 1
-            || BLOCK_SIZES.contains(&size)
-                && (0..self.rows()).all(|row| self.columns[self.span(row)].chunks(size).all(is_block))
+        self.column_count == other.column_count
+            && are_equal(&self.offsets, &other.offsets)
+            && are_equal(&self.columns, &other.columns)
     }
+}
 
-    pub(crate) fn block_size(&self) -> usize {
-        BLOCK_SIZES.into_iter().find(|&size| !self.columns.is_empty() && self.has_blocks(size)).unwrap_or(1)
-    }
+/// A row with more entries than this counts as long.
+pub(crate) fn usual_length(rows: usize, entries: usize) -> usize {
+    (3 * entries / rows.max(1)).max(32)
 }
 
 /// A matrix in compressed sparse rows, with up to 2^31 - 1 rows, columns and entries.
@@ -75,31 +69,34 @@ impl<T: Value> CsrMatrix<T> {
         values: &[T],
     ) -> Result<Self>
     where
-        O: Copy + TryInto<usize> + Display,
-        I: Copy + TryInto<usize> + Display,
+        O: Copy + TryInto<usize> + Display + Sync,
+        I: Copy + TryInto<usize> + Display + Sync,
     {
         check_sizes(rows, columns, values.len())?;
         let count = values.len();
         let (offsets, indices) = (row_offsets.len(), column_indices.len());
         ensure_input!(offsets == rows + 1, "{rows} rows need {} offsets, but there are {offsets}", rows + 1);
         ensure_input!(indices == count, "{count} values need {count} columns, but there are {indices}");
-        let mut offsets: Vec<u32> = Vec::with_capacity(rows + 1);
-        for (row, &offset) in row_offsets.iter().enumerate() {
-            let least = if row == rows { count } else { offsets.last().map_or(0, |&last| last as usize) };
-            let allowed = least..=if row == 0 { 0 } else { count };
-            let checked = offset.try_into().ok().filter(|offset| allowed.contains(offset)).ok_or_else(|| {
-                invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}")
-            })?;
-            offsets.push(checked as u32);
+        let offsets = narrowed(row_offsets, count + 1, "a matrix's row offsets")?;
+        let is_wrong = |&row: &usize| match offsets[row] as usize {
+            offset if row == 0 => offset != 0 || rows == 0 && count != 0,
+            offset => offset < offsets[row - 1] as usize || offset > count || row == rows && offset != count,
+        };
+        if let Some(row) = (0..rows + 1).into_par_iter().with_min_len(PER_TASK).find_first(is_wrong) {
+            let offset = row_offsets[row];
+            return Err(invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}"));
         }
-        let mut indices = host_zeros(count, "a matrix's columns")?;
-        for (entry, (checked, &index)) in indices.iter_mut().zip(column_indices).enumerate() {
-            *checked = index.try_into().ok().filter(|&column| column < columns).ok_or_else(|| {
-                invalid!("entry {entry} has column {index}, which is out of range for {columns} columns")
-            })? as u32;
+        let indices = narrowed(column_indices, columns, "a matrix's columns")?;
+        let has_fault = |part: &[u32]| part.iter().fold(0, |most, &index| most.max(index)) as usize >= columns;
+        if indices.par_chunks(PER_TASK).any(has_fault) {
+            let entry = indices.iter().take_while(|&&index| (index as usize) < columns).count();
+            let index = column_indices[entry];
+            return Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns"));
         }
         let mut copy = host_zeros(count, "a matrix")?;
-        copy.par_iter_mut().zip(values).with_min_len(1 << 18).for_each(|(copy, &value)| *copy = value);
+        copy.par_chunks_mut(PER_TASK)
+            .zip(values.par_chunks(PER_TASK))
+            .for_each(|(copy, own)| copy.copy_from_slice(own));
         Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, copy))
     }
 
@@ -153,21 +150,36 @@ impl<T: Value> CsrMatrix<T> {
 
     /// Sorts each row, and adds up entries at the same position in the order given.
     fn canonical(mut pattern: Pattern, mut values: Vec<T>) -> Self {
-        let (mut kept, mut entries) = (0, Vec::new());
-        for row in 0..pattern.rows() {
-            let span = pattern.span(row);
-            pattern.offsets[row] = kept as u32;
-            if kept == span.start && pattern.columns[span.clone()].is_sorted_by(|a, b| a < b) {
-                kept = span.end;
-                continue;
+        let sort = |(rows, columns, values): Task<'_, u32, T>| {
+            let (first, mut entries, mut has_repeats) = (pattern.offsets[rows.start], Vec::new(), false);
+            for ends in pattern.offsets[rows.start..=rows.end].windows(2) {
+                let span = (ends[0] - first) as usize..(ends[1] - first) as usize;
+                let (columns, values) = (&mut columns[span.clone()], &mut values[span]);
+                if !columns.is_sorted_by(|a, b| a < b) {
+                    entries.extend(columns.iter().copied().zip(values.iter().copied()));
+                    entries.sort_by_key(|&(column, _)| column);
+                    entries.drain(..).enumerate().for_each(|(k, entry)| (columns[k], values[k]) = entry);
+                    has_repeats |= !columns.is_sorted_by(|a, b| a < b);
+                }
             }
-            entries.clear();
-            entries.extend(span.map(|entry| (pattern.columns[entry], values[entry])));
-            entries.sort_by_key(|&(column, _)| column);
-            for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
-                pattern.columns[kept] = repeats[0].0;
-                values[kept] = repeats[1..].iter().fold(repeats[0].1, |sum, entry| sum + entry.1);
-                kept += 1;
+            has_repeats
+        };
+        let tasks = in_tasks(&pattern.offsets, &mut pattern.columns, &mut values);
+        if !tasks.into_par_iter().map(sort).reduce(|| false, |a, b| a || b) {
+            return Self { pattern: Arc::new(pattern), values };
+        }
+
+        let mut kept = 0;
+        for row in 0..pattern.rows() {
+            let (span, first) = (pattern.span(row), kept);
+            pattern.offsets[row] = kept as u32;
+            for entry in span {
+                if kept > first && pattern.columns[kept - 1] == pattern.columns[entry] {
+                    values[kept - 1] = values[kept - 1] + values[entry];
+                } else {
+                    (pattern.columns[kept], values[kept]) = (pattern.columns[entry], values[entry]);
+                    kept += 1;
+                }
             }
         }
         let rows = pattern.rows();
@@ -250,6 +262,34 @@ pub(super) fn differs_from_mirror<T: Value>(value: T, mirror: T, tolerance: f64,
     let (value, mirror) = (value.to_complex(), mirror.to_complex().conj());
     let gap = (value - mirror).l1_norm();
     value != mirror && !(gap.is_finite() && gap <= tolerance * value.l1_norm().max(mirror.l1_norm()).max(floor))
+}
+
+/// The indices in 32 bits. One that is negative or above `most` becomes that.
+fn narrowed<I: Copy + TryInto<usize> + Sync>(indices: &[I], most: usize, what: &str) -> Result<Vec<u32>> {
+    let mut narrow: Vec<u32> = host_zeros(indices.len(), what)?;
+    narrow.par_chunks_mut(PER_TASK).zip(indices.par_chunks(PER_TASK)).for_each(|(narrow, indices)| {
+        for (narrow, &index) in narrow.iter_mut().zip(indices) {
+            *narrow = index.try_into().map_or(most, |index| index.min(most)) as u32;
+        }
+    });
+    Ok(narrow)
+}
+
+/// Consecutive rows, and their part of two arrays that have an element for each entry.
+pub(super) type Task<'a, A, B> = (Range<usize>, &'a mut [A], &'a mut [B]);
+
+/// Divides the rows of these `offsets` for several threads.
+pub(super) fn in_tasks<'a, A, B>(offsets: &[u32], mut a: &'a mut [A], mut b: &'a mut [B]) -> Vec<Task<'a, A, B>> {
+    let (rows, step) = (offsets.len() - 1, PER_TASK / 16);
+    let task = |first: usize| {
+        let rows = first..rows.min(first + step);
+        let count = (offsets[rows.end] - offsets[first]) as usize;
+        let (own_a, own_b);
+        ((own_a, a), (own_b, b)) =
+            (std::mem::take(&mut a).split_at_mut(count), std::mem::take(&mut b).split_at_mut(count));
+        (rows, own_a, own_b)
+    };
+    (0..rows).step_by(step).map(task).collect()
 }
 
 fn check_sizes(rows: usize, columns: usize, entries: usize) -> Result<()> {

@@ -3,5 +3,6 @@
 pub(crate) mod algebra;
 pub(crate) mod checks;
 pub(crate) mod csr;
+pub(crate) mod dense;
 pub(crate) mod ordering;
 pub(crate) mod row_kinds;

@@ -1,12 +1,14 @@
 //! Renumbers the unknowns breadth first (Cuthill and McKee, 1969), so that neighbouring rows read neighbouring values.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::csr::{CsrMatrix, Pattern};
-use crate::{Device, DeviceArray, Result, Value};
+use super::csr::{Pattern, Task, in_tasks, usual_length};
+use crate::driver::host_zeros;
+use crate::{Device, DeviceArray, Result};
 
 /// The values in a cache line.
 const LINE: u32 = 16;
@@ -16,12 +18,13 @@ const NEARBY_ROWS: usize = 64;
 const FEW_COLUMNS: usize = 1 << 16;
 /// Rows are sorted by length within windows of this many.
 const SORT_WINDOW: usize = 1 << 16;
-const ROWS_PER_TASK: usize = 1 << 10;
+/// The places at which a pattern is sampled.
+const SAMPLES: usize = 64;
 
 /// Whether over a third of the entries need a cache line that no nearby row needs, judged from a sample of the rows.
 pub(crate) fn is_scattered(pattern: &Pattern) -> bool {
     let (runs, mut entries, mut lines) = (pattern.rows() / NEARBY_ROWS, 0, 0);
-    for first in (0..runs).step_by((runs / 256) | 1).map(|run| run * NEARBY_ROWS) {
+    for first in (0..runs).step_by((runs / SAMPLES) | 1).map(|run| run * NEARBY_ROWS) {
         let columns = &pattern.columns[pattern.span(first).start..pattern.span(first + NEARBY_ROWS - 1).end];
         let mut own: Vec<u32> = columns.iter().map(|column| column / LINE).collect();
         own.sort_unstable();
@@ -31,62 +34,78 @@ pub(crate) fn is_scattered(pattern: &Pattern) -> bool {
     pattern.column_count >= FEW_COLUMNS && 3 * lines > entries
 }
 
+/// Whether over nine tenths of the runs of `rows` rows have all their entries on the diagonals of their longest row, as
+/// a stencil's do, judged from a sample.
+pub(crate) fn is_banded(pattern: &Pattern, rows: usize) -> bool {
+    let runs = pattern.rows() / rows;
+    let sample = (0..runs).step_by((runs / SAMPLES) | 1).map(|run| run * rows..(run + 1) * rows);
+    let has_diagonals = |run: &Range<usize>| {
+        let columns = |row| &pattern.columns[pattern.span(row)];
+        let longest = run.clone().max_by_key(|&row| columns(row).len()).unwrap_or(0);
+        let is_shared = |row, column: u32| {
+            columns(longest).binary_search(&column.wrapping_add_signed(longest as i32 - row)).is_ok()
+        };
+        run.clone().all(|row| columns(row).iter().all(|&column| is_shared(row as i32, column)))
+    };
+    10 * sample.clone().filter(has_diagonals).count() > 9 * sample.len()
+}
+
 /// A graph's hubs have scattered columns in any order, and this order would give them all to a CPU's first thread.
 pub(crate) fn is_worth_renumbering(pattern: &Pattern, is_cpu: bool) -> bool {
-    let has_hubs = || pattern.entries_up_to(pattern.usual_length()) < pattern.columns.len() / 20 * 19;
+    let (rows, entries) = (pattern.rows(), pattern.columns.len());
+    let long = (0..rows).map(|row| pattern.span(row).len()).filter(|&length| length > usual_length(rows, entries));
+    let has_hubs = || long.sum::<usize>() > entries / 20;
     is_scattered(pattern) && !(is_cpu && has_hubs())
 }
 
 pub(crate) struct Permutation {
-    /// `order[i]` is the caller's row that the solver stores at i, and `inverse` is the inverse permutation.
+    /// `order[i]` is the caller's row that the solver stores at i, and `device_inverse` is the inverse permutation.
     order: Vec<u32>,
-    inverse: Vec<u32>,
     pub(crate) device_order: DeviceArray<u32>,
     pub(crate) device_inverse: DeviceArray<u32>,
+    /// The caller's pattern, and the index in it of each of the solver's entries.
+    pub(crate) original: Arc<Pattern>,
+    pub(crate) sources: DeviceArray<u32>,
 }
 
 impl Permutation {
-    /// For a square pattern.
-    pub(crate) fn new(device: &Device, pattern: &Pattern) -> Result<Self> {
+    /// For a square pattern, which is returned in the solver's order too.
+    pub(crate) fn new(device: &Device, pattern: &Arc<Pattern>) -> Result<(Self, Arc<Pattern>)> {
         let mut order = breadth_first(pattern);
         // Sliced ELL then needs neither padding nor a permutation of its own.
         let by_length = |rows: &mut [u32]| rows.sort_by_cached_key(|&row| Reverse(pattern.span(row as usize).len()));
         order.par_chunks_mut(SORT_WINDOW).for_each(by_length);
         let mut inverse = vec![0; order.len()];
         (0..).zip(&order).for_each(|(place, &row)| inverse[row as usize] = place);
-        let [device_order, device_inverse] = [&order, &inverse].map(|numbers| DeviceArray::from_host(device, numbers));
-        Ok(Self { order, inverse, device_order: device_order?, device_inverse: device_inverse? })
+        let (permuted, sources) = permuted(pattern, &order, &inverse)?;
+        let upload = |numbers: &[u32]| DeviceArray::from_host(device, numbers);
+        let (device_order, device_inverse, sources) = (upload(&order)?, upload(&inverse)?, upload(&sources)?);
+        Ok((Self { order, device_order, device_inverse, original: pattern.clone(), sources }, Arc::new(permuted)))
     }
 
     /// One value for each row, in the solver's order.
-    pub(crate) fn of_values<V: Copy>(&self, values: &[V]) -> Vec<V> {
-        self.order.iter().map(|&row| values[row as usize]).collect()
+    pub(crate) fn of_values<V: Copy + Send + Sync>(&self, values: &[V]) -> Vec<V> {
+        self.order.par_iter().map(|&row| values[row as usize]).collect()
     }
+}
 
-    /// A square matrix of this size, in the solver's order.
-    pub(crate) fn of_matrix<T: Value>(&self, matrix: &CsrMatrix<T>) -> CsrMatrix<T> {
-        let lengths: Vec<u32> = self.order.par_iter().map(|&row| matrix.row(row as usize).len() as u32).collect();
-        let mut offsets = vec![0];
-        lengths.iter().for_each(|length| offsets.push(offsets[offsets.len() - 1] + length));
-        let (mut columns, mut values) = (vec![0; matrix.values.len()], vec![T::zero(); matrix.values.len()]);
-
-        let (mut rest, mut pieces) = ((&mut columns[..], &mut values[..]), Vec::new());
-        for (rows, lengths) in self.order.chunks(ROWS_PER_TASK).zip(lengths.chunks(ROWS_PER_TASK)) {
-            let count = lengths.iter().sum::<u32>() as usize;
-            let (columns, values) = (rest.0.split_at_mut(count), rest.1.split_at_mut(count));
-            pieces.push((rows, columns.0.iter_mut().zip(values.0)));
-            rest = (columns.1, values.1);
+/// A square pattern in a new order, and the index that each of its entries had before.
+fn permuted(pattern: &Pattern, order: &[u32], inverse: &[u32]) -> Result<(Pattern, Vec<u32>)> {
+    let lengths = order.par_iter().map(|&row| pattern.span(row as usize).len() as u32);
+    let mut offsets: Vec<u32> = rayon::iter::once(0).chain(lengths).collect();
+    (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
+    let room = || host_zeros::<u32>(pattern.columns.len(), "a renumbered matrix");
+    let (mut columns, mut sources) = (room()?, room()?);
+    let fill = |(rows, columns, sources): Task<'_, u32, u32>| {
+        let (mut targets, mut entries) = (columns.iter_mut().zip(sources), Vec::new());
+        for &row in &order[rows] {
+            entries.extend(pattern.span(row as usize).map(|k| (inverse[pattern.columns[k] as usize], k as u32)));
+            entries.sort_unstable_by_key(|&(column, _)| column);
+            entries.drain(..).zip(&mut targets).for_each(|(entry, (column, source))| (*column, *source) = entry);
         }
-        pieces.into_par_iter().for_each(|(rows, mut targets)| {
-            let mut entries = Vec::new();
-            for &row in rows {
-                entries.extend(matrix.row(row as usize).map(|(column, value)| (self.inverse[column], value)));
-                entries.sort_unstable_by_key(|&(column, _)| column);
-                entries.drain(..).zip(&mut targets).for_each(|(entry, (column, value))| (*column, *value) = entry);
-            }
-        });
-        CsrMatrix { pattern: Arc::new(Pattern { column_count: matrix.columns(), offsets, columns }), values }
-    }
+    };
+    in_tasks(&offsets, &mut columns, &mut sources).into_par_iter().for_each(fill);
+    Ok((Pattern { column_count: pattern.column_count, offsets, columns }, sources))
 }
 
 /// The rows in breadth-first order, starting at the longest row and then at each component that is not yet reached.
@@ -108,6 +127,7 @@ fn breadth_first(pattern: &Pattern) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sparse::matrix::csr::CsrMatrix;
 
     #[test]
     fn a_cpu_keeps_the_order_of_a_graph_with_hubs() {

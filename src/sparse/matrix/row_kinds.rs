@@ -65,11 +65,6 @@ impl RowKinds {
         matches!(self.of(row), RowKind::FixedPenalty | RowKind::Identity)
     }
 
-    /// The positive number that stands for a row's diagonal `entry` where the solver divides by it.
-    pub(crate) fn divisor(&self, row: usize, entry: f64) -> f64 {
-        if self.sign * entry > 0.0 && !self.is_fixed(row) { entry.abs() } else { 1.0 }
-    }
-
     pub(crate) fn permuted(self, permutation: &Permutation) -> Self {
         Self { kinds: self.kinds.map(|kinds| permutation.of_values(&kinds)), ..self }
     }

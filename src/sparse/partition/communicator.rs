@@ -11,6 +11,15 @@ pub(crate) const SUMS_PER_VECTOR: usize = 4;
 
 /// Collective operations: all ranks make the same calls in the same order.
 pub(crate) trait Communicator: Debug + Send + Sync {
+    fn rank(&self) -> usize;
+
+    /// Fails if any rank has left the set-up with an error. Whatever can fail on one rank alone needs this before the
+    /// next collective call.
+    fn checkpoint(&self) -> Result<()>;
+
+    /// Sends each rank its piece, and returns the piece from each, outside a solve.
+    fn all_to_all(&self, pieces: &[Vec<u64>]) -> Result<Vec<Vec<u64>>>;
+
     /// Adds up the values of all ranks, outside a solve.
     fn sum(&self, values: &mut [f64]);
 
@@ -56,7 +65,35 @@ impl PartialEq for HaloPattern {
     }
 }
 
+/// The rank that holds a row, given where each rank's rows end.
+pub(crate) fn owner(ends: &[usize], row: usize) -> usize {
+    ends.partition_point(|&end| end <= row)
+}
+
 impl HaloPattern {
+    /// Collective. Tells each ghost's owner to send it.
+    pub(crate) fn new(
+        communicator: Arc<dyn Communicator>,
+        ends: &[usize],
+        rows: Range<usize>,
+        ghosts: Vec<usize>,
+        border_rows: Vec<u32>,
+    ) -> Result<Self> {
+        let mut wanted = vec![Vec::new(); ends.len()];
+        ghosts.iter().for_each(|&ghost| wanted[owner(ends, ghost)].push(ghost as u64));
+        let asked = communicator.all_to_all(&wanted)?;
+        let (mut neighbours, mut sent_rows, mut received) = (Vec::new(), Vec::new(), 0);
+        for (rank, (wanted, asked)) in wanted.iter().zip(asked).enumerate() {
+            if wanted.len() + asked.len() > 0 {
+                let sent = sent_rows.len()..sent_rows.len() + asked.len();
+                neighbours.push(Neighbour { rank, sent, received: received..received + wanted.len() });
+                sent_rows.extend(asked.into_iter().map(|row| (row as usize - rows.start) as u32));
+                received += wanted.len();
+            }
+        }
+        Ok(Self { communicator, rows, size: ends[ends.len() - 1], neighbours, sent_rows, border_rows, ghosts })
+    }
+
     /// Sends `per_row` values for each sent row, and receives as many for each ghost.
     pub(crate) fn exchange<T: Element>(&self, per_row: usize, sent: &[T], received: &mut [T]) {
         let (sent, received) = (bytemuck::cast_slice(sent), bytemuck::cast_slice_mut(received));

@@ -128,7 +128,7 @@ impl<T: Value> Algorithm for Product<T> {
     }
 
     fn overwrite(&self, loaded: &mut DeviceMatrix<T>, matrix: &CsrMatrix<T>) -> Result<()> {
-        loaded.overwrite(matrix, None)
+        loaded.overwrite(matrix)
     }
 
     fn duplicate(&self, loaded: &DeviceMatrix<T>) -> Result<DeviceMatrix<T>> {

@@ -7,5 +7,5 @@ pub(crate) mod multiplier;
 pub(crate) mod plan;
 pub(crate) mod planner;
 pub(crate) mod scalars;
-pub(crate) mod sliced_ell;
+mod teams;
 pub(crate) mod true_residual;

@@ -4,8 +4,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::device_matrix::DeviceMatrix;
 use super::plan::{Plan, Storage};
-use super::sliced_ell::{self, Slice, Slices, Teams};
+use super::teams::{Teams, teams};
 use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Source, SourceFile, reals};
+use crate::sparse::pattern::rows::{RowLengths, RowOrder};
+use crate::sparse::pattern::slices::Slices;
 use crate::{Device, DeviceArray, Error, Result, Value};
 
 /// The work that is fused into a product: `FUSION` of `cl/sparse/fusion.h`.
@@ -44,9 +46,7 @@ pub(crate) struct Multiplier<T: Value> {
 
 struct Sliced<T: Value> {
     fill: Kernel,
-    slices: DeviceArray<Slice>,
-    indices: DeviceArray<u32>,
-    order: Option<DeviceArray<u32>>,
+    layout: Slices,
     values: DeviceArray<T>,
 }
 
@@ -66,6 +66,7 @@ pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, fusion: 
         cl_file!("sparse/multivector.h"),
         cl_file!("sparse/interleave.cl"),
         cl_file!("sparse/nontemporal.h"),
+        cl_file!("sparse/slice.h"),
         cl_file!("sparse/sliced_ell.cl"),
         cl_file!("sparse/fusion.h"),
         cl_file!("sparse/bands.cl"),
@@ -108,26 +109,22 @@ impl<T: Value> Multiplier<T> {
         // A work-group of one cannot form teams, so its work-item takes CSR rows of any length.
         let takes_any_row = plan.group_size == 1 && plan.storage == Storage::Csr;
         let longest_row = if takes_any_row { u32::MAX as usize } else { plan.longest_row.min(1 << 23) };
-        let long_rows = sliced_ell::long_rows(pattern, longest_row);
-        let teams = sliced_ell::teams(pattern, &long_rows, plan.group_size / plan.items_per_row::<T>());
+        let lengths = RowLengths::new(pattern, longest_row)?;
+        let window = if let Storage::SlicedEll { sort_window, .. } = plan.storage { sort_window } else { 1 };
+        let RowOrder { long_rows, classes, short_rows } = lengths.order(pattern, window)?;
+        let teams = teams(&classes, plan.group_size / plan.items_per_row::<T>());
         let (sliced, slots) = match plan.storage {
             Storage::Csr => (None, 0),
-            Storage::SlicedEll { sort_window, block } => {
+            Storage::SlicedEll { block, .. } => {
                 ensure_supported!(
                     plan.group_size > 1 || teams.is_empty(),
                     "plan `{plan}` needs work-groups for its long rows"
                 );
-                ensure_supported!(pattern.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
-                let Slices { order, slots, slices, indices, entries } =
-                    Slices::new(pattern, sort_window, longest_row, block)?;
-                let sliced = Sliced {
-                    fill: program(fusions[0])?.kernel("fill_slices", plan.group_size)?,
-                    slices: DeviceArray::from_host(device, &slices)?,
-                    indices: DeviceArray::from_host(device, &indices)?,
-                    order: order.map(|order| DeviceArray::from_host(device, &order)).transpose()?,
-                    values: DeviceArray::uninit(device, entries)?,
-                };
-                (Some(sliced), slots)
+                ensure_supported!(lengths.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
+                let layout = Slices::new(pattern, short_rows, block)?;
+                let (slots, values) = (layout.slots, DeviceArray::uninit(device, layout.entries)?);
+                let fill = program(fusions[0])?.kernel("fill_slices", plan.group_size)?;
+                (Some(Sliced { fill, layout, values }), slots)
             }
             Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
         };
@@ -139,7 +136,7 @@ impl<T: Value> Multiplier<T> {
             kernels: fusions.iter().map(kernel).collect::<Result<_>>()?,
             grid: plan.product_grid(vectors as usize),
             sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
-            long_rows: DeviceArray::from_host(device, &long_rows)?,
+            long_rows,
             teams: DeviceArray::from_host(device, &teams)?,
             sliced,
             padded_vectors,
@@ -150,7 +147,9 @@ impl<T: Value> Multiplier<T> {
 
     /// Copies the matrix's present values into the slices.
     pub(crate) fn refresh(&mut self, matrix: &DeviceMatrix<T>) -> Result<()> {
-        let Some(Sliced { fill, slices, indices, order, values }) = &mut self.sliced else { return Ok(()) };
+        let Some(Sliced { fill, layout: Slices { slices, indices, order, .. }, values }) = &mut self.sliced else {
+            return Ok(());
+        };
         let (offsets, columns, source) = matrix.arrays();
         let arguments = args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots];
         // SAFETY: the slices were laid out for this pattern.
@@ -194,9 +193,9 @@ impl<T: Value> Multiplier<T> {
             reads_rows.then_some(&self.long_rows),
             reads_rows.then_some(&self.teams),
             sliced.map(|sliced| &sliced.values),
-            sliced.map(|sliced| &sliced.slices),
-            sliced.map(|sliced| &sliced.indices),
-            sliced.and_then(|sliced| sliced.order.as_ref()),
+            sliced.map(|sliced| &sliced.layout.slices),
+            sliced.map(|sliced| &sliced.layout.indices),
+            sliced.and_then(|sliced| sliced.layout.order.as_ref()),
             self.sizes
         ];
         // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for

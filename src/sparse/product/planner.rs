@@ -1,16 +1,17 @@
 //! Chooses plans from the device's properties and a matrix's pattern.
 
 use super::plan::{LOAD_BYTES, MOST_TOGETHER, Plan, Shape, Storage};
-use super::sliced_ell::{is_banded, padded_entries};
 use crate::driver::reals;
-use crate::sparse::matrix::csr::Pattern;
-use crate::sparse::matrix::ordering::is_scattered;
+use crate::sparse::matrix::csr::usual_length;
+use crate::sparse::matrix::ordering::{is_banded, is_scattered};
+use crate::sparse::pattern::device_pattern::DevicePattern;
+use crate::sparse::pattern::rows::{RowLengths, SLICE};
 use crate::{Properties, Result, Value};
 
 /// OpenCL's limit on a launch's second axis.
 const MOST_VECTORS: usize = u16::MAX as usize;
 /// The sort windows to try. A short one keeps neighbouring rows, which read the same part of x, close together.
-const SORT_WINDOWS: [usize; 4] = [1, 512, 4096, 1 << 15];
+const SORT_WINDOWS: [usize; 3] = [512, 4096, 1 << 15];
 /// Padding may add this much to a copy of the matrix.
 const MOST_PADDING_BYTES: usize = 128 << 20;
 /// With fewer rows than this, even rows of modest length go to teams of work-items, so that the device is full.
@@ -65,22 +66,32 @@ impl Problem {
         if self.vectors == 1 && found.len() == 1 { vec![length] } else { vec![self.vectors, length] }
     }
 
-    pub(crate) fn of(pattern: &Pattern, shape: Shape) -> Result<Self> {
-        let (rows, entries) = (pattern.rows(), pattern.columns.len());
-        let longest_row = if rows < FEW_ROWS { 16 } else { pattern.usual_length() };
-        let short_entries = pattern.entries_up_to(longest_row);
-        let mut statistics =
-            Statistics { entries, longest_row, short_entries, block: pattern.block_size(), ..Statistics::default() };
+    pub(crate) fn of(pattern: &DevicePattern, shape: Shape) -> Result<Self> {
+        let (rows, entries) = (pattern.rows(), pattern.entries());
+        let longest_row = if rows < FEW_ROWS { 16 } else { usual_length(rows, entries) };
+        let lengths = RowLengths::new(pattern, longest_row)?;
+        let RowLengths { short_entries, mut padded_entries, longest_short, .. } = lengths;
+        let mut sort_window = 1;
         for window in SORT_WINDOWS {
-            (statistics.sort_window, statistics.padded_entries) =
-                (window, padded_entries(pattern, window, longest_row));
             // With this little padding, a wider window would save less than scattering the rows costs.
-            if statistics.padded_entries <= short_entries + short_entries / if window == 1 { 12 } else { 6 } {
+            if padded_entries <= short_entries + short_entries / if sort_window == 1 { 12 } else { 6 } {
                 break;
             }
+            // Along a sorted window the lengths fall once, and on average a drop pads half a slice.
+            (sort_window, padded_entries) = (window, short_entries + rows.div_ceil(window) * longest_short * SLICE / 2);
         }
-        statistics.is_banded = short_entries == entries && statistics.sort_window == 1 && is_banded(pattern);
-        statistics.is_scattered = is_scattered(pattern);
+        // Only a caller's own matrix is banded, or takes several vectors.
+        let on_host = pattern.on_host.as_deref();
+        let statistics = Statistics {
+            entries,
+            longest_row,
+            short_entries,
+            padded_entries,
+            sort_window,
+            block: lengths.block_size(),
+            is_scattered: shape.vectors > 1 && on_host.is_some_and(is_scattered),
+            is_banded: short_entries == entries && sort_window == 1 && on_host.is_some_and(|own| is_banded(own, SLICE)),
+        };
         Ok(Self { statistics: Some(statistics), ..Self::matrix_free(rows, shape)? })
     }
 }
@@ -91,7 +102,12 @@ pub(crate) fn general<T: Value>(device: &Properties) -> Plan {
 }
 
 /// The best plan for another matrix, without interleaving, and for the same kind of device as `like`.
-pub(crate) fn best_like<T: Value>(device: &Properties, pattern: &Pattern, shape: Shape, like: &Plan) -> Result<Plan> {
+pub(crate) fn best_like<T: Value>(
+    device: &Properties,
+    pattern: &DevicePattern,
+    shape: Shape,
+    like: &Plan,
+) -> Result<Plan> {
     let plans = candidates::<T>(device, &Problem::of(pattern, shape)?);
     let is_like = |plan: &&Plan| (plan.group_size == 1) == (like.group_size == 1) && !plan.interleaved;
     Ok(Plan { interleaved: false, ..*plans.iter().find(is_like).unwrap_or(&plans[0]) })
@@ -154,6 +170,7 @@ mod tests {
     use super::*;
     use crate::DeviceKind;
     use crate::sparse::matrix::csr::CsrMatrix;
+    use crate::sparse::product::device_matrix::DeviceMatrix;
 
     fn described(kind: DeviceKind, compute_units: usize) -> Properties {
         Properties { kind, compute_units, max_group_size: 1024, max_group_shape: [1024; 3], ..Properties::default() }
@@ -207,7 +224,13 @@ mod tests {
         let statistics = |length: fn(usize) -> usize| {
             let entries = (0..4096).flat_map(|row| (0..length(row)).map(move |k| (row, row + k, 1.0)));
             let matrix = CsrMatrix::<f64>::from_triplets(4096, 4200, entries).unwrap();
-            let found = Problem::of(&matrix.pattern, Shape::vector()).unwrap().statistics.unwrap();
+            let found = Problem::of(
+                DeviceMatrix::new(&crate::Device::best().unwrap(), &matrix).unwrap().pattern(),
+                Shape::vector(),
+            )
+            .unwrap()
+            .statistics
+            .unwrap();
             (found.sort_window, found.is_banded)
         };
         assert_eq!([statistics(|_| 5), statistics(|row| 1 + row % 9)], [(1, true), (512, false)]);

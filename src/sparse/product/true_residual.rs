@@ -3,8 +3,8 @@
 use super::device_matrix::DeviceMatrix;
 use super::multiplier::source_with_numbers;
 use super::plan::Plan;
-use super::sliced_ell;
 use crate::driver::{Kernel, Source, SourceFile};
+use crate::sparse::pattern::rows::RowLengths;
 use crate::{Device, DeviceArray, Result, Value};
 
 /// In the true residual, a row with more entries than this gets a work-group to itself.
@@ -29,7 +29,7 @@ impl TrueResidual {
         Ok(Self {
             kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
             plan: *plan,
-            long_rows: DeviceArray::from_host(device, &sliced_ell::long_rows(matrix.pattern(), LONG_ROW))?,
+            long_rows: RowLengths::new(matrix.pattern(), LONG_ROW)?.order(matrix.pattern(), 1)?.long_rows,
         })
     }
 

@@ -1,146 +1,115 @@
-//! Groups neighbouring unknowns into aggregates, and fits the near-null vectors on each (Vaněk, Mandel and Brezina,
-//! 1996).
+//! Groups a level's nodes into aggregates, and fits the near-null vectors on each. A rank aggregates its own nodes.
 
-use rayon::prelude::*;
+use std::sync::Arc;
 
-use crate::sparse::matrix::algebra::{by_rows, conj, scaled, square};
-use crate::sparse::matrix::csr::CsrMatrix;
-use crate::{Result, Value};
+use super::algebra::Algebra;
+use super::near_null::NearNull;
+use super::strength::Strength;
+use crate::driver::{index_u32, poll_interrupt};
+use crate::sparse::pattern::device_pattern::DevicePattern;
+use crate::sparse::pattern::kernels::Kernels;
+use crate::sparse::pattern::transpose::Transpose;
+use crate::sparse::product::device_matrix::DeviceMatrix;
+use crate::{DeviceArray, Result, Value};
 
-const NONE: u32 = u32::MAX;
-
-/// One level's aggregates.
-pub(crate) struct Aggregates {
-    /// For each row, its aggregate and its position there. A row without neighbours has the aggregate `NONE`, and only
-    /// the smoother acts on it.
-    places: Vec<(u32, u32)>,
-    /// The rows of aggregate a are `members[starts[a]..starts[a + 1]]`.
-    members: Vec<u32>,
-    starts: Vec<usize>,
-    /// Where each aggregate's unknowns begin on the next level. There, each aggregate is one node.
-    pub(super) coarse_nodes: Vec<usize>,
+pub(super) struct Aggregates {
+    /// The strong connections that they follow.
+    pub(super) graph: Arc<DevicePattern>,
+    /// The tentative prolongation's pattern. An aggregate has a column for each near-null vector. A row without strong
+    /// connections is in none, and only the smoother acts on it.
+    tentative: Arc<DevicePattern>,
+    pub(super) members: Transpose,
+    node_size: usize,
+    /// Each aggregate's component, if the unknowns have labels.
+    pub(super) labels: Option<DeviceArray<u32>>,
 }
 
 impl Aggregates {
-    /// Node n has the rows from `nodes[n]` to `nodes[n + 1]`, which stay in one aggregate. `inverse` is the inverse
-    /// diagonal. An aggregate gets `vectors` coarse unknowns, or as many as it has rows if those are fewer.
-    pub(crate) fn new<T: Value>(
-        matrix: &CsrMatrix<T>,
-        inverse: &[f64],
-        nodes: &[usize],
-        strength: f64,
-        vectors: usize,
-    ) -> Self {
-        let count = nodes.len() - 1;
-        let node_of: Vec<u32> =
-            (0..count).flat_map(|node| (nodes[node]..nodes[node + 1]).map(move |_| node as u32)).collect();
-        // A node's strong neighbours, each with |a_ij|^2 / (a_ii a_jj).
-        let neighbours = |node: usize| {
-            let of_row = move |row: usize| {
-                matrix.row(row).map(move |(column, value)| (column, square(value) * inverse[row] * inverse[column]))
-            };
-            let couplings =
-                (nodes[node]..nodes[node + 1]).flat_map(of_row).map(|(column, size)| (node_of[column] as usize, size));
-            couplings.filter(move |&(other, size)| other != node && size > strength * strength)
-        };
+    /// For a level of this many `rows`.
+    pub(super) fn new<U: Value>(
+        algebra: &Algebra<U>,
+        strength: &Strength<'_, U>,
+        near_null: &NearNull<U>,
+        rows: usize,
+    ) -> Result<Self> {
+        let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph()?);
+        let owners = owners(kernels, &graph, &strengths)?;
+        index_u32(rows * near_null.vectors, "the number of values in the near-null vectors")?;
 
-        // A node whose neighbours are all unaggregated forms an aggregate with them. Each remaining node then joins the
-        // aggregate of its strongest neighbour.
-        let (mut first_pass, mut aggregates) = (vec![NONE; count], 0);
-        for node in 0..count {
-            if first_pass[node] == NONE
-                && neighbours(node).all(|(other, _)| first_pass[other] == NONE)
-                && neighbours(node).next().is_some()
-            {
-                neighbours(node).for_each(|(other, _)| first_pass[other] = aggregates);
-                first_pass[node] = aggregates;
-                aggregates += 1;
-            }
-        }
-        let joined = |node: usize| {
-            let closest =
-                || neighbours(node).filter(|&(other, _)| first_pass[other] != NONE).max_by(|a, b| a.1.total_cmp(&b.1));
-            if first_pass[node] == NONE {
-                closest().map_or(NONE, |(other, _)| first_pass[other])
-            } else {
-                first_pass[node]
-            }
-        };
-        let owners: Vec<u32> = (0..count).into_par_iter().map(joined).collect();
+        let (mut numbers, mut offsets) = (kernels.array(graph.rows() + 1)?, kernels.array(rows + 1)?);
+        let sizes: &[_] = args![rows as u32, near_null.node_size as u32, near_null.vectors as u32];
+        // SAFETY: the graph has a row for each node, and each has an owner.
+        unsafe { kernels.run("count_members", rows, &[args![&mut numbers, &mut offsets, &owners], sizes].concat()) }?;
+        let (count, entries) = (graph.kernels.scan_lengths(&mut numbers)?, graph.kernels.scan_lengths(&mut offsets)?);
+        let (mut columns, fine_labels) = (kernels.array(entries)?, near_null.labels.as_ref());
+        let mut labels = fine_labels.map(|_| kernels.array(count)).transpose()?;
+        let arguments = args![&mut columns, labels.as_mut(), &offsets, &owners, &numbers, fine_labels];
+        // SAFETY: as above; each owner is a root, and the arrays have the room that was counted.
+        unsafe { kernels.run("list_members", rows, &[arguments, sizes].concat()) }?;
 
-        let mut sizes = vec![0u32; aggregates as usize];
-        let place = |&node: &u32| {
-            let owner = owners[node as usize];
-            (owner, sizes.get_mut(owner as usize).map_or(0, |size| std::mem::replace(size, *size + 1)))
-        };
-        let places: Vec<_> = node_of.iter().map(place).collect();
-        let offsets = |most: usize| -> Vec<usize> {
-            let ends = sizes.iter().scan(0, |end, &size| {
-                *end += most.min(size as usize);
-                Some(*end)
-            });
-            [0].into_iter().chain(ends).collect()
-        };
-        let (starts, coarse_nodes) = (offsets(usize::MAX), offsets(vectors));
-        let mut members = vec![0; starts[sizes.len()]];
-        for (row, &(owner, place)) in (0..).zip(&places).filter(|(_, place)| place.0 != NONE) {
-            members[starts[owner as usize] + place as usize] = row;
-        }
-        Self { places, members, starts, coarse_nodes }
+        let tentative = graph.derive(offsets, columns, count * near_null.vectors);
+        let members = Transpose::new(&tentative, tentative.column_count)?;
+        Ok(Self { graph, tentative, members, node_size: near_null.node_size, labels })
+    }
+
+    /// Whether they were made for nodes and components like these.
+    pub(super) fn suit<U: Value>(&self, near_null: &NearNull<U>) -> bool {
+        (self.node_size, self.labels.is_some()) == (near_null.node_size, near_null.labels.is_some())
     }
 
     pub(super) fn coarse_rows(&self) -> usize {
-        self.coarse_nodes[self.coarse_nodes.len() - 1]
+        self.tentative.column_count
     }
 
-    /// The tentative prolongation, whose orthonormal columns span the near-null vectors on each aggregate, and the next
-    /// level's near-null vectors. Near-null vectors are stored row by row, `vectors` values in each.
-    pub(crate) fn fit<T: Value>(&self, near_null: &[T], vectors: usize) -> Result<(CsrMatrix<T>, Vec<T>)> {
-        let factor = |aggregate: usize| {
-            let rows = &self.members[self.starts[aggregate]..self.starts[aggregate + 1]];
-            let column = |vector| rows.iter().map(|&row| near_null[row as usize * vectors + vector]).collect();
-            let columns: Vec<Vec<T>> = (0..vectors).map(column).collect();
-            let basis = orthonormal_basis(&columns, vectors.min(rows.len()));
-            let coarse: Vec<T> = basis.iter().flat_map(|unit| columns.iter().map(|column| dot(unit, column))).collect();
-            (basis, coarse)
-        };
-        let (bases, coarse): (Vec<_>, Vec<_>) = (0..self.starts.len() - 1).into_par_iter().map(factor).unzip();
-        let prolongation = by_rows(self.places.len(), self.coarse_rows(), |row, sums| {
-            let (owner, place) = self.places[row];
-            for (number, unit) in bases.get(owner as usize).into_iter().flatten().enumerate() {
-                sums.add(self.coarse_nodes[owner as usize] + number, unit[place as usize]);
-            }
+    /// The tentative prolongation, whose orthonormal columns span the near-null vectors on each aggregate, and those
+    /// vectors in the next level's own rows.
+    pub(super) fn fit<U: Value>(
+        &self,
+        algebra: &Algebra<U>,
+        near_null: &NearNull<U>,
+    ) -> Result<(DeviceMatrix<U>, DeviceArray<U>)> {
+        let (Transpose { pattern, sources }, vectors) = (&self.members, near_null.vectors);
+        let (count, mut coarse) = (self.coarse_rows() / vectors, algebra.kernels.array(self.coarse_rows() * vectors)?);
+        let tentative = DeviceMatrix::filled(&self.tentative, |values| {
+            let (offsets, columns, fine) = (&pattern.offsets, &pattern.columns, &near_null.values);
+            let arguments = args![values, &mut coarse, offsets, columns, sources, fine, count as u32, vectors as u32];
+            // SAFETY: each of an aggregate's rows has an entry, and a near-null value, for each vector.
+            unsafe { algebra.kernels.run("fit_near_null", pattern.entries().max(count), arguments) }
         })?;
-        Ok((prolongation, coarse.concat()))
+        Ok((tentative, coarse))
     }
 }
 
-fn dot<T: Value>(a: &[T], b: &[T]) -> T {
-    a.iter().zip(b).fold(T::zero(), |sum, (&a, &b)| sum + conj(a) * b)
-}
-
-/// Gram-Schmidt. Unit vectors replace columns that are linearly dependent, so that the basis always has `count`
-/// vectors.
-fn orthonormal_basis<T: Value>(columns: &[Vec<T>], count: usize) -> Vec<Vec<T>> {
-    let length = columns[0].len();
-    let units = (0..length).map(|one| (0..length).map(|row| if row == one { T::one() } else { T::zero() }).collect());
-    let mut basis: Vec<Vec<T>> = Vec::with_capacity(count);
-    for mut column in columns.iter().cloned().chain(units) {
-        let before = dot(&column, &column).to_complex().re;
-        // The second round removes what the first one's rounding left.
-        for unit in basis.iter().chain(&basis) {
-            let overlap = dot(unit, &column);
-            column.iter_mut().zip(unit).for_each(|(value, &unit)| *value = *value - overlap * unit);
+/// The root of each node's aggregate, as in `cl/multigrid/aggregate.cl`.
+fn owners(kernels: &Kernels, graph: &DevicePattern, strengths: &DeviceArray<f32>) -> Result<DeviceArray<u32>> {
+    let (nodes, edges) = (graph.rows(), args![&graph.offsets, &graph.columns] as &[_]);
+    let (mut states, mut nearby) = (kernels.array::<u32>(nodes)?, kernels.array::<u32>(nodes)?);
+    let join = |owners: Option<&DeviceArray<u32>>, roots: Option<&DeviceArray<u32>>| {
+        let mut joined = kernels.array(nodes)?;
+        let arguments = [args![&mut joined, owners, roots], edges, args![strengths, nodes as u32]];
+        // SAFETY: see `DevicePattern`; each array has a value for each node, and the strengths one for each entry.
+        unsafe { kernels.run("join_aggregates", nodes, &arguments.concat()) }.map(|()| joined)
+    };
+    let (mut owners, count) = (None, nodes as u32);
+    let graph = [edges, &[&count]].concat();
+    for _ in 0..2 {
+        // SAFETY: as above. In each round at least the greatest priority is decided.
+        unsafe {
+            kernels.run(
+                "start_roots",
+                nodes,
+                &[args![&mut states, &mut nearby, owners.as_ref()], &graph[..]].concat(),
+            )?;
+            for round in 1u32.. {
+                kernels.run("spread_states", nodes, &[args![&mut nearby, &states], &graph[..]].concat())?;
+                let arguments = [args![&mut states, &nearby], &graph[..], args![round]];
+                if kernels.count("decide_roots", nodes, &arguments.concat())? == [0] {
+                    break;
+                }
+            }
         }
-        let after = dot(&column, &column).to_complex().re;
-        if after.is_normal() && after > 1e-20 * before {
-            basis.push(column.into_iter().map(|value| scaled(value, after.sqrt().recip())).collect());
-        }
-        if basis.len() == count {
-            break;
-        }
+        poll_interrupt()?;
+        owners = Some(join(owners.as_ref(), Some(&states))?);
     }
-    // The basis falls short only if a value is not finite, and the pattern must not depend on the values.
-    basis.resize(count, vec![T::zero(); length]);
-    basis
+    join(owners.as_ref(), None)
 }

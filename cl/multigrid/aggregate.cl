@@ -1,0 +1,90 @@
+// Groups the nodes of a strength graph into aggregates around a maximal independent set at distance 2 (Bell, Dalton and
+// Olson, 2012), with a second such set among the nodes that are left (Kelley and Rajamanickam, 2022).
+//
+// A node's state is OUT, ROOT, or a priority while it is undecided. Priorities are distinct, and a fixed function of the
+// node and the round, so every run gives the same aggregates. `owners` has the root of each node's aggregate, or NONE.
+// Columns from `nodes` on belong to other ranks, and are ignored.
+
+#define OUT 0
+#define ROOT UINT_MAX
+#define PRIORITY(node, round) (scramble(((node) + (round) * 0x3c6ef372u) & INT_MAX) + 1)
+#define FOR_NEIGHBOURS(k, node) FOR_ROW(k, graph_offsets, node) if (graph_columns[k] < nodes)
+
+// `owners` is null for the first set. For the second, only the nodes without an owner take part, and one can become a
+// root only if at least two, and three quarters, of its neighbours are among them.
+kernel void start_roots(global uint* restrict states, global uint* restrict nearby, global const uint* restrict owners,
+                        PATTERN(graph), uint nodes) {
+    FOR_EACH_INDEX(node, nodes) {
+        uint length = graph_offsets[node + 1] - graph_offsets[node], left = 0;
+        bool takes_part = length > 0 && (!owners || owners[node] == NONE);
+        if (takes_part && owners) FOR_NEIGHBOURS(k, node) left += owners[graph_columns[k]] == NONE;
+        bool may_be_root = takes_part && (!owners || (left > 2 && 4 * (left - 1) >= 3 * (length - 1)));
+        states[node] = may_be_root ? PRIORITY((uint)node, 0) : OUT, nearby[node] = takes_part;
+    }
+}
+
+// `nearby` gets the greatest state within distance 1. Once that is OUT or ROOT, it stays so.
+kernel void spread_states(global uint* restrict nearby, global const uint* restrict states, PATTERN(graph), uint nodes) {
+    FOR_EACH_INDEX(node, nodes) {
+        if (nearby[node] == OUT || nearby[node] == ROOT) continue;
+        uint greatest = states[node];
+        FOR_NEIGHBOURS(k, node) greatest = max(greatest, states[graph_columns[k]]);
+        nearby[node] = greatest;
+    }
+}
+
+// A node becomes a root if it has the greatest state within distance 2, and drops out if a root has. The counter is the
+// nodes that stay undecided.
+kernel void decide_roots(global uint* counters, global uint* restrict states, global const uint* restrict nearby,
+                         PATTERN(graph), uint nodes, uint round) {
+    uint undecided = 0;
+    FOR_EACH_INDEX(node, nodes) {
+        uint state = states[node], greatest = nearby[node];
+        if (state == OUT || state == ROOT) continue;
+        if (greatest != ROOT) FOR_NEIGHBOURS(k, node) greatest = max(greatest, nearby[graph_columns[k]]);
+        states[node] = greatest == ROOT ? OUT : greatest == state ? ROOT : PRIORITY((uint)node, round);
+        undecided += greatest != ROOT && greatest != state;
+    }
+    add_to(counters, undecided);
+}
+
+// Each node without an owner joins its strongest neighbour: among the roots of `states`, or, if that is null, among the
+// nodes that have an owner. `owners` is null at first.
+kernel void join_aggregates(global uint* restrict joined, global const uint* restrict owners,
+                            global const uint* restrict states, PATTERN(graph), global const float* restrict strengths,
+                            uint nodes) {
+    FOR_EACH_INDEX(node, nodes) {
+        uint owner = states && states[node] == ROOT ? node : owners ? owners[node] : NONE;
+        float strongest = 0;
+        if (owner == NONE) FOR_NEIGHBOURS(k, node) {
+            uint other = graph_columns[k], offered = !states ? owners[other] : states[other] == ROOT ? other : NONE;
+            // Ties are broken at random, so that aggregates do not all grow one way.
+            float strength = strengths[k] * (1 + (k * 0x9e3779b9u >> 24) * 0x1p-18f);
+            if (offered != NONE && strength > strongest) owner = offered, strongest = strength;
+        }
+        joined[node] = owner;
+    }
+}
+
+// Marks the roots, and gives each row of an aggregate one entry of the tentative prolongation for each vector. A node
+// has `node_size` rows.
+kernel void count_members(global uint* restrict is_root, global uint* restrict lengths,
+                          global const uint* restrict owners, uint rows, uint node_size, uint vectors) {
+    FOR_EACH_INDEX(row, rows) {
+        uint node = node_size == 1 ? row : (uint)row / node_size;
+        lengths[row] = owners[node] == NONE ? 0 : vectors;
+        if (row == node * node_size) is_root[node] = owners[node] == node;
+    }
+}
+
+// `numbers` has each root's aggregate, which takes over the root's label unless `labels` is null.
+kernel void list_members(global uint* restrict columns, global uint* restrict coarse_labels,
+                         global const uint* restrict offsets, global const uint* restrict owners,
+                         global const uint* restrict numbers, global const uint* restrict labels, uint rows,
+                         uint node_size, uint vectors) {
+    FOR_EACH_INDEX(row, rows) {
+        uint owner = owners[node_size == 1 ? row : (uint)row / node_size];
+        FOR_ROW(k, offsets, row) columns[k] = numbers[owner] * vectors + k - offsets[row];
+        if (labels && owner == row) coarse_labels[numbers[owner]] = labels[row];
+    }
+}

@@ -1,0 +1,44 @@
+// The lengths of a pattern's rows, from which the host chooses a storage format, and their order in it.
+
+// Whether a row is made of whole blocks of `size` columns, each beginning at a multiple of that.
+INLINE bool has_blocks(global const uint* columns, uint length, uint size) {
+    if (length % size) return false;
+    for (uint k = 0; k < length; k += size) {
+        if (columns[k] % size || columns[k + size - 1] != columns[k] + size - 1) return false;
+    }
+    return true;
+}
+
+// The counters are: the longest row; the longest of the short rows, which have at most `longest`; their entries; their
+// steps if slices take the rows as they come; and a bit for each size of block that some row is not made of.
+kernel void measure_rows(global uint* counters, PATTERN(a), uint rows, uint longest) {
+    uint most = 0, most_short = 0, entries = 0, steps = 0, misfits = 0;
+    FOR_EACH_INDEX(slice, (rows + SLICE - 1) / SLICE) {
+        uint widest = 0;
+        for (uint row = slice * SLICE; row < min(rows, (uint)(slice + 1) * SLICE); row++) {
+            uint length = a_offsets[row + 1] - a_offsets[row];
+            most = max(most, length);
+            if (length <= longest) widest = max(widest, length), entries += length;
+            UNROLL for (uint size = 2; size <= 6; size++) {
+                if (!(misfits >> size & 1) && !has_blocks(a_columns + a_offsets[row], length, size)) {
+                    misfits |= 1 << size;
+                }
+            }
+        }
+        most_short = max(most_short, widest), steps += widest;
+    }
+    raise_to(counters, most), raise_to(counters + 1, most_short);
+    add_to(counters + 2, entries), add_to(counters + 3, steps);
+    if (misfits) atomic_or(counters + 4, misfits);
+}
+
+// Sort keys that put the long rows first. The counter and the key of such a row are the leading zeros of its length
+// less one. The short rows follow window by window, and by falling length unless `window` is 1.
+kernel void key_rows(global uint* counters, global uint* restrict keys, global const uint* restrict offsets, uint rows,
+                     uint longest, uint window) {
+    FOR_EACH_INDEX(row, rows) {
+        uint length = offsets[row + 1] - offsets[row];
+        if (length > longest) atomic_inc(counters + (keys[row] = min(clz(length - 1), 31u)));
+        else keys[row] = 32 + (window == 1 ? 0 : (uint)row / window * (longest + 1) + longest - length);
+    }
+}

@@ -1,0 +1,142 @@
+// The symbolic phase of the sparse product C = A B: a row of C has the union of the rows of B that A's row names. It
+// runs twice. With null `columns` it stores each row's length in `offsets`, and after their scan it stores the columns.
+//
+// Defines:
+//   GROUP_SIZE  work-items in a group; 1 on CPUs
+//   LIST        on GPUs, the columns that a work-item can keep in local memory
+
+#define PRODUCT_PARAMETERS global uint *restrict offsets, global uint *restrict columns, PATTERN(a), PATTERN(b)
+
+// The multiplications of the product, as a sum of 64 bits in two counters.
+kernel void count_multiplications(global uint* counters, global const uint* restrict a_columns,
+                                  global const uint* restrict b_offsets, uint entries) {
+    ulong sum = 0;
+    FOR_EACH_INDEX(k, entries) sum += b_offsets[a_columns[k] + 1] - b_offsets[a_columns[k]];
+    uint low = sum, before = atomic_add(counters, low);
+    add_to(counters + 1, (sum >> 32) + (before + low < before));
+}
+
+#if GROUP_SIZE == 1
+// Shell's sort, which for a short row is one insertion sort.
+INLINE void sort_row(global uint* row, uint length) {
+    uint gap = 1;
+    while (gap < length / 16) gap = 3 * gap + 1;
+    for (; gap > 0; gap /= 3) {
+        for (uint i = gap; i < length; i++) {
+            uint column = row[i], place = i;
+            for (; place >= gap && row[place - gap] > column; place -= gap) row[place] = row[place - gap];
+            row[place] = column;
+        }
+    }
+}
+
+// Gustavson (1978). Each work-item has a mark for each of B's `width` columns, which names the last row that had it.
+kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* restrict marks, uint width, uint sorts) {
+    marks += get_global_id(0) * width;
+    FOR_EACH_INDEX(row, rows) {
+        uint mark = columns ? row + 1 + rows : row + 1, length = 0;
+        if (!columns) {
+            FOR_ROW(k, a_offsets, row) FOR_ROW(l, b_offsets, a_columns[k]) {
+                length += marks[b_columns[l]] != mark;
+                marks[b_columns[l]] = mark;
+            }
+            offsets[row] = length;
+            continue;
+        }
+        global uint* own = columns + offsets[row];
+        uint whole = offsets[row + 1] - offsets[row];
+        FOR_ROW(k, a_offsets, row) FOR_ROW(l, b_offsets, a_columns[k]) {
+            if (length == whole) break;
+            // A repeated column is overwritten by the next, which spares a branch that cannot be predicted.
+            uint column = own[length] = b_columns[l];
+            length += marks[column] != mark;
+            marks[column] = mark;
+        }
+        if (sorts) sort_row(own, whole);
+    }
+}
+#else
+// A single work-item would keep its neighbours waiting with more than this.
+#define MOST_MULTIPLICATIONS 1024
+#define LISTED(i) lists[(i) * GROUP_SIZE]
+
+// Merges the rows of B into a sorted list, and returns its length, or NONE if the row is too long for a work-item.
+INLINE uint merge_rows(local uint* lists, PATTERN(a), PATTERN(b), uint row) {
+    uint length = 0, work = a_offsets[row + 1] - a_offsets[row];
+    FOR_ROW(k, a_offsets, row) {
+        uint place = 0, other = a_columns[k];
+        work += b_offsets[other + 1] - b_offsets[other];
+        if (work > MOST_MULTIPLICATIONS) return NONE;
+        FOR_ROW(l, b_offsets, other) {
+            uint column = b_columns[l];
+            while (place < length && LISTED(place) < column) place++;
+            if (place == length || LISTED(place) != column) {
+                if (length == LIST) return NONE;
+                for (uint i = length++; i > place; i--) LISTED(i) = LISTED(i - 1);
+                LISTED(place) = column;
+            }
+            place++;
+        }
+    }
+    return length;
+}
+
+// One work-item for each row. The first run appends the rows that are too long to `long_rows`, after their number.
+kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* long_rows) {
+    local uint all_lists[LIST * GROUP_SIZE];
+    local uint* lists = all_lists + get_local_id(0);
+    FOR_EACH_INDEX(row, rows) {
+        if (columns && offsets[row + 1] - offsets[row] > LIST) continue;
+        uint length = merge_rows(lists, a_offsets, a_columns, b_offsets, b_columns, row);
+        if (length == NONE) {
+            if (!columns) long_rows[1 + atomic_inc(long_rows)] = row;
+        } else if (columns) {
+            for (uint i = 0; i < length; i++) columns[offsets[row] + i] = LISTED(i);
+        } else {
+            offsets[row] = length;
+        }
+    }
+}
+
+// A work-item's words of the bitmap. An odd number avoids bank conflicts.
+#define WORDS 17
+#define WINDOW (32 * WORDS * GROUP_SIZE)
+// Work-items that share a row of B.
+#define TEAM (GROUP_SIZE < 8 ? GROUP_SIZE : 8)
+
+// One work-group for each long row. It marks a window of columns in a bitmap, and then moves the window on to the
+// least column beyond it.
+kernel void unite_long_rows(PRODUCT_PARAMETERS, global const uint* restrict long_rows) {
+    local uint bitmap[WORDS * GROUP_SIZE], scratch[GROUP_SIZE], next_start;
+    uint item = get_local_id(0);
+    local uint* words = bitmap + item * WORDS;
+    for (uint i = get_group_id(0); i < long_rows[0]; i += get_num_groups(0)) {
+        uint row = long_rows[1 + i], length = 0;
+        for (uint start = 0; start != NONE;) {
+            for (uint word = 0; word < WORDS; word++) words[word] = 0;
+            if (item == 0) next_start = NONE;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint beyond = NONE;
+            for (uint k = a_offsets[row] + item / TEAM; k < a_offsets[row + 1]; k += GROUP_SIZE / TEAM) {
+                for (uint l = b_offsets[a_columns[k]] + item % TEAM; l < b_offsets[a_columns[k] + 1]; l += TEAM) {
+                    uint column = b_columns[l], bit = column - start;
+                    if (bit < WINDOW) atomic_or(bitmap + bit / 32, 1u << bit % 32);
+                    else if (column > start) beyond = min(beyond, column);
+                }
+            }
+            if (beyond != NONE) atomic_min(&next_start, beyond);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint count = 0, next = *(volatile local uint*)&next_start;
+            for (uint word = 0; word < WORDS; word++) count += popcount(words[word]);
+            uint2 scanned = group_scan(count, scratch);
+            for (uint word = 0, place = length + scanned.s0; columns && count && word < WORDS; word++) {
+                for (uint bits = words[word]; bits; bits &= bits - 1) {
+                    columns[offsets[row] + place++] = start + 32 * (item * WORDS + word) + popcount(~bits & (bits - 1));
+                }
+            }
+            length += scanned.s1, start = next;
+        }
+        if (!columns && item == 0) offsets[row] = length;
+    }
+}
+#endif
