@@ -18,7 +18,7 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "filter", "sparse", "conv", "driver")
+ALGORITHMS = ("xray", "peaks", "filter", "sparse", "krylov", "conv", "driver")
 Row = dict[str, Any]
 
 

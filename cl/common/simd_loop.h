@@ -34,13 +34,29 @@ INLINE void store_simd(lanes value, global real* array, size_t first, uint count
 #define FOR_EACH_STEP FOR_EACH_INDEX
 #endif
 
-// Runs the statements, which use LOAD and STORE, on this work-item's SIMD vectors. Work-item 0 also takes the tail.
-#define SIMD_LOOP(statements)                                        \
-    FOR_EACH_STEP(simd, length / WIDTH) {                            \
-        const size_t first = (size_t)simd * WIDTH, count = WIDTH;    \
-        statements                                                   \
-    }                                                                \
+#define SIMD_TAIL(statements)                                        \
     if (get_global_id(0) == 0 && length % WIDTH != 0) {              \
         const size_t count = length % WIDTH, first = length - count; \
         statements                                                   \
     }
+
+// Runs the statements, which use LOAD and STORE, on this work-item's SIMD vectors. Work-item 0 also takes the tail.
+#define SIMD_LOOP(statements)                                     \
+    FOR_EACH_STEP(simd, length / WIDTH) {                         \
+        const size_t first = (size_t)simd * WIDTH, count = WIDTH; \
+        statements                                                \
+    }                                                             \
+    SIMD_TAIL(statements)
+
+// The same from the end of the arrays on a GPU. Counting from a multiple of 32 keeps its warps on whole cache lines.
+#if GROUP_SIZE == 1
+#define BACKWARD_SIMD_LOOP SIMD_LOOP
+#else
+#define BACKWARD_SIMD_LOOP(statements)                                           \
+    FOR_EACH_STEP(simd, (length / WIDTH + 31) / 32 * 32) {                       \
+        const uint from_start = (length / WIDTH + 31) / 32 * 32 - 1 - simd;      \
+        const size_t first = (size_t)from_start * WIDTH, count = WIDTH;          \
+        if (from_start < length / WIDTH) { statements }                          \
+    }                                                                            \
+    SIMD_TAIL(statements)
+#endif

@@ -6,7 +6,7 @@
 //
 // and moves 9 values a row beside the product. Each dot product leaves a kernel as partial sums, which the next kernel
 // adds up (common/group.h). The matrix is Hermitian, so all scalars are real, and a complex vector is treated as twice
-// as many reals. Vectors are laid out as in vectors.cl.
+// as many reals. Vectors are laid out as in vectors.h.
 //
 // Work-groups cannot wait for each other, so no kernel may overwrite the Scalars that it reads. update_residual reads
 // `current` and writes `halfway`, and the kernel that ends the iteration does the reverse.

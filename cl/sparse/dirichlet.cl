@@ -23,20 +23,6 @@
 #define LEAST_NORMAL FLT_MIN
 #endif
 
-#if COMPLEX
-INLINE real magnitude(number a) { return fabs(a.s0) + fabs(a.s1); }
-
-// The square of a penalty can overflow, so the divisor is scaled first.
-INLINE number quotient(number a, number divisor) {
-    real size = magnitude(divisor);
-    number conjugate = (real2)(divisor.s0, -divisor.s1) / size;
-    return times(conjugate, a / size) / real_dot(conjugate, conjugate);
-}
-#else
-#define magnitude fabs
-#define quotient(a, divisor) ((a) / (divisor))
-#endif
-
 kernel void clear_rows(LIST_PARAMETERS, global number* restrict target) {
     FOR_EACH_INDEX(i, count) target[INDEX_OF(i)] = 0;
 }

@@ -1,21 +1,53 @@
 // The solver's scalars for one right-hand side. They stay on the device, where the kernels decide when to stop, so the
 // host can queue many iterations without waiting.
 
-enum { RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE };
+enum { RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE, STALLED, BREAKDOWN, NULL_DIRECTION };
 
-// Once `stop` is set, kernels that are already queued take no new step, though delayed steps still reach x. At a
-// restart, `rz` and `alpha` hold only the sign that they must have, or 0 if either sign will do.
+// Once `stop` is set, kernels that are already queued take no new step, though delayed steps still reach x. The first
+// four fields are conjugate gradient's. At a restart, `rz` and `alpha` hold only the sign that they must have, or 0 if
+// either sign will do.
 typedef struct {
     real rz;          // r . z
-    real rr;          // r . r
     real alpha;       // the step length
-    real scale;       // r and p are multiplied by this power of two, which keeps their squares in range
+    real shortest;    // the least step length, whose reciprocal is near the largest eigenvalue
+    real growth;      // the squared length of p over that of z, in the norm of the preconditioner's inverse
+    real rr;          // r . r
+    real least_rr;    // rr after iteration `best`
+    real scale;       // the residual is multiplied by this power of two, which keeps its square in range
     real target_rr;   // the kernels stop once rr is this small
     uint iterations;  // since the last restart
+    uint best;        // the last iteration that brought the residual to a new low
     uint limit;       // the kernels stop after this many
+    uint patience;    // and after this many without a new low, or as many as led to it
     uint stop;        // RUNNING, or the reason to stop
-    uint restarts;    // 1 from a restart until its first direction is made
+    uint restarts;    // 1 from a restart until its residual is recorded
+    uint guards;      // whether to stop at a direction that the matrix maps to nearly 0
+    uint unused;      // so that the struct has no padding
 } Scalars;
+
+// A direction that shows this condition number is a null vector, but for rounding. A step along it blows x up.
+#define SINGULAR_CONDITION (REAL_BITS == 64 ? REAL(1e14) : REAL(4e6))
+
+// Counts an iteration, or the restart, and decides whether the residual is to be checked. A new low must gain a
+// hundredth, so that rounding at a singular system's least residual makes none.
+INLINE void record_residual(Scalars* scalars, real rr) {
+    bool restarts = scalars->restarts;
+    scalars->iterations += !restarts;
+    scalars->restarts = 0, scalars->rr = rr;
+    if (restarts || rr < REAL(0.98) * scalars->least_rr) scalars->least_rr = rr, scalars->best = scalars->iterations;
+    // At a restart, r is 0 if the whole residual lay in Dirichlet rows whose unknowns are fixed.
+    bool is_small = restarts ? rr == 0 : rr <= scalars->target_rr;
+    scalars->stop = !isfinite(rr) ? NOT_FINITE : is_small || scalars->iterations == scalars->limit ? NEEDS_CHECK : RUNNING;
+}
+
+// Stops for this reason, unless there is an earlier one.
+INLINE void stop_if(Scalars* scalars, bool condition, uint reason) {
+    if (condition && !scalars->stop) scalars->stop = reason;
+}
+
+INLINE void stop_if_stalled(Scalars* scalars) {
+    stop_if(scalars, scalars->iterations - scalars->best > max(scalars->patience, scalars->best), STALLED);
+}
 
 // With a definite matrix and preconditioner, positive or negative, r . z and alpha never change their signs.
 INLINE bool changes_sign(real before, real now) { return (before > 0 && now < 0) || (before < 0 && now > 0); }
@@ -28,16 +60,18 @@ INLINE real squared_gap(global const real2* partial_sums, uint first, uint count
 // Records the new sums (r . z, r . r), decides whether to stop, and returns beta. `gap` is from squared_gap.
 INLINE real end_iteration(Scalars* scalars, real2 sums, real gap) {
     bool restarts = scalars->restarts;
-    real beta = restarts ? 0 : sums.s0 / scalars->rz;
+    real beta = restarts ? 0 : sums.s0 / scalars->rz, length = fabs(scalars->alpha);
     bool is_indefinite = sums.s0 == 0 || changes_sign(scalars->rz, sums.s0);
-    scalars->iterations += !restarts;
-    scalars->restarts = 0, scalars->rz = sums.s0, scalars->rr = sums.s1;
-    // A gap of over a tenth of the residual shows that rounding dominates, so the host must check. At a restart, r is 0
-    // if the whole residual lay in Dirichlet rows whose unknowns are fixed.
-    bool is_small = restarts ? sums.s1 == 0 : sums.s1 <= scalars->target_rr || 100 * gap > sums.s1;
-    scalars->stop = !isfinite(sums.s0 + sums.s1)                        ? NOT_FINITE
-                    : is_small || scalars->iterations == scalars->limit ? NEEDS_CHECK
-                    : is_indefinite                                     ? INDEFINITE_PRECONDITIONER
-                                                                        : RUNNING;
+    scalars->shortest = restarts ? INFINITY : fmin(scalars->shortest, length);
+    // p's Rayleigh quotient is 1 / (alpha growth).
+    bool is_null = scalars->growth * length > SINGULAR_CONDITION * scalars->shortest;
+    scalars->rz = sums.s0, scalars->growth = 1 + beta * scalars->growth;
+    record_residual(scalars, sums.s1);
+    if (!isfinite(sums.s0)) scalars->stop = NOT_FINITE;
+    // A gap of over a tenth of the residual shows that rounding dominates, so the host must check.
+    stop_if(scalars, !restarts && 100 * gap > sums.s1, NEEDS_CHECK);
+    stop_if(scalars, is_indefinite, INDEFINITE_PRECONDITIONER);
+    stop_if(scalars, is_null && scalars->guards, NULL_DIRECTION);
+    stop_if_stalled(scalars);
     return beta;
 }

@@ -1,17 +1,4 @@
-// Vector kernels that any Krylov method needs. Each right-hand side has its own vector of `length` reals, and its own
-// partial sums, one for each work-group. The second axis of a launch counts the right-hand sides.
-//
-//     vector:        | right-hand side 0: length reals | right-hand side 1 | ...
-//     partial sums:  | right-hand side 0: get_num_groups(0) pairs | right-hand side 1 | ...
-//
-// Defines:
-//   WIDTH       reals that a work-item loads at once
-//   GROUP_SIZE  work-items in a group
-//   REAL_BITS   32 or 64
-
-#define RHS get_group_id(1)
-#define FIRST (RHS * length)
-#define FIRST_SUM (RHS * get_num_groups(0))
+// Vector kernels that any Krylov method needs. vectors.h has the layout and the defines.
 
 // The partial sums of (a . b, a . a).
 kernel void dot_products(global real2* restrict partial_sums, global const real* restrict a,
@@ -32,6 +19,17 @@ kernel void reorder(global real* restrict target, global const real* restrict so
                     uint length, uint parts) {
     target += FIRST, source += FIRST;
     FOR_EACH_INDEX(i, length) target[i] = source[order[(uint)i / parts] * parts + (uint)i % parts];
+}
+
+// The source with random signs or, if that is null, random values in [-1, 1). They depend only on `seed` plus the index.
+kernel void scramble(global real* restrict target, global const real* restrict source, uint length, ulong seed) {
+    FOR_EACH_INDEX(i, length) {
+        ulong bits = (seed + i + 1) * 0x9e3779b97f4a7c15;
+        bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
+        bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
+        real value = (real)(uint)(bits >> 40) / (1 << 23) - 1;
+        target[FIRST + i] = source ? copysign(source[FIRST + i], value) : value;
+    }
 }
 
 // y = b - y.

@@ -4,7 +4,7 @@ use num_complex::Complex64;
 
 use super::matrix::SplitMatrix;
 use crate::sparse::{RowKind, RowKinds, asymmetry, diagonal_of, ensure_finite, mirrors_differ};
-use crate::{Result, Value};
+use crate::{Error, Result, Value};
 
 /// Collective.
 pub(super) fn ensure_coupling_is_finite<T: Value>(matrix: &SplitMatrix<T>) -> Result<()> {
@@ -13,8 +13,9 @@ pub(super) fn ensure_coupling_is_finite<T: Value>(matrix: &SplitMatrix<T>) -> Re
     matrix.cluster.agree(ensure_finite(&matrix.coupling.matrix, position))
 }
 
-/// Collective. Sends each entry to the rank that must have its mirror. Identity rows and their columns are exempt.
-pub(super) fn ensure_coupling_is_hermitian<T: Value>(matrix: &SplitMatrix<T>, kinds: &RowKinds) -> Result<()> {
+/// Collective. Sends each entry to the rank that has its mirror, and returns the error for the first of this rank's that
+/// differs. Identity rows and their columns are exempt.
+pub(super) fn find_asymmetry<T: Value>(matrix: &SplitMatrix<T>, kinds: &RowKinds) -> Result<Option<Error>> {
     let (coupling, halo, diagonal) = (&matrix.coupling, &matrix.coupling.halo, diagonal_of(&matrix.block));
     let ghost_diagonal = coupling.ghosts_of(&diagonal);
     let is_identity = |row: usize| kinds.of(row) == RowKind::Identity;
@@ -30,8 +31,8 @@ pub(super) fn ensure_coupling_is_hermitian<T: Value>(matrix: &SplitMatrix<T>, ki
         let position = place.zip(halo.ghosts.binary_search(&row).ok());
         let mirror = position.map_or(T::zero(), |(place, ghost)| coupling.matrix.get(place, ghost));
         let is_fault = mirrors_differ(value, mirror, size) && !is_identity(column - halo.rows.start);
-        if is_fault { Err(asymmetry((row, column), value, mirror)) } else { Ok(()) }
+        is_fault.then(|| asymmetry((row, column), value, mirror))
     };
     let received = matrix.cluster.link.all_to_all(&sent)?.concat();
-    matrix.cluster.agree(received.as_chunks().0.iter().try_for_each(check))
+    Ok(received.as_chunks().0.iter().find_map(check))
 }

@@ -1,4 +1,4 @@
-//! Conjugate gradient, structure factors and the matched filter on several devices, through MPI.
+//! The sparse solvers, structure factors and the matched filter on several devices, through MPI.
 //!
 //! [`Distributed`] has the states and the main methods of [`Base`](crate::Base). Each rank passes its own part: rows
 //! of a matrix, reflections, or templates. **Every call that can fail is collective**: all ranks make it, in the same

@@ -1,20 +1,20 @@
-//! Conjugate gradient, split by rows.
+//! The Krylov solvers, split by rows.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ndarray::Ix2;
 
-use super::checks::{ensure_coupling_is_finite, ensure_coupling_is_hermitian};
+use super::checks::{ensure_coupling_is_finite, find_asymmetry};
 use super::cluster::Cluster;
 use super::matrix::SplitMatrix;
 use super::state::{Distributed, Divisible};
 use crate::driver::AnyInput;
 use crate::error::Report;
-use crate::sparse::{ConjugateGradient, Options, Preconditioner, SUMS_PER_VECTOR, Shape, System};
+use crate::sparse::{Krylov, Options, Preconditioner, Shape, System};
 use crate::{ArrayInput, Compiled, DeviceArray, DeviceView, Pinned, Resident, Result, Value};
 
-/// What distributed conjugate gradient loads. `load` also takes a reference to a matrix alone.
+/// What a distributed solver loads. `load` also takes a reference to a matrix alone.
 #[derive(Clone, Debug)]
 pub struct SplitSystem<'a, T: Value> {
     matrix: &'a SplitMatrix<T>,
@@ -22,7 +22,7 @@ pub struct SplitSystem<'a, T: Value> {
 }
 
 impl<'a, T: Value> SplitSystem<'a, T> {
-    /// A Hermitian matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
+    /// A matrix, with both triangles stored, and [`Preconditioner::Jacobi`].
     pub fn new(matrix: &'a SplitMatrix<T>) -> Self {
         Self { matrix, preconditioner: Preconditioner::Jacobi }
     }
@@ -35,7 +35,7 @@ impl<'a, T: Value> SplitSystem<'a, T> {
     }
 
     /// Collective. This rank's system.
-    fn own(self, cluster: &Cluster) -> Result<System<'a, T>> {
+    fn own(self, cluster: &Cluster, needs_hermitian: bool) -> Result<System<'a, T>> {
         let Self { matrix, preconditioner } = self;
         let is_own = Arc::ptr_eq(&matrix.cluster.link, &cluster.link).then_some(());
         cluster.agree(is_own.ok_or_else(|| invalid!("the matrix must be made on the solver's cluster")))?;
@@ -46,7 +46,9 @@ impl<'a, T: Value> SplitSystem<'a, T> {
         }
         ensure_coupling_is_finite(matrix)?;
         let (system, kinds) = System::of_rank(&matrix.block, &matrix.coupling, preconditioner)?;
-        ensure_coupling_is_hermitian(matrix, &kinds).map(|()| system.with_hermitian_coupling(true))
+        let asymmetry = find_asymmetry(matrix, &kinds)?;
+        let system = system.with_hermitian_coupling(asymmetry.is_none());
+        cluster.agree(asymmetry.filter(|_| needs_hermitian).map_or(Ok(system), Err))
     }
 }
 
@@ -56,23 +58,20 @@ impl<'a, T: Value> From<&'a SplitMatrix<T>> for SplitSystem<'a, T> {
     }
 }
 
-impl<T: Value> Divisible for ConjugateGradient<T> {
+impl<T: Value, const ANY: bool> Divisible for Krylov<T, ANY> {
     fn common(shape: &Shape) -> String {
         format!("{shape:?}")
     }
 }
 
-impl<T: Value> Distributed<Compiled<ConjugateGradient<T>>> {
+impl<T: Value, const ANY: bool> Distributed<Compiled<Krylov<T, ANY>>> {
     /// Checks the whole system, and copies this rank's rows to its device.
-    pub fn load<'a>(
-        &self,
-        system: impl Into<SplitSystem<'a, T>>,
-    ) -> Result<Distributed<Resident<ConjugateGradient<T>>>> {
-        self.advance(self.base.load(system.into().own(&self.cluster)?))
+    pub fn load<'a>(&self, system: impl Into<SplitSystem<'a, T>>) -> Result<Distributed<Resident<Krylov<T, ANY>>>> {
+        self.advance(self.base.load(system.into().own(&self.cluster, self.base.state.algorithm.needs_hermitian())?))
     }
 }
 
-impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
+impl<T: Value, const ANY: bool> Distributed<Pinned<Krylov<T, ANY>>> {
     /// Solves A x = b, from this rank's rows of b and of any initial guess. All ranks get the same report.
     ///
     /// The options must be the same on all, except that only some need ask for the history or for progress.
@@ -102,7 +101,7 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
     /// Replaces the values and keeps the pattern. If any rank refuses its part, all keep the old values. If a device
     /// fails while they are copied, all ranks refuse to solve until an update succeeds.
     pub fn update<'a>(&mut self, system: impl Into<SplitSystem<'a, T>>) -> Result<()> {
-        let system = system.into().own(&self.cluster)?;
+        let system = system.into().own(&self.cluster, self.base.settings().needs_hermitian())?;
         self.base.update_together(system, |result| self.cluster.agree(result))
     }
 
@@ -116,6 +115,6 @@ impl<T: Value> Distributed<Pinned<ConjugateGradient<T>>> {
             options = options.progress(interval as usize, |_| Ok(ControlFlow::Continue(())));
         }
         link.ensure_common("the options of a solve", options.collective_settings())?;
-        link.solve(SUMS_PER_VECTOR * self.base.vectors().max(1), || self.base.launch((b, options)))
+        link.solve(self.base.most_sums(), || self.base.launch((b, options)))
     }
 }

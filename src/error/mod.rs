@@ -1,10 +1,8 @@
 //! The one error type of the library.
 
-mod report;
-
 use std::path::PathBuf;
 
-pub use report::{Failure, Report, Status};
+pub use report::{Failure, Method, Report, Status};
 
 /// A result whose error is this library's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,11 +39,11 @@ pub enum Error {
         log: String,
     },
 
-    /// A solve reached its limit, stagnated or was stopped.
+    /// A solve reached its limit, stagnated, was stopped, or has no solution.
     #[error("{0}")]
     NotConverged(Box<Failure>),
 
-    /// A solve met something that is not positive definite or not finite.
+    /// A solve met something that is not positive definite or not finite, or its method broke down.
     #[error("{0}")]
     Breakdown(Box<Failure>),
 
@@ -104,7 +102,7 @@ impl Error {
         matches!(self, Self::Unsupported(_) | Self::OutOfMemory(_) | Self::Compile { .. })
     }
 
-    /// The report and last iterate, if this is [`NotConverged`](Self::NotConverged) or [`Breakdown`](Self::Breakdown).
+    /// The report and best iterate, if this is [`NotConverged`](Self::NotConverged) or [`Breakdown`](Self::Breakdown).
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::NotConverged(failure) | Self::Breakdown(failure) => Some(failure),
@@ -150,3 +148,6 @@ macro_rules! from_str_by_name {
         }
     };
 }
+
+// It uses the macro above.
+mod report;

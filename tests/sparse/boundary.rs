@@ -22,6 +22,8 @@ pub struct Plate {
     pub sign: f64,
     /// The factor of the boundary values.
     pub level: f64,
+    /// The speed of a flow, whose upwind differences make the operator nonsymmetric.
+    pub wind: f64,
     /// From a cell and the side.
     pub is_fixed: fn(usize, usize) -> bool,
 }
@@ -29,7 +31,7 @@ pub struct Plate {
 impl Plate {
     pub fn new(boundary: Boundary) -> Self {
         let is_edge = |cell: usize, side: usize| [cell / side, cell % side].iter().any(|&k| k == 0 || k == side - 1);
-        Self { side: 24, boundary, sign: 1.0, level: 1.0, is_fixed: is_edge }
+        Self { side: 24, boundary, sign: 1.0, level: 1.0, wind: 0.0, is_fixed: is_edge }
     }
 
     pub fn size(&self) -> usize {
@@ -52,7 +54,8 @@ impl Plate {
         let link = |(a, b): (usize, usize)| {
             let weight = self.sign * (1.0 + (a % 3) as f64 / 4.0);
             let value = -Complex64::from_polar(weight, if T::IS_COMPLEX { 0.05 } else { 0.0 });
-            [(a, b, value), (b, a, value.conj()), (a, a, weight.into()), (b, b, weight.into())]
+            let flow = self.sign * self.wind;
+            [(a, b, value - flow), (b, a, value.conj()), (a, a, (weight + flow).into()), (b, b, weight.into())]
         };
         across.chain((self.side..self.size()).map(|cell| (cell, cell - self.side))).flat_map(link).collect()
     }

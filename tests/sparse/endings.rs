@@ -180,8 +180,8 @@ fn replacements_are_counted_and_the_host_seldom_reads_the_scalars() {
     let device = device().reopen().unwrap();
     let resident = Base::new(&device, ConjugateGradient::new()).unwrap().load(&laplacian(400, 0.01)).unwrap();
     let plain = resident.run(&wave(400), Options::new()).unwrap().report;
-    // One read of the scalars moves 32 bytes.
-    assert!(device.usage().bytes_to_host < 8 * plain.iterations as u64, "{:?}", device.usage());
+    // One read of the scalars moves 96 bytes, so this allows one in seven iterations.
+    assert!(7 * device.usage().bytes_to_host < 96 * plain.iterations as u64, "{:?}", device.usage());
     let replaced = resident.run(&wave(400), Options::new().replace_residual_every(10)).unwrap().report;
     assert!(replaced.iterations.abs_diff(plain.iterations) <= 1);
     assert_eq!((plain.true_residuals, replaced.true_residuals), (1, replaced.iterations / 10 + 1));

@@ -1,4 +1,4 @@
-//! Sparse matrices, their product and conjugate gradient against their references.
+//! Sparse matrices, their product and the solvers against their references.
 
 mod boundary;
 #[path = "../common/mod.rs"]
@@ -7,11 +7,14 @@ mod constraints;
 mod dirichlet;
 mod endings;
 mod many;
+mod methods;
 mod ordering;
 mod penalties;
 mod preconditioners;
+mod recovery;
 mod reference;
 mod setup;
+mod systems;
 
 use std::sync::{Arc, Mutex};
 

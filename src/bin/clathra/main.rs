@@ -23,7 +23,7 @@ use output::Destination;
 use output::format::{self, Format};
 use progress::Progress;
 
-/// Portable OpenCL compute: structure factors, peak finding, conjugate gradient and convolution.
+/// Portable OpenCL compute: structure factors, peak finding, sparse solvers and convolution.
 #[derive(Parser)]
 #[command(
     version,
@@ -75,7 +75,7 @@ enum Command {
     Peaks(peaks::Arguments),
     /// Filter a segment of data with a bank of templates, and cluster the triggers
     Filter(filter::Arguments),
-    /// Solve a symmetric definite system by conjugate gradient
+    /// Solve a sparse system by conjugate gradient, MINRES, BiCGStab or GMRES
     Solve(solve::Arguments),
     /// Describe a sparse matrix; with -o, write it as Matrix Market or as a dense array
     Matrix(matrix::Arguments),

@@ -1,5 +1,6 @@
-//! `clathra solve`: reads a matrix and right-hand sides, and solves by conjugate gradient.
+//! `clathra solve`: reads a matrix and right-hand sides, and solves by a Krylov method.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,7 @@ use clap::ValueEnum;
 use clathra::io::{self, Matrix, Vectors};
 use clathra::ndarray::{Array2, Ix2};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{
-    ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Report, Shape, Status, System,
-};
+use clathra::sparse::{CsrMatrix, Method, Multigrid, Options, Preconditioner, Report, Shape, Solver, Status, System};
 use clathra::{Base, DeviceArray, Value};
 
 use super::output::{Outcome, about};
@@ -27,6 +26,12 @@ pub struct Arguments {
     /// The right-hand side, or one in each column, as .npy, Matrix Market or text [default: ones]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
+    /// cg, minres, bicgstab, gmres, or auto, which chooses from the matrix and moves on to a sturdier method if one fails
+    #[arg(long, default_value_t)]
+    method: Method,
+    /// The steps after which gmres restarts [default: 30]
+    #[arg(long, value_name = "N")]
+    restart: Option<NonZeroUsize>,
     /// The preconditioner
     #[arg(long, value_enum, default_value = "jacobi")]
     precond: Precond,
@@ -178,7 +183,13 @@ impl Job<'_> {
         self.progress.stage("solving");
         let (device, path) = (self.common.device()?, &self.arguments.matrix);
         let system = System::new(matrix).preconditioner(self.preconditioner(matrix.rows())?);
-        let resident = Base::new(&device, ConjugateGradient::new())?.load(system).map_err(about(path))?;
+        let Arguments { method, restart, .. } = *self.arguments;
+        ensure!(
+            restart.is_none() || matches!(method, Method::Auto | Method::Gmres),
+            "--restart needs --method gmres or auto"
+        );
+        let settings = restart.map(NonZeroUsize::get).into_iter().fold(Solver::new().method(method), Solver::restart);
+        let resident = Base::new(&device, settings)?.load(system).map_err(about(path))?;
         let b = self.rhs.as_ref().map_or_else(|| Ok(Array2::ones((1, matrix.rows()))), Vectors::to_rows)?;
         let (count, b) = (b.nrows(), DeviceArray::from_host(&device, &b)?);
         let mut solver = resident.pin(Shape::vectors(count))?;
@@ -220,12 +231,17 @@ impl Job<'_> {
     }
 }
 
-/// Adds the reports to the outcome. For several right-hand sides, that is the status of the first that failed, and the
-/// largest of each number.
+/// Adds the reports to the outcome. For several right-hand sides, that is the status of the first that failed, the
+/// methods of the one that tried the most, and the largest of each number.
 fn summarise(outcome: Outcome, reports: &[Report]) -> Outcome {
     let failed = reports.iter().map(|report| report.status).find(|&status| status != Status::Converged);
     let largest =
         |number: fn(&Report) -> Option<f64>| reports.iter().filter_map(number).map(f64::abs).max_by(f64::total_cmp);
+    let longest = reports.iter().max_by_key(|report| report.earlier_methods.len());
+    let mut outcome = outcome.fact("method", longest.map(|report| report.method.to_string()));
+    if let Some(earlier @ [_, ..]) = longest.map(|report| &report.earlier_methods[..]) {
+        outcome = outcome.fact("earlier_methods", Vec::from_iter(earlier.iter().map(Method::to_string)));
+    }
     let outcome = outcome
         .fact("status", failed.unwrap_or(Status::Converged).to_string())
         .fact("iterations", reports.iter().map(|report| report.iterations).max())

@@ -1,11 +1,13 @@
 //! The state of one right-hand side on the host, and the decision to end or restart its solve.
 //!
 //! The kernels stop on their own residual, which rounding carries away from b - Ax. So every stop is checked against
-//! the true residual, and if that is still too large, the iteration restarts from it.
+//! the true residual, and if that is still too large, the iteration restarts from it. A solve that fails ends at its
+//! best iterate.
 
 use super::loaded::Loaded;
 use super::options::{Options, Progress};
-use crate::error::{Report, Status};
+use super::preconditioner::Scaling;
+use crate::error::{Method, Report, Status};
 use crate::sparse::matrix::algebra::epsilon;
 use crate::sparse::product::scalars::{Scalars, Stop};
 use crate::{Real, Value};
@@ -21,6 +23,18 @@ const LARGE_CONSTRAINT: f64 = 1e6;
 const ROUNDING_OVER_RTOL: f64 = 1e3;
 const MOST_ROUNDING: f64 = 1e-5;
 
+/// Conjugate gradient's last iterate has the least error, whatever its residual. So it is kept at the limit, unless that
+/// is this many times an earlier one and the iteration is heading for a null vector.
+const BLOWN_UP: f64 = 1e3;
+
+/// The rounding of A x is at most this many times that of one of its terms.
+const ROUNDING: f64 = 16.0;
+
+/// The residual that rounding can leave or remove, where the terms of A x have this size.
+pub(super) fn rounding_of<R: Real>(size: f64) -> f64 {
+    ROUNDING * epsilon::<R>() * size
+}
+
 /// How a solve ended, and the cause for its error message.
 pub(super) type Outcome = (Status, &'static str);
 
@@ -31,6 +45,14 @@ const STAGNATION: Outcome = (
     Status::Stagnation,
     "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
 );
+pub(super) const STALLED: Outcome =
+    (Status::Stagnation, "stagnation, since the residual no longer falls; try another method or preconditioner");
+const BREAKDOWN: Outcome = (Status::Breakdown, "the method broke down; try another method or preconditioner");
+pub(super) const SINGULAR: Outcome = (
+    Status::Singular,
+    "the matrix is singular in this precision, and b lies outside its range; remove that part of b, or fix the unknowns \
+     that are left open",
+);
 const NOT_FINITE: Outcome =
     (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
 pub(super) const INDEFINITE_MATRIX: Outcome = (
@@ -38,7 +60,7 @@ pub(super) const INDEFINITE_MATRIX: Outcome = (
     "the matrix is not positive definite or negative definite, which conjugate gradient needs",
 );
 const INDEFINITE_PRECONDITIONER: Outcome =
-    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which conjugate gradient needs");
+    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which this method needs");
 
 /// The norms of one true residual.
 #[derive(Clone, Copy)]
@@ -57,6 +79,23 @@ pub(super) struct FreeRows {
     pub(super) residual: f64,
     /// |b_f - A_ff x_f| over those rows f. Near convergence it is the size of their terms in the other unknowns.
     pub(super) coupling: f64,
+}
+
+/// The method in use, and when its kernels give up.
+#[derive(Clone, Copy)]
+pub(super) struct Policy {
+    pub(super) method: Method,
+    pub(super) patience: usize,
+    pub(super) guards: bool,
+}
+
+/// What is to be done with x after a check.
+pub(super) enum Iterate {
+    Leave,
+    /// It is the best so far.
+    Keep,
+    /// The solve has failed, and an earlier one was better.
+    Restore,
 }
 
 #[derive(Default)]
@@ -86,6 +125,21 @@ pub(super) struct Convergence {
     history: Option<Vec<f64>>,
     /// Why the kernels have stopped.
     pub(super) stop: Option<Stop>,
+    /// Why they had at the last check.
+    pub(super) last_stop: Option<Stop>,
+    /// The best iterate that was checked, and whether the kernels last started from it.
+    best: Option<Residual>,
+    began_at_best: bool,
+    /// The iterations from the last restart to the least estimate since, and that estimate.
+    low: (usize, f64),
+    /// Whether conjugate gradient's direction shows a condition number that takes half of the precision.
+    nears_null_vector: bool,
+    /// The scale of the last restart.
+    scale: f64,
+    /// Whether the rounding of a constraint is far above anything that would be accepted, so that nothing can help.
+    pub(super) is_too_stiff: bool,
+    /// The methods that have had their turn.
+    methods: Vec<Method>,
     pub(super) outcome: Option<Outcome>,
 }
 
@@ -103,6 +157,37 @@ impl Convergence {
         let reference = if 2.0 * condensed < b_norm || is_out_of_reach { condensed } else { b_norm };
         let history = keeps_history.then(Vec::new);
         Self { b_norm, condensed_b_norm, free_b_norm, reference, rtol, atol, limit, history, ..Self::default() }
+    }
+
+    /// For a right-hand side that takes no part.
+    pub(super) fn ended() -> Self {
+        Self { outcome: Some(CONVERGED), methods: vec![Method::Auto], ..Self::default() }
+    }
+
+    /// Gives a failed solve another start.
+    pub(super) fn resume(&mut self) {
+        (self.outcome, self.least_true_residual) = (None, None);
+    }
+
+    pub(super) fn has_status(&self, status: Status) -> bool {
+        self.outcome.is_some_and(|outcome| outcome.0 == status)
+    }
+
+    pub(super) fn has_finite_iterate(&self) -> bool {
+        self.best.is_some()
+    }
+
+    /// Whether a singular matrix would explain the failure.
+    pub(super) fn could_be_singular(&self) -> bool {
+        !self.has_status(Status::NotFinite) && self.last_stop != Some(Stop::IndefinitePreconditioner)
+    }
+
+    pub(super) fn reference(&self) -> f64 {
+        self.reference
+    }
+
+    pub(super) fn residual(&self) -> f64 {
+        self.residual
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -127,8 +212,11 @@ impl Convergence {
     }
 
     pub(super) fn report(&self) -> Option<Report> {
+        let (&method, earlier) = self.methods.split_last()?;
         Some(Report {
             status: self.outcome?.0,
+            method,
+            earlier_methods: earlier.to_vec(),
             iterations: self.iterations,
             residual: self.whole_residual,
             relative_residual: ratio(self.whole_residual, self.b_norm),
@@ -153,26 +241,91 @@ impl Convergence {
             self.iterations = iterations;
             self.set_residual(scalars.residual());
         }
-        self.stop = scalars.stop();
+        (self.stop, self.low) = (scalars.stop(), scalars.low());
+        self.nears_null_vector = scalars.condition() * epsilon::<R>().sqrt() > 1.0;
+    }
+
+    /// If the kernels have passed a better iterate than the present one, whose true residual is given, and are not to go
+    /// on: the scalars with which they get there again from the best iterate that was checked.
+    pub(super) fn replay<T: Value>(
+        &self,
+        residual: f64,
+        method: Method,
+        system: &Loaded<T>,
+    ) -> Option<Scalars<T::Real>> {
+        let ((iterations, estimate), best) = (self.low, self.best?.judged);
+        let is_due = match self.stop? {
+            Stop::NeedsCheck if self.iterations_left() > 0 => false,
+            Stop::NeedsCheck if method == Method::Cg => self.has_blown_up(residual, estimate) && residual >= best,
+            Stop::NeedsCheck => iterations > 0 && residual > 1.1 * estimate,
+            _ => true,
+        };
+        let is_earlier = iterations < self.iterations - self.earlier_iterations;
+        (is_due && is_earlier && self.began_at_best && !(0.0..=self.tolerance(self.reference)).contains(&residual))
+            .then(|| Scalars::restart(self.scale, 0.0, iterations, system.signs()))
+    }
+
+    fn has_blown_up(&self, residual: f64, earlier: f64) -> bool {
+        self.nears_null_vector && residual > BLOWN_UP * earlier
+    }
+
+    /// Records a true residual, and returns the free rows' scale if the matrix has coupled penalties.
+    pub(super) fn measure(&mut self, Residual { whole, judged, free }: Residual) -> Option<f64> {
+        self.whole_residual = whole;
+        self.set_residual(judged);
+        let scale = free.map(|free| free.coupling.max(self.free_b_norm));
+        self.free_scale = scale.filter(|scale| 2.0 * scale < self.reference);
+        scale
+    }
+
+    /// Whether an unconverged residual is below the best one by so little that rounding may be the cause.
+    pub(super) fn gains_little(&self, residual: f64) -> bool {
+        let is_open = self.outcome.is_none() && residual > self.tolerance(self.reference);
+        is_open && self.best.is_some_and(|best| (best.judged / 2.0..=best.judged).contains(&residual))
+    }
+
+    /// After [`judge`](Self::judge), compares the iterate with the best one. It must gain the `rounding` of its step.
+    pub(super) fn compare(&mut self, checked: Residual, rounding: f64, method: Method) -> Iterate {
+        let is_best =
+            checked.judged.is_finite() && self.best.is_none_or(|best| checked.judged + rounding <= best.judged);
+        self.began_at_best = is_best;
+        match (self.outcome.map(|outcome| outcome.0), self.best) {
+            (Some(Status::Converged | Status::Stopped), _) => Iterate::Leave,
+            _ if is_best => {
+                self.best = Some(checked);
+                Iterate::Keep
+            }
+            (Some(Status::LimitReached), Some(best))
+                if method == Method::Cg && !self.has_blown_up(checked.judged, best.judged) =>
+            {
+                Iterate::Leave
+            }
+            (Some(_), Some(best)) => {
+                self.measure(best);
+                Iterate::Restore
+            }
+            _ => Iterate::Leave,
+        }
     }
 
     /// Ends the solve, or returns the scalars for a restart. If `reason` is set, an unconverged right-hand side ends
     /// with it and does not restart.
     pub(super) fn judge<T: Value>(
         &mut self,
-        Residual { whole, judged: residual, free }: Residual,
+        checked: Residual,
         reason: Option<Outcome>,
+        Policy { method, patience, guards }: Policy,
         system: &Loaded<T>,
     ) -> Option<Scalars<T::Real>> {
-        self.whole_residual = whole;
-        self.set_residual(residual);
+        if self.methods.last() != Some(&method) {
+            self.methods.push(method);
+        }
+        let (Residual { judged: residual, free, .. }, scale) = (checked, self.measure(checked));
         let least = self.least_true_residual;
         self.fruitless_restarts =
             if least.is_none_or(|least| residual < 0.9 * least) { 0 } else { self.fruitless_restarts + 1 };
         self.least_true_residual = Some(least.map_or(residual, |least| least.min(residual)));
 
-        let scale = free.map(|free| free.coupling.max(self.free_b_norm));
-        self.free_scale = scale.filter(|scale| 2.0 * scale < self.reference);
         let tolerance = self.tolerance(self.free_scale.unwrap_or(self.reference));
         let allowed = MOST_ROUNDING.min(ROUNDING_OVER_RTOL * self.rtol) * scale.unwrap_or(0.0);
         let ratio = system.kinds.constraint_ratio;
@@ -183,29 +336,34 @@ impl Convergence {
         // These looser tests suffice once rounding has stopped the progress.
         let is_close =
             only_constraints_miss || residual <= self.tolerance(self.condensed_norm().unwrap_or(self.b_norm));
-        // Restarts cannot help if the constraints' rounding is far above anything that would be accepted.
-        let is_too_stiff = least.is_some() && rounding > 1e3 * tolerance.max(allowed);
-        self.outcome = match self.stop.take() {
+        self.is_too_stiff = least.is_some() && rounding > 1e3 * tolerance.max(allowed);
+        self.last_stop = self.stop.take();
+        let has_stalled = self.last_stop == Some(Stop::Stalled);
+        self.outcome = match self.last_stop {
             _ if ![residual, self.b_norm, self.condensed_b_norm.unwrap_or(0.0)].iter().all(|norm| norm.is_finite()) => {
                 Some(NOT_FINITE)
             }
             _ if residual <= tolerance => Some(CONVERGED),
             _ if only_constraints_miss && residual <= 4.0 * rounding => Some(CONVERGED),
-            _ if self.fruitless_restarts > 0 && is_close => Some(CONVERGED),
+            _ if (self.fruitless_restarts > 0 || has_stalled) && is_close => Some(CONVERGED),
             Some(Stop::IndefiniteMatrix) => Some(INDEFINITE_MATRIX),
             Some(Stop::IndefinitePreconditioner) => Some(INDEFINITE_PRECONDITIONER),
             Some(Stop::NotFinite) => Some(NOT_FINITE),
             _ if reason.is_some() => reason,
             _ if self.iterations_left() == 0 => Some(LIMIT_REACHED),
-            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS || is_too_stiff).then_some(STAGNATION),
+            _ if has_stalled || self.is_too_stiff => Some(STAGNATION),
+            Some(Stop::NullDirection) => Some(BREAKDOWN),
+            // From another residual, the recurrence takes another course.
+            Some(Stop::Breakdown) if self.fruitless_restarts > 0 => Some(BREAKDOWN),
+            _ => (self.fruitless_restarts >= FRUITLESS_RESTARTS).then_some(STAGNATION),
         };
         if self.outcome.is_some() {
             return None;
         }
 
         let largest_exponent = if T::Real::BITS == 64 { 1000.0 } else { 120.0 };
-        let exponent =
-            (system.diagonal.residual_norm.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent);
+        let norm = if method == Method::Cg { system.diagonal.residual_norm } else { Scaling::of(system).norm };
+        self.scale = (norm.log2() - residual.log2()).round().clamp(-largest_exponent, largest_exponent).exp2();
         // Below epsilon times its start, the iteration's residual is meaningless. After a failed check the attainable
         // accuracy is near, so aim below the tolerance, and check again soon.
         let target = match least {
@@ -215,7 +373,7 @@ impl Convergence {
             Some(_) => (tolerance / 2.0).max(1e-3 * residual),
         };
         self.earlier_iterations = self.iterations;
-        Some(Scalars::restart(exponent.exp2(), target, self.iterations_left(), system.signs()))
+        Some(Scalars::restart(self.scale, target, self.iterations_left(), system.signs()).giving_up(patience, guards))
     }
 }
 

@@ -43,19 +43,48 @@ impl<T: Value> InnerProduct<T> {
         unsafe { self.layout.launch(&mut self.dot_products, arguments) }
     }
 
+    /// Waits for the real part of a . b of the first right-hand side.
+    pub(super) fn first_dot(&mut self, a: &DeviceArray<T>, b: &DeviceArray<T>) -> Result<f64> {
+        let arguments = args![&mut self.norm_sums, a, b, self.layout.length, self.layout.plan.scratch::<T>()];
+        // SAFETY: see `Layout`.
+        unsafe { self.layout.launch(&mut self.dot_products, arguments) }?;
+        let mut total = totals(&self.norm_sums.to_vec()?[..2 * self.layout.groups]);
+        self.communicator.iter().try_for_each(|communicator| communicator.sum_in_solve(&mut total))?;
+        Ok(total[0])
+    }
+
     /// Makes each array's partial sums add up to the total of all ranks, with one all-reduce for all the arrays.
     pub(super) fn all_reduce(&self, arrays: &mut [&mut DeviceArray<T::Real>]) -> Result<()> {
+        let vectors = self.layout.vectors;
+        self.all_reduce_runs(arrays, vectors, |array| array.len() / (2 * vectors))
+    }
+
+    /// The same for an array that begins with `count` pairs of sums for each right-hand side, each in `parts` parts.
+    pub(super) fn all_reduce_several(
+        &self,
+        array: &mut DeviceArray<T::Real>,
+        count: usize,
+        parts: usize,
+    ) -> Result<()> {
+        self.all_reduce_runs(&mut [array], count * self.layout.vectors, |_| parts)
+    }
+
+    /// Each array begins with `runs` runs of partial sums, and `parts` gives the pairs in one of them.
+    fn all_reduce_runs(
+        &self,
+        arrays: &mut [&mut DeviceArray<T::Real>],
+        runs: usize,
+        parts: impl Fn(&DeviceArray<T::Real>) -> usize,
+    ) -> Result<()> {
         let Some(communicator) = &self.communicator else { return Ok(()) };
-        let (vectors, mut totals) = (self.layout.vectors, Vec::new());
+        let mut all = Vec::new();
         for array in arrays.iter() {
-            for sums in array.to_vec()?.chunks_exact(array.len() / vectors) {
-                totals.extend([0, 1].map(|half| sums[half..].iter().step_by(2).map(|&sum| sum.into()).sum::<f64>()));
-            }
+            all.extend(array.to_vec()?.chunks_exact(2 * parts(array)).take(runs).flat_map(totals));
         }
-        communicator.sum_in_solve(&mut totals)?;
-        arrays.iter_mut().zip(totals.chunks_exact(2 * vectors)).try_for_each(|(array, totals)| {
+        communicator.sum_in_solve(&mut all)?;
+        arrays.iter_mut().zip(all.chunks_exact(2 * runs)).try_for_each(|(array, totals)| {
             let mut sums = vec![T::Real::default(); array.len()];
-            for (own, total) in sums.chunks_exact_mut(array.len() / vectors).zip(totals.chunks_exact(2)) {
+            for (own, total) in sums.chunks_exact_mut(2 * parts(array)).zip(totals.chunks_exact(2)) {
                 (own[0], own[1]) = (T::Real::from_f64(total[0]), T::Real::from_f64(total[1]));
             }
             array.assign(&sums)
@@ -93,4 +122,9 @@ impl<T: Value> InnerProduct<T> {
         self.communicator.iter().try_for_each(|communicator| communicator.sum_in_solve(&mut count))?;
         Ok(count[0] > 0.0)
     }
+}
+
+/// Adds up pairs of partial sums.
+fn totals<R: Real>(sums: &[R]) -> [f64; 2] {
+    [0, 1].map(|half| sums[half..].iter().step_by(2).map(|&sum| sum.into()).sum())
 }

@@ -8,7 +8,7 @@ use super::system::Map;
 use crate::driver::{Argument, Kernel};
 use crate::sparse::preconditioner::operator::Splitter;
 use crate::sparse::product::halo::Halo;
-use crate::sparse::product::multiplier::{Fusion, Multiplier};
+use crate::sparse::product::multiplier::{Fusion, Multiplier, interleaving_kernel};
 use crate::sparse::product::plan::Storage;
 use crate::sparse::product::scalars::Scalars;
 use crate::sparse::product::true_residual::TrueResidual;
@@ -18,8 +18,13 @@ use crate::{DeviceArray, Error, Result, Value};
 pub(super) struct LinearOperator<T: Value> {
     layout: Layout,
     kernels: Kernels<T>,
+    /// If the plan interleaves and a method does not: the kernel that does, and its output.
+    interleaving: Option<(Kernel, DeviceArray<T>)>,
     pub(super) dirichlet: DirichletKernels,
 }
+
+/// An array of partial sums, and what fills it if the product does not.
+type Sums<'a, T> = (&'a mut InnerProduct<T>, &'a mut DeviceArray<<T as Value>::Real>);
 
 #[expect(clippy::large_enum_variant, reason = "a solver has one")]
 enum Kernels<T: Value> {
@@ -48,7 +53,12 @@ impl<T: Value> LinearOperator<T> {
             let splitter = Splitter::new(device, *rows, *vectors)?;
             Kernels::MatrixFree { splitter, subtract_from: layout.kernel("subtract_from")? }
         };
-        Ok(Self { layout: layout.clone(), kernels, dirichlet: DirichletKernels::new(layout, system)? })
+        Ok(Self {
+            layout: layout.clone(),
+            kernels,
+            interleaving: None,
+            dirichlet: DirichletKernels::new(layout, system)?,
+        })
     }
 
     /// Takes over the system's values after an update.
@@ -66,29 +76,60 @@ impl<T: Value> LinearOperator<T> {
         self.layout.partial_sums::<T>(if is_matrix { self.layout.plan.groups } else { self.layout.groups })
     }
 
-    /// Queues q = A p and this rank's partial sums of p . q. p is interleaved if the plan is. A matrix skips the
+    /// Makes [`multiply`](Self::multiply) ready.
+    pub(super) fn prepare_plain_vectors(&mut self) -> Result<()> {
+        let Layout { device, plan, rows, vectors, .. } = &self.layout;
+        if plan.interleaved && self.interleaving.is_none() {
+            let copy = DeviceArray::zeros(device, plan.padded_vectors(*vectors) * rows)?;
+            self.interleaving = Some((interleaving_kernel::<T>(device, plan, "interleave")?, copy));
+        }
+        Ok(())
+    }
+
+    /// [`apply`](Self::apply) for a p that is never interleaved.
+    pub(super) fn multiply(
+        &mut self,
+        system: &Loaded<T>,
+        q: &mut DeviceArray<T>,
+        p: &DeviceArray<T>,
+        sums: Option<Sums<'_, T>>,
+        scalars: Option<&DeviceArray<Scalars<T::Real>>>,
+    ) -> Result<()> {
+        let Some((mut kernel, mut copy)) = self.interleaving.take() else {
+            return self.apply(system, q, p, sums, scalars);
+        };
+        let Layout { plan, rows, vectors, .. } = self.layout;
+        // SAFETY: see `Layout`; the copy holds whole sets.
+        let queued =
+            unsafe { kernel.launch(plan.product_grid(vectors), args![&mut copy, p, rows as u32, vectors as u32]) };
+        let result = queued.and_then(|()| self.apply(system, q, &copy, sums, scalars));
+        self.interleaving = Some((kernel, copy));
+        result
+    }
+
+    /// Queues q = A p, and this rank's partial `sums` of p . q. p is interleaved if the plan is. A matrix skips the
     /// right-hand sides whose `scalars` have stopped.
     pub(super) fn apply(
         &mut self,
         system: &Loaded<T>,
-        inner_product: &mut InnerProduct<T>,
-        (q, sums): (&mut DeviceArray<T>, &mut DeviceArray<T::Real>),
+        q: &mut DeviceArray<T>,
         p: &DeviceArray<T>,
-        scalars: &DeviceArray<Scalars<T::Real>>,
+        sums: Option<Sums<'_, T>>,
+        scalars: Option<&DeviceArray<Scalars<T::Real>>>,
     ) -> Result<()> {
         match (&mut self.kernels, &system.map) {
             (Kernels::Matrix { multiplier, halo, .. }, Map::Matrix(matrix)) => {
-                let set_size = self.layout.plan.interleaved_vectors();
+                let (set_size, mut sums) = (self.layout.plan.interleaved_vectors(), sums.map(|(_, sums)| sums));
                 halo.iter_mut().try_for_each(|halo| halo.send(matrix, p, set_size))?;
-                let fused = args![&mut *sums, scalars];
+                let fused = args![sums.as_deref_mut(), scalars];
                 // SAFETY: see `Layout`.
                 unsafe { multiplier.launch(Fusion::Plain, matrix, p.memory(), q.memory_mut(), fused) }?;
-                halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, set_size), 1.0, q, Some(sums)))?;
+                halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, set_size), 1.0, q, sums))?;
                 self.dirichlet.clear(system, Subset::FixedPenalties, q)
             }
             (Kernels::MatrixFree { splitter, .. }, Map::Operator(operator)) => {
                 splitter.apply(operator, p, q)?;
-                inner_product.dot(sums, p, q)
+                sums.map_or(Ok(()), |(inner_product, sums)| inner_product.dot(sums, p, q))
             }
             _ => Err(mismatch()),
         }

@@ -4,12 +4,13 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::convergence::{Convergence, INDEFINITE_MATRIX, Outcome, Residual, STOPPED};
+use super::convergence::{Convergence, INDEFINITE_MATRIX, Iterate, Outcome, Policy, Residual, STOPPED, rounding_of};
 use super::loaded::Loaded;
+use super::methods::{Methods, whole_size};
 use super::options::{Guess, Options, Progress};
-use super::workspace::{Method, Workspace};
+use super::workspace::Workspace;
 use crate::driver::{AnyInput, poll_interrupt};
-use crate::error::{Failure, Report, Status};
+use crate::error::{Failure, Method, Report, Status};
 use crate::sparse::matrix::algebra::epsilon;
 use crate::sparse::product::planner::Problem;
 use crate::sparse::product::scalars::Scalars;
@@ -35,20 +36,38 @@ pub enum Step {
 
 /// A solve in progress, to be taken one iteration at a time. It gives the same iterates as `run`.
 pub struct Steps<'s, 'a, T: Value> {
-    system: &'s Loaded<T>,
-    workspace: &'s mut Workspace<T>,
-    method: &'s mut dyn Method<T>,
-    options: Options<'a, T>,
-    states: Vec<Convergence>,
+    pub(super) system: &'s Loaded<T>,
+    pub(super) workspace: &'s mut Workspace<T>,
+    pub(super) methods: &'s mut Methods<T>,
+    pub(super) options: Options<'a, T>,
+    pub(super) states: Vec<Convergence>,
+    pub(super) run: Run,
     /// The iterations so far in which at least one right-hand side took part.
-    rounds: usize,
+    pub(super) rounds: usize,
+}
+
+/// What a solve has yet to try, and what it has found out.
+pub(super) struct Run {
+    /// The methods that follow the one in use.
+    pub(super) later: &'static [Method],
+    /// Whether the kernels stop at a direction that looks like a null vector.
+    pub(super) guards: bool,
+    pub(super) is_singular: Option<bool>,
+    /// The rounds before the last restart.
+    restarted_at: usize,
+}
+
+impl Run {
+    pub(super) fn new(later: &'static [Method]) -> Self {
+        Self { later, guards: true, is_singular: None, restarted_at: 0 }
+    }
 }
 
 impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     pub(super) fn new(
         system: &'s Loaded<T>,
         problem: &Problem,
-        (workspace, method): (&'s mut Workspace<T>, &'s mut dyn Method<T>),
+        (workspace, methods): (&'s mut Workspace<T>, &'s mut Methods<T>),
         b: AnyInput<'_, T>,
         options: Options<'a, T>,
     ) -> Result<Self> {
@@ -59,6 +78,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         let (device, what) = (workspace.x.device(), |name| format!("the {name}, with one value for each row,"));
         b.ensure_fits(device, &axes, &what("right-hand side"))?;
         guess.map_or(Ok(()), |guess| guess.ensure_fits(device, &axes, &what("initial guess")))?;
+        let run = Run::new(methods.select_first(workspace, system)?);
         workspace.upload(system, &b, guess)?;
         let (b_norms, is_guess) = (workspace.b_norms()?, !matches!(options.guess, Guess::Zero));
         let mut residuals = Vec::from_iter(b_norms.iter().map(|&whole| Residual { whole, judged: whole, free: None }));
@@ -73,14 +93,13 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         } else if !is_guess {
             workspace.x.memory_mut().clear()?;
         }
-        let size = system.halo().map_or(system.size, |halo| halo.size);
-        let limit = options.max_iterations.unwrap_or(size.saturating_mul(10));
+        let limit = options.max_iterations.unwrap_or(whole_size(system).saturating_mul(10));
         let state = |(vector, &b_norm): (usize, &f64)| {
             let condensed = condensed_norms.as_ref().map(|norms| norms[vector]);
             Convergence::new([b_norm, free_norms[vector]], condensed, limit, &options)
         };
         let states = b_norms.iter().enumerate().map(state).collect();
-        let mut steps = Self { states, system, workspace, method, options, rounds: 0 };
+        let mut steps = Self { states, system, workspace, methods, options, run, rounds: 0 };
 
         if is_guess {
             // A right-hand side of 0 has a tolerance of 0, which no iteration would reach, so its guess is dropped.
@@ -93,9 +112,14 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             }
         }
         steps.workspace.unpermute(system)?;
-        let is_indefinite = system.diagonal.wrong_sign.is_some() && system.preconditioner.needs_diagonal();
-        steps.judge(&residuals, is_indefinite.then_some(INDEFINITE_MATRIX))?;
-        Ok(steps)
+        steps.begin(Some(residuals)).map(|()| steps)
+    }
+
+    /// Starts the method from x. If its true `residuals` are given, the vector is in q.
+    pub(super) fn begin(&mut self, residuals: Option<Vec<Residual>>) -> Result<()> {
+        let residuals = residuals.map_or_else(|| self.true_residuals(self.system.kinds.needs_relaxing), Ok)?;
+        let is_indefinite = self.system.diagonal.wrong_sign.is_some() && self.system.preconditioner.needs_diagonal();
+        self.judge(&residuals, (is_indefinite && self.methods.method() == Method::Cg).then_some(INDEFINITE_MATRIX))
     }
 
     /// Does one iteration and waits for it. Once the solve has ended, this returns its result again.
@@ -139,7 +163,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         let mut failures = outcomes.enumerate().filter(|(_, (status, _))| *status != Status::Converged);
         let Some((failed, (status, cause))) = failures.next() else { return Ok(Some(reports)) };
         let ratio = self.system.kinds.constraint_ratio;
-        let cause = match self.system.diagonal.wrong_sign {
+        let cause = match self.system.diagonal.wrong_sign.filter(|_| self.methods.method() == Method::Cg) {
             Some((row, entry)) => format!("{cause}; the matrix's diagonal is {entry} in row {row}, counted from 0"),
             None if status != Status::Stopped && ratio * epsilon::<T::Real>() > self.options.rtol => format!(
                 "{cause}; a penalty that couples unknowns, such as a tie, is {ratio:.0e} times the usual diagonal \
@@ -161,11 +185,11 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.queue_iterations(most.min(until_call).min(left))?;
         self.workspace.unpermute(self.system)?;
 
-        let mut rounds = 0;
+        let (mut rounds, replace_every) = (0, self.replace_every());
         for (state, before) in self.states.iter_mut().zip(before) {
             let done = state.iterations - before;
             rounds = rounds.max(done);
-            if let Some(interval) = self.options.replace_every {
+            if let Some(interval) = replace_every {
                 state.true_residuals += (self.rounds + done) / interval - self.rounds / interval;
             }
         }
@@ -181,8 +205,43 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         if !is_stopped && self.states.iter().any(Convergence::is_running) {
             return Ok(());
         }
-        let residuals = self.true_residuals(self.system.kinds.needs_relaxing)?;
+        let mut residuals = self.true_residuals(self.system.kinds.needs_relaxing)?;
+        if !is_stopped && self.replay(&residuals)? {
+            residuals = self.true_residuals(self.system.kinds.needs_relaxing)?;
+        }
         self.judge(&residuals, is_stopped.then_some(STOPPED))
+    }
+
+    /// MINRES and GMRES do not iterate on the residual, so they have none to replace.
+    fn replace_every(&self) -> Option<usize> {
+        self.options.replace_every.filter(|_| matches!(self.methods.method(), Method::Cg | Method::BiCgStab))
+    }
+
+    /// Takes each x that has gone astray back to its best iterate, and returns whether there was one. Repeating the
+    /// iterations up to it spares all other solves a copy of x in each.
+    fn replay(&mut self, residuals: &[Residual]) -> Result<bool> {
+        let (system, method) = (self.system, self.methods.method());
+        let replay = |(state, residual): (&Convergence, &Residual)| state.replay(residual.judged, method, system);
+        let replays = Vec::from_iter(self.states.iter().zip(residuals).map(replay));
+        let Some(count) = replays.iter().flatten().map(Scalars::limit).max() else { return Ok(false) };
+        (0..replays.len())
+            .filter(|&vector| replays[vector].is_some())
+            .try_for_each(|own| self.workspace.restore(own))?;
+        self.workspace.true_residual(system)?;
+        let scalars = Vec::from_iter(replays.into_iter().map(|replay| replay.unwrap_or_else(Scalars::ended)));
+        let (interval, iteration) = (self.replace_every(), self.methods.iteration());
+        iteration.restart(self.workspace, system, &scalars)?;
+        for round in 1..=count {
+            let replaces = interval.is_some_and(|interval| (self.run.restarted_at + round).is_multiple_of(interval));
+            iteration.iterate(self.workspace, system, replaces)?;
+            if round.is_multiple_of(10 * BATCH) {
+                self.workspace.x.device().finish()?;
+                poll_interrupt()?;
+            }
+        }
+        iteration.complete(self.workspace, system)?;
+        iteration.update_solution(self.workspace, system)?;
+        self.workspace.unpermute(system).map(|()| true)
     }
 
     /// Reads each batch's scalars only after the next batch has begun, so that the device never idles.
@@ -199,26 +258,28 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
             let lead_end = end.min(start + LEAD);
             self.queue_rounds(start..lead_end)?;
             if number > 0 && !self.follow(number - 1)? {
-                return self.method.complete(self.workspace);
+                self.methods.iteration().complete(self.workspace, self.system)?;
+                break;
             }
             self.queue_rounds(lead_end..end)?;
             if end == count || batch < BATCH {
-                self.method.complete(self.workspace)?;
+                self.methods.iteration().complete(self.workspace, self.system)?;
             }
-            self.workspace.snapshots[number % 2].start(self.method.scalars())?;
+            self.workspace.snapshots[number % 2].start(self.methods.iteration().scalars())?;
             if end == count {
                 self.follow(number)?;
                 break;
             }
         }
-        Ok(())
+        self.methods.iteration().update_solution(self.workspace, self.system)
     }
 
     /// `rounds` count from the first iteration that is not yet recorded in `self.rounds`.
     fn queue_rounds(&mut self, mut rounds: Range<usize>) -> Result<()> {
         rounds.try_for_each(|round| {
-            let is_due = |interval| (self.rounds + round + 1).is_multiple_of(interval);
-            self.method.iterate(self.workspace, self.system, self.options.replace_every.is_some_and(is_due))
+            let replaces =
+                self.replace_every().is_some_and(|interval| (self.rounds + round + 1).is_multiple_of(interval));
+            self.methods.iteration().iterate(self.workspace, self.system, replaces)
         })
     }
 
@@ -238,15 +299,42 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.workspace.check(self.system)
     }
 
+    /// The rounding of each step from the best iterate that gains little, and 0 for the others. A huge step along a null
+    /// vector can lower the residual by chance. The true residual stays in q.
+    fn roundings_of_small_gains(&mut self, residuals: &[Residual]) -> Result<Vec<f64>> {
+        let are_small =
+            Vec::from_iter(self.states.iter().zip(residuals).map(|(state, own)| state.gains_little(own.judged)));
+        if !are_small.contains(&true) {
+            return Ok(vec![0.0; residuals.len()]);
+        }
+        let sizes = self.workspace.step_sizes(self.system)?;
+        self.workspace.true_residual(self.system)?;
+        let rounding = |(size, is_small)| if is_small { rounding_of::<T::Real>(size) } else { 0.0 };
+        Ok(sizes.into_iter().zip(are_small).map(rounding).collect())
+    }
+
     /// Ends or restarts each right-hand side. If `reason` is set, an unconverged one ends with it and does not restart.
     fn judge(&mut self, residuals: &[Residual], reason: Option<Outcome>) -> Result<()> {
-        let judge = |(state, &residual): (&mut Convergence, _)| {
-            let restart = if state.outcome.is_none() { state.judge(residual, reason, self.system) } else { None };
-            restart.unwrap_or_else(Scalars::ended)
-        };
-        let scalars: Vec<_> = self.states.iter_mut().zip(residuals).map(judge).collect();
+        let (method, patience) = (self.methods.method(), self.methods.patience(self.system, self.run.later.is_empty()));
+        let policy = Policy { method, patience, guards: self.run.guards };
+        let roundings = self.roundings_of_small_gains(residuals)?;
+        let mut scalars = vec![Scalars::ended(); self.states.len()];
+        for (vector, state) in self.states.iter_mut().enumerate().filter(|(_, state)| state.outcome.is_none()) {
+            scalars[vector] = state.judge(residuals[vector], reason, policy, self.system).unwrap_or(scalars[vector]);
+            match state.compare(residuals[vector], roundings[vector], method) {
+                Iterate::Leave => {}
+                Iterate::Keep => self.workspace.keep(vector)?,
+                Iterate::Restore => {
+                    self.workspace.restore(vector)?;
+                    self.workspace.unpermute(self.system)?;
+                }
+            }
+        }
         if self.states.iter().any(Convergence::is_running) {
-            self.method.restart(self.workspace, self.system, &scalars)
+            self.run.restarted_at = self.rounds;
+            self.methods.iteration().restart(self.workspace, self.system, &scalars)
+        } else if reason != Some(STOPPED) && self.recover()? {
+            self.begin(None)
         } else {
             Ok(())
         }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use crate::{Element, Result};
 
-/// The most values that one [`Communicator::sum_in_solve`] takes for each right-hand side.
-pub(crate) const SUMS_PER_VECTOR: usize = 4;
+/// The most values that one [`Communicator::sum_in_solve`] takes for each right-hand side, except in GMRES.
+#[cfg(feature = "mpi")]
+pub(crate) const SUMS_PER_VECTOR: usize = 6;
 
 /// Collective operations: all ranks make the same calls in the same order.
 pub(crate) trait Communicator: Debug + Send + Sync {

@@ -1,5 +1,7 @@
 //! The solver's scalars for one right-hand side. They stay on the device, where the products read them too.
 
+use strum::VariantArray;
+
 use crate::Real;
 
 /// `Scalars` of `cl/sparse/scalars.h`.
@@ -7,26 +9,39 @@ use crate::Real;
 #[repr(C)]
 pub(crate) struct Scalars<R> {
     rz: R,
-    rr: R,
     alpha: R,
+    shortest: R,
+    growth: R,
+    rr: R,
+    least_rr: R,
     scale: R,
     target_rr: R,
     /// Since the last restart.
     pub(crate) iterations: u32,
+    best: u32,
     limit: u32,
+    patience: u32,
     stop: u32,
     restarts: u32,
+    guards: u32,
+    unused: u32,
 }
-generic_device_struct!(Scalars, reals: 5, words: 4);
+generic_device_struct!(Scalars, reals: 8, words: 8);
 
 /// Why the kernels stopped iterating.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::VariantArray)]
 pub(crate) enum Stop {
     /// The iteration's residual is small, or the limit is reached.
     NeedsCheck,
     IndefiniteMatrix,
     IndefinitePreconditioner,
     NotFinite,
+    /// The residual has reached no new low for long.
+    Stalled,
+    /// BiCGStab has divided by 0, or diverged.
+    Breakdown,
+    /// The matrix maps a direction to nearly 0.
+    NullDirection,
 }
 
 impl<R: Real> Scalars<R> {
@@ -35,7 +50,26 @@ impl<R: Real> Scalars<R> {
     pub(crate) fn restart(scale: f64, target: f64, limit: usize, signs: [f64; 2]) -> Self {
         let [rz, alpha, scale, target_rr] = [signs[0], signs[1], scale, (scale * target).powi(2)].map(R::from_f64);
         let limit = limit.try_into().unwrap_or(u32::MAX);
-        Self { rz, alpha, scale, target_rr, limit, restarts: 1, ..Self::default() }
+        Self { rz, alpha, scale, target_rr, limit, patience: u32::MAX, restarts: 1, ..Self::default() }
+    }
+
+    /// Also stops after `patience` iterations without progress and, if it `guards`, at a null vector.
+    pub(crate) fn giving_up(self, patience: usize, guards: bool) -> Self {
+        Self { patience: patience.try_into().unwrap_or(u32::MAX), guards: guards.into(), ..self }
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.limit as usize
+    }
+
+    /// The condition number that conjugate gradient's last direction shows.
+    pub(crate) fn condition(&self) -> f64 {
+        self.growth.into() * f64::abs(self.alpha.into()) / self.shortest.into()
+    }
+
+    /// The iteration that brought the estimate to its last low, and that low.
+    pub(crate) fn low(&self) -> (usize, f64) {
+        (self.best as usize, f64::sqrt(self.least_rr.into()) / self.scale.into())
     }
 
     /// For a right-hand side that takes no further part.
@@ -44,8 +78,7 @@ impl<R: Real> Scalars<R> {
     }
 
     pub(crate) fn stop(&self) -> Option<Stop> {
-        let reasons = [Stop::NeedsCheck, Stop::IndefiniteMatrix, Stop::IndefinitePreconditioner, Stop::NotFinite];
-        reasons.get((self.stop as usize).checked_sub(1)?).copied()
+        Stop::VARIANTS.get((self.stop as usize).checked_sub(1)?).copied()
     }
 
     /// The iteration's estimate of |b - Ax|.

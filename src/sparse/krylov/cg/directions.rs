@@ -26,8 +26,8 @@ pub(super) struct Reductions<T: Value> {
 impl<T: Value> Reductions<T> {
     pub(super) fn new(Workspace { layout, operator, .. }: &Workspace<T>) -> Result<Self> {
         let sums = || layout.partial_sums::<T>(layout.groups);
-        let scalars = || DeviceArray::zeros(&layout.device, layout.vectors);
-        Ok(Self { pq: operator.partial_sums()?, rz: sums()?, gap: sums()?, current: scalars()?, halfway: scalars()? })
+        let (current, halfway) = (layout.scalars()?, layout.scalars()?);
+        Ok(Self { pq: operator.partial_sums()?, rz: sums()?, gap: sums()?, current, halfway })
     }
 }
 
@@ -121,7 +121,7 @@ impl<T: Value> Directions<T> {
             Scheme::Delayed(DelayedUpdate { later, last: last @ 1.., .. }) => &later[last - 1],
             _ => &self.p,
         };
-        work.operator.apply(system, &mut work.inner_product, (&mut work.q, &mut sums.pq), p, &sums.current)
+        work.operator.apply(system, &mut work.q, p, Some((&mut work.inner_product, &mut sums.pq)), Some(&sums.current))
     }
 
     /// Ends an iteration, or leaves that to [`multiply`](Self::multiply) or [`complete`](Self::complete).

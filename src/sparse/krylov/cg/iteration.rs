@@ -2,23 +2,22 @@
 //! `cl/sparse/cg.cl`.
 
 use super::directions::{Directions, Reductions, Update};
-use crate::driver::{Kernel, SourceFile};
+use crate::driver::Kernel;
 use crate::sparse::krylov::dirichlet::Subset;
+use crate::sparse::krylov::iteration::Iteration;
 use crate::sparse::krylov::loaded::Loaded;
-use crate::sparse::krylov::workspace::{Method, Workspace};
+use crate::sparse::krylov::workspace::Workspace;
 use crate::sparse::product::scalars::Scalars;
 use crate::{DeviceArray, Result, Value};
 
-pub(super) const KERNELS: SourceFile = cl_file!("sparse/cg.cl");
-
-pub(super) struct Iteration<T: Value> {
+pub(crate) struct Cg<T: Value> {
     p: Directions<T>,
     sums: Reductions<T>,
     update_residual: Kernel,
     replace_residual: Kernel,
 }
 
-impl<T: Value> Method<T> for Iteration<T> {
+impl<T: Value> Iteration<T> for Cg<T> {
     fn restart(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()> {
         self.sums.halfway.assign(scalars)?;
         self.replace_residual(work, system)?;
@@ -38,13 +37,19 @@ impl<T: Value> Method<T> for Iteration<T> {
             return self.p.update(work, &mut self.sums, Update::DirectionOnly);
         }
         // z = M r, and r . z.
-        work.preconditioner.apply(system, &mut work.inner_product, &mut self.sums.rz, &work.r, &self.sums.halfway)?;
+        work.preconditioner.apply_with_sums(
+            system,
+            &mut work.inner_product,
+            &mut self.sums.rz,
+            &work.r,
+            &self.sums.halfway,
+        )?;
         work.inner_product.all_reduce(&mut [&mut self.sums.rz])?;
         // x += alpha p, beta = (r . z) / (the last r . z), and p = z + beta p.
         self.p.update_or_defer(work, &mut self.sums)
     }
 
-    fn complete(&mut self, work: &mut Workspace<T>) -> Result<()> {
+    fn complete(&mut self, work: &mut Workspace<T>, _: &Loaded<T>) -> Result<()> {
         self.p.complete(work, &mut self.sums, true)
     }
 
@@ -53,8 +58,8 @@ impl<T: Value> Method<T> for Iteration<T> {
     }
 }
 
-impl<T: Value> Iteration<T> {
-    pub(super) fn new(work: &Workspace<T>) -> Result<Self> {
+impl<T: Value> Cg<T> {
+    pub(in crate::sparse::krylov) fn new(work: &Workspace<T>) -> Result<Self> {
         Ok(Self {
             p: Directions::new(&work.layout)?,
             sums: Reductions::new(work)?,
@@ -81,7 +86,7 @@ impl<T: Value> Iteration<T> {
         let arguments = args![&mut *r, &*q, jacobi, layout.length, &mut *rz, &mut *gap, &*halfway, scratch];
         // SAFETY: as in `update_residual`.
         unsafe { layout.launch(&mut self.replace_residual, arguments) }?;
-        preconditioner.apply(system, inner_product, rz, r, halfway)?;
+        preconditioner.apply_with_sums(system, inner_product, rz, r, halfway)?;
         inner_product.all_reduce(&mut [rz, gap])
     }
 }

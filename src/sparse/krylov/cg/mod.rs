@@ -1,5 +1,4 @@
 //! Conjugate gradient.
 
 mod directions;
-mod iteration;
-pub(crate) mod solver;
+pub(super) mod iteration;

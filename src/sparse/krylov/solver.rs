@@ -1,19 +1,19 @@
-//! Conjugate gradient on `Base`.
+//! The Krylov solvers on `Base`.
 
 use std::marker::PhantomData;
 
 use ndarray::{Dimension, Ix2};
 
-use super::iteration::{Iteration, KERNELS};
+use super::layout::{self, Layout};
+use super::loaded::Loaded;
+use super::methods::{Methods, Settings};
+use super::options::Options;
+use super::steps::Steps;
+use super::system::System;
+use super::workspace::Workspace;
 use crate::base::Permit;
 use crate::driver::{AnyInput, Sealed, Source};
-use crate::error::Report;
-use crate::sparse::krylov::layout::{self, Layout};
-use crate::sparse::krylov::loaded::Loaded;
-use crate::sparse::krylov::options::Options;
-use crate::sparse::krylov::steps::Steps;
-use crate::sparse::krylov::system::{Needs, System};
-use crate::sparse::krylov::workspace::Workspace;
+use crate::error::{Method, Report};
 use crate::sparse::product::plan::{Plan, Shape};
 use crate::sparse::product::planner::{self, Problem};
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     Result, Value,
 };
 
-/// Solves A x = b in one call. A failure carries the [last iterate](crate::error::Failure::last_iterate).
+/// Solves A x = b by conjugate gradient in one call. A failure carries the [best iterate](crate::error::Failure::last_iterate).
 pub fn solve<'a, T: Value>(
     device: &Device,
     system: impl Into<System<'a, T>>,
@@ -32,18 +32,57 @@ pub fn solve<'a, T: Value>(
     Ok(Solution { x: x.to_vec()?, report })
 }
 
-/// Preconditioned conjugate gradient. Its operand is a [`System`], and `update` takes one with the same pattern and
-/// kind of preconditioner; multigrid keeps its aggregates while the same rows are Dirichlet rows.
+/// A preconditioned Krylov solver: [`Solver`], which takes `ANY` method, or [`ConjugateGradient`].
 ///
-/// The matrix must be Hermitian and positive or negative definite, or semidefinite with b in its range. Dirichlet rows
-/// are exempt: multiples of rows of the identity, whose columns may be kept, and rows with a penalty on the diagonal.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct ConjugateGradient<T: Value = f64>(PhantomData<T>);
+/// Its operand is a [`System`], and `update` takes one with the same pattern and kind of preconditioner; multigrid keeps
+/// its aggregates while the same rows are Dirichlet rows. Those are multiples of rows of the identity, whose columns may
+/// be kept, and rows with a penalty on the diagonal. They are exempt from what a method needs of the matrix.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Krylov<T: Value, const ANY: bool> {
+    settings: Settings,
+    value: PhantomData<T>,
+}
 
-impl<T: Value> ConjugateGradient<T> {
-    /// The solver.
+/// The solver for any square system. By default it chooses its [`Method`] from the matrix.
+pub type Solver<T = f64> = Krylov<T, true>;
+
+/// Conjugate gradient alone. The matrix must be Hermitian and positive or negative definite, or semidefinite with b in
+/// its range.
+pub type ConjugateGradient<T = f64> = Krylov<T, false>;
+
+impl<T: Value, const ANY: bool> Default for Krylov<T, ANY> {
+    fn default() -> Self {
+        let method = if ANY { Method::Auto } else { Method::Cg };
+        Self { settings: Settings { method, restart: 30 }, value: PhantomData }
+    }
+}
+
+impl<T: Value, const ANY: bool> Krylov<T, ANY> {
+    /// The solver, with its default settings.
     pub fn new() -> Self {
-        Self(PhantomData)
+        Self::default()
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl<T: Value, const ANY: bool> Krylov<T, ANY> {
+    pub(crate) fn needs_hermitian(&self) -> bool {
+        self.settings.needs().hermitian
+    }
+}
+
+impl<T: Value> Solver<T> {
+    /// Sets the method. The default is [`Method::Auto`].
+    #[must_use]
+    pub fn method(self, method: Method) -> Self {
+        Self { settings: Settings { method, ..self.settings }, ..self }
+    }
+
+    /// Sets the steps after which GMRES restarts. The default is 30. Each takes a vector of memory, or two with a
+    /// preconditioner other than Jacobi.
+    #[must_use]
+    pub fn restart(self, restart: usize) -> Self {
+        Self { settings: Settings { restart, ..self.settings }, ..self }
     }
 }
 
@@ -67,8 +106,8 @@ pub struct Level {
     pub entries: usize,
 }
 
-impl<T: Value> Base<Resident<ConjugateGradient<T>>> {
-    /// Solves A x = b. A failure carries the [last iterate](crate::error::Failure::last_iterate).
+impl<T: Value, const ANY: bool> Base<Resident<Krylov<T, ANY>>> {
+    /// Solves A x = b. A failure carries the [best iterate](crate::error::Failure::last_iterate).
     pub fn run<'a>(
         &self,
         b: impl Into<ArrayInput<'a, T>>,
@@ -93,8 +132,8 @@ fn levels_of<T: Value>(loaded: &Loaded<T>) -> Vec<Level> {
     sizes.map(|&(rows, entries)| Level { rows, entries }).collect()
 }
 
-impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
-    /// Solves A x = b. Whether it succeeds or not, [`solution`](Self::solution) then has the last iterate.
+impl<T: Value, const ANY: bool> Base<Pinned<Krylov<T, ANY>>> {
+    /// Solves A x = b. Whether it succeeds or not, [`solution`](Self::solution) then has the best iterate.
     pub fn run<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Report> {
         Ok(self.launch((b.into().into_dyn(), options))?.swap_remove(0))
     }
@@ -111,7 +150,7 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
 
     /// Solves A x = b into the caller's array, which has the shape of b: one axis, or two for one right-hand side a
     /// row. There is a report for each. If the solve fails, x is unchanged and [`solution`](Self::solution) has the
-    /// last iterate.
+    /// best iterate.
     pub fn run_into<'a, D: Dimension + 'a>(
         &mut self,
         b: impl Into<ArrayInput<'a, T, D>>,
@@ -126,8 +165,8 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
 
     /// Begins a solve that the caller takes one iteration at a time.
     pub fn start<'a>(&mut self, b: impl Into<ArrayInput<'a, T>>, options: Options<'a, T>) -> Result<Steps<'_, 'a, T>> {
-        let Pinned { resident, problem, workspace: Solver { work, iteration }, .. } = &mut self.state;
-        Steps::new(&resident.loaded, problem, (work, iteration), b.into().into_dyn(), options)
+        let Pinned { resident, problem, workspace: Prepared { work, methods }, .. } = &mut self.state;
+        Steps::new(&resident.loaded, problem, (work, methods), b.into().into_dyn(), options)
     }
 
     /// The levels of multigrid, the finest first; none for another preconditioner.
@@ -135,9 +174,11 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         levels_of(&self.state.resident.loaded)
     }
 
+    /// The most values in one all-reduce of a solve.
     #[cfg(feature = "mpi")]
-    pub(crate) fn vectors(&self) -> usize {
-        self.state.problem.vectors
+    pub(crate) fn most_sums(&self) -> usize {
+        let Resident { algorithm, loaded } = &self.state.resident;
+        algorithm.settings.sums_per_vector(loaded) * self.state.problem.vectors.max(1)
     }
 
     /// `update` for one rank's rows. `agree` makes a failure on any rank a failure on all. No rank changes until all
@@ -162,12 +203,12 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
         let (Some(loaded), Some(update)) = (Arc::get_mut(loaded), update) else {
             return agree(Err(invalid!("the solver's matrix is shared")));
         };
-        let result = agree(loaded.overwrite(update).and_then(|()| workspace.work.refresh(loaded)));
+        let result = agree(loaded.overwrite(update).and_then(|()| workspace.refresh(loaded)));
         loaded.is_half_updated = result.is_err();
         result
     }
 
-    /// The last solve's solution or last iterate; zeros before the first. Several lie one after the other.
+    /// The last solve's solution or best iterate; zeros before the first. Several lie one after the other.
     pub fn solution(&self) -> &DeviceArray<T> {
         self.state.workspace.work.solution()
     }
@@ -178,29 +219,37 @@ impl<T: Value> Base<Pinned<ConjugateGradient<T>>> {
     }
 }
 
-pub struct Solver<T: Value> {
+pub struct Prepared<T: Value> {
     work: Workspace<T>,
-    iteration: Iteration<T>,
+    methods: Methods<T>,
 }
 
-impl<T: Value> Sealed for ConjugateGradient<T> {}
+impl<T: Value> Prepared<T> {
+    fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
+        self.methods.operators_are_hermitian = None;
+        self.work.refresh(system)
+    }
+}
 
-impl<T: Value> Algorithm for ConjugateGradient<T> {
+impl<T: Value, const ANY: bool> Sealed for Krylov<T, ANY> {}
+
+impl<T: Value, const ANY: bool> Algorithm for Krylov<T, ANY> {
     type Operand<'a> = System<'a, T>;
     type Shape<'a> = Shape;
     type Plan = Plan;
     type Loaded = Loaded<T>;
     type Problem = Problem;
-    type Workspace = Solver<T>;
+    type Workspace = Prepared<T>;
     type Input<'a> = (AnyInput<'a, T>, Options<'a, T>);
     type Output<'w> = Vec<Report>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        Ok(layout::source::<T>(device, &planner::general::<T>(device), KERNELS))
+        ensure_input!(self.settings.restart > 0, "GMRES cannot restart after 0 steps");
+        Ok(layout::general_source::<T>(device, &planner::general::<T>(device)))
     }
 
     fn upload(&self, device: &Device, system: System<'_, T>) -> Result<Loaded<T>> {
-        Loaded::new(device, system, Needs { hermitian: true, inverse_diagonal: false })
+        Loaded::new(device, system, self.settings.needs())
     }
 
     fn overwrite(&self, loaded: &mut Loaded<T>, system: System<'_, T>) -> Result<()> {
@@ -219,7 +268,9 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        planner::candidates::<T>(device, problem)
+        let has_cg = matches!(self.settings.method, Method::Auto | Method::Cg);
+        let own = |plan: Plan| if has_cg { plan } else { Plan { fused: false, keeps_directions: false, ..plan } };
+        planner::candidates::<T>(device, problem).into_iter().map(own).collect()
     }
 
     fn workspace(
@@ -229,22 +280,22 @@ impl<T: Value> Algorithm for ConjugateGradient<T> {
         loaded: &Loaded<T>,
         problem: &Problem,
         plan: &Plan,
-    ) -> Result<Solver<T>> {
-        let work = Workspace::new(Layout::new::<T>(device, plan, loaded.size, problem.vectors, KERNELS)?, loaded)?;
-        Ok(Solver { iteration: Iteration::new(&work)?, work })
+    ) -> Result<Prepared<T>> {
+        let mut work = Workspace::new(Layout::new::<T>(device, plan, loaded.size, problem.vectors)?, loaded)?;
+        Ok(Prepared { methods: Methods::new(self.settings, &mut work, loaded)?, work })
     }
 
-    fn refresh(&self, loaded: &Loaded<T>, _: &Problem, solver: &mut Solver<T>) -> Result<()> {
-        solver.work.refresh(loaded)
+    fn refresh(&self, loaded: &Loaded<T>, _: &Problem, solver: &mut Prepared<T>) -> Result<()> {
+        solver.refresh(loaded)
     }
 
     fn launch(
         &self,
         loaded: &Loaded<T>,
         problem: &Problem,
-        Solver { work, iteration }: &mut Solver<T>,
+        Prepared { work, methods }: &mut Prepared<T>,
         (b, options): Self::Input<'_>,
     ) -> Result<Vec<Report>> {
-        Steps::new(loaded, problem, (work, iteration), b, options)?.finish_all()
+        Steps::new(loaded, problem, (work, methods), b, options)?.finish_all()
     }
 }
