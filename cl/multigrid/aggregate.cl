@@ -49,21 +49,28 @@ kernel void decide_roots(global uint* counters, global uint* restrict states, gl
 }
 
 // Each node without an owner joins its strongest neighbour: among the roots of `states`, or, if that is null, among the
-// nodes that have an owner. `owners` is null at first.
+// nodes that have an owner. `owners` is null at first. Unless `has_members` is null, a root without members joins an
+// aggregate with some, since smoothing would cancel a coarse unknown of its own.
 kernel void join_aggregates(global uint* restrict joined, global const uint* restrict owners,
-                            global const uint* restrict states, PATTERN(graph), global const float* restrict strengths,
-                            uint nodes) {
+                            global const uint* restrict states, global const uint* restrict has_members, PATTERN(graph),
+                            global const float* restrict strengths, uint nodes) {
     FOR_EACH_INDEX(node, nodes) {
         uint owner = states && states[node] == ROOT ? node : owners ? owners[node] : NONE;
         float strongest = 0;
-        if (owner == NONE) FOR_NEIGHBOURS(k, node) {
+        if (owner == NONE || (has_members && owner == node && !has_members[node])) FOR_NEIGHBOURS(k, node) {
             uint other = graph_columns[k], offered = !states ? owners[other] : states[other] == ROOT ? other : NONE;
+            if (has_members && offered != NONE && !has_members[offered]) continue;
             // Ties are broken at random, so that aggregates do not all grow one way.
             float strength = strengths[k] * (1 + (k * 0x9e3779b9u >> 24) * 0x1p-18f);
             if (offered != NONE && strength > strongest) owner = offered, strongest = strength;
         }
         joined[node] = owner;
     }
+}
+
+// In a directed graph, a root may find no members. `has_members` starts at 0.
+kernel void mark_joined(global uint* has_members, global const uint* restrict owners, uint nodes) {
+    FOR_EACH_INDEX(node, nodes) if (owners[node] != NONE && owners[node] != node) has_members[owners[node]] = 1;
 }
 
 // Marks the roots, and gives each row of an aggregate one entry of the tentative prolongation for each vector. A node

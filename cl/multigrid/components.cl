@@ -3,6 +3,8 @@
 // they do not, however its unknowns are divided.
 
 #define MOST_COMPONENTS 6
+// A longer row is no mesh's, and would keep the device waiting.
+#define LONGEST_TESTED 1024
 
 // The components alternate if `stretch` is 1. Otherwise each has that many consecutive unknowns.
 typedef struct {
@@ -23,6 +25,7 @@ kernel void test_components(global uint* counters, CSR_PARAMETERS, global const 
     uint coupled = 0, cancelling = 0;
     FOR_EACH_INDEX(i, rows / stride) {
         uint row = i * stride + scramble(i) % stride, own = component_of(components, order, row);
+        if (offsets[row + 1] - offsets[row] > LONGEST_TESTED) continue;
         number sums[MOST_COMPONENTS] = {0};
         real diagonal = 0, rest = 0, across = 0, net = 0;
         FOR_ROW(k, offsets, row) {

@@ -4,6 +4,8 @@
 //   GROUP_SIZE  work-items in a group; 1 on CPUs
 
 #define NONE UINT_MAX
+// Of consecutive columns that kernels take together.
+#define LARGEST_BLOCK 6
 #define PATTERN(name) global const uint *restrict name##_offsets, global const uint *restrict name##_columns
 
 // The first index from `first` up to `end` whose value is at least `sought`, or `end`. The values are sorted.
@@ -14,6 +16,10 @@ INLINE uint lower_bound(global const uint* values, uint first, uint end, uint so
         else end = middle;
     }
     return first;
+}
+
+INLINE uint row_of(global const uint* offsets, uint rows, uint entry) {
+    return lower_bound(offsets, 1, rows, entry + 1) - 1;
 }
 
 // The index of the entry at a position, or NONE.
@@ -33,7 +39,7 @@ INLINE uint find_entry(global const uint* offsets, global const uint* columns, u
 #define FOR_EACH_ENTRY(row, k, offsets, rows) FOR_EACH_INDEX(row, rows) FOR_ROW(k, offsets, row)
 #else
 #define FOR_EACH_ENTRY(row, k, offsets, rows) \
-    FOR_EACH_INDEX(k, (offsets)[rows]) for (uint row = lower_bound(offsets, 1, rows, k + 1) - 1; row != NONE; row = NONE)
+    FOR_EACH_INDEX(k, (offsets)[rows]) for (uint row = row_of(offsets, rows, k); row != NONE; row = NONE)
 #endif
 
 // Integer atomics give the same result in any order. Counters start at 0.

@@ -5,7 +5,9 @@
 //   GROUP_SIZE  work-items in a group; 1 on CPUs
 //   LIST        on GPUs, the columns that a work-item can keep in local memory
 
-#define PRODUCT_PARAMETERS global uint *restrict offsets, global uint *restrict columns, PATTERN(a), PATTERN(b)
+#define PRODUCT_PARAMETERS global uint *restrict offsets, global uint *restrict columns, PATTERN(a), PATTERN(b), uint block
+// B's rows are made of blocks of `block` columns, and only each block's first column is looked at.
+#define FOR_BLOCKS(l, row) for (uint l = b_offsets[row], l##_end = b_offsets[(row) + 1]; l < l##_end; l += block)
 
 // The multiplications of the product, as a sum of 64 bits in two counters.
 kernel void count_multiplications(global uint* counters, global const uint* restrict a_columns,
@@ -17,8 +19,22 @@ kernel void count_multiplications(global uint* counters, global const uint* rest
 }
 
 #if GROUP_SIZE == 1
-// Shell's sort, which for a short row is one insertion sort.
+#define LONGEST_RANKED 256
+
+// The columns are distinct, so in a short row each one's place is the number of lesser ones. Counting those in vectors
+// is several times as fast as branching on comparisons. A long row gets Shell's sort.
 INLINE void sort_row(global uint* row, uint length) {
+    if (length <= LONGEST_RANKED) {
+        int columns[LONGEST_RANKED], places[LONGEST_RANKED];
+        for (uint i = 0; i < length; i++) columns[i] = row[i];
+        for (uint first = 0; first < length; first += 8) {
+            int8 own = vload8(0, columns + first), place = 0;
+            for (uint i = 0; i < length; i++) place -= own > columns[i];
+            vstore8(place, 0, places + first);
+        }
+        for (uint i = 0; i < length; i++) row[places[i]] = columns[i];
+        return;
+    }
     uint gap = 1;
     while (gap < length / 16) gap = 3 * gap + 1;
     for (; gap > 0; gap /= 3) {
@@ -36,16 +52,16 @@ kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* restrict mark
     FOR_EACH_INDEX(row, rows) {
         uint mark = columns ? row + 1 + rows : row + 1, length = 0;
         if (!columns) {
-            FOR_ROW(k, a_offsets, row) FOR_ROW(l, b_offsets, a_columns[k]) {
+            FOR_ROW(k, a_offsets, row) FOR_BLOCKS(l, a_columns[k]) {
                 length += marks[b_columns[l]] != mark;
                 marks[b_columns[l]] = mark;
             }
-            offsets[row] = length;
+            offsets[row] = length * block;
             continue;
         }
         global uint* own = columns + offsets[row];
-        uint whole = offsets[row + 1] - offsets[row];
-        FOR_ROW(k, a_offsets, row) FOR_ROW(l, b_offsets, a_columns[k]) {
+        uint whole = (offsets[row + 1] - offsets[row]) / block;
+        FOR_ROW(k, a_offsets, row) FOR_BLOCKS(l, a_columns[k]) {
             if (length == whole) break;
             // A repeated column is overwritten by the next, which spares a branch that cannot be predicted.
             uint column = own[length] = b_columns[l];
@@ -53,21 +69,27 @@ kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* restrict mark
             marks[column] = mark;
         }
         if (sorts) sort_row(own, whole);
+        for (uint i = block > 1 ? whole * block : 0; i-- > 0;) own[i] = own[i / block] + i % block;
     }
 }
 #else
-// A single work-item would keep its neighbours waiting with more than this.
-#define MOST_MULTIPLICATIONS 1024
 #define LISTED(i) lists[(i) * GROUP_SIZE]
 
-// Merges the rows of B into a sorted list, and returns its length, or NONE if the row is too long for a work-item.
-INLINE uint merge_rows(local uint* lists, PATTERN(a), PATTERN(b), uint row) {
-    uint length = 0, work = a_offsets[row + 1] - a_offsets[row];
+INLINE void store_block(global uint* row, uint place, uint first, uint block) {
+    for (uint i = 0; i < block; i++) row[place * block + i] = first + i;
+}
+
+// Merges the rows of B into a sorted list, and returns its length, or NONE if the list overflows or that takes over
+// `most` steps, for which the neighbouring work-items would have to wait.
+INLINE uint merge_rows(local uint* lists, PATTERN(a), PATTERN(b), uint block, uint row, uint most) {
+    uint length = 0, work = 0;
     FOR_ROW(k, a_offsets, row) {
-        uint place = 0, other = a_columns[k];
-        work += b_offsets[other + 1] - b_offsets[other];
-        if (work > MOST_MULTIPLICATIONS) return NONE;
-        FOR_ROW(l, b_offsets, other) {
+        work += block + b_offsets[a_columns[k] + 1] - b_offsets[a_columns[k]];
+        if (work > most * block) return NONE;
+    }
+    FOR_ROW(k, a_offsets, row) {
+        uint place = 0;
+        FOR_BLOCKS(l, a_columns[k]) {
             uint column = b_columns[l];
             while (place < length && LISTED(place) < column) place++;
             if (place == length || LISTED(place) != column) {
@@ -82,18 +104,18 @@ INLINE uint merge_rows(local uint* lists, PATTERN(a), PATTERN(b), uint row) {
 }
 
 // One work-item for each row. The first run appends the rows that are too long to `long_rows`, after their number.
-kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* long_rows) {
+kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* long_rows, uint most) {
     local uint all_lists[LIST * GROUP_SIZE];
     local uint* lists = all_lists + get_local_id(0);
     FOR_EACH_INDEX(row, rows) {
-        if (columns && offsets[row + 1] - offsets[row] > LIST) continue;
-        uint length = merge_rows(lists, a_offsets, a_columns, b_offsets, b_columns, row);
+        if (columns && offsets[row + 1] - offsets[row] > LIST * block) continue;
+        uint length = merge_rows(lists, a_offsets, a_columns, b_offsets, b_columns, block, row, most);
         if (length == NONE) {
             if (!columns) long_rows[1 + atomic_inc(long_rows)] = row;
         } else if (columns) {
-            for (uint i = 0; i < length; i++) columns[offsets[row] + i] = LISTED(i);
+            for (uint i = 0; i < length; i++) store_block(columns + offsets[row], i, LISTED(i), block);
         } else {
-            offsets[row] = length;
+            offsets[row] = length * block;
         }
     }
 }
@@ -118,8 +140,9 @@ kernel void unite_long_rows(PRODUCT_PARAMETERS, global const uint* restrict long
             barrier(CLK_LOCAL_MEM_FENCE);
             uint beyond = NONE;
             for (uint k = a_offsets[row] + item / TEAM; k < a_offsets[row + 1]; k += GROUP_SIZE / TEAM) {
-                for (uint l = b_offsets[a_columns[k]] + item % TEAM; l < b_offsets[a_columns[k] + 1]; l += TEAM) {
-                    uint column = b_columns[l], bit = column - start;
+                uint first = b_offsets[a_columns[k]], end = b_offsets[a_columns[k] + 1];
+                for (uint l = first + item % TEAM * block; l < end; l += TEAM * block) {
+                    uint column = block == 1 ? b_columns[l] : b_columns[l] / block, bit = column - start;
                     if (bit < WINDOW) atomic_or(bitmap + bit / 32, 1u << bit % 32);
                     else if (column > start) beyond = min(beyond, column);
                 }
@@ -131,12 +154,13 @@ kernel void unite_long_rows(PRODUCT_PARAMETERS, global const uint* restrict long
             uint2 scanned = group_scan(count, scratch);
             for (uint word = 0, place = length + scanned.s0; columns && count && word < WORDS; word++) {
                 for (uint bits = words[word]; bits; bits &= bits - 1) {
-                    columns[offsets[row] + place++] = start + 32 * (item * WORDS + word) + popcount(~bits & (bits - 1));
+                    uint column = start + 32 * (item * WORDS + word) + popcount(~bits & (bits - 1));
+                    store_block(columns + offsets[row], place++, column * block, block);
                 }
             }
             length += scanned.s1, start = next;
         }
-        if (!columns && item == 0) offsets[row] = length;
+        if (!columns && item == 0) offsets[row] = length * block;
     }
 }
 #endif

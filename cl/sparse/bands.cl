@@ -25,9 +25,20 @@ INLINE bool multiply_band(Context* ctx, Slice slice, uint first_row, global cons
             sum.simd[i] += vload8(i, values) * factor;
         }
     }
+#if FUSION == SMOOTHING
+    // finish_row in vectors. The compiler's own would use masked loads from the null pointers, which are very slow.
+    UNROLL for (uint i = 0, at = first_row; i < SLICE / 8; i++, at += 8) {
+        real8 y = ctx->coefficients.step * ((ctx->b ? vload8(0, ctx->b + at) : (real8)0) - sum.simd[i]);
+        if (ctx->weights) y *= vload8(0, ctx->weights + at);
+        if (ctx->coefficients.own != 0) y += ctx->coefficients.own * vload8(0, ctx->x + at);
+        if (ctx->coefficients.old != 0) y += ctx->coefficients.old * vload8(0, ctx->y + at);
+        vstore8(y, 0, ctx->y + at);
+    }
+#else
     for (uint row = first_row; row < first_row + SLICE; row++) {
         finish_row(ctx, 0, row, x_at_row(ctx, 0, row), sum.of[row - first_row]);
     }
+#endif
     return true;
 }
 #endif

@@ -12,6 +12,9 @@ mod common;
 mod constraints;
 mod exits;
 mod failures;
+#[path = "../../benches/common/matrices.rs"]
+#[allow(dead_code, reason = "shared with the benchmarks")]
+mod matrices;
 mod others;
 #[path = "../sparse/reference.rs"]
 #[allow(dead_code, reason = "shared with the sparse tests")]
@@ -22,7 +25,7 @@ use std::ops::Range;
 use std::process::Command;
 
 use clathra::distributed::Cluster;
-use common::{Refusal, assert_refused};
+use common::{Refusal, assert_refused, random};
 
 /// Set for the ranks, to `cases` or to one of the ways to exit.
 const MARK: &str = "CLATHRA_TEST_RANK";
@@ -40,8 +43,8 @@ const CASES: &[Case] = cases![
     solver::jacobi_takes_the_iterations_of_one_device,
     solver::every_type_and_scale_solves,
     solver::chebyshev_is_that_of_the_whole_matrix,
-    solver::multigrid_works_on_each_block,
-    solver::an_update_takes_new_values_and_allocates_nothing,
+    solver::multigrid_takes_about_the_iterations_of_one_device,
+    solver::an_update_takes_new_values,
     solver::a_refused_update_changes_no_rank,
     solver::dirichlet_rows_and_signs_are_those_of_the_whole_matrix,
     solver::coupled_penalties_may_cross_ranks,

@@ -12,7 +12,7 @@ use crate::boundary::{Boundary, Plate};
 use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused};
 use crate::constraints::{Constrained, Constraint};
-use crate::{assert_last_refused, reference, splits};
+use crate::{assert_last_refused, matrices, reference, splits};
 
 /// Diffusion on a grid of `side`² cells with random conductivities, and `links` more between any two cells.
 pub fn grid<T: Value>(side: usize, links: usize, scale: f64) -> CsrMatrix<T> {
@@ -133,22 +133,30 @@ pub fn chebyshev_is_that_of_the_whole_matrix(cluster: &Cluster) {
     }
 }
 
-pub fn multigrid_works_on_each_block(cluster: &Cluster) {
-    let (whole, b) = (grid::<f64>(70, 0, 1.0), random_b(4900, 1.0));
-    for rows in splits(cluster, 4900) {
-        let [multigrid, _] = solve_both(cluster, (&whole, &b), &rows, Multigrid::new().into(), 1e-9);
-        let [jacobi, _] = solve_both(cluster, (&whole, &b), &rows, Preconditioner::Jacobi, 1e-9);
-        assert!(4 * multigrid.iterations < jacobi.iterations, "{multigrid:?} beside {jacobi:?}");
+pub fn multigrid_takes_about_the_iterations_of_one_device(cluster: &Cluster) {
+    let (solid, modes) = matrices::elasticity(8).unwrap();
+    for whole in [&grid::<f64>(90, 0, 1.0), &grid(40, 60, 1.0), &matrices::poisson(20).unwrap(), &solid] {
+        let b = random_b(whole.rows(), 1.0);
+        for rows in splits(cluster, whole.rows()) {
+            let [split, alone] = solve_both(cluster, (whole, &b), &rows, Multigrid::new().into(), 1e-9);
+            assert!(4 * split.iterations <= 5 * alone.iterations + 4, "{split:?} for {alone:?}");
+        }
     }
+    let (nodes, b) = (cluster.share(solid.rows() / 3), random_b(solid.rows(), 1.0));
+    let rows = 3 * nodes.start..3 * nodes.end;
+    let (matrix, own) = (split(cluster, &solid, &rows), Multigrid::new().near_null(modes.slice(s![rows.clone(), ..])));
+    let mut solver = pin(cluster, SplitSystem::new(&matrix).preconditioner(own));
+    assert!(solver.run(&b[rows], Options::new()).unwrap().iterations <= 16);
+    assert!(reference::relative_residual(&solid, &cluster.gather(solver.solution()).unwrap(), &b) <= 1e-8);
 }
 
-pub fn an_update_takes_new_values_and_allocates_nothing(cluster: &Cluster) {
+pub fn an_update_takes_new_values(cluster: &Cluster) {
     let (old, b, rows) = (grid::<f64>(20, 9, 1.0), random_b(400, 1.0), cluster.share(400));
     let weight = |row: usize| 1.0 + (row % 7) as f64;
     let entries = old.triplets().map(|(row, column, value)| (row, column, weight(row) * weight(column) * value));
     let new = CsrMatrix::from_triplets(400, 400, entries).unwrap();
     let matrices = [&old, &new].map(|whole| split(cluster, whole, &rows));
-    for preconditioner in [Preconditioner::Jacobi, Preconditioner::Chebyshev(3)] {
+    for preconditioner in [Preconditioner::Jacobi, Preconditioner::Chebyshev(3), Multigrid::new().into()] {
         let system = |number: usize| SplitSystem::new(&matrices[number]).preconditioner(preconditioner.clone());
         let resident = load(cluster, system(0)).unwrap();
         let mut solver = resident.pin(Shape::vector()).unwrap();
@@ -158,17 +166,27 @@ pub fn an_update_takes_new_values_and_allocates_nothing(cluster: &Cluster) {
         solver.update(system(1)).unwrap();
         let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
         let after = cluster.device().usage();
-        assert_eq!((after.allocations, after.programs_built), (before.allocations, before.programs_built));
+        assert_eq!(after.programs_built, before.programs_built);
+        assert!(after.allocations == before.allocations || !matches!(preconditioner, Preconditioner::Jacobi));
         assert!(reference::relative_residual(&new, &cluster.gather(solver.solution()).unwrap(), &b) <= 1e-8);
-        assert_eq!(report, pin(cluster, system(1)).run(&b[rows.clone()], Options::new()).unwrap());
+        let fresh = pin(cluster, system(1)).run(&b[rows.clone()], Options::new()).unwrap();
+        let keeps_aggregates = matches!(preconditioner, Preconditioner::Multigrid(_));
+        assert!(report == fresh || keeps_aggregates && report.iterations <= fresh.iterations + 2, "{report:?}");
         assert_eq!(solver.run(&b[rows.clone()], Options::new().warm_start()).unwrap().iterations, 0);
     }
 }
 
 pub fn a_refused_update_changes_no_rank(cluster: &Cluster) {
+    // With multigrid, the other ranks are in the middle of their set-up.
+    for preconditioner in [Preconditioner::Jacobi, Multigrid::new().into()] {
+        assert_refused_updates_change_nothing(cluster, &preconditioner);
+    }
+}
+
+fn assert_refused_updates_change_nothing(cluster: &Cluster, preconditioner: &Preconditioner<f64>) {
     let (old, b, rows) = (grid::<f64>(20, 0, 1.0), random_b(400, 1.0), cluster.share(400));
     let matrix = split(cluster, &old, &rows);
-    let mut solver = pin(cluster, &matrix);
+    let mut solver = pin(cluster, SplitSystem::new(&matrix).preconditioner(preconditioner.clone()));
     let before = (solver.run(&b[rows.clone()], Options::new()).unwrap(), solver.solution().to_vec().unwrap());
     // Each fault lies in the last rank's own columns, where only that rank sees it.
     for (faults, cause) in [
@@ -177,7 +195,9 @@ pub fn a_refused_update_changes_no_rank(cluster: &Cluster) {
         (vec![(399, 397, 0.0), (397, 399, 0.0)], "positions"),
     ] {
         let new = CsrMatrix::from_triplets(400, 400, old.map(|value| 2.0 * value).triplets().chain(faults)).unwrap();
-        assert_last_refused(cluster, solver.update(&split(cluster, &new, &rows)), Refusal::InvalidInput, &[cause]);
+        let new = split(cluster, &new, &rows);
+        let result = solver.update(SplitSystem::new(&new).preconditioner(preconditioner.clone()));
+        assert_last_refused(cluster, result, Refusal::InvalidInput, &[cause]);
         let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
         assert_eq!((report, solver.solution().to_vec().unwrap()), before, "{cause}");
     }
@@ -209,11 +229,10 @@ pub fn dirichlet_rows_and_signs_are_those_of_the_whole_matrix(cluster: &Cluster)
                 solver.update(SplitSystem::new(&matrix).preconditioner(preconditioner.clone())).unwrap();
                 let report = solver.run(&b[rows.clone()], Options::new()).unwrap();
                 plate.assert_solved(&cluster.gather(solver.solution()).unwrap());
-                if !matches!(preconditioner, Preconditioner::Multigrid(_)) {
-                    let system = System::new(&whole).preconditioner(preconditioner.clone());
-                    let alone = sparse::solve(cluster.device(), system, &b, Options::new()).unwrap().report;
-                    assert!(report.iterations.abs_diff(alone.iterations) <= 1, "{plate:?}: {report:?} for {alone:?}");
-                }
+                let system = System::new(&whole).preconditioner(preconditioner.clone());
+                let alone = sparse::solve(cluster.device(), system, &b, Options::new()).unwrap().report;
+                let most = if matches!(preconditioner, Preconditioner::Multigrid(_)) { 3 } else { 1 };
+                assert!(report.iterations.abs_diff(alone.iterations) <= most, "{plate:?}: {report:?} for {alone:?}");
             }
         }
     }

@@ -143,7 +143,8 @@ fn an_update_keeps_the_levels_that_still_fit() {
     let (sharing, levels, programs) = (solver.resident(), solver.levels(), device.usage().programs_built);
 
     solver.update(with_multigrid(&after)).unwrap();
-    assert!(solver.levels() == levels && fresh.levels() != levels && device.usage().programs_built == programs);
+    assert_eq!((solver.levels(), device.usage().programs_built), (levels.clone(), programs));
+    assert_ne!(fresh.levels(), levels);
     assert!(solve(&mut solver, &after) <= solve(&mut fresh, &after) + 2);
     solve(&mut sharing.pin(Shape::vector()).unwrap(), &before);
 }

@@ -1,5 +1,6 @@
 //! Device memory without a shape: allocation and copies.
 
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +10,7 @@ use ocl::ffi;
 use super::element::Element;
 use crate::driver::device::handle::Device;
 use crate::driver::queue::bounce::DeviceSide;
-use crate::driver::runtime::host_memory::ensure_host_room;
+use crate::driver::runtime::host_memory::{HUGE_PAGE, ensure_host_room, host_reserve};
 use crate::driver::runtime::query;
 use crate::driver::runtime::status::{Owned, check, guarded};
 use crate::{Error, Result};
@@ -41,7 +42,10 @@ impl<T: Element> Memory<T> {
     pub(crate) fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
         // POCL allocates a plain buffer at its first use, and aborts if it cannot. Host memory fails here instead.
         if device.shared.own_properties.is_pocl() && device.shared.own_properties.is_cpu() {
-            return Self::allocate_on_host(device, shape);
+            return match checked_bytes::<T>(device, shape)? {
+                bytes @ HUGE_PAGE.. => Self::allocate_huge_pages(device, shape, bytes),
+                _ => Self::allocate_on_host(device, shape),
+            };
         }
         Self::allocate_with(device, shape, ocl::MemFlags::new().read_write())
     }
@@ -49,6 +53,29 @@ impl<T: Element> Memory<T> {
     /// Like `allocate`, in page-locked host memory.
     pub(super) fn allocate_on_host(device: &Device, shape: &[usize]) -> Result<Self> {
         Self::allocate_with(device, shape, ocl::MemFlags::new().read_write().alloc_host_ptr())
+    }
+
+    /// A buffer in a block of our own, since faulting the runtime's small pages in takes longer than most kernels.
+    fn allocate_huge_pages(device: &Device, shape: &[usize], bytes: usize) -> Result<Self> {
+        extern "C" fn free(_: ffi::cl_mem, block: *mut c_void) {
+            // SAFETY: it is the box below, and the runtime calls this once.
+            drop(unsafe { Box::from_raw(block.cast::<Vec<u8>>()) });
+        }
+        let block = Box::into_raw(Box::new(host_reserve::<u8>(
+            bytes + HUGE_PAGE,
+            format_args!("an array of shape {shape:?}"),
+        )?));
+        // SAFETY: the block has `bytes` from its first huge page on. Only the runtime touches them, and frees them last.
+        let buffer = guarded("allocating an array", || unsafe {
+            let start = (*block).as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+            let values = std::slice::from_raw_parts(start.cast::<T::Storage>(), bytes / size_of::<T::Storage>());
+            let builder = ocl::Buffer::builder().queue(device.queue().clone()).flags(ocl::MemFlags::new().read_write());
+            builder.len(values.len()).use_host_slice(values).build().inspect_err(|_| free(null_mut(), block.cast()))
+        })?;
+        // SAFETY: the buffer is alive.
+        let status =
+            unsafe { ffi::clSetMemObjectDestructorCallback(buffer.as_core().as_ptr(), Some(free), block.cast()) };
+        check(status, "allocating an array").map(|()| Self::counted(device, buffer, bytes))
     }
 
     fn allocate_with(device: &Device, shape: &[usize], flags: ocl::MemFlags) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! Refuses work that the host's memory cannot hold, before the allocator aborts or the system ends the process.
 
+use rayon::prelude::*;
 use sysinfo::System;
 
 use crate::{Error, Result};
@@ -8,6 +9,7 @@ use crate::{Error, Result};
 const LEAST_CHECKED_BYTES: usize = 32 << 20;
 /// Address space that stays free for the runtime's compiler, which aborts if it cannot allocate.
 const HEADROOM_BYTES: usize = 128 << 20;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// Fails unless the host can hold `bytes` more, within any limit on the process or its container. `what` is the
 /// subject of the message.
@@ -40,9 +42,25 @@ pub(crate) fn host_zeros<T: bytemuck::Zeroable>(count: usize, what: &str) -> Res
     Ok(zeros)
 }
 
+/// An empty vector with room for `count` values, or an error whose subject is `what`.
+pub(crate) fn host_reserve<T>(count: usize, what: impl std::fmt::Display) -> Result<Vec<T>> {
+    ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;
+    let mut room = Vec::new();
+    room.try_reserve_exact(count).map_err(|_| Error::OutOfMemory(format!("the host has no room for {what}")))?;
+    advise_huge_pages(room.spare_capacity_mut());
+    Ok(room)
+}
+
+/// Like [`host_zeros`], with these values, which all threads write.
+pub(crate) fn host_collect<T: Send>(values: impl IndexedParallelIterator<Item = T>, what: &str) -> Result<Vec<T>> {
+    let mut all = host_reserve(values.len(), format_args!("the {} values of {what}", values.len()))?;
+    // Two threads that fault one huge page in would both clear one.
+    values.with_min_len(HUGE_PAGE / size_of::<T>().max(1)).collect_into_vec(&mut all);
+    Ok(all)
+}
+
 /// Asks Linux for huge pages. With small ones, faulting a new block in takes longer than copying into it.
 fn advise_huge_pages<T>(block: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
     let start = block.as_mut_ptr().cast::<u8>();
     let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
     let bytes = size_of_val(block).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;

@@ -84,7 +84,7 @@ impl<'a, T: Value> System<'a, T> {
 
     /// Whether the solver may renumber the unknowns, so that neighbours lie close in memory. That lengthens `load`,
     /// and otherwise shows only in speed and rounding. By default it renumbers a large matrix whose columns
-    /// are scattered, except on a CPU if a few rows hold many of the entries. It never does with block Jacobi,
+    /// are scattered, except for multigrid on a GPU, and on a CPU if a few rows hold many of the entries. It never does with block Jacobi,
     /// near-null vectors or an operator.
     #[must_use]
     pub fn renumber(self, renumbers: bool) -> Self {
@@ -95,9 +95,12 @@ impl<'a, T: Value> System<'a, T> {
     /// that is the caller's.
     pub(super) fn permutation(&self, device: &Device) -> Result<Option<(Permutation, Arc<Pattern>)>> {
         let Map::Matrix(CsrMatrix { pattern, .. }) = self.map else { return Ok(None) };
+        // On a GPU, the host's search takes as long as about 2000 products, and multigrid needs about 100.
+        let is_cpu = device.properties().is_cpu();
+        let pays = is_cpu || !matches!(self.preconditioner, Preconditioner::Multigrid(_));
         let renumbers = self.part.is_none()
             && self.preconditioner.takes_any_order()
-            && self.renumbers.unwrap_or_else(|| is_worth_renumbering(pattern, device.properties().is_cpu()));
+            && self.renumbers.unwrap_or_else(|| pays && is_worth_renumbering(pattern, is_cpu));
         renumbers.then(|| Permutation::new(device, pattern)).transpose()
     }
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use crate::driver::{host_zeros, index_u32};
+use crate::driver::{host_collect, host_zeros, index_u32};
 use crate::{Result, Value};
 
 /// The usual numbers of unknowns at one node of a mesh.
 pub(crate) const BLOCK_SIZES: [usize; 5] = [6, 4, 3, 2, 1];
-/// Values that one thread copies or compares at a time.
+/// Values that one thread checks or compares at a time.
 const PER_TASK: usize = 1 << 17;
 
 /// Where a matrix has entries.
@@ -93,10 +93,7 @@ impl<T: Value> CsrMatrix<T> {
             let index = column_indices[entry];
             return Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns"));
         }
-        let mut copy = host_zeros(count, "a matrix")?;
-        copy.par_chunks_mut(PER_TASK)
-            .zip(values.par_chunks(PER_TASK))
-            .for_each(|(copy, own)| copy.copy_from_slice(own));
+        let copy = host_collect(values.par_iter().copied(), "a matrix")?;
         Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, copy))
     }
 
@@ -266,13 +263,7 @@ pub(super) fn differs_from_mirror<T: Value>(value: T, mirror: T, tolerance: f64,
 
 /// The indices in 32 bits. One that is negative or above `most` becomes that.
 fn narrowed<I: Copy + TryInto<usize> + Sync>(indices: &[I], most: usize, what: &str) -> Result<Vec<u32>> {
-    let mut narrow: Vec<u32> = host_zeros(indices.len(), what)?;
-    narrow.par_chunks_mut(PER_TASK).zip(indices.par_chunks(PER_TASK)).for_each(|(narrow, indices)| {
-        for (narrow, &index) in narrow.iter_mut().zip(indices) {
-            *narrow = index.try_into().map_or(most, |index| index.min(most)) as u32;
-        }
-    });
-    Ok(narrow)
+    host_collect(indices.par_iter().map(|&index| index.try_into().map_or(most, |index| index.min(most)) as u32), what)
 }
 
 /// Consecutive rows, and their part of two arrays that have an element for each entry.

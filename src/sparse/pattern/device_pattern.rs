@@ -1,8 +1,9 @@
 //! Where a matrix on the device has entries.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use super::kernels::Kernels;
+use super::layout::{RowLayout, RowLengths};
 use crate::sparse::matrix::csr::Pattern;
 use crate::{Device, DeviceArray, Result};
 
@@ -12,10 +13,14 @@ pub(crate) struct DevicePattern {
     pub(crate) offsets: DeviceArray<u32>,
     pub(crate) columns: DeviceArray<u32>,
     pub(crate) column_count: usize,
+    /// Each row is known to be made of whole blocks of this many columns, from a multiple of that.
+    pub(crate) block: usize,
     /// The same pattern, if it came from the host.
     pub(crate) on_host: Option<Arc<Pattern>>,
     /// Shared with the patterns that derive from this one.
     pub(crate) kernels: Arc<Kernels>,
+    pub(super) known_lengths: Mutex<Option<RowLengths>>,
+    pub(super) known_layouts: Mutex<Vec<Weak<RowLayout>>>,
 }
 
 impl DevicePattern {
@@ -24,8 +29,11 @@ impl DevicePattern {
             offsets: DeviceArray::from_host(kernels.device(), &pattern.offsets)?,
             columns: DeviceArray::from_host(kernels.device(), &pattern.columns)?,
             column_count: pattern.column_count,
+            block: 1,
             on_host: Some(pattern.clone()),
             kernels,
+            known_lengths: Mutex::default(),
+            known_layouts: Mutex::default(),
         }))
     }
 
@@ -34,9 +42,18 @@ impl DevicePattern {
         &self,
         offsets: DeviceArray<u32>,
         columns: DeviceArray<u32>,
-        column_count: usize,
+        (column_count, block): (usize, usize),
     ) -> Arc<Self> {
-        Arc::new(Self { offsets, columns, column_count, on_host: None, kernels: self.kernels.clone() })
+        Arc::new(Self {
+            offsets,
+            columns,
+            column_count,
+            block,
+            on_host: None,
+            kernels: self.kernels.clone(),
+            known_lengths: Mutex::default(),
+            known_layouts: Mutex::default(),
+        })
     }
 
     pub(crate) fn device(&self) -> &Device {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::driver::{Argument, Kernel, Program, Source, with_largest_group};
 use crate::{Device, DeviceArray, Result};
@@ -13,7 +13,7 @@ const GROUPS_PER_UNIT: usize = 32;
 /// Waking another core pays from about this many rows or entries on.
 const CPU_WORK_PER_GROUP: usize = 4096;
 const CPU_GROUPS_PER_UNIT: usize = 8;
-const COUNTERS: usize = 32;
+pub(super) const COUNTERS: usize = 1024;
 
 pub(crate) struct Kernels {
     program: Program,
@@ -21,6 +21,7 @@ pub(crate) struct Kernels {
     pub(crate) group_size: usize,
     /// Kernels are made at their first launch.
     made: Mutex<HashMap<&'static str, Kernel>>,
+    /// The counters of a launch, or the sums of a scan's work-groups.
     counters: Mutex<DeviceArray<u32>>,
 }
 
@@ -59,6 +60,10 @@ impl Kernels {
 
     pub(crate) fn device(&self) -> &Device {
         &self.program.device
+    }
+
+    pub(super) fn counters(&self) -> MutexGuard<'_, DeviceArray<u32>> {
+        self.counters.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// An array whose values are arbitrary until a kernel writes them.
@@ -107,7 +112,7 @@ impl Kernels {
         arguments: &[&dyn Argument],
     ) -> Result<[u32; N]> {
         const { assert!(N <= COUNTERS) };
-        let (mut counters, mut found) = (self.counters.lock().unwrap_or_else(PoisonError::into_inner), [0; N]);
+        let (mut counters, mut found) = (self.counters(), [0; N]);
         counters.memory_mut().clear()?;
         // SAFETY: the caller's promise.
         unsafe { self.run(name, count, &[args![&mut *counters], arguments].concat()) }?;
@@ -115,7 +120,7 @@ impl Kernels {
     }
 }
 
-/// A GPU's work-item counts digits in a few registers' worth of memory, and a CPU's in its first cache.
+/// Each work-item has a counter for each digit: in local memory on a GPU, and in the first cache on a CPU.
 pub(super) fn most_digit_bits(group_size: usize) -> u32 {
     if group_size == 1 { 11 } else { 4 }
 }

@@ -3,9 +3,10 @@
 
 pub(crate) mod device_pattern;
 pub(crate) mod kernels;
-pub(crate) mod rows;
+pub(crate) mod layout;
+mod rows;
 mod scan;
-pub(crate) mod slices;
+mod slices;
 mod sort;
 mod symbolic;
 pub(crate) mod transpose;

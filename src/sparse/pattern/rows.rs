@@ -1,77 +1,90 @@
-//! The lengths of a pattern's rows, and the order in which a product takes them.
+//! Measures a pattern's rows, and lays them out for a product.
+
+use std::sync::{Arc, PoisonError, Weak};
 
 use super::device_pattern::DevicePattern;
+use super::layout::{Format, RowLayout, RowLengths, SLICE, Slices};
 use super::transpose::part_of;
+use crate::Result;
 use crate::driver::index_u32;
 use crate::sparse::matrix::csr::BLOCK_SIZES;
-use crate::{DeviceArray, Result};
 
-/// Rows in a slice: a multiple of the 32 bytes that GPUs fetch at once, for any value type.
-pub(crate) const SLICE: usize = 32;
 /// The keys of long rows, in `key_rows` of `cl/pattern/rows.cl`.
 const CLASSES: usize = 32;
 
-/// The rows of a pattern, which are short or long.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct RowLengths {
-    /// A row with more entries than this is long.
-    pub(crate) limit: usize,
-    longest: usize,
-    pub(crate) longest_short: usize,
-    pub(crate) short_entries: usize,
-    /// The same with the padding of slices that take the rows as they come.
-    pub(crate) padded_entries: usize,
-    /// A bit for each size of block that some row is not made of.
-    misfits: u32,
-}
-
-pub(crate) struct RowOrder {
-    /// The long rows by falling length, to within a factor of two, which balances the load of the work-groups.
-    pub(crate) long_rows: DeviceArray<u32>,
-    /// The number of long rows in each such class, and the most entries that they can have.
-    pub(crate) classes: Vec<(usize, usize)>,
-    /// The short rows, or `None` if those are all rows in order.
-    pub(crate) short_rows: Option<DeviceArray<u32>>,
-}
-
-impl RowLengths {
-    pub(crate) fn new(pattern: &DevicePattern, limit: usize) -> Result<Self> {
-        let arguments = args![&pattern.offsets, &pattern.columns, pattern.rows() as u32, limit.min(1 << 31) as u32];
-        let count = if pattern.kernels.group_size == 1 { pattern.rows() } else { pattern.rows().div_ceil(SLICE) };
+impl DevicePattern {
+    /// A row with more entries than `limit` counts as long.
+    pub(crate) fn lengths(&self, limit: usize) -> Result<RowLengths> {
+        let mut known = self.known_lengths.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = known.filter(|known| known.limit == limit || known.longest <= limit.min(known.limit)) {
+            return Ok(RowLengths { limit, ..known });
+        }
+        let arguments = args![&self.offsets, self.rows() as u32, limit.min(1 << 31) as u32];
+        let count = if self.kernels.group_size == 1 { self.rows() } else { self.rows().div_ceil(SLICE) };
         // SAFETY: see `DevicePattern`.
-        let [lengths @ .., misfits]: [u32; 5] = unsafe { pattern.kernels.count("measure_rows", count, arguments) }?;
+        let [lengths @ .., misfits]: [u32; 5] = unsafe { self.kernels.count("measure_rows", count, arguments) }?;
         let [longest, longest_short, short_entries, steps] = lengths.map(|length| length as usize);
-        Ok(Self { limit, longest, longest_short, short_entries, padded_entries: SLICE * steps, misfits })
+        Ok(*known.insert(RowLengths {
+            limit,
+            longest,
+            longest_short,
+            short_entries,
+            padded_entries: SLICE * steps,
+            misfits,
+        }))
     }
 
     /// Whether every row is made of whole blocks of `size` columns, each beginning at a multiple of that.
-    pub(crate) fn has_blocks(&self, size: usize) -> bool {
-        BLOCK_SIZES.contains(&size) && self.misfits >> size & 1 == 0
-    }
-
-    pub(crate) fn block_size(&self) -> usize {
-        BLOCK_SIZES.into_iter().find(|&size| self.longest > 0 && self.has_blocks(size)).unwrap_or(1)
-    }
-
-    /// The order of the `pattern` that was measured. Short rows are sorted by length within each `window` of rows.
-    pub(crate) fn order(&self, pattern: &DevicePattern, window: usize) -> Result<RowOrder> {
-        let (kernels, rows, window) = (&pattern.kernels, pattern.rows(), window.clamp(1, 1 << 31));
-        if self.longest <= self.limit && window == 1 {
-            return Ok(RowOrder { long_rows: kernels.array(0)?, classes: Vec::new(), short_rows: None });
+    fn has_blocks(&self, lengths: &RowLengths, size: usize) -> Result<bool> {
+        if !BLOCK_SIZES.contains(&size) || lengths.misfits >> size & 1 == 1 {
+            return Ok(false);
         }
-        let bound = CLASSES + if window == 1 { 1 } else { rows.div_ceil(window) * (self.longest_short + 1) };
-        index_u32(bound, "the number of sort windows times the longest row")?;
-        let mut keys = kernels.array(rows)?;
-        let arguments = args![&mut keys, &pattern.offsets, rows as u32, self.longest_short as u32, window as u32];
-        // SAFETY: see `DevicePattern`.
-        let counts: [u32; CLASSES] = unsafe { kernels.count("key_rows", rows, arguments) }?;
-        let classes = Vec::from_iter((0..CLASSES).map(|zeros| (counts[zeros] as usize, (u32::MAX >> zeros) as usize)));
-        let (long, order) = (classes.iter().map(|class| class.0).sum(), kernels.sort(&keys, bound)?.sources);
-        let long_rows = part_of(&order, 0..long)?;
-        Ok(RowOrder {
-            long_rows,
-            classes,
-            short_rows: Some(if long == 0 { order } else { part_of(&order, long..rows)? }),
-        })
+        let blocks = self.entries() / size;
+        let arguments = args![&self.columns, blocks as u32, size as u32];
+        // SAFETY: the blocks lie among the entries.
+        Ok(self.block.is_multiple_of(size)
+            || unsafe { self.kernels.count("find_broken_blocks", blocks, arguments) }? == [0])
+    }
+
+    /// The largest such size.
+    pub(crate) fn block_size(&self, lengths: &RowLengths) -> Result<usize> {
+        let mut sizes = BLOCK_SIZES.into_iter().filter(|_| lengths.longest > 0);
+        sizes
+            .find_map(|size| self.has_blocks(lengths, size).map(|has| has.then_some(size)).transpose())
+            .unwrap_or(Ok(1))
+    }
+
+    /// Matrices of this pattern share a layout while it is in use, as a solver's matrix and its multigrid's do.
+    pub(crate) fn layout(&self, format: Format) -> Result<Arc<RowLayout>> {
+        let mut known = self.known_layouts.lock().unwrap_or_else(PoisonError::into_inner);
+        known.retain(|layout| layout.strong_count() > 0);
+        if let Some(layout) = known.iter().filter_map(Weak::upgrade).find(|layout| layout.format == format) {
+            return Ok(layout);
+        }
+        let layout = Arc::new(self.lay_out(format)?);
+        known.push(Arc::downgrade(&layout));
+        Ok(layout)
+    }
+
+    fn lay_out(&self, format @ (limit, sliced): Format) -> Result<RowLayout> {
+        let (kernels, rows, lengths) = (&self.kernels, self.rows(), self.lengths(limit)?);
+        let ([window, block], longest) = (sliced.unwrap_or([1, 1]), lengths.longest_short);
+        ensure_supported!(self.has_blocks(&lengths, block)?, "this plan needs a matrix made of blocks of {block}");
+        let (mut long_rows, mut classes, mut short_rows) = (kernels.array(0)?, Vec::new(), None);
+        if lengths.longest > limit || window > 1 {
+            let window = window.clamp(1, 1 << 31);
+            let bound = CLASSES + if window == 1 { 1 } else { rows.div_ceil(window) * (longest + 1) };
+            index_u32(bound, "the number of sort windows times the longest row")?;
+            let mut keys = kernels.array(rows)?;
+            let arguments = args![&mut keys, &self.offsets, rows as u32, longest as u32, window as u32];
+            // SAFETY: see `DevicePattern`.
+            let counts: [u32; CLASSES] = unsafe { kernels.count("key_rows", rows, arguments) }?;
+            classes.extend((0..CLASSES).map(|zeros| (counts[zeros] as usize, (u32::MAX >> zeros) as usize)));
+            let (long, order) = (classes.iter().map(|class| class.0).sum(), kernels.sort(&keys, bound)?.sources);
+            long_rows = part_of(&order, 0..long)?;
+            short_rows = Some(if long == 0 { order } else { part_of(&order, long..rows)? });
+        }
+        let slices = sliced.map(|_| Slices::new(self, short_rows, block)).transpose()?;
+        Ok(RowLayout { format, long_rows, classes, slices })
     }
 }

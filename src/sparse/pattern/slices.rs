@@ -1,35 +1,16 @@
 //! Lays a pattern out as sliced ELL, which `cl/sparse/slice.h` describes.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::device_pattern::DevicePattern;
-use super::rows::SLICE;
-use crate::driver::{DeviceStruct, index_u32};
+use super::layout::{SLICE, Slices};
+use crate::driver::index_u32;
 use crate::{DeviceArray, Result};
 
 /// `BUCKETS` of `cl/pattern/slices.cl`.
 const BUCKETS: usize = 4096;
 
-/// `Slice` of `cl/sparse/slice.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Slice([u32; 4]);
-
-impl DeviceStruct for Slice {}
-
-pub(crate) struct Slices {
-    /// The row in each slot, or `None` if that is every row in order.
-    pub(crate) order: Option<DeviceArray<u32>>,
-    pub(crate) slots: usize,
-    pub(crate) slices: DeviceArray<Slice>,
-    pub(crate) indices: DeviceArray<u32>,
-    /// The number of values, with padding.
-    pub(crate) entries: usize,
-}
-
 impl Slices {
     /// The pattern has blocks of `block` columns, and the rows in `order` have fewer than 2^24 entries.
-    pub(crate) fn new(pattern: &DevicePattern, order: Option<DeviceArray<u32>>, block: usize) -> Result<Self> {
+    pub(super) fn new(pattern: &DevicePattern, order: Option<DeviceArray<u32>>, block: usize) -> Result<Self> {
         let (kernels, slots) = (&pattern.kernels, order.as_ref().map_or(pattern.rows(), DeviceArray::len));
         let count = slots.div_ceil(SLICE);
         let work = if kernels.group_size == 1 { slots } else { count };

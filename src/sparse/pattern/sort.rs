@@ -3,9 +3,6 @@
 use super::kernels::{Kernels, most_digit_bits};
 use crate::{DeviceArray, Result};
 
-/// The keys of a GPU's work-item: one cache line.
-const GPU_CHUNK: usize = 32;
-
 pub(super) struct Sorted {
     pub(super) keys: DeviceArray<u32>,
     /// Each key's index before the sort.
@@ -18,9 +15,12 @@ impl Kernels {
         let (count, bits) = (keys.len(), bound.next_power_of_two().ilog2().max(1));
         let passes = bits.div_ceil(most_digit_bits(self.group_size));
         let width = bits.div_ceil(passes);
-        let chunk = if self.group_size == 1 { count.div_ceil(self.groups_for(count).max(1)).max(1) } else { GPU_CHUNK };
-        let chunks = count.div_ceil(chunk);
-        let (groups, mut counts) = (chunks.div_ceil(self.group_size), self.array::<u32>((chunks << width) + 1)?);
+        let chunk = match self.group_size {
+            1 => count.div_ceil(self.groups_for(count).max(1)).max(1),
+            size => size << most_digit_bits(size),
+        };
+        let groups = count.div_ceil(chunk);
+        let mut counts = self.array::<u32>((groups << width) + 1)?;
         let room = || -> Result<_> { Ok(Sorted { keys: self.array(count)?, sources: self.array(count)? }) };
 
         let (mut sorted, mut before) = (room()?, None::<Sorted>);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::device_pattern::DevicePattern;
 use crate::{DeviceArray, Result};
 
+const FEW_ROWS: usize = 1 << 15;
+
 impl DevicePattern {
     /// The multiplications in the product with `right`.
     pub(crate) fn multiplications(&self, right: &Self) -> Result<u64> {
@@ -37,18 +39,28 @@ impl DevicePattern {
         self.ensure_multiplies(right)?;
         let (kernels, rows, items) = (&self.kernels, self.rows(), self.accumulators(right));
         let is_cpu = kernels.group_size == 1;
+        // With few rows, a GPU has a whole work-group to spare for each.
+        let most: u32 = if rows <= FEW_ROWS { 64 } else { 1024 };
         // A CPU's marks, or a GPU's list of long rows.
         let mut scratch =
             DeviceArray::<u32>::zeros(self.device(), if is_cpu { items * right.column_count } else { rows + 1 })?;
         let mut unite = |offsets: &mut DeviceArray<u32>, columns: Option<&mut DeviceArray<u32>>| {
-            let patterns: &[_] = args![offsets, columns, &self.offsets, &self.columns, &right.offsets, &right.columns];
+            let patterns: &[_] = args![
+                offsets,
+                columns,
+                &self.offsets,
+                &self.columns,
+                &right.offsets,
+                &right.columns,
+                right.block as u32
+            ];
             // SAFETY: see `DevicePattern`; the columns have the room that the first run counted.
             unsafe {
                 if is_cpu {
                     let rest = args![rows as u32, &mut scratch, right.column_count as u32, u32::from(sorts)];
                     return kernels.launch("unite_rows", items, &[patterns, rest].concat());
                 }
-                kernels.run("unite_rows", rows, &[patterns, args![rows as u32, &mut scratch]].concat())?;
+                kernels.run("unite_rows", rows, &[patterns, args![rows as u32, &mut scratch, most]].concat())?;
                 kernels.run("unite_long_rows", rows * kernels.group_size, &[patterns, args![&scratch]].concat())
             }
         };
@@ -60,6 +72,6 @@ impl DevicePattern {
         }
         let mut columns = kernels.array(entries)?;
         unite(&mut offsets, Some(&mut columns))?;
-        Ok(Some(self.derive(offsets, columns, right.column_count)))
+        Ok(Some(self.derive(offsets, columns, (right.column_count, right.block))))
     }
 }

@@ -31,7 +31,7 @@ impl Transpose {
             offsets.memory().read_at(rows, &mut entries)?;
             columns = part_of(&columns, 0..entries[0] as usize)?;
         }
-        Ok(Self { pattern: original.derive(offsets, columns, original.rows()), sources })
+        Ok(Self { pattern: original.derive(offsets, columns, (original.rows(), 1)), sources })
     }
 }
 

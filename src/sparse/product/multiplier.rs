@@ -1,13 +1,14 @@
 //! A matrix in the storage of one plan, and the kernels that multiply by it.
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::device_matrix::DeviceMatrix;
 use super::plan::{Plan, Storage};
 use super::teams::{Teams, teams};
-use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Source, SourceFile, reals};
-use crate::sparse::pattern::rows::{RowLengths, RowOrder};
-use crate::sparse::pattern::slices::Slices;
+use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Program, Source, SourceFile, reals};
+use crate::sparse::pattern::layout::{RowLayout, Slices};
 use crate::{Device, DeviceArray, Error, Result, Value};
 
 /// The work that is fused into a product: `FUSION` of `cl/sparse/fusion.h`.
@@ -37,7 +38,7 @@ pub(crate) struct Multiplier<T: Value> {
     /// The work-groups for each set of vectors, and the number of sets.
     pub(super) grid: (usize, usize),
     sizes: Sizes,
-    long_rows: DeviceArray<u32>,
+    layout: Arc<RowLayout>,
     teams: DeviceArray<Teams>,
     sliced: Option<Sliced<T>>,
     /// The vectors in x, with those that pad its last set.
@@ -46,7 +47,6 @@ pub(crate) struct Multiplier<T: Value> {
 
 struct Sliced<T: Value> {
     fill: Kernel,
-    layout: Slices,
     values: DeviceArray<T>,
 }
 
@@ -105,38 +105,33 @@ impl<T: Value> Multiplier<T> {
         // The kernel for a single vector ignores the second axis of a launch.
         let plan = &Plan { together: plan.together.max(vectors.min(2)), ..*plan };
         let pattern = matrix.pattern();
-        let program = |fusion| device.compile(&source::<T>(device.properties(), plan, fusion));
         // A work-group of one cannot form teams, so its work-item takes CSR rows of any length.
         let takes_any_row = plan.group_size == 1 && plan.storage == Storage::Csr;
         let longest_row = if takes_any_row { u32::MAX as usize } else { plan.longest_row.min(1 << 23) };
-        let lengths = RowLengths::new(pattern, longest_row)?;
-        let window = if let Storage::SlicedEll { sort_window, .. } = plan.storage { sort_window } else { 1 };
-        let RowOrder { long_rows, classes, short_rows } = lengths.order(pattern, window)?;
-        let teams = teams(&classes, plan.group_size / plan.items_per_row::<T>());
-        let (sliced, slots) = match plan.storage {
-            Storage::Csr => (None, 0),
-            Storage::SlicedEll { block, .. } => {
-                ensure_supported!(
-                    plan.group_size > 1 || teams.is_empty(),
-                    "plan `{plan}` needs work-groups for its long rows"
-                );
-                ensure_supported!(lengths.has_blocks(block), "plan `{plan}` needs a matrix made of such blocks");
-                let layout = Slices::new(pattern, short_rows, block)?;
-                let (slots, values) = (layout.slots, DeviceArray::uninit(device, layout.entries)?);
-                let fill = program(fusions[0])?.kernel("fill_slices", plan.group_size)?;
-                (Some(Sliced { fill, layout, values }), slots)
-            }
+        let layout = pattern.layout(match plan.storage {
+            Storage::Csr => (longest_row, None),
+            Storage::SlicedEll { sort_window, block } => (longest_row, Some([sort_window, block])),
             Storage::MatrixFree => return Err(Error::Unsupported(format!("plan `{plan}` cannot hold a matrix"))),
+        })?;
+        let teams = teams(&layout.classes, plan.group_size / plan.items_per_row::<T>());
+        ensure_supported!(plan.group_size > 1 || teams.is_empty(), "plan `{plan}` needs work-groups for its long rows");
+        let programs = fusions.iter().map(|&fusion| device.compile(&source::<T>(device.properties(), plan, fusion)));
+        let programs = programs.collect::<Result<Vec<_>>>()?;
+        let sliced = |slices: &Slices| -> Result<_> {
+            let values = DeviceArray::uninit(device, slices.entries)?;
+            Ok(Sliced { fill: programs[0].kernel("fill_slices", plan.group_size)?, values })
         };
+        let (sliced, slots) =
+            (layout.slices.as_ref().map(sliced).transpose()?, layout.slices.as_ref().map_or(0, |own| own.slots));
         let padded_vectors = plan.padded_vectors(vectors);
         let [rows, columns, vectors, longest_row, team_count, slots] =
             [pattern.rows(), pattern.column_count, vectors, longest_row, teams.len(), slots].map(|size| size as u32);
-        let kernel = |&fusion| Ok((fusion, program(fusion)?.kernel("multiply", plan.group_size)?));
+        let kernel = |(&fusion, program): (_, &Program)| Ok((fusion, program.kernel("multiply", plan.group_size)?));
         let mut multiplier = Self {
-            kernels: fusions.iter().map(kernel).collect::<Result<_>>()?,
+            kernels: fusions.iter().zip(&programs).map(kernel).collect::<Result<_>>()?,
             grid: plan.product_grid(vectors as usize),
             sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
-            long_rows,
+            layout,
             teams: DeviceArray::from_host(device, &teams)?,
             sliced,
             padded_vectors,
@@ -147,11 +142,13 @@ impl<T: Value> Multiplier<T> {
 
     /// Copies the matrix's present values into the slices.
     pub(crate) fn refresh(&mut self, matrix: &DeviceMatrix<T>) -> Result<()> {
-        let Some(Sliced { fill, layout: Slices { slices, indices, order, .. }, values }) = &mut self.sliced else {
+        let Some((Sliced { fill, values }, Slices { slices, indices, order, .. })) =
+            self.sliced.as_mut().zip(self.layout.slices.as_ref())
+        else {
             return Ok(());
         };
         let (offsets, columns, source) = matrix.arrays();
-        let arguments = args![values, offsets, columns, source, &*slices, &*indices, order.as_ref(), self.sizes.slots];
+        let arguments = args![values, offsets, columns, source, slices, indices, order.as_ref(), self.sizes.slots];
         // SAFETY: the slices were laid out for this pattern.
         unsafe { fill.launch(self.grid.0, arguments) }
     }
@@ -181,7 +178,7 @@ impl<T: Value> Multiplier<T> {
         let kernel = self.kernels.iter_mut().find(|(own, _)| *own == fusion).map(|(_, kernel)| kernel);
         let kernel = kernel.filter(|_| x.len() >= self.padded_vectors * columns && y.len() >= vectors * rows);
         let kernel = kernel.ok_or_else(|| invalid!("vectors must fit the matrix"))?;
-        let ((offsets, columns, values), sliced) = (matrix.arrays(), self.sliced.as_ref());
+        let ((offsets, columns, values), sliced) = (matrix.arrays(), self.layout.slices.as_ref());
         // Each array argument makes a launch slower on NVIDIA's runtime, so unused ones are null.
         let reads_rows = sliced.is_none() || self.sizes.teams > 0;
         let own: &[&dyn Argument] = args![
@@ -190,12 +187,12 @@ impl<T: Value> Multiplier<T> {
             reads_rows.then_some(offsets),
             reads_rows.then_some(columns),
             reads_rows.then_some(values),
-            reads_rows.then_some(&self.long_rows),
+            reads_rows.then_some(&self.layout.long_rows),
             reads_rows.then_some(&self.teams),
-            sliced.map(|sliced| &sliced.values),
-            sliced.map(|sliced| &sliced.layout.slices),
-            sliced.map(|sliced| &sliced.layout.indices),
-            sliced.and_then(|sliced| sliced.layout.order.as_ref()),
+            self.sliced.as_ref().map(|sliced| &sliced.values),
+            sliced.map(|sliced| &sliced.slices),
+            sliced.map(|sliced| &sliced.indices),
+            sliced.and_then(|sliced| sliced.order.as_ref()),
             self.sizes
         ];
         // SAFETY: the vectors were just checked, the storage was laid out for this pattern, and the caller answers for

@@ -5,7 +5,7 @@ use crate::driver::reals;
 use crate::sparse::matrix::csr::usual_length;
 use crate::sparse::matrix::ordering::{is_banded, is_scattered};
 use crate::sparse::pattern::device_pattern::DevicePattern;
-use crate::sparse::pattern::rows::{RowLengths, SLICE};
+use crate::sparse::pattern::layout::{RowLengths, SLICE};
 use crate::{Properties, Result, Value};
 
 /// OpenCL's limit on a launch's second axis.
@@ -69,7 +69,7 @@ impl Problem {
     pub(crate) fn of(pattern: &DevicePattern, shape: Shape) -> Result<Self> {
         let (rows, entries) = (pattern.rows(), pattern.entries());
         let longest_row = if rows < FEW_ROWS { 16 } else { usual_length(rows, entries) };
-        let lengths = RowLengths::new(pattern, longest_row)?;
+        let lengths = pattern.lengths(longest_row)?;
         let RowLengths { short_entries, mut padded_entries, longest_short, .. } = lengths;
         let mut sort_window = 1;
         for window in SORT_WINDOWS {
@@ -88,7 +88,7 @@ impl Problem {
             short_entries,
             padded_entries,
             sort_window,
-            block: lengths.block_size(),
+            block: pattern.block_size(&lengths)?,
             is_scattered: shape.vectors > 1 && on_host.is_some_and(is_scattered),
             is_banded: short_entries == entries && sort_window == 1 && on_host.is_some_and(|own| is_banded(own, SLICE)),
         };

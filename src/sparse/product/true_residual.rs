@@ -1,10 +1,12 @@
 //! The true residual b - A x, as opposed to the residual that an iteration updates.
 
+use std::sync::Arc;
+
 use super::device_matrix::DeviceMatrix;
 use super::multiplier::source_with_numbers;
 use super::plan::Plan;
 use crate::driver::{Kernel, Source, SourceFile};
-use crate::sparse::pattern::rows::RowLengths;
+use crate::sparse::pattern::layout::RowLayout;
 use crate::{Device, DeviceArray, Result, Value};
 
 /// In the true residual, a row with more entries than this gets a work-group to itself.
@@ -21,7 +23,7 @@ pub(super) fn residual_source<T: Value>(plan: &Plan, more: &[SourceFile]) -> Sou
 pub(crate) struct TrueResidual {
     kernel: Kernel,
     plan: Plan,
-    long_rows: DeviceArray<u32>,
+    layout: Arc<RowLayout>,
 }
 
 impl TrueResidual {
@@ -29,7 +31,7 @@ impl TrueResidual {
         Ok(Self {
             kernel: device.compile(&residual_source::<T>(plan, &[]))?.kernel("true_residual", plan.group_size)?,
             plan: *plan,
-            long_rows: RowLengths::new(matrix.pattern(), LONG_ROW)?.order(matrix.pattern(), 1)?.long_rows,
+            layout: matrix.pattern().layout((LONG_ROW, None))?,
         })
     }
 
@@ -44,7 +46,7 @@ impl TrueResidual {
     ) -> Result<()> {
         let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
         ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
-        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.long_rows);
+        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.layout.long_rows);
         let (scratch, [rows, count]) = (self.plan.scratch::<T>(), [rows, long_rows.len()].map(|size| size as u32));
         let arguments = args![r, x, b, scratch, offsets, columns, values, rows, long_rows, count];
         // SAFETY: the launch covers the whole vectors that the arrays hold.

@@ -12,6 +12,9 @@ use crate::sparse::pattern::transpose::Transpose;
 use crate::sparse::product::device_matrix::DeviceMatrix;
 use crate::{DeviceArray, Result, Value};
 
+/// `LARGEST_BLOCK` of `cl/pattern/entries.h`.
+const LARGEST_BLOCK: usize = 6;
+
 pub(super) struct Aggregates {
     /// The strong connections that they follow.
     pub(super) graph: Arc<DevicePattern>,
@@ -47,7 +50,8 @@ impl Aggregates {
         // SAFETY: as above; each owner is a root, and the arrays have the room that was counted.
         unsafe { kernels.run("list_members", rows, &[arguments, sizes].concat()) }?;
 
-        let tentative = graph.derive(offsets, columns, count * near_null.vectors);
+        let block = (1..=LARGEST_BLOCK).rfind(|&size| near_null.vectors.is_multiple_of(size)).unwrap_or(1);
+        let tentative = graph.derive(offsets, columns, (count * near_null.vectors, block));
         let members = Transpose::new(&tentative, tentative.column_count)?;
         Ok(Self { graph, tentative, members, node_size: near_null.node_size, labels })
     }
@@ -84,9 +88,11 @@ impl Aggregates {
 fn owners(kernels: &Kernels, graph: &DevicePattern, strengths: &DeviceArray<f32>) -> Result<DeviceArray<u32>> {
     let (nodes, edges) = (graph.rows(), args![&graph.offsets, &graph.columns] as &[_]);
     let (mut states, mut nearby) = (kernels.array::<u32>(nodes)?, kernels.array::<u32>(nodes)?);
-    let join = |owners: Option<&DeviceArray<u32>>, roots: Option<&DeviceArray<u32>>| {
+    let join = |owners: Option<&DeviceArray<u32>>,
+                roots: Option<&DeviceArray<u32>>,
+                has_members: Option<&DeviceArray<u32>>| {
         let mut joined = kernels.array(nodes)?;
-        let arguments = [args![&mut joined, owners, roots], edges, args![strengths, nodes as u32]];
+        let arguments = [args![&mut joined, owners, roots, has_members], edges, args![strengths, nodes as u32]];
         // SAFETY: see `DevicePattern`; each array has a value for each node, and the strengths one for each entry.
         unsafe { kernels.run("join_aggregates", nodes, &arguments.concat()) }.map(|()| joined)
     };
@@ -109,7 +115,11 @@ fn owners(kernels: &Kernels, graph: &DevicePattern, strengths: &DeviceArray<f32>
             }
         }
         poll_interrupt()?;
-        owners = Some(join(owners.as_ref(), Some(&states))?);
+        owners = Some(join(owners.as_ref(), Some(&states), None)?);
     }
-    join(owners.as_ref(), None)
+    let (owners, mut has_members) = (join(owners.as_ref(), None, None)?, nearby);
+    has_members.memory_mut().clear()?;
+    // SAFETY: an owner is a node.
+    unsafe { kernels.run("mark_joined", nodes, args![&mut has_members, &owners, count]) }?;
+    join(Some(&owners), None, Some(&has_members))
 }

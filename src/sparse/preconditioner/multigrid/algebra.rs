@@ -41,14 +41,18 @@ impl<U: Value> Algebra<U> {
     ) -> Result<DeviceMatrix<U>> {
         let (left, right, width) = (a.arrays(), b.arrays(), b.pattern().column_count);
         a.pattern().ensure_multiplies(b.pattern())?;
-        let fits = (pattern.rows(), pattern.column_count) == (a.pattern().rows(), width);
+        let fits =
+            (pattern.rows(), pattern.column_count, pattern.block) == (a.pattern().rows(), width, b.pattern().block);
         ensure_input!(fits, "a product's pattern must fit its factors");
+        let block = pattern.block;
         DeviceMatrix::filled(pattern, |values| {
-            let factors = args![left.0, left.1, left.2, right.0, right.1, right.2, pattern.rows() as u32];
+            let factors = args![left.0, left.1, left.2, right.0, right.1, right.2, pattern.rows() as u32, block as u32];
             let arguments = [args![values, &pattern.offsets, &pattern.columns], &factors[..]];
             if self.kernels.group_size > 1 {
                 // SAFETY: see `DevicePattern`; the shapes were just checked.
-                return unsafe { self.kernels.run("multiply_matrices", pattern.entries(), &arguments.concat()) };
+                return unsafe {
+                    self.kernels.run("multiply_matrices", pattern.entries() / block, &arguments.concat())
+                };
             }
             let items = a.pattern().accumulators(b.pattern());
             let mut sums = DeviceArray::<U>::zeros(a.device(), items * width)?;

@@ -186,7 +186,8 @@ impl Ghosts {
         });
         let offsets = appended(&pattern.offsets, &ends.collect::<Result<Vec<_>>>()?)?;
         let (indices, values): (Vec<_>, Vec<_>) = rows.concat().into_iter().unzip();
-        let longer = pattern.derive(offsets, appended(&pattern.columns, &indices)?, columns.columns());
+        // A block's columns are met together, so they stay a block.
+        let longer = pattern.derive(offsets, appended(&pattern.columns, &indices)?, (columns.columns(), pattern.block));
         DeviceMatrix::from_parts(&longer, appended(matrix.values(), &values)?)
     }
 }

@@ -15,7 +15,6 @@ use crate::sparse::matrix::row_kinds::RowKinds;
 use crate::sparse::partition::local_rows::LocalRows;
 use crate::sparse::pattern::device_pattern::DevicePattern;
 use crate::sparse::pattern::kernels::Kernels;
-use crate::sparse::pattern::rows::RowLengths;
 use crate::sparse::preconditioner::choice::Multigrid;
 use crate::sparse::product::device_matrix::DeviceMatrix;
 use crate::sparse::product::multiplier::source_with_numbers;
@@ -146,8 +145,9 @@ impl<'a, T: Value> Finest<'a, T> {
         let components = Components::find(kernels, self.matrix(), numbering, order)?;
         let (mut labels, mut node_size) = (None, 1);
         if vectors > 1 {
-            let blocks = RowLengths::new(self.input.matrix.pattern(), usize::MAX)?.block_size();
-            node_size = components.and_then(Components::node_size).unwrap_or(blocks);
+            let pattern = self.input.matrix.pattern();
+            let blocks = || pattern.block_size(&pattern.lengths(usize::MAX)?);
+            node_size = components.and_then(Components::node_size).map_or_else(blocks, Ok)?;
         } else if let Some(components) = components {
             let own = labels.insert(components.labels(kernels, numbering, order)?);
             Ghosts::fill(self.ghosts.as_deref(), own, 1)?;

@@ -45,7 +45,7 @@ impl<'a, U: Value> Strength<'a, U> {
         let nodes = (near_null.vectors > 1).then(|| between_nodes(algebra, level, smoother, near_null.node_size));
         let threshold = if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         // Coarse couplings are spread over more neighbours.
-        let thresholds = Thresholds([threshold, least].map(|own| U::Real::from_f64(own * 0.5f64.powi(depth as i32))));
+        let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
         Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds })
     }
 
@@ -76,7 +76,7 @@ impl<'a, U: Value> Strength<'a, U> {
         let arguments = args![&mut columns, &mut strengths, &offsets, &greatest];
         // SAFETY: as above, and each row fills exactly the room that it counted.
         self.with_parameters(arguments, |work, all| unsafe { kernels.run("list_strong", work, all) })?;
-        Ok((pattern.derive(offsets, columns, pattern.column_count), strengths))
+        Ok((pattern.derive(offsets, columns, (pattern.column_count, 1)), strengths))
     }
 
     /// Collective. Whether the `graph` of earlier values, of the same pattern, is still good.
