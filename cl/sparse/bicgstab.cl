@@ -22,8 +22,8 @@ typedef struct {
 // With a singular matrix, x can grow without bound while the residual still falls a little. So a solve that gives up
 // goes back to its soundest iterate, which has the least residual times the fourth root of the path.
 #define FREE_PATH 100
-// A direction that shows this condition number is taken for a null vector. The stabilising steps blur it, so the
-// ratio gets nowhere near the precision.
+// This takes the place of a finite `guard`. The stabilising steps blur a null vector, so the condition number that it
+// shows gets nowhere near the precision.
 #define NULL_RATIO (REAL_BITS == 64 ? REAL(1e8) : REAL(3e4))
 
 INLINE void mark_soundest(Scalars* scalars, const Recurrence* own) {
@@ -70,7 +70,7 @@ kernel void bicgstab_first_half(global real* restrict x, global real* restrict r
     own.largest = fmax(own.largest, v_norm / p_norm);
     own.path += magnitude(alpha) * p_norm * own.largest;
     stop_if(&scalars, !isfinite(magnitude(divisor)), NOT_FINITE);
-    stop_if(&scalars, scalars.guards && own.largest * p_norm > NULL_RATIO * v_norm, NULL_DIRECTION);
+    stop_if(&scalars, isfinite(scalars.guard) && own.largest * p_norm > NULL_RATIO * v_norm, NULL_DIRECTION);
     stop_if(&scalars, !isfinite(magnitude(alpha)), BREAKDOWN);
     mark_soundest(&scalars, &own);
     own.alpha = (real2)(alpha);

@@ -136,16 +136,18 @@ INLINE real substitute_back(global number* restrict y, global const number* rest
 
 // Finds the factors of x's step. With a singular matrix, the last columns can add so long a step that its rounding
 // exceeds what they gain. Those are left out.
-kernel void gmres_solve(global number* small, global const uint* restrict columns, uint restart) {
+kernel void gmres_solve(global number* small, global const uint* restrict columns, uint restart,
+                        global const Scalars* restrict scalars) {
     DECLARE_HESSENBERG(h);
     uint count = get_local_id(0) == 0 ? columns[RHS] : 0, used = count;
     global number* y = h.factors;
+    real guard = fmin(scalars[RHS].guard, 1 / EPSILON);
     for (real residual = magnitude(h.rotated[count]); used > 0; used--) {
         for (uint i = 0; i < used; i++) y[i] = from_real((real)(i == used - 1));
         real condition = substitute_back(y, h.triangle, used, restart) * real_part(*h.largest);
         real gain = magnitude(h.rotated[used - 1]);
         residual = hypot(residual, gain);
-        if (condition <= 1000 + SINGULAR_CONDITION * (gain / residual)) break;
+        if (condition <= 1000 + guard * (gain / residual)) break;
     }
     for (uint i = 0; i < count; i++) y[i] = i < used ? h.rotated[i] : (number)0;
     substitute_back(y, h.triangle, used, restart);

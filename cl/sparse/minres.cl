@@ -81,7 +81,7 @@ INLINE real rotate_column(Scalars* scalars, Recurrence* own, real2 of_u, real2 o
     real overlap = -(own->far * own->overlap + own->near * own->squares[1]);
     real square = 1 + own->far * (own->far * own->squares[0] + own->near * own->overlap) - own->near * overlap;
     real condition = sqrt(square) * inverse * own->largest;
-    if ((scalars->guards && condition > SINGULAR_CONDITION) || isinf(inverse)) {
+    if (condition > scalars->guard || isinf(inverse)) {
         scalars->stop = NULL_DIRECTION, scalars->best = own->soundest;
         return 0;
     }

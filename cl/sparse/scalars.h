@@ -15,18 +15,14 @@ typedef struct {
     real least_rr;    // rr after iteration `best`
     real scale;       // the residual is multiplied by this power of two, which keeps its square in range
     real target_rr;   // the kernels stop once rr is this small
+    real guard;       // a direction that shows this condition number is taken for a null vector; it may be infinite
     uint iterations;  // since the last restart
     uint best;        // the last iteration that brought the residual to a new low
     uint limit;       // the kernels stop after this many
     uint patience;    // and after this many without a new low, or as many as led to it
     uint stop;        // RUNNING, or the reason to stop
     uint restarts;    // 1 from a restart until its residual is recorded
-    uint guards;      // whether to stop at a direction that the matrix maps to nearly 0
-    uint unused;      // so that the struct has no padding
 } Scalars;
-
-// A direction that shows this condition number is a null vector, but for rounding. A step along it blows x up.
-#define SINGULAR_CONDITION (REAL_BITS == 64 ? REAL(1e14) : REAL(4e6))
 
 // Counts an iteration, or the restart, and decides whether the residual is to be checked. A new low must gain a
 // hundredth, so that rounding at a singular system's least residual makes none.
@@ -64,14 +60,14 @@ INLINE real end_iteration(Scalars* scalars, real2 sums, real gap) {
     bool is_indefinite = sums.s0 == 0 || changes_sign(scalars->rz, sums.s0);
     scalars->shortest = restarts ? INFINITY : fmin(scalars->shortest, length);
     // p's Rayleigh quotient is 1 / (alpha growth).
-    bool is_null = scalars->growth * length > SINGULAR_CONDITION * scalars->shortest;
+    bool is_null = scalars->growth * length > scalars->guard * scalars->shortest;
     scalars->rz = sums.s0, scalars->growth = 1 + beta * scalars->growth;
     record_residual(scalars, sums.s1);
     if (!isfinite(sums.s0)) scalars->stop = NOT_FINITE;
     // A gap of over a tenth of the residual shows that rounding dominates, so the host must check.
     stop_if(scalars, !restarts && 100 * gap > sums.s1, NEEDS_CHECK);
     stop_if(scalars, is_indefinite, INDEFINITE_PRECONDITIONER);
-    stop_if(scalars, is_null && scalars->guards, NULL_DIRECTION);
+    stop_if(scalars, is_null, NULL_DIRECTION);
     stop_if_stalled(scalars);
     return beta;
 }

@@ -1,16 +1,16 @@
-//! Conjugate gradient.
+//! The Krylov solvers.
 
-use clathra::ndarray::IxDyn;
+use clathra::ndarray::{Ix1, IxDyn};
 use clathra::num_complex::{Complex32, Complex64};
-use clathra::sparse::{self, ConjugateGradient, Multigrid, Options, Report, Step, System};
-use clathra::{ArrayInput, Base, Error, Pinned};
+use clathra::sparse::{self, Multigrid, Options, Report, Step, System};
+use clathra::{ArrayInput, Base, DeviceArray, Error, Pinned};
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Output, with_axes};
 use crate::call::{InTurn, call};
 use crate::device::Device;
-use crate::errors::exception;
+use crate::errors::{exception, parse};
 use crate::matrix::{
     ByValue, Entry, ForVectors, Matrix, any_value, each_value, host_operator, product_operator, zero_of,
 };
@@ -98,14 +98,22 @@ impl Preconditioner {
 }
 
 struct Typed<T: Entry> {
-    solver: InTurn<ForVectors<ConjugateGradient<T>>>,
+    solver: InTurn<ForVectors<sparse::Solver<T>>>,
     preconditioner: sparse::Preconditioner<T>,
 }
 
 /// rtol, atol and the iteration limit.
 type Stopping = (Option<f64>, f64, Option<usize>);
-/// Status, iterations, residual and relative residual.
-type Row = (String, usize, f64, f64);
+/// Status, iterations, residual, relative residual and method.
+type Row = (String, usize, f64, f64, String);
+
+/// A function to call after every `interval` iterations and the last, with x or else with the relative residual.
+#[derive(FromPyObject)]
+struct Callback {
+    function: Py<PyAny>,
+    interval: usize,
+    takes_x: bool,
+}
 
 #[pyclass(frozen, module = "clathra._core")]
 pub struct Solver {
@@ -125,9 +133,13 @@ impl Solver {
         size: usize,
         like: &Bound<'_, PyAny>,
         preconditioner: &Preconditioner,
+        method: &str,
+        restart: usize,
     ) -> PyResult<Self> {
-        let py = like.py();
-        let typed = each_value!(map zero_of(like)?, _ => Typed::new(py, device, &map, size, preconditioner)?);
+        let (py, method) = (like.py(), parse(like.py(), method)?);
+        let typed = each_value!(map zero_of(like)?, _ => {
+            Typed::new(py, device, sparse::Solver::new().method(method).restart(restart), &map, size, preconditioner)?
+        });
         let calls_python =
             matches!(map, Map::Function(_)) || matches!(preconditioner.0, Choice::Custom(Map::Function(_)));
         Ok(Self { device: (**device).clone(), typed, calls_python })
@@ -137,7 +149,16 @@ impl Solver {
         each_value!(&self.typed, typed => call(py, || typed.update(matrix)))
     }
 
-    /// Solves for `b`, which is a vector or has one a row. Whether that succeeds or not, `out` gets the last iterate.
+    /// Takes new values for the loaded `matrix`, which are of its type.
+    fn update_values(&self, matrix: &Matrix, values: &Bound<'_, PyAny>) -> PyResult<()> {
+        each_value!(&self.typed, typed => {
+            let (py, values) = (values.py(), Input::<_, Ix1>::new(&self.device, values)?);
+            let values = values.get();
+            call(py, || typed.update_values(matrix, values))
+        })
+    }
+
+    /// Solves for `b`, which is a vector or has one a row. Whether that succeeds or not, `out` gets the best iterate.
     /// Returns a row for each vector, and the exception for a failed solve.
     fn solve<'py>(
         &self,
@@ -145,11 +166,12 @@ impl Solver {
         guess: Option<&Bound<'py, PyAny>>,
         out: &Bound<'py, PyAny>,
         stopping: Stopping,
-        callback: Option<Py<PyAny>>,
+        callback: Option<Callback>,
     ) -> PyResult<(Vec<Row>, Option<Bound<'py, PyAny>>)> {
         let rows = |reports: &[Report]| {
             let row = |report: &Report| {
-                (report.status.to_string(), report.iterations, report.residual, report.relative_residual)
+                let Report { status, iterations, residual, relative_residual, method, .. } = *report;
+                (status.to_string(), iterations, residual, relative_residual, method.to_string())
             };
             reports.iter().map(row).collect()
         };
@@ -176,7 +198,7 @@ impl Solver {
         (b, guess): (&Bound<'_, PyAny>, Option<&Bound<'_, PyAny>>),
         out: &Bound<'_, PyAny>,
         (rtol, atol, limit): Stopping,
-        callback: Option<&Py<PyAny>>,
+        callback: Option<&Callback>,
     ) -> PyResult<clathra::Result<Vec<Report>>> {
         let (py, b) = (b.py(), Input::<T, IxDyn>::new(&self.device, b)?);
         let guess = guess.map(|guess| Input::<T, IxDyn>::new(&self.device, guess)).transpose()?;
@@ -204,25 +226,32 @@ impl Solver {
     }
 }
 
-/// Solves one iteration at a time, and passes each iterate to the callback, as SciPy does.
+/// Solves one iteration at a time, and calls back in between, as SciPy does.
 fn step_through<'a, T: Entry>(
-    pinned: &mut Base<Pinned<ConjugateGradient<T>>>,
+    pinned: &mut Base<Pinned<sparse::Solver<T>>>,
     b: ArrayInput<'a, T>,
     options: Options<'a, T>,
-    callback: Option<&Py<PyAny>>,
+    callback: Option<&Callback>,
 ) -> clathra::Result<Report> {
     let (mut steps, mut reported) = (pinned.start(b, options)?, 0);
     loop {
-        let (iterations, end) = match steps.step() {
-            Ok(Step::Continue(progress)) => (progress.iterations, None),
-            Ok(Step::Converged(report)) => (report.iterations, Some(Ok(report))),
+        let state = |report: &Report| (report.iterations, report.relative_residual);
+        let ((iterations, residual), end) = match steps.step() {
+            Ok(Step::Continue(progress)) => ((progress.iterations, progress.relative_residual), None),
+            Ok(Step::Converged(report)) => (state(&report), Some(Ok(report))),
             Ok(_) => continue,
-            Err(error) => (error.failure().map_or(0, |failure| failure.report().iterations), Some(Err(error))),
+            Err(error) => (error.failure().map_or((0, 0.0), |failure| state(failure.report())), Some(Err(error))),
         };
-        if let Some(callback) = callback.filter(|_| iterations > reported) {
-            let x = steps.solution().to_vec()?;
-            Python::attach(|py| callback.call1(py, (PyArray1::from_vec(py, x),)).map(drop))
-                .map_err(|raised| Error::Callback(raised.into()))?;
+        let is_due = |callback: &&Callback| iterations - reported >= if end.is_some() { 1 } else { callback.interval };
+        if let Some(Callback { function, takes_x, .. }) =
+            callback.filter(|callback| iterations > reported && is_due(callback))
+        {
+            let x = takes_x.then(|| steps.solution().to_vec()).transpose()?;
+            let called = Python::attach(|py| match x {
+                Some(x) => function.call1(py, (PyArray1::from_vec(py, x),)).map(drop),
+                None => function.call1(py, (residual,)).map(drop),
+            });
+            called.map_err(|raised| Error::Callback(raised.into()))?;
             reported = iterations;
         }
         if let Some(end) = end {
@@ -235,6 +264,7 @@ impl<T: Entry> Typed<T> {
     fn new(
         py: Python<'_>,
         device: &clathra::Device,
+        settings: sparse::Solver<T>,
         map: &Map,
         size: usize,
         choice: &Preconditioner,
@@ -244,7 +274,7 @@ impl<T: Entry> Typed<T> {
             Map::Matrix(matrix) => matrix.get().typed().map(System::new),
             Map::Function(function) => Ok(System::matrix_free(size, host_operator(function.clone_ref(py)))),
         };
-        let solver = call(py, || load(device, system?.preconditioner(preconditioner.clone()), 1))?;
+        let solver = call(py, || load(device, settings, system?.preconditioner(preconditioner.clone()), 1))?;
         Ok(Self { solver: InTurn::new(solver), preconditioner })
     }
 
@@ -253,17 +283,31 @@ impl<T: Entry> Typed<T> {
         self.solver.with(|solver| match solver.pinned.update(system.clone()) {
             // SciPy drops entries that become 0, so the pattern may have changed. Any other fault shows again here.
             Err(Error::InvalidInput(_)) => {
-                load(solver.pinned.device(), system, solver.vectors).map(|loaded| *solver = loaded)
+                load(solver.pinned.device(), solver.pinned.settings(), system, solver.vectors)
+                    .map(|loaded| *solver = loaded)
             }
             other => other,
+        })
+    }
+
+    fn update_values(&self, matrix: &Matrix, values: ArrayInput<'_, T>) -> clathra::Result<()> {
+        let system = System::new(matrix.typed()?).preconditioner(self.preconditioner.clone());
+        self.solver.with(|ForVectors { pinned, .. }| match values {
+            ArrayInput::Device(view) => pinned.update(system.values(view)),
+            values => {
+                let mut array = DeviceArray::zeros(pinned.device(), values.shape()[0])?;
+                array.assign(values)?;
+                pinned.update(system.values(&array))
+            }
         })
     }
 }
 
 fn load<T: Entry>(
     device: &clathra::Device,
+    settings: sparse::Solver<T>,
     system: System<'_, T>,
     vectors: usize,
-) -> clathra::Result<ForVectors<ConjugateGradient<T>>> {
-    ForVectors::new(Base::new(device, ConjugateGradient::new())?.load(system)?, vectors)
+) -> clathra::Result<ForVectors<sparse::Solver<T>>> {
+    ForVectors::new(Base::new(device, settings)?.load(system)?, vectors)
 }

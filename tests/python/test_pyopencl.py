@@ -38,7 +38,9 @@ def test_each_algorithm_takes_and_gives_them(queue, rng):
     solution, info = clathra.sparse.cg(matrix, cla.to_device(queue, b[:, 0]), rtol=1e-10)
     assert info == 0
     assert_close(matrix @ solution.get(), b[:, 0], 1e-8)
-    assert_close(matrix @ clathra.sparse.Solver(matrix, device=queue).solve(cla.to_device(queue, b)).get(), b, 1e-6)
+    solver = clathra.sparse.Solver(matrix, device=queue)
+    solver.update(cla.to_device(queue, 2 * matrix.data))
+    assert_close(2 * matrix @ solver.solve(cla.to_device(queue, b)).get(), b, 1e-6)
 
     template, data = noise(rng, 2, 2049)
     snr = clathra.gw.matched_filter(template, cla.to_device(queue, data), delta_f=1)

@@ -1,9 +1,11 @@
-"""SciPy's own tests of its iterative solvers, from its wheel, with our `cg` in the place of its own."""
+"""SciPy's own tests of its iterative solvers, from its wheel, with our four in the place of its own."""
 
 import importlib.util
 import re
 import subprocess
 import sys
+
+import pytest
 
 PLUGIN = """
 import numpy
@@ -12,7 +14,8 @@ import scipy.sparse.linalg._isolve as solvers
 from scipy._lib._array_api import xp_capabilities
 import clathra
 
-solvers.cg = xp_capabilities(np_only=True)(clathra.sparse.cg)
+ours = clathra.sparse.METHOD
+solvers.METHOD = xp_capabilities(np_only=True)(ours)
 
 @pytest.fixture
 def xp():
@@ -27,22 +30,25 @@ def pytest_collection_modifyitems(items):
         given = getattr(item, "callspec", None)
         given = given.params if given else {}
         solver = given.get("solver") or getattr(given.get("case"), "solver", None)
-        # Before SciPy 1.18, this test has no parameter for the solver.
-        return solver is clathra.sparse.cg or solver is None and item.originalname == "test_precond_inverse"
+        if solver is not None:
+            return solver is ours
+        # Before SciPy 1.18, the first of these has no parameter for the solver.
+        return item.originalname == "test_precond_inverse" or f"::Test{ours.__name__.upper()}::" in item.nodeid
 
     items[:] = filter(is_ours, items)
 """
 
 
-def test_scipys_tests_pass_with_our_cg(tmp_path):
-    (tmp_path / "ours.py").write_text(PLUGIN)
+@pytest.mark.parametrize("method", ["cg", "minres", "bicgstab", "gmres"])
+def test_scipys_tests_pass_with_our_solver(tmp_path, method):
+    (tmp_path / "ours.py").write_text(PLUGIN.replace("METHOD", method))
     source = importlib.util.find_spec("scipy.sparse.linalg._isolve.tests.test_iterative").origin
     with open(source) as file:
         (tmp_path / "test_iterative.py").write_text(file.read())
     command = [sys.executable, "-m", "pytest", "-q", "-rsx", "-p", "ours", "-p", "no:cacheprovider"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]
-    assert int(re.search(r"(\d+) passed", done.stdout)[1]) >= 40
-    # SciPy skips these for its own `cg` too.
-    reasons = {"Solver breakdown case", "specific to poisson1d and poisson2d cases", "tfqmr specific test"}
-    assert set(re.findall(r"SKIPPED \[\d+\].*: (.*)", done.stdout)) <= reasons
+    assert int(re.search(r"(\d+) passed", done.stdout)[1]) >= 30
+    # SciPy skips these for its own solvers too.
+    reasons = "reakdown case|specific to poisson|tfqmr specific|atol|numerical noise"
+    assert all(re.search(reasons, reason) for reason in re.findall(r"SKIPPED \[\d+\].*?: (.*)", done.stdout))

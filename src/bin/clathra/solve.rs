@@ -44,7 +44,7 @@ pub struct Arguments {
     /// For amg: near-null vectors, such as rigid-body modes, in any format of --rhs [default: ones]
     #[arg(long, value_name = "FILE")]
     near_null: Option<PathBuf>,
-    /// For amg: the strength of connection, below which entries are ignored in aggregation; about 0.05 suits anisotropic problems
+    /// For amg: an entry also counts as weak below this fraction of sqrt(a_ii a_jj); anisotropy needs no setting
     #[arg(long, value_name = "S")]
     strength: Option<f64>,
     /// Add the residual after each iteration to the report

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clathra.errors import SolveError
+from clathra.sparse._solver import Callback
 
 # A C-contiguous NumPy or PyOpenCL array of the dtype that the call needs.
 _Array: TypeAlias = Any
@@ -148,16 +149,19 @@ class Preconditioner:
 
 @final
 class Solver:
-    def __new__(cls, device: Device, map: _Map, size: int, like: Any, preconditioner: Preconditioner) -> Solver: ...
+    def __new__(
+        cls, device: Device, map: _Map, size: int, like: Any, preconditioner: Preconditioner, method: str, restart: int
+    ) -> Solver: ...
     def update(self, matrix: Matrix) -> None: ...
+    def update_values(self, matrix: Matrix, values: _Array) -> None: ...
     def solve(
         self,
         b: _Array,
         guess: _Array | None,
         out: _Array,
         stopping: tuple[float | None, float, int | None],
-        callback: Callable[[NDArray[Any]], object] | None,
-    ) -> tuple[list[tuple[str, int, float, float]], SolveError | None]: ...
+        callback: Callback | None,
+    ) -> tuple[list[tuple[str, int, float, float, str]], SolveError | None]: ...
     def levels(self) -> list[tuple[int, int]]: ...
 
 @final

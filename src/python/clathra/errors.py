@@ -58,7 +58,7 @@ class SolveError(Error, ArithmeticError):
     Attributes
     ----------
     x : ndarray
-        The last iterate.
+        The best iterate.
     reports : tuple of Report
         How the solve ended, for each right-hand side.
     """
@@ -68,11 +68,11 @@ class SolveError(Error, ArithmeticError):
 
 
 class NotConvergedError(SolveError):
-    """A solve reached its iteration limit, or rounding kept it from its tolerance."""
+    """A solve reached its iteration limit or stagnated, or the matrix is singular and b lies outside its range."""
 
 
 class BreakdownError(SolveError):
-    """A solve met a matrix or preconditioner that is not definite, or a value that is not finite."""
+    """A method broke down, or met a matrix or preconditioner that is not definite, or a value that is not finite."""
 
 
 def _file_error(number: int | None, reason: str, file: str) -> FileError:

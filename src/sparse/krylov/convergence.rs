@@ -86,7 +86,7 @@ pub(super) struct FreeRows {
 pub(super) struct Policy {
     pub(super) method: Method,
     pub(super) patience: usize,
-    pub(super) guards: bool,
+    pub(super) guard: f64,
 }
 
 /// What is to be done with x after a check.
@@ -134,8 +134,9 @@ pub(super) struct Convergence {
     low: (usize, f64),
     /// Whether conjugate gradient's direction shows a condition number that takes half of the precision.
     nears_null_vector: bool,
-    /// The scale of the last restart.
+    /// The scale and the guard of the last restart.
     scale: f64,
+    guard: f64,
     /// Whether the rounding of a constraint is far above anything that would be accepted, so that nothing can help.
     pub(super) is_too_stiff: bool,
     /// The methods that have had their turn.
@@ -167,6 +168,12 @@ impl Convergence {
     /// Gives a failed solve another start.
     pub(super) fn resume(&mut self) {
         (self.outcome, self.least_true_residual) = (None, None);
+    }
+
+    /// The same from an x that is worse than the best one.
+    pub(super) fn start_over(&mut self) {
+        self.best = None;
+        self.resume();
     }
 
     pub(super) fn has_status(&self, status: Status) -> bool {
@@ -262,7 +269,7 @@ impl Convergence {
         };
         let is_earlier = iterations < self.iterations - self.earlier_iterations;
         (is_due && is_earlier && self.began_at_best && !(0.0..=self.tolerance(self.reference)).contains(&residual))
-            .then(|| Scalars::restart(self.scale, 0.0, iterations, system.signs()))
+            .then(|| Scalars::restart(self.scale, 0.0, iterations, system.signs()).giving_up(usize::MAX, self.guard))
     }
 
     fn has_blown_up(&self, residual: f64, earlier: f64) -> bool {
@@ -314,7 +321,7 @@ impl Convergence {
         &mut self,
         checked: Residual,
         reason: Option<Outcome>,
-        Policy { method, patience, guards }: Policy,
+        Policy { method, patience, guard }: Policy,
         system: &Loaded<T>,
     ) -> Option<Scalars<T::Real>> {
         if self.methods.last() != Some(&method) {
@@ -372,8 +379,8 @@ impl Convergence {
             Some(_) if free.is_some() => (tolerance / 2.0).max(epsilon::<T::Real>() * residual),
             Some(_) => (tolerance / 2.0).max(1e-3 * residual),
         };
-        self.earlier_iterations = self.iterations;
-        Some(Scalars::restart(self.scale, target, self.iterations_left(), system.signs()).giving_up(patience, guards))
+        (self.earlier_iterations, self.guard) = (self.iterations, guard);
+        Some(Scalars::restart(self.scale, target, self.iterations_left(), system.signs()).giving_up(patience, guard))
     }
 }
 

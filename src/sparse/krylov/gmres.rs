@@ -174,7 +174,9 @@ impl<T: Value> Iteration<T> for Gmres<T> {
     fn update_solution(&mut self, work: &mut Workspace<T>, system: &Loaded<T>) -> Result<()> {
         let (layout, restart) = (&work.layout, self.restart as u32);
         // SAFETY: `columns` counts steps of this cycle.
-        unsafe { self.solve.launch((1, layout.vectors), args![&mut self.small, &self.columns, restart]) }?;
+        unsafe {
+            self.solve.launch((1, layout.vectors), args![&mut self.small, &self.columns, restart, &self.scalars])
+        }?;
         let (inverse, factor) = (system.inverse_diagonal.as_ref(), T::Real::from_f64(Scaling::of(system).factor));
         let basis = self.directions.as_ref().unwrap_or(&self.basis);
         let arrays: &[_] = args![&mut work.x, &self.origin, basis, &mut self.small, &self.columns, inverse, factor];

@@ -101,8 +101,8 @@ impl<T: Value> Steps<'_, '_, T> {
         for &(vector, atol) in tolerances {
             states[vector] = Convergence::new::<T>([0.0; 2], None, limit, &Options::new().atol(atol));
         }
-        let mut run = Run::new(methods.select_first(workspace, system)?);
-        (run.guards, run.is_singular) = (false, Some(false));
+        let mut run = Run::new::<T::Real>(methods.select_first(workspace, system)?);
+        (run.guard, run.is_singular) = (f64::INFINITY, Some(false));
         let options = Options::new().max_iterations(limit);
         let mut steps = Steps { system, workspace, methods, options, states, run, rounds: 0 };
         steps.begin(None)?;

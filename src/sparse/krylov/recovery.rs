@@ -6,6 +6,10 @@ use crate::error::{Method, Status};
 use crate::sparse::product::scalars::Stop;
 use crate::{Error, Real, Result, Value};
 
+/// The guard for a singular matrix whose x has blown up under the usual one. A preconditioner that magnifies the null
+/// space hides it.
+const STRICT_GUARD: f64 = 1e6;
+
 impl<T: Value> Steps<'_, '_, T> {
     /// Collective. Once all right-hand sides have ended, resumes those that may yet succeed, or names why they failed.
     /// Returns whether any was resumed.
@@ -20,13 +24,23 @@ impl<T: Value> Steps<'_, '_, T> {
         };
         let mut open = Vec::from_iter((0..self.states.len()).filter(|&vector| is_open(&self.states[vector])));
         let drifted = self.set_rounding_aside(&mut open)?;
+        let can_go_on = |&vector: &usize| self.states[vector].iterations_left() > 0;
+        if self.run.guard > STRICT_GUARD && drifted.iter().any(can_go_on) && self.is_singular()? {
+            self.run.guard = STRICT_GUARD;
+            let size = self.system.size;
+            for &vector in &drifted {
+                self.workspace.x.memory_mut().write_at(vector * size, &vec![T::zero(); size])?;
+                self.states[vector].start_over();
+            }
+            return self.workspace.unpermute(self.system).map(|()| true);
+        }
         let resumable =
             Vec::from_iter(open.iter().copied().filter(|&vector| self.states[vector].iterations_left() > 0));
         let met_null_direction =
             resumable.iter().any(|&vector| self.states[vector].last_stop == Some(Stop::NullDirection));
-        let resumes = if met_null_direction && self.run.guards && !self.is_singular()? {
+        let resumes = if met_null_direction && self.run.guard.is_finite() && !self.is_singular()? {
             // The matrix is only badly scaled or ill-conditioned, and the same method may get there.
-            self.run.guards = false;
+            self.run.guard = f64::INFINITY;
             true
         } else {
             // With a singular matrix, all that is left to gain is the least residual, which MINRES finds.

@@ -14,7 +14,7 @@ use crate::error::{Failure, Method, Report, Status};
 use crate::sparse::matrix::algebra::epsilon;
 use crate::sparse::product::planner::Problem;
 use crate::sparse::product::scalars::Scalars;
-use crate::{DeviceArray, Error, Result, Value};
+use crate::{DeviceArray, Error, Real, Result, Value};
 
 /// Iterations between two reads of the scalars. An iteration that is queued after a stop costs only its launches.
 const BATCH: usize = 10;
@@ -50,16 +50,16 @@ pub struct Steps<'s, 'a, T: Value> {
 pub(super) struct Run {
     /// The methods that follow the one in use.
     pub(super) later: &'static [Method],
-    /// Whether the kernels stop at a direction that looks like a null vector.
-    pub(super) guards: bool,
+    /// The kernels stop at a direction that shows this condition number, since a step along a null vector blows x up.
+    pub(super) guard: f64,
     pub(super) is_singular: Option<bool>,
     /// The rounds before the last restart.
     restarted_at: usize,
 }
 
 impl Run {
-    pub(super) fn new(later: &'static [Method]) -> Self {
-        Self { later, guards: true, is_singular: None, restarted_at: 0 }
+    pub(super) fn new<R: Real>(later: &'static [Method]) -> Self {
+        Self { later, guard: if R::BITS == 64 { 1e14 } else { 4e6 }, is_singular: None, restarted_at: 0 }
     }
 }
 
@@ -78,7 +78,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         let (device, what) = (workspace.x.device(), |name| format!("the {name}, with one value for each row,"));
         b.ensure_fits(device, &axes, &what("right-hand side"))?;
         guess.map_or(Ok(()), |guess| guess.ensure_fits(device, &axes, &what("initial guess")))?;
-        let run = Run::new(methods.select_first(workspace, system)?);
+        let run = Run::new::<T::Real>(methods.select_first(workspace, system)?);
         workspace.upload(system, &b, guess)?;
         let (b_norms, is_guess) = (workspace.b_norms()?, !matches!(options.guess, Guess::Zero));
         let mut residuals = Vec::from_iter(b_norms.iter().map(|&whole| Residual { whole, judged: whole, free: None }));
@@ -117,7 +117,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
 
     /// Starts the method from x. If its true `residuals` are given, the vector is in q.
     pub(super) fn begin(&mut self, residuals: Option<Vec<Residual>>) -> Result<()> {
-        let residuals = residuals.map_or_else(|| self.true_residuals(self.system.kinds.needs_relaxing), Ok)?;
+        let residuals = residuals.map_or_else(|| self.true_residuals(self.system.dirichlet.is_some()), Ok)?;
         let is_indefinite = self.system.diagonal.wrong_sign.is_some() && self.system.preconditioner.needs_diagonal();
         self.judge(&residuals, (is_indefinite && self.methods.method() == Method::Cg).then_some(INDEFINITE_MATRIX))
     }
@@ -316,7 +316,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     /// Ends or restarts each right-hand side. If `reason` is set, an unconverged one ends with it and does not restart.
     fn judge(&mut self, residuals: &[Residual], reason: Option<Outcome>) -> Result<()> {
         let (method, patience) = (self.methods.method(), self.methods.patience(self.system, self.run.later.is_empty()));
-        let policy = Policy { method, patience, guards: self.run.guards };
+        let policy = Policy { method, patience, guard: self.run.guard };
         let roundings = self.roundings_of_small_gains(residuals)?;
         let mut scalars = vec![Scalars::ended(); self.states.len()];
         for (vector, state) in self.states.iter_mut().enumerate().filter(|(_, state)| state.outcome.is_none()) {

@@ -16,6 +16,7 @@ pub(crate) struct Scalars<R> {
     least_rr: R,
     scale: R,
     target_rr: R,
+    guard: R,
     /// Since the last restart.
     pub(crate) iterations: u32,
     best: u32,
@@ -23,10 +24,8 @@ pub(crate) struct Scalars<R> {
     patience: u32,
     stop: u32,
     restarts: u32,
-    guards: u32,
-    unused: u32,
 }
-generic_device_struct!(Scalars, reals: 8, words: 8);
+generic_device_struct!(Scalars, reals: 9, words: 6);
 
 /// Why the kernels stopped iterating.
 #[derive(Clone, Copy, PartialEq, strum::VariantArray)]
@@ -50,12 +49,13 @@ impl<R: Real> Scalars<R> {
     pub(crate) fn restart(scale: f64, target: f64, limit: usize, signs: [f64; 2]) -> Self {
         let [rz, alpha, scale, target_rr] = [signs[0], signs[1], scale, (scale * target).powi(2)].map(R::from_f64);
         let limit = limit.try_into().unwrap_or(u32::MAX);
-        Self { rz, alpha, scale, target_rr, limit, patience: u32::MAX, restarts: 1, ..Self::default() }
+        Self { rz, alpha, scale, target_rr, limit, restarts: 1, ..Self::default() }.giving_up(usize::MAX, f64::INFINITY)
     }
 
-    /// Also stops after `patience` iterations without progress and, if it `guards`, at a null vector.
-    pub(crate) fn giving_up(self, patience: usize, guards: bool) -> Self {
-        Self { patience: patience.try_into().unwrap_or(u32::MAX), guards: guards.into(), ..self }
+    /// Also stops after `patience` iterations without progress and at a direction that shows the condition number
+    /// `guard`.
+    pub(crate) fn giving_up(self, patience: usize, guard: f64) -> Self {
+        Self { patience: patience.try_into().unwrap_or(u32::MAX), guard: R::from_f64(guard), ..self }
     }
 
     pub(crate) fn limit(&self) -> usize {

@@ -41,6 +41,10 @@ class LinearMap:
         self.shape, self.given = (shape[0], shape[1]), given.tocsr() if is_sparse else given
         self.dtype = None if getattr(given, "dtype", None) is None else np.dtype(given.dtype)
 
+    def __call__(self, x: NDArray[Any]) -> NDArray[Any]:
+        """The product on the host."""
+        return np.ravel(self.given @ x if self.is_matrix else self.given.matvec(x))
+
     def require_square(self, size: int | None = None) -> None:
         if self.shape != (wanted := self.shape[0] if size is None else size, wanted):
             raise InvalidInputError(f"{self.name} must have shape {(wanted, wanted)}, but has {self.shape}")

@@ -52,7 +52,7 @@ class Multigrid:
     near_null : array_like, optional
         Up to 32 columns that the matrix maps to nearly 0, as PyAMG's `B`. The default is a column of ones.
     strength : float, default 0
-        Keeps weakly coupled unknowns in separate aggregates. About 0.05 suits anisotropic problems.
+        An entry also counts as weak below this fraction of ``sqrt(a_ii * a_jj)``. Anisotropy needs no setting.
     smoothing_steps : int, default 2
         The Chebyshev steps before and after each coarse correction.
     allow_single_precision : bool, default True
