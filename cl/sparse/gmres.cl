@@ -136,6 +136,9 @@ kernel void gmres_update_solution(global real* restrict x, global const real* re
     real unscale = 1 / scalars[RHS].scale;
     SIMD_LOOP(
         lanes move = combine((lanes)0, basis, stride, h.factors, vectors, first, count);
-        STORE(x, LOAD(origin) + unscale * PRECONDITIONED(move));
+        lanes start = LOAD(origin);
+        lanes moved = start + unscale * PRECONDITIONED(move);
+        // Where the step cancels x, all that is left is the step's own rounding.
+        STORE(x, fabs(moved) < 16 * EPSILON * fabs(start) ? (lanes)0 : moved);
     )
 }

@@ -19,7 +19,8 @@ use crate::{Device, Error, Properties, Result};
 /// | [`Resident`] | [`load`](Self::load) | The operand is checked and on the device. It runs on input of any shape. |
 /// | [`Pinned`] | [`pin`](Self::pin) | A plan is chosen for one shape. Running builds and allocates nothing on the device. |
 ///
-/// Two exceptions: a list of triggers grows when it must, and the first call for gradients prepares them.
+/// The exceptions: a list of triggers grows when it must, the first call for gradients prepares them, and a solve
+/// allocates once its first method has failed.
 ///
 /// Transitions borrow, so one operand serves several shapes and a failed one loses nothing. Every state is `Send`
 /// and `Sync`.

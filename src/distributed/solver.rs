@@ -11,7 +11,7 @@ use super::matrix::SplitMatrix;
 use super::state::{Distributed, Divisible};
 use crate::driver::AnyInput;
 use crate::error::Report;
-use crate::sparse::{Krylov, Options, Preconditioner, Shape, System};
+use crate::sparse::{Krylov, Needs, Options, Preconditioner, Shape, System};
 use crate::{ArrayInput, Compiled, DeviceArray, DeviceView, Pinned, Resident, Result, Value};
 
 /// What a distributed solver loads. `load` also takes a reference to a matrix alone.
@@ -35,7 +35,7 @@ impl<'a, T: Value> SplitSystem<'a, T> {
     }
 
     /// Collective. This rank's system.
-    fn own(self, cluster: &Cluster, needs_hermitian: bool) -> Result<System<'a, T>> {
+    fn own(self, cluster: &Cluster, needs: Needs) -> Result<System<'a, T>> {
         let Self { matrix, preconditioner } = self;
         let is_own = Arc::ptr_eq(&matrix.cluster.link, &cluster.link).then_some(());
         cluster.agree(is_own.ok_or_else(|| invalid!("the matrix must be made on the solver's cluster")))?;
@@ -45,10 +45,10 @@ impl<'a, T: Value> SplitSystem<'a, T> {
             return Ok(System::new(&matrix.block).preconditioner(preconditioner));
         }
         ensure_coupling_is_finite(matrix)?;
-        let (system, kinds) = System::of_rank(&matrix.block, &matrix.coupling, preconditioner)?;
+        let (system, kinds) = System::of_rank(&matrix.block, &matrix.coupling, preconditioner, needs)?;
         let asymmetry = find_asymmetry(matrix, &kinds)?;
         let system = system.with_hermitian_coupling(asymmetry.is_none());
-        cluster.agree(asymmetry.filter(|_| needs_hermitian).map_or(Ok(system), Err))
+        cluster.agree(asymmetry.filter(|_| needs.hermitian).map_or(Ok(system), Err))
     }
 }
 
@@ -67,7 +67,7 @@ impl<T: Value, const ANY: bool> Divisible for Krylov<T, ANY> {
 impl<T: Value, const ANY: bool> Distributed<Compiled<Krylov<T, ANY>>> {
     /// Checks the whole system, and copies this rank's rows to its device.
     pub fn load<'a>(&self, system: impl Into<SplitSystem<'a, T>>) -> Result<Distributed<Resident<Krylov<T, ANY>>>> {
-        self.advance(self.base.load(system.into().own(&self.cluster, self.base.state.algorithm.needs_hermitian())?))
+        self.advance(self.base.load(system.into().own(&self.cluster, self.base.state.algorithm.needs())?))
     }
 }
 
@@ -101,7 +101,7 @@ impl<T: Value, const ANY: bool> Distributed<Pinned<Krylov<T, ANY>>> {
     /// Replaces the values and keeps the pattern. If any rank refuses its part, all keep the old values. If a device
     /// fails while they are copied, all ranks refuse to solve until an update succeeds.
     pub fn update<'a>(&mut self, system: impl Into<SplitSystem<'a, T>>) -> Result<()> {
-        let system = system.into().own(&self.cluster, self.base.settings().needs_hermitian())?;
+        let system = system.into().own(&self.cluster, self.base.settings().needs())?;
         self.base.update_together(system, |result| self.cluster.agree(result))
     }
 

@@ -39,6 +39,7 @@ pub use product::plan::{Plan, Shape, Storage};
 
 #[cfg(feature = "mpi")]
 pub(crate) use {
+    krylov::system::Needs,
     matrix::algebra::diagonal_of,
     matrix::checks::{asymmetry, ensure_finite, mirrors_differ},
     matrix::row_kinds::{RowKind, RowKinds},

@@ -63,3 +63,25 @@ fn a_penalty_does_not_hide_the_other_rows() {
     assert!(report["condensed_relative_residual"].as_f64().unwrap() <= 1e-8, "{report}");
     assert!(desk.load("x.npy").iter().zip([5.0, 7.0, 8.0]).all(|(found, expected)| (found - expected).abs() < 1e-7));
 }
+
+#[test]
+fn the_method_is_chosen_or_given_and_the_report_names_it() {
+    let desk = Desk::new();
+    desk.save("general.npy", array![[4.0, 1.0], [2.0, 3.0]]);
+    desk.save("indefinite.npy", array![[1.0, 3.0], [3.0, 2.0]]);
+    desk.save("singular.npy", array![[1.0, -1.0], [-1.0, 1.0]]);
+    for (flags, method) in
+        [("", "bicgstab"), ("--method gmres --restart 1", "gmres"), ("--method bicgstab", "bicgstab")]
+    {
+        assert_eq!(desk.report(format!("solve general.npy -o x.npy {flags}").trim(), 0)["method"], method);
+        assert!(desk.load("x.npy").iter().all(|found| (found - 0.2).abs() < 1e-8));
+    }
+    let report = desk.report("solve indefinite.npy", 0);
+    assert_eq!((report["earlier_methods"][0].as_str(), report["method"].as_str()), (Some("cg"), Some("minres")));
+    assert_eq!(desk.report("solve indefinite.npy --method cg", 3)["status"], "not-positive-definite");
+    assert_eq!(desk.report("solve singular.npy -o x.npy", 3)["status"], "singular");
+    assert_eq!(desk.load("x.npy"), [0.0; 2]);
+    assert!(desk.run("solve general.npy --method minres", 1).1.contains("general.npy: this method needs a symmetric"));
+    assert!(desk.run("solve general.npy --method cg --restart 5", 1).1.contains("--restart needs"));
+    assert!(desk.run("solve general.npy --method qmr", 2).1.contains("bicgstab"));
+}

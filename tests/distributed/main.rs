@@ -15,11 +15,14 @@ mod failures;
 #[path = "../../benches/common/matrices.rs"]
 #[allow(dead_code, reason = "shared with the benchmarks")]
 mod matrices;
+mod methods;
 mod others;
 #[path = "../sparse/reference.rs"]
 #[allow(dead_code, reason = "shared with the sparse tests")]
 mod reference;
 mod solver;
+#[path = "../sparse/systems.rs"]
+mod systems;
 
 use std::ops::Range;
 use std::process::Command;
@@ -50,6 +53,10 @@ const CASES: &[Case] = cases![
     solver::coupled_penalties_may_cross_ranks,
     solver::an_iteration_has_two_sums_and_messages_to_neighbours_only,
     solver::memory_falls_with_the_ranks,
+    methods::every_plan_gives_the_iterates_of_the_reference,
+    methods::every_method_solves_as_on_one_device,
+    methods::all_ranks_choose_and_move_on_together,
+    methods::boundary_values_and_singular_systems_are_found_across_ranks,
     others::structure_factors_and_gradients_match,
     others::triggers_match_exactly,
     failures::bad_matrices_are_named_on_all_ranks,

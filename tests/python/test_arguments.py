@@ -23,7 +23,7 @@ CALLS = {
     "cg": lambda: (sparse.cg, dict(A=MATRIX, b=[6, 7])),
     "minres": lambda: (sparse.minres, dict(A=MATRIX, b=[6, 7])),
     "bicgstab": lambda: (sparse.bicgstab, dict(A=MATRIX, b=[6, 7])),
-    "gmres": lambda: (sparse.gmres, dict(A=MATRIX, b=[6, 7])),
+    "gmres": lambda: (sparse.gmres, dict(A=MATRIX, b=[6, 7], callback_type="x")),
     "Solver": lambda: (sparse.Solver, dict(A=MATRIX)),
     "solve": lambda: (sparse.Solver(MATRIX).solve, dict(b=[6, 7])),
     "Solver.update": lambda: (sparse.Solver(MATRIX).update, dict(A=MATRIX)),

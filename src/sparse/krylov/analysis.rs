@@ -23,10 +23,14 @@ pub(super) struct Analysis<T> {
 
 impl<T: Value> Analysis<T> {
     /// Collective.
-    pub(super) fn new(rows: LocalRows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
+    pub(super) fn new(
+        rows: LocalRows<'_, T>,
+        preconditioner: &Preconditioner<T>,
+        needs_definite: bool,
+    ) -> Result<Self> {
         let entries: Vec<T> = (0..rows.block.rows()).into_par_iter().map(|row| rows.block.get(row, row)).collect();
         let sized = Rows::new(rows);
-        let kinds = RowKinds::find(&sized, preconditioner)?.with_coupled_penalties(&sized)?;
+        let kinds = RowKinds::find(&sized, preconditioner, needs_definite)?.with_coupled_penalties(&sized)?;
         let diagonal = Diagonal::new(rows, &sized.diagonal[..entries.len()], &kinds, preconditioner)?;
         let mut sizes = sized.sizes;
         sizes.truncate(entries.len());

@@ -95,7 +95,11 @@ impl<'a, T: Value> Rows<'a, T> {
 
 impl RowKinds {
     /// Collective.
-    pub(super) fn find<T: Value>(rows: &Rows<'_, T>, preconditioner: &Preconditioner<T>) -> Result<Self> {
+    pub(super) fn find<T: Value>(
+        rows: &Rows<'_, T>,
+        preconditioner: &Preconditioner<T>,
+        needs_definite: bool,
+    ) -> Result<Self> {
         let (local, count) = (rows.local, rows.local.block.rows());
         let diagonal = &rows.diagonal[..count];
         let sign_of_free = |is_free: &dyn Fn(usize) -> bool| {
@@ -133,16 +137,19 @@ impl RowKinds {
             (0..count)
                 .any(|row| kinds[row] == RowKind::Identity && is_sought(sign * local.block.get(row, row).to_complex()))
         };
+        // In a diagonal matrix there are no other rows whose sign a plain iteration would have to keep.
+        let [has_others] = local.any([kinds.iter().any(|&kind| kind != RowKind::Identity)]);
+        let minds_sign = needs_definite || has_others || preconditioner.needs_diagonal();
         let [has_penalty, has_unusual_identity, uses_columns, has_small_identity] = local.any([
             kinds.iter().any(|kind| matches!(kind, RowKind::Penalty | RowKind::FixedPenalty)),
-            has_identity(&|entry| entry.re < 0.0 || entry.re >= least * usual || entry.im != 0.0),
+            has_identity(&|entry| minds_sign && entry.re < 0.0 || entry.re.abs() >= least * usual || entry.im != 0.0),
             rows.uses_identity_columns(&kinds),
-            has_identity(&|entry| least * entry.re <= usual),
+            has_identity(&|entry| least * entry.re.abs() <= usual),
         ]);
         if has_penalty || has_unusual_identity || uses_columns {
             return Ok(Self { kinds: Some(kinds), condenses: true, needs_relaxing: has_penalty, sign, ..Self::FREE });
         }
-        // The matrix is Hermitian and definite as it stands, and no Dirichlet row can dominate |b|.
+        // The matrix suits the method as it stands, and no Dirichlet row can dominate |b|.
         let small = |kind| if kind == RowKind::Identity { RowKind::SmallIdentity } else { kind };
         let kinds = has_small_identity.then(|| kinds.into_iter().map(small).collect());
         Ok(Self { kinds, needs_relaxing: has_small_identity, sign, ..Self::FREE })

@@ -20,7 +20,7 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn needs(self) -> Needs {
         let hermitian = matches!(self.method, Method::Cg | Method::Minres);
-        Needs { hermitian, inverse_diagonal: !hermitian }
+        Needs { hermitian, inverse_diagonal: !hermitian, definite: matches!(self.method, Method::Auto | Method::Cg) }
     }
 
     /// GMRES's steps in a cycle. A Krylov space has no more dimensions than the matrix has rows.

@@ -66,8 +66,8 @@ impl<T: Value, const ANY: bool> Krylov<T, ANY> {
 
 #[cfg(feature = "mpi")]
 impl<T: Value, const ANY: bool> Krylov<T, ANY> {
-    pub(crate) fn needs_hermitian(&self) -> bool {
-        self.settings.needs().hermitian
+    pub(crate) fn needs(&self) -> super::system::Needs {
+        self.settings.needs()
     }
 }
 

@@ -98,7 +98,8 @@ impl Survey {
         if is_not_finite > 0 {
             ensure_finite(&given, |row, column| (row, column))?;
         }
-        let analysis = Analysis::new(LocalRows { block: &given, coupling: None }, &system.preconditioner)?;
+        let analysis =
+            Analysis::new(LocalRows { block: &given, coupling: None }, &system.preconditioner, needs.definite)?;
         if is_refused {
             ensure_hermitian(&given, &diagonal_of(&given), &analysis.kinds, 0)?;
         }

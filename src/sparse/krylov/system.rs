@@ -42,6 +42,8 @@ pub(crate) struct Needs {
     pub(crate) hermitian: bool,
     /// Whether Jacobi needs the diagonal's signs and phases too.
     pub(crate) inverse_diagonal: bool,
+    /// Whether conjugate gradient is among them.
+    pub(crate) definite: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -110,8 +112,9 @@ impl<'a, T: Value> System<'a, T> {
         block: &'a CsrMatrix<T>,
         coupling: &'a Coupling<T>,
         preconditioner: Preconditioner<T>,
+        needs: Needs,
     ) -> Result<(Self, RowKinds)> {
-        let analysis = Analysis::new(LocalRows { block, coupling: Some(coupling) }, &preconditioner)?;
+        let analysis = Analysis::new(LocalRows { block, coupling: Some(coupling) }, &preconditioner, needs.definite)?;
         let (kinds, part) = (analysis.kinds.clone(), Some(Part { coupling, analysis, is_hermitian: true }));
         Ok((Self { preconditioner, part, ..Self::new(block) }, kinds))
     }

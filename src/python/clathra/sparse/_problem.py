@@ -66,9 +66,9 @@ class Problem:
         """Passes on the relative residual, with the caller's own preconditioner applied to it as in SciPy."""
         inverse = self._own_preconditioner()
         if inverse is None:
-            return Callback(function, takes_x=False)
+            return Callback(lambda residual: function(np.float64(residual)), takes_x=False)
         b = self._host_b()
-        return Callback(lambda x: function(float(np.linalg.norm(inverse(b - self.system(x))) / np.linalg.norm(b))))
+        return Callback(lambda x: function(np.float64(np.linalg.norm(inverse(b - self.system(x))) / np.linalg.norm(b))))
 
     def require_hermitian_operators(self) -> None:
         """Tries them on two random vectors."""
@@ -80,6 +80,8 @@ class Problem:
 
     def _shifted(self, shift: float) -> LinearMap:
         system = self.system
+        if not np.isfinite(shift):
+            raise InvalidInputError(f"shift must be finite, but is {shift}")
         if not system.is_matrix:
             return LinearMap("A", SimpleNamespace(shape=system.shape, matvec=lambda x: system(x) - shift * x))
         identity = np.eye if isinstance(system.given, np.ndarray) else sys.modules["scipy.sparse"].eye

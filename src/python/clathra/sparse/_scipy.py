@@ -241,7 +241,7 @@ def gmres(
     >>> x.round(6), info
     (array([1., 2.]), 0)
     """
-    if callback is not None and callback_type is None:
+    if _arguments.function("callback", callback) is not None and callback_type is None:
         message = (
             'gmres was called without specifying `callback_type`, so `maxiter` counts steps; choose "x" or "pr_norm"'
         )
@@ -252,7 +252,6 @@ def gmres(
     count = 10 * problem.size if maxiter is None else _arguments.integer("maxiter", maxiter)
     unit, each = steps, None
     if callback is not None:
-        _arguments.function("callback", callback)
         each = Callback(callback, steps) if kind == "x" else problem.each_residual(callback)
         unit = 1 if kind == "legacy" else steps
     x, info = problem.solve("gmres", rtol, atol, min(count * unit, 2**62), each, steps)
