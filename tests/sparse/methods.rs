@@ -163,14 +163,14 @@ fn gmres_takes_a_preconditioner_that_changes_in_each_step() {
     assert!(report.iterations <= 15 && report.true_residuals == 1, "{report:?}");
 }
 
-/// With one plain pass of Gram-Schmidt, the basis loses its orthogonality here, and the residual stops near 1e-8.
+/// With one plain pass of Gram-Schmidt, the basis loses its orthogonality here, and the residual stops near 1e-5.
 #[test]
 fn gmres_keeps_its_basis_orthogonal() {
-    let entries = (0..100).map(|row| (row, row, 1.06f64.powi(row as i32))).chain([(0, 99, 30.0)]);
+    let entries = (0..100).map(|row| (row, row, 1.2f64.powi(row as i32))).chain([(0, 99, 30.0)]);
     let matrix = CsrMatrix::from_triplets(100, 100, entries).unwrap();
     let system = System::new(&matrix).preconditioner(Preconditioner::None);
     let solution =
-        load(Solver::new().method(Method::Gmres).restart(500), system).run(&[1.0; 100], Options::new().rtol(1e-13));
+        load(Solver::new().method(Method::Gmres).restart(500), system).run(&[1.0; 100], Options::new().rtol(1e-7));
     let report = solution.unwrap().report;
     assert!(report.iterations <= 100 && report.true_residuals == 1, "{report:?}");
 }
@@ -226,8 +226,10 @@ fn penalties_and_identity_rows_leave_x_right() {
 #[test]
 fn a_saddle_point_solves_by_default_in_any_units_and_with_penalties() {
     let exact = random_vector::<f64>(180, 1);
-    let iterations = |stiffness: f64, penalty: f64| {
-        let plain = saddle_point(12, stiffness);
+    let iterations = |stiffness: f64, penalty: f64, stabiliser: f64| {
+        let stabilised = (144..180).map(|row| (row, row, -stabiliser));
+        let plain =
+            CsrMatrix::from_triplets(180, 180, saddle_point(12, stiffness).triplets().chain(stabilised)).unwrap();
         // The multipliers have the units of the stiffness. Cell 0 is penalised, and takes part in a constraint.
         let unit = |row: usize| if row < 144 { 1.0 } else { stiffness };
         let x = Vec::from_iter((0..180).map(|row| Complex64::from(unit(row) * exact[row])));
@@ -239,9 +241,9 @@ fn a_saddle_point_solves_by_default_in_any_units_and_with_penalties() {
         assert_eq!((report.method, report.earlier_methods), (Method::Minres, vec![]));
         report.iterations
     };
-    let usual = iterations(1.0, 0.0);
-    for (stiffness, penalty) in [(1e9, 0.0), (1e-6, 0.0), (1.0, 1e30)] {
-        assert!(iterations(stiffness, penalty) <= usual * 5 / 4, "{stiffness}, {penalty}");
+    let usual = iterations(1.0, 0.0, 0.0);
+    for (stiffness, penalty, stabiliser) in [(1e9, 0.0, 0.0), (1e-6, 0.0, 0.0), (1.0, 1e30, 0.0), (1.0, 1e30, 1e-12)] {
+        assert!(iterations(stiffness, penalty, stabiliser) <= usual * 5 / 4, "{stiffness}, {penalty}, {stabiliser}");
     }
 }
 

@@ -40,7 +40,7 @@ impl<T: Value> Analysis<T> {
     /// What a preconditioner divides each row by.
     pub(super) fn divisors(&self) -> Vec<T> {
         let divisor = |(row, &entry): (usize, &T)| match self.kinds.is_fixed(row) {
-            false if entry != T::zero() => entry,
+            false if entry != T::zero() && self.sizes[row] < 2.0 * entry.to_complex().l1_norm() => entry,
             false => T::from_complex((self.kinds.sign * self.sizes[row]).into()),
             true => T::from_complex(self.kinds.sign.into()),
         };

@@ -19,13 +19,16 @@ fn least_fixed_penalty<T: Value>(preconditioner: &Preconditioner<T>) -> f64 {
     if T::Real::BITS == 32 || matches!(preconditioner, Preconditioner::None) { 1e5 } else { 1e12 }
 }
 
+/// A diagonal entry that is this many times smaller than the Schur complement's counts as 0.
+const NEGLIGIBLE: f64 = 1e3;
+
 /// A rank's rows, with the diagonal entry of each of their columns.
 pub(super) struct Rows<'a, T> {
     pub(super) local: LocalRows<'a, T>,
     /// A complex entry counts as its magnitude, with the sign of its real part.
     pub(super) diagonal: Vec<f64>,
     /// The diagonal's magnitudes. For a zero, as in a saddle point's constraints, it is the sum of |a_ij|^2 / |a_jj|,
-    /// which estimates the Schur complement's entry.
+    /// which estimates the Schur complement's entry. So it is for a tiny entry of the other sign, which only stabilises.
     pub(super) sizes: Vec<f64>,
 }
 
@@ -35,11 +38,15 @@ impl<'a, T: Value> Rows<'a, T> {
         let rows = || (0..local.block.rows()).into_par_iter();
         let signed = |entry: Complex64| if entry.im == 0.0 { entry.re } else { entry.norm().copysign(entry.re) };
         let diagonal = local.with_ghosts(rows().map(|row| signed(local.block.get(row, row).to_complex())).collect());
-        let term = |(column, value): (usize, T)| match (value.to_complex().norm(), diagonal[column].abs()) {
-            (_, 0.0) => 0.0,
-            (size, divisor) => size * (size / divisor),
+        let size = |row: usize| {
+            let own = diagonal[row];
+            let others = local.row(row).map(|(column, value)| (diagonal[column], value));
+            let opposite =
+                others.filter(|(other, _)| other.abs() > own.abs() && (own == 0.0 || (own < 0.0) != (*other < 0.0)));
+            let term = |(other, value): (f64, T)| value.to_complex().norm() * (value.to_complex().norm() / other.abs());
+            let schur: f64 = opposite.map(term).sum();
+            if schur > NEGLIGIBLE * own.abs() { schur } else { own.abs() }
         };
-        let size = |row: usize| if diagonal[row] == 0.0 { local.row(row).map(term).sum() } else { diagonal[row].abs() };
         Self { local, sizes: local.with_ghosts(rows().map(size).collect()), diagonal }
     }
 

@@ -13,7 +13,6 @@ use crate::sparse::product::scalars::Scalars;
 use crate::{DeviceArray, Result, Value};
 
 /// Its methods take the `system` that it was made for.
-#[expect(clippy::large_enum_variant, reason = "a solver has one")]
 pub(super) enum Preconditioning<T: Value> {
     /// Jacobi, or none.
     Fused,
