@@ -38,7 +38,8 @@ INLINE void mark_soundest(Scalars* scalars, const Recurrence* own) {
 #define STORE_STATE if (get_global_id(0) == 0) new_scalars[RHS] = scalars, new_recurrence[RHS] = own
 #define TOTAL(sums) add_partial_sums(sums + FIRST_SUM, get_num_groups(0), scratch)
 
-INLINE void store_sums(global real2* dots, global real2* squares, const Dot* product, lanes square, local real2* scratch) {
+INLINE void store_sums(global real2* dots, global real2* squares, const Dot* product, lanes square,
+                       local real2* scratch) {
     store_partial_sum(dots + FIRST_SUM, sum_dot(product), scratch);
     store_partial_sum(squares + FIRST_SUM, (real2)(sum_lanes(square), 0), scratch);
 }
@@ -65,7 +66,8 @@ kernel void bicgstab_first_half(global real* restrict x, global real* restrict r
                                 global const real2* restrict squares, global const real2* restrict pp_sums,
                                 PRECONDITIONER_PARAMETERS, STATE_PARAMETERS) {
     LOAD_STATE;
-    number mirrored = from_pair(TOTAL(dots)), divisor = conjugated(mirrored), alpha = quotient(from_pair(own.rho), divisor);
+    number mirrored = from_pair(TOTAL(dots)), divisor = conjugated(mirrored);
+    number alpha = quotient(from_pair(own.rho), divisor);
     real v_norm = sqrt(TOTAL(squares).s0), p_norm = sqrt(TOTAL(pp_sums).s0);
     own.largest = fmax(own.largest, v_norm / p_norm);
     own.path += magnitude(alpha) * p_norm * own.largest;
@@ -148,7 +150,8 @@ kernel void bicgstab_direction(global real* restrict p, global real* restrict sh
     real rr = TOTAL(rr_sums).s0;
     number ratio = quotient(rho, from_pair(own.rho)), lengths = quotient(from_pair(own.alpha), omega);
     number beta = times(ratio, lengths);
-    bool renews = scalars.restarts || magnitude(rho) <= EPSILON * own.shadow_norm * sqrt(rr) || !isfinite(magnitude(beta));
+    bool is_rounding = magnitude(rho) <= EPSILON * own.shadow_norm * sqrt(rr);
+    bool renews = scalars.restarts || is_rounding || !isfinite(magnitude(beta));
     if (renews) rho = from_real(rr), own.shadow_norm = sqrt(rr);
     own.rho = (real2)(rho);
     if (scalars.restarts) own.largest = 0, own.path = FREE_PATH * sqrt(rr), own.merit = INFINITY;

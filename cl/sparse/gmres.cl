@@ -1,5 +1,5 @@
-// The vector kernels of flexible restarted GMRES (Saad and Schultz, 1986; Saad, 1993), preconditioned on the right. Step
-// j reads the basis twice:
+// The vector kernels of flexible restarted GMRES (Saad and Schultz, 1986; Saad, 1993), preconditioned on the right.
+// Step j reads the basis twice:
 //
 //     q = A z, where z = M v_j                            multiply, in product.cl
 //     v_i . q and v_i . v_j for all i <= j                gmres_project
@@ -41,7 +41,10 @@ INLINE void project_lanes(Dot* on_q, Dot* on_last, global const real* chunk, uin
                           global const real* q, global const real* last, size_t first, uint count) {
     lanes own_q = LOAD(q), own_last = LOAD(last), values[CHUNK];
     UNROLL for (uint i = 0; i < CHUNK; i++) values[i] = LOAD(chunk + min(i, size - 1) * stride);
-    UNROLL for (uint i = 0; i < CHUNK; i++) add_terms(on_q + i, values[i], own_q), add_terms(on_last + i, values[i], own_last);
+    UNROLL for (uint i = 0; i < CHUNK; i++) {
+        add_terms(on_q + i, values[i], own_q);
+        add_terms(on_last + i, values[i], own_last);
+    }
 }
 
 // The partial sums of the first `vectors` basis vectors' inner products with q and with the last of them. Neighbouring
@@ -63,7 +66,9 @@ kernel void gmres_project(global real2* restrict partial_sums, global const real
 #else
     uint from = part * GROUP_SIZE + get_local_id(0), to = whole, every = parts * GROUP_SIZE;
 #endif
-    for (uint i = from; i < to; i += every) project_lanes(on_q, on_last, own, size, stride, q, last, (size_t)i * WIDTH, WIDTH);
+    for (uint i = from; i < to; i += every) {
+        project_lanes(on_q, on_last, own, size, stride, q, last, (size_t)i * WIDTH, WIDTH);
+    }
     if (part == 0 && get_local_id(0) == 0 && length % WIDTH != 0) {
         project_lanes(on_q, on_last, own, size, stride, q, last, whole * WIDTH, length % WIDTH);
     }

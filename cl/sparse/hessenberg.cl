@@ -48,7 +48,8 @@ kernel void gmres_column(global number* small, global real2* partial_sums, uint 
     for (uint i = item; i < count; i += GROUP_SIZE) {
         real2 sums[PAIRS] = {0};
         UNROLL for (uint k = 0; k < PAIRS; k++) {
-            UNROLL for (uint m = 0; m < TEAM; m++) if (m < members) sums[k] += partial_sums[(i * PAIRS + k) * parts + m];
+            global const real2* own = partial_sums + (i * PAIRS + k) * parts;
+            UNROLL for (uint m = 0; m < TEAM; m++) if (m < members) sums[k] += own[m];
         }
         real norms = real_part(h.norms[i]) * real_part(h.norms[j]);
         h.projections[i] = from_pair(sums[0]) / norms;
@@ -123,7 +124,8 @@ kernel void gmres_rotate(global number* small, global uint* restrict columns, gl
 }
 
 // Solves the first `count` rows of the triangle for y, which holds the right-hand side. Returns the 1-norm.
-INLINE real substitute_back(global number* restrict y, global const number* restrict triangle, uint count, size_t restart) {
+INLINE real substitute_back(global number* restrict y, global const number* restrict triangle, uint count,
+                            size_t restart) {
     real size = 0;
     for (uint i = count; i-- > 0;) {
         number sum = y[i];

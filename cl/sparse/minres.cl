@@ -61,7 +61,8 @@ kernel void minres_start(global real* restrict u, global real* restrict old_u, g
     store_partial_sum(u_sums + FIRST_SUM, (real2)(sum_lanes(uz), sum_lanes(uu)), scratch);
 }
 
-// Ends an iteration, or the restart, given (u . z, u . u) and (r . u, r . r). Returns the step length, or 0 for no step.
+// Ends an iteration, or the restart, given (u . z, u . u) and (r . u, r . r). Returns the step length, or 0 for no
+// step.
 INLINE real rotate_column(Scalars* scalars, Recurrence* own, real2 of_u, real2 of_r) {
     real norm = sqrt(of_u.s0);
     stop_if(scalars, !isfinite(of_u.s0 + of_u.s1), NOT_FINITE);
@@ -124,7 +125,8 @@ kernel void minres_step(global real* restrict x, global real* restrict r, global
     bool moves = move != 0, advances = q && !scalars.stop;
     if (advances) {
         real alpha = zq / own.norms[1] / own.norms[1], near = own.near;
-        own.alpha = alpha, own.near = own.cosine * near + own.sine * alpha, own.pivot = own.sine * near - own.cosine * alpha;
+        own.alpha = alpha, own.near = own.cosine * near + own.sine * alpha;
+        own.pivot = own.sine * near - own.cosine * alpha;
     }
     if (get_global_id(0) == 0) new_scalars[RHS] = scalars, new_recurrence[RHS] = own;
 

@@ -1,7 +1,9 @@
 // The solver's scalars for one right-hand side. They stay on the device, where the kernels decide when to stop, so the
 // host can queue many iterations without waiting.
 
-enum { RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE, STALLED, BREAKDOWN, NULL_DIRECTION };
+enum {
+    RUNNING, NEEDS_CHECK, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, NOT_FINITE, STALLED, BREAKDOWN, NULL_DIRECTION
+};
 
 // Once `stop` is set, kernels that are already queued take no new step, though delayed steps still reach x. The first
 // four fields are conjugate gradient's. At a restart, `rz` and `alpha` hold only the sign that they must have, or 0 if
@@ -33,7 +35,8 @@ INLINE void record_residual(Scalars* scalars, real rr) {
     if (restarts || rr < REAL(0.98) * scalars->least_rr) scalars->least_rr = rr, scalars->best = scalars->iterations;
     // At a restart, r is 0 if the whole residual lay in Dirichlet rows whose unknowns are fixed.
     bool is_small = restarts ? rr == 0 : rr <= scalars->target_rr;
-    scalars->stop = !isfinite(rr) ? NOT_FINITE : is_small || scalars->iterations == scalars->limit ? NEEDS_CHECK : RUNNING;
+    bool is_due = is_small || scalars->iterations == scalars->limit;
+    scalars->stop = !isfinite(rr) ? NOT_FINITE : is_due ? NEEDS_CHECK : RUNNING;
 }
 
 // Stops for this reason, unless there is an earlier one.

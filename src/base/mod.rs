@@ -17,7 +17,8 @@ use crate::{Device, Error, Properties, Result};
 /// |---|---|---|
 /// | [`Compiled`] | [`new`](Self::new) | The general program is built. |
 /// | [`Resident`] | [`load`](Self::load) | The operand is checked and on the device. It runs on input of any shape. |
-/// | [`Pinned`] | [`pin`](Self::pin) | A plan is chosen for one shape. Running builds and allocates nothing on the device. |
+/// | [`Pinned`] | [`pin`](Self::pin) | A plan is chosen for one shape. Running builds and allocates nothing on the
+/// device. |
 ///
 /// The exceptions: a list of triggers grows when it must, the first call for gradients prepares them, and a solve
 /// allocates once its first method has failed.

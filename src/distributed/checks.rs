@@ -13,8 +13,8 @@ pub(super) fn ensure_coupling_is_finite<T: Value>(matrix: &SplitMatrix<T>) -> Re
     matrix.cluster.agree(ensure_finite(&matrix.coupling.matrix, position))
 }
 
-/// Collective. Sends each entry to the rank that has its mirror, and returns the error for the first of this rank's that
-/// differs. Identity rows and their columns are exempt.
+/// Collective. Sends each entry to the rank that has its mirror, and returns the error for the first of this rank's
+/// that differs. Identity rows and their columns are exempt.
 pub(super) fn find_asymmetry<T: Value>(matrix: &SplitMatrix<T>, kinds: &RowKinds) -> Result<Option<Error>> {
     let (coupling, halo, diagonal) = (&matrix.coupling, &matrix.coupling.halo, diagonal_of(&matrix.block));
     let ghost_diagonal = coupling.ghosts_of(&diagonal);

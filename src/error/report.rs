@@ -115,8 +115,8 @@ impl Failure {
         &self.reports
     }
 
-    /// The iterate that the solve ended with, which is its best, if `T` is the system's type. A pinned solver keeps it on the device instead, as its
-    /// `solution`.
+    /// The iterate that the solve ended with, which is its best, if `T` is the system's type. A pinned solver keeps it
+    /// on the device instead, as its `solution`.
     pub fn last_iterate<T: 'static>(&self) -> Option<&[T]> {
         self.iterate.as_ref()?.downcast_ref::<Vec<T>>().map(Vec::as_slice)
     }

@@ -252,7 +252,7 @@ fn an_update_and_a_run_allocate_nothing_and_a_renumbered_system_comes_out_in_ord
     let device = device().reopen().unwrap();
     for method in METHODS {
         let (old, b) = (suited::<f64>(method, 300, 1), random_vector(300, 2));
-        let weight = |row: usize| if row % 4 == 0 { -2.0 } else { 1.0 };
+        let weight = |row: usize| if row.is_multiple_of(4) { -2.0 } else { 1.0 };
         let entries = old.triplets().map(|(row, column, value)| (row, column, -weight(row) * weight(column) * value));
         let new = CsrMatrix::from_triplets(300, 300, entries).unwrap();
         let system = |matrix| System::new(matrix).renumber(true);

@@ -133,8 +133,8 @@ fn assert_singular_is_named<T: Value>(side: usize, wind: f64, offset: f64, preco
         let (largest, case) =
             (x.iter().map(|x| x.to_complex().norm()).fold(0.0, f64::max), (side, wind, offset, preconditioner));
         assert_eq!(report.status, Status::Singular, "{method}, {case:?}: {report:?}");
-        // The offset's norm bounds the least residual. Two of the methods do not minimise it, and multigrid's norm is far
-        // from the 2-norm.
+        // The offset's norm bounds the least residual. Two of the methods do not minimise it, and multigrid's norm is
+        // far from the 2-norm.
         let is_least =
             ![Cg, BiCgStab].contains(&report.method) && !matches!(preconditioner, Preconditioner::Multigrid(_));
         let most = offset * side as f64 * if is_least { 1.1 } else { 20.0 };

@@ -26,7 +26,8 @@ pub struct Arguments {
     /// The right-hand side, or one in each column, as .npy, Matrix Market or text [default: ones]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
-    /// cg, minres, bicgstab, gmres, or auto, which chooses from the matrix and moves on to a sturdier method if one fails
+    /// cg, minres, bicgstab, gmres, or auto, which chooses from the matrix and moves on to a sturdier method if one
+    /// fails
     #[arg(long, default_value_t)]
     method: Method,
     /// The steps after which gmres restarts [default: 30]

@@ -28,7 +28,8 @@ pub(super) struct Rows<'a, T> {
     /// A complex entry counts as its magnitude, with the sign of its real part.
     pub(super) diagonal: Vec<f64>,
     /// The diagonal's magnitudes. For a zero, as in a saddle point's constraints, it is the sum of |a_ij|^2 / |a_jj|,
-    /// which estimates the Schur complement's entry. So it is for a tiny entry of the other sign, which only stabilises.
+    /// which estimates the Schur complement's entry. So it is for a tiny entry of the other sign, which only
+    /// stabilises.
     pub(super) sizes: Vec<f64>,
 }
 

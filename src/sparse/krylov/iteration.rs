@@ -6,7 +6,8 @@ use crate::sparse::product::scalars::Scalars;
 use crate::{DeviceArray, Element, Result, Value};
 
 /// A method only queues kernels, and those stop by themselves, as their [`Scalars`] say. It scales its residual by
-/// their `scale`, keeps fixed rows at 0, and records each residual in them. From the same start it repeats its iterates.
+/// their `scale`, keeps fixed rows at 0, and records each residual in them. From the same start it repeats its
+/// iterates.
 pub(super) trait Iteration<T: Value>: Send + Sync {
     /// Starts anew from x, whose true residual is in q.
     fn restart(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, scalars: &[Scalars<T::Real>]) -> Result<()>;

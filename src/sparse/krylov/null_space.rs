@@ -1,6 +1,8 @@
-//! The null space of a matrix on which a solve has failed. Solving A x = 0 shrinks x, except for its part in that space.
+//! The null space of a matrix on which a solve has failed. Solving A x = 0 shrinks x, except for its part in that
+//! space.
 
-use super::convergence::{Convergence, rounding_of};
+use super::convergence::Convergence;
+use super::convergence::best::rounding_of;
 use super::dirichlet::Subset;
 use super::methods::crossing;
 use super::options::Options;
@@ -92,11 +94,10 @@ impl<T: Value> Steps<'_, '_, T> {
         Ok(false)
     }
 
-    /// Iterates on some right-hand sides, each to its absolute tolerance, for up to 20 times as long as the solve has
-    /// taken. b is 0.
+    /// Iterates on some right-hand sides, each to its absolute tolerance. b is 0.
     fn solve_homogeneous(&mut self, tolerances: &[(usize, f64)]) -> Result<Vec<Report>> {
         let Self { system, workspace, methods, .. } = self;
-        let limit = self.rounds.max(crossing(system)).saturating_mul(20);
+        let limit = self.rounds.saturating_mul(4).max(20 * crossing(system));
         let mut states = Vec::from_iter(self.states.iter().map(|_| Convergence::ended()));
         for &(vector, atol) in tolerances {
             states[vector] = Convergence::new::<T>([0.0; 2], None, limit, &Options::new().atol(atol));

@@ -59,8 +59,8 @@ impl<T: Value> Preconditioning<T> {
         self.output().unwrap_or(r)
     }
 
-    /// Queues z = M r, unless the method's kernels have made it. A cycle skips the right-hand sides whose `scalars` have
-    /// stopped.
+    /// Queues z = M r, unless the method's kernels have made it. A cycle skips the right-hand sides whose `scalars`
+    /// have stopped.
     pub(super) fn apply(
         &mut self,
         system: &Loaded<T>,

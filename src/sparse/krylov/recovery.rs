@@ -1,6 +1,9 @@
 //! What follows a breakdown or stagnation: finding its cause, and moving on to another method.
 
-use super::convergence::{Convergence, SINGULAR, STALLED, rounding_of};
+use super::convergence::Convergence;
+use super::convergence::best::rounding_of;
+use super::methods::crossing;
+use super::outcome::{SINGULAR, STALLED};
 use super::steps::Steps;
 use crate::error::{Method, Status};
 use crate::sparse::product::scalars::Stop;
@@ -15,11 +18,11 @@ impl<T: Value> Steps<'_, '_, T> {
     /// Returns whether any was resumed.
     pub(super) fn recover(&mut self) -> Result<bool> {
         // With the default limit, a small system ends before it can be seen to stall.
-        let has_own_limit = self.options.max_iterations.is_some();
+        let ends_early = self.options.max_iterations.is_none() && self.rounds < 20 * crossing(self.system);
         let is_open = |state: &Convergence| match state.outcome.map(|outcome| outcome.0) {
             Some(Status::Stagnation | Status::Breakdown | Status::NotPositiveDefinite) => true,
             Some(Status::NotFinite) => state.has_finite_iterate(),
-            Some(Status::LimitReached) => !has_own_limit,
+            Some(Status::LimitReached) => ends_early,
             _ => false,
         };
         let mut open = Vec::from_iter((0..self.states.len()).filter(|&vector| is_open(&self.states[vector])));
@@ -62,8 +65,8 @@ impl<T: Value> Steps<'_, '_, T> {
         Ok(false)
     }
 
-    /// Collective. Takes the right-hand sides that rounding has stopped out of the `open` ones, since no method would do
-    /// better. Returns those among them whose x is so large that it may have drifted along a null vector.
+    /// Collective. Takes the right-hand sides that rounding has stopped out of the `open` ones, since no method would
+    /// do better. Returns those among them whose x is so large that it may have drifted along a null vector.
     fn set_rounding_aside(&mut self, open: &mut Vec<usize>) -> Result<Vec<usize>> {
         let stagnant =
             Vec::from_iter(open.iter().copied().filter(|&own| self.states[own].has_status(Status::Stagnation)));

@@ -21,7 +21,8 @@ use crate::{
     Result, Value,
 };
 
-/// Solves A x = b by conjugate gradient in one call. A failure carries the [best iterate](crate::error::Failure::last_iterate).
+/// Solves A x = b by conjugate gradient in one call. A failure carries the [best
+/// iterate](crate::error::Failure::last_iterate).
 pub fn solve<'a, T: Value>(
     device: &Device,
     system: impl Into<System<'a, T>>,
@@ -34,9 +35,10 @@ pub fn solve<'a, T: Value>(
 
 /// A preconditioned Krylov solver: [`Solver`], which takes `ANY` method, or [`ConjugateGradient`].
 ///
-/// Its operand is a [`System`], and `update` takes one with the same pattern and kind of preconditioner; multigrid keeps
-/// its aggregates while the same rows are Dirichlet rows. Those are multiples of rows of the identity, whose columns may
-/// be kept, and rows with a penalty on the diagonal. They are exempt from what a method needs of the matrix.
+/// Its operand is a [`System`], and `update` takes one with the same pattern and kind of preconditioner; multigrid
+/// keeps its aggregates while the same rows are Dirichlet rows. Those are multiples of rows of the identity, whose
+/// columns may be kept, and rows with a penalty on the diagonal. They are exempt from what a method needs of the
+/// matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Krylov<T: Value, const ANY: bool> {
     settings: Settings,

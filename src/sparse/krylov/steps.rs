@@ -4,10 +4,12 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::convergence::{Convergence, INDEFINITE_MATRIX, Iterate, Outcome, Policy, Residual, STOPPED, rounding_of};
+use super::convergence::best::Iterate;
+use super::convergence::{Convergence, Policy, Residual};
 use super::loaded::Loaded;
 use super::methods::{Methods, whole_size};
 use super::options::{Guess, Options, Progress};
+use super::outcome::{INDEFINITE_MATRIX, Outcome, STOPPED};
 use super::workspace::Workspace;
 use crate::driver::{AnyInput, poll_interrupt};
 use crate::error::{Failure, Method, Report, Status};
@@ -54,7 +56,7 @@ pub(super) struct Run {
     pub(super) guard: f64,
     pub(super) is_singular: Option<bool>,
     /// The rounds before the last restart.
-    restarted_at: usize,
+    pub(super) restarted_at: usize,
 }
 
 impl Run {
@@ -213,35 +215,8 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     }
 
     /// MINRES and GMRES do not iterate on the residual, so they have none to replace.
-    fn replace_every(&self) -> Option<usize> {
+    pub(super) fn replace_every(&self) -> Option<usize> {
         self.options.replace_every.filter(|_| matches!(self.methods.method(), Method::Cg | Method::BiCgStab))
-    }
-
-    /// Takes each x that has gone astray back to its best iterate, and returns whether there was one. Repeating the
-    /// iterations up to it spares all other solves a copy of x in each.
-    fn replay(&mut self, residuals: &[Residual]) -> Result<bool> {
-        let (system, method) = (self.system, self.methods.method());
-        let replay = |(state, residual): (&Convergence, &Residual)| state.replay(residual.judged, method, system);
-        let replays = Vec::from_iter(self.states.iter().zip(residuals).map(replay));
-        let Some(count) = replays.iter().flatten().map(Scalars::limit).max() else { return Ok(false) };
-        (0..replays.len())
-            .filter(|&vector| replays[vector].is_some())
-            .try_for_each(|own| self.workspace.restore(own))?;
-        self.workspace.true_residual(system)?;
-        let scalars = Vec::from_iter(replays.into_iter().map(|replay| replay.unwrap_or_else(Scalars::ended)));
-        let (interval, iteration) = (self.replace_every(), self.methods.iteration());
-        iteration.restart(self.workspace, system, &scalars)?;
-        for round in 1..=count {
-            let replaces = interval.is_some_and(|interval| (self.run.restarted_at + round).is_multiple_of(interval));
-            iteration.iterate(self.workspace, system, replaces)?;
-            if round.is_multiple_of(10 * BATCH) {
-                self.workspace.x.device().finish()?;
-                poll_interrupt()?;
-            }
-        }
-        iteration.complete(self.workspace, system)?;
-        iteration.update_solution(self.workspace, system)?;
-        self.workspace.unpermute(system).map(|()| true)
     }
 
     /// Reads each batch's scalars only after the next batch has begun, so that the device never idles.
@@ -297,20 +272,6 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         }
         self.states.iter_mut().for_each(|state| state.true_residuals += usize::from(state.outcome.is_none()));
         self.workspace.check(self.system)
-    }
-
-    /// The rounding of each step from the best iterate that gains little, and 0 for the others. A huge step along a null
-    /// vector can lower the residual by chance. The true residual stays in q.
-    fn roundings_of_small_gains(&mut self, residuals: &[Residual]) -> Result<Vec<f64>> {
-        let are_small =
-            Vec::from_iter(self.states.iter().zip(residuals).map(|(state, own)| state.gains_little(own.judged)));
-        if !are_small.contains(&true) {
-            return Ok(vec![0.0; residuals.len()]);
-        }
-        let sizes = self.workspace.step_sizes(self.system)?;
-        self.workspace.true_residual(self.system)?;
-        let rounding = |(size, is_small)| if is_small { rounding_of::<T::Real>(size) } else { 0.0 };
-        Ok(sizes.into_iter().zip(are_small).map(rounding).collect())
     }
 
     /// Ends or restarts each right-hand side. If `reason` is set, an unconverged one ends with it and does not restart.

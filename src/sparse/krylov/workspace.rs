@@ -27,7 +27,8 @@ pub(super) struct Workspace<T: Value> {
     pub(super) x: DeviceArray<T>,
     /// Of the iterates that were checked, the one with the least true residual.
     best: DeviceArray<T>,
-    /// The preconditioner's input, which for conjugate gradient is the residual. A check may overwrite it, since a restart follows.
+    /// The preconditioner's input, which for conjugate gradient is the residual. A check may overwrite it, since a
+    /// restart follows.
     pub(super) r: DeviceArray<T>,
     /// The operator's output, and at a check the true residual.
     pub(super) q: DeviceArray<T>,
@@ -115,7 +116,8 @@ impl<T: Value> Workspace<T> {
         self.x.memory_mut().copy_range(first, self.best.memory(), first..first + self.layout.rows)
     }
 
-    /// The norms that A x would have if its terms did not cancel, without the prescribed unknowns. It overwrites r and q.
+    /// The norms that A x would have if its terms did not cancel, without the prescribed unknowns. It overwrites r and
+    /// q.
     pub(super) fn term_sizes(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
         self.q.assign(&self.x)?;
         self.term_sizes_of_q(system)

@@ -4,8 +4,13 @@
 //! the true residual, and if that is still too large, the iteration restarts from it. A solve that fails ends at its
 //! best iterate.
 
+pub(super) mod best;
+
 use super::loaded::Loaded;
 use super::options::{Options, Progress};
+use super::outcome::{
+    BREAKDOWN, CONVERGED, INDEFINITE_MATRIX, INDEFINITE_PRECONDITIONER, LIMIT_REACHED, NOT_FINITE, Outcome, STAGNATION,
+};
 use super::preconditioner::Scaling;
 use crate::error::{Method, Report, Status};
 use crate::sparse::matrix::algebra::epsilon;
@@ -22,45 +27,6 @@ const LARGE_CONSTRAINT: f64 = 1e6;
 /// matrix's own entries were rounded by as much when the penalty was added to them.
 const ROUNDING_OVER_RTOL: f64 = 1e3;
 const MOST_ROUNDING: f64 = 1e-5;
-
-/// Conjugate gradient's last iterate has the least error, whatever its residual. So it is kept at the limit, unless that
-/// is this many times an earlier one and the iteration is heading for a null vector.
-const BLOWN_UP: f64 = 1e3;
-
-/// The rounding of A x is at most this many times that of one of its terms.
-const ROUNDING: f64 = 16.0;
-
-/// The residual that rounding can leave or remove, where the terms of A x have this size.
-pub(super) fn rounding_of<R: Real>(size: f64) -> f64 {
-    ROUNDING * epsilon::<R>() * size
-}
-
-/// How a solve ended, and the cause for its error message.
-pub(super) type Outcome = (Status, &'static str);
-
-const CONVERGED: Outcome = (Status::Converged, "");
-const LIMIT_REACHED: Outcome = (Status::LimitReached, "the iteration limit was reached");
-pub(super) const STOPPED: Outcome = (Status::Stopped, "the progress callback stopped the solve");
-const STAGNATION: Outcome = (
-    Status::Stagnation,
-    "stagnation, since rounding keeps b - Ax above the tolerance; loosen it, or use a higher precision",
-);
-pub(super) const STALLED: Outcome =
-    (Status::Stagnation, "stagnation, since the residual no longer falls; try another method or preconditioner");
-const BREAKDOWN: Outcome = (Status::Breakdown, "the method broke down; try another method or preconditioner");
-pub(super) const SINGULAR: Outcome = (
-    Status::Singular,
-    "the matrix is singular in this precision, and b lies outside its range; remove that part of b, or fix the unknowns \
-     that are left open",
-);
-const NOT_FINITE: Outcome =
-    (Status::NotFinite, "a value is not finite; check b, the initial guess and any operator for NaN and overflow");
-pub(super) const INDEFINITE_MATRIX: Outcome = (
-    Status::NotPositiveDefinite,
-    "the matrix is not positive definite or negative definite, which conjugate gradient needs",
-);
-const INDEFINITE_PRECONDITIONER: Outcome =
-    (Status::NotPositiveDefinite, "the preconditioner is not positive definite, which this method needs");
 
 /// The norms of one true residual.
 #[derive(Clone, Copy)]
@@ -87,15 +53,6 @@ pub(super) struct Policy {
     pub(super) method: Method,
     pub(super) patience: usize,
     pub(super) guard: f64,
-}
-
-/// What is to be done with x after a check.
-pub(super) enum Iterate {
-    Leave,
-    /// It is the best so far.
-    Keep,
-    /// The solve has failed, and an earlier one was better.
-    Restore,
 }
 
 #[derive(Default)]
@@ -252,30 +209,6 @@ impl Convergence {
         self.nears_null_vector = scalars.condition() * epsilon::<R>().sqrt() > 1.0;
     }
 
-    /// If the kernels have passed a better iterate than the present one, whose true residual is given, and are not to go
-    /// on: the scalars with which they get there again from the best iterate that was checked.
-    pub(super) fn replay<T: Value>(
-        &self,
-        residual: f64,
-        method: Method,
-        system: &Loaded<T>,
-    ) -> Option<Scalars<T::Real>> {
-        let ((iterations, estimate), best) = (self.low, self.best?.judged);
-        let is_due = match self.stop? {
-            Stop::NeedsCheck if self.iterations_left() > 0 => false,
-            Stop::NeedsCheck if method == Method::Cg => self.has_blown_up(residual, estimate) && residual >= best,
-            Stop::NeedsCheck => iterations > 0 && residual > 1.1 * estimate,
-            _ => true,
-        };
-        let is_earlier = iterations < self.iterations - self.earlier_iterations;
-        (is_due && is_earlier && self.began_at_best && !(0.0..=self.tolerance(self.reference)).contains(&residual))
-            .then(|| Scalars::restart(self.scale, 0.0, iterations, system.signs()).giving_up(usize::MAX, self.guard))
-    }
-
-    fn has_blown_up(&self, residual: f64, earlier: f64) -> bool {
-        self.nears_null_vector && residual > BLOWN_UP * earlier
-    }
-
     /// Records a true residual, and returns the free rows' scale if the matrix has coupled penalties.
     pub(super) fn measure(&mut self, Residual { whole, judged, free }: Residual) -> Option<f64> {
         self.whole_residual = whole;
@@ -283,36 +216,6 @@ impl Convergence {
         let scale = free.map(|free| free.coupling.max(self.free_b_norm));
         self.free_scale = scale.filter(|scale| 2.0 * scale < self.reference);
         scale
-    }
-
-    /// Whether an unconverged residual is below the best one by so little that rounding may be the cause.
-    pub(super) fn gains_little(&self, residual: f64) -> bool {
-        let is_open = self.outcome.is_none() && residual > self.tolerance(self.reference);
-        is_open && self.best.is_some_and(|best| (best.judged / 2.0..=best.judged).contains(&residual))
-    }
-
-    /// After [`judge`](Self::judge), compares the iterate with the best one. It must gain the `rounding` of its step.
-    pub(super) fn compare(&mut self, checked: Residual, rounding: f64, method: Method) -> Iterate {
-        let is_best =
-            checked.judged.is_finite() && self.best.is_none_or(|best| checked.judged + rounding <= best.judged);
-        self.began_at_best = is_best;
-        match (self.outcome.map(|outcome| outcome.0), self.best) {
-            (Some(Status::Converged | Status::Stopped), _) => Iterate::Leave,
-            _ if is_best => {
-                self.best = Some(checked);
-                Iterate::Keep
-            }
-            (Some(Status::LimitReached), Some(best))
-                if method == Method::Cg && !self.has_blown_up(checked.judged, best.judged) =>
-            {
-                Iterate::Leave
-            }
-            (Some(_), Some(best)) => {
-                self.measure(best);
-                Iterate::Restore
-            }
-            _ => Iterate::Leave,
-        }
     }
 
     /// Ends the solve, or returns the scalars for a restart. If `reason` is set, an unconverged right-hand side ends
