@@ -20,9 +20,8 @@
 #define narrow PASTE(convert_, cycle_number)
 #define widen PASTE(convert_, number)
 
-// A row with a penalty or a prescribed value becomes a row of the identity, and its column is cleared. `kinds` is null
-// if all rows are free.
-enum { FREE, PENALTY, FIXED };
+// A row that is not free becomes a row of the identity, and its column is cleared. `kinds` is null if all rows are free.
+enum { FREE, PENALTY, FIXED, CONSTRAINT };
 #define KIND(row) (kinds ? kinds[row] : FREE)
 
 // `left` is null for a Hermitian matrix. A fixed row's factors are 0, so that the cycle leaves its unknown alone.
@@ -31,7 +30,8 @@ kernel void find_scaling(global number* restrict left, global real* restrict rig
     FOR_EACH_INDEX(row, rows) {
         real size = modulus(diagonal[row]), root = KIND(row) == FIXED ? 0 : size > 0 ? 1 / sqrt(size) : 1;
         right[row] = root;
-        if (left) left[row] = root * conjugate_phase(diagonal[row]);
+        // A constraint's Schur complement has the opposite sign to the other rows.
+        if (left) left[row] = (KIND(row) == CONSTRAINT ? -root : root) * conjugate_phase(diagonal[row]);
     }
 }
 

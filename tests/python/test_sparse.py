@@ -93,6 +93,8 @@ def test_columns_are_right_hand_sides(rng):
 
 def test_an_update_takes_new_values_and_a_new_pattern(work):
     solver = Solver(A)
+    # The first update makes the arrays in which new values are checked.
+    solver.update(2 * A)
     solver.solve(B)
     work()
     solver.update(3 * A)

@@ -166,6 +166,21 @@ fn an_update_rebuilds_the_levels_that_no_longer_fit() {
 }
 
 #[test]
+fn an_update_follows_a_small_inclusion_that_moves() {
+    let with_inclusion = |centre: usize| {
+        let is_inside = |node: usize| (node % 150).abs_diff(centre) <= 2 && (node / 150).abs_diff(centre) <= 2;
+        let plain = grid::<f64>(150, Complex64::ONE, 1.0);
+        let links = plain.triplets().filter(|entry| entry.0 != entry.1 && is_inside(entry.0) != is_inside(entry.1));
+        let cuts = links.flat_map(|(row, column, _)| [(row, column, 0.9999), (row, row, -0.9999)]);
+        CsrMatrix::from_triplets(22_500, 22_500, plain.triplets().chain(cuts)).unwrap()
+    };
+    let [before, after] = [40, 90].map(with_inclusion);
+    let mut solver = pinned(device(), with_multigrid(&before));
+    solver.update(with_multigrid(&after)).unwrap();
+    assert!(solve(&mut solver, &after) <= solve(&mut pinned(device(), with_multigrid(&after)), &after) + 1);
+}
+
+#[test]
 fn an_update_to_a_nearly_singular_matrix_leaves_single_precision() {
     let free = grid::<f64>(50, Complex64::ONE, 0.0);
     let (mut solver, after) = (pinned(device(), with_multigrid(&shifted(&free, 1e-2))), shifted(&free, 1e-10));

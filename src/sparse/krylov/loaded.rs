@@ -255,13 +255,15 @@ impl<T: Value> Prepared<T> {
         }
         let matrix = DeviceMatrix::from_parts(pattern, values)?;
         let findings = survey.check((system, given, needs), (&matrix, permutation), &mut divisors)?;
+        let is_indefinite = findings.diagonal.wrong_sign.is_some();
         let input = Input {
             matrix: &matrix,
             split: system.coupling().map(|coupling| LocalRows { block: given, coupling: Some(coupling) }),
             diagonal: &divisors,
             range: findings.diagonal.range,
             kinds: &findings.kinds,
-            is_hermitian: findings.is_hermitian && (needs.hermitian || findings.diagonal.wrong_sign.is_none()),
+            indefinite_diagonal: is_indefinite.then_some(&findings.entries),
+            is_hermitian: findings.is_hermitian,
             order: permutation.map(|permutation| &permutation.device_order),
         };
         let hierarchy = Hierarchy::new(&input, &system.preconditioner, earlier)?;

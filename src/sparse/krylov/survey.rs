@@ -29,7 +29,7 @@ pub(super) struct Findings<T> {
     pub(super) diagonal: Diagonal,
     /// Of the whole matrix, without its identity rows and their columns. True for an operator, which cannot be seen.
     pub(super) is_hermitian: bool,
-    /// The diagonal, if not all rows are free.
+    /// The diagonal, if not all rows are free or it has a wrong sign.
     pub(super) entries: Vec<T>,
 }
 

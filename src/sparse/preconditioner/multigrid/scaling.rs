@@ -1,5 +1,6 @@
 //! The finest level: the solver's matrix, scaled to a unit diagonal and perhaps rounded to single precision. Dirichlet
-//! rows are decoupled from the others, so they join no aggregate.
+//! rows are decoupled from the others, so they join no aggregate. So are a saddle point's constraints, which leaves the
+//! usual block-diagonal preconditioner: a cycle for the definite block, and Jacobi for the Schur complement.
 
 use std::sync::Arc;
 
@@ -30,6 +31,8 @@ pub(crate) struct Input<'a, T: Value> {
     /// The least and the greatest of its magnitudes in the free rows of all ranks.
     pub(crate) range: [f64; 2],
     pub(crate) kinds: &'a RowKinds,
+    /// The diagonal itself, if an entry of any rank's is 0 or has the other sign than `kinds.sign`.
+    pub(crate) indefinite_diagonal: Option<&'a [T]>,
     /// Whether the preconditioner is to be Hermitian and positive definite.
     pub(crate) is_hermitian: bool,
     /// The caller's number of each row, if the unknowns are renumbered.
@@ -57,20 +60,20 @@ pub(super) struct Finest<'a, T: Value> {
     joined: Option<DeviceMatrix<T>>,
     numbering: Numbering,
     ghosts: Option<Arc<Ghosts>>,
-    /// `FREE`, `PENALTY` or `FIXED` for each column; `None` if all are free.
+    /// `FREE`, `PENALTY`, `FIXED` or `CONSTRAINT` for each column; `None` if all are free.
     kinds: Option<DeviceArray<u32>>,
     pub(super) scaling: Scaling<T>,
 }
 
 impl<'a, T: Value> Finest<'a, T> {
-    /// Collective if it `crosses_ranks`; otherwise it takes only this rank's block. `kept` is the pattern that the level
+    /// Collective, except `for_blocks`, which takes only this rank's own columns, and keeps constraints coupled. `kept` is the pattern that the level
     /// had for earlier values.
     pub(super) fn new<U: Value>(
         input: &'a Input<'a, T>,
-        crosses_ranks: bool,
+        for_blocks: bool,
         kept: Option<&Arc<DevicePattern>>,
     ) -> Result<Self> {
-        let (pattern, split) = (input.matrix.pattern(), input.split.filter(|_| crosses_ranks));
+        let (pattern, split) = (input.matrix.pattern(), input.split.filter(|_| !for_blocks));
         let (kernels, rows) = (Kernels::new(pattern.device(), source::<T, U>)?, pattern.rows());
         let halo = split.and_then(|split| split.coupling).map(|coupling| &coupling.halo);
         let mut numbering = Numbering::new(&Ranks(halo.map(|halo| halo.communicator.clone())), rows)?;
@@ -86,11 +89,17 @@ impl<'a, T: Value> Finest<'a, T> {
         };
         let joined = split.map(join).transpose()?;
 
-        let own = input.kinds;
-        let code = |row| if row >= rows || own.is_free(row) { 0 } else { 1 + u32::from(own.is_fixed(row)) };
+        let (own, signed) = (input.kinds, input.indefinite_diagonal.filter(|_| !for_blocks));
+        let is_constraint =
+            |entry: T| entry == T::zero() || input.is_hermitian && own.sign * entry.to_complex().re < 0.0;
+        let code = |row| match row {
+            _ if row >= rows => 0,
+            _ if !own.is_free(row) => 1 + u32::from(own.is_fixed(row)),
+            _ => 3 * u32::from(signed.is_some_and(|entries| is_constraint(entries[row]))),
+        };
         let upload =
             || DeviceArray::from_host(kernels.device(), &(0..columns).into_par_iter().map(code).collect::<Vec<_>>());
-        let mut kinds = numbering.ranks.any(own.kinds.is_some())?.then(upload).transpose()?;
+        let mut kinds = numbering.ranks.any(own.kinds.is_some() || signed.is_some())?.then(upload).transpose()?;
         kinds.iter_mut().try_for_each(|kinds| Ghosts::fill(ghosts.as_deref(), kinds, 1))?;
 
         let (mut left, mut right) =

@@ -83,8 +83,8 @@ fn build<T: Value, U: Value>(
     choice: &Preconditioner<T>,
     kept: Option<&Structure>,
 ) -> Result<(Matrices<T, U>, Outcome)> {
-    let crosses_ranks = !matches!(choice, Preconditioner::BlockJacobi(_));
-    let finest = Finest::new::<U>(input, crosses_ranks, kept.map(|kept| &kept.finest))?;
+    let for_blocks = matches!(choice, Preconditioner::BlockJacobi(_));
+    let finest = Finest::new::<U>(input, for_blocks, kept.map(|kept| &kept.finest))?;
     let level = finest.level::<U>()?;
     let (ranks, is_hermitian) = (level.numbering.ranks.clone(), input.is_hermitian);
     let structure =

@@ -15,8 +15,9 @@ use crate::{DeviceArray, Real, Result, Value};
 const THRESHOLD: f64 = 0.3;
 /// Between nodes, the weights are the norms of blocks. Those have no sign, and so tell less.
 const THRESHOLD_OF_NODES: f64 = 0.1;
-/// A graph no longer fits the matrix once more than this share of its rows have changed their strong entries.
-const MOST_CHANGED: f64 = 1e-3;
+/// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. On the
+/// finest level one row is enough, since a small inclusion that has moved slows the whole solve.
+const MOST_CHANGED: f64 = 1e-2;
 
 /// `Thresholds` of `cl/multigrid/strength.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -32,6 +33,7 @@ pub(super) struct Strength<'a, U: Value> {
     /// With several near-null vectors, the squared weights between nodes.
     nodes: Option<DeviceMatrix<U>>,
     thresholds: Thresholds<U::Real>,
+    depth: usize,
 }
 
 impl<'a, U: Value> Strength<'a, U> {
@@ -46,7 +48,7 @@ impl<'a, U: Value> Strength<'a, U> {
         let threshold = if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         // Coarse couplings are spread over more neighbours.
         let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
-        Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds })
+        Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds, depth })
     }
 
     fn matrix(&self) -> &DeviceMatrix<U> {
@@ -88,7 +90,7 @@ impl<'a, U: Value> Strength<'a, U> {
         })?;
         let counts = [changed.into(), freed.into(), graph.rows() as f64];
         let [changed, freed, rows] = self.level.numbering.ranks.sum(counts)?;
-        Ok(freed == 0.0 && changed <= MOST_CHANGED * rows)
+        Ok(freed == 0.0 && changed <= if self.depth == 0 { 0.0 } else { MOST_CHANGED * rows })
     }
 }
 
