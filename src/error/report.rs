@@ -74,7 +74,7 @@ pub struct Report {
     /// If the matrix has Dirichlet rows, or other penalties that dominate |b|, the relative residual of the system that
     /// remains once their unknowns are set. `relative_residual` then says little about the other rows.
     pub condensed_relative_residual: Option<f64>,
-    /// How often b - Ax was recomputed.
+    /// How often b - Ax was recomputed, other than to begin one of GMRES's cycles.
     pub true_residuals: usize,
     /// If it was asked for, |b - Ax| at the start and after each iteration: the iteration's estimate, or the true
     /// value where the solver checked it. With Dirichlet rows it is the condensed system's residual.

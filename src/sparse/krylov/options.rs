@@ -96,6 +96,7 @@ impl<'a, T: Value> Options<'a, T> {
     }
 
     /// Replaces the iteration's residual by b - Ax every `interval` iterations, so that the two cannot drift apart.
+    /// MINRES and GMRES do not iterate on the residual, and ignore this.
     #[must_use]
     pub fn replace_residual_every(self, interval: usize) -> Self {
         Self { replace_every: Some(interval), ..self }
