@@ -48,7 +48,10 @@ impl ProgramCache {
 
     fn slot(&self, unit: &Unit) -> Slot {
         let mut slots = lock(&self.0);
-        if slots.len() >= CAPACITY && !slots.contains_key(unit) {
+        if let Some(slot) = slots.get(unit) {
+            return slot.clone();
+        }
+        if slots.len() >= CAPACITY {
             slots.clear();
         }
         slots.entry(unit.clone()).or_default().clone()

@@ -165,7 +165,12 @@ impl Source {
             }
         }
         for file in &self.files {
-            self.includes.expand(&file.name, &file.text, &mut Vec::new(), &mut unit.text)?;
+            if self.is_built_in {
+                // These include nothing, and searching them would take most of a look-up in the cache.
+                unit.text.extend(["#line 1 \"", &file.name, "\"\n", &file.text, "\n"]);
+            } else {
+                self.includes.expand(&file.name, &file.text, &mut Vec::new(), &mut unit.text)?;
+            }
         }
         ensure_input!(!unit.text.contains('\0'), "source cannot hold a NUL, but {} does", unit.name);
         Ok(unit)
