@@ -165,7 +165,7 @@ impl Source {
             }
         }
         for file in &self.files {
-            if self.is_built_in {
+            if self.is_built_in && self.includes.headers.is_empty() {
                 // These include nothing, and searching them would take most of a look-up in the cache.
                 unit.text.extend(["#line 1 \"", &file.name, "\"\n", &file.text, "\n"]);
             } else {
