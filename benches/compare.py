@@ -18,7 +18,7 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "filter", "sparse", "krylov", "conv", "driver")
+ALGORITHMS = ("xray", "peaks", "filter", "sparse", "solves", "krylov", "conv", "driver")
 Row = dict[str, Any]
 
 
@@ -98,7 +98,7 @@ def main() -> int:
         if not limits["is_gpu"]:
             os.environ.update(OMP_NUM_THREADS=str(limits["units"]))
         for algorithm in options.algorithms or ALGORITHMS:
-            script = f"{algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
+            script = f"{'sparse' if algorithm == 'solves' else algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
             rows = json_lines([programs[algorithm]])
             is_pycbc = script in ("peaks_cpu.py", "filter_cpu.py")
             peers = time_peer(options.pycbc_python if is_pycbc else sys.executable, script, rows)

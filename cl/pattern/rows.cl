@@ -31,13 +31,16 @@ kernel void find_broken_blocks(global uint* counters, global const uint* restric
     raise_to(counters, is_broken);
 }
 
-// Sort keys that put the long rows first. The counter and the key of such a row are the leading zeros of its length
-// less one. The short rows follow window by window, and by falling length unless `window` is 1.
+// With one more key for the short rows, a sort takes one digit.
+#define CLASSES 15
+
+// Sort keys that put the long rows first. The key of such a row is its class, and has a counter: class c has up to
+// 2^(CLASSES - c) entries, and class 0 any more. The short rows follow window by window, and by falling length unless `window` is 1.
 kernel void key_rows(global uint* counters, global uint* restrict keys, global const uint* restrict offsets, uint rows,
                      uint longest, uint window) {
     FOR_EACH_INDEX(row, rows) {
         uint length = offsets[row + 1] - offsets[row];
-        if (length > longest) atomic_inc(counters + (keys[row] = min(clz(length - 1), 31u)));
-        else keys[row] = 32 + (window == 1 ? 0 : (uint)row / window * (longest + 1) + longest - length);
+        if (length > longest) atomic_inc(counters + (keys[row] = clamp(clz(length - 1), 32u - CLASSES, 31u) - (32 - CLASSES)));
+        else keys[row] = CLASSES + (window == 1 ? 0 : (uint)row / window * (longest + 1) + longest - length);
     }
 }

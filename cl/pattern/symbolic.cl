@@ -82,34 +82,38 @@ INLINE void store_block(global uint* row, uint place, uint first, uint block) {
 // Merges the rows of B into a sorted list, and returns its length, or NONE if the list overflows or that takes over
 // `most` steps, for which the neighbouring work-items would have to wait.
 INLINE uint merge_rows(local uint* lists, PATTERN(a), PATTERN(b), uint block, uint row, uint most) {
-    uint length = 0, work = 0;
-    FOR_ROW(k, a_offsets, row) {
-        work += block + b_offsets[a_columns[k] + 1] - b_offsets[a_columns[k]];
-        if (work > most * block) return NONE;
+    // An early return would keep a warp's work-items apart from there on, which takes three times as long.
+    uint length = 0, first = a_offsets[row], end = a_offsets[row + 1], work = min(end - first, most + 1) * block;
+    for (uint k = first; k < (end - first > most ? first : end); k++) {
+        work = add_sat(work, b_offsets[a_columns[k] + 1] - b_offsets[a_columns[k]]);
     }
-    FOR_ROW(k, a_offsets, row) {
+    bool fits = work <= most * block;
+    for (uint k = first; k < end && fits; k++) {
         uint place = 0;
         FOR_BLOCKS(l, a_columns[k]) {
             uint column = b_columns[l];
             while (place < length && LISTED(place) < column) place++;
-            if (place == length || LISTED(place) != column) {
-                if (length == LIST) return NONE;
+            bool is_new = place == length || LISTED(place) != column;
+            fits &= !is_new || length < LIST;
+            if (is_new && fits) {
                 for (uint i = length++; i > place; i--) LISTED(i) = LISTED(i - 1);
                 LISTED(place) = column;
             }
-            place++;
         }
     }
-    return length;
+    return fits ? length : NONE;
 }
 
 // One work-item for each row. The first run appends the rows that are too long to `long_rows`, after their number.
 kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* long_rows, uint most) {
     local uint all_lists[LIST * GROUP_SIZE];
     local uint* lists = all_lists + get_local_id(0);
-    FOR_EACH_INDEX(row, rows) {
-        if (columns && offsets[row + 1] - offsets[row] > LIST * block) continue;
-        uint length = merge_rows(lists, a_offsets, a_columns, b_offsets, b_columns, block, row, most);
+    for (uint row = get_global_id(0); row - get_local_id(0) < rows; row += get_global_size(0)) {
+        // This gathers the work-items again, which leave a row at different times.
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (row >= rows) continue;
+        bool is_long = columns && offsets[row + 1] - offsets[row] > LIST * block;
+        uint length = merge_rows(lists, a_offsets, a_columns, b_offsets, b_columns, block, row, is_long ? 0 : most);
         if (length == NONE) {
             if (!columns) long_rows[1 + atomic_inc(long_rows)] = row;
         } else if (columns) {

@@ -24,6 +24,32 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// From at least one offset, and indices that are not yet sorted.
+    fn checked<O, I>(columns: usize, row_offsets: &[O], column_indices: &[I]) -> Result<Self>
+    where
+        O: Copy + TryInto<usize> + Display + Sync,
+        I: Copy + TryInto<usize> + Display + Sync,
+    {
+        let (rows, count) = (row_offsets.len() - 1, column_indices.len());
+        let offsets = narrowed(row_offsets, count + 1, "a matrix's row offsets")?;
+        let is_wrong = |&row: &usize| match offsets[row] as usize {
+            offset if row == 0 => offset != 0 || rows == 0 && count != 0,
+            offset => offset < offsets[row - 1] as usize || offset > count || row == rows && offset != count,
+        };
+        if let Some(row) = (0..rows + 1).into_par_iter().with_min_len(PER_TASK).find_first(is_wrong) {
+            let offset = row_offsets[row];
+            return Err(invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}"));
+        }
+        let indices = narrowed(column_indices, columns, "a matrix's columns")?;
+        let has_fault = |part: &[u32]| part.iter().fold(0, |most, &index| most.max(index)) as usize >= columns;
+        if indices.par_chunks(PER_TASK).any(has_fault) {
+            let entry = indices.iter().take_while(|&&index| (index as usize) < columns).count();
+            let index = column_indices[entry];
+            return Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns"));
+        }
+        Ok(Self { column_count: columns, offsets, columns: indices })
+    }
+
     pub(crate) fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -77,24 +103,14 @@ impl<T: Value> CsrMatrix<T> {
         let (offsets, indices) = (row_offsets.len(), column_indices.len());
         ensure_input!(offsets == rows + 1, "{rows} rows need {} offsets, but there are {offsets}", rows + 1);
         ensure_input!(indices == count, "{count} values need {count} columns, but there are {indices}");
-        let offsets = narrowed(row_offsets, count + 1, "a matrix's row offsets")?;
-        let is_wrong = |&row: &usize| match offsets[row] as usize {
-            offset if row == 0 => offset != 0 || rows == 0 && count != 0,
-            offset => offset < offsets[row - 1] as usize || offset > count || row == rows && offset != count,
-        };
-        if let Some(row) = (0..rows + 1).into_par_iter().with_min_len(PER_TASK).find_first(is_wrong) {
-            let offset = row_offsets[row];
-            return Err(invalid!("row offsets must rise from 0 to the {count} entries, but offset {row} is {offset}"));
-        }
-        let indices = narrowed(column_indices, columns, "a matrix's columns")?;
-        let has_fault = |part: &[u32]| part.iter().fold(0, |most, &index| most.max(index)) as usize >= columns;
-        if indices.par_chunks(PER_TASK).any(has_fault) {
-            let entry = indices.iter().take_while(|&&index| (index as usize) < columns).count();
-            let index = column_indices[entry];
-            return Err(invalid!("entry {entry} has column {index}, which is out of range for {columns} columns"));
-        }
-        let copy = host_collect(values.par_iter().copied(), "a matrix")?;
-        Ok(Self::canonical(Pattern { column_count: columns, offsets, columns: indices }, copy))
+        // One scope wakes the threads once for all passes.
+        rayon::scope(|_| {
+            let (pattern, copy) = rayon::join(
+                || Pattern::checked(columns, row_offsets, column_indices),
+                || host_collect(values.par_iter().copied(), "a matrix"),
+            );
+            Ok(Self::canonical(pattern?, copy?))
+        })
     }
 
     /// From (row, column, value) in any order, counted from 0. Repeated positions add up.

@@ -28,8 +28,8 @@ pub(crate) type Format = (usize, Option<[usize; 2]>);
 pub(crate) struct RowLayout {
     pub(super) format: Format,
     /// The long rows by falling length, to within a factor of two, which balances the load of the work-groups.
-    pub(crate) long_rows: DeviceArray<u32>,
-    /// The number of long rows in each such class, and the most entries that they can have.
+    pub(crate) long_rows: Option<DeviceArray<u32>>,
+    /// The number of long rows in each such class, and about the most entries that they have.
     pub(crate) classes: Vec<(usize, usize)>,
     /// The short rows, unless they stay in CSR.
     pub(crate) slices: Option<Slices>,

@@ -10,7 +10,7 @@ use crate::driver::index_u32;
 use crate::sparse::matrix::csr::BLOCK_SIZES;
 
 /// The keys of long rows, in `key_rows` of `cl/pattern/rows.cl`.
-const CLASSES: usize = 32;
+const CLASSES: usize = 15;
 
 impl DevicePattern {
     /// A row with more entries than `limit` counts as long.
@@ -70,7 +70,7 @@ impl DevicePattern {
         let (kernels, rows, lengths) = (&self.kernels, self.rows(), self.lengths(limit)?);
         let ([window, block], longest) = (sliced.unwrap_or([1, 1]), lengths.longest_short);
         ensure_supported!(self.has_blocks(&lengths, block)?, "this plan needs a matrix made of blocks of {block}");
-        let (mut long_rows, mut classes, mut short_rows) = (kernels.array(0)?, Vec::new(), None);
+        let (mut long_rows, mut classes, mut short_rows) = (None, Vec::new(), None);
         if lengths.longest > limit || window > 1 {
             let window = window.clamp(1, 1 << 31);
             let bound = CLASSES + if window == 1 { 1 } else { rows.div_ceil(window) * (longest + 1) };
@@ -79,10 +79,12 @@ impl DevicePattern {
             let arguments = args![&mut keys, &self.offsets, rows as u32, longest as u32, window as u32];
             // SAFETY: see `DevicePattern`.
             let counts: [u32; CLASSES] = unsafe { kernels.count("key_rows", rows, arguments) }?;
-            classes.extend((0..CLASSES).map(|zeros| (counts[zeros] as usize, (u32::MAX >> zeros) as usize)));
+            classes.extend((0..CLASSES).map(|class| (counts[class] as usize, 1 << (CLASSES - class))));
             let (long, order) = (classes.iter().map(|class| class.0).sum(), kernels.sort(&keys, bound)?.sources);
-            long_rows = part_of(&order, 0..long)?;
-            short_rows = Some(if long == 0 { order } else { part_of(&order, long..rows)? });
+            (long_rows, short_rows) = match long {
+                0 => (long_rows, Some(order)),
+                _ => (Some(part_of(&order, 0..long)?), sliced.map(|_| part_of(&order, long..rows)).transpose()?),
+            };
         }
         let slices = sliced.map(|_| Slices::new(self, short_rows, block)).transpose()?;
         Ok(RowLayout { format, long_rows, classes, slices })

@@ -39,7 +39,7 @@ pub(crate) struct Multiplier<T: Value> {
     pub(super) grid: (usize, usize),
     sizes: Sizes,
     layout: Arc<RowLayout>,
-    teams: DeviceArray<Teams>,
+    teams: Option<DeviceArray<Teams>>,
     sliced: Option<Sliced<T>>,
     /// The vectors in x, with those that pad its last set.
     padded_vectors: usize,
@@ -132,7 +132,7 @@ impl<T: Value> Multiplier<T> {
             grid: plan.product_grid(vectors as usize),
             sizes: Sizes { rows, columns, vectors, longest_row, teams: team_count, slots },
             layout,
-            teams: DeviceArray::from_host(device, &teams)?,
+            teams: (!teams.is_empty()).then(|| DeviceArray::from_host(device, &teams)).transpose()?,
             sliced,
             padded_vectors,
         };
@@ -187,8 +187,8 @@ impl<T: Value> Multiplier<T> {
             reads_rows.then_some(offsets),
             reads_rows.then_some(columns),
             reads_rows.then_some(values),
-            reads_rows.then_some(&self.layout.long_rows),
-            reads_rows.then_some(&self.teams),
+            self.layout.long_rows.as_ref(),
+            self.teams.as_ref(),
             self.sliced.as_ref().map(|sliced| &sliced.values),
             sliced.map(|sliced| &sliced.slices),
             sliced.map(|sliced| &sliced.indices),

@@ -109,7 +109,10 @@ pub(crate) fn best_like<T: Value>(
     like: &Plan,
 ) -> Result<Plan> {
     let plans = candidates::<T>(device, &Problem::of(pattern, shape)?);
-    let is_like = |plan: &&Plan| (plan.group_size == 1) == (like.group_size == 1) && !plan.interleaved;
+    // A small matrix's product takes as long as its launch, so slicing it would only lengthen the set-up.
+    let is_worth_it = |plan: &Plan| plan.storage == Storage::Csr || pattern.rows() >= FEW_ROWS;
+    let is_like =
+        |plan: &&Plan| (plan.group_size == 1) == (like.group_size == 1) && !plan.interleaved && is_worth_it(plan);
     Ok(Plan { interleaved: false, ..*plans.iter().find(is_like).unwrap_or(&plans[0]) })
 }
 

@@ -46,8 +46,9 @@ impl TrueResidual {
     ) -> Result<()> {
         let (rows, (offsets, columns, values)) = (matrix.pattern().rows(), matrix.arrays());
         ensure_input!([x.len(), b.len()] == [r.len(); 2], "vectors must fit the matrix");
-        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), &self.layout.long_rows);
-        let (scratch, [rows, count]) = (self.plan.scratch::<T>(), [rows, long_rows.len()].map(|size| size as u32));
+        let (groups, long_rows) = ((groups, r.len() / rows.max(1)), self.layout.long_rows.as_ref());
+        let (scratch, [rows, count]) =
+            (self.plan.scratch::<T>(), [rows, long_rows.map_or(0, DeviceArray::len)].map(|size| size as u32));
         let arguments = args![r, x, b, scratch, offsets, columns, values, rows, long_rows, count];
         // SAFETY: the launch covers the whole vectors that the arrays hold.
         unsafe { self.kernel.launch(groups, arguments) }

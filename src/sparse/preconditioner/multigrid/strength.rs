@@ -13,6 +13,8 @@ use crate::{DeviceArray, Real, Result, Value};
 
 /// Bilinear elements for a problem with one strong direction have weights of a quarter that must count as weak.
 const THRESHOLD: f64 = 0.3;
+/// Coarse rows with more entries than a cube of trilinear elements gives get a lower threshold.
+const NEIGHBOURS: f64 = 27.0;
 /// Between nodes, the weights are the norms of blocks. Those have no sign, and so tell less.
 const THRESHOLD_OF_NODES: f64 = 0.1;
 /// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. On the
@@ -45,8 +47,10 @@ impl<'a, U: Value> Strength<'a, U> {
         depth: usize,
     ) -> Result<Self> {
         let nodes = (near_null.vectors > 1).then(|| between_nodes(algebra, level, smoother, near_null.node_size));
-        let threshold = if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         // Coarse couplings are spread over more neighbours.
+        let length = level.matrix.pattern().entries() as f64 / level.rows().max(1) as f64;
+        let share = if depth == 0 { 1.0 } else { (NEIGHBOURS / length).powi(2).clamp(0.25, 1.0) };
+        let threshold = share * if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
         Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds, depth })
     }
