@@ -80,8 +80,8 @@ fn main() -> Result<()> {
     if let Some(path) = &path {
         io::write_matrix_market(BufWriter::new(File::create(path)?), &matrix)?;
     }
-    // GMRES reads half of its basis twice in a mean step.
-    let gmres = |restart| (Method::Gmres, Some(restart), 1, restart + 8);
+    // GMRES reads half of its basis in a mean step, and again for x at the end of a cycle.
+    let gmres = |restart| (Method::Gmres, Some(restart), 1, restart / 2 + 10);
     let others = [(Method::Cg, None, 1, 10), (Method::Minres, None, 1, 13), (Method::BiCgStab, None, 2, 22)];
     for (method, restart, products, elements) in others.into_iter().chain([gmres(20), gmres(30)]) {
         measure(&bench, &matrix, path.as_ref(), Workload { method, restart, products, elements })?;

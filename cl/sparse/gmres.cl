@@ -1,11 +1,10 @@
 // The vector kernels of flexible restarted GMRES (Saad and Schultz, 1986; Saad, 1993), preconditioned on the right.
-// Step j reads the basis twice:
+// Step j reads the whole basis once, and its newest vectors again:
 //
-//     q = A z, where z = M v_j                            multiply, in product.cl
-//     v_i . q and v_i . v_j for all i <= j                gmres_project
-//     the Hessenberg matrix's column h                    gmres_column, in hessenberg.cl
-//     v_(j+1) = q - sum of h_i v_i, and its norm          gmres_orthogonalise
-//     the rotation, and the residual                      gmres_rotate, in hessenberg.cl
+//     q = A z, where z = M v_j                                  multiply, in product.cl
+//     v_i . q and v_i . v_j for all i <= j                      gmres_project
+//     the last step's rotation, and the coefficients h          gmres_column, in hessenberg.cl
+//     v_(j+1) = q - sum of the h_i v_i that matter, its norm    gmres_orthogonalise
 //
 // A basis vector's norm is known only after the kernel that makes it, so it is stored as it is, times `unit`. Each
 // right-hand side has `restart` of them, `stride` reals apart. One that has stopped gets a length of 0. vectors.h has
@@ -37,9 +36,10 @@ kernel void gmres_start(global real* restrict basis, global real* restrict origi
 }
 
 // A vector past the chunk's `size` reads the last one again, so that no branch separates the loads.
-INLINE void project_lanes(Dot* on_q, Dot* on_last, global const real* chunk, uint size, size_t stride,
+INLINE void project_lanes(Dot* on_q, Dot* on_last, Terms* square, global const real* chunk, uint size, size_t stride,
                           global const real* q, global const real* last, size_t first, uint count) {
     lanes own_q = LOAD(q), own_last = LOAD(last), values[CHUNK];
+    *square += as_terms(own_q * own_q);
     UNROLL for (uint i = 0; i < CHUNK; i++) values[i] = LOAD(chunk + min(i, size - 1) * stride);
     UNROLL for (uint i = 0; i < CHUNK; i++) {
         add_terms(on_q + i, values[i], own_q);
@@ -60,6 +60,7 @@ kernel void gmres_project(global real2* restrict partial_sums, global const real
     if (scalars[RHS].stop) length = 0;
     Dot on_q[CHUNK], on_last[CHUNK];
     UNROLL for (uint i = 0; i < CHUNK; i++) on_q[i].re = on_q[i].im = on_last[i].re = on_last[i].im = 0;
+    Terms square = 0;
     uint whole = length / WIDTH;
 #if GROUP_SIZE == 1
     uint from = (ulong)whole * part / parts, to = (ulong)whole * (part + 1) / parts, every = 1;
@@ -67,15 +68,17 @@ kernel void gmres_project(global real2* restrict partial_sums, global const real
     uint from = part * GROUP_SIZE + get_local_id(0), to = whole, every = parts * GROUP_SIZE;
 #endif
     for (uint i = from; i < to; i += every) {
-        project_lanes(on_q, on_last, own, size, stride, q, last, (size_t)i * WIDTH, WIDTH);
+        project_lanes(on_q, on_last, &square, own, size, stride, q, last, (size_t)i * WIDTH, WIDTH);
     }
     if (part == 0 && get_local_id(0) == 0 && length % WIDTH != 0) {
-        project_lanes(on_q, on_last, own, size, stride, q, last, whole * WIDTH, length % WIDTH);
+        project_lanes(on_q, on_last, &square, own, size, stride, q, last, whole * WIDTH, length % WIDTH);
     }
 
     real2 pairs[CHUNK * PAIRS];
     UNROLL for (uint i = 0; i < CHUNK; i++) {
+        // The last vector's product with itself is known, so q . q takes its place.
         real2 of_q = sum_dot(on_q + i), of_last = sum_dot(on_last + i);
+        if (begin + i == vectors - 1) of_last = (real2)(sum_terms(square), 0);
         pairs[i * PAIRS + COMPLEX] = of_last;
         pairs[i * PAIRS] = COMPLEX ? of_q : (real2)(of_q.s0, of_last.s0);
     }
@@ -114,10 +117,12 @@ kernel void gmres_orthogonalise(global real* basis, global real* restrict direct
     basis += FIRST_OF_BASIS, q += start, input += start;
     if (scalars[RHS].stop) length = 0;
     real of_q = unit / real_part(h.norms[vectors - 1]);
+    uint skipped = length ? (uint)real_part(*h.first) : 0;
+    global const real* newest = basis + skipped * (size_t)stride;
     lanes square = 0;
     // A GPU goes backwards, since the last rows that gmres_project read are still in its cache.
     BACKWARD_SIMD_LOOP(
-        lanes next = combine(of_q * LOAD(q), basis, stride, h.factors, vectors, first, count);
+        lanes next = combine(of_q * LOAD(q), newest, stride, h.factors + skipped, vectors - skipped, first, count);
         square += next * next;
         if (z) STORE(directions + kept, LOAD(z + start));
         if (vectors < restart) {

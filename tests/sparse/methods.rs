@@ -165,7 +165,7 @@ fn gmres_takes_a_preconditioner_that_changes_in_each_step() {
 
 /// With one plain pass of Gram-Schmidt, the basis loses its orthogonality here, and the residual stops near 1e-5.
 #[test]
-fn gmres_keeps_its_basis_orthogonal() {
+fn gmres_converges_where_gram_schmidt_loses_orthogonality() {
     let entries = (0..100).map(|row| (row, row, 1.2f64.powi(row as i32))).chain([(0, 99, 30.0)]);
     let matrix = CsrMatrix::from_triplets(100, 100, entries).unwrap();
     let system = System::new(&matrix).preconditioner(Preconditioner::None);
@@ -173,6 +173,20 @@ fn gmres_keeps_its_basis_orthogonal() {
         load(Solver::new().method(Method::Gmres).restart(500), system).run(&[1.0; 100], Options::new().rtol(1e-7));
     let report = solution.unwrap().report;
     assert!(report.iterations <= 100 && report.true_residuals == 1, "{report:?}");
+}
+
+/// A step leaves out basis vectors whose coefficients are small, most of all where the matrix is nearly symmetric.
+#[test]
+fn a_long_cycle_has_the_residuals_of_the_reference() {
+    for wind in [0.0, 0.1, 1.0] {
+        let (matrix, b) = (closed_box(40, wind, 1e-3), random_vector::<f64>(1600, 1));
+        let resident = load(Solver::new().method(Method::Gmres).restart(120), &matrix);
+        let report = resident.run(&b, Options::new().rtol(0.0).max_iterations(120)).unwrap_err();
+        let expected = reference::multiply(&matrix, &reference::iterate_of(Method::Gmres, 120, &matrix, &b, 120));
+        let ratio = report.failure().unwrap().report().relative_residual
+            / reference::distance(&expected, &reference::widen(&b));
+        assert!((ratio - 1.0).abs() < 1e-6, "{wind}: {ratio}");
+    }
 }
 
 fn assert_scale_is_immaterial<T: Value>(scales: &[(f64, f64)]) {

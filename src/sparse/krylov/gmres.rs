@@ -28,6 +28,8 @@ pub(super) struct Gmres<T: Value> {
     /// The steps in a cycle, and those done in the present one.
     restart: usize,
     steps: usize,
+    /// Whether the last step, or the start of the cycle, awaits its rotation.
+    is_pending: bool,
     stride: u32,
     basis: DeviceArray<T::Real>,
     /// The preconditioner's results, unless it is Jacobi or none.
@@ -46,7 +48,6 @@ pub(super) struct Gmres<T: Value> {
     project: Kernel,
     column: Kernel,
     orthogonalise: Kernel,
-    rotate: Kernel,
     solve: Kernel,
     update_solution: Kernel,
 }
@@ -68,18 +69,18 @@ impl<T: Value> Gmres<T> {
             "gmres_project",
             "gmres_column",
             "gmres_orthogonalise",
-            "gmres_rotate",
             "gmres_solve",
             "gmres_update_solution",
         ];
-        let [start, project, column, orthogonalise, rotate, solve, update_solution] =
+        let [start, project, column, orthogonalise, solve, update_solution] =
             layout.kernels(source.define("CHUNK", chunk::<T>()), names)?;
         let resident = device.properties().compute_units * ITEMS_PER_UNIT / layout.plan.group_size;
         let projecting_groups = layout.groups.min(resident / vectors.max(1)).max(1);
-        let small = restart.saturating_mul(2 * restart + 6).saturating_add(2).saturating_mul(vectors);
+        let small = restart.saturating_mul(3 * restart + 9).saturating_add(5).saturating_mul(vectors);
         Ok(Self {
             restart,
             steps: 0,
+            is_pending: false,
             stride: stride as u32,
             basis,
             directions,
@@ -94,7 +95,6 @@ impl<T: Value> Gmres<T> {
             project,
             column,
             orthogonalise,
-            rotate,
             solve,
             update_solution,
         })
@@ -109,12 +109,12 @@ impl<T: Value> Gmres<T> {
         let sizes = args![self.restart as u32, self.stride, &self.scalars, layout.length, layout.plan.scratch::<T>()];
         // SAFETY: see `Layout`; the inverse diagonal has `length` reals too, and a basis vector no fewer.
         unsafe { layout.launch(&mut self.start, &[arrays, sizes].concat()) }?;
-        self.steps = 0;
-        self.rotate(work, system)
+        (self.steps, self.is_pending) = (0, true);
+        work.inner_product.all_reduce(&mut [&mut self.norm_sums])
     }
 
     /// Makes the Hessenberg matrix's next column from q.
-    fn project(&mut self, work: &Workspace<T>, unit: T::Real) -> Result<()> {
+    fn project(&mut self, work: &Workspace<T>, system: &Loaded<T>) -> Result<()> {
         let (layout, chunks) = (&work.layout, self.steps.div_ceil(chunk::<T>()));
         let parts = (self.projecting_groups / chunks).max(1);
         let [count, restart] = [self.steps, self.restart].map(|size| size as u32);
@@ -123,21 +123,20 @@ impl<T: Value> Gmres<T> {
         // SAFETY: the basis has that many vectors, and there are sums for a whole chunk in each work-group.
         unsafe { self.project.launch((chunks * parts, layout.vectors), &[arrays, sizes].concat()) }?;
         work.inner_product.all_reduce_several(&mut self.projection_sums, reals::<T>(self.steps), parts)?;
-        let arguments =
-            args![&mut self.small, &mut self.projection_sums, parts as u32, count, restart, unit, &self.scalars];
-        // SAFETY: those sums were just written, and `small` was made for this restart.
-        unsafe { self.column.launch((1, layout.vectors), arguments) }
+        self.column(work, system, self.steps - 1, parts)
     }
 
-    /// Completes the newest basis vector's norm, and with it the step or the start of the cycle.
-    fn rotate(&mut self, work: &Workspace<T>, system: &Loaded<T>) -> Result<()> {
-        work.inner_product.all_reduce(&mut [&mut self.norm_sums])?;
+    /// Queues any pending rotation. Unless `parts` is 0, it then makes the `newest` basis vector's column from
+    /// projections that have so many partial sums.
+    fn column(&mut self, work: &Workspace<T>, system: &Loaded<T>, newest: usize, parts: usize) -> Result<()> {
         let (layout, unit) = (&work.layout, T::Real::from_f64(Scaling::of(system).norm));
-        let [parts, count, restart] = [layout.groups, self.steps, self.restart].map(|size| size as u32);
-        let arrays: &[_] = args![&mut self.small, &mut self.columns, &self.norm_sums, parts, count, restart, unit];
+        let [groups, parts, newest, restart] = [layout.groups, parts, newest, self.restart].map(|size| size as u32);
+        let is_pending = u32::from(std::mem::take(&mut self.is_pending));
+        let last: &[_] = args![&mut self.small, &mut self.columns, &self.norm_sums, groups, is_pending];
+        let next = args![&mut self.projection_sums, parts, newest, restart, unit];
         let rest = args![&mut self.scalars, layout.plan.scratch::<T>()];
-        // SAFETY: see `Layout`; a cycle has no more steps than `small` was made for.
-        unsafe { self.rotate.launch((1, layout.vectors), &[arrays, rest].concat()) }
+        // SAFETY: see `Layout`; the projections were just written, and a cycle has no more steps than `small` holds.
+        unsafe { self.column.launch((1, layout.vectors), &[last, next, rest].concat()) }
     }
 }
 
@@ -150,6 +149,7 @@ impl<T: Value> Iteration<T> for Gmres<T> {
 
     fn iterate(&mut self, work: &mut Workspace<T>, system: &Loaded<T>, _: bool) -> Result<()> {
         if self.steps == self.restart {
+            self.complete(work, system)?;
             self.update_solution(work, system)?;
             work.true_residual(system)?;
             self.start(work, system)?;
@@ -159,7 +159,7 @@ impl<T: Value> Iteration<T> for Gmres<T> {
         let [unit, factor] = [norm, factor].map(T::Real::from_f64);
         work.preconditioner.apply(system, &work.r, &self.scalars)?;
         work.operator.multiply(system, &mut work.q, work.preconditioner.z(&work.r), None, Some(&self.scalars))?;
-        self.project(work, unit)?;
+        self.project(work, system)?;
 
         let (layout, z, inverse) = (&work.layout, work.preconditioner.output(), system.inverse_diagonal.as_ref());
         let arrays: &[_] =
@@ -168,7 +168,12 @@ impl<T: Value> Iteration<T> for Gmres<T> {
         let sizes = args![&self.scalars, layout.length, layout.plan.scratch::<T>()];
         // SAFETY: as in `start`; there are directions if there is a z.
         unsafe { layout.launch(&mut self.orthogonalise, &[arrays, inputs, sizes].concat()) }?;
-        self.rotate(work, system)
+        self.is_pending = true;
+        work.inner_product.all_reduce(&mut [&mut self.norm_sums])
+    }
+
+    fn complete(&mut self, work: &mut Workspace<T>, system: &Loaded<T>) -> Result<()> {
+        if self.is_pending { self.column(work, system, self.steps, 0) } else { Ok(()) }
     }
 
     fn update_solution(&mut self, work: &mut Workspace<T>, system: &Loaded<T>) -> Result<()> {
