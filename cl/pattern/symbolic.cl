@@ -1,5 +1,6 @@
-// The symbolic phase of the sparse product C = A B: a row of C has the union of the rows of B that A's row names. It
-// runs twice. With null `columns` it stores each row's length in `offsets`, and after their scan it stores the columns.
+// The symbolic phase of the sparse product C = A B: a row of C has the union of the rows of B that A's row names. With
+// null `columns`, a kernel stores each row's length in `offsets`. After their scan, a GPU runs it again for the columns.
+// A CPU lists those in the numeric phase.
 //
 // Defines:
 //   GROUP_SIZE  work-items in a group; 1 on CPUs
@@ -19,57 +20,16 @@ kernel void count_multiplications(global uint* counters, global const uint* rest
 }
 
 #if GROUP_SIZE == 1
-#define LONGEST_RANKED 256
-
-// The columns are distinct, so in a short row each one's place is the number of lesser ones. Counting those in vectors
-// is several times as fast as branching on comparisons. A long row gets Shell's sort.
-INLINE void sort_row(global uint* row, uint length) {
-    if (length <= LONGEST_RANKED) {
-        int columns[LONGEST_RANKED], places[LONGEST_RANKED];
-        for (uint i = 0; i < length; i++) columns[i] = row[i];
-        for (uint first = 0; first < length; first += 8) {
-            int8 own = vload8(0, columns + first), place = 0;
-            for (uint i = 0; i < length; i++) place -= own > columns[i];
-            vstore8(place, 0, places + first);
-        }
-        for (uint i = 0; i < length; i++) row[places[i]] = columns[i];
-        return;
-    }
-    uint gap = 1;
-    while (gap < length / 16) gap = 3 * gap + 1;
-    for (; gap > 0; gap /= 3) {
-        for (uint i = gap; i < length; i++) {
-            uint column = row[i], place = i;
-            for (; place >= gap && row[place - gap] > column; place -= gap) row[place] = row[place - gap];
-            row[place] = column;
-        }
-    }
-}
-
 // Gustavson (1978). Each work-item has a mark for each of B's `width` columns, which names the last row that had it.
-kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* restrict marks, uint width, uint sorts) {
+kernel void unite_rows(PRODUCT_PARAMETERS, uint rows, global uint* restrict marks, uint width) {
     marks += get_global_id(0) * width;
     FOR_EACH_INDEX(row, rows) {
-        uint mark = columns ? row + 1 + rows : row + 1, length = 0;
-        if (!columns) {
-            FOR_ROW(k, a_offsets, row) FOR_BLOCKS(l, a_columns[k]) {
-                length += marks[b_columns[l]] != mark;
-                marks[b_columns[l]] = mark;
-            }
-            offsets[row] = length * block;
-            continue;
-        }
-        global uint* own = columns + offsets[row];
-        uint whole = (offsets[row + 1] - offsets[row]) / block;
+        uint mark = row + 1, length = 0;
         FOR_ROW(k, a_offsets, row) FOR_BLOCKS(l, a_columns[k]) {
-            if (length == whole) break;
-            // A repeated column is overwritten by the next, which spares a branch that cannot be predicted.
-            uint column = own[length] = b_columns[l];
-            length += marks[column] != mark;
-            marks[column] = mark;
+            length += marks[b_columns[l]] != mark;
+            marks[b_columns[l]] = mark;
         }
-        if (sorts) sort_row(own, whole);
-        for (uint i = block > 1 ? whole * block : 0; i-- > 0;) own[i] = own[i / block] + i % block;
+        offsets[row] = length * block;
     }
 }
 #else

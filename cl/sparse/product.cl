@@ -174,11 +174,26 @@ INLINE void multiply_rows(Context* ctx, size_t first_row, size_t end_row, uint l
 // One vector after the other, while the rows stay in the cache.
 INLINE void multiply_rows(Context* ctx, size_t first_row, size_t end_row, uint longest, global const uint* offsets,
                           global const uint* columns, global const number* values) {
+    size_t entries = offsets[ctx->rows];
     FOR_ACTIVE_VECTORS(ctx, v) {
         for (size_t row = first_row; row < end_row; row++) {
             size_t first = offsets[row], end = offsets[row + 1];
             if (GROUP_SIZE > 1 && end - first > longest) continue;
             number sum = 0;
+#if GROUP_SIZE == 1 && !COMPLEX
+            // Eight entries at a time, with those past the row's end masked. A CPU then neither waits for each sum nor
+            // mispredicts where a short row ends. Only the matrix's last entries are left to the loop below.
+            real8 sums = 0;
+            for (; first < end && first + 8 <= entries; first += 8) {
+                uint8 at = vload8(0, columns + first);
+                real8 factors = {x_at(ctx, v, at.s0), x_at(ctx, v, at.s1), x_at(ctx, v, at.s2), x_at(ctx, v, at.s3),
+                                 x_at(ctx, v, at.s4), x_at(ctx, v, at.s5), x_at(ctx, v, at.s6), x_at(ctx, v, at.s7)};
+                real8 terms = vload8(0, values + first) * factors;
+                sums += (real8)(0, 1, 2, 3, 4, 5, 6, 7) < (real)(int)(end - first) ? terms : (real8)0;
+            }
+            real4 halves = sums.lo + sums.hi;
+            sum = (halves.s0 + halves.s2) + (halves.s1 + halves.s3);
+#endif
 #pragma unroll 1
             for (size_t k = first; k < end; k++) {
                 number factor = x_at(ctx, v, columns[k]);

@@ -246,7 +246,7 @@ impl<T: Value> Prepared<T> {
         let mut unpermuted = permutation.map(|_| array(spare.unpermuted, pattern.entries())).transpose()?;
         let target = unpermuted.as_mut().unwrap_or(&mut values);
         match &system.values {
-            Some(source) => target.assign(source.clone()),
+            Some(source) => target.assign(*source),
             None => target.assign(given.values()),
         }?;
         if let Some((unpermuted, permutation)) = unpermuted.as_ref().zip(permutation) {

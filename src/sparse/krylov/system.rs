@@ -146,7 +146,7 @@ impl<'a, T: Value> System<'a, T> {
         let what = "the array of values, with one for each entry of the matrix,";
         self.values
             .iter()
-            .try_for_each(|values| ArrayInput::from(values.clone()).ensure_fits(device, &[matrix.values().len()], what))
+            .try_for_each(|values| ArrayInput::from(*values).ensure_fits(device, &[matrix.values().len()], what))
     }
 
     pub(crate) fn coupling(&self) -> Option<&'a Coupling<T>> {

@@ -1,6 +1,4 @@
-//! The pattern of a product of two sparse matrices.
-
-use std::sync::Arc;
+//! The symbolic phase of a product of two sparse matrices.
 
 use super::device_pattern::DevicePattern;
 use crate::{DeviceArray, Result};
@@ -29,13 +27,9 @@ impl DevicePattern {
         self.kernels.groups_for(entries).min(entries / right.column_count.max(1)).max(1)
     }
 
-    pub(crate) fn whole_product(&self, right: &Self) -> Result<Arc<Self>> {
-        self.product(right, true, usize::MAX)?.ok_or_else(|| invalid!("a product has too many entries"))
-    }
-
-    /// The pattern of the product with `right`, unless it has over `most_entries`. Without `sorts`, a CPU leaves each
-    /// row's columns in any order; only its own products may then read them.
-    pub(crate) fn product(&self, right: &Self, sorts: bool, most_entries: usize) -> Result<Option<Arc<Self>>> {
+    /// The offsets and the columns of the product with `right`, unless it has over `most_entries`. A CPU leaves the
+    /// columns for the numeric phase to write.
+    pub(crate) fn product(&self, right: &Self, most_entries: usize) -> Result<Option<[DeviceArray<u32>; 2]>> {
         self.ensure_multiplies(right)?;
         let (kernels, rows, items) = (&self.kernels, self.rows(), self.accumulators(right));
         let is_cpu = kernels.group_size == 1;
@@ -54,13 +48,14 @@ impl DevicePattern {
                 &right.columns,
                 right.block as u32
             ];
+            let last = if is_cpu { right.column_count as u32 } else { most };
+            let groups = if is_cpu { items } else { kernels.groups_for(rows) };
             // SAFETY: see `DevicePattern`; the columns have the room that the first run counted.
             unsafe {
+                kernels.launch("unite_rows", groups, &[patterns, args![rows as u32, &mut scratch, last]].concat())?;
                 if is_cpu {
-                    let rest = args![rows as u32, &mut scratch, right.column_count as u32, u32::from(sorts)];
-                    return kernels.launch("unite_rows", items, &[patterns, rest].concat());
+                    return Ok(());
                 }
-                kernels.run("unite_rows", rows, &[patterns, args![rows as u32, &mut scratch, most]].concat())?;
                 kernels.run("unite_long_rows", rows * kernels.group_size, &[patterns, args![&scratch]].concat())
             }
         };
@@ -71,7 +66,9 @@ impl DevicePattern {
             return Ok(None);
         }
         let mut columns = kernels.array(entries)?;
-        unite(&mut offsets, Some(&mut columns))?;
-        Ok(Some(self.derive(offsets, columns, (right.column_count, right.block))))
+        if !is_cpu {
+            unite(&mut offsets, Some(&mut columns))?;
+        }
+        Ok(Some([offsets, columns]))
     }
 }

@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use crate::driver::Argument;
 use crate::sparse::matrix::csr::{CsrMatrix, Pattern};
 use crate::sparse::pattern::device_pattern::DevicePattern;
 use crate::sparse::pattern::kernels::Kernels;
@@ -32,46 +33,69 @@ impl<U: Value> Algebra<U> {
         Ok(Self { kernels: Kernels::new(device, |size| source_with_numbers::<U>(&files, size))?, numbers: PhantomData })
     }
 
-    /// A B, whose `pattern` is from [`DevicePattern::product`].
-    pub(super) fn multiply_into(
+    /// A B, unless it has over `most_entries`. Without `sorts`, a CPU leaves each row's columns in any order; only its
+    /// own products may then read them.
+    pub(super) fn multiply_within(
         &self,
-        pattern: &Arc<DevicePattern>,
-        a: &DeviceMatrix<U>,
-        b: &DeviceMatrix<U>,
-    ) -> Result<DeviceMatrix<U>> {
-        let (left, right, width) = (a.arrays(), b.arrays(), b.pattern().column_count);
-        a.pattern().ensure_multiplies(b.pattern())?;
-        let fits =
-            (pattern.rows(), pattern.column_count, pattern.block) == (a.pattern().rows(), width, b.pattern().block);
-        ensure_input!(fits, "a product's pattern must fit its factors");
-        let block = pattern.block;
-        DeviceMatrix::filled(pattern, |values| {
-            let factors = args![left.0, left.1, left.2, right.0, right.1, right.2, pattern.rows() as u32, block as u32];
-            let arguments = [args![values, &pattern.offsets, &pattern.columns], &factors[..]];
-            if self.kernels.group_size > 1 {
-                // SAFETY: see `DevicePattern`; the shapes were just checked.
-                return unsafe {
-                    self.kernels.run("multiply_matrices", pattern.entries() / block, &arguments.concat())
-                };
-            }
-            let items = a.pattern().accumulators(b.pattern());
-            let mut sums = DeviceArray::<U>::zeros(a.device(), items * width)?;
-            let accumulators = args![&mut sums, width as u32];
-            // SAFETY: as above, and each work-item has its sums.
-            unsafe {
-                self.kernels.launch("multiply_matrices", items, &[&arguments.concat(), &accumulators[..]].concat())
-            }
-        })
+        (a, b): (&DeviceMatrix<U>, &DeviceMatrix<U>),
+        sorts: bool,
+        most_entries: usize,
+    ) -> Result<Option<DeviceMatrix<U>>> {
+        let Some([offsets, mut columns]) = a.pattern().product(b.pattern(), most_entries)? else { return Ok(None) };
+        let values = self.values_of_product((&offsets, columns.len(), &&mut columns), a, b, Some(sorts))?;
+        let pattern = a.pattern().derive(offsets, columns, (b.pattern().column_count, b.pattern().block));
+        DeviceMatrix::from_parts(&pattern, values).map(Some)
     }
 
-    /// A B, with the pattern that it had before if that is `kept`.
+    /// A B. `kept` is the pattern that it had for earlier values.
     pub(super) fn multiply(
         &self,
         kept: Option<&Arc<DevicePattern>>,
         a: &DeviceMatrix<U>,
         b: &DeviceMatrix<U>,
     ) -> Result<DeviceMatrix<U>> {
-        self.multiply_into(&kept.cloned().map_or_else(|| a.pattern().whole_product(b.pattern()), Ok)?, a, b)
+        let Some(pattern) = kept else {
+            return self
+                .multiply_within((a, b), true, usize::MAX)?
+                .ok_or_else(|| invalid!("a product has too many entries"));
+        };
+        a.pattern().ensure_multiplies(b.pattern())?;
+        let shape = (a.pattern().rows(), b.pattern().column_count, b.pattern().block);
+        ensure_input!(
+            (pattern.rows(), pattern.column_count, pattern.block) == shape,
+            "a product's pattern must fit its factors"
+        );
+        let values = self.values_of_product((&pattern.offsets, pattern.entries(), &&pattern.columns), a, b, None)?;
+        DeviceMatrix::from_parts(pattern, values)
+    }
+
+    /// The numeric phase, for a product's offsets, its number of entries and its columns. `sorts` is given for a new
+    /// pattern, whose columns a CPU has yet to write.
+    fn values_of_product(
+        &self,
+        (offsets, entries, columns): (&DeviceArray<u32>, usize, &dyn Argument),
+        a: &DeviceMatrix<U>,
+        b: &DeviceMatrix<U>,
+        sorts: Option<bool>,
+    ) -> Result<DeviceArray<U>> {
+        let (left, right, &DevicePattern { column_count: width, block, .. }) = (a.arrays(), b.arrays(), &**b.pattern());
+        let mut values = self.kernels.array(entries)?;
+        let factors: &[_] =
+            args![left.0, left.1, left.2, right.0, right.1, right.2, a.pattern().rows() as u32, block as u32];
+        let product: &[_] = args![&mut values, offsets];
+        let arguments = [product, &[columns], factors].concat();
+        if self.kernels.group_size > 1 {
+            // SAFETY: see `DevicePattern`; the callers have checked the shapes.
+            unsafe { self.kernels.run("multiply_matrices", entries / block, &arguments) }?;
+        } else {
+            let (items, sorts_now) = (a.pattern().accumulators(b.pattern()), u32::from(sorts == Some(true)));
+            let mut sums = DeviceArray::<U>::zeros(a.device(), items * width)?;
+            let mut marks = sorts.map(|_| DeviceArray::<u32>::zeros(a.device(), items * width)).transpose()?;
+            let accumulators = args![&mut sums, marks.as_mut(), width as u32, sorts_now];
+            // SAFETY: as above, and each work-item has its sums and marks.
+            unsafe { self.kernels.launch("multiply_matrices", items, &[&arguments, &accumulators[..]].concat()) }?;
+        }
+        Ok(values)
     }
 
     /// The conjugate transpose of a matrix of the pattern that `transpose` was made from.

@@ -31,7 +31,6 @@ pub(super) struct Patterns {
     coarse: Arc<DevicePattern>,
 }
 
-#[derive(Clone)]
 enum Restriction {
     Adjoint(Arc<Transpose>),
     Product(Arc<DevicePattern>),
@@ -83,17 +82,20 @@ impl<U: Value> Factors<'_, U> {
             drop(left);
             longer = with_ghosts(&prolongation)?;
             let whole = longer.as_ref().unwrap_or(&prolongation);
-            let pattern = match (kept_smoothed, &right) {
-                (Some(kept), _) => kept.1.clone(),
-                (None, None) => Restriction::Adjoint(Transpose::new(whole.pattern(), self.numbering.own.len())?.into()),
-                (None, Some(right)) => {
-                    Restriction::Product(self.aggregates.members.pattern.whole_product(right.pattern())?)
+            let (restriction, pattern) = match (&right, kept_smoothed.map(|kept| &kept.1)) {
+                (Some(right), kept) => {
+                    let kept = if let Some(Restriction::Product(kept)) = kept { Some(kept) } else { None };
+                    let restriction = algebra.multiply(kept, &tentative_adjoint()?, right)?;
+                    let pattern = restriction.pattern().clone();
+                    (restriction, Restriction::Product(pattern))
                 }
-            };
-            let restriction = match (&pattern, &right) {
-                (Restriction::Adjoint(transpose), None) => algebra.adjoint(transpose, whole)?,
-                (Restriction::Product(own), Some(right)) => algebra.multiply_into(own, &tentative_adjoint()?, right)?,
-                _ => return Err(invalid!("a restriction's pattern must fit its matrix")),
+                (None, Some(Restriction::Adjoint(kept))) => {
+                    (algebra.adjoint(kept, whole)?, Restriction::Adjoint(kept.clone()))
+                }
+                (None, _) => {
+                    let transpose = Transpose::new(whole.pattern(), self.numbering.own.len())?;
+                    (algebra.adjoint(&transpose, whole)?, Restriction::Adjoint(transpose.into()))
+                }
             };
             smoothed = Some((prolongation.pattern().clone(), pattern));
             (prolongation, restriction)
@@ -125,13 +127,13 @@ impl<U: Value> Factors<'_, U> {
     ) -> Result<Option<DeviceMatrix<U>>> {
         let size = (self.near_null.vectors * self.level.matrix.pattern().entries()) as u64;
         let most = FEW_MULTIPLICATIONS.max(MOST_MULTIPLICATIONS * size);
-        let pattern = match kept {
-            Some(kept) => Some(kept.clone()),
+        let product = match kept {
+            Some(_) => Some(self.algebra.multiply(kept, a, b)?),
             None if limit.is_some() && a.pattern().multiplications(b.pattern())? > most => None,
-            None => a.pattern().product(b.pattern(), sorts, limit.unwrap_or(usize::MAX))?,
+            None => self.algebra.multiply_within((a, b), sorts, limit.unwrap_or(usize::MAX))?,
         };
-        let is_refused = self.numbering.ranks.any(pattern.is_none())?;
-        pattern.filter(|_| !is_refused).map(|pattern| self.algebra.multiply_into(&pattern, a, b)).transpose()
+        let is_refused = self.numbering.ranks.any(product.is_none())?;
+        Ok(product.filter(|_| !is_refused))
     }
 
     /// Collective. The matrices of the sweep from the left and, unless A is Hermitian, from the right.
