@@ -55,6 +55,8 @@ mod manual {
     mod filter {}
     #[doc = include_str!("../docs/kernels.md")]
     mod kernels {}
+    #[doc = include_str!("../docs/multigrid.md")]
+    mod multigrid {}
     #[doc = include_str!("../docs/ocl-convolution.md")]
     mod ocl_convolution {}
     #[doc = include_str!("../docs/peaks.md")]

@@ -1,9 +1,9 @@
 // Groups the nodes of a strength graph into aggregates around a maximal independent set at distance 2 (Bell, Dalton and
 // Olson, 2012), with a second such set among the nodes that are left (Kelley and Rajamanickam, 2022).
 //
-// A node's state is OUT, ROOT, or a priority while it is undecided. Priorities are distinct, and a fixed function of the
-// node and the round, so every run gives the same aggregates. `owners` has the root of each node's aggregate, or NONE.
-// Columns from `nodes` on belong to other ranks, and are ignored.
+// A node's state is OUT, ROOT, or a priority while it is undecided. Priorities are distinct, and a fixed function of
+// the node and the round, so every run gives the same aggregates. `owners` has the root of each node's aggregate, or
+// NONE. Columns from `nodes` on belong to other ranks, and are ignored.
 
 #define OUT 0
 #define ROOT UINT_MAX
@@ -24,7 +24,8 @@ kernel void start_roots(global uint* restrict states, global uint* restrict near
 }
 
 // `nearby` gets the greatest state within distance 1. Once that is OUT or ROOT, it stays so.
-kernel void spread_states(global uint* restrict nearby, global const uint* restrict states, PATTERN(graph), uint nodes) {
+kernel void spread_states(global uint* restrict nearby, global const uint* restrict states, PATTERN(graph),
+                          uint nodes) {
     FOR_EACH_INDEX(node, nodes) {
         if (nearby[node] == OUT || nearby[node] == ROOT) continue;
         uint greatest = states[node];

@@ -70,11 +70,15 @@ kernel void multiply_matrices(global number* restrict values, PATTERN(c), MATRIX
             uint l = b_offsets[a_columns[k]], count = b_offsets[a_columns[k] + 1] - l;
             if (block > 1) count /= block;
             if (count == 0) continue;
-            for (; count > 1; count -= count / 2) l += b_columns[l + count / 2 * block] <= column ? count / 2 * block : 0;
+            for (; count > 1; count -= count / 2) {
+                l += b_columns[l + count / 2 * block] <= column ? count / 2 * block : 0;
+            }
             if (b_columns[l] != column) continue;
             sums[0] += times(a_values[k], b_values[l]);
             if (block == 1) continue;
-            UNROLL for (uint i = 1; i < LARGEST_BLOCK; i++) if (i < block) sums[i] += times(a_values[k], b_values[l + i]);
+            UNROLL for (uint i = 1; i < LARGEST_BLOCK; i++) {
+                if (i < block) sums[i] += times(a_values[k], b_values[l + i]);
+            }
         }
         UNROLL for (uint i = 0; i < LARGEST_BLOCK; i++) if (i < block) values[first + i] = sums[i];
     }

@@ -19,7 +19,8 @@ kernel void fit_near_null(global number* restrict tentative, global number* rest
             real unit = 0, before = 0, after = 0;
             FOR_MEMBERS unit = fmax(unit, l1_norm(near_null[members_columns[k] * vectors + vector]));
             FOR_MEMBERS {
-                number value = Q(vector) = unit > 0 ? near_null[members_columns[k] * vectors + vector] / unit : (number)0;
+                number value = near_null[members_columns[k] * vectors + vector];
+                Q(vector) = value = unit > 0 ? value / unit : (number)0;
                 before += real_dot(value, value);
             }
             for (uint row = 0; row < vectors; row++) R(row) = 0;

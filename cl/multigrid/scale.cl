@@ -20,7 +20,8 @@
 #define narrow PASTE(convert_, cycle_number)
 #define widen PASTE(convert_, number)
 
-// A row that is not free becomes a row of the identity, and its column is cleared. `kinds` is null if all rows are free.
+// A row that is not free becomes a row of the identity, and its column is cleared. `kinds` is null if all rows are
+// free.
 enum { FREE, PENALTY, FIXED, CONSTRAINT };
 #define KIND(row) (kinds ? kinds[row] : FREE)
 
@@ -50,7 +51,9 @@ kernel void scale_near_null(global cycle_number* restrict scaled, global const n
                             uint vectors, real factor) {
     FOR_EACH_INDEX(row, rows) {
         real root = KIND(row) == FREE ? factor / right[row] : 0;
-        for (uint i = row * vectors; i < (row + 1) * vectors; i++) scaled[i] = narrow(root * (given ? given[i] : from_real(1)));
+        for (uint i = row * vectors; i < (row + 1) * vectors; i++) {
+            scaled[i] = narrow(root * (given ? given[i] : from_real(1)));
+        }
     }
 }
 

@@ -78,7 +78,8 @@ kernel void list_strong(global uint* restrict graph_columns, global float* restr
 }
 
 // Compares the graph of earlier values with the present ones. The counters are the rows in which a strong entry has
-// become far weaker or a weak one about the strongest, and the rows that were left to the smoother and no longer can be.
+// become far weaker or a weak one about the strongest, and the rows that were left to the smoother and no longer can
+// be.
 kernel void count_misfits(global uint* counters, PATTERN(graph), STRENGTH_PARAMETERS) {
     uint changed = 0, freed = 0;
     FOR_EACH_INDEX(row, rows) {

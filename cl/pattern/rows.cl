@@ -1,7 +1,8 @@
 // The lengths of a pattern's rows, from which the host chooses a storage format, and their order in it.
 
 // The counters are: the longest row; the longest of the short rows, which have at most `longest`; their entries; their
-// steps if slices take the rows as they come; and a bit for each size of block that some row's length is no multiple of.
+// steps if slices take the rows as they come; and a bit for each size of block that some row's length is no multiple
+// of.
 kernel void measure_rows(global uint* counters, global const uint* restrict offsets, uint rows, uint longest) {
     uint most = 0, most_short = 0, entries = 0, steps = 0, misfits = 0;
     FOR_EACH_INDEX(slice, (rows + SLICE - 1) / SLICE) {
@@ -35,12 +36,14 @@ kernel void find_broken_blocks(global uint* counters, global const uint* restric
 #define CLASSES 15
 
 // Sort keys that put the long rows first. The key of such a row is its class, and has a counter: class c has up to
-// 2^(CLASSES - c) entries, and class 0 any more. The short rows follow window by window, and by falling length unless `window` is 1.
+// 2^(CLASSES - c) entries, and class 0 any more. The short rows follow window by window, and by falling length unless
+// `window` is 1.
 kernel void key_rows(global uint* counters, global uint* restrict keys, global const uint* restrict offsets, uint rows,
                      uint longest, uint window) {
     FOR_EACH_INDEX(row, rows) {
         uint length = offsets[row + 1] - offsets[row];
-        if (length > longest) atomic_inc(counters + (keys[row] = clamp(clz(length - 1), 32u - CLASSES, 31u) - (32 - CLASSES)));
+        uint key = clamp(clz(length - 1), 32u - CLASSES, 31u) - (32 - CLASSES);
+        if (length > longest) atomic_inc(counters + (keys[row] = key));
         else keys[row] = CLASSES + (window == 1 ? 0 : (uint)row / window * (longest + 1) + longest - length);
     }
 }

@@ -53,7 +53,9 @@ kernel void move_keys(MOVE_PARAMETERS) {
     local uint own_keys[SPACED(CHUNK)], scratch[GROUP_SIZE], shifts[DIGITS];
     local ushort places[SPACED(CHUNK)], order[CHUNK];
     uint item = get_local_id(0), first = get_group_id(0) * CHUNK, length = min(count - first, (uint)CHUNK);
-    for (uint i = item; i < CHUNK; i += GROUP_SIZE) own_keys[SPACED(i)] = i < length ? keys[first + i] : 0, places[SPACED(i)] = 0;
+    for (uint i = item; i < CHUNK; i += GROUP_SIZE) {
+        own_keys[SPACED(i)] = i < length ? keys[first + i] : 0, places[SPACED(i)] = 0;
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
     uint start = item * DIGITS, end = min(start + DIGITS, length), sum = 0;
 #define PLACE(i) places[SPACED(DIGIT(own_keys[SPACED(i)]) * GROUP_SIZE + item)]

@@ -1,12 +1,13 @@
 // The symbolic phase of the sparse product C = A B: a row of C has the union of the rows of B that A's row names. With
-// null `columns`, a kernel stores each row's length in `offsets`. After their scan, a GPU runs it again for the columns.
-// A CPU lists those in the numeric phase.
+// null `columns`, a kernel stores each row's length in `offsets`. After their scan, a GPU runs it again for the
+// columns. A CPU lists those in the numeric phase.
 //
 // Defines:
 //   GROUP_SIZE  work-items in a group; 1 on CPUs
 //   LIST        on GPUs, the columns that a work-item can keep in local memory
 
-#define PRODUCT_PARAMETERS global uint *restrict offsets, global uint *restrict columns, PATTERN(a), PATTERN(b), uint block
+#define PRODUCT_PARAMETERS \
+    global uint *restrict offsets, global uint *restrict columns, PATTERN(a), PATTERN(b), uint block
 // B's rows are made of blocks of `block` columns, and only each block's first column is looked at.
 #define FOR_BLOCKS(l, row) for (uint l = b_offsets[row], l##_end = b_offsets[(row) + 1]; l < l##_end; l += block)
 

@@ -21,6 +21,8 @@ typedef struct {
 kernel void gather_words(global Word* restrict target, global const Word* restrict source,
                          global const uint* restrict indices, uint count, uint width) {
     FOR_EACH_INDEX(i, count) {
-        for (uint word = 0; word < width; word++) target[(size_t)i * width + word] = source[(size_t)indices[i] * width + word];
+        for (uint word = 0; word < width; word++) {
+            target[(size_t)i * width + word] = source[(size_t)indices[i] * width + word];
+        }
     }
 }

@@ -12,15 +12,15 @@ kernel void pack_halo(global number* restrict packed, global const number* restr
     FOR_EACH_INDEX(i, count) packed[(size_t)i * get_num_groups(1) + RHS] = x[INDEX_OF(rows[i])];
 }
 
-// y += factor * remote in the border rows, where `remote` holds the ghosts' terms of A x. Unless `partial_sums` is
+// y += remote in the border rows, where `remote` holds the ghosts' terms of A x. Unless `partial_sums` is
 // null, Re(x* . remote) is added to them, which completes the product's x . A x.
-kernel void add_halo(global number* restrict y, global const number* restrict remote, real factor,
+kernel void add_halo(global number* restrict y, global const number* restrict remote,
                      global const number* restrict x, uint length, uint set_size, global const uint* restrict rows,
                      uint count, global real2* restrict partial_sums, uint sum_count, local real2* scratch) {
     real2 dot_sum = 0;
     FOR_EACH_INDEX(i, count) {
         number value = remote[(size_t)RHS * count + i], own = x[INDEX_OF(rows[i])];
-        y[(size_t)RHS * length + rows[i]] += factor * value;
+        y[(size_t)RHS * length + rows[i]] += value;
         dot_sum.s0 += real_dot(own, value);
     }
     dot_sum = group_reduce(dot_sum, scratch, false);

@@ -68,8 +68,8 @@ kernel void screen_rows(global uint* counters, CSR_PARAMETERS, global const numb
     raise_to(counters, is_found);
 }
 
-// Jacobi's positive diagonal, once for each real of a vector, and its inverse with each entry's own phase unless that is
-// null. A zero counts as `sign`.
+// Jacobi's positive diagonal, once for each real of a vector, and its inverse with each entry's own phase unless that
+// is null. A zero counts as `sign`.
 kernel void prepare_jacobi(global number* restrict sizes, global number* restrict inverse,
                            global const number* restrict diagonal, uint rows, real sign) {
     FOR_EACH_INDEX(row, rows) {

@@ -27,8 +27,8 @@ impl<'a, T: Value> SplitSystem<'a, T> {
         Self { matrix, preconditioner: Preconditioner::Jacobi }
     }
 
-    /// Sets the preconditioner, of one kind on all ranks. Jacobi and Chebyshev are those of the whole matrix. The
-    /// others work on each rank's own rows and columns.
+    /// Sets the preconditioner, of one kind on all ranks. Jacobi, Chebyshev and multigrid are those of the whole
+    /// matrix. The others work on each rank's own rows and columns.
     #[must_use]
     pub fn preconditioner(self, preconditioner: impl Into<Preconditioner<T>>) -> Self {
         Self { preconditioner: preconditioner.into(), ..self }

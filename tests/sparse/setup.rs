@@ -6,7 +6,7 @@ mod matrices;
 
 use clathra::ndarray::Array2;
 use clathra::num_complex::Complex64;
-use clathra::sparse::{ConjugateGradient, CsrMatrix, Multigrid, Options, Preconditioner, Shape, System};
+use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Method, Multigrid, Options, Preconditioner, Shape, System};
 use clathra::{Base, Device, DeviceArray, DeviceKind, Pinned};
 
 use crate::common::{Refusal, assert_refused, device, random};
@@ -213,6 +213,50 @@ fn an_update_takes_values_from_the_device_and_checks_them() {
         assert_refused(solver.update(system().values(&short)), Refusal::InvalidInput, &["each entry", "[3]"]);
         solve(&mut solver, &after);
     }
+}
+
+/// Upwind convection round a vortex, with diffusion of 1 and speeds up to `speed`.
+fn vortex(side: usize, speed: f64) -> CsrMatrix<f64> {
+    let plain = grid::<f64>(side, Complex64::ONE, 1.0);
+    let flow = plain.triplets().filter(|entry| entry.0 != entry.1).flat_map(|(row, column, _)| {
+        let [x, y, to_x, to_y] = [row % side, row / side, column % side, column / side].map(|at| at as f64);
+        let middle = side as f64 / 2.0;
+        let inflow = (speed * ((y - middle) * (to_x - x) - (x - middle) * (to_y - y)) / middle).max(0.0);
+        [(row, column, -inflow), (row, row, inflow)]
+    });
+    CsrMatrix::from_triplets(side * side, side * side, plain.triplets().chain(flow)).unwrap()
+}
+
+/// The method and the iterations of the default solver with multigrid.
+fn solve_any(matrix: &CsrMatrix<f64>, rtol: f64) -> (Method, usize) {
+    let b = Vec::from_iter((0..matrix.rows()).map(|row| 1.0 + (row as f64).sin()));
+    let resident = Base::new(device(), sparse::Solver::new()).unwrap().load(with_multigrid(matrix)).unwrap();
+    let solution = resident.run(&b, Options::new().rtol(rtol)).unwrap();
+    assert!(reference::relative_residual(matrix, &solution.x.to_vec().unwrap(), &b) <= 1.02 * rtol);
+    assert!(resident.levels().len() > 1 && solution.report.earlier_methods.is_empty());
+    (solution.report.method, solution.report.iterations)
+}
+
+#[test]
+fn convection_and_saddle_points_take_few_iterations() {
+    for speed in [0.1, 20.0] {
+        let (method, count) = solve_any(&vortex(80, speed), 1e-8);
+        assert!(method == Method::Gmres && count <= 30, "{count}");
+    }
+    // Each constraint ties two neighbours' unknowns, and the matrix may have either sign.
+    let ties = (0..300).flat_map(|tie| [(3600 + tie, 12 * tie, 1.0), (3600 + tie, 12 * tie + 1, -1.0)]);
+    let ties = Vec::from_iter(ties.flat_map(|(row, column, value)| [(row, column, value), (column, row, value)]));
+    for (speed, sign, expected) in [(0.0, 1.0, Method::Minres), (0.0, -1.0, Method::Minres), (1.0, 1.0, Method::Gmres)]
+    {
+        let matrix = CsrMatrix::from_triplets(3900, 3900, vortex(60, speed).triplets().chain(ties.clone())).unwrap();
+        let (method, count) = solve_any(&matrix.map(|value| sign * value), 1e-8);
+        assert!(method == expected && count <= 70, "{method:?}, {count}");
+    }
+}
+
+#[test]
+fn small_nonsymmetric_hierarchies_smooth_their_restriction() {
+    assert!(solve_any(&vortex(15, 2.0), 1e-2).1 <= 4);
 }
 
 #[test]

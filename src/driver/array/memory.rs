@@ -65,7 +65,8 @@ impl<T: Element> Memory<T> {
             bytes + HUGE_PAGE,
             format_args!("an array of shape {shape:?}"),
         )?));
-        // SAFETY: the block has `bytes` from its first huge page on. Only the runtime touches them, and frees them last.
+        // SAFETY: the block has `bytes` from its first huge page on. Only the runtime touches them, and frees them
+        // last.
         let buffer = guarded("allocating an array", || unsafe {
             let start = (*block).as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
             let values = std::slice::from_raw_parts(start.cast::<T::Storage>(), bytes / size_of::<T::Storage>());

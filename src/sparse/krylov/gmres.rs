@@ -72,6 +72,7 @@ impl<T: Value> Gmres<T> {
             "gmres_solve",
             "gmres_update_solution",
         ];
+        let source = source.define("IS_NVIDIA", device.properties().nvidia_capability.is_some());
         let [start, project, column, orthogonalise, solve, update_solution] =
             layout.kernels(source.define("CHUNK", chunk::<T>()), names)?;
         let resident = device.properties().compute_units * ITEMS_PER_UNIT / layout.plan.group_size;

@@ -231,8 +231,8 @@ impl<T: Value> Loaded<T> {
 }
 
 impl<T: Value> Prepared<T> {
-    /// Collective. `given` is the system's matrix, and `pattern` is its pattern in the solver's order. The preconditioner
-    /// keeps what it can of an `earlier` one.
+    /// Collective. `given` is the system's matrix, and `pattern` is its pattern in the solver's order. The
+    /// preconditioner keeps what it can of an `earlier` one.
     fn new(
         (system, given, needs): (&System<'_, T>, &CsrMatrix<T>, Needs),
         (pattern, permutation): (&Arc<DevicePattern>, Option<&Permutation>),

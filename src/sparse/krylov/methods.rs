@@ -9,7 +9,6 @@ use super::minres::Minres;
 use super::system::Needs;
 use super::workspace::Workspace;
 use crate::error::Method;
-use crate::sparse::preconditioner::multigrid::hierarchy::Hierarchy;
 use crate::{Result, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,9 +80,7 @@ impl<T: Value> Methods<T> {
             BiCgStab => &[BiCgStab],
             Gmres => &[Gmres],
             _ if is_hermitian && system.diagonal.wrong_sign.is_none() => &[Cg, Minres, Gmres],
-            _ if is_hermitian && system.hierarchy.as_ref().is_none_or(Hierarchy::is_hermitian) => {
-                &[Minres, Gmres, BiCgStab]
-            }
+            _ if is_hermitian => &[Minres, Gmres, BiCgStab],
             // A costly preconditioner leaves few steps, and GMRES makes the most of each.
             _ if has_cycle || system.custom_preconditioner().is_some() => &[Gmres, BiCgStab],
             _ => &[BiCgStab, Gmres],

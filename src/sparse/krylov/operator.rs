@@ -124,7 +124,7 @@ impl<T: Value> LinearOperator<T> {
                 let fused = args![sums.as_deref_mut(), scalars];
                 // SAFETY: see `Layout`.
                 unsafe { multiplier.launch(Fusion::Plain, matrix, p.memory(), q.memory_mut(), fused) }?;
-                halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, set_size), 1.0, q, sums))?;
+                halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, set_size), q, sums))?;
                 self.dirichlet.clear(system, Subset::FixedPenalties, q)
             }
             (Kernels::MatrixFree { splitter, .. }, Map::Operator(operator)) => {

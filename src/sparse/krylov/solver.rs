@@ -36,7 +36,7 @@ pub fn solve<'a, T: Value>(
 /// A preconditioned Krylov solver: [`Solver`], which takes `ANY` method, or [`ConjugateGradient`].
 ///
 /// Its operand is a [`System`], and `update` takes one with the same pattern and kind of preconditioner; multigrid
-/// keeps its aggregates while the same rows are Dirichlet rows. Those are multiples of rows of the identity, whose
+/// keeps the levels that still fit. Dirichlet rows are multiples of rows of the identity, whose
 /// columns may be kept, and rows with a penalty on the diagonal. They are exempt from what a method needs of the
 /// matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -86,8 +86,8 @@ impl<'a, T: Value> System<'a, T> {
 
     /// Whether the solver may renumber the unknowns, so that neighbours lie close in memory. That lengthens `load`,
     /// and otherwise shows only in speed and rounding. By default it renumbers a large matrix whose columns
-    /// are scattered, except for multigrid on a GPU, and on a CPU if a few rows hold many of the entries. It never does with block Jacobi,
-    /// near-null vectors or an operator.
+    /// are scattered, except for multigrid on a GPU, and on a CPU if a few rows hold many of the entries. It never does
+    /// with block Jacobi, near-null vectors or an operator.
     #[must_use]
     pub fn renumber(self, renumbers: bool) -> Self {
         Self { renumbers: Some(renumbers), ..self }

@@ -7,8 +7,8 @@ use super::layout::{RowLayout, RowLengths};
 use crate::sparse::matrix::csr::Pattern;
 use crate::{Device, DeviceArray, Result};
 
-/// The offsets rise from 0 to the number of entries, and each row's columns are distinct and less than `column_count`. All launches
-/// on a pattern rely on this. The columns rise too, except in a product that a CPU was not asked to sort.
+/// The offsets rise from 0 to the number of entries, and each row's columns are distinct and less than `column_count`.
+/// All launches on a pattern rely on this. The columns rise too, except in a product that a CPU was not asked to sort.
 pub(crate) struct DevicePattern {
     pub(crate) offsets: DeviceArray<u32>,
     pub(crate) columns: DeviceArray<u32>,

@@ -20,8 +20,8 @@ impl DevicePattern {
         Ok(())
     }
 
-    /// On a CPU, the work-items of the product with `right`. Each needs a value for each of its columns, so their number
-    /// is held to what the factors take themselves.
+    /// On a CPU, the work-items of the product with `right`. Each needs a value for each of its columns, so their
+    /// number is held to what the factors take themselves.
     pub(crate) fn accumulators(&self, right: &Self) -> usize {
         let entries = self.entries() + right.entries();
         self.kernels.groups_for(entries).min(entries / right.column_count.max(1)).max(1)

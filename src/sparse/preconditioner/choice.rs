@@ -48,7 +48,8 @@ impl<T: Value> Default for Multigrid<T> {
 }
 
 impl<T: Value> Multigrid<T> {
-    /// For a matrix that maps constant vectors to nearly 0, as that of a diffusion problem does.
+    /// For a matrix that maps a constant to nearly 0, as in diffusion, or a constant in each component, as in
+    /// elasticity.
     pub fn new() -> Self {
         Self::default()
     }
@@ -60,21 +61,21 @@ impl<T: Value> Multigrid<T> {
         Self { near_null: Some(Arc::new(vectors.into().to_owned())), ..self }
     }
 
-    /// Sets the strength of connection: two unknowns count as neighbours only if |a_ij| exceeds this fraction of
-    /// sqrt(a_ii a_jj). The default is 0; about 0.05 suits anisotropic problems.
+    /// Also counts an entry as weak unless |a_ij| exceeds this fraction of sqrt(a_ii a_jj). The default is 0, since the
+    /// strong entries are found from each row's own, anisotropic problems included.
     #[must_use]
     pub fn strength(self, strength: f64) -> Self {
         Self { strength, ..self }
     }
 
-    /// Sets the Chebyshev steps before and after each coarse correction. The default is 2.
+    /// Sets the smoother's steps before and after each coarse correction. The default is 2.
     #[must_use]
     pub fn smoothing_steps(self, smoothing_steps: usize) -> Self {
         Self { smoothing_steps, ..self }
     }
 
     /// Whether the cycle may run in single precision under a solve in double. By default it does where `load` finds the
-    /// matrix well enough conditioned; an `update` keeps that choice.
+    /// matrix well enough conditioned; an `update` goes over to double precision where it must.
     #[must_use]
     pub fn allow_single_precision(self, allows_single: bool) -> Self {
         Self { allows_single, ..self }

@@ -10,7 +10,7 @@ use super::plan::{Plan, Shape};
 use super::planner;
 use super::true_residual::residual_source;
 use crate::driver::{HostArray, Kernel, Readback};
-use crate::{Device, DeviceArray, Real, Result, Value};
+use crate::{Device, DeviceArray, Result, Value};
 
 pub(crate) struct Halo<T: Value> {
     plan: Plan,
@@ -71,12 +71,11 @@ impl<T: Value> Halo<T> {
         self.outgoing.start(&self.packed)
     }
 
-    /// Adds `factor` times the ghosts' terms of A x to y, and their terms of x . A x to the partial `sums`.
+    /// Adds the ghosts' terms of A x to y, and their terms of x . A x to the partial `sums`.
     pub(crate) fn add(
         &mut self,
         matrix: &DeviceMatrix<T>,
         (x, set_size): (&DeviceArray<T>, usize),
-        factor: f64,
         y: &mut DeviceArray<T>,
         sums: Option<&mut DeviceArray<T::Real>>,
     ) -> Result<()> {
@@ -86,8 +85,8 @@ impl<T: Value> Halo<T> {
         ensure_input!(sums.as_ref().is_none_or(|sums| sums.len() == sum_count), "partial sums must fit the plan");
         self.multiplier.multiply(coupling, self.ghosts.memory(), self.remote.memory_mut())?;
         let [length, set_size, count, groups] = [self.length, set_size, rows.len(), self.plan.groups].map(|n| n as u32);
-        let (grid, factor, scratch) = (self.grid(rows.len()), T::Real::from_f64(factor), self.plan.scratch::<T>());
-        let arguments = args![y, &self.remote, factor, x, length, set_size, rows, count, sums, groups, scratch];
+        let (grid, scratch) = (self.grid(rows.len()), self.plan.scratch::<T>());
+        let arguments = args![y, &self.remote, x, length, set_size, rows, count, sums, groups, scratch];
         // SAFETY: the arrays were just checked, and the grid is no larger than the plan's.
         unsafe { self.add.launch(grid, arguments) }
     }

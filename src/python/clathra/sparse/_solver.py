@@ -170,7 +170,7 @@ class Solver:
 
     def update(self, A: Any) -> None:
         """
-        Take a matrix with new values. If its pattern is the same, the plan and multigrid's aggregates are kept.
+        Take a matrix with new values. If its pattern is the same, it keeps the plan and the levels that still fit.
 
         Parameters
         ----------

@@ -129,7 +129,8 @@ mod tests {
     use super::*;
     use crate::{DeviceKind, Properties};
 
-    /// Small integers, whose sums are exact in any order. Most rows are short or empty, and a few have `longest` entries.
+    /// Small integers, whose sums are exact in any order. Most rows are short or empty, and a few have `longest`
+    /// entries.
     fn random(generator: &mut fastrand::Rng, (rows, columns): (usize, usize), longest: usize) -> CsrMatrix<Complex64> {
         let mut triplets = Vec::new();
         for row in 0..rows {

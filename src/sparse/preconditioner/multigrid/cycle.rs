@@ -55,7 +55,8 @@ pub(crate) enum Cycle<T: Value> {
     Single(Levels<T::Single>),
 }
 
-/// Evaluates the expression with the levels and the matrices, or gives `None` unless the levels were laid out for those.
+/// Evaluates the expression with the levels and the matrices, or gives `None` unless the levels were laid out for
+/// those.
 macro_rules! if_laid_out {
     ($cycle:expr, $hierarchy:expr, |$levels:ident, $matrices:ident| $body:expr) => {
         match ($cycle, &*$hierarchy.precision) {
@@ -151,7 +152,7 @@ impl<U: Value> Levels<U> {
         let (x, weights) = (first.and(Some(x)), first.map(|first| &first.weights));
         // SAFETY: the first level's vectors, weights and scaling have the matrix's rows.
         unsafe { enter.launch(*groups, args![b, x, weights, step, r, left.as_ref(), right, up, rows, vector]) }?;
-        let (steps, is_chebyshev) = (hierarchy.smoothing_steps, hierarchy.is_hermitian());
+        let (steps, is_chebyshev) = (hierarchy.smoothing_steps, hierarchy.structure.is_hermitian);
         let mut cycle = VCycle { steps, is_chebyshev, scalars, vector, start, groups: *groups, packed };
         cycle.solve(stages, smoothers, multipliers, vectors)?;
         // SAFETY: as above.

@@ -48,10 +48,3 @@ pub(crate) struct Hierarchy<T: Value> {
     /// The rows and entries of multigrid's matrices.
     pub(crate) sizes: Vec<(usize, usize)>,
 }
-
-impl<T: Value> Hierarchy<T> {
-    /// Whether its cycle is Hermitian and positive definite.
-    pub(crate) fn is_hermitian(&self) -> bool {
-        self.structure.is_hermitian
-    }
-}

@@ -66,8 +66,8 @@ pub(super) struct Finest<'a, T: Value> {
 }
 
 impl<'a, T: Value> Finest<'a, T> {
-    /// Collective, except `for_blocks`, which takes only this rank's own columns, and keeps constraints coupled. `kept` is the pattern that the level
-    /// had for earlier values.
+    /// Collective, except `for_blocks`, which takes only this rank's own columns, and keeps constraints coupled. `kept`
+    /// is the pattern that the level had for earlier values.
     pub(super) fn new<U: Value>(
         input: &'a Input<'a, T>,
         for_blocks: bool,

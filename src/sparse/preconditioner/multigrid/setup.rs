@@ -1,5 +1,5 @@
-//! Builds block Jacobi, Chebyshev and multigrid. All three have one form: levels that smooth, and below them an explicit
-//! inverse. Block Jacobi has only the inverse, and Chebyshev only one level.
+//! Builds block Jacobi, Chebyshev and multigrid. All three have one form: levels that smooth, and below them an
+//! explicit inverse. Block Jacobi has only the inverse, and Chebyshev only one level.
 
 use std::sync::Arc;
 

@@ -17,8 +17,8 @@ const THRESHOLD: f64 = 0.3;
 const NEIGHBOURS: f64 = 27.0;
 /// Between nodes, the weights are the norms of blocks. Those have no sign, and so tell less.
 const THRESHOLD_OF_NODES: f64 = 0.1;
-/// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. On the
-/// finest level one row is enough, since a small inclusion that has moved slows the whole solve.
+/// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. On
+/// the finest level one row is enough, since a small inclusion that has moved slows the whole solve.
 const MOST_CHANGED: f64 = 1e-2;
 
 /// `Thresholds` of `cl/multigrid/strength.cl`.
