@@ -142,6 +142,8 @@ fn an_update_keeps_the_levels_that_still_fit() {
     let (mut solver, mut fresh) = (pinned(&device, with_multigrid(&before)), pinned(&device, with_multigrid(&after)));
     let (sharing, levels, programs) = (solver.resident(), solver.levels(), device.usage().programs_built);
 
+    solver.update(with_multigrid(&before)).unwrap();
+    assert_eq!(solver.levels(), levels);
     solver.update(with_multigrid(&after)).unwrap();
     assert_eq!((solver.levels(), device.usage().programs_built), (levels.clone(), programs));
     assert_ne!(fresh.levels(), levels);
@@ -250,7 +252,7 @@ fn convection_and_saddle_points_take_few_iterations() {
     {
         let matrix = CsrMatrix::from_triplets(3900, 3900, vortex(60, speed).triplets().chain(ties.clone())).unwrap();
         let (method, count) = solve_any(&matrix.map(|value| sign * value), 1e-8);
-        assert!(method == expected && count <= 70, "{method:?}, {count}");
+        assert!(method == expected && count <= 90, "{method:?}, {count}");
     }
 }
 

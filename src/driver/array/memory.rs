@@ -61,10 +61,9 @@ impl<T: Element> Memory<T> {
             // SAFETY: it is the box below, and the runtime calls this once.
             drop(unsafe { Box::from_raw(block.cast::<Vec<u8>>()) });
         }
-        let block = Box::into_raw(Box::new(host_reserve::<u8>(
-            bytes + HUGE_PAGE,
-            format_args!("an array of shape {shape:?}"),
-        )?));
+        let what = format!("an array of shape {shape:?}");
+        ensure_host_room(bytes, &what)?;
+        let block = Box::into_raw(Box::new(host_reserve::<u8>(bytes + HUGE_PAGE, &what)?));
         // SAFETY: the block has `bytes` from its first huge page on. Only the runtime touches them, and frees them
         // last.
         let buffer = guarded("allocating an array", || unsafe {

@@ -42,9 +42,8 @@ pub(crate) fn host_zeros<T: bytemuck::Zeroable>(count: usize, what: &str) -> Res
     Ok(zeros)
 }
 
-/// An empty vector with room for `count` values, or an error whose subject is `what`.
-pub(crate) fn host_reserve<T>(count: usize, what: impl std::fmt::Display) -> Result<Vec<T>> {
-    ensure_host_room(count.saturating_mul(size_of::<T>()), &what)?;
+/// An empty vector with room for `count` values in huge pages, or an error that names it as `what`.
+pub(crate) fn host_reserve<T>(count: usize, what: &str) -> Result<Vec<T>> {
     let mut room = Vec::new();
     room.try_reserve_exact(count).map_err(|_| Error::OutOfMemory(format!("the host has no room for {what}")))?;
     advise_huge_pages(room.spare_capacity_mut());
@@ -53,7 +52,9 @@ pub(crate) fn host_reserve<T>(count: usize, what: impl std::fmt::Display) -> Res
 
 /// Like [`host_zeros`], with these values, which all threads write.
 pub(crate) fn host_collect<T: Send>(values: impl IndexedParallelIterator<Item = T>, what: &str) -> Result<Vec<T>> {
-    let mut all = host_reserve(values.len(), format_args!("the {} values of {what}", values.len()))?;
+    let what = format!("the {} values of {what}", values.len());
+    ensure_host_room(values.len().saturating_mul(size_of::<T>()), &what)?;
+    let mut all = host_reserve(values.len(), &what)?;
     // Two threads that fault one huge page in would both clear one.
     values.with_min_len(HUGE_PAGE / size_of::<T>().max(1)).collect_into_vec(&mut all);
     Ok(all)

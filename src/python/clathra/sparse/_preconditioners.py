@@ -50,11 +50,12 @@ class Multigrid:
     Parameters
     ----------
     near_null : array_like, optional
-        Up to 32 columns that the matrix maps to nearly 0, as PyAMG's `B`. The default is a column of ones.
+        Up to 32 columns that the matrix maps to nearly 0, as PyAMG's `B`. The default is a constant in each
+        component, such as each direction in elasticity.
     strength : float, default 0
         An entry also counts as weak below this fraction of ``sqrt(a_ii * a_jj)``. Anisotropy needs no setting.
     smoothing_steps : int, default 2
-        The Chebyshev steps before and after each coarse correction.
+        The smoother's steps before and after each coarse correction.
     allow_single_precision : bool, default True
         Whether the cycle may run in single precision where the matrix is well enough conditioned.
     """

@@ -17,9 +17,10 @@ const THRESHOLD: f64 = 0.3;
 const NEIGHBOURS: f64 = 27.0;
 /// Between nodes, the weights are the norms of blocks. Those have no sign, and so tell less.
 const THRESHOLD_OF_NODES: f64 = 0.1;
-/// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. On
-/// the finest level one row is enough, since a small inclusion that has moved slows the whole solve.
-const MOST_CHANGED: f64 = 1e-2;
+/// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. Its
+/// entries are differences, so a few change even if the finest level's hardly do. There one row is enough, since a
+/// small inclusion that has moved slows the whole solve.
+const MOST_CHANGED: f64 = 0.05;
 
 /// `Thresholds` of `cl/multigrid/strength.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -94,6 +95,10 @@ impl<'a, U: Value> Strength<'a, U> {
         })?;
         let counts = [changed.into(), freed.into(), graph.rows() as f64];
         let [changed, freed, rows] = self.level.numbering.ranks.sum(counts)?;
+        log::debug!(
+            "multigrid: of {rows} rows on level {}, {changed} changed and {freed} need an aggregate",
+            self.depth
+        );
         Ok(freed == 0.0 && changed <= if self.depth == 0 { 0.0 } else { MOST_CHANGED * rows })
     }
 }
