@@ -209,7 +209,8 @@ kernel void gmres_solve(global number* small, global const uint* restrict column
     DECLARE_HESSENBERG(h);
     uint count = get_local_id(0) == 0 ? columns[RHS] : 0, used = count;
     global number* y = h.factors;
-    real guard = fmin(scalars[RHS].guard, 1 / EPSILON);
+    // Once the Krylov space is exhausted, rounding makes a column seem to gain, at a fraction of the guard's condition.
+    real guard = fmin(scalars[RHS].guard / 64, 1 / EPSILON);
     for (real residual = magnitude(h.rotated[count]); used > 0; used--) {
         for (uint i = 0; i < used; i++) y[i] = from_real((real)(i == used - 1));
         real condition = substitute_back(y, h.triangle, used, restart) * real_part(*h.largest);

@@ -156,6 +156,22 @@ fn a_singular_system_with_b_outside_its_range_is_named_and_does_not_blow_up() {
 }
 
 #[test]
+fn gmres_does_not_blow_up_once_a_singular_matrix_has_exhausted_its_krylov_space() {
+    for side in [4, 5, 6, 8] {
+        let matrix = closed_box(side, 0.0, 0.0).map(|value| Complex32::from(0.37 * value as f32));
+        let mut solver = pin(Gmres, &matrix);
+        for seed in 0..60 {
+            let in_range =
+                reference::multiply(&matrix, &reference::widen(&random_vector::<Complex32>(side * side, seed)));
+            let b = Vec::from_iter(in_range.iter().map(|value| Complex32::from_complex(value + 0.1)));
+            let status = solver.run(&b, Options::new()).unwrap_err().failure().unwrap().report().status;
+            let largest = solver.solution().to_vec().unwrap().iter().map(|x| x.norm()).fold(0.0, f32::max);
+            assert!(status == Status::Singular && largest <= 1e4, "{side}, {seed}: {status}, x reaches {largest:e}");
+        }
+    }
+}
+
+#[test]
 fn null_vectors_of_other_kinds_are_found() {
     // An isolated node, a constraint that is given twice, a b that is itself the null vector, and no matrix at all.
     let isolated = CsrMatrix::from_triplets(26, 26, closed_box(5, 0.0, 0.1).triplets()).unwrap();
