@@ -1,13 +1,13 @@
 //! One Jacobi iteration on the Poisson problem, split among the ranks of `mpirun`, beside the plain solver on rank 0.
-//! It prints a row of a table, with the memory and the traffic of the busiest rank.
+//! It prints a row of a table, with the memory and the traffic of the busiest rank, and multigrid's iterations.
 
 mod common;
 
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use clathra::distributed::{Cluster, Distributed, SplitMatrix};
-use clathra::sparse::{ConjugateGradient, Options, Report, Shape};
+use clathra::distributed::{Cluster, Distributed, SplitMatrix, SplitSystem};
+use clathra::sparse::{ConjugateGradient, Multigrid, Options, Report, Shape};
 use clathra::{Base, DeviceArray};
 
 const SIDE: usize = 100;
@@ -68,12 +68,17 @@ fn main() -> Result<()> {
             plain_times.push(seconds);
         }
     }
+    let system = SplitSystem::new(&matrix).preconditioner(Multigrid::new());
+    let mut multigrid = Distributed::new(&cluster, ConjugateGradient::new())?.load(system)?.pin(Shape::vector())?;
+    let iterations = multigrid.run(&own_b, Options::new())?.iterations;
     if cluster.rank() == 0 {
         let [split, plain] = [split_times, plain_times].map(|times| 1e3 * median(times));
-        println!("| ranks | iteration | plain solver | times that | device memory | all-reduces | messages | bytes |");
+        println!("| ranks | iteration | plain | times that | memory | all-reduces | messages | bytes | multigrid |");
         let (ranks, ratio, megabytes) = (cluster.size(), split / plain, most[0] as f64 / 1e6);
         let traffic = format!("{} | {} | {}", most[1], most[2], most[3]);
-        println!("| {ranks} | {split:.3} ms | {plain:.3} ms | {ratio:.2} | {megabytes:.1} MB | {traffic} |");
+        println!(
+            "| {ranks} | {split:.3} ms | {plain:.3} ms | {ratio:.2} | {megabytes:.1} MB | {traffic} | {iterations} |"
+        );
     }
     Ok(())
 }

@@ -88,6 +88,8 @@ fn solve_all(
     let (matrix, modes) = make()?;
     let path = matrices::export(&matrix)?;
     let peer = json!({"kind": "multigrid", "path": path, "rows": matrix.rows(), "entries": matrix.values().len()});
+    // PyAMG's conjugate gradient needs a symmetric matrix, and its levels fill in on a graph with hubs.
+    let peer = if name.starts_with("identity") || name.starts_with("uneven") { Value::Null } else { peer };
     measure(bench, &names[0], &matrix, Multigrid::new().into(), peer)?;
     if let Some(modes) = modes {
         measure(bench, &names[2], &matrix, Multigrid::new().near_null(&modes).into(), Value::Null)?;
@@ -99,11 +101,20 @@ fn solve_all(
     Ok(())
 }
 
+/// The Poisson problem with the values on one face prescribed by rows of the identity, which the host classifies.
+fn with_identity_rows(side: usize) -> clathra::Result<CsrMatrix<f64>> {
+    let plain = matrices::poisson(side)?;
+    let replaced =
+        |(row, column, value)| (row, column, if row < side * side { f64::from(row == column) } else { value });
+    CsrMatrix::from_triplets(plain.rows(), plain.rows(), plain.triplets().map(replaced))
+}
+
 fn main() -> Result<()> {
     let bench = Bench::new()?;
     for side in [100, 200].into_iter().filter(|&side| bench.is_gpu() || side < 200) {
         solve_all(&bench, &format!("Poisson {side}^3"), || Ok((matrices::poisson(side)?, None)))?;
     }
+    solve_all(&bench, "identity rows, 100^3", || Ok((with_identity_rows(100)?, None)))?;
     solve_all(&bench, "finite elements", || Ok((matrices::finite_elements(1100)?, None)))?;
     let side = if bench.is_gpu() { 64 } else { 32 };
     solve_all(&bench, &format!("elasticity {side}^3"), || {
