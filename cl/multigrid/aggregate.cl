@@ -10,6 +10,14 @@
 #define PRIORITY(node, round) (scramble(((node) + (round) * 0x3c6ef372u) & INT_MAX) + 1)
 #define FOR_NEIGHBOURS(k, node) FOR_ROW(k, graph_offsets, node) if (graph_columns[k] < nodes)
 
+// Along a chain, smoothing makes aggregates of exactly three into linear interpolation, which halves the iterations of
+// those of three to five that random roots give. So where a chain is numbered at a constant stride, every third node
+// goes first.
+INLINE bool goes_first(global const uint* columns, uint length, uint node) {
+    if (length != 3 || columns[0] >= node || columns[0] + columns[2] != 2 * node) return false;
+    return node / (node - columns[0]) % 3 == 1;
+}
+
 // `owners` is null for the first set. For the second, only the nodes without an owner take part, and one can become a
 // root only if at least two, and three quarters, of its neighbours are among them.
 kernel void start_roots(global uint* restrict states, global uint* restrict nearby, global const uint* restrict owners,
@@ -19,7 +27,9 @@ kernel void start_roots(global uint* restrict states, global uint* restrict near
         bool takes_part = length > 0 && (!owners || owners[node] == NONE);
         if (takes_part && owners) FOR_NEIGHBOURS(k, node) left += owners[graph_columns[k]] == NONE;
         bool may_be_root = takes_part && (!owners || (left > 2 && 4 * (left - 1) >= 3 * (length - 1)));
-        states[node] = may_be_root ? PRIORITY((uint)node, 0) : OUT, nearby[node] = takes_part;
+        bool is_first = may_be_root && goes_first(graph_columns + graph_offsets[node], length, node);
+        states[node] = is_first ? ROOT - 1 - node : may_be_root ? PRIORITY((uint)node, 0) : OUT;
+        nearby[node] = takes_part;
     }
 }
 

@@ -2,7 +2,8 @@
 // diagonal matrix of `roots`, which are one over the root of the diagonal's magnitudes.
 
 // A diagonal entry up to `negligible` is the rounding of a zero, and counts as 1. The counter is the complement of the
-// leading bits of the least entry that is not exactly 0; for a Hermitian matrix, a negative one counts as tiny.
+// leading bits of the least entry that is not exactly 0; a negligible one, or in a Hermitian matrix a
+// negative one, counts as 0 there.
 kernel void find_roots(global uint* counters, global real* restrict roots, global number* restrict weights,
                        CSR_PARAMETERS, uint rows, real negligible, uint is_hermitian) {
     uint least = UINT_MAX;
@@ -10,7 +11,8 @@ kernel void find_roots(global uint* counters, global real* restrict roots, globa
         uint k = find_entry(offsets, columns, row, row);
         number entry = k == NONE ? (number)0 : values[k];
         real size = modulus(entry);
-        if (size != 0) least = min(least, is_hermitian && real_part(entry) < 0 ? 0 : leading_bits(size));
+        bool is_tiny = (is_hermitian ? real_part(entry) : size) <= negligible;
+        if (size != 0) least = min(least, is_tiny ? 0 : leading_bits(size));
         size = size > negligible ? size : 1;
         roots[row] = 1 / sqrt(size);
         weights[row] = (is_hermitian ? from_real(1) : conjugate_phase(entry)) / size;
@@ -19,15 +21,22 @@ kernel void find_roots(global uint* counters, global real* restrict roots, globa
 }
 
 // The counter is the leading bits of Gershgorin's bound. With `divides`, each weight is divided by its own row's bound,
-// which gives l1-Jacobi (Baker et al., 2011).
+// which gives l1-Jacobi (Baker et al., 2011). Unless `near_null` is null, it weighs the columns for that, so that the
+// scale of a row of A does not matter.
 kernel void bound_rows(global uint* counters, global number* restrict weights, CSR_PARAMETERS,
-                       global const real* restrict roots, uint rows, uint divides) {
+                       global const real* restrict roots, global const number* restrict near_null, uint rows,
+                       uint divides) {
     real greatest = 0;
     FOR_EACH_INDEX(row, rows) {
         real sum = 0;
         FOR_ROW(k, offsets, row) sum += modulus(values[k]) * roots[columns[k]];
         sum *= roots[row];
         greatest = sum > greatest ? sum : greatest;
+        if (divides && near_null && modulus(near_null[row]) > FLT_MIN) {
+            sum = 0;
+            FOR_ROW(k, offsets, row) sum += modulus(values[k]) * modulus(near_null[columns[k]]);
+            sum *= roots[row] * roots[row] / modulus(near_null[row]);
+        }
         if (divides && sum > 1) weights[row] /= sum;
     }
     raise_to(counters, leading_bits(greatest));

@@ -63,6 +63,46 @@ fn bilinear_elements_with_one_strong_direction_need_no_setting() {
 }
 
 #[test]
+fn a_long_chain_takes_no_more_iterations_than_a_grid() {
+    for (rows, stride) in [(20_000, 1), (20_000, 7)] {
+        let beside = (stride..rows).flat_map(|row| [(row, row - stride, -1.0), (row - stride, row, -1.0)]);
+        let matrix = shifted(&CsrMatrix::from_triplets(rows, rows, beside).unwrap(), 2.0);
+        let count = iterations(&matrix, Multigrid::new(), 1e-6);
+        assert!(count <= 12, "{count} at a stride of {stride}");
+    }
+}
+
+/// A five-point stencil on a square: the entries to the left, to the right, and above and below.
+fn stencil(side: usize, [left, right, across]: [f64; 3]) -> CsrMatrix<f64> {
+    let rows = side * side;
+    let along = (0..rows).filter(|row| row % side > 0).flat_map(|row| [(row, row - 1, left), (row - 1, row, right)]);
+    let others = (side..rows).flat_map(|row| [(row, row - side, across), (row - side, row, across)]);
+    shifted(&CsrMatrix::from_triplets(rows, rows, along.chain(others)).unwrap(), -left - right - 2.0 * across)
+}
+
+#[test]
+fn near_null_vectors_that_are_dependent_along_the_strong_direction_do_no_harm() {
+    let (side, matrix) = (90, stencil(90, [-1.0, -1.0, -0.05]));
+    let linear = Array2::from_shape_fn((side * side, 3), |(row, mode)| [1, row % side, row / side][mode] as f64);
+    let system = System::new(&matrix).preconditioner(Multigrid::new().near_null(&linear));
+    let count = solve(&mut pinned(device(), system), &matrix);
+    assert!(count <= 25, "{count}");
+}
+
+#[test]
+fn rows_may_be_scaled_by_themselves() {
+    let matrix = stencil(90, [-1.5, -1.0, -1.0]);
+    let scale = |row: usize| 10f64.powf(1.5 * (row as f64).powi(2).sin());
+    let entries = matrix.triplets().map(|(row, column, value)| (row, column, scale(row) * value));
+    let scaled = CsrMatrix::from_triplets(matrix.rows(), matrix.rows(), entries).unwrap();
+    let solver = Base::new(device(), sparse::Solver::<f64>::new()).unwrap().load(with_multigrid(&scaled)).unwrap();
+    let (mut solver, b) = (solver.pin(Shape::vector()).unwrap(), Vec::from_iter((0..scaled.rows()).map(scale)));
+    let count = solver.run(&b, Options::new()).unwrap().iterations;
+    assert!(reference::relative_residual(&scaled, &solver.solution().to_vec().unwrap(), &b) <= 1.02e-8);
+    assert!(count <= 40, "{count}");
+}
+
+#[test]
 fn elasticity_needs_no_modes_however_its_unknowns_are_stored() {
     let (matrix, modes) = matrices::elasticity(12).unwrap();
     let (rows, count) = (matrix.rows(), |system: System<'_, f64>, matrix| solve(&mut pinned(device(), system), matrix));

@@ -3,7 +3,8 @@
 use crate::Value;
 
 /// Inverts a Hermitian matrix of `size` rows in place, by Gauss-Jordan with the largest pivot first, and returns the
-/// least pivot. Unknowns whose pivots are under `negligible`, as in a singular matrix, get a row of the identity.
+/// least pivot. Unknowns whose pivots are under `negligible`, as in a singular matrix, get a row of the identity, and
+/// the least pivot is then 0.
 pub(crate) fn invert_hermitian<T: Value>(matrix: &mut [T], size: usize, negligible: f64) -> f64 {
     let (mut left, mut least): (Vec<usize>, _) = ((0..size).collect(), f64::INFINITY);
     loop {
@@ -12,10 +13,11 @@ pub(crate) fn invert_hermitian<T: Value>(matrix: &mut [T], size: usize, negligib
             break;
         };
         let pivot = diagonal(left[place]);
-        least = least.min(pivot.max(0.0));
         if pivot.is_nan() || pivot <= negligible {
+            least = 0.0;
             break;
         }
+        least = least.min(pivot);
         let k = left.swap_remove(place);
         matrix[k * size + k] = T::one();
         let pivot_row: Vec<T> =
@@ -36,7 +38,7 @@ pub(crate) fn invert<T: Value>(matrix: &mut [T], size: usize, negligible: f64) -
         let magnitude = |row: usize| matrix[row * size + k].to_complex().norm();
         let best = (k..size).max_by(|&a, &b| magnitude(a).total_cmp(&magnitude(b))).unwrap_or(k);
         let (is_regular, pivot) = (magnitude(best) > negligible, matrix[best * size + k]);
-        least = least.min(magnitude(best).max(0.0));
+        least = least.min(if is_regular { magnitude(best) } else { 0.0 });
         (0..size).for_each(|column| matrix.swap(k * size + column, best * size + column));
         swaps.push((k, best));
         matrix[k * size + k] = T::one();

@@ -6,13 +6,13 @@ use crate::{DeviceArray, Result};
 
 /// `RUN` of `cl/pattern/scan.cl`.
 const RUN: usize = 8;
+/// One work-group scans this many values by itself, which saves a launch.
 const FEW: usize = 1024;
 
 impl Kernels {
     /// Replaces each value by the sum of those before it. The last value is only written, and so gets the total.
     pub(crate) fn scan(&self, values: &mut DeviceArray<u32>) -> Result<()> {
         let Some(count) = values.len().checked_sub(1) else { return Ok(()) };
-        // One work-group saves a launch.
         let most = if count <= FEW { 1 } else { self.groups_for(count / RUN).min(COUNTERS) };
         let span = count.div_ceil(most).max(1).next_multiple_of(RUN * self.group_size);
         let (groups, [count, span]) = (count.div_ceil(span).max(1), [count, span].map(|size| size as u32));

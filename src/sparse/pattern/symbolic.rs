@@ -3,6 +3,7 @@
 use super::device_pattern::DevicePattern;
 use crate::{DeviceArray, Result};
 
+/// With so few rows, a GPU has a whole work-group to spare for each.
 const FEW_ROWS: usize = 1 << 15;
 
 impl DevicePattern {
@@ -33,7 +34,6 @@ impl DevicePattern {
         self.ensure_multiplies(right)?;
         let (kernels, rows, items) = (&self.kernels, self.rows(), self.accumulators(right));
         let is_cpu = kernels.group_size == 1;
-        // With few rows, a GPU has a whole work-group to spare for each.
         let most: u32 = if rows <= FEW_ROWS { 64 } else { 1024 };
         // A CPU's marks, or a GPU's list of long rows.
         let mut scratch =

@@ -23,6 +23,8 @@ pub(super) struct Aggregates {
     tentative: Arc<DevicePattern>,
     pub(super) members: Transpose,
     node_size: usize,
+    /// See [`Strength::is_unfiltered`]. Such aggregates are as large as can be, and so have no second set of roots.
+    pub(super) is_unfiltered: bool,
     /// Each aggregate's component, if the unknowns have labels.
     pub(super) labels: Option<DeviceArray<u32>>,
 }
@@ -36,7 +38,7 @@ impl Aggregates {
         rows: usize,
     ) -> Result<Self> {
         let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph()?);
-        let owners = owners(kernels, &graph, &strengths)?;
+        let owners = owners(kernels, &graph, &strengths, if strength.is_unfiltered { 1 } else { 2 })?;
         index_u32(rows * near_null.vectors, "the number of values in the near-null vectors")?;
 
         let (mut numbers, mut offsets) = (kernels.array(graph.rows() + 1)?, kernels.array(rows + 1)?);
@@ -53,7 +55,14 @@ impl Aggregates {
         let block = (1..=LARGEST_BLOCK).rfind(|&size| near_null.vectors.is_multiple_of(size)).unwrap_or(1);
         let tentative = graph.derive(offsets, columns, (count * near_null.vectors, block));
         let members = Transpose::new(&tentative, tentative.column_count)?;
-        Ok(Self { graph, tentative, members, node_size: near_null.node_size, labels })
+        Ok(Self {
+            graph,
+            tentative,
+            members,
+            node_size: near_null.node_size,
+            is_unfiltered: strength.is_unfiltered,
+            labels,
+        })
     }
 
     /// Whether they were made for nodes and components like these.
@@ -84,8 +93,13 @@ impl Aggregates {
     }
 }
 
-/// The root of each node's aggregate, as in `cl/multigrid/aggregate.cl`.
-fn owners(kernels: &Kernels, graph: &DevicePattern, strengths: &DeviceArray<f32>) -> Result<DeviceArray<u32>> {
+/// The root of each node's aggregate, from one or two `sets` of roots, as in `cl/multigrid/aggregate.cl`.
+fn owners(
+    kernels: &Kernels,
+    graph: &DevicePattern,
+    strengths: &DeviceArray<f32>,
+    sets: usize,
+) -> Result<DeviceArray<u32>> {
     let (nodes, edges) = (graph.rows(), args![&graph.offsets, &graph.columns] as &[_]);
     let (mut states, mut nearby) = (kernels.array::<u32>(nodes)?, kernels.array::<u32>(nodes)?);
     let join = |owners: Option<&DeviceArray<u32>>,
@@ -98,7 +112,7 @@ fn owners(kernels: &Kernels, graph: &DevicePattern, strengths: &DeviceArray<f32>
     };
     let (mut owners, count) = (None, nodes as u32);
     let graph = [edges, &[&count]].concat();
-    for _ in 0..2 {
+    for _ in 0..sets {
         // SAFETY: as above. In each round at least the greatest priority is decided.
         unsafe {
             kernels.run(

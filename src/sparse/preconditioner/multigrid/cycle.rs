@@ -153,7 +153,16 @@ impl<U: Value> Levels<U> {
         // SAFETY: the first level's vectors, weights and scaling have the matrix's rows.
         unsafe { enter.launch(*groups, args![b, x, weights, step, r, left.as_ref(), right, up, rows, vector]) }?;
         let (steps, is_chebyshev) = (hierarchy.smoothing_steps, hierarchy.structure.is_hermitian);
-        let mut cycle = VCycle { steps, is_chebyshev, scalars, vector, start, groups: *groups, packed };
+        let mut cycle = VCycle {
+            steps,
+            is_chebyshev,
+            is_multigrid: !hierarchy.sizes.is_empty(),
+            scalars,
+            vector,
+            start,
+            groups: *groups,
+            packed,
+        };
         cycle.solve(stages, smoothers, multipliers, vectors)?;
         // SAFETY: as above.
         unsafe { leave.launch(*groups, args![z, &vectors[0].x, right, down, rows, vector]) }
@@ -164,6 +173,7 @@ impl<U: Value> Levels<U> {
 struct VCycle<'a, R: Real, U: Value> {
     steps: usize,
     is_chebyshev: bool,
+    is_multigrid: bool,
     scalars: &'a DeviceArray<Scalars<R>>,
     vector: u32,
     start: &'a mut Kernel,
@@ -188,7 +198,10 @@ impl<R: Real, U: Value> VCycle<'_, R, U> {
             return self.multiply((multiplier, &stages[0]), &mut own.b, &mut own.x, None, None, PRODUCT);
         };
         self.smooth((multiplier, &stages[0]), smoother, own, 1)?;
-        let [(restriction, _), (prolongation, _), others @ ..] = others else { return Ok(()) };
+        let [(restriction, _), (prolongation, _), others @ ..] = others else {
+            // Where multigrid finds no coarser level, as for a mass matrix, it still smooths twice.
+            return if self.is_multigrid { self.smooth((multiplier, &stages[0]), smoother, own, 0) } else { Ok(()) };
+        };
 
         self.multiply((multiplier, &stages[0]), &mut own.x, &mut own.spare, Some(&own.b), None, RESIDUAL)?;
         self.multiply((restriction, &stages[1]), &mut own.spare, &mut coarser[0].b, None, None, PRODUCT)?;

@@ -140,7 +140,7 @@ impl<U: Value> Factors<'_, U> {
     fn sweeps(&self) -> Result<(DeviceMatrix<U>, Option<DeviceMatrix<U>>)> {
         let (kernels, level, rows) = (&self.algebra.kernels, self.level, self.level.rows() as u32);
         // Several near-null vectors cannot all be kept by adding weak entries to the diagonal, so then none are weak.
-        let vector = (self.near_null.vectors == 1).then_some(&self.near_null.values);
+        let vector = self.near_null.single();
         let graph = if vector.is_some() { &self.aggregates.graph } else { level.matrix.pattern() };
         let mut own_weights = (!level.is_hermitian).then(|| kernels.array::<U>(graph.column_count)).transpose()?;
         let left = DeviceMatrix::filled(graph, |sweep| {

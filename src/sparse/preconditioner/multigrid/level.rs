@@ -39,8 +39,14 @@ impl<U: Value> Level<U> {
         self.numbering.own.len()
     }
 
-    /// Collective. A diagonal entry up to `negligible` is the rounding of a zero.
-    pub(super) fn smoother(&self, algebra: &Algebra<U>, negligible: f64) -> Result<Smoother<U>> {
+    /// Collective. A diagonal entry up to `negligible` is the rounding of a zero. A single `near_null` vector has a value
+    /// for each column.
+    pub(super) fn smoother(
+        &self,
+        algebra: &Algebra<U>,
+        near_null: Option<&DeviceArray<U>>,
+        negligible: f64,
+    ) -> Result<Smoother<U>> {
         let (kernels, (offsets, columns, values), rows) = (&algebra.kernels, self.matrix.arrays(), self.rows());
         let (mut weights, mut roots) = (kernels.array(rows)?, kernels.array(self.numbering.columns())?);
         let (negligible, is_hermitian) = (U::Real::from_f64(negligible), u32::from(self.is_hermitian));
@@ -49,7 +55,7 @@ impl<U: Value> Level<U> {
         // SAFETY: see `DevicePattern`; there is a weight for each row, and a root for each column.
         let [least] = unsafe { kernels.count("find_roots", rows, arguments) }?;
         Ghosts::fill(self.ghosts.as_deref(), &mut roots, 1)?;
-        let arguments = args![&mut weights, offsets, columns, values, &roots, rows as u32, 1 - is_hermitian];
+        let arguments = args![&mut weights, offsets, columns, values, &roots, near_null, rows as u32, 1 - is_hermitian];
         // SAFETY: as above.
         let [bound] = unsafe { kernels.count("bound_rows", self.work(algebra), arguments) }?;
 

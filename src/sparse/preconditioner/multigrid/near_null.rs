@@ -26,6 +26,11 @@ pub(super) struct NearNull<U: Value> {
 }
 
 impl<U: Value> NearNull<U> {
+    /// The vector, if there is only one.
+    pub(super) fn single(&self) -> Option<&DeviceArray<U>> {
+        (self.vectors == 1).then_some(&self.values)
+    }
+
     /// Collective.
     pub(super) fn improve(&mut self, algebra: &Algebra<U>, level: &Level<U>, smoother: &Smoother<U>) -> Result<()> {
         let ((offsets, columns, values), rows) = (level.matrix.arrays(), level.rows() as u32);

@@ -102,7 +102,7 @@ fn build<T: Value, U: Value>(
         }
         Preconditioner::Multigrid(settings) => builder.coarsen(level, finest.near_null(settings)?, settings)?,
         _ => {
-            let smoother = level.smoother(&Algebra::new(input.matrix.device())?, builder.negligible)?;
+            let smoother = level.smoother(&Algebra::new(input.matrix.device())?, None, builder.negligible)?;
             builder.push_level(level, smoother);
         }
     }
@@ -138,7 +138,7 @@ impl<U: Value> Builder<'_, U> {
         settings: &Multigrid<T>,
     ) -> Result<()> {
         let algebra = &Algebra::new(level.matrix.device())?;
-        // Each rank keeps an aggregate of its own.
+        // No aggregate crosses ranks, so coarsening ends at about one for each.
         let coarsest = COARSEST.max(2 * near_null.vectors * level.numbering.ends.len());
         // More vectors than a node has unknowns give a coarse matrix larger blocks.
         let growth = |near_null: &NearNull<U>| near_null.vectors.div_ceil(near_null.node_size).pow(2);
@@ -152,24 +152,16 @@ impl<U: Value> Builder<'_, U> {
                 let (inverse, numbering) = inverse::of_level(&level, self.negligible)?;
                 return self.push_inverse(&level, inverse, numbering.ghosts(&level.matrix.pattern().kernels)?);
             }
-            let smoother = level.smoother(algebra, self.negligible)?;
+            let smoother = level.smoother(algebra, near_null.single(), self.negligible)?;
             if depth == 0 {
                 near_null.improve(algebra, &level, &smoother)?;
             }
             let strength = Strength::new(algebra, (&level, &smoother, &near_null), settings.strength, depth)?;
-            let aggregates = match kept.get(depth) {
-                Some((aggregates, _))
-                    if !level.numbering.ranks.any(!aggregates.suit(&near_null))?
-                        && strength.fits(&aggregates.graph)? =>
-                {
-                    aggregates.clone()
-                }
-                _ => {
-                    kept = &[];
-                    Arc::new(Aggregates::new(algebra, &strength, &near_null, level.rows())?)
-                }
-            };
-            drop(strength);
+            let earlier = kept.get(depth).map(|kept| &kept.0);
+            let aggregates = aggregate(algebra, strength, (&level, &near_null), earlier)?;
+            if !earlier.is_some_and(|earlier| Arc::ptr_eq(earlier, &aggregates)) {
+                kept = &[];
+            }
             let numbering = &Numbering::new(&level.numbering.ranks, aggregates.coarse_rows())?;
             if numbering.size() == 0 || 5 * numbering.size() > 4 * level.numbering.size() {
                 self.push_level(level, smoother);
@@ -202,6 +194,32 @@ impl<U: Value> Builder<'_, U> {
             self.outcome.structure.levels.push((aggregates, patterns));
         }
     }
+}
+
+/// Collective. The `earlier` aggregates if they still fit, or else new ones.
+fn aggregate<U: Value>(
+    algebra: &Algebra<U>,
+    mut strength: Strength<'_, U>,
+    (level, near_null): (&Level<U>, &NearNull<U>),
+    earlier: Option<&Arc<Aggregates>>,
+) -> Result<Arc<Aggregates>> {
+    let ranks = &level.numbering.ranks;
+    if let Some(earlier) = earlier {
+        strength.is_unfiltered = earlier.is_unfiltered;
+        if !ranks.any(!earlier.suit(near_null))? && strength.fits(&earlier.graph)? {
+            return Ok(earlier.clone());
+        }
+    }
+    strength.is_unfiltered = false;
+    let aggregates = Aggregates::new(algebra, &strength, near_null, level.rows())?;
+    // Each near-null vector takes a coarse row, so aggregates along one strong direction can be too small to pay.
+    let [coarse] = ranks.sum([aggregates.coarse_rows() as f64])?;
+    strength.is_unfiltered = near_null.vectors > 1 && 2.0 * coarse > level.numbering.size() as f64;
+    Ok(Arc::new(if strength.is_unfiltered {
+        Aggregates::new(algebra, &strength, near_null, level.rows())?
+    } else {
+        aggregates
+    }))
 }
 
 /// Collective. `width` values for each of a level's columns, from those of this rank's own rows.

@@ -37,6 +37,8 @@ pub(super) struct Strength<'a, U: Value> {
     nodes: Option<DeviceMatrix<U>>,
     thresholds: Thresholds<U::Real>,
     depth: usize,
+    /// Whether all entries but zeros count as strong, whatever their row's greatest.
+    pub(super) is_unfiltered: bool,
 }
 
 impl<'a, U: Value> Strength<'a, U> {
@@ -53,7 +55,16 @@ impl<'a, U: Value> Strength<'a, U> {
         let share = if depth == 0 { 1.0 } else { (NEIGHBOURS / length).powi(2).clamp(0.25, 1.0) };
         let threshold = share * if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
-        Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds, depth })
+        Ok(Self {
+            algebra,
+            level,
+            smoother,
+            near_null,
+            nodes: nodes.transpose()?,
+            thresholds,
+            depth,
+            is_unfiltered: false,
+        })
     }
 
     fn matrix(&self) -> &DeviceMatrix<U> {
@@ -63,9 +74,11 @@ impl<'a, U: Value> Strength<'a, U> {
     /// Calls `launch` with `own` arguments, and `STRENGTH_PARAMETERS` after them.
     fn with_parameters<R>(&self, own: &[&dyn Argument], launch: impl FnOnce(usize, &[&dyn Argument]) -> R) -> R {
         let ((offsets, columns, values), rows) = (self.matrix().arrays(), self.matrix().pattern().rows() as u32);
-        let (vector, labels) = (self.nodes.is_none().then_some(&self.near_null.values), self.near_null.labels.as_ref());
+        let (vector, labels) = (self.near_null.single(), self.near_null.labels.as_ref());
         let Smoother { weights, roots, .. } = self.smoother;
-        let parameters = args![offsets, columns, values, vector, weights, roots, labels, self.thresholds, rows];
+        let Thresholds([usual, least]) = self.thresholds;
+        let thresholds = Thresholds([if self.is_unfiltered { U::Real::from_f64(1e-6) } else { usual }, least]);
+        let parameters = args![offsets, columns, values, vector, weights, roots, labels, thresholds, rows];
         launch(self.level.work(self.algebra), &[own, parameters].concat())
     }
 
