@@ -208,7 +208,7 @@ fn an_update_rebuilds_the_levels_that_no_longer_fit() {
 }
 
 #[test]
-fn an_update_follows_a_small_inclusion_that_moves() {
+fn an_update_follows_an_inclusion_that_moves() {
     let with_inclusion = |centre: usize| {
         let is_inside = |node: usize| (node % 150).abs_diff(centre) <= 2 && (node / 150).abs_diff(centre) <= 2;
         let plain = grid::<f64>(150, Complex64::ONE, 1.0);
