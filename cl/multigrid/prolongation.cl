@@ -83,3 +83,12 @@ kernel void weigh_columns(global number* restrict weighed, CSR_PARAMETERS, globa
         weighed[k] = times(ratio, values[k]);
     }
 }
+
+// The diagonal of the mass matrix R R^H, for the restriction R. It has a floor, since an empty row has no norm.
+kernel void find_masses(global real* restrict masses, CSR_PARAMETERS, uint rows) {
+    FOR_EACH_INDEX(row, rows) {
+        real sum = 0;
+        FOR_ROW(k, offsets, row) sum += real_dot(values[k], values[k]);
+        masses[row] = fmax(sum, REAL(1e-4));
+    }
+}

@@ -23,7 +23,8 @@ pub(super) struct Aggregates {
     tentative: Arc<DevicePattern>,
     pub(super) members: Transpose,
     node_size: usize,
-    /// See [`Strength::is_unfiltered`]. Such aggregates are as large as can be, and so have no second set of roots.
+    /// Whether all entries but zeros counted as strong. Such aggregates are to be as large as can be, and so have no
+    /// second set of roots.
     pub(super) is_unfiltered: bool,
     /// Each aggregate's component, if the unknowns have labels.
     pub(super) labels: Option<DeviceArray<u32>>,
@@ -36,9 +37,10 @@ impl Aggregates {
         strength: &Strength<'_, U>,
         near_null: &NearNull<U>,
         rows: usize,
+        is_unfiltered: bool,
     ) -> Result<Self> {
-        let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph()?);
-        let owners = owners(kernels, &graph, &strengths, if strength.is_unfiltered { 1 } else { 2 })?;
+        let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph(is_unfiltered)?);
+        let owners = owners(kernels, &graph, &strengths, if is_unfiltered { 1 } else { 2 })?;
         index_u32(rows * near_null.vectors, "the number of values in the near-null vectors")?;
 
         let (mut numbers, mut offsets) = (kernels.array(graph.rows() + 1)?, kernels.array(rows + 1)?);
@@ -55,14 +57,7 @@ impl Aggregates {
         let block = (1..=LARGEST_BLOCK).rfind(|&size| near_null.vectors.is_multiple_of(size)).unwrap_or(1);
         let tentative = graph.derive(offsets, columns, (count * near_null.vectors, block));
         let members = Transpose::new(&tentative, tentative.column_count)?;
-        Ok(Self {
-            graph,
-            tentative,
-            members,
-            node_size: near_null.node_size,
-            is_unfiltered: strength.is_unfiltered,
-            labels,
-        })
+        Ok(Self { graph, tentative, members, node_size: near_null.node_size, is_unfiltered, labels })
     }
 
     /// Whether they were made for nodes and components like these.
@@ -111,19 +106,23 @@ fn owners(
         unsafe { kernels.run("join_aggregates", nodes, &arguments.concat()) }.map(|()| joined)
     };
     let (mut owners, count) = (None, nodes as u32);
-    let graph = [edges, &[&count]].concat();
+    let graph = &[edges, &[&count]].concat()[..];
     for _ in 0..sets {
-        // SAFETY: as above. In each round at least the greatest priority is decided.
+        // SAFETY: as above.
         unsafe {
-            kernels.run(
-                "start_roots",
-                nodes,
-                &[args![&mut states, &mut nearby, owners.as_ref()], &graph[..]].concat(),
-            )?;
+            kernels.run("start_roots", nodes, &[args![&mut states, &mut nearby, owners.as_ref()], graph].concat())
+        }?;
+        if kernels.group_size == 1 {
+            // SAFETY: as above.
+            unsafe { kernels.launch("choose_roots", 1, &[args![&mut states, &mut nearby], graph].concat()) }?;
+        } else {
             for round in 1u32.. {
-                kernels.run("spread_states", nodes, &[args![&mut nearby, &states], &graph[..]].concat())?;
-                let arguments = [args![&mut states, &nearby], &graph[..], args![round]];
-                if kernels.count("decide_roots", nodes, &arguments.concat())? == [0] {
+                // SAFETY: as above. In each round at least the greatest priority is decided.
+                let [undecided] = unsafe {
+                    kernels.run("spread_states", nodes, &[args![&mut nearby, &states], graph].concat())?;
+                    kernels.count("decide_roots", nodes, &[args![&mut states, &nearby], graph, args![round]].concat())
+                }?;
+                if undecided == 0 {
                     break;
                 }
             }

@@ -14,7 +14,7 @@ use crate::driver::poll_interrupt;
 use crate::sparse::pattern::device_pattern::DevicePattern;
 use crate::sparse::pattern::transpose::Transpose;
 use crate::sparse::product::device_matrix::DeviceMatrix;
-use crate::{Real, Result, Value};
+use crate::{DeviceArray, Real, Result, Value};
 
 /// A graph with short paths between all its nodes makes the coarse matrix dense. T is therefore left unsmoothed if a
 /// product would take over this many multiplications for each entry of A and each near-null vector.
@@ -113,8 +113,18 @@ impl<U: Value> Factors<'_, U> {
 
         let patterns = Patterns { smoothed, half: half.pattern().clone(), coarse: matrix.pattern().clone() };
         let ghosts = numbering.ghosts(&matrix.pattern().kernels)?;
-        let coarse = Level { matrix, numbering, ghosts, is_hermitian: level.is_hermitian };
+        let masses = Some(self.masses(&restriction)?);
+        let coarse = Level { matrix, numbering, ghosts, is_hermitian: level.is_hermitian, masses };
         Ok(Some(Galerkin { restriction, prolongation, coarse, patterns }))
+    }
+
+    fn masses(&self, restriction: &DeviceMatrix<U>) -> Result<DeviceArray<U::Real>> {
+        let (kernels, pattern, (offsets, columns, values)) =
+            (&self.algebra.kernels, restriction.pattern(), restriction.arrays());
+        let mut masses = kernels.array(pattern.rows())?;
+        let arguments = args![&mut masses, offsets, columns, values, pattern.rows() as u32];
+        // SAFETY: see `DevicePattern`; there is a mass for each row.
+        unsafe { kernels.run("find_masses", pattern.entries(), arguments) }.map(|()| masses)
     }
 
     /// Collective. A B, unless there is a `limit` on its entries, and on any rank it costs too much or exceeds that.
@@ -142,10 +152,12 @@ impl<U: Value> Factors<'_, U> {
         // Several near-null vectors cannot all be kept by adding weak entries to the diagonal, so then none are weak.
         let vector = self.near_null.single();
         let graph = if vector.is_some() { &self.aggregates.graph } else { level.matrix.pattern() };
+        // The strong part has a smaller spectrum than A. On finite elements this saves a tenth of the iterations.
+        let damping = if vector.is_some() && level.is_hermitian { 1.5 } else { 4.0 / 3.0 };
         let mut own_weights = (!level.is_hermitian).then(|| kernels.array::<U>(graph.column_count)).transpose()?;
         let left = DeviceMatrix::filled(graph, |sweep| {
             let ((offsets, columns, values), labels) = (level.matrix.arrays(), self.near_null.labels.as_ref());
-            let (weights, step) = (&self.smoother.weights, U::Real::from_f64(4.0 / 3.0 * self.smoother.scale));
+            let (weights, step) = (&self.smoother.weights, U::Real::from_f64(damping * self.smoother.scale));
             let results: &[_] = args![sweep, own_weights.as_mut(), &graph.offsets, &graph.columns];
             let arguments = args![offsets, columns, values, vector, labels, weights, rows, step];
             // SAFETY: see `DevicePattern` and `NearNull`; the graph has the matrix's rows.

@@ -10,7 +10,7 @@ use super::ranks::Numbering;
 use crate::driver::index_u32;
 use crate::sparse::matrix::csr::{CsrMatrix, Pattern};
 use crate::sparse::matrix::dense::{invert, invert_hermitian};
-use crate::{Result, Value};
+use crate::{Real, Result, Value};
 
 pub(super) struct Inverse<U> {
     pub(super) matrix: CsrMatrix<U>,
@@ -66,16 +66,26 @@ pub(super) fn of_level<U: Value>(level: &Level<U>, negligible: f64) -> Result<(I
         [numbering.global(row) as f64, numbering.global(column) as f64, value.to_complex().re, value.to_complex().im]
     };
     let all = numbering.ranks.gather(&Vec::from_iter(matrix.triplets().flat_map(entry)))?.concat();
-    let entries =
-        all.as_chunks().0.iter().map(|&[row, column, re, im]| (row as usize, column as usize, Complex64::new(re, im)));
+    // Pivots say how near the matrix is to a singular one only in a basis of unit vectors.
+    let masses =
+        level.masses.as_ref().map_or_else(|| Ok(vec![U::Real::from_f64(1.0); level.rows()]), |own| own.to_vec())?;
+    let roots =
+        numbering.ranks.gather(&Vec::from_iter(masses.into_iter().map(|mass| f64::sqrt(mass.into()))))?.concat();
+    let scaled = |row: usize, column: usize, value: Complex64| value / (roots[row] * roots[column]);
+    let entries = all.as_chunks().0.iter().map(|&[row, column, re, im]| {
+        let (row, column) = (row as usize, column as usize);
+        (row, column, scaled(row, column, Complex64::new(re, im)))
+    });
     let size = numbering.size();
     let (least_pivot, dense) = inverted::<U>(size, entries, level.is_hermitian, negligible);
 
     (0..size).for_each(|global| _ = numbering.local(global));
     let (rows, order) = (level.rows(), Vec::from_iter((0..size).map(|local| numbering.global(local))));
-    let values = numbering.own.clone().flat_map(|row| order.iter().map(move |column| row * size + column));
+    let values = numbering.own.clone().flat_map(|row| order.iter().map(move |&column| (row, column)));
+    let values =
+        values.map(|(row, column)| U::from_complex(scaled(row, column, dense[row * size + column].to_complex())));
     let offsets = (0..=rows).map(|row| (row * size) as u32).collect();
     let pattern = Pattern { column_count: size, offsets, columns: (0..rows).flat_map(|_| 0..size as u32).collect() };
-    let matrix = CsrMatrix { pattern: Arc::new(pattern), values: values.map(|k| dense[k]).collect() };
+    let matrix = CsrMatrix { pattern: Arc::new(pattern), values: values.collect() };
     Ok((Inverse { matrix, least_pivot }, numbering))
 }

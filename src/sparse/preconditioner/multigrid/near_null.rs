@@ -1,5 +1,7 @@
 //! The vectors that a level's matrix maps to nearly 0, which the next level must represent.
 
+use std::ops::RangeInclusive;
+
 use ndarray::{Array2, Axis};
 use num_complex::Complex64;
 use rayon::prelude::*;
@@ -10,8 +12,11 @@ use super::ranks::{Ghosts, Ranks};
 use crate::driver::host_zeros;
 use crate::{DeviceArray, Real, Result, Value};
 
-/// Jacobi sweeps that adapt the vectors to the boundary conditions.
-const IMPROVING_SWEEPS: usize = 4;
+/// Two Jacobi sweeps adapt the vectors to the boundary conditions. Constants need more to become smooth if the caller
+/// has scaled the unknowns.
+const IMPROVING_SWEEPS: RangeInclusive<usize> = 2..=16;
+/// Vectors with a lower Rayleigh quotient need no further sweep.
+const SMOOTH: f64 = 0.007;
 /// The rows from which [`well_conditioned`] judges the vectors.
 const SAMPLES: usize = 1024;
 
@@ -36,13 +41,22 @@ impl<U: Value> NearNull<U> {
         let ((offsets, columns, values), rows) = (level.matrix.arrays(), level.rows() as u32);
         let (step, mut relaxed) =
             (U::Real::from_f64(4.0 / 3.0 * smoother.scale), algebra.kernels.array(self.values.len())?);
-        for _ in 0..IMPROVING_SWEEPS {
+        let work = level.work(algebra) * self.vectors;
+        let mut sums = algebra.kernels.array::<U::Real>(2 * algebra.kernels.groups_for(work))?;
+        for sweep in 1..=*IMPROVING_SWEEPS.end() {
             let (old, vectors) = (&self.values, self.vectors as u32);
-            let arguments = args![&mut relaxed, old, offsets, columns, values, &smoother.weights, rows, vectors, step];
-            // SAFETY: see `DevicePattern`; both arrays have the vectors' values for each column.
-            unsafe { algebra.kernels.run("relax_near_null", level.work(algebra) * self.vectors, arguments) }?;
+            let arguments =
+                args![&mut sums, &mut relaxed, old, offsets, columns, values, &smoother.weights, rows, vectors, step];
+            // SAFETY: see `DevicePattern`; both arrays have the vectors' values for each column, and each work-group
+            // has a pair of sums.
+            unsafe { algebra.kernels.run("relax_near_null", work, arguments) }?;
             std::mem::swap(&mut self.values, &mut relaxed);
             Ghosts::fill(level.ghosts.as_deref(), &mut self.values, self.vectors)?;
+            if IMPROVING_SWEEPS.contains(&sweep)
+                && level.totals(&sums).map(|[energy, squares]| energy <= SMOOTH * squares)?
+            {
+                break;
+            }
         }
         Ok(())
     }

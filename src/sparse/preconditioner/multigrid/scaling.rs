@@ -132,7 +132,7 @@ impl<'a, T: Value> Finest<'a, T> {
             unsafe { self.kernels.run("scale_matrix", pattern.entries(), arguments) }
         })?;
         let (numbering, ghosts) = (self.numbering.clone(), self.ghosts.clone());
-        Ok(Level { matrix, numbering, ghosts, is_hermitian: self.input.is_hermitian })
+        Ok(Level { matrix, numbering, ghosts, is_hermitian: self.input.is_hermitian, masses: None })
     }
 
     /// Collective. The settings' vectors, or else a constant for each component.

@@ -157,11 +157,14 @@ impl<U: Value> Builder<'_, U> {
                 near_null.improve(algebra, &level, &smoother)?;
             }
             let strength = Strength::new(algebra, (&level, &smoother, &near_null), settings.strength, depth)?;
-            let earlier = kept.get(depth).map(|kept| &kept.0);
-            let aggregates = aggregate(algebra, strength, (&level, &near_null), earlier)?;
-            if !earlier.is_some_and(|earlier| Arc::ptr_eq(earlier, &aggregates)) {
-                kept = &[];
-            }
+            let aggregates = match kept.get(depth) {
+                Some((earlier, _)) if still_fit(earlier, &strength, (&level, &near_null))? => earlier.clone(),
+                _ => {
+                    kept = &[];
+                    Arc::new(aggregate(algebra, &strength, (&level, &near_null))?)
+                }
+            };
+            drop(strength);
             let numbering = &Numbering::new(&level.numbering.ranks, aggregates.coarse_rows())?;
             if numbering.size() == 0 || 5 * numbering.size() > 4 * level.numbering.size() {
                 self.push_level(level, smoother);
@@ -196,30 +199,27 @@ impl<U: Value> Builder<'_, U> {
     }
 }
 
-/// Collective. The `earlier` aggregates if they still fit, or else new ones.
+/// Collective. Whether `earlier` aggregates serve for the present values.
+fn still_fit<U: Value>(
+    earlier: &Aggregates,
+    strength: &Strength<'_, U>,
+    (level, near_null): (&Level<U>, &NearNull<U>),
+) -> Result<bool> {
+    Ok(!level.numbering.ranks.any(!earlier.suit(near_null))? && strength.fits(&earlier.graph, earlier.is_unfiltered)?)
+}
+
+/// Collective.
 fn aggregate<U: Value>(
     algebra: &Algebra<U>,
-    mut strength: Strength<'_, U>,
+    strength: &Strength<'_, U>,
     (level, near_null): (&Level<U>, &NearNull<U>),
-    earlier: Option<&Arc<Aggregates>>,
-) -> Result<Arc<Aggregates>> {
-    let ranks = &level.numbering.ranks;
-    if let Some(earlier) = earlier {
-        strength.is_unfiltered = earlier.is_unfiltered;
-        if !ranks.any(!earlier.suit(near_null))? && strength.fits(&earlier.graph)? {
-            return Ok(earlier.clone());
-        }
-    }
-    strength.is_unfiltered = false;
-    let aggregates = Aggregates::new(algebra, &strength, near_null, level.rows())?;
+) -> Result<Aggregates> {
+    let new = |is_unfiltered| Aggregates::new(algebra, strength, near_null, level.rows(), is_unfiltered);
+    let (aggregates, numbering) = (new(false)?, &level.numbering);
     // Each near-null vector takes a coarse row, so aggregates along one strong direction can be too small to pay.
-    let [coarse] = ranks.sum([aggregates.coarse_rows() as f64])?;
-    strength.is_unfiltered = near_null.vectors > 1 && 2.0 * coarse > level.numbering.size() as f64;
-    Ok(Arc::new(if strength.is_unfiltered {
-        Aggregates::new(algebra, &strength, near_null, level.rows())?
-    } else {
-        aggregates
-    }))
+    let are_too_small = near_null.vectors > 1
+        && 2.0 * numbering.ranks.sum([aggregates.coarse_rows() as f64])?[0] > numbering.size() as f64;
+    if are_too_small { new(true) } else { Ok(aggregates) }
 }
 
 /// Collective. `width` values for each of a level's columns, from those of this rank's own rows.

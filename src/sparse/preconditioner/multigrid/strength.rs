@@ -37,8 +37,6 @@ pub(super) struct Strength<'a, U: Value> {
     nodes: Option<DeviceMatrix<U>>,
     thresholds: Thresholds<U::Real>,
     depth: usize,
-    /// Whether all entries but zeros count as strong, whatever their row's greatest.
-    pub(super) is_unfiltered: bool,
 }
 
 impl<'a, U: Value> Strength<'a, U> {
@@ -55,57 +53,55 @@ impl<'a, U: Value> Strength<'a, U> {
         let share = if depth == 0 { 1.0 } else { (NEIGHBOURS / length).powi(2).clamp(0.25, 1.0) };
         let threshold = share * if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
         let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
-        Ok(Self {
-            algebra,
-            level,
-            smoother,
-            near_null,
-            nodes: nodes.transpose()?,
-            thresholds,
-            depth,
-            is_unfiltered: false,
-        })
+        Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds, depth })
     }
 
     fn matrix(&self) -> &DeviceMatrix<U> {
         self.nodes.as_ref().unwrap_or(&self.level.matrix)
     }
 
-    /// Calls `launch` with `own` arguments, and `STRENGTH_PARAMETERS` after them.
-    fn with_parameters<R>(&self, own: &[&dyn Argument], launch: impl FnOnce(usize, &[&dyn Argument]) -> R) -> R {
+    /// Calls `launch` with `own` arguments, and `STRENGTH_PARAMETERS` after them. With `is_unfiltered`, all entries
+    /// but zeros count as strong, whatever their row's greatest.
+    fn with_parameters<R>(
+        &self,
+        is_unfiltered: bool,
+        own: &[&dyn Argument],
+        launch: impl FnOnce(usize, &[&dyn Argument]) -> R,
+    ) -> R {
         let ((offsets, columns, values), rows) = (self.matrix().arrays(), self.matrix().pattern().rows() as u32);
         let (vector, labels) = (self.near_null.single(), self.near_null.labels.as_ref());
         let Smoother { weights, roots, .. } = self.smoother;
         let Thresholds([usual, least]) = self.thresholds;
-        let thresholds = Thresholds([if self.is_unfiltered { U::Real::from_f64(1e-6) } else { usual }, least]);
+        let thresholds = Thresholds([if is_unfiltered { U::Real::from_f64(1e-6) } else { usual }, least]);
         let parameters = args![offsets, columns, values, vector, weights, roots, labels, thresholds, rows];
         launch(self.level.work(self.algebra), &[own, parameters].concat())
     }
 
     /// The graph, and each of its entries' weight over the greatest in its row.
-    pub(super) fn graph(&self) -> Result<(Arc<DevicePattern>, DeviceArray<f32>)> {
+    pub(super) fn graph(&self, is_unfiltered: bool) -> Result<(Arc<DevicePattern>, DeviceArray<f32>)> {
         let (kernels, pattern) = (&self.algebra.kernels, self.matrix().pattern());
         let (mut offsets, mut greatest) =
             (kernels.array(pattern.rows() + 1)?, kernels.array::<U::Real>(pattern.rows())?);
         // SAFETY: see `DevicePattern` and `NearNull`; the arrays have a value for each row.
-        self.with_parameters(args![&mut offsets, &mut greatest], |work, all| unsafe {
+        self.with_parameters(is_unfiltered, args![&mut offsets, &mut greatest], |work, all| unsafe {
             kernels.run("count_strong", work, all)
         })?;
         let entries = pattern.kernels.scan_lengths(&mut offsets)?;
         let (mut columns, mut strengths) = (kernels.array(entries)?, kernels.array(entries)?);
         let arguments = args![&mut columns, &mut strengths, &offsets, &greatest];
         // SAFETY: as above, and each row fills exactly the room that it counted.
-        self.with_parameters(arguments, |work, all| unsafe { kernels.run("list_strong", work, all) })?;
+        self.with_parameters(is_unfiltered, arguments, |work, all| unsafe { kernels.run("list_strong", work, all) })?;
         Ok((pattern.derive(offsets, columns, (pattern.column_count, 1)), strengths))
     }
 
     /// Collective. Whether the `graph` of earlier values, of the same pattern, is still good.
-    pub(super) fn fits(&self, graph: &DevicePattern) -> Result<bool> {
+    pub(super) fn fits(&self, graph: &DevicePattern, is_unfiltered: bool) -> Result<bool> {
         ensure_input!(graph.rows() == self.matrix().pattern().rows(), "a graph must fit its matrix");
-        let [changed, freed] = self.with_parameters(args![&graph.offsets, &graph.columns], |work, all| {
-            // SAFETY: as in `graph`.
-            unsafe { self.algebra.kernels.count("count_misfits", work, all) }
-        })?;
+        let [changed, freed] =
+            self.with_parameters(is_unfiltered, args![&graph.offsets, &graph.columns], |work, all| {
+                // SAFETY: as in `graph`.
+                unsafe { self.algebra.kernels.count("count_misfits", work, all) }
+            })?;
         let counts = [changed.into(), freed.into(), graph.rows() as f64];
         let [changed, freed, rows] = self.level.numbering.ranks.sum(counts)?;
         log::debug!(
