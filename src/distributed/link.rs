@@ -21,7 +21,7 @@ use crate::{Element, Error, Result};
 
 const HALO_TAG: i32 = 1;
 
-/// What one rank has sent for conjugate gradient.
+/// What one rank has sent for the sparse solvers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {

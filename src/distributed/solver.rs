@@ -11,7 +11,7 @@ use super::matrix::SplitMatrix;
 use super::state::{Distributed, Divisible};
 use crate::driver::AnyInput;
 use crate::error::Report;
-use crate::sparse::{Krylov, Needs, Options, Preconditioner, Shape, System};
+use crate::sparse::{Krylov, Level, Needs, Options, Preconditioner, Shape, System};
 use crate::{ArrayInput, Compiled, DeviceArray, DeviceView, Pinned, Resident, Result, Value};
 
 /// What a distributed solver loads. `load` also takes a reference to a matrix alone.
@@ -71,6 +71,13 @@ impl<T: Value, const ANY: bool> Distributed<Compiled<Krylov<T, ANY>>> {
     }
 }
 
+impl<T: Value, const ANY: bool> Distributed<Resident<Krylov<T, ANY>>> {
+    /// This rank's rows of multigrid's levels, the finest first; none for another preconditioner.
+    pub fn levels(&self) -> Vec<Level> {
+        self.base.levels()
+    }
+}
+
 impl<T: Value, const ANY: bool> Distributed<Pinned<Krylov<T, ANY>>> {
     /// Solves A x = b, from this rank's rows of b and of any initial guess. All ranks get the same report.
     ///
@@ -96,6 +103,11 @@ impl<T: Value, const ANY: bool> Distributed<Pinned<Krylov<T, ANY>>> {
     /// The same with one row for each right-hand side.
     pub fn solutions(&self) -> Result<DeviceView<'_, T, Ix2>> {
         self.base.solutions()
+    }
+
+    /// This rank's rows of multigrid's levels, the finest first; none for another preconditioner.
+    pub fn levels(&self) -> Vec<Level> {
+        self.base.levels()
     }
 
     /// Replaces the values and keeps the pattern. If any rank refuses its part, all keep the old values. If a device

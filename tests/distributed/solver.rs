@@ -146,6 +146,13 @@ pub fn multigrid_takes_about_the_iterations_of_one_device(cluster: &Cluster) {
     let rows = 3 * nodes.start..3 * nodes.end;
     let (matrix, own) = (split(cluster, &solid, &rows), Multigrid::new().near_null(modes.slice(s![rows.clone(), ..])));
     let mut solver = pin(cluster, SplitSystem::new(&matrix).preconditioner(own));
+    let levels = solver.levels();
+    assert!(levels.len() > 1 && levels[0].rows == rows.len(), "{levels:?}");
+    assert_eq!(
+        load(cluster, SplitSystem::new(&matrix).preconditioner(Multigrid::new())).unwrap().levels()[0],
+        levels[0]
+    );
+    assert!(pin(cluster, &matrix).levels().is_empty());
     assert!(solver.run(&b[rows], Options::new()).unwrap().iterations <= 16);
     assert!(reference::relative_residual(&solid, &cluster.gather(solver.solution()).unwrap(), &b) <= 1e-8);
 }
