@@ -12,22 +12,23 @@
 typedef struct {
     real2 rho, alpha, omega;
     real shadow_norm;
-    real largest;  // the greatest |v| / |p|, which is near the norm of A M
-    real path;     // the sum of |alpha p| times that: a bound on how far x has moved, in the residual's units
-    real merit;    // of the soundest iterate
-    uint soundest;
+    real largest;         // the greatest |v| / |p|, which is near the norm of A M
+    real path;            // the sum of |alpha p| times that: a bound on how far x has moved, in the residual's units
+    real least_weighted;  // the least residual times the fourth root of the path,
+    uint best;            // and its iteration
     uint unused[3];
 } Recurrence;
 
 // With a singular matrix, x can grow without bound while the residual still falls a little. So a solve that gives up
-// goes back to its soundest iterate, which has the least residual times the fourth root of the path.
-#define FREE_PATH 100
-// This takes the place of a finite `guard`. The stabilising steps blur a null vector, so the condition number that it
-// shows gets nowhere near the precision.
+// goes back to the iterate with the least weighted residual. The path starts at this multiple of the first residual,
+// which is how far x may have to move at a condition number of 100, so that ordinary steps hardly change the weight.
+#define INITIAL_PATH 100
+// This takes the place of a finite `condition_limit`. The stabilising steps blur a null vector, so the condition number
+// that it shows gets nowhere near the precision.
 #define NULL_RATIO (REAL_BITS == 64 ? REAL(1e8) : REAL(3e4))
 
-INLINE void mark_soundest(Scalars* scalars, const Recurrence* own) {
-    if (scalars->stop >= STALLED) scalars->best = own->soundest;
+INLINE void mark_best(Scalars* scalars, const Recurrence* own) {
+    if (scalars->stop >= STALLED) scalars->best = own->best;
 }
 
 #define STATE_PARAMETERS                                                                                          \
@@ -66,15 +67,15 @@ kernel void bicgstab_first_half(global real* restrict x, global real* restrict r
                                 global const real2* restrict squares, global const real2* restrict pp_sums,
                                 PRECONDITIONER_PARAMETERS, STATE_PARAMETERS) {
     LOAD_STATE;
-    number mirrored = from_pair(TOTAL(dots)), divisor = conjugated(mirrored);
+    number mirrored = from_pair(TOTAL(dots)), divisor = conjugate(mirrored);
     number alpha = quotient(from_pair(own.rho), divisor);
     real v_norm = sqrt(TOTAL(squares).s0), p_norm = sqrt(TOTAL(pp_sums).s0);
     own.largest = fmax(own.largest, v_norm / p_norm);
-    own.path += magnitude(alpha) * p_norm * own.largest;
-    stop_if(&scalars, !isfinite(magnitude(divisor)), NOT_FINITE);
-    stop_if(&scalars, isfinite(scalars.guard) && own.largest * p_norm > NULL_RATIO * v_norm, NULL_DIRECTION);
-    stop_if(&scalars, !isfinite(magnitude(alpha)), BREAKDOWN);
-    mark_soundest(&scalars, &own);
+    own.path += l1_norm(alpha) * p_norm * own.largest;
+    stop_if(&scalars, !isfinite(l1_norm(divisor)), NOT_FINITE);
+    stop_if(&scalars, isfinite(scalars.condition_limit) && own.largest * p_norm > NULL_RATIO * v_norm, NULL_DIRECTION);
+    stop_if(&scalars, !isfinite(l1_norm(alpha)), BREAKDOWN);
+    mark_best(&scalars, &own);
     own.alpha = (real2)(alpha);
     STORE_STATE;
 
@@ -101,7 +102,7 @@ kernel void bicgstab_second_half(global real* restrict x, global real* restrict 
     number tr = from_pair(TOTAL(dots));
     real tt = TOTAL(squares).s0;
     number omega = tt > 0 ? tr / tt : (number)0;
-    stop_if(&scalars, !isfinite(tt + magnitude(omega)), NOT_FINITE);
+    stop_if(&scalars, !isfinite(tt + l1_norm(omega)), NOT_FINITE);
     own.omega = (real2)(omega);
     STORE_STATE;
 
@@ -150,20 +151,20 @@ kernel void bicgstab_direction(global real* restrict p, global real* restrict sh
     real rr = TOTAL(rr_sums).s0;
     number ratio = quotient(rho, from_pair(own.rho)), lengths = quotient(from_pair(own.alpha), omega);
     number beta = times(ratio, lengths);
-    bool is_rounding = magnitude(rho) <= EPSILON * own.shadow_norm * sqrt(rr);
-    bool renews = scalars.restarts || is_rounding || !isfinite(magnitude(beta));
+    bool is_rounding = l1_norm(rho) <= EPSILON * own.shadow_norm * sqrt(rr);
+    bool renews = scalars.restarts || is_rounding || !isfinite(l1_norm(beta));
     if (renews) rho = from_real(rr), own.shadow_norm = sqrt(rr);
     own.rho = (real2)(rho);
-    if (scalars.restarts) own.largest = 0, own.path = FREE_PATH * sqrt(rr), own.merit = INFINITY;
+    if (scalars.restarts) own.largest = 0, own.path = INITIAL_PATH * sqrt(rr), own.least_weighted = INFINITY;
     if (!scalars.stop) {
         record_residual(&scalars, rr);
-        real merit = sqrt(rr) * sqrt(sqrt(own.path));
-        if (merit < own.merit) own.merit = merit, own.soundest = scalars.iterations;
+        real weighted = sqrt(rr) * sqrt(sqrt(own.path));
+        if (weighted < own.least_weighted) own.least_weighted = weighted, own.best = scalars.iterations;
     }
     // The rounding of such a residual is larger than the best one.
     stop_if(&scalars, EPSILON * sqrt(rr) > sqrt(scalars.least_rr), BREAKDOWN);
     stop_if_stalled(&scalars);
-    mark_soundest(&scalars, &own);
+    mark_best(&scalars, &own);
     STORE_STATE;
 
     p += FIRST, shadow += FIRST, r += FIRST, v += FIRST, input += FIRST;

@@ -37,7 +37,7 @@ kernel void relax_rows(LIST_PARAMETERS, global number* restrict x, global const 
             // If x was far off, the neighbours' terms are lost in the rounding of the step, or r has overflowed. Then b
             // / diagonal is the better value.
             number step = quotient(r[at], diagonal[i]), moved = x[at] + step;
-            if (magnitude(moved - value) > 8 * EPSILON * magnitude(step)) value = moved;
+            if (l1_norm(moved - value) > 8 * EPSILON * l1_norm(step)) value = moved;
         }
         x[at] = value;
     }
@@ -47,8 +47,8 @@ kernel void relax_rows(LIST_PARAMETERS, global number* restrict x, global const 
 kernel void discard_rounding(LIST_PARAMETERS, global number* restrict r, global const number* restrict x) {
     FOR_EACH_INDEX(i, count) {
         size_t at = INDEX_OF(i);
-        real rounding = magnitude(diagonal[i]) * fmax(ROUNDING * magnitude(x[at]), LEAST_NORMAL);
-        if (magnitude(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
+        real rounding = l1_norm(diagonal[i]) * fmax(ROUNDING * l1_norm(x[at]), LEAST_NORMAL);
+        if (l1_norm(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
     }
 }
 
@@ -60,10 +60,10 @@ kernel void discard_block_rounding(LIST_PARAMETERS, global number* restrict r, g
     FOR_EACH_INDEX(i, count) {
         if (i < first) continue;
         size_t at = INDEX_OF(i);
-        real rounding = ROUNDING * magnitude(b[at]);
+        real rounding = ROUNDING * l1_norm(b[at]);
         for (uint k = offsets[rows[i]]; k < offsets[rows[i] + 1]; k++) {
-            rounding += magnitude(values[k]) * fmax(ROUNDING * magnitude(x[columns[k]]), LEAST_NORMAL);
+            rounding += l1_norm(values[k]) * fmax(ROUNDING * l1_norm(x[columns[k]]), LEAST_NORMAL);
         }
-        if (magnitude(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
+        if (l1_norm(r[at]) <= rounding && isfinite(rounding)) r[at] = 0;
     }
 }

@@ -1,15 +1,12 @@
-// Division of the numbers of number.h, and their size in the 1-norm.
+// Division of the numbers of number.h. It needs polar.h.
 
 #if COMPLEX
-INLINE real magnitude(number a) { return fabs(a.s0) + fabs(a.s1); }
-
 // The square of the divisor can overflow, so it is scaled first.
 INLINE number quotient(number a, number divisor) {
-    real size = magnitude(divisor);
-    number conjugate = (real2)(divisor.s0, -divisor.s1) / size;
-    return times(conjugate, a / size) / real_dot(conjugate, conjugate);
+    real size = l1_norm(divisor);
+    number factor = conjugate(divisor) / size;
+    return times(factor, a / size) / real_dot(factor, factor);
 }
 #else
-#define magnitude fabs
 #define quotient(a, divisor) ((a) / (divisor))
 #endif

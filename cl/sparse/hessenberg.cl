@@ -56,7 +56,7 @@ INLINE bool rotate_column(const Hessenberg* h, global number* restrict column, u
     number pivot = column[0];
     real square = below * below + real_dot(pivot, pivot);
     _Pragma("unroll 4") for (uint i = 0; i < j; i++) {
-        number next = column[i + 1], cosine = cosines[i], inverse = conjugated(cosine);
+        number next = column[i + 1], cosine = cosines[i], inverse = conjugate(cosine);
         real sine = real_part(sines[i]);
         square += real_dot(next, next);
         column[i] = times(inverse, pivot) + sine * next;
@@ -67,7 +67,7 @@ INLINE bool rotate_column(const Hessenberg* h, global number* restrict column, u
     bool is_independent = diagonal > 16 * EPSILON * size;
     if (is_independent) {
         column[j] = from_real(diagonal);
-        h->rotated[j] = conjugated(pivot) / diagonal * residual;
+        h->rotated[j] = conjugate(pivot) / diagonal * residual;
         residual *= -below / diagonal;
         h->rotated[j + 1] = from_real(residual);
     }
@@ -122,7 +122,7 @@ INLINE void make_column(const Hessenberg* h, global const real2* sums, uint part
     FOR_EACH_ROW(i, count ? j : 0) {
         number of_last = 0, of_q = 0;
         _Pragma("unroll 8") for (uint k = 0; k < j; k++) {
-            number stored = h->inverse[i * restart + k], entry = conjugated(stored);
+            number stored = h->inverse[i * restart + k], entry = conjugate(stored);
             of_last += times(entry, row[k]), of_q += times(entry, h->projections[k]);
         }
         h->overlaps[i] = of_last, column[i] = of_q;
@@ -135,7 +135,7 @@ INLINE void make_column(const Hessenberg* h, global const real2* sums, uint part
         real new_in_last = 1, known = 0;
         _Pragma("unroll 8") for (uint k = 0; k < j; k++) {
             number entry = h->inverse[k * restart + i], overlap = h->overlaps[k], part = column[k];
-            number mirrored = conjugated(overlap);
+            number mirrored = conjugate(overlap);
             of_last += times(entry, overlap), of_q += times(entry, part), on_last -= times(mirrored, part);
             new_in_last -= real_dot(overlap, overlap), known += real_dot(part, part);
         }
@@ -156,7 +156,7 @@ INLINE void make_column(const Hessenberg* h, global const real2* sums, uint part
         uint first = 0;
         _Pragma("unroll 8") for (uint k = 0; k < count; k++) {
             number other = h->coefficients[k], entry = h->gram[max(i, k) * restart + min(i, k)];
-            entry = k > i ? entry : k < i ? conjugated(entry) : from_real((real)1);
+            entry = k > i ? entry : k < i ? conjugate(entry) : from_real((real)1);
             room -= real_dot(other, other);
             first += room > 0, image += room > 0 ? times(entry, other) : (number)0;
         }
@@ -197,7 +197,7 @@ INLINE real substitute_back(global number* restrict y, global const number* rest
         number sum = y[i];
         _Pragma("unroll 4") for (uint k = i + 1; k < count; k++) sum -= times(triangle[k * restart + i], y[k]);
         y[i] = sum = sum / real_part(triangle[i * restart + i]);
-        size += magnitude(sum);
+        size += l1_norm(sum);
     }
     return size;
 }
@@ -209,14 +209,14 @@ kernel void gmres_solve(global number* small, global const uint* restrict column
     DECLARE_HESSENBERG(h);
     uint count = get_local_id(0) == 0 ? columns[RHS] : 0, used = count;
     global number* y = h.factors;
-    // Once the Krylov space is exhausted, rounding makes a column seem to gain, at a fraction of the guard's condition.
-    real guard = fmin(scalars[RHS].guard / 64, 1 / EPSILON);
-    for (real residual = magnitude(h.rotated[count]); used > 0; used--) {
+    // Once the Krylov space is exhausted, rounding makes a column seem to gain, at a fraction of the condition limit.
+    real condition_limit = fmin(scalars[RHS].condition_limit / 64, 1 / EPSILON);
+    for (real residual = l1_norm(h.rotated[count]); used > 0; used--) {
         for (uint i = 0; i < used; i++) y[i] = from_real((real)(i == used - 1));
         real condition = substitute_back(y, h.triangle, used, restart) * real_part(*h.largest);
-        real gain = magnitude(h.rotated[used - 1]);
+        real gain = l1_norm(h.rotated[used - 1]);
         residual = hypot(residual, gain);
-        if (condition <= 1000 + guard * (gain / residual)) break;
+        if (condition <= 1000 + condition_limit * (gain / residual)) break;
     }
     for (uint i = 0; i < count; i++) y[i] = i < used ? h.rotated[i] : (number)0;
     substitute_back(y, h.triangle, used, restart);

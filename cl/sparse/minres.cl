@@ -27,8 +27,8 @@ typedef struct {
     real largest;       // the largest norm of a column, which is near that of the matrix
     real first_norm;    // the residual's 2-norm at the restart
     real gap;           // over that, about how far rounding has carried r from b - A x
-    real merit;         // the least sum of the two,
-    uint soundest;      // and its iteration
+    real least_bound;   // the least sum of that and |r| / first_norm, which bounds the true relative residual,
+    uint best;          // and its iteration
     uint unused;
 } Recurrence;
 
@@ -69,7 +69,7 @@ INLINE real rotate_column(Scalars* scalars, Recurrence* own, real2 of_u, real2 o
     stop_if(scalars, of_u.s0 <= 0 && of_u.s1 > 0, INDEFINITE_PRECONDITIONER);
     if (scalars->stop) return 0;
     if (scalars->restarts) {
-        Recurrence first = {.unit = norm, .norms = {norm, norm}, .cosine = -1, .residual = 1, .merit = 1};
+        Recurrence first = {.unit = norm, .norms = {norm, norm}, .cosine = -1, .residual = 1, .least_bound = 1};
         first.first_norm = sqrt(of_u.s1);
         *own = first;
         record_residual(scalars, of_u.s1);
@@ -82,8 +82,8 @@ INLINE real rotate_column(Scalars* scalars, Recurrence* own, real2 of_u, real2 o
     real overlap = -(own->far * own->overlap + own->near * own->squares[1]);
     real square = 1 + own->far * (own->far * own->squares[0] + own->near * own->overlap) - own->near * overlap;
     real condition = sqrt(square) * inverse * own->largest;
-    if (condition > scalars->guard || isinf(inverse)) {
-        scalars->stop = NULL_DIRECTION, scalars->best = own->soundest;
+    if (condition > scalars->condition_limit || isinf(inverse)) {
+        scalars->stop = NULL_DIRECTION, scalars->best = own->best;
         return 0;
     }
     own->squares[0] = own->squares[1], own->squares[1] = square * inverse * inverse, own->overlap = overlap * inverse;
@@ -99,8 +99,8 @@ INLINE real rotate_column(Scalars* scalars, Recurrence* own, real2 of_u, real2 o
     real rr = decay * (decay * of_r.s1 - 2 * move * of_r.s0) + move * (move * of_u.s1);
     record_residual(scalars, rr < 0 ? 0 : rr);
     stop_if_stalled(scalars);
-    real merit = sqrt(scalars->rr) / own->first_norm + own->gap;
-    if (merit < REAL(0.99) * own->merit) own->merit = merit, own->soundest = scalars->iterations;
+    real bound = sqrt(scalars->rr) / own->first_norm + own->gap;
+    if (bound < REAL(0.99) * own->least_bound) own->least_bound = bound, own->best = scalars->iterations;
     return move;
 }
 

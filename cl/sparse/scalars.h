@@ -17,7 +17,8 @@ typedef struct {
     real least_rr;    // rr after iteration `best`
     real scale;       // the residual is multiplied by this power of two, which keeps its square in range
     real target_rr;   // the kernels stop once rr is this small
-    real guard;       // a direction that shows this condition number is taken for a null vector; it may be infinite
+    // A direction that shows this condition number is taken for a null vector. It may be infinite.
+    real condition_limit;
     uint iterations;  // since the last restart
     uint best;        // the last iteration that brought the residual to a new low
     uint limit;       // the kernels stop after this many
@@ -63,7 +64,7 @@ INLINE real end_iteration(Scalars* scalars, real2 sums, real gap) {
     bool is_indefinite = sums.s0 == 0 || changes_sign(scalars->rz, sums.s0);
     scalars->shortest = restarts ? INFINITY : fmin(scalars->shortest, length);
     // p's Rayleigh quotient is 1 / (alpha growth).
-    bool is_null = scalars->growth * length > scalars->guard * scalars->shortest;
+    bool is_null = scalars->growth * length > scalars->condition_limit * scalars->shortest;
     scalars->rz = sums.s0, scalars->growth = 1 + beta * scalars->growth;
     record_residual(scalars, sums.s1);
     if (!isfinite(sums.s0)) scalars->stop = NOT_FINITE;

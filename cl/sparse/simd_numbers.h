@@ -2,10 +2,6 @@
 // matrices. A complex number takes two neighbouring lanes, so WIDTH is then even.
 
 #if COMPLEX
-#define conjugated(a) ((real2)((a).s0, -(a).s1))
-#define real_part(a) (a).s0
-#define from_real(a) ((real2)((a), 0))
-
 INLINE lanes times_i(lanes x) {
     lanes turned = x;
     turned.even = -x.odd, turned.odd = x.even;
@@ -20,9 +16,6 @@ INLINE lanes elementwise(lanes a, lanes x) {
     return re * x + im * times_i(x);
 }
 #else
-#define conjugated(a) (a)
-#define real_part(a) (a)
-#define from_real(a) (a)
 #define scaled(factor, x) ((factor) * (x))
 #define elementwise(a, x) ((a) * (x))
 #endif

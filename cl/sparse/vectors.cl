@@ -21,15 +21,16 @@ kernel void reorder(global real* restrict target, global const real* restrict so
     FOR_EACH_INDEX(i, length) target[i] = source[order[(uint)i / parts] * parts + (uint)i % parts];
 }
 
-// The source with random signs or, if that is null, random values in [-1, 1). They depend only on `seed` plus the
-// index.
-kernel void scramble(global real* restrict target, global const real* restrict source, uint length, ulong seed) {
+// The source with random signs or, if that is null, random values in [-size, size). They depend only on `seed` plus
+// the index.
+kernel void scramble(global real* restrict target, global const real* restrict source, uint length, ulong seed,
+                     real size) {
     FOR_EACH_INDEX(i, length) {
         ulong bits = (seed + i + 1) * 0x9e3779b97f4a7c15;
         bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
         bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
         real value = (real)(uint)(bits >> 40) / (1 << 23) - 1;
-        target[FIRST + i] = source ? copysign(source[FIRST + i], value) : value;
+        target[FIRST + i] = source ? copysign(source[FIRST + i], value) : size * value;
     }
 }
 

@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clathra::distributed::{Cluster, Distributed, SplitMatrix, SplitSystem};
 use clathra::matched_filter::{Bank, MatchedFilter, Search};
-use clathra::sparse::{CsrMatrix, Operator, Options, Preconditioner, Shape, Status};
+use clathra::mpi::topology::SimpleCommunicator;
+use clathra::sparse::{CsrMatrix, Method, Operator, Options, Preconditioner, Shape, Solver, Status};
 use clathra::xray::StructureFactors;
 use clathra::{DeviceArray, Error};
 
-use crate::assert_last_refused;
 use crate::common::{Refusal, assert_refused};
 use crate::others::{model, noise, ranks_must_filter_the_same_data};
 use crate::solver::{grid, load, pin, random_b, split};
+use crate::systems::{closed_box, random_vector};
+use crate::{assert_last_refused, reference};
 
 fn is_last(cluster: &Cluster) -> bool {
     cluster.rank() + 1 == cluster.size()
@@ -136,6 +138,27 @@ pub fn a_failure_within_a_solve_ends_it_on_all_ranks(cluster: &Cluster) {
         Err(_) => assert!(is_last(cluster)),
     }
     solver.run(&b, Options::new()).unwrap();
+}
+
+pub fn a_diagnosis_that_one_rank_has_no_memory_for_is_left_out_on_all(cluster: &Cluster) {
+    const MEMORY: usize = 1 << 20;
+    let mut properties = cluster.device().properties().clone();
+    properties.global_memory_bytes = MEMORY as u64;
+    let device = cluster.device().imitate(&properties).unwrap();
+    let cluster = &Cluster::with_device(&SimpleCommunicator::world(), &device);
+    let (whole, rows) = (closed_box(12, 0.0, 0.0), cluster.share(144));
+    let b = Vec::from_iter(random_vector::<f64>(144, 1).iter().map(|value| value + 0.2));
+    let compiled = Distributed::new(cluster, Solver::new().method(Method::Minres)).unwrap();
+    let mut solver = compiled.load(&split(cluster, &whole, &rows)).unwrap().pin(Shape::vector()).unwrap();
+    for (is_full, status) in [(is_last(cluster), Status::Breakdown), (false, Status::Singular)] {
+        let free = MEMORY - device.usage().bytes_in_use as usize;
+        let ballast = is_full.then(|| DeviceArray::<u8>::zeros(&device, free).unwrap());
+        let error = solver.run(&b[rows.clone()], Options::new()).unwrap_err();
+        drop(ballast);
+        let report = error.failure().unwrap_or_else(|| panic!("{error}")).report();
+        let residual = reference::relative_residual(&whole, &cluster.gather(solver.solution()).unwrap(), &b);
+        assert!(report.status == status && (residual / report.relative_residual - 1.0).abs() < 1e-6, "{report:?}");
+    }
 }
 
 pub fn any_rank_can_stop_a_solve(cluster: &Cluster) {

@@ -62,6 +62,7 @@ const CASES: &[Case] = cases![
     failures::bad_matrices_are_named_on_all_ranks,
     failures::bad_solves_end_on_all_ranks,
     failures::a_failure_within_a_solve_ends_it_on_all_ranks,
+    failures::a_diagnosis_that_one_rank_has_no_memory_for_is_left_out_on_all,
     failures::any_rank_can_stop_a_solve,
     failures::bad_models_and_banks_fail_on_all_ranks,
 ];

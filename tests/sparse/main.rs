@@ -4,6 +4,7 @@ mod boundary;
 #[path = "../common/mod.rs"]
 mod common;
 mod constraints;
+mod diagnosis;
 mod dirichlet;
 mod endings;
 mod many;

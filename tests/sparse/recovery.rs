@@ -6,6 +6,7 @@ use clathra::sparse::Method::{Auto, BiCgStab, Cg, Gmres, Minres};
 use clathra::sparse::{CsrMatrix, Method, Multigrid, Options, Preconditioner, Report, Shape, Solver, Status, System};
 use clathra::{Base, Value};
 
+use crate::common::random::Random;
 use crate::common::{Refusal, assert_refused, device};
 use crate::methods::{pin, solve};
 use crate::systems::{closed_box, random_vector, saddle_point};
@@ -16,7 +17,7 @@ fn methods_of(report: &Report) -> Vec<Method> {
 }
 
 /// The report and the iterate of a solve that fails, whose residual must be the reported one.
-fn fail<'a, T: Value>(
+pub fn fail<'a, T: Value>(
     method: Method,
     system: System<'_, T>,
     matrix: &CsrMatrix<T>,
@@ -89,6 +90,26 @@ fn auto_moves_on_after_stagnation() {
         Base::new(device(), Solver::new().restart(1)).unwrap().load(System::new(&matrix).preconditioner(own));
     let mut solver = resident.unwrap().pin(Shape::vector()).unwrap();
     assert_eq!(methods_of(&solve(&mut solver, &matrix, &b)), [Gmres, BiCgStab]);
+}
+
+#[test]
+fn each_method_has_the_default_limit_and_all_share_the_callers() {
+    // The eigenvalues surround 0, so BiCGStab often needs more than its 400 iterations. GMRES needs one cycle.
+    let (mut moved_on, b) = (0, random_vector::<f64>(40, 1));
+    for seed in 0..40 {
+        let mut random = Random(seed);
+        let entries = Vec::from_iter((0..1600).map(|entry| (entry / 40, entry % 40, random.normal_pair().0)));
+        let matrix = CsrMatrix::from_triplets(40, 40, entries).unwrap();
+        let resident = Base::new(device(), Solver::new().restart(40)).unwrap().load(&matrix).unwrap();
+        let report = solve(&mut resident.pin(Shape::vector()).unwrap(), &matrix, &b);
+        if report.iterations > 400 {
+            moved_on += 1;
+            assert!(methods_of(&report) == [BiCgStab, Gmres] && report.iterations <= 480, "{report:?}");
+            let (report, _) = fail(Auto, System::new(&matrix), &matrix, &b, Options::new().max_iterations(400));
+            assert_eq!((report.status, report.iterations), (Status::LimitReached, 400));
+        }
+    }
+    assert!(moved_on > 0);
 }
 
 #[test]

@@ -45,8 +45,8 @@ impl DirichletKernels {
 
     pub(super) fn refresh<T: Value>(&mut self, system: &Loaded<T>) -> Result<()> {
         if system.dirichlet.is_some() && self.kernels.is_empty() {
-            let (files, size) =
-                ([cl_file!("sparse/division.h"), cl_file!("sparse/dirichlet.cl")], self.layout.plan.group_size);
+            let files = [cl_file!("sparse/polar.h"), cl_file!("sparse/division.h"), cl_file!("sparse/dirichlet.cl")];
+            let size = self.layout.plan.group_size;
             let program = self.layout.device.compile(&source_with_numbers::<T>(&files, size))?;
             self.kernels = KERNELS.iter().map(|name| program.kernel(name, size)).collect::<Result<_>>()?;
         }

@@ -38,16 +38,12 @@ impl<T: Value> InnerProduct<T> {
         a: &DeviceArray<T>,
         b: &DeviceArray<T>,
     ) -> Result<()> {
-        let arguments = args![sums, a, b, self.layout.length, self.layout.plan.scratch::<T>()];
-        // SAFETY: see `Layout`.
-        unsafe { self.layout.launch(&mut self.dot_products, arguments) }
+        queue_dot(&self.layout, &mut self.dot_products, sums, [a, b])
     }
 
     /// Waits for the real part of a . b of the first right-hand side.
     pub(super) fn first_dot(&mut self, a: &DeviceArray<T>, b: &DeviceArray<T>) -> Result<f64> {
-        let arguments = args![&mut self.norm_sums, a, b, self.layout.length, self.layout.plan.scratch::<T>()];
-        // SAFETY: see `Layout`.
-        unsafe { self.layout.launch(&mut self.dot_products, arguments) }?;
+        queue_dot(&self.layout, &mut self.dot_products, &mut self.norm_sums, [a, b])?;
         let mut total = totals(&self.norm_sums.to_vec()?[..2 * self.layout.groups]);
         self.communicator.iter().try_for_each(|communicator| communicator.sum_in_solve(&mut total))?;
         Ok(total[0])
@@ -122,6 +118,16 @@ impl<T: Value> InnerProduct<T> {
         self.communicator.iter().try_for_each(|communicator| communicator.sum_in_solve(&mut count))?;
         Ok(count[0] > 0.0)
     }
+}
+
+fn queue_dot<T: Value>(
+    layout: &Layout,
+    kernel: &mut Kernel,
+    sums: &mut DeviceArray<T::Real>,
+    [a, b]: [&DeviceArray<T>; 2],
+) -> Result<()> {
+    // SAFETY: see `Layout`.
+    unsafe { layout.launch(kernel, args![sums, a, b, layout.length, layout.plan.scratch::<T>()]) }
 }
 
 /// Adds up pairs of partial sums.

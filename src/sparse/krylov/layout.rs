@@ -57,7 +57,12 @@ impl Layout {
 
     /// The same for a method whose scalars are complex if the system is.
     pub(super) fn source_with_numbers<T: Value>(&self, files: &[SourceFile]) -> Source {
-        let numbers = [cl_file!("sparse/number.h"), cl_file!("sparse/division.h"), cl_file!("sparse/simd_numbers.h")];
+        let numbers = [
+            cl_file!("sparse/number.h"),
+            cl_file!("sparse/polar.h"),
+            cl_file!("sparse/division.h"),
+            cl_file!("sparse/simd_numbers.h"),
+        ];
         self.source::<T>(&[&numbers, files].concat()).define("COMPLEX", T::IS_COMPLEX)
     }
 

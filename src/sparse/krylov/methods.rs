@@ -125,6 +125,11 @@ impl<T: Value> Methods<T> {
     }
 }
 
+/// The iterations that each method gets if the caller sets no limit.
+pub(super) fn default_limit<T: Value>(system: &Loaded<T>) -> usize {
+    whole_size(system).saturating_mul(10)
+}
+
 /// Several times the iterations that it takes to cross a plane mesh of this size.
 pub(super) fn crossing<T: Value>(system: &Loaded<T>) -> usize {
     200 + 10 * whole_size(system).isqrt()

@@ -3,7 +3,8 @@
 //! - `system` and `loaded` check and upload the matrix, with `classify`, `coupled_penalties` and `diagonal`.
 //! - `workspace` holds the vectors, and the `operator`, `preconditioner` and `inner_product` that a method works with.
 //! - `steps` queues the iterations, and `convergence` decides from the true residual whether to end or restart.
-//! - `methods` chooses the method, and `recovery` moves on to the next one or, with `null_space`, finds why it failed.
+//! - `methods` chooses the method, and `recovery` moves on to the next one.
+//! - `diagnosis` runs the solves with which `null_space` and `range` find out whether a system has no solution.
 //!
 //! `matrix::row_kinds` defines the kinds of row. A function marked "Collective" must be called by every MPI rank.
 
@@ -13,10 +14,12 @@ mod cg;
 mod classify;
 mod convergence;
 mod coupled_penalties;
+mod diagnosis;
 mod diagonal;
 mod dirichlet;
 mod dirichlet_rows;
 mod gmres;
+mod hermitian;
 mod inner_product;
 mod iteration;
 mod layout;
@@ -29,10 +32,12 @@ pub(crate) mod options;
 mod outcome;
 mod preconditioner;
 mod random;
+mod range;
 mod recovery;
 mod replay;
 pub(crate) mod solver;
 pub(crate) mod steps;
 mod survey;
 pub(crate) mod system;
+mod term_sizes;
 mod workspace;

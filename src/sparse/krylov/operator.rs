@@ -18,6 +18,7 @@ use crate::{DeviceArray, Error, Result, Value};
 pub(super) struct LinearOperator<T: Value> {
     layout: Layout,
     kernels: Kernels<T>,
+    subtract_from: Kernel,
     /// If the plan interleaves and a method does not: the kernel that does, and its output.
     interleaving: Option<(Kernel, DeviceArray<T>)>,
     pub(super) dirichlet: DirichletKernels,
@@ -29,7 +30,7 @@ type Sums<'a, T> = (&'a mut InnerProduct<T>, &'a mut DeviceArray<<T as Value>::R
 #[expect(clippy::large_enum_variant, reason = "a solver has one")]
 enum Kernels<T: Value> {
     Matrix { multiplier: Multiplier<T>, residual: TrueResidual, halo: Option<Halo<T>> },
-    MatrixFree { splitter: Splitter<T>, subtract_from: Kernel },
+    MatrixFree { splitter: Splitter<T> },
 }
 
 fn mismatch() -> Error {
@@ -50,12 +51,12 @@ impl<T: Value> LinearOperator<T> {
         } else {
             let suits = plan.storage == Storage::MatrixFree && !plan.fused && !plan.interleaved;
             ensure_supported!(suits, "plan `{plan}` needs a matrix");
-            let splitter = Splitter::new(device, *rows, *vectors)?;
-            Kernels::MatrixFree { splitter, subtract_from: layout.kernel("subtract_from")? }
+            Kernels::MatrixFree { splitter: Splitter::new(device, *rows, *vectors)? }
         };
         Ok(Self {
             layout: layout.clone(),
             kernels,
+            subtract_from: layout.kernel("subtract_from")?,
             interleaving: None,
             dirichlet: DirichletKernels::new(layout, system)?,
         })
@@ -127,7 +128,7 @@ impl<T: Value> LinearOperator<T> {
                 halo.as_mut().map_or(Ok(()), |halo| halo.add(matrix, (p, set_size), q, sums))?;
                 self.dirichlet.clear(system, Subset::FixedPenalties, q)
             }
-            (Kernels::MatrixFree { splitter, .. }, Map::Operator(operator)) => {
+            (Kernels::MatrixFree { splitter }, Map::Operator(operator)) => {
                 splitter.apply(operator, p, q)?;
                 sums.map_or(Ok(()), |(inner_product, sums)| inner_product.dot(sums, p, q))
             }
@@ -160,6 +161,12 @@ impl<T: Value> LinearOperator<T> {
         self.dirichlet.clear(system, Subset::FixedPenalties, q)
     }
 
+    /// Queues y = b - y.
+    pub(super) fn subtract_from(&mut self, y: &mut DeviceArray<T>, b: &DeviceArray<T>) -> Result<()> {
+        // SAFETY: see `Layout`.
+        unsafe { self.layout.launch(&mut self.subtract_from, args![y, b, self.layout.length]) }
+    }
+
     /// Queues r = b - A x.
     pub(super) fn residual(
         &mut self,
@@ -174,10 +181,9 @@ impl<T: Value> LinearOperator<T> {
                 residual.launch(self.layout.groups, matrix, x, b, r)?;
                 halo.iter_mut().try_for_each(|halo| halo.complete_residual(matrix, x, b, r))
             }
-            (Kernels::MatrixFree { splitter, subtract_from }, Map::Operator(operator)) => {
+            (Kernels::MatrixFree { splitter }, Map::Operator(operator)) => {
                 splitter.apply(operator, x, r)?;
-                // SAFETY: see `Layout`.
-                unsafe { self.layout.launch(subtract_from, args![r, b, self.layout.length]) }
+                self.subtract_from(r, b)
             }
             _ => Err(mismatch()),
         }

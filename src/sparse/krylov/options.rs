@@ -60,7 +60,8 @@ impl<T: Value> Default for Options<'_, T> {
 }
 
 impl<'a, T: Value> Options<'a, T> {
-    /// From x = 0 to a relative tolerance of 1e-8, or 1e-5 in single precision, in at most ten iterations for each row.
+    /// From x = 0 to a relative tolerance of 1e-8, or 1e-5 in single precision, in ten iterations a row for each
+    /// method.
     pub fn new() -> Self {
         Self::default()
     }
@@ -77,7 +78,7 @@ impl<'a, T: Value> Options<'a, T> {
         Self { atol, ..self }
     }
 
-    /// Sets the iteration limit.
+    /// Sets the limit on the iterations of all methods together. Finding out why a solve failed may take as many again.
     #[must_use]
     pub fn max_iterations(self, limit: usize) -> Self {
         Self { max_iterations: Some(limit), ..self }
@@ -110,7 +111,8 @@ impl<'a, T: Value> Options<'a, T> {
     }
 
     /// Calls `callback` every `interval` iterations; each call waits for the device. `Break` ends the solve at that
-    /// iteration with [`Status::Stopped`](crate::error::Status::Stopped).
+    /// iteration with [`Status::Stopped`](crate::error::Status::Stopped). While the solver finds out why a solve has
+    /// failed, the calls repeat that solve's last state.
     #[must_use]
     pub fn progress(
         self,

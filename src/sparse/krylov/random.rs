@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::loaded::Loaded;
 use crate::driver::{Kernel, reals};
-use crate::{DeviceArray, Result, Value};
+use crate::{DeviceArray, Real, Result, Value};
 
 pub(super) struct Randomiser {
     layout: Layout,
@@ -17,7 +17,17 @@ impl Randomiser {
 
     /// Fills the target with random vector number `seed`, whose reals lie in [-1, 1).
     pub(super) fn fill<T: Value>(&mut self, system: &Loaded<T>, target: &mut DeviceArray<T>, seed: u8) -> Result<()> {
-        self.launch(system, target, None, seed)
+        self.launch(system, target, None, seed, 1.0)
+    }
+
+    /// Fills it with `size` times random vector number 0.
+    pub(super) fn fill_scaled<T: Value>(
+        &mut self,
+        system: &Loaded<T>,
+        target: &mut DeviceArray<T>,
+        size: f64,
+    ) -> Result<()> {
+        self.launch(system, target, None, 0, size)
     }
 
     /// Copies the source with random signs, which are independent of any vector from [`fill`](Self::fill).
@@ -27,7 +37,7 @@ impl Randomiser {
         target: &mut DeviceArray<T>,
         source: &DeviceArray<T>,
     ) -> Result<()> {
-        self.launch(system, target, Some(source), u8::MAX)
+        self.launch(system, target, Some(source), u8::MAX, 1.0)
     }
 
     fn launch<T: Value>(
@@ -36,9 +46,13 @@ impl Randomiser {
         target: &mut DeviceArray<T>,
         source: Option<&DeviceArray<T>>,
         seed: u8,
+        size: f64,
     ) -> Result<()> {
         let first = (u64::from(seed) << 48) + reals::<T>(system.halo().map_or(0, |halo| halo.rows.start)) as u64;
         // SAFETY: see `Layout`.
-        unsafe { self.layout.launch(&mut self.kernel, args![target, source, self.layout.length, first]) }
+        unsafe {
+            self.layout
+                .launch(&mut self.kernel, args![target, source, self.layout.length, first, T::Real::from_f64(size)])
+        }
     }
 }

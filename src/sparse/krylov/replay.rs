@@ -43,7 +43,7 @@ impl<T: Value> Steps<'_, '_, T> {
     pub(super) fn roundings_of_small_gains(&mut self, residuals: &[Residual]) -> Result<Vec<f64>> {
         let are_small =
             Vec::from_iter(self.states.iter().zip(residuals).map(|(state, own)| state.gains_little(own.judged)));
-        if !are_small.contains(&true) {
+        if !are_small.contains(&true) || !self.workspace.prepare_term_sizes()? {
             return Ok(vec![0.0; residuals.len()]);
         }
         let sizes = self.workspace.step_sizes(self.system)?;

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use super::convergence::best::Iterate;
 use super::convergence::{Convergence, Policy, Residual};
+use super::diagnosis::Diagnosis;
 use super::loaded::Loaded;
-use super::methods::{Methods, whole_size};
+use super::methods::{Methods, default_limit};
 use super::options::{Guess, Options, Progress};
 use super::outcome::{INDEFINITE_MATRIX, Outcome, STOPPED};
 use super::workspace::Workspace;
@@ -53,15 +54,18 @@ pub(super) struct Run {
     /// The methods that follow the one in use.
     pub(super) later: &'static [Method],
     /// The kernels stop at a direction that shows this condition number, since a step along a null vector blows x up.
-    pub(super) guard: f64,
-    pub(super) is_singular: Option<bool>,
+    pub(super) condition_limit: f64,
+    /// Whether an x that drifted along a null vector has been set back to 0, which is done only once.
+    pub(super) has_started_over: bool,
+    pub(super) diagnosis: Diagnosis,
     /// The rounds before the last restart.
     pub(super) restarted_at: usize,
 }
 
 impl Run {
     pub(super) fn new<R: Real>(later: &'static [Method]) -> Self {
-        Self { later, guard: if R::BITS == 64 { 1e14 } else { 4e6 }, is_singular: None, restarted_at: 0 }
+        let condition_limit = if R::BITS == 64 { 1e14 } else { 4e6 };
+        Self { later, condition_limit, has_started_over: false, diagnosis: Diagnosis::default(), restarted_at: 0 }
     }
 }
 
@@ -95,7 +99,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         } else if !is_guess {
             workspace.x.memory_mut().clear()?;
         }
-        let limit = options.max_iterations.unwrap_or(whole_size(system).saturating_mul(10));
+        let limit = options.max_iterations.unwrap_or(default_limit(system));
         let state = |(vector, &b_norm): (usize, &f64)| {
             let condensed = condensed_norms.as_ref().map(|norms| norms[vector]);
             Convergence::new([b_norm, free_norms[vector]], condensed, limit, &options)
@@ -150,7 +154,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
         self.workspace.solution()
     }
 
-    fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> Progress {
         let each = self.states.iter().map(Convergence::progress);
         let worst = each.max_by(|a, b| a.relative_residual.total_cmp(&b.relative_residual));
         Progress { iterations: self.rounds, ..worst.unwrap_or(Convergence::default().progress()) }
@@ -277,7 +281,7 @@ impl<'s, 'a, T: Value> Steps<'s, 'a, T> {
     /// Ends or restarts each right-hand side. If `reason` is set, an unconverged one ends with it and does not restart.
     fn judge(&mut self, residuals: &[Residual], reason: Option<Outcome>) -> Result<()> {
         let (method, patience) = (self.methods.method(), self.methods.patience(self.system, self.run.later.is_empty()));
-        let policy = Policy { method, patience, guard: self.run.guard };
+        let policy = Policy { method, patience, condition_limit: self.run.condition_limit };
         let roundings = self.roundings_of_small_gains(residuals)?;
         let mut scalars = vec![Scalars::ended(); self.states.len()];
         for (vector, state) in self.states.iter_mut().enumerate().filter(|(_, state)| state.outcome.is_none()) {

@@ -10,10 +10,7 @@ use super::preconditioner::Preconditioning;
 use super::random::Randomiser;
 use crate::driver::{AnyInput, Kernel, Readback, reals};
 use crate::sparse::product::scalars::Scalars;
-use crate::{DeviceArray, Result, Value};
-
-/// An operator counts as Hermitian if u . A v and v . A u differ by no more than this fraction of their usual size.
-const MOST_ASYMMETRY: f64 = 1e-4;
+use crate::{DeviceArray, Error, Result, Value};
 
 /// Its methods take the `system` that it was made for.
 pub(super) struct Workspace<T: Value> {
@@ -22,11 +19,10 @@ pub(super) struct Workspace<T: Value> {
     pub(super) preconditioner: Preconditioning<T>,
     pub(super) inner_product: InnerProduct<T>,
     pub(super) randomiser: Randomiser,
-    subtract_from: Kernel,
     pub(super) b: DeviceArray<T>,
     pub(super) x: DeviceArray<T>,
     /// Of the iterates that were checked, the one with the least true residual.
-    best: DeviceArray<T>,
+    pub(super) best: DeviceArray<T>,
     /// The preconditioner's input, which for conjugate gradient is the residual. A check may overwrite it, since a
     /// restart follows.
     pub(super) r: DeviceArray<T>,
@@ -47,7 +43,6 @@ impl<T: Value> Workspace<T> {
             preconditioner: Preconditioning::new(&layout, system)?,
             inner_product: InnerProduct::new(&layout, system.halo().map(|halo| halo.communicator.clone()))?,
             randomiser: Randomiser::new(&layout)?,
-            subtract_from: layout.kernel("subtract_from")?,
             best: layout.vector()?,
             b: layout.vector()?,
             x: layout.vector()?,
@@ -63,6 +58,18 @@ impl<T: Value> Workspace<T> {
     pub(super) fn refresh(&mut self, system: &Loaded<T>) -> Result<()> {
         self.preconditioner.refresh(&self.layout, system)?;
         self.operator.refresh(system)
+    }
+
+    /// Collective. What was allocated for a `purpose` that a solve can do without, or `None` if any rank lacks memory.
+    pub(super) fn if_all_have_memory<R>(&self, allocated: Result<R>, purpose: &str) -> Result<Option<R>> {
+        let own = match allocated {
+            Err(Error::OutOfMemory(message)) => {
+                log::warn!("the solver cannot {purpose}: {message}");
+                None
+            }
+            other => Some(other?),
+        };
+        Ok(if self.inner_product.any(own.is_none())? { None } else { own })
     }
 
     /// Copies b, and a guess for x, into the solver's order. Both have as many elements as x.
@@ -114,61 +121,6 @@ impl<T: Value> Workspace<T> {
     pub(super) fn restore(&mut self, vector: usize) -> Result<()> {
         let first = vector * self.layout.rows;
         self.x.memory_mut().copy_range(first, self.best.memory(), first..first + self.layout.rows)
-    }
-
-    /// The norms that A x would have if its terms did not cancel, without the prescribed unknowns. It overwrites r and
-    /// q.
-    pub(super) fn term_sizes(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
-        self.q.assign(&self.x)?;
-        self.term_sizes_of_q(system)
-    }
-
-    /// The same for the step from the best iterate to x.
-    pub(super) fn step_sizes(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
-        self.q.assign(&self.best)?;
-        // SAFETY: see `Layout`.
-        unsafe { self.layout.launch(&mut self.subtract_from, args![&mut self.q, &self.x, self.layout.length]) }?;
-        self.term_sizes_of_q(system)
-    }
-
-    /// x = other - x.
-    pub(super) fn subtract_x_from(&mut self, other: &DeviceArray<T>) -> Result<()> {
-        ensure_input!(other.len() == self.x.len(), "vectors must fit the matrix");
-        // SAFETY: see `Layout`; the other vector was just checked.
-        unsafe { self.layout.launch(&mut self.subtract_from, args![&mut self.x, other, self.layout.length]) }
-    }
-
-    fn term_sizes_of_q(&mut self, system: &Loaded<T>) -> Result<Vec<f64>> {
-        self.randomiser.flip_signs(system, &mut self.r, &self.q)?;
-        self.operator.dirichlet.clear(system, Subset::Prescribed, &mut self.r)?;
-        self.operator.prepare_plain_vectors()?;
-        self.operator.multiply(system, &mut self.q, &self.r, None, None)?;
-        self.inner_product.norms(&self.q)
-    }
-
-    /// Tries the caller's operators on two random vectors. It overwrites r and q.
-    pub(super) fn operators_are_hermitian(&mut self, system: &Loaded<T>) -> Result<bool> {
-        let is_hermitian = |work: &mut Self, is_preconditioner: bool| -> Result<bool> {
-            let (mut products, mut size) = ([0.0; 2], 0.0);
-            for seed in [0, 1] {
-                work.randomiser.fill(system, &mut work.r, seed)?;
-                work.operator.dirichlet.clear(system, Subset::Fixed, &mut work.r)?;
-                let result = if is_preconditioner {
-                    work.preconditioner.apply_custom(system, &work.r)?;
-                    work.preconditioner.z(&work.q)
-                } else {
-                    work.operator.multiply(system, &mut work.q, &work.r, None, None)?;
-                    &work.q
-                };
-                work.randomiser.fill(system, &mut work.r, 1 - seed)?;
-                products[usize::from(seed)] = work.inner_product.first_dot(&work.r, result)?;
-                size += work.inner_product.norms(result)?[0] / 2.0;
-            }
-            Ok((products[0] - products[1]).abs() <= MOST_ASYMMETRY * size)
-        };
-        Ok(self.layout.vectors == 0
-            || (system.matrix().is_some() || is_hermitian(self, false)?)
-                && (system.custom_preconditioner().is_none() || is_hermitian(self, true)?))
     }
 
     /// Returns |b|, and leaves b in q as the true residual of x = 0.

@@ -16,7 +16,7 @@ pub(crate) struct Scalars<R> {
     least_rr: R,
     scale: R,
     target_rr: R,
-    guard: R,
+    condition_limit: R,
     /// Since the last restart.
     pub(crate) iterations: u32,
     best: u32,
@@ -53,9 +53,13 @@ impl<R: Real> Scalars<R> {
     }
 
     /// Also stops after `patience` iterations without progress and at a direction that shows the condition number
-    /// `guard`.
-    pub(crate) fn giving_up(self, patience: usize, guard: f64) -> Self {
-        Self { patience: patience.try_into().unwrap_or(u32::MAX), guard: R::from_f64(guard), ..self }
+    /// `condition_limit`.
+    pub(crate) fn giving_up(self, patience: usize, condition_limit: f64) -> Self {
+        Self {
+            patience: patience.try_into().unwrap_or(u32::MAX),
+            condition_limit: R::from_f64(condition_limit),
+            ..self
+        }
     }
 
     pub(crate) fn limit(&self) -> usize {

@@ -46,7 +46,10 @@ impl Convergence {
         };
         let is_earlier = iterations < self.iterations - self.earlier_iterations;
         (is_due && is_earlier && self.began_at_best && !(0.0..=self.tolerance(self.reference)).contains(&residual))
-            .then(|| Scalars::restart(self.scale, 0.0, iterations, system.signs()).giving_up(usize::MAX, self.guard))
+            .then(|| {
+                Scalars::restart(self.scale, 0.0, iterations, system.signs())
+                    .giving_up(usize::MAX, self.condition_limit)
+            })
     }
 
     fn has_blown_up(&self, residual: f64, earlier: f64) -> bool {

@@ -52,7 +52,7 @@ pub(super) struct FreeRows {
 pub(super) struct Policy {
     pub(super) method: Method,
     pub(super) patience: usize,
-    pub(super) guard: f64,
+    pub(super) condition_limit: f64,
 }
 
 #[derive(Default)]
@@ -91,11 +91,13 @@ pub(super) struct Convergence {
     low: (usize, f64),
     /// Whether conjugate gradient's direction shows a condition number that takes half of the precision.
     nears_null_vector: bool,
-    /// The scale and the guard of the last restart.
+    /// The scale and the condition limit of the last restart.
     scale: f64,
-    guard: f64,
+    condition_limit: f64,
     /// Whether the rounding of a constraint is far above anything that would be accepted, so that nothing can help.
     pub(super) is_too_stiff: bool,
+    /// Whether b has been found to lie outside the matrix's range.
+    pub(super) is_inconsistent: bool,
     /// The methods that have had their turn.
     methods: Vec<Method>,
     pub(super) outcome: Option<Outcome>,
@@ -122,15 +124,14 @@ impl Convergence {
         Self { outcome: Some(CONVERGED), methods: vec![Method::Auto], ..Self::default() }
     }
 
-    /// Gives a failed solve another start.
+    /// Gives a failed solve another start from the present x, which becomes its best iterate.
     pub(super) fn resume(&mut self) {
-        (self.outcome, self.least_true_residual) = (None, None);
+        (self.outcome, self.least_true_residual, self.best) = (None, None, None);
     }
 
-    /// The same from an x that is worse than the best one.
-    pub(super) fn start_over(&mut self) {
-        self.best = None;
-        self.resume();
+    /// Sets the limit to this many iterations from now.
+    pub(super) fn allow(&mut self, iterations: usize) {
+        self.limit = self.iterations.saturating_add(iterations);
     }
 
     pub(super) fn has_status(&self, status: Status) -> bool {
@@ -148,6 +149,11 @@ impl Convergence {
 
     pub(super) fn reference(&self) -> f64 {
         self.reference
+    }
+
+    /// The residual that would end the solve with success.
+    pub(super) fn target(&self) -> f64 {
+        self.tolerance(self.free_scale.unwrap_or(self.reference))
     }
 
     pub(super) fn residual(&self) -> f64 {
@@ -224,7 +230,7 @@ impl Convergence {
         &mut self,
         checked: Residual,
         reason: Option<Outcome>,
-        Policy { method, patience, guard }: Policy,
+        Policy { method, patience, condition_limit }: Policy,
         system: &Loaded<T>,
     ) -> Option<Scalars<T::Real>> {
         if self.methods.last() != Some(&method) {
@@ -236,7 +242,7 @@ impl Convergence {
             if least.is_none_or(|least| residual < 0.9 * least) { 0 } else { self.fruitless_restarts + 1 };
         self.least_true_residual = Some(least.map_or(residual, |least| least.min(residual)));
 
-        let tolerance = self.tolerance(self.free_scale.unwrap_or(self.reference));
+        let tolerance = self.target();
         let allowed = MOST_ROUNDING.min(ROUNDING_OVER_RTOL * self.rtol) * scale.unwrap_or(0.0);
         let ratio = system.kinds.constraint_ratio;
         // About the residual that rounding leaves in the constraints' rows.
@@ -282,8 +288,11 @@ impl Convergence {
             Some(_) if free.is_some() => (tolerance / 2.0).max(epsilon::<T::Real>() * residual),
             Some(_) => (tolerance / 2.0).max(1e-3 * residual),
         };
-        (self.earlier_iterations, self.guard) = (self.iterations, guard);
-        Some(Scalars::restart(self.scale, target, self.iterations_left(), system.signs()).giving_up(patience, guard))
+        (self.earlier_iterations, self.condition_limit) = (self.iterations, condition_limit);
+        Some(
+            Scalars::restart(self.scale, target, self.iterations_left(), system.signs())
+                .giving_up(patience, condition_limit),
+        )
     }
 }
 
