@@ -20,11 +20,12 @@ impl<T: Value> Steps<'_, '_, T> {
         let (mut found, untested): (Vec<_>, Vec<_>) =
             vectors.iter().partition(|&&vector| self.states[vector].is_inconsistent);
         // The search has solved a system with a random right-hand side in the range. Fewer iterations show nothing.
-        if !untested.is_empty() && self.is_singular()? && self.auxiliary_limit() > self.run.diagnosis.search_iterations
+        if !untested.is_empty()
+            && self.is_singular()?
+            && self.auxiliary_limit() > self.run.diagnosis.search_iterations
+            && let Some(reports) = self.borrow_vectors(|steps, _| steps.reduce_residuals(&untested))?
         {
-            if let Some(reports) = self.borrow_vectors(|steps, _| steps.reduce_residuals(&untested))? {
-                found.extend(untested.into_iter().filter(|&vector| reports[vector].status != Status::Converged));
-            }
+            found.extend(untested.into_iter().filter(|&vector| reports[vector].status != Status::Converged));
         }
         Ok(if self.run.diagnosis.is_stopped { Vec::new() } else { found })
     }
