@@ -23,10 +23,12 @@
 //! # Ok::<(), clathra::Error>(())
 //! ```
 
+pub(crate) mod data;
 mod direct;
 pub(crate) mod model;
 pub(crate) mod symmetry;
 
+pub use data::observations::Observations;
 pub use direct::algorithm::{StructureFactors, structure_factors};
 pub use direct::method::Method;
 pub use direct::plan::Plan;

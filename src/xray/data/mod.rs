@@ -1,0 +1,3 @@
+//! Measured diffraction data.
+
+pub(crate) mod observations;
