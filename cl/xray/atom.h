@@ -7,8 +7,12 @@ typedef struct {
     real inverse_order;  // 1 / the order of the site
     real isotropic;      // beta = isotropic * the reciprocal metric + anisotropic
     real anisotropic[6];
-    uint number;  // the atom's index in the caller's list
-    uint is_anisotropic;
+    real f_prime;  // the atom's own, which add to those of its species
+    real f_double_prime;
+    uint number;          // the atom's index in the caller's list
+    uint is_isotropic;    // whether U_iso is a parameter, and so has a gradient
+    uint is_anisotropic;  // the same for U_aniso. An atom may have both.
+    uint has_form_factor;
 } Atom;
 
 // The rows are permuted so that the runs' axis comes last.

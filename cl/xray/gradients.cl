@@ -76,11 +76,8 @@ kernel void finish_gradients(global Gradient* restrict gradients, global const r
         gradient.cartesian[i] += per_site * slab.to_cartesian[i][j] * total[BY_X + j];
         if (j < i || !slab.is_anisotropic) continue;
         real by_u = per_u * transformed(slab.to_cartesian, total + BY_HH, i, j);
-        if (atom.is_anisotropic) {
-            gradient.u_aniso[symmetric_index(i, j)] += i == j ? by_u : 2 * by_u;
-        } else if (i == j) {
-            gradient.u_iso += by_u;
-        }
+        if (atom.is_anisotropic) gradient.u_aniso[symmetric_index(i, j)] += i == j ? by_u : 2 * by_u;
+        if (atom.is_isotropic && i == j) gradient.u_iso += by_u;
     }
     gradients[atom.number] = gradient;
 }

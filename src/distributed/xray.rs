@@ -5,7 +5,7 @@ use num_complex::Complex;
 use super::cluster::Cluster;
 use super::state::{Distributed, Divisible};
 use crate::sparse::Communicator;
-use crate::xray::{Atom, Displacement, Gradient, Reflections, StructureFactors};
+use crate::xray::{Atom, Gradient, Reflections, StructureFactors};
 use crate::{ArrayInput, Compiled, DeviceArray, Pinned, Real, Resident, Result};
 
 impl<T: Real> Divisible for StructureFactors<T> {
@@ -17,12 +17,10 @@ impl<T: Real> Divisible for StructureFactors<T> {
 fn ensure_common(cluster: &Cluster, atoms: &[Atom]) -> Result<()> {
     let describe = |atom| {
         let Atom { element, charge, site, occupancy, occupancy_is_reduced, site_order, displacement, .. }: &Atom = atom;
-        let u = match *displacement {
-            Displacement::Isotropic(u) => [u, u, u, 0.0, 0.0, 0.0],
-            Displacement::Anisotropic(u) => u,
-        };
-        let kinds = (occupancy_is_reduced, site_order, matches!(displacement, Displacement::Isotropic(_)));
-        (element, charge, site.map(f64::to_bits), occupancy.to_bits(), u.map(f64::to_bits), kinds)
+        let (u_iso, u_aniso) = displacement.parts();
+        let u = (u_iso.map(f64::to_bits), u_aniso.map(|u| u.map(f64::to_bits)));
+        let scalars = [*occupancy, atom.f_prime, atom.f_double_prime].map(f64::to_bits);
+        (element, charge, site.map(f64::to_bits), scalars, u, occupancy_is_reduced, site_order)
     };
     cluster.link.ensure_common("the atoms", atoms.iter().map(describe).collect::<Vec<_>>())
 }

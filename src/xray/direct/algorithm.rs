@@ -165,15 +165,15 @@ impl<T: Real> Algorithm for StructureFactors<T> {
     }
 
     fn upload(&self, device: &Device, atoms: Atoms<'_>) -> Result<Loaded<T>> {
-        Loaded::new(device, &self.crystal, &self.scattering, atoms.0)
+        Loaded::new(device, &self.crystal, &self.scattering, atoms)
     }
 
     fn overwrite(&self, loaded: &mut Loaded<T>, atoms: Atoms<'_>) -> Result<()> {
-        loaded.overwrite(&self.crystal, &self.scattering, atoms.0)
+        loaded.overwrite(&self.crystal, &self.scattering, atoms)
     }
 
     fn duplicate(&self, loaded: &Loaded<T>) -> Result<Loaded<T>> {
-        Ok(Loaded { atoms: loaded.atoms.try_clone()?, structure: loaded.structure.clone() })
+        loaded.try_clone()
     }
 
     fn problem(&self, loaded: &Loaded<T>, reflections: Reflections<'_>) -> Result<Problem> {

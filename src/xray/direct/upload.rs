@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::{LOG2_E, PI};
 use std::sync::Arc;
 
-use crate::xray::model::atom::{Atom, Displacement};
+use crate::xray::model::atom::{Atom, Atoms};
 use crate::xray::model::scattering::{Gaussians, Scattering};
 use crate::xray::model::species::Species;
 use crate::xray::symmetry::crystal::Crystal;
@@ -17,41 +17,45 @@ const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub struct AtomRecord<T> {
-    site: [T; 3],
-    site_low: [T; 3],
-    occupancy: T,
-    inverse_order: T,
-    isotropic: T,
-    anisotropic: [T; 6],
-    number: u32,
-    is_anisotropic: u32,
+    pub(in crate::xray) site: [T; 3],
+    pub(in crate::xray) site_low: [T; 3],
+    pub(in crate::xray) occupancy: T,
+    pub(in crate::xray) inverse_order: T,
+    pub(in crate::xray) isotropic: T,
+    pub(in crate::xray) anisotropic: [T; 6],
+    pub(in crate::xray) f_prime: T,
+    pub(in crate::xray) f_double_prime: T,
+    pub(in crate::xray) number: u32,
+    pub(in crate::xray) is_isotropic: u32,
+    pub(in crate::xray) is_anisotropic: u32,
+    pub(in crate::xray) has_form_factor: u32,
 }
-generic_device_struct!(AtomRecord, reals: 15, words: 2);
+generic_device_struct!(AtomRecord, reals: 17, words: 4);
 
 /// The values rounded to `T`, and their rounding errors.
-pub(super) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
+pub(in crate::xray) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
     (values.map(T::from_f64), values.map(|value| T::from_f64(value - T::from_f64(value).into())))
 }
 
 /// The atoms on the device, sorted by species so that a form factor multiplies a whole partial sum.
 pub struct Loaded<T: Real> {
-    pub(super) atoms: DeviceArray<AtomRecord<T>>,
-    pub(super) structure: Arc<Structure<T>>,
+    pub(in crate::xray) atoms: DeviceArray<AtomRecord<T>>,
+    pub(in crate::xray) structure: Arc<Structure<T>>,
 }
 
-/// The properties of a model that `update` cannot change.
-pub(super) struct Structure<T: Real> {
+/// What workspaces are built for. An `update` that turns atoms anisotropic puts another in its place.
+pub(in crate::xray) struct Structure<T: Real> {
     /// Each species with the caller's indices of its atoms.
-    members: BTreeMap<Species, Vec<usize>>,
+    pub(in crate::xray) members: BTreeMap<Species, Vec<usize>>,
     /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
-    pub(super) form_factors: DeviceArray<T>,
-    pub(super) gaussians: usize,
+    pub(in crate::xray) form_factors: DeviceArray<T>,
+    pub(in crate::xray) gaussians: usize,
     /// Whether any atom is anisotropic.
-    pub(super) is_anisotropic: bool,
+    pub(in crate::xray) is_anisotropic: bool,
     /// Whether any form factor comes from the table, whose range then limits the resolution.
-    pub(super) uses_table: bool,
-    pub(super) neutral_ions: Vec<String>,
-    pub(super) has_f_double_prime: bool,
+    pub(in crate::xray) uses_table: bool,
+    pub(in crate::xray) neutral_ions: Vec<String>,
+    pub(in crate::xray) has_f_double_prime: bool,
     /// Species without a form factor, whose atoms must keep an occupancy of 0.
     unknown: Vec<Species>,
     /// Each atom's site order, and whether that was found from its coordinates.
@@ -59,7 +63,13 @@ pub(super) struct Structure<T: Real> {
 }
 
 impl<T: Real> Loaded<T> {
-    pub(super) fn new(device: &Device, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<Self> {
+    pub(in crate::xray) fn new(
+        device: &Device,
+        crystal: &Crystal,
+        scattering: &Scattering,
+        atoms: Atoms<'_>,
+    ) -> Result<Self> {
+        let atoms = atoms.on_host()?;
         let mut members = BTreeMap::<Species, Vec<usize>>::new();
         for (index, atom) in atoms.iter().enumerate() {
             members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
@@ -109,11 +119,17 @@ impl<T: Real> Loaded<T> {
             orders,
         });
         let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
-        loaded.overwrite(crystal, scattering, atoms)?;
+        loaded.overwrite(crystal, scattering, atoms.into())?;
         Ok(loaded)
     }
 
-    pub(super) fn overwrite(&mut self, crystal: &Crystal, scattering: &Scattering, atoms: &[Atom]) -> Result<()> {
+    pub(in crate::xray) fn overwrite(
+        &mut self,
+        crystal: &Crystal,
+        scattering: &Scattering,
+        atoms: Atoms<'_>,
+    ) -> Result<()> {
+        let atoms = atoms.on_host()?;
         ensure_input!(
             atoms.len() == self.atoms.len(),
             "an update needs the {} atoms that were loaded, but has {}; use `load` for another model",
@@ -150,23 +166,26 @@ impl<T: Real> Loaded<T> {
                      changed; use `load`",
                     atom.title(index)
                 );
-                records.push(record(crystal, atom, index, order)?);
+                records.push(record(crystal, atom, index, order, is_known)?);
             }
         }
         self.atoms.assign(&records)
     }
 
+    /// A copy, for an update of atoms that other bases share.
+    pub(in crate::xray) fn try_clone(&self) -> Result<Self> {
+        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+    }
+
     /// The number of atoms of each species, in the device's order.
-    pub(super) fn species_counts(&self) -> impl Iterator<Item = usize> {
+    pub(in crate::xray) fn species_counts(&self) -> impl Iterator<Item = usize> {
         self.structure.members.values().map(Vec::len)
     }
 }
 
-fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32) -> Result<AtomRecord<T>> {
-    let (isotropic, anisotropic) = match atom.displacement {
-        Displacement::Isotropic(u) => (u, [0.0; 6]),
-        Displacement::Anisotropic(u) => (0.0, crystal.cell().u_star(u)),
-    };
+fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_known: bool) -> Result<AtomRecord<T>> {
+    let (u_iso, u_aniso) = atom.displacement.parts();
+    let (isotropic, anisotropic) = (u_iso.unwrap_or(0.0), u_aniso.map_or([0.0; 6], |u| crystal.cell().u_star(u)));
     let (site, site_low) = split(atom.site);
     let record = AtomRecord::<T> {
         site,
@@ -175,8 +194,12 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32) -> 
         inverse_order: T::from_f64(1.0 / f64::from(order)),
         isotropic: T::from_f64(BETA_PER_U * isotropic),
         anisotropic: anisotropic.map(|u| T::from_f64(BETA_PER_U * u)),
+        f_prime: T::from_f64(atom.f_prime),
+        f_double_prime: T::from_f64(atom.f_double_prime),
         number: index as u32,
-        is_anisotropic: atom.is_anisotropic().into(),
+        is_isotropic: u_iso.is_some().into(),
+        is_anisotropic: u_aniso.is_some().into(),
+        has_form_factor: is_known.into(),
     };
     ensure_input!(
         site.iter().chain(&[record.occupancy, record.isotropic]).chain(&record.anisotropic).all(|x| x.is_finite()),

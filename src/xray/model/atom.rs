@@ -12,12 +12,29 @@ pub enum Displacement {
     Isotropic(f64),
     /// Cartesian U in Å², in the order 11, 22, 33, 12, 13, 23.
     Anisotropic([f64; 6]),
+    /// An isotropic U and an anisotropic one, as a TLS model has. Their Debye-Waller factors multiply.
+    Both(f64, [f64; 6]),
 }
 
 impl Displacement {
     /// An isotropic displacement from B in Å².
     pub fn from_b(b: f64) -> Self {
         Self::Isotropic(b / (8.0 * PI * PI))
+    }
+
+    /// The isotropic U and the anisotropic one, where it has them.
+    pub fn parts(self) -> (Option<f64>, Option<[f64; 6]>) {
+        match self {
+            Self::Isotropic(u_iso) => (Some(u_iso), None),
+            Self::Anisotropic(u_aniso) => (None, Some(u_aniso)),
+            Self::Both(u_iso, u_aniso) => (Some(u_iso), Some(u_aniso)),
+        }
+    }
+
+    /// The equivalent isotropic U: a third of the trace of the whole U.
+    pub fn u_equivalent(self) -> f64 {
+        let (u_iso, u_aniso) = self.parts();
+        u_iso.unwrap_or(0.0) + u_aniso.map_or(0.0, |u| (u[0] + u[1] + u[2]) / 3.0)
     }
 }
 
@@ -44,6 +61,10 @@ pub struct Atom {
     pub site_order: Option<usize>,
     /// The isotropic or anisotropic U.
     pub displacement: Displacement,
+    /// This atom's own f', which adds to that of [`Scattering::anomalous`](super::scattering::Scattering::anomalous).
+    pub f_prime: f64,
+    /// This atom's own f'', which adds likewise.
+    pub f_double_prime: f64,
 }
 
 impl Atom {
@@ -59,6 +80,8 @@ impl Atom {
             occupancy_is_reduced: false,
             site_order: None,
             displacement: Displacement::Isotropic(0.0),
+            f_prime: 0.0,
+            f_double_prime: 0.0,
         }
     }
 
@@ -80,13 +103,19 @@ impl Atom {
         Self { displacement, ..self }
     }
 
+    /// Sets this atom's own f' and f''.
+    #[must_use]
+    pub fn with_anomalous(self, f_prime: f64, f_double_prime: f64) -> Self {
+        Self { f_prime, f_double_prime, ..self }
+    }
+
     /// The site order that divides the occupancy, or `None` if it must be found from the coordinates.
     pub(crate) fn given_order(&self) -> Option<usize> {
         if self.occupancy_is_reduced { Some(1) } else { self.site_order }
     }
 
     pub(crate) fn is_anisotropic(&self) -> bool {
-        matches!(self.displacement, Displacement::Anisotropic(_))
+        self.displacement.parts().1.is_some()
     }
 
     /// The atom's name in messages, such as "atom 12 (CA ALA A 3)".
@@ -97,10 +126,17 @@ impl Atom {
 
 /// Borrowed atoms. `load` and `update` take `impl Into<Atoms>`: pass a reference to a slice, an array or a `Vec`.
 #[derive(Clone, Copy, Debug)]
-pub struct Atoms<'a>(pub(crate) &'a [Atom]);
+pub struct Atoms<'a>(&'a [Atom]);
 
 impl<'a, S: AsRef<[Atom]> + ?Sized> From<&'a S> for Atoms<'a> {
     fn from(atoms: &'a S) -> Self {
         Self(atoms.as_ref())
+    }
+}
+
+impl<'a> Atoms<'a> {
+    /// The atoms themselves, which `load` needs.
+    pub(crate) fn on_host(&self) -> crate::Result<&'a [Atom]> {
+        Ok(self.0)
     }
 }

@@ -53,10 +53,7 @@ pub(crate) fn displacements(crystal: &Crystal, atoms: &[Atom]) -> Result<Vec<(us
                 -factor
             )
         })?;
-        let equivalent = match atoms[parent].displacement {
-            Displacement::Isotropic(u) => u,
-            Displacement::Anisotropic(u) => (u[0] + u[1] + u[2]) / 3.0,
-        };
+        let equivalent = atoms[parent].displacement.u_equivalent();
         found.push((index, Displacement::Isotropic(factor * equivalent)));
     }
     Ok(found)
