@@ -41,19 +41,27 @@ pub fn structure_factors<'a>(
 pub struct StructureFactors<T: Real = f64> {
     crystal: Crystal,
     scattering: Scattering,
+    tolerance: f64,
     precision: PhantomData<T>,
 }
 
 impl<T: Real> StructureFactors<T> {
     /// The summation with [`Table::It92`](crate::xray::Table::It92) and neutral atoms.
     pub fn new(crystal: &Crystal) -> Self {
-        Self { crystal: crystal.clone(), scattering: Scattering::default(), precision: PhantomData }
+        Self { crystal: crystal.clone(), scattering: Scattering::default(), tolerance: 0.0, precision: PhantomData }
     }
 
     /// Sets how atoms scatter.
     #[must_use]
     pub fn scattering(self, scattering: impl Into<Scattering>) -> Self {
         Self { scattering: scattering.into(), ..self }
+    }
+
+    /// Allows an error of R = sum |F - F_exact| / sum |F_exact|. The default of 0 asks for the exact sum. From 1e-4,
+    /// F and the gradients come from [`Method::Density`](crate::xray::Method::Density) where that is faster.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
     }
 }
 
@@ -104,7 +112,7 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
 
     /// The result of the last [`run`](Self::run); zeros before the first.
     pub fn output(&self) -> &DeviceArray<Complex<T>> {
-        &self.state.workspace.factors
+        self.state.workspace.factors()
     }
 
     /// The loaded ions that count as neutral atoms, as [`Scattering::neutral_ions`] lists them.
@@ -120,23 +128,16 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
         &mut self,
         by_factor: impl Into<ArrayInput<'a, Complex<T>>>,
     ) -> Result<&DeviceArray<Gradient<T>>> {
-        let (gradients, loaded) = self.prepared_gradients()?;
-        gradients.run(loaded, by_factor.into())
+        let (device, plan) = (self.device().clone(), *self.plan());
+        let Pinned { resident, problem, workspace, .. } = &mut self.state;
+        workspace.gradients(&device, &resident.loaded, problem, &plan, by_factor.into())
     }
 
     /// Builds and allocates what [`gradients`](Self::gradients) needs. `pin` prepares only for F.
     pub fn prepare_gradients(&mut self) -> Result<()> {
-        self.prepared_gradients().map(drop)
-    }
-
-    fn prepared_gradients(&mut self) -> Result<(&mut Gradients<T>, &Loaded<T>)> {
         let (device, plan) = (self.device().clone(), *self.plan());
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        let gradients = match workspace.gradients.take() {
-            Some(gradients) => gradients,
-            None => Gradients::new(&device, &resident.loaded, problem, &plan)?,
-        };
-        Ok((workspace.gradients.insert(gradients), &resident.loaded))
+        workspace.prepare_gradients(&device, &resident.loaded, problem, &plan)
     }
 }
 
@@ -145,6 +146,38 @@ pub struct Workspace<T: Real> {
     /// Allocated as zeros. The sum never writes a systematic absence, so those stay 0.
     factors: DeviceArray<Complex<T>>,
     gradients: Option<Gradients<T>>,
+}
+
+impl<T: Real> Workspace<T> {
+    /// The result of the last launch.
+    pub(in crate::xray) fn factors(&self) -> &DeviceArray<Complex<T>> {
+        &self.factors
+    }
+
+    pub(in crate::xray) fn prepare_gradients(
+        &mut self,
+        device: &Device,
+        loaded: &Loaded<T>,
+        problem: &Problem,
+        plan: &Plan,
+    ) -> Result<()> {
+        if self.gradients.is_none() {
+            self.gradients = Some(Gradients::new(device, loaded, problem, plan)?);
+        }
+        Ok(())
+    }
+
+    pub(in crate::xray) fn gradients(
+        &mut self,
+        device: &Device,
+        loaded: &Loaded<T>,
+        problem: &Problem,
+        plan: &Plan,
+        by_factor: ArrayInput<'_, Complex<T>>,
+    ) -> Result<&DeviceArray<Gradient<T>>> {
+        self.prepare_gradients(device, loaded, problem, plan)?;
+        self.gradients.as_mut().expect("they were just prepared").run(loaded, by_factor)
+    }
 }
 
 impl<T: Real> Sealed for StructureFactors<T> {}
@@ -161,6 +194,7 @@ impl<T: Real> Algorithm for StructureFactors<T> {
 
     fn source(&self, _: &Properties) -> Result<Source> {
         self.scattering.check()?;
+        ensure_input!(self.tolerance >= 0.0, "the tolerance must be at least 0, but is {}", self.tolerance);
         Ok(programs::general::<T>(1))
     }
 

@@ -10,6 +10,9 @@ pub enum Method {
     Recurrence,
     /// Along a run, the sum is a matrix product. For isotropic atoms and an axis perpendicular to the other two.
     Product,
+    /// No terms: the atoms' density is sampled on a grid and transformed. For integer reflections, and only within a
+    /// [tolerance](crate::xray::StructureFactors::tolerance).
+    Density,
 }
 
 impl Method {
@@ -17,7 +20,7 @@ impl Method {
     /// gives two terms, one on each side of the run's centre.
     pub(super) fn cost(self, runs: usize, steps: usize) -> usize {
         match self {
-            Self::Plain => 48 * runs,
+            Self::Plain | Self::Density => 48 * runs,
             Self::Recurrence => 76 * runs + 12 * steps,
             Self::Product => 44 * runs + 4 * steps,
         }

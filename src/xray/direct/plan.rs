@@ -31,6 +31,7 @@ impl fmt::Display for Plan {
         let axis = ["h", "k", "l"].get(self.axis).unwrap_or(&"?");
         match self.method {
             Method::Plain => f.write_str("one sine a term")?,
+            Method::Density => f.write_str("density and FFT")?,
             Method::Recurrence => write!(f, "recurrence in runs of {} along {axis}", self.run)?,
             Method::Product => write!(f, "product in runs of {} along {axis}", self.run)?,
         }

@@ -132,6 +132,7 @@ impl Problem {
         };
         match method {
             Method::Plain => true,
+            Method::Density => false,
             Method::Recurrence => self.is_on_lattice(),
             Method::Product => self.is_on_lattice() && !self.is_anisotropic && is_normal_to(1) && is_normal_to(2),
         }

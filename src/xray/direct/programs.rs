@@ -80,7 +80,7 @@ impl Tiling {
             Method::Plain => 1,
             _ if self.group_size > 1 => self.plan.max_steps() / 4,
             Method::Recurrence => 2,
-            Method::Product => 1,
+            Method::Product | Method::Density => 1,
         }
     }
 
