@@ -1,22 +1,28 @@
-//! File formats: NumPy arrays, sparse matrices, time and frequency series, atomic models and lists of reflections.
+//! File formats: NumPy arrays, sparse matrices, time and frequency series, atomic models, reflections and maps.
 //!
 //! Any input may be gzipped, whatever its name. Text may have a byte-order mark and any kind of line ending. An error
 //! names the file and, where there is one, the line.
 
+mod ccp4_map;
 mod cif;
 mod file;
 mod model;
 mod npy;
+mod observations;
 mod reflections;
 mod series;
 mod sparse;
 mod table;
 
+pub use ccp4_map::write_ccp4_map;
 pub use file::read_text;
 pub use model::choice::{Copies, Ensemble, Frame, ModelChoice, Occupancies};
 pub use model::read::read_model;
 pub use model::structure::{Model, Selection};
 pub use npy::{NpyArray, NumberKind, read_npy, write_any_npy, write_npy};
+pub use observations::choice::DataChoice;
+pub use observations::measured::MeasuredData;
+pub use observations::read::read_observations;
 pub use reflections::list::ReflectionList;
 pub use reflections::mtz_writer::Mtz;
 pub use reflections::read::{ReflectionChoice, read_reflection_values, read_reflections};

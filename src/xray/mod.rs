@@ -28,6 +28,7 @@ mod direct;
 pub(crate) mod model;
 pub(crate) mod symmetry;
 
+pub use data::measurements::{Measurements, RowCounts};
 pub use data::observations::Observations;
 pub use direct::algorithm::{StructureFactors, structure_factors};
 pub use direct::method::Method;

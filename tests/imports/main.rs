@@ -17,7 +17,7 @@ const PARTS: &[(&str, &str)] = &[
     ("sparse", "matrix partition pattern product preconditioner krylov"),
     ("xray", "symmetry model data direct"),
     ("conv", "layer kernels plan"),
-    ("io", "file npy table cif sparse series model reflections"),
+    ("io", "file npy table cif sparse series model reflections observations ccp4_map"),
 ];
 
 fn layer(module: &Module) -> usize {

@@ -38,8 +38,7 @@ pub(super) fn read(
     }
 
     let points = points(lists[0], tag)?;
-    // In the wwPDB's files, such as r1abcsf, the first block has the data that the model was refined against.
-    let is_deposited = lists.iter().all(|block| block.name.starts_with('r') && block.name.ends_with("sf"));
+    let is_deposited = lists.iter().all(|block| is_deposited(block));
     if !is_deposited && lists[1..].iter().any(|block| self::points(block, tag).ok().as_ref() != Some(&points)) {
         let names: Vec<_> = lists.iter().map(|block| block.name).collect();
         return Err(file.error(format!(
@@ -48,6 +47,13 @@ pub(super) fn read(
         )));
     }
     Ok(Found { points, cells: Vec::from_iter(cell(lists[0])) })
+}
+
+/// Whether the block is named as the wwPDB does, such as r1abcsf. In those files the first block has the data that the
+/// model was refined against.
+pub(crate) fn is_deposited(block: &Block<'_>) -> bool {
+    let name = block.name.to_lowercase();
+    name.starts_with('r') && name.ends_with("sf")
 }
 
 fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
@@ -63,7 +69,7 @@ fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
 }
 
 /// `None` unless the block has a complete and valid cell.
-fn cell(block: &Block<'_>) -> Option<UnitCell> {
+pub(crate) fn cell(block: &Block<'_>) -> Option<UnitCell> {
     let triple = |prefix, names| numbers(&block.columns(prefix, names).ok()??, 0).ok();
     UnitCell::new(triple("_cell_length_", ["a", "b", "c"])?, triple("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()
 }

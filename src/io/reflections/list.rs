@@ -37,3 +37,11 @@ pub(super) struct Found {
     /// The cells that the file states, if any.
     pub(super) cells: Vec<UnitCell>,
 }
+
+/// Whether the cells agree as those of isomorphous crystals do: within 1% and one degree.
+pub(crate) fn is_isomorphous(data: &UnitCell, model: &UnitCell) -> bool {
+    (0..3).all(|i| {
+        (data.lengths()[i] / model.lengths()[i] - 1.0).abs() <= 0.01
+            && (data.angles()[i] - model.angles()[i]).abs() <= 1.0
+    })
+}

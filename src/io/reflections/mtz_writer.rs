@@ -5,13 +5,14 @@ use std::io::{self, Write};
 
 use num_complex::{Complex, Complex64};
 
-use crate::xray::{Crystal, SpaceGroup};
+use super::ccp4_symmetry::symmetry_records;
+use crate::xray::{Crystal, Observations};
 use crate::{Real, Result};
 
 pub(super) const MAGIC: &[u8] = b"MTZ ";
 pub(super) const RECORD: usize = 80;
 /// Little-endian IEEE numbers and ASCII text.
-const MACHINE_STAMP: [u8; 4] = [0x44, 0x41, 0, 0];
+pub(crate) const MACHINE_STAMP: [u8; 4] = [0x44, 0x41, 0, 0];
 
 /// Structure factors laid out as an MTZ file, with the cell and the symmetry. Amplitudes and phases, in degrees, are
 /// rounded to single precision.
@@ -42,6 +43,8 @@ impl Mtz {
     ///
     /// Each acentric reflection h needs -h in the list: see [`SpaceGroup::add_friedel_mates`]. The mate of a centric
     /// one follows from symmetry.
+    ///
+    /// [`SpaceGroup::add_friedel_mates`]: crate::xray::SpaceGroup::add_friedel_mates
     pub fn with_friedel_mates<T: Real>(
         crystal: &Crystal,
         reflections: &[[i32; 3]],
@@ -69,6 +72,34 @@ impl Mtz {
         Ok(Self::with_columns(crystal, &[("FC(+)", 'G'), ("PHIC(+)", 'P'), ("FC(-)", 'G'), ("PHIC(-)", 'P')], values))
     }
 
+    /// A model against its data, under the labels that Coot opens by itself: `FP`, `SIGFP` if there are sigmas,
+    /// `FreeR_flag` with 0 for free, `FC_ALL PHIC_ALL` from `f_model`, `FWT PHWT` and `DELFWT PHDELWT`.
+    pub fn with_map_coefficients(
+        crystal: &Crystal,
+        observations: &Observations,
+        f_model: &[Complex64],
+        fwt: &[Complex64],
+        delfwt: &[Complex64],
+    ) -> Result<Self> {
+        let mut columns = vec![("FP", 'F')];
+        columns.extend(observations.sigmas().map(|_| ("SIGFP", 'Q')));
+        columns.push(("FreeR_flag", 'I'));
+        let coefficients = [(f_model, "FC_ALL", "PHIC_ALL"), (fwt, "FWT", "PHWT"), (delfwt, "DELFWT", "PHDELWT")];
+        for (factors, amplitude, phase) in coefficients {
+            check_lengths(observations.indices(), factors)?;
+            columns.extend([(amplitude, 'F'), (phase, 'P')]);
+        }
+        let mut values = Vec::new();
+        for (row, hkl) in observations.indices().iter().enumerate() {
+            values.extend(hkl.map(|index| index as f32));
+            values.push(observations.amplitudes()[row] as f32);
+            values.extend(observations.sigmas().map(|sigmas| sigmas[row] as f32));
+            values.push(f32::from(!observations.free()[row]));
+            values.extend(coefficients.iter().flat_map(|(factors, ..)| polar(&factors[row])));
+        }
+        Ok(Self::with_columns(crystal, &columns, values))
+    }
+
     fn with_columns(crystal: &Crystal, columns: &[(&'static str, char)], values: Vec<f32>) -> Self {
         Self { crystal: crystal.clone(), columns: [&[("H", 'H'), ("K", 'H'), ("L", 'H')], columns].concat(), values }
     }
@@ -93,7 +124,7 @@ impl Mtz {
         let (low, high) = range(rows.clone().map(inverse_d_squared));
         let mut records = vec![
             "VERS MTZ:V1.1".into(),
-            "TITLE Structure factors by direct summation".into(),
+            "TITLE Structure factors".into(),
             format!("NCOL {:8} {:12} {:8}", self.columns.len(), rows.len(), 0),
             format!("CELL {parameters}"),
             "SORT    0   0   0   0   0".into(),
@@ -124,39 +155,4 @@ fn check_lengths<T>(reflections: &[[i32; 3]], factors: &[T]) -> Result<()> {
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     let both = |(low, high): (f64, f64), (other, _): (f64, f64)| (low.min(other), high.max(other));
     values.filter(|value| value.is_finite()).map(|value| (value, value)).reduce(both).unwrap_or_default()
-}
-
-/// The number of the last space group of each point group, and CCP4's name for that point group.
-#[rustfmt::skip]
-const POINT_GROUPS: [(u32, &str); 32] = [
-    (1, "1"), (2, "1bar"), (5, "2"), (9, "m"), (15, "2/m"), (24, "222"), (46, "mm2"), (74, "mmm"), (80, "4"),
-    (82, "4bar"), (88, "4/m"), (98, "422"), (110, "4mm"), (122, "4bar2m"), (142, "4/mmm"), (146, "3"), (148, "3bar"),
-    (155, "32"), (161, "3m"), (167, "3barm"), (173, "6"), (174, "6bar"), (176, "6/m"), (182, "622"), (186, "6mm"),
-    (190, "6bar2m"), (194, "6/mmm"), (199, "23"), (206, "m3bar"), (214, "432"), (220, "4bar3m"), (230, "m3barm"),
-];
-
-/// `SYMINF` and `SYMM`. Some readers take the group from its name, and others from the operations. The format wants one
-/// operation of each rotation first, and those with centring after them.
-fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
-    let mut seen = HashMap::new();
-    let mut operations = group.operations().to_vec();
-    operations
-        .sort_by_cached_key(|operation| *seen.entry(operation.rotation()).and_modify(|count| *count += 1).or_insert(0));
-    let name = match group.symbol().map(|symbol| (symbol, symbol.strip_suffix(":H"))) {
-        Some((_, Some(hexagonal))) => hexagonal.replacen('R', "H", 1),
-        Some((symbol, None)) => symbol.trim_end_matches(":R").to_owned(),
-        None => "X".into(),
-    };
-    let point_group = POINT_GROUPS.iter().find(|(last, _)| group.number().is_some_and(|number| number <= *last));
-    // CCP4 gives other settings numbers of its own; with 0, readers use the name or the operations.
-    let is_standard = |number: &u32| SpaceGroup::from_symbol(&number.to_string()).is_ok_and(|usual| usual == *group);
-    let number = group.number().filter(is_standard).filter(|_| !name.contains(':')).unwrap_or(0);
-    let (lattice, quoted) = (&name[..1], format!("'{name}'"));
-    let summary = format!(
-        "SYMINF {:3} {:2} {lattice} {number:5} {quoted:>22} PG{}",
-        operations.len(),
-        seen.len(),
-        point_group.map_or("1", |(_, name)| name)
-    );
-    [summary].into_iter().chain(operations.iter().map(|operation| format!("SYMM {operation}").to_uppercase())).collect()
 }

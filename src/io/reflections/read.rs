@@ -4,17 +4,14 @@ use std::path::Path;
 
 use num_complex::Complex64;
 
-use super::list::{Found, ReflectionList};
+use super::list::{Found, ReflectionList, is_isomorphous};
+use super::mtz_file::is_mtz;
 use super::{cif, mtz_reader, shelx, table};
 use crate::Result;
 use crate::io::cif::parse::is_cif;
 use crate::io::file::{File, decode};
 use crate::io::table::rows::Table;
 use crate::xray::{Crystal, UnitCell};
-
-/// The cells of isomorphous crystals agree within this fraction of each length, and this many degrees.
-const LENGTH_TOLERANCE: f64 = 0.01;
-const ANGLE_TOLERANCE: f64 = 1.0;
 
 /// How to read a list of reflections: for which crystal, and from which block or columns.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +69,7 @@ impl ReflectionChoice {
     fn find(&self, file: File<'_>) -> Result<Found> {
         let bytes = file.bytes()?;
         let not_a_table = || file.error("columns were chosen, but the file is not a plain table");
-        if mtz_reader::is_mtz(&bytes) {
+        if is_mtz(&bytes) {
             self.ensure_no_block(file)?;
             return if self.columns.is_some() { Err(not_a_table()) } else { mtz_reader::read(file, &bytes) };
         }
@@ -110,12 +107,7 @@ impl ReflectionChoice {
     }
 
     fn fits(&self, data: &UnitCell) -> bool {
-        self.cell.is_none_or(|model| {
-            (0..3).all(|i| {
-                (data.lengths()[i] / model.lengths()[i] - 1.0).abs() <= LENGTH_TOLERANCE
-                    && (data.angles()[i] - model.angles()[i]).abs() <= ANGLE_TOLERANCE
-            })
-        })
+        self.cell.is_none_or(|model| is_isomorphous(data, &model))
     }
 }
 

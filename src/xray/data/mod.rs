@@ -1,3 +1,8 @@
 //! Measured diffraction data.
 
+mod average;
+mod equivalents;
+mod french_wilson;
+pub(crate) mod measurements;
 pub(crate) mod observations;
+mod posterior;

@@ -69,6 +69,13 @@ impl SpaceGroup {
         self.operations.iter().any(|operation| operation.rotate_index(hkl) == hkl.map(|index| -i64::from(index)))
     }
 
+    /// The number of rotations that fix the reflection, without centring. Its expected intensity is that many times
+    /// the usual one.
+    pub fn epsilon(&self, hkl: [i32; 3]) -> usize {
+        let count = |test: &dyn Fn(&Operation) -> bool| self.operations.iter().filter(|one| test(one)).count();
+        count(&|operation| operation.rotate_index(hkl) == hkl.map(i64::from)) / count(&Operation::is_translation)
+    }
+
     /// An invariant of the group under changes of axes and origin. Each rotation, of order k, gives its determinant,
     /// its trace, and the fraction (in 216ths) of its operations that have no screw or glide part: those whose k-th
     /// power is k times a lattice vector.
