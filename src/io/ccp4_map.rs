@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use ndarray::{ArrayView3, Axis, s};
+use ndarray::{ArrayView3, Axis, Zip, aview_mut1};
 
 use super::reflections::ccp4_symmetry::standard_number;
 use super::reflections::mtz_writer::MACHINE_STAMP;
-use crate::xray::Crystal;
+use crate::xray::{Crystal, Operation};
 
 const RECORD: usize = 80;
 const HEADER: usize = 1024;
@@ -22,9 +22,10 @@ pub fn write_ccp4_map(mut writer: impl Write, crystal: &Crystal, map: ArrayView3
     let mut words = Vec::new();
     for slab in map.axis_chunks_iter(Axis(2), SECTIONS) {
         words.resize(slab.len(), [0; 4]);
-        for (j, i) in (0..b).flat_map(|j| (0..a).map(move |i| (j, i))) {
-            for (k, value) in slab.slice(s![i, j, ..]).iter().enumerate() {
-                words[(k * b + j) * a + i] = value.to_le_bytes();
+        for (j, plane) in slab.axis_iter(Axis(1)).enumerate() {
+            for (k, row) in plane.columns().into_iter().enumerate() {
+                let out = aview_mut1(&mut words[(k * b + j) * a..][..a]);
+                Zip::from(out).and(row).for_each(|word, value| *word = value.to_le_bytes());
             }
         }
         writer.write_all(words.as_flattened())?;
@@ -49,7 +50,8 @@ fn header(crystal: &Crystal, map: ArrayView3<'_, f32>) -> io::Result<Vec<u8>> {
 
     let (cell, group) = (crystal.cell(), crystal.space_group());
     // The map fills the cell, so it is right in P 1 where no number tells the setting.
-    let number = standard_number(group).unwrap_or(1) as i32;
+    let (number, operations) =
+        standard_number(group).map_or((1, &[Operation::IDENTITY][..]), |number| (number, group.operations()));
     let integers = |values: &[i32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
     let reals = |values: &[f64]| values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect::<Vec<_>>();
     let record = |text: &str| format!("{text:RECORD$.RECORD$}").into_bytes();
@@ -62,7 +64,7 @@ fn header(crystal: &Crystal, map: ArrayView3<'_, f32>) -> io::Result<Vec<u8>> {
         (14, reals(&cell.angles())),
         (17, integers(&[1, 2, 3])),
         (20, reals(&[low.into(), high.into(), mean])),
-        (23, integers(&[number, (RECORD * group.operations().len()) as i32])),
+        (23, integers(&[number as i32, (RECORD * operations.len()) as i32])),
         (27, b"CCP4".into()),
         (28, integers(&[20140])),
         (53, b"MAP ".into()),
@@ -77,6 +79,6 @@ fn header(crystal: &Crystal, map: ArrayView3<'_, f32>) -> io::Result<Vec<u8>> {
         bytes.extend(field);
     }
     bytes.resize(HEADER, b' ');
-    bytes.extend(group.operations().iter().flat_map(|operation| record(&operation.to_string().to_uppercase())));
+    bytes.extend(operations.iter().flat_map(|operation| record(&operation.to_string().to_uppercase())));
     Ok(bytes)
 }

@@ -6,8 +6,10 @@ mod arrays;
 #[path = "../common/mod.rs"]
 mod common;
 mod hostile;
+mod maps;
 mod matrices;
 mod models;
+mod observations;
 mod reflections;
 mod tables;
 

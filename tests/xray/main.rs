@@ -4,6 +4,7 @@
 mod common;
 mod gradients;
 mod limits;
+mod measurements;
 mod reference;
 mod scattering;
 mod sites;

@@ -17,9 +17,26 @@ pub(super) struct Candidate<'a> {
     /// The mean, or the plus mate.
     pub(super) first: Measured<'a>,
     pub(super) minus: Option<Measured<'a>>,
+    /// Whether each row has a value. Old files have 0 for a missing one.
+    pub(super) has_value: Vec<bool>,
 }
 
 impl<'a> Candidate<'a> {
+    fn new(table: &'a Table, first: Measured<'a>, minus: Option<Measured<'a>>) -> Self {
+        let rows = first.value.values.iter().zip(&minus.unwrap_or(first).value.values);
+        Self {
+            table,
+            first,
+            minus,
+            has_value: rows.map(|(plus, minus)| plus.abs() > 0.0 || minus.abs() > 0.0).collect(),
+        }
+    }
+
+    /// The number of rows with a value.
+    pub(super) fn count(&self) -> usize {
+        self.has_value.iter().filter(|&&has_value| has_value).count()
+    }
+
     pub(super) fn mates(&self) -> impl Iterator<Item = Measured<'a>> + use<'a> {
         [Some(self.first), self.minus].into_iter().flatten()
     }
@@ -28,15 +45,15 @@ impl<'a> Candidate<'a> {
         let columns = self.mates().flat_map(|mate| [Some(mate.value), mate.sigma]).flatten();
         columns.map(|column| column.name(tables)).collect()
     }
-
-    /// Whether the row has a value. Old files have 0 for a missing one.
-    pub(super) fn has_value(&self, row: usize) -> bool {
-        self.mates().any(|mate| mate.value.values[row].abs() > 0.0)
-    }
 }
 
 fn is_value(column: &Column) -> bool {
     matches!(column.kind, Kind::Amplitude | Kind::Intensity)
+}
+
+/// The column that follows this one, if it is of this kind.
+fn next<'a>(table: &'a Table, column: &Column, kind: Kind) -> Option<&'a Column> {
+    table.columns.iter().skip_while(|other| !ptr::eq(*other, column)).nth(1).filter(|next| next.kind == kind)
 }
 
 /// The column with the sigma that is named after it, or else with one that follows it and is named after no other.
@@ -44,8 +61,7 @@ fn with_sigma<'a>(table: &'a Table, value: &'a Column) -> Measured<'a> {
     let sigmas = || table.columns.iter().filter(|column| column.kind == Kind::Sigma);
     let named = sigmas().filter(|sigma| labels::is_sigma_of(&sigma.label, &value.label));
     let is_taken = |sigma: &Column| table.columns.iter().any(|other| labels::is_sigma_of(&sigma.label, &other.label));
-    let next = table.columns.iter().skip_while(|column| !ptr::eq(*column, value)).nth(1);
-    let next = next.filter(|next| next.kind == Kind::Sigma);
+    let next = next(table, value, Kind::Sigma);
     let is_next = |sigma: &Column| next.is_some_and(|next| ptr::eq(next, sigma));
     let named = named.min_by_key(|sigma| (!is_next(sigma), sigma.set != value.set));
     Measured { value, sigma: named.or(next.filter(|next| !is_taken(next))) }
@@ -66,8 +82,10 @@ pub(super) fn find(table: &Table) -> Vec<Candidate<'_>> {
         let typed = || left.iter().position(|other| is_alike(other) && first.is_of_mate && other.is_of_mate);
         let minus = named.or_else(typed).map(|place| with_sigma(table, left.remove(place)));
         let first = with_sigma(table, first);
-        if first.sigma.is_some() || labels::is_measured(&first.value.label) {
-            candidates.push(Candidate { table, first, minus });
+        // An amplitude with a phase and no sigma is a map's.
+        let has_phase = next(table, first.value, Kind::Phase).is_some();
+        if first.sigma.is_some() || labels::is_measured(&first.value.label) && !has_phase {
+            candidates.push(Candidate::new(table, first, minus));
         }
     }
     candidates
@@ -92,9 +110,10 @@ pub(super) fn named<'a>(tables: &'a [Table], names: &[String]) -> Result<Vec<Can
             None => with_sigma(table, values[place]),
         };
         let is_valid = matches!((values.len(), sigmas.len()), (1, 0 | 1) | (2, 0 | 2))
-            && values.iter().all(|value| is_value(value) && value.kind == first.kind);
+            && values.iter().all(|value| is_value(value) && value.kind == first.kind)
+            && values.get(1).is_none_or(|minus| !ptr::eq(*minus, first));
         if is_valid {
-            candidates.push(Candidate { table, first: mate(0), minus: (values.len() == 2).then(|| mate(1)) });
+            candidates.push(Candidate::new(table, mate(0), (values.len() == 2).then(|| mate(1))));
         }
     }
     ensure_input!(

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::io::cif::block::{self, Block, numbers};
 use crate::io::cif::parse::parse;
 use crate::io::file::File;
-use crate::io::reflections::cif::{cell, is_deposited};
+use crate::io::reflections::cif::is_deposited;
 use crate::xray::{Crystal, SpaceGroup, UnitCell};
 
 /// The items of `_refln` that are read. A sigma follows its value.
@@ -42,18 +42,18 @@ const SYMBOLS: [&str; 4] = [
     "_symmetry_int_tables_number",
 ];
 
-/// A table for each data set. `model` decides the axes where a symbol leaves them open and the file has no cell.
+/// A table for each data set. `model` decides the setting where a symbol leaves it open.
 pub(super) fn read(file: File<'_>, text: &str, model: Option<&Crystal>) -> Result<Vec<Table>> {
     let blocks = parse(file, text)?;
-    let (mut tables, mut earlier) = (Vec::new(), None::<&Block<'_>>);
-    for block in &blocks {
-        // A block without a cell has that of the first block with one.
-        let described = if cell(block).is_some() { block } else { earlier.unwrap_or(block) };
-        earlier = earlier.or(cell(block).map(|_| block));
+    let mut tables = Vec::new();
+    for (place, block) in blocks.iter().enumerate() {
         let Some(hkl) = block.columns("_refln_index_", ["h", "k", "l"])? else { continue };
-        let cell = cell(described).filter(|cell| cell.lengths() != [1.0; 3]);
-        let axes = cell.or(model.map(|model| *model.cell()));
-        let space_group = space_group(if block.first_of(&SYMBOLS).is_some() { block } else { described }, axes)?;
+        // Later blocks often leave out what the first one states.
+        let stating =
+            |tags: &[&str]| [block].into_iter().chain(&blocks[..place]).find(|one| one.first_of(tags).is_some());
+        let cell = stating(&["_cell_length_a"]).map_or(Ok(None), cell)?;
+        let space_group =
+            stating(&[&OPERATIONS[..], &SYMBOLS].concat()).map_or(Ok(None), |one| space_group(one, cell, model))?;
         let indices = indices(&hkl)?;
         let is_supplement = is_deposited(block) && !tables.is_empty();
         for (set, rows) in data_sets(block, &indices) {
@@ -114,13 +114,25 @@ fn data_sets(block: &Block<'_>, indices: &[[i32; 3]]) -> Vec<(String, Vec<usize>
     sets.into_iter().map(set).collect()
 }
 
+/// `None` for a placeholder of zeros or ones. An angle that is left out has CIF's default of 90 degrees.
+fn cell(block: &Block<'_>) -> Result<Option<UnitCell>> {
+    let Some(items) = block.columns("_cell_length_", ["a", "b", "c"])? else { return Ok(None) };
+    let (lengths, mut angles) = (numbers(&items, 0)?, [90.0; 3]);
+    for (angle, tag) in angles.iter_mut().zip(["_cell_angle_alpha", "_cell_angle_beta", "_cell_angle_gamma"]) {
+        *angle = block.first_of(&[tag]).map_or(Ok(90.0), |item| item.required_number(0))?;
+    }
+    let is_real = ![[0.0; 3], [1.0; 3]].contains(&lengths);
+    is_real.then(|| UnitCell::new(lengths, angles).map_err(|error| items[0].error(0, error))).transpose()
+}
+
 /// From the operations if there are several, or else from the symbol or the number.
-fn space_group(block: &Block<'_>, cell: Option<UnitCell>) -> Result<Option<SpaceGroup>> {
+fn space_group(block: &Block<'_>, cell: Option<UnitCell>, model: Option<&Crystal>) -> Result<Option<SpaceGroup>> {
     let (operations, symbol) = (block.first_of(&OPERATIONS), block.first_of(&SYMBOLS));
     let named = symbol.map(|item| {
         let mut settings = SpaceGroup::settings(item.text(0).unwrap_or("")).map_err(|error| item.error(0, error))?;
-        let fitting = settings.iter().position(|group| cell.is_none_or(|cell| group.misfit(&cell).is_none()));
-        Ok(settings.swap_remove(fitting.unwrap_or(0)))
+        let is_other = |group: &SpaceGroup| model.is_none_or(|model| model.space_group() != group);
+        settings.sort_by_key(|group| (cell.is_some_and(|cell| group.misfit(&cell).is_some()), is_other(group)));
+        Ok(settings.swap_remove(0))
     });
     let listed = operations.filter(|item| item.len() > 1 || symbol.is_none()).map(|item| {
         let operations: Result<Vec<_>> = item.texts().map(str::parse).collect();

@@ -17,6 +17,8 @@ const WORK: i64 = b'o' as i64;
 struct Flags<'a> {
     column: &'a Column,
     minus: Option<&'a Column>,
+    /// Values below this mark a row without a flag.
+    least: f64,
 }
 
 pub(super) struct FreeSet {
@@ -30,19 +32,22 @@ impl<'a> Flags<'a> {
     fn new(table: &'a Table, column: &'a Column) -> Self {
         let label = labels::minus_of(&column.label);
         let is_minus = |other: &&Column| Some(&other.label) == label.as_ref() && other.kind == column.kind;
-        Self { column, minus: table.columns.iter().find(is_minus) }
+        // Beside two other values, -1 is no flag. Beside one, it is SHELX's mark for free.
+        let mut others = column.values.iter().filter(|&&value| value >= 0.0);
+        let has_two = others.next().is_some_and(|first| others.any(|other| other != first));
+        Self { column, minus: table.columns.iter().find(is_minus), least: if has_two { 0.0 } else { f64::MIN } }
     }
 
     fn of(&self, row: usize) -> impl Iterator<Item = i64> {
         let values = [Some(self.column), self.minus].into_iter().flatten().map(move |column| column.values[row]);
-        values.filter(|value| !value.is_nan()).map(|value| value as i64)
+        values.filter(|&value| value >= self.least).map(|value| value as i64)
     }
 
     /// How many rows with data have each value. The values of other rows are there with a count of 0.
     fn counts(&self, data: &Candidate<'_>) -> BTreeMap<i64, usize> {
         let mut counts = BTreeMap::new();
         for row in 0..self.column.values.len() {
-            self.of(row).for_each(|flag| *counts.entry(flag).or_default() += usize::from(data.has_value(row)));
+            self.of(row).for_each(|flag| *counts.entry(flag).or_default() += usize::from(data.has_value[row]));
         }
         counts
     }
@@ -61,14 +66,9 @@ impl<'a> Flags<'a> {
     /// The value that marks the free set by convention, if there is a free set.
     fn free_value(&self, data: &Candidate<'_>) -> Result<Option<i64>> {
         let all = self.counts(data);
-        let mut used: Vec<_> =
-            all.iter().map(|(&flag, &count)| (flag, count)).filter(|&(_, count)| count > 0).collect();
+        let used: Vec<_> = all.iter().map(|(&flag, &count)| (flag, count)).filter(|&(_, count)| count > 0).collect();
         if self.column.kind == Kind::Status {
             return Ok([FREE, WORK].iter().all(|mark| used.iter().any(|(flag, _)| flag == mark)).then_some(FREE));
-        }
-        // Beside two other values, -1 marks a row without a flag. Beside one, it is SHELX's mark for free.
-        if used.len() > 2 {
-            used.retain(|&(flag, _)| flag >= 0);
         }
         let total: usize = used.iter().map(|(_, count)| count).sum();
         let free = match used[..] {
@@ -110,7 +110,7 @@ fn given(data: &Candidate<'_>, tables: &[Table], name: &str, value: &str) -> Res
     let (&flag, _) =
         flag.ok_or_else(|| invalid!("no reflection has the flag `{value}`: {}", flags.describe(&counts)))?;
     let set = flags.free_set(flag, tables);
-    let has_work = set.rows.iter().enumerate().any(|(row, is_free)| *is_free != Some(true) && data.has_value(row));
+    let has_work = set.rows.iter().enumerate().any(|(row, is_free)| *is_free != Some(true) && data.has_value[row]);
     ensure_input!(has_work, "every reflection has the flag `{value}` in {name}, which leaves no work set");
     Ok(set)
 }
@@ -141,7 +141,7 @@ fn find(data: &Candidate<'_>, tables: &[Table]) -> Result<Option<FreeSet>> {
     sets.sort_by_key(|set| set.rows.iter().filter(|row| row.is_none()).count());
     let differs = |one: &FreeSet| {
         let mut rows = one.rows.iter().zip(&sets[0].rows).enumerate();
-        rows.any(|(row, (own, other))| own.is_some() && other.is_some() && own != other && data.has_value(row))
+        rows.any(|(row, (own, other))| own.is_some() && other.is_some() && own != other && data.has_value[row])
     };
     ensure_input!(!sets.iter().any(differs), "the file has several free sets: {choices}; {CHOOSE_FREE}");
     for flags in others.iter().filter(|flags| sets.is_empty() && !labels::is_other_integer(&flags.column.label)) {

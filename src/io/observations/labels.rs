@@ -7,19 +7,19 @@ fn words(label: &str) -> Vec<String> {
 
 /// Whether the column comes from a model or from phasing.
 pub(super) fn is_calculated(label: &str) -> bool {
-    const PARTS: [&str; 8] = ["calc", "model", "fwt", "fofc", "fodfc", "mask", "fpart", "fbulk"];
-    const WORDS: [&str; 9] = ["fc", "fcall", "ic", "fan", "delfan", "anom", "fh", "fb", "fdm"];
-    let words = words(label);
-    let is_first = |word: &&str| words.first().is_some_and(|first| first.trim_end_matches(char::is_numeric) == *word);
-    // ANOM is a map coefficient, but F_anom is not.
-    PARTS.iter().any(|part| words.concat().contains(part)) || WORDS.iter().any(is_first)
+    const ENDS: [&str; 8] = ["calc", "model", "fwt", "fofc", "fofcwt", "mask", "bulk", "part"];
+    let is_mark = |word: &String| {
+        let word = word.trim_end_matches(char::is_numeric);
+        ["fc", "ic"].contains(&word) || ENDS.iter().any(|end| word.ends_with(end))
+    };
+    words(label).iter().any(is_mark)
 }
 
 /// Whether the label is a usual one for measured data, so that a column without a sigma can be trusted.
 pub(super) fn is_measured(label: &str) -> bool {
     const WORDS: [&str; 12] =
         ["f", "fp", "fo", "fobs", "fmean", "fnat", "i", "io", "iobs", "imean", "intensity", "pdbx"];
-    words(label).first().is_some_and(|first| WORDS.contains(&first.as_str())) && !is_calculated(label)
+    words(label).first().is_some_and(|first| WORDS.contains(&first.as_str()))
 }
 
 /// Whether the column is a part or a corrected copy of other measured data.
@@ -42,7 +42,8 @@ pub(super) fn is_other_integer(label: &str) -> bool {
 
 pub(super) fn is_sigma_of(sigma: &str, value: &str) -> bool {
     let (sigma, value) = (sigma.to_lowercase(), value.to_lowercase());
-    ["sigma_", "_sigma", "sigma", "sig_", "sig"].iter().any(|mark| sigma.replacen(mark, "", 1) == value)
+    let marks = ["sigma_", "_sigma", "sigma", "sig_", "sig"];
+    marks.iter().filter_map(|mark| sigma.split_once(mark)).any(|(start, end)| [start, end].concat() == value)
 }
 
 /// The label of the Friedel mate, if this is the label of the plus one.

@@ -30,6 +30,7 @@ fn read_column(mtz: &MtzFile<'_>, place: usize, column: &MtzColumn) -> Column {
         'F' | 'G' => Kind::Amplitude,
         'J' | 'K' => Kind::Intensity,
         'Q' | 'L' | 'M' => Kind::Sigma,
+        'P' => Kind::Phase,
         'I' => Kind::Integer,
         // Flags that went through a table of real numbers.
         'R' if column.label.to_lowercase().contains("free") => Kind::Integer,
@@ -59,7 +60,7 @@ fn read_column(mtz: &MtzFile<'_>, place: usize, column: &MtzColumn) -> Column {
             .find(|cell| cell.lengths() != [1.0; 3]),
         kind,
         is_of_mate: matches!(column.kind, 'G' | 'K'),
-        values: if kind == Kind::Other { Vec::new() } else { values.collect() },
+        values: if matches!(kind, Kind::Phase | Kind::Other) { Vec::new() } else { values.collect() },
     }
 }
 

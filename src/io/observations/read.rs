@@ -31,7 +31,7 @@ pub fn read_observations(path: impl AsRef<Path>, choice: &DataChoice) -> Result<
 }
 
 fn measured_data(tables: &[Table], choice: &DataChoice) -> Result<MeasuredData> {
-    let found: Vec<_> = tables.iter().flat_map(candidates::find).filter(|one| selection::count(one) > 0).collect();
+    let found: Vec<_> = tables.iter().flat_map(candidates::find).filter(|one| one.count() > 0).collect();
     let named = choice.columns.as_ref().map(|names| candidates::named(tables, names)).transpose()?;
     let offered = named.as_ref().unwrap_or(&found);
     ensure_input!(
@@ -49,11 +49,11 @@ fn measured_data(tables: &[Table], choice: &DataChoice) -> Result<MeasuredData> 
     let is_excluded = flags::excluded(data.table);
     for row in 0..values.len() {
         if is_excluded.as_ref().is_some_and(|rows| rows[row]) {
-            excluded += usize::from(data.has_value(row));
+            excluded += usize::from(data.has_value[row]);
             values[row] = f64::NAN;
             minus.iter_mut().for_each(|minus| minus[row] = f64::NAN);
         } else if free_set.as_ref().is_some_and(|set| set.rows[row].is_none()) {
-            unflagged += usize::from(data.has_value(row));
+            unflagged += usize::from(data.has_value[row]);
         }
     }
 

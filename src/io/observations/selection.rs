@@ -32,10 +32,10 @@ pub(super) fn select<'a, 'b>(
     });
     prefer(&|one| !one.table.is_supplement);
 
-    let fullest = left.iter().map(|candidate| count(candidate)).max().unwrap_or(0);
+    let fullest = left.iter().map(|candidate| candidate.count()).max().unwrap_or(0);
     let is_derived = |one: &Candidate<'_>| labels::is_derived(&one.first.value.label);
     let form = |one: &Candidate<'_>| (one.first.value.kind, is_derived(one), one.minus.is_some());
-    left.sort_by_cached_key(|one| (2 * count(one) < fullest, form(one), one.first.sigma.is_none()));
+    left.sort_by_cached_key(|one| (2 * one.count() < fullest, form(one), one.first.sigma.is_none()));
     // One data set may have its measurement in several forms, and programs add derived ones under other names.
     let best = left[0];
     let original = left.iter().find(|one| !is_derived(one)).unwrap_or(&best);
@@ -49,11 +49,6 @@ pub(super) fn select<'a, 'b>(
         return Err(invalid!("the file has several data sets: {}; {CHOOSE_COLUMNS}", choices.join(" or ")));
     }
     Ok(best)
-}
-
-/// The number of rows with a value.
-pub(super) fn count(candidate: &Candidate<'_>) -> usize {
-    (0..candidate.table.indices.len()).filter(|&row| candidate.has_value(row)).count()
 }
 
 /// Whether the strong amplitudes are the same but for a scale.

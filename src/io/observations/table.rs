@@ -19,7 +19,8 @@ pub(super) enum Kind {
     Integer,
     /// mmCIF's letters, held as their character codes.
     Status,
-    /// Phases, weights and the like, whose values are not read.
+    /// The values of these two kinds are not read.
+    Phase,
     Other,
 }
 

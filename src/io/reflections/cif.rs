@@ -69,7 +69,7 @@ fn points(block: &Block<'_>, tag: &str) -> Result<Vec<[f64; 3]>> {
 }
 
 /// `None` unless the block has a complete and valid cell.
-pub(crate) fn cell(block: &Block<'_>) -> Option<UnitCell> {
+fn cell(block: &Block<'_>) -> Option<UnitCell> {
     let triple = |prefix, names| numbers(&block.columns(prefix, names).ok()??, 0).ok();
     UnitCell::new(triple("_cell_length_", ["a", "b", "c"])?, triple("_cell_angle_", ["alpha", "beta", "gamma"])?).ok()
 }

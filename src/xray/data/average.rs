@@ -3,8 +3,8 @@
 /// Measurements with a sigma have the weight 1/sigma². Those without one count only where none has one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Average {
-    /// The first measurement, as its value and its sigma or 0.
-    first: [f64; 2],
+    /// The first two measurements, each as its value and its sigma or 0.
+    first: [[f64; 2]; 2],
     weighted_sum: f64,
     weights: f64,
     plain_sum: f64,
@@ -15,11 +15,13 @@ pub(super) struct Average {
 impl Average {
     /// `sigma` is 0 if it is unknown.
     pub(super) fn add(&mut self, value: f64, sigma: f64, is_minus: bool) {
-        if self.counts == [0; 2] {
-            self.first = [value, sigma];
-        } else if self.first == [value, sigma] {
-            // A copy, as of a centric reflection in the columns of both mates, must not lower the sigma.
+        let count = self.counts[0] + self.counts[1];
+        // A copy, as of a centric reflection in the columns of both mates, must not lower the sigma.
+        if self.first.iter().take(count as usize).any(|&earlier| earlier == [value, sigma]) {
             return;
+        }
+        if count < 2 {
+            self.first[count as usize] = [value, sigma];
         }
         if sigma > 0.0 {
             self.weighted_sum += value / (sigma * sigma);
@@ -32,7 +34,7 @@ impl Average {
     /// The mean and its sigma, which is 0 if it is unknown.
     pub(super) fn mean(&self) -> [f64; 2] {
         match self.counts[0] + self.counts[1] {
-            1 => self.first,
+            1 => self.first[0],
             _ if self.weights > 0.0 => [self.weighted_sum / self.weights, self.weights.sqrt().recip()],
             count => [self.plain_sum / f64::from(count), 0.0],
         }

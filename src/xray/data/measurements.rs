@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::average::Average;
-use super::equivalents::{self, Equivalents};
+use super::equivalents::{self, Equivalents, LARGEST_INDEX};
 use super::french_wilson::{self, Intensity};
 use super::observations::Observations;
 use crate::Result;
@@ -89,7 +89,11 @@ impl<'a> Measurements<'a> {
     /// Averages mates with the weights 1/sigma², and turns intensities into amplitudes. Each reflection keeps the
     /// indices and the place of its first row. Unmerged data are an error, since they may not be scaled.
     pub fn merge(&self, crystal: &Crystal) -> Result<(Observations, RowCounts)> {
-        let (reflections, mut counts) = self.group(crystal)?;
+        // A column of -1 or 0 throughout only stands in for sigmas, and rejects nothing.
+        let has_sigmas = self.sigmas.iter().flatten().any(|sigmas| sigmas.iter().any(|&sigma| sigma > 0.0));
+        self.check_lengths()?;
+        let (reflections, mut counts) =
+            Self { sigmas: if has_sigmas { self.sigmas } else { [None; 2] }, ..*self }.group(crystal)?;
         let count = reflections.len();
         ensure_input!(
             count > 0,
@@ -132,20 +136,26 @@ impl<'a> Measurements<'a> {
         Ok((if known > 0 { observations.with_sigmas(sigmas)? } else { observations }, counts))
     }
 
-    fn group(&self, crystal: &Crystal) -> Result<(Vec<Reflection>, RowCounts)> {
+    fn check_lengths(&self) -> Result<()> {
         let count = self.indices.len();
-        let lengths = |lists: [Option<&[f64]>; 2], what| lists.map(|list| list.map(|list| (list.len(), what)));
-        let flags = [self.free.map(|free| (free.len(), "free flags")), None];
-        for (length, what) in
-            [lengths(self.values, "values"), lengths(self.sigmas, "sigmas"), flags].concat().into_iter().flatten()
-        {
+        let values = self.values.iter().flatten().map(|list| (list.len(), "values"));
+        let sigmas = self.sigmas.iter().flatten().map(|list| (list.len(), "sigmas"));
+        for (length, what) in values.chain(sigmas).chain(self.free.map(|free| (free.len(), "free flags"))) {
             ensure_input!(length == count, "{count} reflections need as many {what}, but have {length}");
         }
+        Ok(())
+    }
 
+    fn group(&self, crystal: &Crystal) -> Result<(Vec<Reflection>, RowCounts)> {
+        let count = self.indices.len();
         let find = equivalents::finder(crystal.space_group());
         let (mut reflections, mut places) = (Vec::with_capacity(count), HashMap::with_capacity(count));
         let mut counts = RowCounts::default();
         for (row, &hkl) in self.indices.iter().enumerate() {
+            ensure_input!(
+                hkl.iter().all(|index| index.unsigned_abs() <= LARGEST_INDEX),
+                "an index can be at most {LARGEST_INDEX} in size, but a reflection has {hkl:?}"
+            );
             let (equivalents, present) = (find(hkl), [0, 1].map(|mate| self.measurement(row, mate)));
             let is_usable = |&[value, sigma]: &[f64; 2]| value > 0.0 || self.are_intensities && sigma > 0.0;
             let usable = present.map(|measurement| measurement.filter(is_usable));
