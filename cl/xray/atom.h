@@ -15,6 +15,15 @@ typedef struct {
     uint has_form_factor;
 } Atom;
 
+// An entry of the direct sum is ENTRY_KINDS * an atom's position + its kind. Each atom has one for its species' form
+// factor, and one more for each of its own f' and f'' that is not 0, which then multiplies its occupancy.
+enum { OF_SPECIES, OF_F_PRIME, OF_F_DOUBLE_PRIME, ENTRY_KINDS };
+
+INLINE real entry_factor(const Atom* atom, uint entry) {
+    uint kind = entry % ENTRY_KINDS;
+    return kind == OF_SPECIES ? 1 : kind == OF_F_PRIME ? atom->f_prime : atom->f_double_prime;
+}
+
 // The rows are permuted so that the runs' axis comes last.
 typedef struct {
     real rotation[3][3];

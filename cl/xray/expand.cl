@@ -7,14 +7,15 @@
 // An image beyond it is steep, and gets an exponential for each term.
 #define STEEPEST(max_steps) ((REAL_BITS == 64 ? REAL(400.0) : REAL(20.0)) / ((max_steps) * (max_steps)))
 
-// Makes `count` images of `reals` values, from number `first` on. Image i is atom i / SYM_ORDER under operation
+// Makes `count` images of `reals` values, from number `first` on. Image i is entry i / SYM_ORDER under operation
 // i % SYM_ORDER. `max_steps` is 0 unless the method is RECURRENCE.
 kernel void expand_atoms(global real4* restrict images, uint reals, global const Atom* restrict atoms,
-                         global const Operation* restrict operations, Lattice lattice, uint max_steps, uint first,
-                         uint count) {
+                         global const uint* restrict entries, global const Operation* restrict operations,
+                         Lattice lattice, uint max_steps, uint first, uint count) {
     uint number = get_global_id(0);
     if (number >= count) return;
-    Atom atom = atoms[(first + number) / SYM_ORDER];
+    uint entry = entries[(first + number) / SYM_ORDER];
+    Atom atom = atoms[entry / ENTRY_KINDS];
     Operation operation = operations[(first + number) % SYM_ORDER];
 
     real site[3], site_low[3], beta[6];
@@ -43,7 +44,8 @@ kernel void expand_atoms(global real4* restrict images, uint reals, global const
     }
 
     images += (size_t)number * (reals / 4);
-    images[X / 4] = (real4)(site[0], site[1], atom.occupancy * atom.inverse_order, atom.isotropic);
+    real occupancy = atom.occupancy * atom.inverse_order * entry_factor(&atom, entry);
+    images[X / 4] = (real4)(site[0], site[1], occupancy, atom.isotropic);
     images[X_LOW / 4] = (real4)(site_low[0], site_low[1], site[2], site_low[2]);
     images[STEP_COS / 4] = (real4)(cosine, sine, ratio_change, first_ratio);
     if (reals == ISOTROPIC_REALS) return;

@@ -14,11 +14,11 @@ typedef struct {
 
 typedef struct {
     real to_cartesian[3][3];  // of a vector in reciprocal space
-    uint first_atom;
-    uint atom_count;
+    uint first_entry;
+    uint entry_count;
     uint padded;  // the images in a row of `moments`, which is [partial sum][moment][image]
     uint partial_sums;
-    uint is_anisotropic;  // whether any atom is
+    uint is_anisotropic;  // whether any atom of the subset is
     uint accumulates;     // whether an earlier batch of reflections has written `gradients`
 } Slab;
 
@@ -32,11 +32,13 @@ kernel void reduce_partial_sums(global real* rows, uint length, uint partial_sum
 }
 
 kernel void finish_gradients(global Gradient* restrict gradients, global const real* restrict moments,
-                             global const Atom* restrict atoms, global const Operation* restrict operations,
-                             Slab slab) {
+                             global const Atom* restrict atoms, global const uint* restrict entries,
+                             global const Operation* restrict operations, Slab slab) {
     uint number = get_global_id(0);
-    if (number >= slab.atom_count) return;
-    Atom atom = atoms[slab.first_atom + number];
+    if (number >= slab.entry_count) return;
+    uint entry = entries[slab.first_entry + number];
+    Atom atom = atoms[entry / ENTRY_KINDS];
+    bool is_of_species = entry % ENTRY_KINDS == OF_SPECIES;
 
     real total[MOMENTS] = {0};
     for (int image = 0; image < SYM_ORDER; image++) {
@@ -61,13 +63,16 @@ kernel void finish_gradients(global Gradient* restrict gradients, global const r
         if (!slab.is_anisotropic) total[BY_LL] += moment[BY_LL];
     }
 
-    real occupancy = atom.occupancy * atom.inverse_order, per_site = REAL(-6.283185307179586) * occupancy;
+    real weight = atom.inverse_order * entry_factor(&atom, entry);
+    real occupancy = atom.occupancy * weight, per_site = REAL(-6.283185307179586) * occupancy;
     real per_u = REAL(-19.739208802178716) * occupancy;  // -2 pi^2
     Gradient gradient = {{0}};
-    if (slab.accumulates) gradient = gradients[atom.number];
-    gradient.occupancy += atom.inverse_order * total[BY_OCCUPANCY];
-    gradient.f_prime += occupancy * total[BY_F_PRIME];
-    gradient.f_double_prime += occupancy * total[BY_F_DOUBLE_PRIME];
+    if (slab.accumulates || !is_of_species) gradient = gradients[atom.number];
+    gradient.occupancy += weight * total[BY_OCCUPANCY];
+    if (is_of_species) {
+        gradient.f_prime += occupancy * total[BY_F_PRIME];
+        gradient.f_double_prime += occupancy * total[BY_F_DOUBLE_PRIME];
+    }
     if (!slab.is_anisotropic) gradient.u_iso += per_u * total[BY_LL];
 #pragma unroll
     for (int k = 0; k < 9; k++) {

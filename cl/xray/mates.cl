@@ -12,13 +12,13 @@ INLINE real2 phase_shift(Mate mate, uint centrings) {
 INLINE real2 conjugation(Mate mate) { return (real2)(1, mate.phase % 2 ? -1 : 1); }
 
 // `outputs` has each reflection's index in `factors`. `mates` is [operation][reflection], and `totals` is as
-// form_factors.cl leaves it.
+// form_factors.cl leaves it. With `accumulates`, `factors` already holds the F of other atoms.
 kernel void gather_factors(global real2* restrict factors, global const uint* restrict outputs, uint count,
                            global const Mate* restrict mates, uint operations, uint centrings,
-                           global const real* restrict totals, uint slots, uint partial_sums) {
+                           global const real* restrict totals, uint slots, uint partial_sums, uint accumulates) {
     uint reflection = get_global_id(0);
     if (reflection >= count) return;
-    real2 factor = 0;
+    real2 factor = accumulates ? factors[outputs[reflection]] : (real2)0;
     for (uint operation = 0; operation < operations; operation++) {
         Mate mate = mates[(size_t)operation * count + reflection];
         real4 total = 0;

@@ -34,6 +34,7 @@ pub use direct::method::Method;
 pub use direct::plan::Plan;
 pub use model::atom::{Atom, Atoms, Displacement};
 pub use model::gradient::Gradient;
+pub use model::parameters::Parameters;
 pub use model::scattering::{Gaussians, Scattering, Table};
 pub use symmetry::cell::UnitCell;
 pub use symmetry::crystal::Crystal;

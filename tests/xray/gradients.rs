@@ -10,14 +10,14 @@ use crate::common::{Refusal, assert_refused, device, few_or_many, most_plans, se
 use crate::{CRYSTALS, block, crystal, made_isotropic, random_atoms, reference, resident_on, scatter, tries_f32};
 
 /// The ranges in `flat` of the fractional and Cartesian site, occupancy, isotropic and anisotropic U, f' and f''.
-const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
+pub const KINDS: [std::ops::Range<usize>; 7] = [0..3, 3..6, 6..7, 7..8, 8..14, 14..15, 15..16];
 
-fn flat<T: Real>(by: &Gradient<T>) -> Vec<f64> {
+pub fn flat<T: Real>(by: &Gradient<T>) -> Vec<f64> {
     let parts = [&by.site[..], &by.cartesian, &[by.occupancy, by.u_iso], &by.u_aniso, &[by.f_prime, by.f_double_prime]];
     parts.concat().into_iter().map(Into::into).collect()
 }
 
-fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &[Complex64]) -> Vec<f64> {
+pub fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &[Complex64]) -> Vec<f64> {
     let order = crystal.site_orders(std::slice::from_ref(atom))[0];
     let target = |parameter: usize, step: f64| {
         let (mut atom, mut extra) = (atom.clone(), Complex64::ZERO);
@@ -30,8 +30,8 @@ fn differences(crystal: &Crystal, atom: &Atom, points: &[[f64; 3]], by_factor: &
                 atom.site = [0, 1, 2].map(|i| atom.site[i] + shift[i]);
             }
             (6, _) => atom.occupancy += step,
-            (7, Displacement::Isotropic(u)) => *u += step,
-            (8..14, Displacement::Anisotropic(u)) => u[parameter - 8] += step,
+            (7, Displacement::Isotropic(u) | Displacement::Both(u, _)) => *u += step,
+            (8..14, Displacement::Anisotropic(u) | Displacement::Both(_, u)) => u[parameter - 8] += step,
             (14, _) => extra.re = step,
             (15, _) => extra.im = step,
             _ => {}

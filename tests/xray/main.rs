@@ -8,6 +8,7 @@ mod reference;
 mod scattering;
 mod sites;
 mod symmetry;
+mod updates;
 
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{self, Atom, Crystal, Displacement, Method, Reflections, Scattering, StructureFactors, UnitCell};
@@ -258,14 +259,13 @@ fn many_atoms_and_reflections_go_in_slabs_within_bounded_memory() {
 fn dense_sets_take_runs_and_scattered_ones_do_not() {
     let crystal = crystal(2);
     let atoms = [Atom::new("C", [0.1; 3]).with_displacement(Displacement::Anisotropic([0.1, 0.1, 0.2, 0.0, 0.0, 0.0]))];
-    let (mut isotropic, resident) =
+    let (isotropic, resident) =
         (resident::<f64>(&crystal, &made_isotropic(atoms.to_vec())), resident::<f64>(&crystal, &atoms));
     let unique = crystal.unique_reflections(0.5).unwrap();
     let product = isotropic.plans(&unique).unwrap()[0];
     assert_eq!((product.method, product.axis), (Method::Product, 1));
     assert_eq!(resident.plans(&unique).unwrap()[0].method, Method::Recurrence);
     assert_refused(resident.pin_with(&unique, product), Refusal::Unsupported, &["isotropic atoms"]);
-    assert_refused(isotropic.update(&atoms), Refusal::InvalidInput, &["atom 0 is now anisotropic"]);
     assert_eq!(resident.plans(&unique.iter().copied().step_by(211).collect::<Vec<_>>()).unwrap()[0].run, 1);
     assert_refused(
         resident.pin_with(&[[0.5; 3]], resident.plans(&unique).unwrap()[0]),

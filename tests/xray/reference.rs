@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use clathra::num_complex::Complex64;
 use clathra::xray::{Atom, Crystal, Displacement};
 
-/// F at each point. `scatter` gives an atom's complex form factor at s².
+/// F at each point. `scatter` gives the complex form factor of an atom's species at s².
 pub fn structure_factors(
     crystal: &Crystal,
     atoms: &[Atom],
@@ -33,19 +33,21 @@ fn structure_factor(
 
     let mut total = Complex64::ZERO;
     for &(atom, weight) in weighted_atoms {
+        let (u_iso, u) = match atom.displacement {
+            Displacement::Isotropic(u_iso) => (u_iso, [0.0; 6]),
+            Displacement::Anisotropic(u) => (0.0, u),
+            Displacement::Both(u_iso, u) => (u_iso, u),
+            other => panic!("no reference for {other:?}"),
+        };
         let mut sum = Complex64::ZERO;
         for (operation, &[x, y, z]) in operations.iter().zip(&images) {
-            let mean_square = match atom.displacement {
-                Displacement::Isotropic(u) => u * inverse_d_squared,
-                Displacement::Anisotropic(u) => {
-                    u[0] * x * x + u[1] * y * y + u[2] * z * z + 2.0 * (u[3] * x * y + u[4] * x * z + u[5] * y * z)
-                }
-                other => panic!("no reference for {other:?}"),
-            };
+            let mean_square = u_iso * inverse_d_squared
+                + (u[0] * x * x + u[1] * y * y + u[2] * z * z + 2.0 * (u[3] * x * y + u[4] * x * z + u[5] * y * z));
             sum +=
                 Complex64::from_polar((-2.0 * PI * PI * mean_square).exp(), TAU * dot(hkl, operation.apply(atom.site)));
         }
-        total += weight * scatter(atom, inverse_d_squared / 4.0) * sum;
+        total +=
+            weight * (scatter(atom, inverse_d_squared / 4.0) + Complex64::new(atom.f_prime, atom.f_double_prime)) * sum;
     }
     total
 }

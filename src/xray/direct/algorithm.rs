@@ -4,11 +4,10 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::gradients::Gradients;
+use super::combined::{Gradients, Sum};
 use super::plan::{self, Plan};
 use super::problem::{HOST_BYTES_PER_REFLECTION, Problem};
 use super::programs;
-use super::sum::Sum;
 use super::upload::Loaded;
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
@@ -34,9 +33,9 @@ pub fn structure_factors<'a>(
 
 /// The summation for one crystal, in precision `T`. Its operand is the atoms, and it is pinned to [`Reflections`].
 ///
-/// `update` takes new sites, occupancies and displacements for atoms of the same elements and charges. Each atom keeps
-/// the site symmetry that it was loaded with, wherever it moves. A model that was loaded with only isotropic atoms,
-/// which have a faster sum, must stay so.
+/// `update` takes new values for atoms of the same elements and charges, from the host or the device (see [`Atoms`]).
+/// Each atom keeps the site symmetry that it was loaded with, wherever it moves. An update builds and allocates only
+/// if it turns atoms anisotropic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StructureFactors<T: Real = f64> {
     crystal: Crystal,
@@ -80,7 +79,7 @@ impl<T: Real> Base<Resident<StructureFactors<T>>> {
         let (StructureFactors { crystal, scattering, .. }, structure) =
             (&self.state.algorithm, &self.state.loaded.structure);
         let mut set = set.into();
-        set.friedel_mates.get_or_insert(structure.has_f_double_prime);
+        set.friedel_mates.get_or_insert(self.state.loaded.has_f_double_prime());
         if structure.uses_table {
             scattering.check_range(set.d_min)?;
         }
@@ -211,7 +210,8 @@ impl<T: Real> Algorithm for StructureFactors<T> {
     }
 
     fn problem(&self, loaded: &Loaded<T>, reflections: Reflections<'_>) -> Result<Problem> {
-        let problem = Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_anisotropic, reflections)?;
+        let problem =
+            Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_mostly_anisotropic(), reflections)?;
         if loaded.structure.uses_table {
             self.scattering.check_range(problem.d_min())?;
         }
@@ -233,6 +233,11 @@ impl<T: Real> Algorithm for StructureFactors<T> {
         plan.check(problem)?;
         let sum = Sum::new(device, loaded, problem, plan)?;
         Ok(Workspace { sum, factors: DeviceArray::zeros(device, problem.reflections)?, gradients: None })
+    }
+
+    fn refresh(&self, loaded: &Loaded<T>, problem: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
+        workspace.sum.refresh(loaded, problem)?;
+        workspace.gradients.as_mut().map_or(Ok(()), |gradients| gradients.refresh(loaded, problem))
     }
 
     fn launch<'w>(

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::method::Method;
-use super::plan::{MAX_SLAB_IMAGES, Plan};
+use super::plan::MAX_SLAB_IMAGES;
 use super::problem::Problem;
 use super::programs;
 use super::runs::{permuted, stride};
+use super::subset::Subset;
 use super::upload::{Loaded, split};
 use crate::driver::{Kernel, Program};
 use crate::xray::symmetry::matrix::{PACKED, dot};
@@ -57,7 +58,8 @@ pub(super) fn slab_limit<T>(device: &Device, cost: usize) -> usize {
 
 impl<T: Real> Images<T> {
     /// Allocates room for `capacity` images.
-    pub(super) fn new(device: &Device, problem: &Problem, plan: &Plan, capacity: usize) -> Result<Self> {
+    pub(super) fn new(device: &Device, problem: &Problem, subset: &Subset<T>, capacity: usize) -> Result<Self> {
+        let plan = subset.plan;
         let symmetry = problem.symmetry(plan.images);
         let per_atom = symmetry.on_atoms.len();
         // `Operation`s of `cl/xray/atom.h`.
@@ -69,7 +71,7 @@ impl<T: Real> Images<T> {
         }
         let axes = permuted(problem.crystal.cell().reciprocal_axes(), plan.axis);
         let general = device.compile(&programs::general::<T>(per_atom))?;
-        let reals = if problem.is_anisotropic { ANISOTROPIC_REALS } else { ISOTROPIC_REALS };
+        let reals = if subset.is_anisotropic { ANISOTROPIC_REALS } else { ISOTROPIC_REALS };
         Ok(Self {
             expand: general.loose_kernel("expand_atoms")?,
             general,
@@ -88,13 +90,22 @@ impl<T: Real> Images<T> {
     }
 
     /// Fills `records` with these images.
-    pub(super) fn expand(&mut self, loaded: &Loaded<T>, images: Range<u32>) -> Result<()> {
-        let count = images.len();
+    pub(super) fn expand(&mut self, loaded: &Loaded<T>, subset: &Subset<T>, images: Range<u32>) -> Result<()> {
+        let (count, listed) = (images.len(), subset.counts().iter().sum::<usize>());
         let Self { records, operations, lattice, reals, max_steps, .. } = self;
-        assert!(count * *reals as usize <= records.len() && images.end as usize <= loaded.atoms.len() * self.per_atom);
-        let arguments =
-            args![records, *reals, &loaded.atoms, &*operations, *lattice, *max_steps, images.start, count as u32];
-        // SAFETY: the assertion covers both arrays.
+        assert!(count * *reals as usize <= records.len() && images.end as usize <= listed * self.per_atom);
+        let arguments = args![
+            records,
+            *reals,
+            &loaded.atoms,
+            &subset.entries,
+            &*operations,
+            *lattice,
+            *max_steps,
+            images.start,
+            count as u32
+        ];
+        // SAFETY: the assertion covers the images and the entries, which name loaded atoms.
         unsafe { self.expand.launch_items(count, arguments) }
     }
 }

@@ -9,6 +9,7 @@ pub enum Method {
     /// Along a run of reflections, each term follows from the one before. For integer reflections.
     Recurrence,
     /// Along a run, the sum is a matrix product. For isotropic atoms and an axis perpendicular to the other two.
+    /// Any anisotropic atoms are summed apart, by the recurrence.
     Product,
     /// No terms: the atoms' density is sampled on a grid and transformed. For integer reflections, and only within a
     /// [tolerance](crate::xray::StructureFactors::tolerance).

@@ -45,7 +45,7 @@ impl fmt::Display for Plan {
 /// The work-items that share a tile of runs on a GPU.
 pub(super) const GROUP_SIZE: usize = 64;
 /// Shorter segments spend their time storing sums.
-const MIN_SEGMENT_IMAGES: usize = 32;
+pub(super) const MIN_SEGMENT_IMAGES: usize = 32;
 const MAX_SLAB_SEGMENTS: usize = 8192;
 /// A slab is the images that are on the device at one time.
 pub(super) const MAX_SLAB_IMAGES: usize = 1 << 18;
@@ -84,8 +84,8 @@ impl Plan {
             "plan `{self}` needs isotropic atoms and an axis perpendicular to the other two"
         );
         ensure_supported!(self.images || problem.mates_fit, "plan `{self}` cannot hold the mates of these reflections");
-        let images = problem.atoms.saturating_mul(problem.images_per_atom(self.images));
-        index_u32(images, "the number of atoms times operations").map(drop)
+        let images = problem.atoms.saturating_mul(3 * problem.images_per_atom(self.images));
+        index_u32(images, "three times the number of atoms times operations").map(drop)
     }
 }
 

@@ -44,7 +44,8 @@ pub(super) struct RunEstimate {
 pub struct Problem {
     pub(super) crystal: Crystal,
     pub(super) atoms: usize,
-    pub(super) is_anisotropic: bool,
+    /// Whether too few atoms were isotropic at `pin` to be worth a product of their own. It guides only the plan.
+    pub(super) is_mostly_anisotropic: bool,
     /// The length of the caller's list, absences included.
     pub(super) reflections: usize,
     pub(super) present: Present,
@@ -58,7 +59,7 @@ impl Problem {
     pub(super) fn new(
         crystal: &Crystal,
         atoms: usize,
-        is_anisotropic: bool,
+        is_mostly_anisotropic: bool,
         reflections: Reflections<'_>,
     ) -> Result<Self> {
         let count = reflections.len();
@@ -86,8 +87,15 @@ impl Problem {
             }
         };
         let crystal = crystal.clone();
-        let mut problem =
-            Self { crystal, atoms, is_anisotropic, reflections: count, present, mates_fit, estimates: Vec::new() };
+        let mut problem = Self {
+            crystal,
+            atoms,
+            is_mostly_anisotropic,
+            reflections: count,
+            present,
+            mates_fit,
+            estimates: Vec::new(),
+        };
         let symmetry = problem.symmetry(!mates_fit);
 
         let along_axes = (0..3).flat_map(|axis| [(Method::Recurrence, axis), (Method::Product, axis)]);
@@ -134,7 +142,9 @@ impl Problem {
             Method::Plain => true,
             Method::Density => false,
             Method::Recurrence => self.is_on_lattice(),
-            Method::Product => self.is_on_lattice() && !self.is_anisotropic && is_normal_to(1) && is_normal_to(2),
+            Method::Product => {
+                self.is_on_lattice() && !self.is_mostly_anisotropic && is_normal_to(1) && is_normal_to(2)
+            }
         }
     }
 

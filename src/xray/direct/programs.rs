@@ -19,6 +19,7 @@ pub(super) fn general<T: Real>(operations: usize) -> Source {
     let files = [
         cl_file!("common/compensated.h"),
         cl_file!("xray/atom.h"),
+        cl_file!("xray/parameters.cl"),
         cl_file!("xray/expand.cl"),
         cl_file!("xray/mates.cl"),
         cl_file!("xray/gradients.cl"),
@@ -84,7 +85,13 @@ impl Tiling {
         }
     }
 
-    pub(super) fn source<T: Real>(&self, device: &Properties, problem: &Problem, files: &[SourceFile]) -> Source {
+    pub(super) fn source<T: Real>(
+        &self,
+        device: &Properties,
+        problem: &Problem,
+        is_anisotropic: bool,
+        files: &[SourceFile],
+    ) -> Source {
         Source::built_in(&[&HEADERS[..], &[cl_file!("common/copy.h"), cl_file!("xray/terms.h")], files].concat())
             .real::<T>()
             .define("ASYNC_COPY", device.has_async_copy())
@@ -94,7 +101,7 @@ impl Tiling {
             .define("TILE", self.tile)
             .define("GROUP_SIZE", self.group_size)
             .define("WIDTH", self.width)
-            .define("ANISOTROPIC", problem.is_anisotropic)
+            .define("ANISOTROPIC", is_anisotropic)
             .define("SPLIT_INDICES", splits_indices::<T>(problem))
     }
 }

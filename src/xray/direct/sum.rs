@@ -10,9 +10,9 @@ use num_complex::Complex;
 use super::batches::{Batch, Layout, MateOrder, batches};
 use super::images::{Images, scratch_reals, slab_limit};
 use super::method::Method;
-use super::plan::Plan;
 use super::problem::Problem;
 use super::programs::Tiling;
+use super::subset::Subset;
 use super::upload::Loaded;
 use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Pacer};
 use crate::{Device, DeviceArray, Real, Result};
@@ -55,8 +55,18 @@ struct Slab {
     segments: Range<u32>,
 }
 
-pub(super) struct Sum<T: Real> {
-    plan: Plan,
+/// The most that the arrays have room for.
+#[derive(Clone, Copy)]
+struct Limits {
+    segment_images: usize,
+    slab_images: usize,
+    slab_segments: usize,
+}
+
+/// The sum over one subset of the atoms.
+pub(super) struct SubsetSum<T: Real> {
+    pub(super) subset: Subset<T>,
+    limits: Limits,
     tabulate: Kernel,
     sum: Kernel,
     apply_form_factors: Kernel,
@@ -71,50 +81,75 @@ pub(super) struct Sum<T: Real> {
     totals: DeviceArray<T>,
 }
 
-impl<T: Real> Sum<T> {
-    pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+impl<T: Real> SubsetSum<T> {
+    pub(super) fn new(device: &Device, problem: &Problem, subset: Subset<T>) -> Result<Self> {
+        let plan = subset.plan;
         let (properties, per_atom) = (device.properties(), problem.images_per_atom(plan.images));
-        let tiling = Tiling::for_sum(properties, *plan);
+        let tiling = Tiling::for_sum(properties, plan);
         let batches = batches(device, problem, &tiling, MateOrder::ByReflection)?;
         let largest = |size: &dyn Fn(&Layout<T>) -> usize| batches.iter().map(|b| size(&b.layout)).max().unwrap_or(1);
         let (slots, l_ranges) = (largest(&|layout| layout.slots), largest(&|layout| layout.l_starts.len()));
         let table_reals = if plan.method == Method::Product { l_ranges * plan.run } else { 0 };
 
-        let counts = loaded.species_counts().map(|atoms| atoms * per_atom);
         let max_images = slab_limit::<T>(device, largest(&|layout| plan.method.cost(layout.runs, layout.slots / 2)))
             .min((scratch_reals::<T>(device, TABLE_BYTES) / table_reals.max(1)).max(1));
         // The totals take the room of two segments.
         let max_segments = (scratch_reals::<T>(device, SUMS_BYTES) / (2 * slots)).max(3) - 2;
-        let (segments, slabs) = cut_into_slabs(counts, plan.segment.min(max_images), max_images, max_segments);
+        let budget = Limits {
+            segment_images: plan.segment.min(max_images),
+            slab_images: max_images,
+            slab_segments: max_segments,
+        };
+        let slabs = cut_into_slabs(subset.counts(), per_atom, budget).1;
         let slab_segments = slabs.iter().map(|slab| slab.segments.len()).max().unwrap_or(1);
         let slab_images = slabs.iter().map(|slab| slab.images.len()).max().unwrap_or(1);
+        let limits = Limits { segment_images: budget.segment_images.min(slab_images), slab_images, slab_segments };
+        let most_segments = cut_into_slabs(&subset.largest_counts(), per_atom, limits).0.len();
         let partial_sums = (BUSY_SLOTS * properties.compute_units / slots).clamp(1, slab_segments.isqrt());
 
         let (name, file) = match plan.method {
             Method::Plain => ("sum_plain", cl_file!("xray/sum_plain.cl")),
             _ => ("sum_runs", cl_file!("xray/sum_runs.cl")),
         };
-        let source = tiling.source::<T>(properties, problem, &[file, cl_file!("xray/form_factors.cl")]);
-        let (program, images) = (device.compile(&source)?, Images::new(device, problem, plan, slab_images)?);
-        Ok(Self {
-            plan: *plan,
+        let source =
+            tiling.source::<T>(properties, problem, subset.is_anisotropic, &[file, cl_file!("xray/form_factors.cl")]);
+        let (program, images) = (device.compile(&source)?, Images::new(device, problem, &subset, slab_images)?);
+        let mut sum = Self {
+            subset,
+            limits,
             tabulate: images.general.loose_kernel("tabulate_images")?,
             sum: program.kernel(name, tiling.group_size)?,
             apply_form_factors: program.loose_kernel("apply_form_factors")?,
             gather: images.general.loose_kernel("gather_factors")?,
             partial_sums,
             batches,
-            slabs,
+            slabs: Vec::new(),
             images,
-            segments: DeviceArray::from_host(device, &segments)?,
+            segments: DeviceArray::uninit(device, most_segments)?,
             table: DeviceArray::uninit(device, slab_images * table_reals)?,
             sums: DeviceArray::uninit(device, slab_segments * 2 * slots)?,
             totals: DeviceArray::zeros(device, partial_sums * 4 * slots)?,
-        })
+        };
+        sum.cut().map(|()| sum)
     }
 
-    /// Writes F, except at systematic absences. `factors` must have an element for each pinned reflection.
-    pub(super) fn run(&mut self, loaded: &Loaded<T>, factors: &mut Memory<Complex<T>>) -> Result<()> {
+    /// Cuts the subset's present entries into slabs.
+    fn cut(&mut self) -> Result<()> {
+        let segments;
+        (segments, self.slabs) = cut_into_slabs(self.subset.counts(), self.images.per_atom, self.limits);
+        self.segments.memory_mut().write_at(0, &segments)
+    }
+
+    /// Writes F or adds to it, except at systematic absences. `factors` must have an element for each pinned reflection.
+    pub(super) fn run(
+        &mut self,
+        loaded: &Loaded<T>,
+        factors: &mut Memory<Complex<T>>,
+        accumulates: bool,
+    ) -> Result<()> {
+        if self.subset.renew(loaded)? {
+            self.cut()?;
+        }
         let mut pacer = Pacer::default();
         for batch in 0..self.batches.len() {
             for slab in 0..self.slabs.len() {
@@ -124,8 +159,18 @@ impl<T: Real> Sum<T> {
             let Batch { mates, indices, layout } = &self.batches[batch];
             let (count, operations) = (indices.len() as u32, (mates.len() / indices.len()) as u32);
             let (centrings, slots, rows) = (self.images.centrings, layout.slots as u32, self.partial_sums as u32);
-            let arguments =
-                args![&mut *factors, indices, count, mates, operations, centrings, &self.totals, slots, rows];
+            let arguments = args![
+                &mut *factors,
+                indices,
+                count,
+                mates,
+                operations,
+                centrings,
+                &self.totals,
+                slots,
+                rows,
+                u32::from(accumulates)
+            ];
             // SAFETY: the mates point at the batch's slots, and the indices into `factors`.
             unsafe { self.gather.launch_items(indices.len(), arguments) }?;
         }
@@ -134,9 +179,10 @@ impl<T: Real> Sum<T> {
 
     /// Makes a slab's images, and adds their terms to a batch's totals.
     fn add_slab(&mut self, loaded: &Loaded<T>, batch: usize, slab: usize) -> Result<()> {
-        let Self { table, sums, totals, plan, .. } = self;
+        let Self { table, sums, totals, subset, .. } = self;
+        let plan = subset.plan;
         let (Layout { tiles, centres, l_starts, runs, slots }, slab) = (&self.batches[batch].layout, &self.slabs[slab]);
-        self.images.expand(loaded, slab.images.clone())?;
+        self.images.expand(loaded, subset, slab.images.clone())?;
         let (images, lattice, segments) = (&self.images.records, self.images.lattice, &self.segments);
         let (image_count, vectors) = (slab.images.len() as u32, runs.div_ceil(plan.width));
         let sizes = Sizes {
@@ -169,18 +215,13 @@ impl<T: Real> Sum<T> {
     }
 }
 
-/// Cuts each species' images into nearly equal segments of at most `longest`, and groups those into slabs.
-fn cut_into_slabs(
-    counts: impl Iterator<Item = usize>,
-    longest: usize,
-    max_images: usize,
-    max_segments: usize,
-) -> (Vec<Segment>, Vec<Slab>) {
+/// Cuts each species' images into nearly equal segments, and groups those into slabs.
+fn cut_into_slabs(counts: &[usize], per_atom: usize, limits: Limits) -> (Vec<Segment>, Vec<Slab>) {
     let (mut segments, mut slabs, mut slab) = (Vec::new(), Vec::new(), Slab { images: 0..0, segments: 0..0 });
-    for (species, images) in (0..).zip(counts) {
-        let parts = images.div_ceil(longest);
+    for (species, images) in (0..).zip(counts.iter().map(|entries| entries * per_atom)) {
+        let parts = images.div_ceil(limits.segment_images);
         for count in (0..parts).map(|part| (images + part) / parts) {
-            if slab.images.len() + count > max_images || slab.segments.len() == max_segments {
+            if slab.images.len() + count > limits.slab_images || slab.segments.len() == limits.slab_segments {
                 let (image, segment) = (slab.images.end, slab.segments.end);
                 slabs.push(std::mem::replace(&mut slab, Slab { images: image..image, segments: segment..segment }));
             }

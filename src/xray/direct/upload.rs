@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::{LOG2_E, PI};
 use std::sync::Arc;
 
+use super::parameters::ParameterReader;
 use crate::xray::model::atom::{Atom, Atoms};
 use crate::xray::model::scattering::{Gaussians, Scattering};
 use crate::xray::model::species::Species;
@@ -12,6 +13,9 @@ use crate::{Device, DeviceArray, Real, Result};
 
 /// The Debye-Waller factor is exp(-2 pi² h U* h) = 2^-(h beta h).
 const BETA_PER_U: f64 = 2.0 * PI * PI * LOG2_E;
+
+/// A pass over the reflections costs about as much as the product saves on this many atoms.
+const MIN_PRODUCT_ATOMS: usize = 48;
 
 /// `Atom` of `cl/xray/atom.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -41,25 +45,60 @@ pub(in crate::xray) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
 pub struct Loaded<T: Real> {
     pub(in crate::xray) atoms: DeviceArray<AtomRecord<T>>,
     pub(in crate::xray) structure: Arc<Structure<T>>,
+    pub(in crate::xray) own_terms: Arc<OwnTerms>,
+    reader: ParameterReader<AtomRecord<T>>,
 }
+
+/// The positions on the device of the atoms whose own f' is not 0, and of those whose own f'' is not.
+pub(in crate::xray) type OwnTerms = [Vec<u32>; 2];
 
 /// What workspaces are built for. An `update` that turns atoms anisotropic puts another in its place.
 pub(in crate::xray) struct Structure<T: Real> {
     /// Each species with the caller's indices of its atoms.
     pub(in crate::xray) members: BTreeMap<Species, Vec<usize>>,
-    /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
+    /// Rows as `form_factor` in `cl/xray/terms.h` describes them: one for each species, and then the constants 1 and i.
     pub(in crate::xray) form_factors: DeviceArray<T>,
     pub(in crate::xray) gaussians: usize,
-    /// Whether any atom is anisotropic.
+    /// Whether each atom, in the device's order, has been anisotropic since `load`; and whether any has.
+    pub(in crate::xray) anisotropic: Vec<bool>,
     pub(in crate::xray) is_anisotropic: bool,
     /// Whether any form factor comes from the table, whose range then limits the resolution.
     pub(in crate::xray) uses_table: bool,
     pub(in crate::xray) neutral_ions: Vec<String>,
+    /// Whether any species has f''. Atoms may have their own too.
     pub(in crate::xray) has_f_double_prime: bool,
     /// Species without a form factor, whose atoms must keep an occupancy of 0.
     unknown: Vec<Species>,
     /// Each atom's site order, and whether that was found from its coordinates.
     orders: Vec<(u32, bool)>,
+}
+
+impl<T: Real> Structure<T> {
+    pub(in crate::xray) fn anisotropic_count(&self) -> usize {
+        self.anisotropic.iter().filter(|&&is_anisotropic| is_anisotropic).count()
+    }
+
+    /// Whether the isotropic atoms are too few to repay a second pass over the reflections.
+    pub(super) fn is_mostly_anisotropic(&self) -> bool {
+        let (atoms, anisotropic) = (self.anisotropic.len(), self.anisotropic_count());
+        anisotropic > 0 && atoms - anisotropic < MIN_PRODUCT_ATOMS.max(atoms / 4)
+    }
+
+    /// A copy in which the atoms at these positions are anisotropic too.
+    fn with_anisotropic(&self, positions: &[usize]) -> Result<Arc<Self>> {
+        let mut anisotropic = self.anisotropic.clone();
+        positions.iter().for_each(|&position| anisotropic[position] = true);
+        Ok(Arc::new(Self {
+            members: self.members.clone(),
+            form_factors: self.form_factors.try_clone()?,
+            anisotropic,
+            is_anisotropic: true,
+            neutral_ions: self.neutral_ions.clone(),
+            unknown: self.unknown.clone(),
+            orders: self.orders.clone(),
+            ..*self
+        }))
+    }
 }
 
 impl<T: Real> Loaded<T> {
@@ -89,6 +128,8 @@ impl<T: Real> Loaded<T> {
                 }
             }
         }
+        let has_f_double_prime = rows.iter().any(|(_, (_, f_double_prime))| *f_double_prime != 0.0);
+        rows.extend([(&zero, (1.0, 0.0)), (&zero, (0.0, 1.0))]);
         let gaussians = rows.iter().map(|(form_factor, _)| form_factor.terms.len()).max().unwrap_or(0);
         let mut table = Vec::new();
         for (form_factor, (f_prime, f_double_prime)) in rows {
@@ -108,19 +149,24 @@ impl<T: Real> Loaded<T> {
             orders.push((order as u32, atom.given_order().is_none()));
         }
         let structure = Arc::new(Structure {
+            anisotropic: members.values().flatten().map(|&index| atoms[index].is_anisotropic()).collect(),
             members,
             form_factors: DeviceArray::from_host(device, &table)?,
             gaussians,
             is_anisotropic: atoms.iter().any(Atom::is_anisotropic),
             uses_table,
             neutral_ions: scattering.neutral_ions(atoms),
-            has_f_double_prime: scattering.has_f_double_prime(atoms),
+            has_f_double_prime,
             unknown,
             orders,
         });
-        let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
+        let mut loaded = Self::with(DeviceArray::uninit(device, atoms.len())?, structure, Arc::default())?;
         loaded.overwrite(crystal, scattering, atoms.into())?;
         Ok(loaded)
+    }
+
+    fn with(atoms: DeviceArray<AtomRecord<T>>, structure: Arc<Structure<T>>, own_terms: Arc<OwnTerms>) -> Result<Self> {
+        Ok(Self { reader: ParameterReader::new::<T>(atoms.device(), atoms.len())?, atoms, structure, own_terms })
     }
 
     pub(in crate::xray) fn overwrite(
@@ -129,6 +175,9 @@ impl<T: Real> Loaded<T> {
         scattering: &Scattering,
         atoms: Atoms<'_>,
     ) -> Result<()> {
+        if let Some(parameters) = atoms.on_device::<T>()? {
+            return self.reader.read(&mut self.atoms, crystal.cell(), parameters);
+        }
         let atoms = atoms.on_host()?;
         ensure_input!(
             atoms.len() == self.atoms.len(),
@@ -136,7 +185,8 @@ impl<T: Real> Loaded<T> {
             self.atoms.len(),
             atoms.len()
         );
-        let mut records = Vec::with_capacity(atoms.len());
+        let (mut records, mut own_terms, mut turned) =
+            (Vec::with_capacity(atoms.len()), OwnTerms::default(), Vec::new());
         for (species, indices) in &self.structure.members {
             let is_known = !self.structure.unknown.contains(species);
             for &index in indices {
@@ -147,11 +197,6 @@ impl<T: Real> Loaded<T> {
                     atom.title(index),
                     species.0,
                     atom.element
-                );
-                ensure_input!(
-                    self.structure.is_anisotropic || !atom.is_anisotropic(),
-                    "an update keeps an isotropic model isotropic, but {} is now anisotropic; use `load`",
-                    atom.title(index)
                 );
                 ensure_input!(
                     is_known || atom.occupancy == 0.0,
@@ -166,15 +211,32 @@ impl<T: Real> Loaded<T> {
                      changed; use `load`",
                     atom.title(index)
                 );
+                let position = records.len();
+                for (list, value) in own_terms.iter_mut().zip([atom.f_prime, atom.f_double_prime]) {
+                    list.extend((value != 0.0).then_some(position as u32));
+                }
+                turned.extend((atom.is_anisotropic() && !self.structure.anisotropic[position]).then_some(position));
                 records.push(record(crystal, atom, index, order, is_known)?);
             }
         }
-        self.atoms.assign(&records)
+        let structure =
+            if turned.is_empty() { self.structure.clone() } else { self.structure.with_anisotropic(&turned)? };
+        self.atoms.assign(&records)?;
+        self.structure = structure;
+        if own_terms != *self.own_terms {
+            self.own_terms = Arc::new(own_terms);
+        }
+        Ok(())
     }
 
     /// A copy, for an update of atoms that other bases share.
     pub(in crate::xray) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+        Self::with(self.atoms.try_clone()?, self.structure.clone(), self.own_terms.clone())
+    }
+
+    /// Whether any atom has f'', its own or its species'.
+    pub(in crate::xray) fn has_f_double_prime(&self) -> bool {
+        self.structure.has_f_double_prime || !self.own_terms[1].is_empty()
     }
 
     /// The number of atoms of each species, in the device's order.
@@ -208,6 +270,13 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_
         atom.site,
         atom.occupancy,
         atom.displacement
+    );
+    ensure_input!(
+        record.f_prime.is_finite() && record.f_double_prime.is_finite(),
+        "f' and f'' of {} must be finite, but are {} and {}",
+        atom.title(index),
+        atom.f_prime,
+        atom.f_double_prime
     );
     Ok(record)
 }

@@ -2,7 +2,9 @@
 
 use std::f64::consts::PI;
 
+use super::parameters::Parameters;
 use super::species::split_charge;
+use crate::{DeviceArray, DeviceView, Real, Result};
 
 /// An atom's displacement parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,6 +111,17 @@ impl Atom {
         Self { f_prime, f_double_prime, ..self }
     }
 
+    /// The values that an `update` from the device takes.
+    pub fn parameters<T: Real>(&self) -> Parameters<T> {
+        let (u_iso, u_aniso) = self.displacement.parts();
+        Parameters {
+            site: self.site.map(T::from_f64),
+            occupancy: T::from_f64(self.occupancy),
+            u_iso: T::from_f64(u_iso.unwrap_or(0.0)),
+            u_aniso: u_aniso.unwrap_or_default().map(T::from_f64),
+        }
+    }
+
     /// The site order that divides the occupancy, or `None` if it must be found from the coordinates.
     pub(crate) fn given_order(&self) -> Option<usize> {
         if self.occupancy_is_reduced { Some(1) } else { self.site_order }
@@ -125,18 +138,55 @@ impl Atom {
 }
 
 /// Borrowed atoms. `load` and `update` take `impl Into<Atoms>`: pass a reference to a slice, an array or a `Vec`.
+///
+/// `update` also takes the atoms' [`Parameters`] from a [`DeviceArray`] or a [`DeviceView`], in the sum's precision.
+/// Each atom then keeps its own f' and f'' and its kind of [`Displacement`].
 #[derive(Clone, Copy, Debug)]
-pub struct Atoms<'a>(&'a [Atom]);
+pub struct Atoms<'a>(Location<'a>);
+
+#[derive(Clone, Copy, Debug)]
+enum Location<'a> {
+    Host(&'a [Atom]),
+    Single(DeviceView<'a, Parameters<f32>>),
+    Double(DeviceView<'a, Parameters<f64>>),
+}
 
 impl<'a, S: AsRef<[Atom]> + ?Sized> From<&'a S> for Atoms<'a> {
     fn from(atoms: &'a S) -> Self {
-        Self(atoms.as_ref())
+        Self(Location::Host(atoms.as_ref()))
+    }
+}
+
+impl<'a, T: Real> From<DeviceView<'a, Parameters<T>>> for Atoms<'a> {
+    fn from(view: DeviceView<'a, Parameters<T>>) -> Self {
+        let location = view.downcast().map(Location::Single).or_else(|| view.downcast().map(Location::Double));
+        Self(location.expect("a real is f32 or f64"))
+    }
+}
+
+impl<'a, T: Real> From<&'a DeviceArray<Parameters<T>>> for Atoms<'a> {
+    fn from(array: &'a DeviceArray<Parameters<T>>) -> Self {
+        array.view().into()
     }
 }
 
 impl<'a> Atoms<'a> {
     /// The atoms themselves, which `load` needs.
-    pub(crate) fn on_host(&self) -> crate::Result<&'a [Atom]> {
-        Ok(self.0)
+    pub(crate) fn on_host(&self) -> Result<&'a [Atom]> {
+        match self.0 {
+            Location::Host(atoms) => Ok(atoms),
+            _ => Err(invalid!("`load` needs atoms with their elements; parameters on the device are for `update`")),
+        }
+    }
+
+    /// The parameters, or `None` if the atoms are on the host.
+    pub(crate) fn on_device<T: Real>(&self) -> Result<Option<DeviceView<'a, Parameters<T>>>> {
+        let view = match self.0 {
+            Location::Host(_) => return Ok(None),
+            Location::Single(view) => view.downcast(),
+            Location::Double(view) => view.downcast(),
+        };
+        ensure_input!(view.is_some(), "the atoms' parameters must be in f{}, as the sum is", T::BITS);
+        Ok(view)
     }
 }

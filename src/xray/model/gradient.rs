@@ -11,7 +11,7 @@ pub struct Gradient<T = f64> {
     pub cartesian: [T; 3],
     /// By the occupancy.
     pub occupancy: T,
-    /// By an isotropic U, per Å²; 0 for an anisotropic atom. Divide by 8 pi² for the derivative by B.
+    /// By an isotropic U, per Å²; 0 for an atom without one. Divide by 8 pi² for the derivative by B.
     pub u_iso: T,
     /// By the Cartesian U 11, 22, 33, 12, 13, 23, per Å², where Uji moves with Uij; 0 for an isotropic atom.
     pub u_aniso: [T; 6],

@@ -162,8 +162,9 @@ impl Scattering {
 
     /// Whether any of these atoms has a nonzero f'', so that Friedel mates can differ.
     pub fn has_f_double_prime(&self, atoms: &[Atom]) -> bool {
-        !self.anomalous.is_empty()
-            && self.species_of(atoms.iter()).iter().any(|species| self.anomalous_terms(species).1 != 0.0)
+        atoms.iter().any(|atom| atom.f_double_prime != 0.0)
+            || !self.anomalous.is_empty()
+                && self.species_of(atoms.iter()).iter().any(|species| self.anomalous_terms(species).1 != 0.0)
     }
 
     /// Fails if the table does not hold at a resolution of `d_min` Å.
