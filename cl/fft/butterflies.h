@@ -1,5 +1,5 @@
-// dft_n(v) replaces v[k] by the sum over j of v[j] exp(+2 pi i j k / n), for n = 3, 5, 7 or a power of two up to 32.
-// All loops unroll and all roots of unity fold into constants, so `v` stays in registers.
+// dft_n(v) replaces v[k] by the sum over j of v[j] exp(+2 pi i j k / n), for n = 3, 5, 6, 7, 10, 12, 14, 15 or a power
+// of two up to 32. All loops unroll and all roots of unity fold into constants, so `v` stays in registers.
 
 // WIDTH complex numbers. In global memory their real and imaginary parts alternate.
 typedef struct {
@@ -107,3 +107,21 @@ INLINE real2 odd_root(int n, int k) {
 DEFINE_ODD(3)
 DEFINE_ODD(5)
 DEFINE_ODD(7)
+
+// Good and Thomas's prime-factor method: for n = a b with a and b coprime, a 2-D transform without twiddles.
+#define DEFINE_COPRIME(n, a, b)                                                 \
+    INLINE void dft_##n(Complex* v) {                                           \
+        Complex rows[b][a], columns[a][b];                                      \
+        UNROLL for (int j = 0; j < b; j++) {                                    \
+            UNROLL for (int i = 0; i < a; i++) rows[j][i] = v[(b * i + a * j) % n]; \
+            dft_##a(rows[j]);                                                   \
+            UNROLL for (int i = 0; i < a; i++) columns[i][j] = rows[j][i];      \
+        }                                                                       \
+        UNROLL for (int i = 0; i < a; i++) dft_##b(columns[i]);                 \
+        UNROLL for (int k = 0; k < n; k++) v[k] = columns[k % a][k % b];        \
+    }
+DEFINE_COPRIME(6, 2, 3)
+DEFINE_COPRIME(10, 2, 5)
+DEFINE_COPRIME(12, 4, 3)
+DEFINE_COPRIME(14, 2, 7)
+DEFINE_COPRIME(15, 3, 5)

@@ -3,8 +3,7 @@
 //
 //   tile  | WIDTH columns | WIDTH columns | ...   ->   values[PACKS][point], in digit-reversed order until transformed
 //
-// `order` holds the digit-reversed position of each point, then the radix of each stage, then 0. `stage_twiddles` holds
-// a table [p][i - 1] for each stage in turn, for input i of the butterflies at offset p.
+// `order` holds the digit-reversed position of each point, then the `radices` of stages.h.
 //
 // Defines:
 //   WIDTH    columns in a vector
@@ -14,43 +13,6 @@
 
 // With a pitch that is a power of two, the packs would compete for the same cache sets.
 #define PITCH (LONGEST + 1)
-
-// Merges DFTs of `span` points into DFTs of span * radix points.
-#define DEFINE_STAGE(radix)                                                                            \
-    INLINE void stage_##radix(Complex* values, uint points, uint span, global const real2* twiddles) { \
-        for (Complex* block = values; block < values + points; block += span * radix) {                \
-            for (size_t p = 0; p < span; p++) {                                                        \
-                Complex v[radix];                                                                      \
-                UNROLL for (size_t i = 0; i < radix; i++) v[i] = block[p + i * span];                  \
-                if (p > 0) {                                                                           \
-                    UNROLL for (int i = 1; i < radix; i++) {                                           \
-                        v[i] = cmul(v[i], broadcast(twiddles[p * (radix - 1) + i - 1]));               \
-                    }                                                                                  \
-                }                                                                                      \
-                dft_##radix(v);                                                                        \
-                UNROLL for (size_t i = 0; i < radix; i++) block[p + i * span] = v[i];                  \
-            }                                                                                          \
-        }                                                                                              \
-    }
-DEFINE_STAGE(2)
-DEFINE_STAGE(3)
-DEFINE_STAGE(4)
-DEFINE_STAGE(5)
-DEFINE_STAGE(7)
-DEFINE_STAGE(8)
-
-INLINE void transform_columns(Complex* values, uint points, global const uint* radices, global const real2* twiddles) {
-    for (uint span = 1; *radices > 1; twiddles += (*radices - 1) * span, span *= *radices++) {
-        switch (*radices) {
-            case 2: stage_2(values, points, span, twiddles); break;
-            case 3: stage_3(values, points, span, twiddles); break;
-            case 4: stage_4(values, points, span, twiddles); break;
-            case 5: stage_5(values, points, span, twiddles); break;
-            case 7: stage_7(values, points, span, twiddles); break;
-            default: stage_8(values, points, span, twiddles);
-        }
-    }
-}
 
 // One point of WIDTH columns, from column `first` on. `n` is that point's index in the tile's first column.
 INLINE Complex gather(Io io, Tile tile, uint first, uint n) {

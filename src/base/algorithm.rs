@@ -100,3 +100,24 @@ pub trait Algorithm: Sealed + Clone + Debug + Send + Sync + 'static {
         input: Self::Input<'_>,
     ) -> Result<Self::Output<'w>>;
 }
+
+/// The items of [`Algorithm`] that concern the operand, for an algorithm that has none.
+macro_rules! no_operand {
+    () => {
+        type Operand<'a> = ();
+        type Loaded = ();
+
+        fn upload(&self, _: &$crate::Device, (): ()) -> $crate::Result<()> {
+            Ok(())
+        }
+
+        fn overwrite(&self, (): &mut (), (): ()) -> $crate::Result<()> {
+            Ok(())
+        }
+
+        fn duplicate(&self, (): &()) -> $crate::Result<()> {
+            Ok(())
+        }
+    };
+}
+pub(crate) use no_operand;

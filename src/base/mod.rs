@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use algorithm::Algorithm;
-pub(crate) use algorithm::Permit;
+pub(crate) use algorithm::{Permit, no_operand};
 
 use crate::{Device, Error, Properties, Result};
 
@@ -277,10 +277,10 @@ mod tests {
     impl Sealed for Texts {}
 
     impl Algorithm for Texts {
-        type Operand<'a> = ();
+        no_operand!();
+
         type Shape<'a> = ();
         type Plan = &'static str;
-        type Loaded = ();
         type Problem = ();
         type Workspace = ();
         type Input<'a> = ();
@@ -288,18 +288,6 @@ mod tests {
 
         fn source(&self, _: &Properties) -> Result<Source> {
             Ok(Source::new("general.cl", self.0[1]))
-        }
-
-        fn upload(&self, _: &Device, (): ()) -> Result<()> {
-            Ok(())
-        }
-
-        fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
-            Ok(())
-        }
-
-        fn duplicate(&self, (): &()) -> Result<()> {
-            Ok(())
         }
 
         fn problem(&self, (): &(), (): ()) -> Result<()> {

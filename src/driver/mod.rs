@@ -51,7 +51,7 @@ pub use runtime::interrupt::interruptible;
 pub(crate) use array::element::{DeviceStruct, Sealed, type_name};
 pub(crate) use array::input::{AnyInput, rows_and_length};
 pub(crate) use array::memory::Memory;
-pub(crate) use array::staging::Staging;
+pub(crate) use array::staging::{Staged, Staging};
 pub(crate) use array::transfer::Readback;
 pub(crate) use array::value::reals;
 pub(crate) use program::argument::ArgumentValue;

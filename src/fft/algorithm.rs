@@ -7,7 +7,7 @@ use super::lengths::check_length;
 use super::passes::{Passes, general_source};
 use super::plan::{Plan, candidates};
 use super::settings::{Direction, Fft, Shape};
-use crate::base::Permit;
+use crate::base::{Permit, no_operand};
 use crate::driver::{AnyInput, Memory, Sealed, Source, SourceFile, Staging, index_u32};
 use crate::{
     Algorithm, ArrayInput, ArrayOutput, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result,
@@ -69,10 +69,10 @@ impl<T: Real> Base<Pinned<Fft<T>>> {
 impl<T: Real> Sealed for Fft<T> {}
 
 impl<T: Real> Algorithm for Fft<T> {
-    type Operand<'a> = ();
+    no_operand!();
+
     type Shape<'a> = Shape;
     type Plan = Plan;
-    type Loaded = ();
     type Problem = Shape;
     type Workspace = Workspace<T>;
     type Input<'a> = (AnyInput<'a, Complex<T>>, Direction);
@@ -80,18 +80,6 @@ impl<T: Real> Algorithm for Fft<T> {
 
     fn source(&self, _: &Properties) -> Result<Source> {
         Ok(general_source::<T>(LOAD_STORE))
-    }
-
-    fn upload(&self, _: &Device, (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn duplicate(&self, (): &()) -> Result<()> {
-        Ok(())
     }
 
     fn problem(&self, (): &(), shape: Shape) -> Result<Shape> {

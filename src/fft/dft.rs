@@ -12,7 +12,7 @@ use super::passes::{Passes, general_source};
 use super::plan::{Plan, candidates};
 use super::settings::{Direction, Shape};
 use super::twiddles;
-use crate::base::Permit;
+use crate::base::{Permit, no_operand};
 use crate::driver::{AnyInput, DeviceStruct, Kernel, Memory, Sealed, Source, Staging, index_u32, with_largest_group};
 use crate::{Algorithm, ArrayInput, Base, Device, DeviceArray, DeviceView, Element, Pinned, Properties, Real, Result};
 
@@ -218,10 +218,10 @@ fn padded_length(length: usize) -> Result<usize> {
 impl<T: Real> Sealed for Dft<T> {}
 
 impl<T: Real> Algorithm for Dft<T> {
-    type Operand<'a> = ();
+    no_operand!();
+
     type Shape<'a> = Shape;
     type Plan = Plan;
-    type Loaded = ();
     /// With the padded length.
     type Problem = (Shape, usize);
     type Workspace = Workspace<T>;
@@ -230,18 +230,6 @@ impl<T: Real> Algorithm for Dft<T> {
 
     fn source(&self, _: &Properties) -> Result<Source> {
         Ok(general_source::<T>(LOAD_STORE))
-    }
-
-    fn upload(&self, _: &Device, (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn duplicate(&self, (): &()) -> Result<()> {
-        Ok(())
     }
 
     fn problem(&self, (): &(), shape: Shape) -> Result<(Shape, usize)> {

@@ -60,6 +60,20 @@ pub(super) fn radices(points: usize, largest: usize) -> Vec<usize> {
     radices
 }
 
+/// The fewest of `radices`, which ascend, whose product is `points`. Of those it is the set with the least sum.
+pub(super) fn fewest_radices(points: usize, radices: &[usize]) -> Vec<usize> {
+    fn split(points: usize, radices: &[usize]) -> Option<Vec<usize>> {
+        if radices.contains(&points) {
+            return Some(vec![points]);
+        }
+        let divisors = radices.iter().enumerate().filter(|&(_, &radix)| points.is_multiple_of(radix));
+        divisors
+            .filter_map(|(at, &radix)| Some([vec![radix], split(points / radix, &radices[at..])?].concat()))
+            .min_by_key(|set| (set.len(), set.iter().sum::<usize>()))
+    }
+    split(points, radices).unwrap_or(vec![points])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

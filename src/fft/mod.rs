@@ -1,7 +1,7 @@
 //! Batched complex Fourier transforms in `f32` and `f64`, for lengths up to 2^24 with the factors 2, 3, 5 and 7.
 //!
 //! As in FFTW and cuFFT, neither direction is normalised, so a round trip multiplies by the length. [`Dft`] adds any
-//! length, real series and a scale factor.
+//! length, real series and a scale factor. [`Fft3d`] and [`RealFft3d`] transform grids.
 //!
 //! ```
 //! use clathra::fft::{Direction, Fft, Shape};
@@ -15,6 +15,7 @@
 
 mod algorithm;
 mod dft;
+mod grid;
 mod lengths;
 mod passes;
 mod plan;
@@ -23,6 +24,7 @@ mod twiddles;
 
 pub use algorithm::transform;
 pub use dft::Dft;
+pub use grid::{Fft3d, LONGEST_AXIS, Plan3d, RealFft3d};
 pub use lengths::{LONGEST, next_length};
 pub use plan::Plan;
 pub use settings::{Direction, Fft, Shape};

@@ -45,7 +45,8 @@ fn headers<T: Real>(load_store: SourceFile, is_first: bool, is_last: bool) -> So
 }
 
 fn vector_source(headers: Source, longest: usize, width: usize, packs: usize) -> Source {
-    let source = headers.append(cl_file!("fft/vectors.cl")).define("SPLIT", VECTOR_SPLIT);
+    let source =
+        headers.append(cl_file!("fft/stages.h")).append(cl_file!("fft/vectors.cl")).define("SPLIT", VECTOR_SPLIT);
     source.define("LONGEST", longest).define("WIDTH", width).define("PACKS", packs)
 }
 

@@ -10,7 +10,7 @@ use super::selector::select_source;
 use super::settings::{Peaks, Shape};
 use super::threshold::Thresholds;
 use super::trigger_list::Trigger;
-use crate::base::Permit;
+use crate::base::{Permit, no_operand};
 use crate::driver::{AnyInput, Sealed, Source};
 use crate::{Algorithm, ArrayInput, Base, Device, Pinned, Properties, Resident, Result};
 
@@ -52,10 +52,10 @@ impl Base<Pinned<Peaks>> {
 impl Sealed for Peaks {}
 
 impl Algorithm for Peaks {
-    type Operand<'a> = ();
+    no_operand!();
+
     type Shape<'a> = Shape;
     type Plan = Plan;
-    type Loaded = ();
     type Problem = Problem;
     type Workspace = Workspace;
     type Input<'a> = (AnyInput<'a, Complex32>, Thresholds<'a>);
@@ -63,18 +63,6 @@ impl Algorithm for Peaks {
 
     fn source(&self, _: &Properties) -> Result<Source> {
         Ok(select_source())
-    }
-
-    fn upload(&self, _: &Device, (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn overwrite(&self, (): &mut (), (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn duplicate(&self, (): &()) -> Result<()> {
-        Ok(())
     }
 
     fn problem(&self, (): &(), shape: Shape) -> Result<Problem> {

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod dft;
+mod grid;
 mod reference;
 
 use clathra::fft::{self, Direction, Fft, Plan, Shape};

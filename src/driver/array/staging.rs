@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use ndarray::Dimension;
+use ndarray::{ArrayView, Dimension};
 
 use super::element::Element;
 use super::input::ArrayInput;
@@ -42,17 +42,46 @@ impl<T: Element> Staging<T> {
         shape: &[usize],
         what: &str,
     ) -> Result<Staged<'s, T>> {
-        input.ensure_fits(&self.device, shape, what)?;
-        let view = match input {
-            ArrayInput::Device(view) => return Ok(Staged::OnDevice(view.memory)),
-            ArrayInput::Host(view) => view,
+        let view = match Staged::without_copy(&self.device, input, shape, what)? {
+            Ok(staged) => return Ok(staged),
+            Err(view) => view,
         };
-        if let Some(values) = view.to_slice().filter(|values| Memory::can_read_in_place(&self.device, values)) {
-            // SAFETY: `Staged` gives only shared access, and waits for the device before the borrow of `values` ends.
-            return unsafe { Memory::in_place(&self.device, values) }.map(Staged::InPlace);
-        }
         let buffer = self.buffer.as_mut().map_err(|message| Error::OutOfMemory(message.clone()))?;
         buffer.write(view).map(|()| Staged::OnDevice(buffer))
+    }
+}
+
+impl<'s, T: Element> Staged<'s, T> {
+    /// Like [`Staging::on_device`], for an algorithm with a buffer to spare. `None` means that the input is now there.
+    pub(crate) fn or_copied_to<'a: 's, D: Dimension>(
+        buffer: &mut Memory<T>,
+        input: ArrayInput<'a, T, D>,
+        shape: &[usize],
+        what: &str,
+    ) -> Result<Option<Self>> {
+        match Self::without_copy(buffer.device(), input, shape, what)? {
+            Ok(staged) => Ok(Some(staged)),
+            Err(view) => buffer.write(view).map(|()| None),
+        }
+    }
+
+    /// Checks the input, and hands it back if the device cannot read it where it is.
+    fn without_copy<'a: 's, D: Dimension>(
+        device: &Device,
+        input: ArrayInput<'a, T, D>,
+        shape: &[usize],
+        what: &str,
+    ) -> Result<Result<Self, ArrayView<'a, T, D>>> {
+        input.ensure_fits(device, shape, what)?;
+        let view = match input {
+            ArrayInput::Device(view) => return Ok(Ok(Self::OnDevice(view.memory))),
+            ArrayInput::Host(view) => view,
+        };
+        let Some(values) = view.to_slice().filter(|values| Memory::can_read_in_place(device, values)) else {
+            return Ok(Err(view));
+        };
+        // SAFETY: `Staged` gives only shared access, and waits for the device before the borrow of `values` ends.
+        unsafe { Memory::in_place(device, values) }.map(|memory| Ok(Self::InPlace(memory)))
     }
 }
 
