@@ -1,4 +1,4 @@
-// The atoms and operations as the host gives them. Symmetric matrices are in the order 11, 22, 33, 12, 13, 23.
+// Atoms, operations and gradients as the host has them. Symmetric matrices are in the order 11, 22, 33, 12, 13, 23.
 
 typedef struct {
     real site[3];
@@ -23,6 +23,16 @@ INLINE real entry_factor(const Atom* atom, uint entry) {
     uint kind = entry % ENTRY_KINDS;
     return kind == OF_SPECIES ? 1 : kind == OF_F_PRIME ? atom->f_prime : atom->f_double_prime;
 }
+
+typedef struct {
+    real site[3];
+    real cartesian[3];
+    real occupancy;
+    real u_iso;
+    real u_aniso[6];
+    real f_prime;
+    real f_double_prime;
+} Gradient;
 
 // The rows are permuted so that the runs' axis comes last.
 typedef struct {

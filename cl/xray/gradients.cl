@@ -3,16 +3,6 @@
 //   SYM_ORDER  the images of each atom
 
 typedef struct {
-    real site[3];
-    real cartesian[3];
-    real occupancy;
-    real u_iso;
-    real u_aniso[6];
-    real f_prime;
-    real f_double_prime;
-} Gradient;
-
-typedef struct {
     real to_cartesian[3][3];  // of a vector in reciprocal space
     uint first_entry;
     uint entry_count;

@@ -24,15 +24,17 @@
 //! ```
 
 pub(crate) mod data;
+mod density;
 mod direct;
+mod factors;
 pub(crate) mod model;
 pub(crate) mod symmetry;
 
 pub use data::measurements::{Measurements, RowCounts};
 pub use data::observations::Observations;
-pub use direct::algorithm::{StructureFactors, structure_factors};
 pub use direct::method::Method;
 pub use direct::plan::Plan;
+pub use factors::algorithm::{StructureFactors, structure_factors};
 pub use model::atom::{Atom, Atoms, Displacement};
 pub use model::gradient::Gradient;
 pub use model::parameters::Parameters;

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod density;
 mod gradients;
 mod limits;
 mod reference;

@@ -12,13 +12,13 @@ use crate::driver::{Memory, Staging};
 use crate::xray::model::gradient::Gradient;
 use crate::{ArrayInput, Device, DeviceArray, Real, Result};
 
-pub(super) struct Sum<T: Real> {
+pub(in crate::xray) struct Sum<T: Real> {
     plan: Plan,
     parts: Vec<SubsetSum<T>>,
 }
 
 impl<T: Real> Sum<T> {
-    pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+    pub(in crate::xray) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let subsets = Subset::divide(device, loaded, problem, plan)?.into_iter();
         Ok(Self {
             plan: *plan,
@@ -27,7 +27,7 @@ impl<T: Real> Sum<T> {
     }
 
     /// Builds the sum again if atoms have turned anisotropic.
-    pub(super) fn refresh(&mut self, loaded: &Loaded<T>, problem: &Problem) -> Result<()> {
+    pub(in crate::xray) fn refresh(&mut self, loaded: &Loaded<T>, problem: &Problem) -> Result<()> {
         if !self.parts[0].subset.suits(loaded) {
             *self = Self::new(loaded.atoms.device(), loaded, problem, &self.plan)?;
         }
@@ -35,12 +35,12 @@ impl<T: Real> Sum<T> {
     }
 
     /// Writes F, except at systematic absences. `factors` must have an element for each pinned reflection.
-    pub(super) fn run(&mut self, loaded: &Loaded<T>, factors: &mut Memory<Complex<T>>) -> Result<()> {
+    pub(in crate::xray) fn run(&mut self, loaded: &Loaded<T>, factors: &mut Memory<Complex<T>>) -> Result<()> {
         self.parts.iter_mut().enumerate().try_for_each(|(number, part)| part.run(loaded, factors, number > 0))
     }
 }
 
-pub(super) struct Gradients<T: Real> {
+pub(in crate::xray) struct Gradients<T: Real> {
     plan: Plan,
     parts: Vec<SubsetGradients<T>>,
     gradients: DeviceArray<Gradient<T>>,
@@ -49,7 +49,7 @@ pub(super) struct Gradients<T: Real> {
 }
 
 impl<T: Real> Gradients<T> {
-    pub(super) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
+    pub(in crate::xray) fn new(device: &Device, loaded: &Loaded<T>, problem: &Problem, plan: &Plan) -> Result<Self> {
         let subsets = Subset::divide(device, loaded, problem, plan)?.into_iter();
         Ok(Self {
             plan: *plan,
@@ -61,14 +61,14 @@ impl<T: Real> Gradients<T> {
     }
 
     /// Builds the gradients again if atoms have turned anisotropic.
-    pub(super) fn refresh(&mut self, loaded: &Loaded<T>, problem: &Problem) -> Result<()> {
+    pub(in crate::xray) fn refresh(&mut self, loaded: &Loaded<T>, problem: &Problem) -> Result<()> {
         if !self.parts[0].subset.suits(loaded) {
             *self = Self::new(loaded.atoms.device(), loaded, problem, &self.plan)?;
         }
         Ok(())
     }
 
-    pub(super) fn run(
+    pub(in crate::xray) fn run(
         &mut self,
         loaded: &Loaded<T>,
         by_factor: ArrayInput<'_, Complex<T>>,

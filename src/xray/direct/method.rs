@@ -1,4 +1,4 @@
-//! The three ways to compute the terms of the sum, and their costs.
+//! The ways to compute F, and the costs of those that sum its terms.
 
 /// How each atom's term at each reflection is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,6 +24,9 @@ pub struct Plan {
     /// Whether the symmetry operations are applied to the atoms, to make images of them. Otherwise they are applied to
     /// the reflections, which gives longer runs but takes memory for each symmetry mate.
     pub images: bool,
+    /// The density's points along each edge of the cell, and zeros for a direct sum. Of the other sizes, the density
+    /// has only `width`, which counts points.
+    pub grid: [usize; 3],
 }
 
 impl fmt::Display for Plan {
@@ -31,12 +34,15 @@ impl fmt::Display for Plan {
         let axis = ["h", "k", "l"].get(self.axis).unwrap_or(&"?");
         match self.method {
             Method::Plain => f.write_str("one sine a term")?,
-            Method::Density => f.write_str("density and FFT")?,
+            Method::Density => write!(f, "density on {} x {} x {} points", self.grid[0], self.grid[1], self.grid[2])?,
             Method::Recurrence => write!(f, "recurrence in runs of {} along {axis}", self.run)?,
             Method::Product => write!(f, "product in runs of {} along {axis}", self.run)?,
         }
         if self.width > 1 {
             write!(f, ", vectors of {}", self.width)?;
+        }
+        if self.method == Method::Density {
+            return Ok(());
         }
         write!(f, ", segments of {} {}", self.segment, if self.images { "images" } else { "atoms" })
     }
@@ -61,12 +67,18 @@ impl RunEstimate {
 }
 
 impl Plan {
+    /// The multiply-adds of the direct sum for F, if the problem has an estimate for this plan.
+    pub(in crate::xray) fn cost(&self, problem: &Problem) -> Option<f64> {
+        let estimate = problem.estimates.iter().find(|found| (found.method, found.axis) == (self.method, self.axis))?;
+        Some(estimate.cost(self.width) as f64 * problem.atoms as f64 * problem.images_per_atom(self.images) as f64)
+    }
+
     /// The most points on each side of a run's centre.
     pub(super) fn max_steps(&self) -> usize {
         self.run.div_ceil(2)
     }
 
-    pub(super) fn check(&self, problem: &Problem) -> Result<()> {
+    pub(in crate::xray) fn check(&self, problem: &Problem) -> Result<()> {
         let is_run_valid = match self.method {
             Method::Plain => self.run == 1,
             _ => self.run.is_multiple_of(8) && (8..=if self.width == 1 { 64 } else { 128 }).contains(&self.run),
@@ -91,7 +103,7 @@ impl Plan {
 
 /// Each method along its cheapest axis, the cheapest first: for this kind of device, then for the other kind. Then come
 /// the best plan with images, and the general one.
-pub(super) fn candidates<T: Real>(device: &Properties, problem: &Problem) -> Vec<Plan> {
+pub(in crate::xray) fn candidates<T: Real>(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let mut plans = Vec::new();
     for has_vectors in [device.is_cpu(), !device.is_cpu()] {
         // Two vectors in flight hide the polynomials' latency; the recurrence interleaves two images instead.
@@ -134,7 +146,7 @@ fn plan<T: Real>(device: &Properties, problem: &Problem, estimate: &RunEstimate,
     let slab = (problem.atoms * problem.images_per_atom(images)).min(MAX_SLAB_IMAGES);
     let segment = slab.div_ceil(segments.max(1)).clamp(MIN_SEGMENT_IMAGES, longest);
     let run = if estimate.method == Method::Plain { 1 } else { 2 * max_steps };
-    Plan { method: estimate.method, axis: estimate.axis, run, width, segment, images }
+    Plan { method: estimate.method, axis: estimate.axis, run, width, segment, images, grid: [0; 3] }
 }
 
 #[cfg(test)]

@@ -17,14 +17,14 @@ use crate::xray::symmetry::space_group::Factored;
 /// The most mates in one batch of reflections. The batch's partial sums then stay under about 200 MiB.
 pub(super) const MAX_POINTS: usize = 3 << 20;
 /// The peak host memory for each reflection, from `pin` to the result. It includes a CPU device's arrays.
-pub(super) const HOST_BYTES_PER_REFLECTION: usize = 200;
+pub(in crate::xray) const HOST_BYTES_PER_REFLECTION: usize = 200;
 /// Runs are estimated from a sample of whole lines with about this many points.
 const SAMPLE_POINTS: usize = 1 << 14;
 /// The most steps in a run of that sample.
 const SAMPLE_STEPS: usize = 16;
 
 /// The reflections that are not systematically absent, each with its index in the caller's list.
-pub(super) enum Present {
+pub(in crate::xray) enum Present {
     Indices(Vec<([i32; 3], u32)>),
     Points(Vec<[f64; 3]>),
 }
@@ -42,13 +42,13 @@ pub(super) struct RunEstimate {
 
 /// A checked list of reflections.
 pub struct Problem {
-    pub(super) crystal: Crystal,
-    pub(super) atoms: usize,
+    pub(in crate::xray) crystal: Crystal,
+    pub(in crate::xray) atoms: usize,
     /// Whether too few atoms were isotropic at `pin` to be worth a product of their own. It guides only the plan.
     pub(super) is_mostly_anisotropic: bool,
     /// The length of the caller's list, absences included.
-    pub(super) reflections: usize,
-    pub(super) present: Present,
+    pub(in crate::xray) reflections: usize,
+    pub(in crate::xray) present: Present,
     /// Whether the mates of all reflections fit in one batch, so that the atoms need no images.
     pub(super) mates_fit: bool,
     /// For plans that use images only if the mates do not fit. The plain method's estimate is first.
@@ -56,7 +56,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(
+    pub(in crate::xray) fn new(
         crystal: &Crystal,
         atoms: usize,
         is_mostly_anisotropic: bool,
@@ -109,7 +109,7 @@ impl Problem {
     }
 
     /// The highest resolution of the present reflections, in Å.
-    pub(super) fn d_min(&self) -> f64 {
+    pub(in crate::xray) fn d_min(&self) -> f64 {
         let d_star_sq = |hkl| self.crystal.cell().inverse_d_squared(hkl);
         let largest = match &self.present {
             Present::Indices(list) => list.iter().map(|(hkl, _)| d_star_sq(hkl.map(f64::from))).fold(0.0, f64::max),
@@ -118,12 +118,12 @@ impl Problem {
         largest.sqrt().recip()
     }
 
-    pub(super) fn is_on_lattice(&self) -> bool {
+    pub(in crate::xray) fn is_on_lattice(&self) -> bool {
         matches!(self.present, Present::Indices(_))
     }
 
     /// How the operations are divided between atoms and reflections.
-    pub(super) fn symmetry(&self, on_atoms: bool) -> Factored {
+    pub(in crate::xray) fn symmetry(&self, on_atoms: bool) -> Factored {
         let group = self.crystal.space_group();
         if self.is_on_lattice() { group.factored(on_atoms) } else { group.unfactored() }
     }

@@ -15,7 +15,7 @@ const HEADERS: [SourceFile; 5] = [
 ];
 
 /// The kernels that no plan changes, for atoms with `operations` images each.
-pub(super) fn general<T: Real>(operations: usize) -> Source {
+pub(in crate::xray) fn general<T: Real>(operations: usize) -> Source {
     let files = [
         cl_file!("common/compensated.h"),
         cl_file!("xray/atom.h"),
@@ -117,7 +117,8 @@ mod tests {
 
     #[test]
     fn the_gradients_take_larger_work_groups_for_larger_models() {
-        let plan = Plan { method: Method::Product, axis: 1, run: 32, width: 1, segment: 512, images: false };
+        let plan =
+            Plan { method: Method::Product, axis: 1, run: 32, width: 1, segment: 512, images: false, grid: [0; 3] };
         let sizes = |device: &Properties, images: &[usize]| {
             let tiling = Tiling::for_gradients(device, plan, images);
             (tiling.group_size, tiling.width, tiling.tile, tiling.has_local_weights())

@@ -79,7 +79,7 @@ impl<T: Real> Structure<T> {
     }
 
     /// Whether the isotropic atoms are too few to repay a second pass over the reflections.
-    pub(super) fn is_mostly_anisotropic(&self) -> bool {
+    pub(in crate::xray) fn is_mostly_anisotropic(&self) -> bool {
         let (atoms, anisotropic) = (self.anisotropic.len(), self.anisotropic_count());
         anisotropic > 0 && atoms - anisotropic < MIN_PRODUCT_ATOMS.max(atoms / 4)
     }

@@ -1,16 +1,17 @@
-//! The direct summation's public type, and its states under [`Base`].
+//! The public type for structure factors, and its states under [`Base`].
 
 use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::combined::{Gradients, Sum};
-use super::plan::{self, Plan};
-use super::problem::{HOST_BYTES_PER_REFLECTION, Problem};
-use super::programs;
-use super::upload::Loaded;
+use super::workspace::Workspace;
 use crate::base::Permit;
 use crate::driver::{Sealed, Source};
+use crate::xray::density;
+use crate::xray::direct::plan::{self, Plan};
+use crate::xray::direct::problem::{HOST_BYTES_PER_REFLECTION, Problem};
+use crate::xray::direct::programs;
+use crate::xray::direct::upload::Loaded;
 use crate::xray::model::atom::{Atom, Atoms};
 use crate::xray::model::gradient::Gradient;
 use crate::xray::model::scattering::Scattering;
@@ -103,10 +104,8 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
     pub fn run_into(&mut self, output: &mut impl ArrayOutput<Complex<T>>) -> Result<()> {
         let output = output.view_mut();
         output.ensure_output(self.device(), self.output().shape())?;
-        let Pinned { resident, workspace: Workspace { sum, factors, .. }, .. } = &mut self.state;
-        // This copy supplies the zeros at systematic absences, and the sum overwrites the rest.
-        output.memory.copy_range(0, factors.memory(), 0..factors.len())?;
-        sum.run(&resident.loaded, output.memory)
+        let Pinned { resident, workspace, .. } = &mut self.state;
+        workspace.run_into(&resident.loaded, output.memory)
     }
 
     /// The result of the last [`run`](Self::run); zeros before the first.
@@ -137,45 +136,6 @@ impl<T: Real> Base<Pinned<StructureFactors<T>>> {
         let (device, plan) = (self.device().clone(), *self.plan());
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
         workspace.prepare_gradients(&device, &resident.loaded, problem, &plan)
-    }
-}
-
-pub struct Workspace<T: Real> {
-    sum: Sum<T>,
-    /// Allocated as zeros. The sum never writes a systematic absence, so those stay 0.
-    factors: DeviceArray<Complex<T>>,
-    gradients: Option<Gradients<T>>,
-}
-
-impl<T: Real> Workspace<T> {
-    /// The result of the last launch.
-    pub(in crate::xray) fn factors(&self) -> &DeviceArray<Complex<T>> {
-        &self.factors
-    }
-
-    pub(in crate::xray) fn prepare_gradients(
-        &mut self,
-        device: &Device,
-        loaded: &Loaded<T>,
-        problem: &Problem,
-        plan: &Plan,
-    ) -> Result<()> {
-        if self.gradients.is_none() {
-            self.gradients = Some(Gradients::new(device, loaded, problem, plan)?);
-        }
-        Ok(())
-    }
-
-    pub(in crate::xray) fn gradients(
-        &mut self,
-        device: &Device,
-        loaded: &Loaded<T>,
-        problem: &Problem,
-        plan: &Plan,
-        by_factor: ArrayInput<'_, Complex<T>>,
-    ) -> Result<&DeviceArray<Gradient<T>>> {
-        self.prepare_gradients(device, loaded, problem, plan)?;
-        self.gradients.as_mut().expect("they were just prepared").run(loaded, by_factor)
     }
 }
 
@@ -219,7 +179,9 @@ impl<T: Real> Algorithm for StructureFactors<T> {
     }
 
     fn plans(&self, device: &Properties, problem: &Problem) -> Vec<Plan> {
-        plan::candidates::<T>(device, problem)
+        let mut plans = plan::candidates::<T>(device, problem);
+        density::plan::add_candidates::<T>(&mut plans, device, problem, self.tolerance);
+        plans
     }
 
     fn workspace(
@@ -230,14 +192,11 @@ impl<T: Real> Algorithm for StructureFactors<T> {
         problem: &Problem,
         plan: &Plan,
     ) -> Result<Workspace<T>> {
-        plan.check(problem)?;
-        let sum = Sum::new(device, loaded, problem, plan)?;
-        Ok(Workspace { sum, factors: DeviceArray::zeros(device, problem.reflections)?, gradients: None })
+        Workspace::new(device, loaded, problem, plan, self.tolerance)
     }
 
     fn refresh(&self, loaded: &Loaded<T>, problem: &Problem, workspace: &mut Workspace<T>) -> Result<()> {
-        workspace.sum.refresh(loaded, problem)?;
-        workspace.gradients.as_mut().map_or(Ok(()), |gradients| gradients.refresh(loaded, problem))
+        workspace.refresh(loaded, problem)
     }
 
     fn launch<'w>(
@@ -247,6 +206,6 @@ impl<T: Real> Algorithm for StructureFactors<T> {
         workspace: &'w mut Workspace<T>,
         (): (),
     ) -> Result<Self::Output<'w>> {
-        workspace.sum.run(loaded, workspace.factors.memory_mut()).map(|()| &workspace.factors)
+        workspace.run(loaded)
     }
 }
