@@ -24,17 +24,20 @@
 //! ```
 
 pub(crate) mod data;
+mod density;
 mod direct;
+mod factors;
 pub(crate) mod model;
 pub(crate) mod symmetry;
 
 pub use data::measurements::{Measurements, RowCounts};
 pub use data::observations::Observations;
-pub use direct::algorithm::{StructureFactors, structure_factors};
 pub use direct::method::Method;
 pub use direct::plan::Plan;
+pub use factors::algorithm::{StructureFactors, structure_factors};
 pub use model::atom::{Atom, Atoms, Displacement};
 pub use model::gradient::Gradient;
+pub use model::parameters::Parameters;
 pub use model::scattering::{Gaussians, Scattering, Table};
 pub use symmetry::cell::UnitCell;
 pub use symmetry::crystal::Crystal;
