@@ -4,25 +4,23 @@
 //! it, random atoms of the same number stand in for them. The other workloads are always random atoms.
 
 mod common;
+#[path = "common/crystals.rs"]
+mod crystals;
 #[path = "../tests/xray/reference.rs"]
 mod reference;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{Atom, Crystal, Method, Scattering, StructureFactors, UnitCell};
-use clathra::{Base, DeviceArray, Real, io};
-use common::random::Random;
+use clathra::xray::{Atom, Method, Scattering, StructureFactors};
+use clathra::{Base, DeviceArray, Real};
 use common::{Bench, Floor};
+use crystals::{Case, Workload, widened, workload};
 use rayon::prelude::*;
 use serde_json::json;
 
 const CHECKED_REFLECTIONS: usize = 32;
-
-/// A name, a PDB entry's file, the space group, the cell, the atoms and the resolution.
-struct Case(&'static str, Option<&'static str>, &'static str, [f64; 6], usize, f64);
 
 const CASES: [Case; 7] = [
     Case("3wip", Some("3wip.cif.gz"), "C 2", [236.85, 73.15, 132.47, 90.0, 101.45, 90.0], 17146, 2.6),
@@ -33,44 +31,6 @@ const CASES: [Case; 7] = [
     Case("many atoms", None, "P 21", [310.0, 420.0, 380.0, 90.0, 97.0, 90.0], 1_000_000, 110.0),
     Case("many reflections", None, "P 21", [31.0, 42.0, 38.0, 90.0, 97.0, 90.0], 100, 0.4),
 ];
-
-struct Workload {
-    name: String,
-    crystal: Crystal,
-    atoms: Vec<Atom>,
-    path: Option<PathBuf>,
-}
-
-fn find(folder: &Path, name: &str) -> Option<PathBuf> {
-    let mut paths = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-    paths.find_map(|path| if path.ends_with(name) { Some(path) } else { find(&path, name) })
-}
-
-fn workload(&Case(name, file, symbol, [a, b, c, alpha, beta, gamma], atoms, d_min): &Case) -> Result<Workload> {
-    if let Some((file, folder)) = file.zip(std::env::var_os("CLATHRA_MODELS")) {
-        let path = find(folder.as_ref(), file).with_context(|| format!("CLATHRA_MODELS has no {file}"))?;
-        let model = io::read_model(&path)?;
-        return Ok(Workload { name: name.into(), crystal: model.crystal, atoms: model.atoms, path: Some(path) });
-    }
-    let mut random = Random(1);
-    let atom = |_| {
-        let element = ["C", "C", "C", "C", "C", "N", "O", "O"][random.below(8)];
-        let b = random.uniform(3.0, 12.0) * d_min.min(3.0).powi(2);
-        let mut atom = Atom::new(element, [(); 3].map(|()| random.uniform(0.0, 1.0))).with_b_iso(b);
-        atom.occupancy_is_reduced = true;
-        atom
-    };
-    Ok(Workload {
-        name: format!("{name}{}", if file.is_some() { " stand-in" } else { "" }),
-        crystal: Crystal::from_symbol(UnitCell::new([a, b, c], [alpha, beta, gamma])?, symbol)?,
-        atoms: (0..atoms).map(atom).collect(),
-        path: None,
-    })
-}
-
-fn widened<T: Real>(f: &Complex<T>) -> Complex64 {
-    Complex::new(f.re.into(), f.im.into())
-}
 
 fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
     if !bench.wants(&format!("{}, f{}", case.0, T::BITS)) {

@@ -4,15 +4,19 @@
 typedef struct {
     lanes up, down, up_ratio, down_ratio;
     lanes r, t;            // as in `Gaussian`; t is halfway between `up` and `down`, at the start
-    int up_row, down_row;  // offsets in the plane
+    uint up_row, down_row;  // offsets in the plane
     int steps;
 } Column;
 
 // The range of z in the plane at x, relative to the site's point. It starts at a whole vector of the grid.
 INLINE int2 range_along_z(const Gaussian* gaussian, const Site* site, real x) {
-    real left = max(gaussian->cutoff - gaussian->curvature[X] * x * x, REAL(0.0));
-    real centre = site->offset[Z] + gaussian->z_by_x * x, reach = sqrt(left * gaussian->inverse_curvature[Z]);
+    real left = gaussian->cutoff - gaussian->curvature[X] * x * x;
+    real centre = site->offset[Z] + gaussian->z_by_x * x, reach = rough_sqrt(left * gaussian->inverse_curvature[Z]);
     return (int2)(((round_up(centre - reach) + site->point[Z]) & -WIDTH) - site->point[Z], round_down(centre + reach));
+}
+
+INLINE int next_row(int row, const Grid* grid) {
+    return row == (grid->size[Y] - 1) * grid->size[Z] ? 0 : row + grid->size[Z];
 }
 
 INLINE Column start_column(const Gaussian* gaussian, const Site* site, const Grid* grid, real x, int first_z) {
@@ -24,12 +28,12 @@ INLINE Column start_column(const Gaussian* gaussian, const Site* site, const Gri
     real left = gaussian->cutoff - across - gaussian->curvature[Z] * nearest * nearest;
     real centre = site->offset[Y] + gaussian->y_by_x * x + gaussian->y_by_z * z;
     int below = round_down(centre);
-    real t = below + REAL(0.5) - centre, reach = sqrt(left > 0 ? left * gaussian->inverse_curvature[Y] : 0);
+    real t = below + REAL(0.5) - centre, reach = rough_sqrt(left * gaussian->inverse_curvature[Y]);
 
     Column column = {.r = r + from_middle.all, .t = t - gaussian->y_by_z * from_middle.all};
     column.steps = (int)(reach + fabs(t) + fabs(gaussian->y_by_z) * half_width + REAL(0.5));
     column.down_row = wrap(site->point[Y] + below, grid->size[Y]) * grid->size[Z];
-    column.up_row = wrap(site->point[Y] + below + 1, grid->size[Y]) * grid->size[Z];
+    column.up_row = next_row(column.down_row, grid);
     lanes exponent = across + gaussian->curvature[Z] * column.r * column.r + curvature * (column.t * column.t + REAL(0.25));
     lanes middle, rise, fall, unused;
     bounded_powers_of_two(-exponent, &middle, &unused);
@@ -47,9 +51,8 @@ INLINE void step_outwards(Column* column, const Gaussian* gaussian, const Grid* 
     // A rounded factor would give every column the same error, which grows as the square of the steps.
     column->up_ratio += column->up_ratio * gaussian->ratio_change;
     column->down_ratio += column->down_ratio * gaussian->ratio_change;
-    int row = grid->size[Z], last = (grid->size[Y] - 1) * row;
-    column->up_row = column->up_row == last ? 0 : column->up_row + row;
-    column->down_row = column->down_row == 0 ? last : column->down_row - row;
+    column->up_row = next_row(column->up_row, grid);
+    column->down_row = (column->down_row == 0 ? grid->size[Y] * grid->size[Z] : column->down_row) - grid->size[Z];
 }
 
 INLINE size_t plane_start(const Grid* grid, int plane) { return (size_t)plane * grid->size[Y] * grid->size[Z]; }

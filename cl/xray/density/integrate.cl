@@ -31,12 +31,12 @@ INLINE void add_gaussian(real* totals, global const real* map, const Gaussian* g
         int2 range = range_along_z(gaussian, site, x);
         for (int z = range.x; z <= range.y; z += WIDTH) {
 #else
-    int row = (int)(2 * sqrt(gaussian->cutoff * gaussian->inverse_curvature[Z])) + 1;
-    for (int item = get_local_id(0); item < (last_x - first_x + 1) * row; item += GROUP_SIZE) {
-        int step = first_x + item / row;
+    int span = (int)(2 * rough_sqrt(gaussian->cutoff * gaussian->inverse_curvature[Z])) + 1;
+    for (int item = get_local_id(0); item < (last_x - first_x + 1) * span; item += GROUP_SIZE) {
+        int step = first_x + item / span;
         real x = step - site->offset[X];
         int2 range = range_along_z(gaussian, site, x);
-        for (int z = range.x + item % row; z <= range.y; z += row) {
+        for (int z = range.x + item % span; z <= range.y; z += span) {
 #endif
             global const real* at = map + plane_start(grid, wrap(site->point[X] + step, grid->size[X])) +
                                     wrap(site->point[Z] + z, grid->size[Z]);

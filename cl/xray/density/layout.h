@@ -71,10 +71,14 @@ INLINE real first_lane(lanes value) {
 }
 
 INLINE int wrap(int index, int size) {
-    while (index < 0) index += size;
-    while (index >= size) index -= size;
-    return index;
+    index += index < 0 ? size : index >= size ? -size : 0;
+    if ((uint)index < (uint)size) return index;
+    // Only a cell that is shorter than an atom's radius gets here.
+    return (index % size + size) % size;
 }
+
+// The ends of a loop need no more accuracy.
+INLINE real rough_sqrt(real x) { return x > 0 ? native_sqrt((float)x) : 0; }
 
 // POCL's floor is a library call.
 INLINE int round_down(real x) { return (int)x - ((int)x > x); }

@@ -1,6 +1,9 @@
 // Samples the density on a GPU. A work-group adds one atom to the grid, in fixed point, so the order does not matter.
 // A point has two words, since any number of atoms may meet there. The high one changes only when the low one wraps.
 
+// The atomics that a work-item has in flight before it looks whether they wrapped.
+#define BATCH 4
+
 // The highest peak of any atom is 2^29 units.
 INLINE real density_unit(global const uint* survey) {
     return max((real)as_float(survey[HIGHEST_PEAK]), REAL(1e-28)) * REAL(0x1p-29);
@@ -25,13 +28,13 @@ kernel void spread_atoms(global int* restrict sums, global const uint* restrict 
     real reach_z = sqrt(hull.cutoff * hull.inverse_curvature[Z]);
     real y_variance = hull.inverse_curvature[Y] + hull.y_by_z * hull.y_by_z * hull.inverse_curvature[Z];
     int first_x = round_up(site.offset[X] - reach_x), planes = round_down(site.offset[X] + reach_x) - first_x + 1;
-    int row = (int)(2 * reach_z) + 1;
+    int span = (int)(2 * reach_z) + 1;
 
     // Neighbouring work-items take neighbouring z, and the same y at the same time.
-    for (int item = get_local_id(0); item < planes * row; item += GROUP_SIZE) {
-        int step_x = first_x + item / row;
+    for (int item = get_local_id(0); item < planes * span; item += GROUP_SIZE) {
+        int step_x = first_x + item / span;
         real x = step_x - site.offset[X], left = max(hull.cutoff - hull.curvature[X] * x * x, REAL(0.0));
-        int step_z = round_up(site.offset[Z] + hull.z_by_x * x - reach_z) + item % row;
+        int step_z = round_up(site.offset[Z] + hull.z_by_x * x - reach_z) + item % span;
         real z = step_z - site.offset[Z], r = z - hull.z_by_x * x;
         if (hull.curvature[Z] * r * r > left) continue;
         real across[GAUSSIANS], centres[GAUSSIANS], curvatures[GAUSSIANS];
@@ -41,23 +44,27 @@ kernel void spread_atoms(global int* restrict sums, global const uint* restrict 
             across[k] = -own->curvature[X] * x * x - own->curvature[Z] * r * r;
             centres[k] = site.offset[Y] + own->y_by_x * x + own->y_by_z * z, curvatures[k] = own->curvature[Y];
         }
-        real centre = site.offset[Y] + y_by_x * x, reach = sqrt(left * y_variance);
+        real centre = site.offset[Y] + y_by_x * x, reach = rough_sqrt(left * y_variance);
         int first_y = round_up(centre - reach), last_y = round_down(centre + reach);
-        int at_y = wrap(site.point[Y] + first_y, grid.size[Y]);
+        int row = wrap(site.point[Y] + first_y, grid.size[Y]) * grid.size[Z];
         global int* line = sums + plane_start(&grid, wrap(site.point[X] + step_x, grid.size[X])) +
                            wrap(site.point[Z] + step_z, grid.size[Z]);
-        for (int y = first_y; y <= last_y; y++, at_y = at_y + 1 == grid.size[Y] ? 0 : at_y + 1) {
-            real value = 0;
-            UNROLL for (int k = 0; k < GAUSSIANS; k++) {
-                real t = y - centres[k], power, unused;
-                bounded_powers_of_two(max(across[k] - curvatures[k] * t * t, -LARGEST_EXPONENT), &power, &unused);
-                value += peaks[k] * power;
+        for (int y = first_y; y <= last_y; y += BATCH) {
+            int units[BATCH], before[BATCH], rows[BATCH];
+            UNROLL for (int i = 0; i < BATCH; i++, row = next_row(row, &grid)) {
+                real value = 0;
+                UNROLL for (int k = 0; k < GAUSSIANS; k++) {
+                    real t = y + i - centres[k];
+                    value += peaks[k] * exp2(across[k] - curvatures[k] * t * t);
+                }
+                units[i] = convert_int_rte(value), rows[i] = row;
+                before[i] = units[i] == 0 ? 0 : atomic_add(line + row, units[i]);
             }
-            int units = convert_int_rte(value);
-            if (units == 0) continue;
-            global int* low = line + at_y * grid.size[Z];
-            int before = atomic_add(low, units), after = as_int(as_uint(before) + as_uint(units));
-            if (((before ^ after) & (units ^ after)) < 0) atomic_add(low + plane_start(&grid, grid.size[X]), units > 0 ? 1 : -1);
+            UNROLL for (int i = 0; i < BATCH; i++) {
+                int after = as_int(as_uint(before[i]) + as_uint(units[i]));
+                if (((before[i] ^ after) & (units[i] ^ after)) >= 0) continue;
+                atomic_add(line + rows[i] + plane_start(&grid, grid.size[X]), units[i] > 0 ? 1 : -1);
+            }
         }
     }
 }

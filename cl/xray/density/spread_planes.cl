@@ -1,5 +1,8 @@
 // Samples the density on a CPU. A work-item owns a few planes, which stay in its cache, and adds the atoms in order.
 
+// POCL splits a vstore in two.
+typedef lanes __attribute__((aligned(sizeof(real)))) unaligned_lanes;
+
 INLINE void add_to_plane(global real* plane, const Gaussian* gaussian, real peak, const Site* site, const Grid* grid,
                          real x) {
     int2 range = range_along_z(gaussian, site, x);
@@ -7,8 +10,8 @@ INLINE void add_to_plane(global real* plane, const Gaussian* gaussian, real peak
         Column column = start_column(gaussian, site, grid, x, z);
         global real* at = plane + wrap(site->point[Z] + z, grid->size[Z]);
         for (int step = 0; step < column.steps; step++) {
-            store_lanes(load_lanes(at + column.up_row) + peak * column.up, at + column.up_row);
-            store_lanes(load_lanes(at + column.down_row) + peak * column.down, at + column.down_row);
+            *(global unaligned_lanes*)(at + column.up_row) += peak * column.up;
+            *(global unaligned_lanes*)(at + column.down_row) += peak * column.down;
             step_outwards(&column, gaussian, grid);
         }
     }

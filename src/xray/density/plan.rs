@@ -29,7 +29,7 @@ pub(in crate::xray) fn add_candidates<T: Real>(
     if !is_possible(problem, tolerance) {
         return;
     }
-    let grids = OVERSAMPLINGS.map(|least| Grid::at_least(problem.crystal.cell(), problem.d_min(), least));
+    let grids = OVERSAMPLINGS.map(|least| Grid::at_least(problem.crystal.cell(), problem.d_min, least));
     let costs = grids.iter().flatten().map(|grid| (cost(device, problem, grid), grid.size));
     let Some((cost, grid)) = costs.min_by(|a, b| a.0.total_cmp(&b.0)) else { return };
     let plan = |has_vectors| {
@@ -52,5 +52,5 @@ pub(super) fn checked_grid(plan: &Plan, problem: &Problem, tolerance: f64) -> Re
         "plan `{plan}` needs atoms, integer reflections and a tolerance of at least {TOLERANCE:e}"
     );
     ensure_supported!([1, 2, 4, 8].contains(&plan.width), "plan `{plan}` has a size out of range");
-    Grid::new(problem.crystal.cell(), problem.d_min(), plan.grid)
+    Grid::new(problem.crystal.cell(), problem.d_min, plan.grid)
 }

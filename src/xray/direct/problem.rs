@@ -49,6 +49,8 @@ pub struct Problem {
     /// The length of the caller's list, absences included.
     pub(in crate::xray) reflections: usize,
     pub(in crate::xray) present: Present,
+    /// The highest resolution of the present reflections, in Å.
+    pub(in crate::xray) d_min: f64,
     /// Whether the mates of all reflections fit in one batch, so that the atoms need no images.
     pub(super) mates_fit: bool,
     /// For plans that use images only if the mates do not fit. The plain method's estimate is first.
@@ -86,13 +88,18 @@ impl Problem {
                 (Present::Indices(present), mates_fit)
             }
         };
-        let crystal = crystal.clone();
+        let d_star_sq = |hkl| crystal.cell().inverse_d_squared(hkl);
+        let largest = match &present {
+            Present::Indices(list) => list.iter().map(|(hkl, _)| d_star_sq(hkl.map(f64::from))).fold(0.0, f64::max),
+            Present::Points(list) => list.iter().copied().map(d_star_sq).fold(0.0, f64::max),
+        };
         let mut problem = Self {
-            crystal,
+            crystal: crystal.clone(),
             atoms,
             is_mostly_anisotropic,
             reflections: count,
             present,
+            d_min: largest.sqrt().recip(),
             mates_fit,
             estimates: Vec::new(),
         };
@@ -106,16 +113,6 @@ impl Problem {
         problem.estimates =
             options.into_par_iter().map(|(method, axis)| problem.estimate(&symmetry, method, axis)).collect();
         Ok(problem)
-    }
-
-    /// The highest resolution of the present reflections, in Å.
-    pub(in crate::xray) fn d_min(&self) -> f64 {
-        let d_star_sq = |hkl| self.crystal.cell().inverse_d_squared(hkl);
-        let largest = match &self.present {
-            Present::Indices(list) => list.iter().map(|(hkl, _)| d_star_sq(hkl.map(f64::from))).fold(0.0, f64::max),
-            Present::Points(list) => list.iter().copied().map(d_star_sq).fold(0.0, f64::max),
-        };
-        largest.sqrt().recip()
     }
 
     pub(in crate::xray) fn is_on_lattice(&self) -> bool {
@@ -156,12 +153,14 @@ impl Problem {
         let shape = RunShape { method, axis, stride: stride(axis, &symmetry.centrings), max_steps: SAMPLE_STEPS };
         let count = present.len() * symmetry.on_reflections.len();
         // A multiplicative hash picks the lines.
-        let is_drawn =
-            |line: u64| line.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= u64::MAX / count.div_ceil(SAMPLE_POINTS) as u64;
-        let points = || mates(present, &symmetry.on_reflections).map(|(point, _)| point);
-        let mut sample: Vec<_> = points().filter(|&point| is_drawn(shape.line(point))).collect();
+        let (mut sample, share) = (Vec::new(), u64::MAX / count.div_ceil(SAMPLE_POINTS).max(1) as u64);
+        for operation in &symmetry.on_reflections {
+            let line = shape.line_of_mate(operation);
+            let drawn = present.iter().filter(|&&(hkl, _)| line(hkl).wrapping_mul(0x9e37_79b9_7f4a_7c15) <= share);
+            sample.extend(drawn.map(|&(hkl, _)| operation.rotate_index(hkl).map(|index| index as i32)));
+        }
         if sample.is_empty() {
-            sample.extend(points().take(SAMPLE_POINTS));
+            sample.extend(mates(present, &symmetry.on_reflections).map(|(point, _)| point).take(SAMPLE_POINTS));
         }
         let runs = shape.cover(&sample).0;
         let scaled = |found: usize| found * count / sample.len().max(1);

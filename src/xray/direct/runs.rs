@@ -70,8 +70,13 @@ impl RunShape {
         [h, k, along].into_iter().fold(0, |key, index| key << KEY_BITS | (index + MAX_INDEX) as u64)
     }
 
-    pub(super) fn line(self, point: [i32; 3]) -> u64 {
-        self.key(point) >> KEY_BITS
+    /// The part of the key that names the line of a reflection's mate. It is linear but for its sign, and so needs no
+    /// rotation.
+    pub(super) fn line_of_mate(self, operation: &Operation) -> impl Fn([i32; 3]) -> u64 {
+        let line = |[h, k, _]: [i64; 3]| (h << KEY_BITS) + k;
+        let ([a, b, c], origin) =
+            (operation.rotation.map(|row| line(permuted(row, self.axis))), line([MAX_INDEX.into(); 3]));
+        move |[h, k, l]| ((a * i64::from(h) + b * i64::from(k) + c * i64::from(l)).abs() + origin) as u64
     }
 
     /// The start of the range of |l| that holds `l`. All of a product's runs share these ranges, and so one table.

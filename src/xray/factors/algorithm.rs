@@ -173,7 +173,7 @@ impl<T: Real> Algorithm for StructureFactors<T> {
         let problem =
             Problem::new(&self.crystal, loaded.atoms.len(), loaded.structure.is_mostly_anisotropic(), reflections)?;
         if loaded.structure.uses_table {
-            self.scattering.check_range(problem.d_min())?;
+            self.scattering.check_range(problem.d_min)?;
         }
         Ok(problem)
     }

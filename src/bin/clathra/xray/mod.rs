@@ -27,6 +27,9 @@ pub struct Arguments {
     /// The precision of the sum
     #[arg(long, value_enum, default_value = "f64")]
     precision: Precision,
+    /// The R allowed against the exact sum. From 1e-4, large models go by density and FFT
+    #[arg(long, value_name = "R", default_value_t = 0.0)]
+    tolerance: f64,
 }
 
 impl Arguments {
@@ -49,7 +52,9 @@ fn compute<T: Real>(arguments: &Arguments, common: &Common, progress: &Progress)
     let mates_differ = scattering.has_f_double_prime(atoms);
     let request = arguments.reflections.read(crystal, mates_differ)?;
     let (device, settings) = (common.device()?, StructureFactors::<T>::new(crystal).scattering(scattering.clone()));
-    let resident = Base::new(&device, settings)?.load(atoms).map_err(about(&arguments.model.path))?;
+    let resident = Base::new(&device, settings.tolerance(arguments.tolerance))?
+        .load(atoms)
+        .map_err(about(&arguments.model.path))?;
     let (list, by_factor) = match request {
         Request::Unique(set) => (ReflectionList::Indices(resident.unique_reflections(set)?), None),
         Request::Listed(list) => (list, None),

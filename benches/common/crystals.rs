@@ -1,0 +1,51 @@
+//! Crystals to compute: deposited models from the folder that `CLATHRA_MODELS` names, or random atoms.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clathra::num_complex::{Complex, Complex64};
+use clathra::xray::{Atom, Crystal, UnitCell};
+use clathra::{Real, io};
+
+use crate::common::random::Random;
+
+/// A name, a PDB entry's file, the space group, the cell, the atoms and the resolution.
+pub struct Case(pub &'static str, pub Option<&'static str>, pub &'static str, pub [f64; 6], pub usize, pub f64);
+
+pub struct Workload {
+    pub name: String,
+    pub crystal: Crystal,
+    pub atoms: Vec<Atom>,
+    pub path: Option<PathBuf>,
+}
+
+fn find(folder: &Path, name: &str) -> Option<PathBuf> {
+    let mut paths = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    paths.find_map(|path| if path.ends_with(name) { Some(path) } else { find(&path, name) })
+}
+
+pub fn workload(&Case(name, file, symbol, [a, b, c, alpha, beta, gamma], atoms, d_min): &Case) -> Result<Workload> {
+    if let Some((file, folder)) = file.zip(std::env::var_os("CLATHRA_MODELS")) {
+        let path = find(folder.as_ref(), file).with_context(|| format!("CLATHRA_MODELS has no {file}"))?;
+        let model = io::read_model(&path)?;
+        return Ok(Workload { name: name.into(), crystal: model.crystal, atoms: model.atoms, path: Some(path) });
+    }
+    let mut random = Random(1);
+    let atom = |_| {
+        let element = ["C", "C", "C", "C", "C", "N", "O", "O"][random.below(8)];
+        let b = random.uniform(3.0, 12.0) * d_min.min(3.0).powi(2);
+        let mut atom = Atom::new(element, [(); 3].map(|()| random.uniform(0.0, 1.0))).with_b_iso(b);
+        atom.occupancy_is_reduced = true;
+        atom
+    };
+    Ok(Workload {
+        name: format!("{name}{}", if file.is_some() { " stand-in" } else { "" }),
+        crystal: Crystal::from_symbol(UnitCell::new([a, b, c], [alpha, beta, gamma])?, symbol)?,
+        atoms: (0..atoms).map(atom).collect(),
+        path: None,
+    })
+}
+
+pub fn widened<T: Real>(f: &Complex<T>) -> Complex64 {
+    Complex::new(f.re.into(), f.im.into())
+}
