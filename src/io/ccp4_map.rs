@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use ndarray::{ArrayView3, Axis, Zip, aview_mut1};
 
-use super::reflections::ccp4_symmetry::standard_number;
+use super::reflections::ccp4_symmetry::ccp4_number;
 use super::reflections::mtz_writer::MACHINE_STAMP;
 use crate::xray::{Crystal, Operation};
 
@@ -51,7 +51,7 @@ fn header(crystal: &Crystal, map: ArrayView3<'_, f32>) -> io::Result<Vec<u8>> {
     let (cell, group) = (crystal.cell(), crystal.space_group());
     // The map fills the cell, so it is right in P 1 where no number tells the setting.
     let (number, operations) =
-        standard_number(group).map_or((1, &[Operation::IDENTITY][..]), |number| (number, group.operations()));
+        ccp4_number(group).map_or((1, &[Operation::IDENTITY][..]), |number| (number, group.operations()));
     let integers = |values: &[i32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
     let reals = |values: &[f64]| values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect::<Vec<_>>();
     let record = |text: &str| format!("{text:RECORD$.RECORD$}").into_bytes();

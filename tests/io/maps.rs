@@ -62,9 +62,11 @@ fn a_map_is_written_with_x_fastest_whatever_its_layout() {
 }
 
 #[test]
-fn a_map_in_a_setting_without_a_number_is_in_p_1() {
-    let bytes = map_bytes("P 1 21/n 1", Array3::zeros((2, 2, 2)).view()).unwrap();
-    assert_eq!(words(&bytes, 23, 2, i32::from_le_bytes), [1, 80]);
+fn a_map_in_another_setting_has_its_ccp4_number_or_is_in_p_1() {
+    for (symbol, number, operations) in [("I 1 2 1", 4005, 4), ("P 1 21/n 1", 2014, 4), ("P 1 n 1", 1, 1)] {
+        let bytes = map_bytes(symbol, Array3::zeros((2, 2, 2)).view()).unwrap();
+        assert_eq!(words(&bytes, 23, 2, i32::from_le_bytes), [number, 80 * operations]);
+    }
 }
 
 #[test]

@@ -9,8 +9,10 @@ use crate::io::file::File;
 
 pub(crate) fn is_cif(text: &str) -> bool {
     text.lines().any(|line| {
-        let start = line.trim_start().chars().take(6).collect::<String>().to_lowercase();
-        ["data_", "loop_", "_cell_", "_cell."].iter().any(|keyword| start.starts_with(keyword))
+        let line = line.trim_start();
+        let starts_with =
+            |keyword: &str| line.get(..keyword.len()).is_some_and(|start| start.eq_ignore_ascii_case(keyword));
+        ["data_", "loop_", "_cell_", "_cell."].into_iter().any(starts_with)
     })
 }
 

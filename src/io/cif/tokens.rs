@@ -17,7 +17,9 @@ impl Field<'_> {
     }
 
     pub(super) fn is_value(&self) -> bool {
-        !["_", "loop_", "data_", "save_", "global_"].iter().any(|keyword| self.starts_with(keyword))
+        // Most values are numbers, which their first character shows.
+        self.text.as_bytes().first().is_none_or(|&first| first <= b'9')
+            || !["_", "loop_", "data_", "save_", "global_"].iter().any(|keyword| self.starts_with(keyword))
     }
 }
 

@@ -26,7 +26,8 @@ pub(crate) fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
         None => "X".into(),
     };
     let point_group = POINT_GROUPS.iter().find(|(last, _)| group.number().is_some_and(|number| number <= *last));
-    let number = standard_number(group).unwrap_or(0);
+    // With 0, readers use the name or the operations.
+    let number = ccp4_number(group).unwrap_or(0);
     let (lattice, quoted) = (&name[..1], format!("'{name}'"));
     let summary = format!(
         "SYMINF {:3} {:2} {lattice} {number:5} {quoted:>22} PG{}",
@@ -37,11 +38,18 @@ pub(crate) fn symmetry_records(group: &SpaceGroup) -> Vec<String> {
     [summary].into_iter().chain(operations.iter().map(|operation| format!("SYMM {operation}").to_uppercase())).collect()
 }
 
-/// The group's number, if that alone tells its setting. CCP4 gives other settings numbers of its own.
-pub(crate) fn standard_number(group: &SpaceGroup) -> Option<u32> {
+/// CCP4's numbers for the other settings that macromolecules are indexed in.
+#[rustfmt::skip]
+const OTHER_SETTINGS: [(&str, u32); 13] = [
+    ("P 1 1 2", 1003), ("P 1 1 21", 1004), ("B 1 1 2", 1005), ("A 1 2 1", 2005), ("I 1 2 1", 4005),
+    ("P 1 21/n 1", 2014), ("P 21 2 2", 1017), ("P 2 21 2", 2017), ("P 21 2 21", 2018), ("P 2 21 21", 3018),
+    ("R 3:R", 1146), ("R -3:R", 1148), ("R 3 2:R", 1155),
+];
+
+/// The number that tells the group and its setting. Programs differ on the origin that a number means.
+pub(crate) fn ccp4_number(group: &SpaceGroup) -> Option<u32> {
+    let symbol = group.symbol().filter(|symbol| !symbol.ends_with(":1") && !symbol.ends_with(":2"))?;
     let is_standard = |number: &u32| SpaceGroup::from_symbol(&number.to_string()).is_ok_and(|usual| usual == *group);
-    group
-        .number()
-        .filter(is_standard)
-        .filter(|_| group.symbol().is_some_and(|symbol| !symbol.ends_with(['1', '2']) || !symbol.contains(':')))
+    let other = OTHER_SETTINGS.iter().find(|(other, _)| *other == symbol).map(|&(_, number)| number);
+    other.or_else(|| group.number().filter(is_standard))
 }
