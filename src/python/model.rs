@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clathra::io::{self, ModelChoice, ReflectionChoice};
 use clathra::ndarray::{Array2, ArrayView1};
-use clathra::xray::{Atom, Crystal, Displacement, Reflections, UniqueSet, UnitCell};
+use clathra::xray::{Atom, Crystal, Displacement, Reflections, SpaceGroup, UniqueSet, UnitCell};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -52,6 +52,34 @@ impl Choices {
     }
 }
 
+/// The keyword arguments of `clathra.xray.Model.replace`, with a row for each atom.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Values<'py> {
+    sites: Option<PyReadonlyArray2<'py, f64>>,
+    cartesian: Option<PyReadonlyArray2<'py, f64>>,
+    occupancies: Option<PyReadonlyArray1<'py, f64>>,
+    u_iso: Option<PyReadonlyArray1<'py, f64>>,
+    u_aniso: Option<PyReadonlyArray2<'py, f64>>,
+    added_u_iso: Option<PyReadonlyArray1<'py, f64>>,
+    f_prime: Option<PyReadonlyArray1<'py, f64>>,
+    f_double_prime: Option<PyReadonlyArray1<'py, f64>>,
+}
+
+fn set_values(atoms: &mut [Atom], values: Option<PyReadonlyArray1<'_, f64>>, set: impl Fn(&mut Atom, f64)) {
+    atoms.iter_mut().zip(values.iter().flat_map(|own| own.as_array())).for_each(|(atom, &value)| set(atom, value));
+}
+
+fn set_rows<const N: usize>(
+    atoms: &mut [Atom],
+    rows: Option<PyReadonlyArray2<'_, f64>>,
+    set: impl Fn(&mut Atom, [f64; N]),
+) {
+    if let Some(rows) = rows {
+        atoms.iter_mut().zip(rows.as_array().outer_iter()).for_each(|(atom, row)| set(atom, fixed(row)));
+    }
+}
+
 fn unit_cell(py: Python<'_>, &[a, b, c, alpha, beta, gamma]: &[f64; 6]) -> PyResult<UnitCell> {
     UnitCell::new([a, b, c], [alpha, beta, gamma]).map_err(|error| to_python(py, error))
 }
@@ -68,6 +96,24 @@ where
     PyArray2::from_owned_array(py, Array2::from(rows))
 }
 
+#[derive(FromPyObject)]
+enum Group {
+    Symbol(String),
+    Operations(Vec<String>),
+}
+
+impl Group {
+    fn crystal(&self, cell: UnitCell) -> clathra::Result<Crystal> {
+        match self {
+            Self::Symbol(symbol) => Crystal::from_symbol(cell, symbol),
+            Self::Operations(texts) => {
+                let operations = texts.iter().map(|text| text.parse()).collect::<clathra::Result<Vec<_>>>()?;
+                Crystal::new(cell, SpaceGroup::from_operations(operations)?)
+            }
+        }
+    }
+}
+
 #[pyclass(frozen, module = "clathra._core")]
 pub struct Model {
     pub crystal: Crystal,
@@ -76,12 +122,20 @@ pub struct Model {
     pub file: Option<io::Model>,
 }
 
+impl Model {
+    /// The atoms, for an update of what was loaded in `crystal`.
+    pub fn atoms_in(&self, crystal: &Crystal) -> clathra::Result<&[Atom]> {
+        let changed = || clathra::Error::InvalidInput("an update must keep the cell and the space group".into());
+        (self.crystal == *crystal).then_some(&self.atoms[..]).ok_or_else(changed)
+    }
+}
+
 #[pymethods]
 impl Model {
     /// Point atoms at the origin, for `replace` to fill in.
     #[new]
-    fn new(py: Python<'_>, cell: [f64; 6], symbol: &str, species: Vec<String>, are_reduced: bool) -> PyResult<Self> {
-        let crystal = Crystal::from_symbol(unit_cell(py, &cell)?, symbol).map_err(|error| to_python(py, error))?;
+    fn new(py: Python<'_>, cell: [f64; 6], group: Group, species: Vec<String>, are_reduced: bool) -> PyResult<Self> {
+        let crystal = group.crystal(unit_cell(py, &cell)?).map_err(|error| to_python(py, error))?;
         let mut atoms: Vec<_> = species.iter().map(|species| Atom::new(species, [0.0; 3])).collect();
         atoms.iter_mut().for_each(|atom| atom.occupancy_is_reduced = are_reduced);
         Ok(Self { crystal, atoms, file: None })
@@ -96,32 +150,31 @@ impl Model {
     }
 
     /// A copy with the given values. A row of NaN in `u_aniso` makes an atom isotropic.
-    fn replace(
-        &self,
-        sites: Option<PyReadonlyArray2<'_, f64>>,
-        are_cartesian: bool,
-        occupancies: Option<PyReadonlyArray1<'_, f64>>,
-        u_iso: Option<PyReadonlyArray1<'_, f64>>,
-        u_aniso: Option<PyReadonlyArray2<'_, f64>>,
-    ) -> Self {
+    fn replace(&self, values: Values<'_>) -> Self {
         let mut atoms = self.atoms.clone();
-        let (sites, u_aniso) = (sites.as_ref().map(|own| own.as_array()), u_aniso.as_ref().map(|own| own.as_array()));
-        for (atom, site) in atoms.iter_mut().zip(sites.iter().flat_map(|sites| sites.outer_iter()).map(fixed)) {
-            atom.site = if are_cartesian { self.crystal.cell().to_fractional(site) } else { site };
-        }
-        for (atom, &occupancy) in atoms.iter_mut().zip(occupancies.iter().flat_map(|own| own.as_array())) {
-            atom.occupancy = occupancy;
-        }
-        for (atom, u) in atoms.iter_mut().zip(u_aniso.iter().flat_map(|u| u.outer_iter()).map(fixed::<6>)) {
-            let is_isotropic = u.iter().all(|value| value.is_nan());
-            atom.displacement =
-                if is_isotropic { Displacement::Isotropic(u_equivalent(atom)) } else { Displacement::Anisotropic(u) };
-        }
-        for (atom, &u) in atoms.iter_mut().zip(u_iso.iter().flat_map(|own| own.as_array())) {
+        set_rows(&mut atoms, values.sites, |atom, site| atom.site = site);
+        set_rows(&mut atoms, values.cartesian, |atom, site| atom.site = self.crystal.cell().to_fractional(site));
+        set_values(&mut atoms, values.occupancies, |atom, occupancy| atom.occupancy = occupancy);
+        set_values(&mut atoms, values.f_prime, |atom, value| atom.f_prime = value);
+        set_values(&mut atoms, values.f_double_prime, |atom, value| atom.f_double_prime = value);
+        set_rows(&mut atoms, values.u_aniso, |atom, u| {
+            atom.displacement = match atom.displacement {
+                old if u.iter().all(|value| value.is_nan()) => Displacement::Isotropic(old.u_equivalent()),
+                Displacement::Both(added, _) => Displacement::Both(added, u),
+                _ => Displacement::Anisotropic(u),
+            }
+        });
+        set_values(&mut atoms, values.u_iso, |atom, u| {
             if let Displacement::Isotropic(own) = &mut atom.displacement {
                 *own = u;
             }
-        }
+        });
+        set_values(&mut atoms, values.added_u_iso, |atom, added| {
+            if let (_, Some(u)) = atom.displacement.parts() {
+                atom.displacement =
+                    if added.is_nan() { Displacement::Anisotropic(u) } else { Displacement::Both(added, u) };
+            }
+        });
         Self { crystal: self.crystal.clone(), atoms, file: self.file.clone() }
     }
 
@@ -155,12 +208,21 @@ impl Model {
     }
 
     fn u_iso<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_iter(py, self.atoms.iter().map(u_equivalent))
+        PyArray1::from_iter(py, self.atoms.iter().map(|atom| atom.displacement.u_equivalent()))
     }
 
     fn u_aniso<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
-        let u = |atom: &Atom| if let Displacement::Anisotropic(u) = atom.displacement { u } else { [f64::NAN; 6] };
-        table(py, self.atoms.iter().map(u).collect())
+        table(py, self.atoms.iter().map(|atom| atom.displacement.parts().1.unwrap_or([f64::NAN; 6])).collect())
+    }
+
+    fn added_u_iso<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        let added = |atom: &Atom| if let Displacement::Both(u, _) = atom.displacement { u } else { f64::NAN };
+        PyArray1::from_iter(py, self.atoms.iter().map(added))
+    }
+
+    /// Each atom's own f' and f''.
+    fn anomalous<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
+        table(py, self.atoms.iter().map(|atom| [atom.f_prime, atom.f_double_prime]).collect())
     }
 
     fn unique_reflections<'py>(&self, py: Python<'py>, shell: Shell) -> PyResult<Bound<'py, PyArray2<i32>>> {
@@ -175,14 +237,6 @@ pub fn unique_set((d_min, d_max, friedel_mates): Shell) -> UniqueSet {
     friedel_mates
         .into_iter()
         .fold(d_max.into_iter().fold(UniqueSet::new(d_min), UniqueSet::d_max), UniqueSet::friedel_mates)
-}
-
-fn u_equivalent(atom: &Atom) -> f64 {
-    match atom.displacement {
-        Displacement::Isotropic(u) => u,
-        Displacement::Anisotropic(u) => (u[0] + u[1] + u[2]) / 3.0,
-        _ => f64::NAN,
-    }
 }
 
 /// The rows of a file of reflections, as real numbers. A model's cell must fit the file's.

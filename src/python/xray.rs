@@ -18,7 +18,7 @@ type FormFactor = (String, Vec<(f64, f64)>, f64);
 
 #[pyclass(frozen, eq, module = "clathra._core")]
 #[derive(PartialEq)]
-pub struct Scattering(xray::Scattering);
+pub struct Scattering(pub xray::Scattering);
 
 #[pymethods]
 impl Scattering {
@@ -102,6 +102,7 @@ impl StructureFactors {
         scattering: &Scattering,
         wanted: Wanted<'_>,
         is_double: bool,
+        tolerance: f64,
     ) -> PyResult<Self> {
         let (py, loaded, mut unique) = (model.py(), model.get(), Vec::new());
         let reflections = match &wanted {
@@ -110,8 +111,8 @@ impl StructureFactors {
             Wanted::Unique(shell) => Err(*shell),
         };
         let sum = call(py, || match is_double {
-            true => pin(device, loaded, scattering, reflections, &mut unique).map(AnySum::Double),
-            false => pin(device, loaded, scattering, reflections, &mut unique).map(AnySum::Single),
+            true => pin(device, loaded, scattering, tolerance, reflections, &mut unique).map(AnySum::Double),
+            false => pin(device, loaded, scattering, tolerance, reflections, &mut unique).map(AnySum::Single),
         })?;
         Ok(Self { device: (**device).clone(), sum, unique, model: model.unbind() })
     }
@@ -122,10 +123,8 @@ impl StructureFactors {
 
     fn update(&self, py: Python<'_>, model: &Model) -> PyResult<()> {
         call(py, || {
-            if model.crystal != self.model.get().crystal {
-                return Err(Error::InvalidInput("an update must keep the cell and the space group".into()));
-            }
-            each_precision!(&self.sum, sum => sum.with(|sum| sum.update(&model.atoms)))
+            let atoms = model.atoms_in(&self.model.get().crystal)?;
+            each_precision!(&self.sum, sum => sum.with(|sum| sum.update(atoms)))
         })
     }
 
@@ -181,10 +180,11 @@ fn pin<T: Real>(
     device: &clathra::Device,
     model: &Model,
     scattering: &Scattering,
+    tolerance: f64,
     reflections: Result<Reflections<'_>, Shell>,
     unique: &mut Vec<[i32; 3]>,
 ) -> clathra::Result<Sum<T>> {
-    let settings = xray::StructureFactors::new(&model.crystal).scattering(scattering.0.clone());
+    let settings = xray::StructureFactors::new(&model.crystal).scattering(scattering.0.clone()).tolerance(tolerance);
     let resident = Base::new(device, settings)?.load(&model.atoms)?;
     let reflections = match reflections {
         Ok(listed) => listed,

@@ -130,3 +130,17 @@ def test_files_are_read_with_choices_and_their_errors_are_pythons(tmp_path):
     assert isinstance(caught.value, clathra.Error)
     with pytest.raises(clathra.ParseError, match="list.txt"):
         read_model(tmp_path / "list.txt")
+
+
+def test_atoms_have_their_own_anomalous_terms_and_may_turn_anisotropic():
+    model = Model([7, 8, 9], ["x,y,z", "-x,y+1/2,-z"], ["Se", "C"], [[0.1, 0.2, 0.3], [0.7, 0.4, 0.1]], u_iso=0.05)
+    factors = StructureFactors(model, d_min=2.5)
+    expected = structure_factors(model, factors.hkl, anomalous={"Se": (-8, 4)})
+    u_aniso = [[0.03, 0.03, 0.03, 0, 0, 0], [np.nan] * 6]
+    factors.update(u_aniso=u_aniso, added_u_iso=0.02, f_prime=[-8, 0], f_double_prime=[4, 0])
+    np.testing.assert_allclose(factors.run(), expected, rtol=0, atol=1e-11)
+    np.testing.assert_allclose(factors.model.u_iso, 0.05)
+    np.testing.assert_array_equal(factors.model.added_u_iso, [0.02, np.nan])
+    assert (factors.model.f_prime.tolist(), factors.model.f_double_prime.tolist()) == ([-8, 0], [4, 0])
+    by = factors.gradients(expected)
+    assert by.u_iso[0] == pytest.approx(by.u_aniso[0, :3].sum())

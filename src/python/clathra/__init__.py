@@ -2,7 +2,7 @@
 Portable OpenCL compute: structure factors, gravitational-wave searches, sparse solvers and convolution.
 
 The submodules `sparse`, `xray`, `peaks`, `gw`, `conv` and `fft` take and give NumPy arrays, and run on any OpenCL
-device.
+device. `cctbx` and `torch` bring the structure factors to those packages.
 """
 
 import importlib
@@ -63,7 +63,8 @@ else:
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return importlib.import_module("importlib.metadata").version("clathra")
-        if name in __all__:
+        # These two stay out of `__all__`, where they would hide the packages that they are named after.
+        if name in __all__ or name in ("cctbx", "torch"):
             return importlib.import_module(f"clathra.{name}")
         raise AttributeError(f"module 'clathra' has no attribute {name!r}")
 

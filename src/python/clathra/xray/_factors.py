@@ -13,7 +13,7 @@ from clathra._arrays import Array, DType
 from clathra._device import DeviceLike, is_on_device, resolve
 from clathra._extension import core
 from clathra.errors import InvalidInputError
-from clathra.xray._model import Model, as_model, indices, shell
+from clathra.xray._model import Model, as_model, indices, shell, updated
 
 Anomalous = Mapping[str, complex | Sequence[float]] | str | None
 FormFactors = Mapping[str, Sequence[float]] | None
@@ -30,7 +30,7 @@ class Gradients(NamedTuple):
     occupancies : ndarray
         By the occupancy.
     u_iso : ndarray
-        By an isotropic U, and 0 for an anisotropic atom.
+        By an isotropic U. For an anisotropic atom it is by `added_u_iso`, and 0 without one.
     u_aniso : ndarray
         By the Cartesian U 11, 22, 33, 12, 13 and 23, where Uji moves with Uij, and 0 for an isotropic atom.
     f_prime, f_double_prime : ndarray
@@ -61,6 +61,8 @@ class StructureFactors:
         acentric one is followed by its Friedel mate.
     table, anomalous, charges, form_factors, extrapolate, dtype : object
         As for `structure_factors`.
+    tolerance : float, default 0
+        The error R that F may have against the exact sum. From 1e-4, density and FFT are used where they are faster.
     device : Device, str or int, optional
         The device to run on.
 
@@ -87,16 +89,18 @@ class StructureFactors:
         form_factors: FormFactors = None,
         extrapolate: bool = False,
         dtype: DTypeLike = np.complex128,
+        tolerance: float = 0.0,
         device: DeviceLike = None,
     ) -> None:
         if (hkl is None) == (d_min is None) or (d_min is None and d_max is not None):
             raise InvalidInputError("give either hkl, or d_min and perhaps d_max")
-        self.model, self._dtype, self._device = as_model(model), _complex(dtype), resolve(device)
+        self.model, self._dtype, self._device = as_model(model), complex_type(dtype), resolve(device)
         listed = None if hkl is None else indices("hkl", _arrays.numbers("hkl", hkl)).copy()
         wanted: Any = listed if d_min is None else shell(d_min, d_max, None)
         scattering = _scattering(self.model, table, anomalous, charges, form_factors, extrapolate)
         is_double = self._dtype == _arrays.COMPLEX128
-        self._pinned = core.StructureFactors(self._device._core, self.model._core, scattering, wanted, is_double)
+        error = _arguments.real("tolerance", tolerance)
+        self._pinned = core.StructureFactors(self._device._core, self.model._core, scattering, wanted, is_double, error)
         self.hkl = self._pinned.unique_reflections() if listed is None else listed
         self.hkl.flags.writeable = False
         self.neutral_ions = scattering.neutral_ions(self.model._core)
@@ -129,19 +133,18 @@ class StructureFactors:
         """
         Move the atoms, and keep the plan.
 
-        Each atom keeps its element and its site's order, and a model of only isotropic atoms must stay so.
+        Each atom keeps its element and its site's order. Only turning atoms anisotropic builds anything again.
 
         Parameters
         ----------
         model : Model, path-like, gemmi.Structure or gemmi.SmallStructure, optional
             The same atoms with new values. The default is the present model.
         **values : array_like
-            What to replace in it: `sites`, `cartesian`, `occupancies`, `u_iso` or `u_aniso`.
+            What to replace in it: `sites`, `cartesian`, `u_iso` or another argument of `Model.replace`.
         """
-        updated = self.model if model is None else as_model(model)
-        updated = updated.replace(**values) if values else updated
-        self._pinned.update(updated._core)
-        self.model = updated
+        new = updated(self.model, model, values)
+        self._pinned.update(new._core)
+        self.model = new
 
     def gradients(self, d_target_d_f: ArrayLike) -> Gradients:
         """
@@ -204,7 +207,7 @@ def structure_factors(
     ndarray or complex
         F, with the shape of `hkl` less its last axis.
     """
-    atoms, given, precision = as_model(model), _arrays.numbers("hkl", hkl), _complex(dtype)
+    atoms, given, precision = as_model(model), _arrays.numbers("hkl", hkl), complex_type(dtype)
     if given.shape[-1:] != (3,):
         raise InvalidInputError(f"hkl must have h, k and l along its last axis, but has shape {given.shape}")
     chosen, listed = resolve(device), indices("hkl", given.reshape(-1, 3))
@@ -221,7 +224,9 @@ def structure_factors(
             return kept
         is_double = precision == _arrays.COMPLEX128
         return _Kept(
-            core.StructureFactors(chosen._core, atoms._core, scattering, listed, is_double), scattering, listed.copy()
+            core.StructureFactors(chosen._core, atoms._core, scattering, listed, is_double, 0.0),
+            scattering,
+            listed.copy(),
         )
 
     factors = np.empty(len(listed), precision)
@@ -235,7 +240,7 @@ class _Kept(NamedTuple):
     hkl: NDArray[Any]
 
 
-def _complex(dtype: Any) -> DType:
+def complex_type(dtype: Any) -> DType:
     try:
         if (found := np.dtype(dtype)).char in "fdFD":
             return _arrays.complex_like(found)

@@ -24,8 +24,8 @@ class Model:
     ----------
     cell : sequence of float
         The lengths a, b and c in Å, and the three angles in degrees, which default to 90.
-    space_group : str or int
-        A symbol such as "P 21 21 21", a number, or "Hall: " and a Hall symbol.
+    space_group : str, int or sequence of str
+        A symbol such as "P 21 21 21", a number, "Hall: " and a Hall symbol, or operations such as "-x,y+1/2,-z".
     elements : sequence of str
         Each atom's element or ion, such as "Fe" or "Fe3+".
     sites : array_like
@@ -49,7 +49,7 @@ class Model:
     def __init__(
         self,
         cell: Sequence[float],
-        space_group: str | int,
+        space_group: str | int | Sequence[str],
         elements: Sequence[str],
         sites: ArrayLike,
         *,
@@ -59,9 +59,13 @@ class Model:
         occupancies_are_reduced: bool = False,
     ) -> None:
         species = _arguments.each(_arguments.text, "elements", elements)
-        self._core = core.Model(
-            _cell("cell", cell), _symbol("space_group", space_group), species, bool(occupancies_are_reduced)
+        is_listed = isinstance(space_group, list | tuple)
+        group = (
+            _arguments.each(_arguments.text, "space_group", space_group)
+            if is_listed
+            else _symbol("space_group", space_group)
         )
+        self._core = core.Model(_cell("cell", cell), group, species, bool(occupancies_are_reduced))
         sites = _arrays.numbers("sites", sites)
         self._core = self.replace(sites=sites, occupancies=occupancies, u_iso=u_iso, u_aniso=u_aniso)._core
 
@@ -123,6 +127,21 @@ class Model:
         """The Cartesian U 11, 22, 33, 12, 13 and 23 in Å², or NaN for an isotropic atom."""
         return _read_only(self._core.u_aniso())
 
+    @property
+    def added_u_iso(self) -> NDArray[np.float64]:
+        """The isotropic U in Å² that an anisotropic atom has beside `u_aniso`, or NaN."""
+        return _read_only(self._core.added_u_iso())
+
+    @property
+    def f_prime(self) -> NDArray[np.float64]:
+        """Each atom's own f', which adds to its element's."""
+        return _read_only(self._core.anomalous()[:, 0])
+
+    @property
+    def f_double_prime(self) -> NDArray[np.float64]:
+        """Each atom's own f'', which adds to its element's."""
+        return _read_only(self._core.anomalous()[:, 1])
+
     def replace(
         self,
         *,
@@ -131,6 +150,9 @@ class Model:
         occupancies: ArrayLike | None = None,
         u_iso: ArrayLike | None = None,
         u_aniso: ArrayLike | None = None,
+        added_u_iso: ArrayLike | None = None,
+        f_prime: ArrayLike | None = None,
+        f_double_prime: ArrayLike | None = None,
     ) -> Model:
         """
         Make a model with some values replaced.
@@ -145,6 +167,10 @@ class Model:
             One for each atom, or one for all. Anisotropic atoms keep their U.
         u_aniso : array_like, optional
             Six values for each atom. A row of NaN makes its atom isotropic.
+        added_u_iso : array_like, optional
+            An isotropic U that anisotropic atoms have beside `u_aniso`, as in a TLS model, or NaN for none.
+        f_prime, f_double_prime : array_like, optional
+            Each atom's own f' and f'', which add to its element's.
 
         Returns
         -------
@@ -161,9 +187,17 @@ class Model:
 
         if sites is not None and cartesian is not None:
             raise InvalidInputError("sites and cartesian both give the coordinates; pass only one")
-        coordinates = values("sites", sites, 3) if cartesian is None else values("cartesian", cartesian, 3)
-        others = values("occupancies", occupancies), values("u_iso", u_iso), values("u_aniso", u_aniso, 6)
-        return self._of(self._core.replace(coordinates, cartesian is not None, *others))
+        replaced = {
+            "sites": values("sites", sites, 3),
+            "cartesian": values("cartesian", cartesian, 3),
+            "occupancies": values("occupancies", occupancies),
+            "u_iso": values("u_iso", u_iso),
+            "u_aniso": values("u_aniso", u_aniso, 6),
+            "added_u_iso": values("added_u_iso", added_u_iso),
+            "f_prime": values("f_prime", f_prime),
+            "f_double_prime": values("f_double_prime", f_double_prime),
+        }
+        return self._of(self._core.replace(replaced))
 
     def unique_reflections(
         self, d_min: float, d_max: float | None = None, *, friedel_mates: bool = False
@@ -301,6 +335,12 @@ def read_reflections(
 
 def as_model(given: Any) -> Model:
     return given if isinstance(given, Model) else read_model(given)
+
+
+def updated(present: Model, model: Any, values: Mapping[str, ArrayLike]) -> Model:
+    """The model that the arguments of an `update` describe."""
+    chosen = present if model is None else as_model(model)
+    return chosen.replace(**values) if values else chosen
 
 
 def indices(name: str, hkl: Any) -> NDArray[Any]:
