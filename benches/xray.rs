@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clathra::num_complex::{Complex, Complex64};
-use clathra::xray::{Atom, Crystal, Method, Scattering, StructureFactors, UnitCell};
+use clathra::xray::{Atom, Crystal, Displacement, Method, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, DeviceArray, Real, io};
 use common::random::Random;
 use common::{Bench, Floor};
@@ -121,11 +121,44 @@ fn measure<T: Real>(bench: &Bench, case: &Case, tolerance: f64) -> Result<()> {
     Ok(())
 }
 
+/// What a refinement adds to the sum of an isotropic model: updates, some anisotropic atoms, and each atom's own f''.
+fn measure_refinement<T: Real>(bench: &Bench, case: &Case) -> Result<()> {
+    let name = format!("{}, f{}, refinement", case.0, T::BITS);
+    if !bench.wants(&name) {
+        return Ok(());
+    }
+    let Workload { crystal, mut atoms, .. } = workload(case)?;
+    let compiled = Base::new(&bench.device, StructureFactors::<T>::new(&crystal))?;
+    let mut pinned = compiled.load(&atoms)?.pin(&crystal.unique_reflections(case.5)?)?;
+    let (plan, sum) = (*pinned.plan(), bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?);
+    let report = |what: &str, seconds| {
+        let (floor, baseline) =
+            (Floor { bytes: 0, flops: 0, bits: T::BITS }, json!({"peer": "the sum", "seconds": sum}));
+        bench.report(&format!("{name}, {what}"), plan, seconds, floor, baseline);
+    };
+
+    let parameters = DeviceArray::from_host(&bench.device, &Vec::from_iter(atoms.iter().map(Atom::parameters::<T>)))?;
+    report("update from the host", bench.median(|| Ok(()), || Ok(pinned.update(&atoms)?))?);
+    report("update from the device", bench.median(|| Ok(()), || Ok(pinned.update(&parameters)?))?);
+    let anisotropic = Displacement::Anisotropic([0.3, 0.4, 0.5, 0.1, 0.0, 0.0]);
+    for (what, step) in [("one anisotropic atom", atoms.len()), ("a tenth anisotropic", 10), ("all anisotropic", 1)] {
+        let mut mixed = atoms.clone();
+        mixed.iter_mut().step_by(step).for_each(|atom| atom.displacement = anisotropic);
+        let mut pinned = compiled.load(&mixed)?.pin(&crystal.unique_reflections(case.5)?)?;
+        report(what, bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?);
+    }
+    atoms.iter_mut().for_each(|atom| atom.f_double_prime = 1.0 + atom.site[0]);
+    pinned.update(&atoms)?;
+    report("f'' by atom", bench.median(|| Ok(()), || Ok(pinned.run().map(drop)?))?);
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let bench = Bench::new()?;
     for case in &CASES {
         measure::<f64>(&bench, case, 1e-9)?;
         measure::<f32>(&bench, case, 2e-5)?;
     }
-    Ok(())
+    measure_refinement::<f64>(&bench, &CASES[3])?;
+    measure_refinement::<f32>(&bench, &CASES[3])
 }

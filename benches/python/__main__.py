@@ -1,6 +1,7 @@
 """Times the Python package beside a peer, from NumPy and SciPy data to NumPy results, copies included.
 
 python benches/python scipy gemmi onnxruntime    # on a CPU; `pycbc` needs an interpreter that has PyCBC
+python benches/python mmtbx                      # on either; `direct` takes minutes
 python benches/python cupy torch                 # on a GPU
 python benches/python overhead --calls PROGRAM   # beside Rust; `cargo bench --bench calls --no-run` builds it
 """
@@ -17,7 +18,7 @@ sys.path.append(str(Path(__file__).parents[1] / "peers"))
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "peers", nargs="+", choices=["scipy", "gemmi", "onnxruntime", "pycbc", "cupy", "torch", "overhead"]
+        "peers", nargs="+", choices=["scipy", "gemmi", "mmtbx", "onnxruntime", "pycbc", "cupy", "torch", "overhead"]
     )
     parser.add_argument("--calls", help="the built benchmark `calls`, for `overhead`")
     options = parser.parse_args()
