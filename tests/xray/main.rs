@@ -2,8 +2,10 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod density;
 mod gradients;
 mod limits;
+mod measurements;
 mod reference;
 mod scattering;
 mod sites;
