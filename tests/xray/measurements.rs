@@ -144,7 +144,8 @@ proptest! {
         let (crystal, mut random) = (crystal(number), Random(seed));
         let (unique, mut rows) = (crystal.unique_reflections(3.0).unwrap(), Vec::new());
         for (place, hkl) in unique.iter().enumerate() {
-            for (rotation, sign) in crystal.space_group().operations().iter().flat_map(|one| [1, -1].map(|sign| (one.rotation(), sign))) {
+            let rotations = crystal.space_group().operations().iter().map(|operation| operation.rotation());
+            for (rotation, sign) in rotations.flat_map(|rotation| [(rotation, 1), (rotation, -1)]) {
                 let mate = [0, 1, 2].map(|j| sign * (0..3).map(|i| hkl[i] * rotation[i][j]).sum::<i32>());
                 rows.push((mate, (10 * place as i32 + 10 + sign) as f64, place % 7 == 0 && sign > 0));
             }
@@ -155,6 +156,7 @@ proptest! {
         prop_assert_eq!(counts.merged, indices.len() - unique.len());
         let mut merged: Vec<_> = found.amplitudes().iter().copied().zip(found.free().iter().copied()).collect();
         merged.sort_by(|one, other| one.0.total_cmp(&other.0));
-        prop_assert_eq!(merged, Vec::from_iter((0..unique.len()).map(|place| (10.0 * (place + 1) as f64, place % 7 == 0))));
+        let wanted: Vec<_> = (0..unique.len()).map(|place| (10.0 * (place + 1) as f64, place % 7 == 0)).collect();
+        prop_assert_eq!(merged, wanted);
     }
 }

@@ -72,6 +72,8 @@ impl<'a> Flags<'a> {
         }
         let total: usize = used.iter().map(|(_, count)| count).sum();
         let free = match used[..] {
+            // One value on a few rows may be their mark, or the rest of a damaged column.
+            [(_, count)] if (count as f64) < LARGEST_SHARE * data.count() as f64 => None,
             [] | [_] => return Ok(None),
             [one, other] => Some(if one.1 <= other.1 { one } else { other }),
             _ => all.get(&0).map(|&count| (0, count)),

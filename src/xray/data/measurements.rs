@@ -89,9 +89,9 @@ impl<'a> Measurements<'a> {
     /// Averages mates with the weights 1/sigma², and turns intensities into amplitudes. Each reflection keeps the
     /// indices and the place of its first row. Unmerged data are an error, since they may not be scaled.
     pub fn merge(&self, crystal: &Crystal) -> Result<(Observations, RowCounts)> {
+        self.check_lengths()?;
         // A column of -1 or 0 throughout only stands in for sigmas, and rejects nothing.
         let has_sigmas = self.sigmas.iter().flatten().any(|sigmas| sigmas.iter().any(|&sigma| sigma > 0.0));
-        self.check_lengths()?;
         let (reflections, mut counts) =
             Self { sigmas: if has_sigmas { self.sigmas } else { [None; 2] }, ..*self }.group(crystal)?;
         let count = reflections.len();

@@ -29,7 +29,11 @@ proptest! {
     }
 
     #[test]
-    fn damage_is_never_a_panic(is_mtz: bool, changes in prop::collection::vec(any::<(Index, u8, bool)>(), 1..6), end: Index) {
+    fn damage_is_never_a_panic(
+        is_mtz: bool,
+        changes in prop::collection::vec(any::<(Index, u8, bool)>(), 1..6),
+        end: Index,
+    ) {
         let mut bytes = if is_mtz { mtz() } else { cif() };
         for (place, byte, is_text) in changes {
             // Text goes to the file's end, where an MTZ file has its header.

@@ -64,7 +64,9 @@ fn unclear_flags_are_refused_until_they_are_chosen() {
     let chosen = |file: &MtzFile, column, value| data_with(file.bytes(), DataChoice::new().free(column, value));
     let from_one = flagged("FREE", |row| (1 + row % 10) as f32);
     let mostly_zero = flagged("FREE", |row| (row % 10).saturating_sub(7) as f32);
-    for file in [&from_one, &mostly_zero, &flagged("FREE", |row| (row % 2) as f32)] {
+    let only_marks = flagged("FREE", tenth(1.0, f32::NAN));
+    assert_free(chosen(&only_marks, "FREE", "1"), ["FREE", "1"], 0);
+    for file in [&from_one, &mostly_zero, &only_marks, &flagged("FREE", |row| (row % 2) as f32)] {
         assert_refused(data(file.bytes()), Refusal::Parse, &["unclear", "FREE has the values", "--free"]);
     }
     assert_free(chosen(&from_one, "free", "4"), ["FREE", "4"], 3);
