@@ -15,6 +15,7 @@ mod fft;
 mod filter;
 mod matrix;
 mod model;
+mod model_values;
 mod peaks;
 mod solver;
 mod xray;

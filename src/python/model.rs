@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use clathra::io::{self, ModelChoice, ReflectionChoice};
-use clathra::ndarray::{Array2, ArrayView1};
+use clathra::ndarray::Array2;
 use clathra::xray::{Atom, Crystal, Displacement, Reflections, SpaceGroup, UniqueSet, UnitCell};
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::call::call;
 use crate::errors::{parse, to_python};
+use crate::model_values::Values;
 
 /// The keyword arguments of `clathra.xray.read_model`.
 #[derive(FromPyObject)]
@@ -52,40 +53,8 @@ impl Choices {
     }
 }
 
-/// The keyword arguments of `clathra.xray.Model.replace`, with a row for each atom.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Values<'py> {
-    sites: Option<PyReadonlyArray2<'py, f64>>,
-    cartesian: Option<PyReadonlyArray2<'py, f64>>,
-    occupancies: Option<PyReadonlyArray1<'py, f64>>,
-    u_iso: Option<PyReadonlyArray1<'py, f64>>,
-    u_aniso: Option<PyReadonlyArray2<'py, f64>>,
-    added_u_iso: Option<PyReadonlyArray1<'py, f64>>,
-    f_prime: Option<PyReadonlyArray1<'py, f64>>,
-    f_double_prime: Option<PyReadonlyArray1<'py, f64>>,
-}
-
-fn set_values(atoms: &mut [Atom], values: Option<PyReadonlyArray1<'_, f64>>, set: impl Fn(&mut Atom, f64)) {
-    atoms.iter_mut().zip(values.iter().flat_map(|own| own.as_array())).for_each(|(atom, &value)| set(atom, value));
-}
-
-fn set_rows<const N: usize>(
-    atoms: &mut [Atom],
-    rows: Option<PyReadonlyArray2<'_, f64>>,
-    set: impl Fn(&mut Atom, [f64; N]),
-) {
-    if let Some(rows) = rows {
-        atoms.iter_mut().zip(rows.as_array().outer_iter()).for_each(|(atom, row)| set(atom, fixed(row)));
-    }
-}
-
 fn unit_cell(py: Python<'_>, &[a, b, c, alpha, beta, gamma]: &[f64; 6]) -> PyResult<UnitCell> {
     UnitCell::new([a, b, c], [alpha, beta, gamma]).map_err(|error| to_python(py, error))
-}
-
-fn fixed<const N: usize>(row: ArrayView1<'_, f64>) -> [f64; N] {
-    std::array::from_fn(|column| row.get(column).copied().unwrap_or(f64::NAN))
 }
 
 pub fn table<T: numpy::Element + Copy, const N: usize>(py: Python<'_>, rows: Vec<[T; N]>) -> Bound<'_, PyArray2<T>>
@@ -149,32 +118,10 @@ impl Model {
         Ok(Self { crystal: file.crystal.clone(), atoms: std::mem::take(&mut file.atoms), file: Some(file) })
     }
 
-    /// A copy with the given values. A row of NaN in `u_aniso` makes an atom isotropic.
+    /// A copy with the given values.
     fn replace(&self, values: Values<'_>) -> Self {
         let mut atoms = self.atoms.clone();
-        set_rows(&mut atoms, values.sites, |atom, site| atom.site = site);
-        set_rows(&mut atoms, values.cartesian, |atom, site| atom.site = self.crystal.cell().to_fractional(site));
-        set_values(&mut atoms, values.occupancies, |atom, occupancy| atom.occupancy = occupancy);
-        set_values(&mut atoms, values.f_prime, |atom, value| atom.f_prime = value);
-        set_values(&mut atoms, values.f_double_prime, |atom, value| atom.f_double_prime = value);
-        set_rows(&mut atoms, values.u_aniso, |atom, u| {
-            atom.displacement = match atom.displacement {
-                old if u.iter().all(|value| value.is_nan()) => Displacement::Isotropic(old.u_equivalent()),
-                Displacement::Both(added, _) => Displacement::Both(added, u),
-                _ => Displacement::Anisotropic(u),
-            }
-        });
-        set_values(&mut atoms, values.u_iso, |atom, u| {
-            if let Displacement::Isotropic(own) = &mut atom.displacement {
-                *own = u;
-            }
-        });
-        set_values(&mut atoms, values.added_u_iso, |atom, added| {
-            if let (_, Some(u)) = atom.displacement.parts() {
-                atom.displacement =
-                    if added.is_nan() { Displacement::Anisotropic(u) } else { Displacement::Both(added, u) };
-            }
-        });
+        values.apply(self.crystal.cell(), &mut atoms);
         Self { crystal: self.crystal.clone(), atoms, file: self.file.clone() }
     }
 

@@ -12,6 +12,8 @@ pub(super) mod plan;
 pub(super) mod problem;
 pub(super) mod programs;
 mod runs;
+mod segments;
+pub(super) mod structure;
 mod subset;
 mod sum;
 pub(super) mod upload;

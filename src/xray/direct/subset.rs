@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::method::Method;
 use super::plan::{self, MIN_SEGMENT_IMAGES, Plan};
 use super::problem::Problem;
-use super::upload::{Loaded, OwnTerms, Structure};
+use super::structure::Structure;
+use super::upload::{Loaded, OwnTerms};
 use crate::{Device, DeviceArray, Real, Result};
 
 /// `ENTRY_KINDS` of `cl/xray/atom.h`.

@@ -2,8 +2,6 @@
 //!
 //! Reflections go a batch at a time and images a slab at a time, which bounds the memory and the length of a launch.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex;
 
@@ -12,6 +10,7 @@ use super::images::{Images, scratch_reals, slab_limit};
 use super::method::Method;
 use super::problem::Problem;
 use super::programs::Tiling;
+use super::segments::{Limits, Segment, Slab, cut_into_slabs};
 use super::subset::Subset;
 use super::upload::Loaded;
 use crate::driver::{Argument, DeviceStruct, Kernel, Memory, Pacer};
@@ -23,17 +22,6 @@ const SUMS_BYTES: usize = 160 << 20;
 const TABLE_BYTES: usize = 32 << 20;
 /// The slots that keep one compute unit busy. With fewer, each slot's segments are added in several partial sums.
 const BUSY_SLOTS: usize = 256;
-
-/// `Segment` of `cl/xray/layout.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-struct Segment {
-    first: u32,
-    count: u32,
-    species: u32,
-}
-
-impl DeviceStruct for Segment {}
 
 /// `Sizes` of `cl/xray/form_factors.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -48,20 +36,6 @@ struct Sizes {
 }
 
 impl DeviceStruct for Sizes {}
-
-/// The images that are on the device at one time.
-struct Slab {
-    images: Range<u32>,
-    segments: Range<u32>,
-}
-
-/// The most that the arrays have room for.
-#[derive(Clone, Copy)]
-struct Limits {
-    segment_images: usize,
-    slab_images: usize,
-    slab_segments: usize,
-}
 
 /// The sum over one subset of the atoms.
 pub(super) struct SubsetSum<T: Real> {
@@ -213,23 +187,4 @@ impl<T: Real> SubsetSum<T> {
         // SAFETY: `totals` has room for the most slots, and segments name loaded species.
         unsafe { self.apply_form_factors.launch_items(vectors * plan.run * self.partial_sums, arguments) }
     }
-}
-
-/// Cuts each species' images into nearly equal segments, and groups those into slabs.
-fn cut_into_slabs(counts: &[usize], per_atom: usize, limits: Limits) -> (Vec<Segment>, Vec<Slab>) {
-    let (mut segments, mut slabs, mut slab) = (Vec::new(), Vec::new(), Slab { images: 0..0, segments: 0..0 });
-    for (species, images) in (0..).zip(counts.iter().map(|entries| entries * per_atom)) {
-        let parts = images.div_ceil(limits.segment_images);
-        for count in (0..parts).map(|part| (images + part) / parts) {
-            if slab.images.len() + count > limits.slab_images || slab.segments.len() == limits.slab_segments {
-                let (image, segment) = (slab.images.end, slab.segments.end);
-                slabs.push(std::mem::replace(&mut slab, Slab { images: image..image, segments: segment..segment }));
-            }
-            segments.push(Segment { first: slab.images.len() as u32, count: count as u32, species });
-            slab.images.end += count as u32;
-            slab.segments.end += 1;
-        }
-    }
-    slabs.extend((!slab.images.is_empty()).then_some(slab));
-    (segments, slabs)
 }
