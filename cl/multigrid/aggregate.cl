@@ -4,9 +4,6 @@
 // A node's state is OUT, ROOT, or a priority while it is undecided. Priorities are distinct, and a fixed function of
 // the node and the round, so every run gives the same aggregates. `owners` has the root of each node's aggregate, or
 // NONE. Columns from `nodes` on belong to other ranks, and are ignored.
-//
-// Defines:
-//   GROUP_SIZE  work-items in a group; 1 on CPUs
 
 #define OUT 0
 #define ROOT UINT_MAX
@@ -30,13 +27,12 @@ kernel void start_roots(global uint* restrict states, global uint* restrict near
         bool takes_part = length > 0 && (!owners || owners[node] == NONE);
         if (takes_part && owners) FOR_NEIGHBOURS(k, node) left += owners[graph_columns[k]] == NONE;
         bool may_be_root = takes_part && (!owners || (left > 2 && 4 * (left - 1) >= 3 * (length - 1)));
-        bool is_first = GROUP_SIZE > 1 && may_be_root && goes_first(graph_columns + graph_offsets[node], length, node);
+        bool is_first = may_be_root && goes_first(graph_columns + graph_offsets[node], length, node);
         states[node] = is_first ? ROOT - 1 - node : may_be_root ? PRIORITY((uint)node, 0) : OUT;
         nearby[node] = takes_part;
     }
 }
 
-#if GROUP_SIZE == 1
 // One work-item takes the nodes in order, and each becomes a root unless there is one within distance 2. That is less
 // work than rounds, and on a grid the aggregates come out regular, which saves up to a quarter of the iterations.
 // `nearby` becomes ROOT once a root is known within distance 1.
@@ -58,7 +54,7 @@ kernel void choose_roots(global uint* restrict states, global uint* restrict nea
         }
     }
 }
-#else
+
 // `nearby` gets the greatest state within distance 1. Once that is OUT or ROOT, it stays so.
 kernel void spread_states(global uint* restrict nearby, global const uint* restrict states, PATTERN(graph),
                           uint nodes) {
@@ -84,7 +80,6 @@ kernel void decide_roots(global uint* counters, global uint* restrict states, gl
     }
     add_to(counters, undecided);
 }
-#endif
 
 // Each node without an owner joins its strongest neighbour: among the roots of `states`, or, if that is null, among the
 // nodes that have an owner. `owners` is null at first. Unless `has_members` is null, a root without members joins an

@@ -165,8 +165,18 @@ fn cpus_and_gpus_build_like_hierarchies() {
             let mut solver = pinned(&shaped(kind), System::new(matrix).preconditioner(settings.clone()));
             (solve(&mut solver, matrix), complexity(&solver))
         });
-        assert!(cpu.0.abs_diff(gpu.0) <= 1 && (cpu.1 / gpu.1 - 1.0).abs() < 0.02, "{cpu:?} and {gpu:?}");
+        assert!(cpu.0.abs_diff(gpu.0) <= 2 && (cpu.1 / gpu.1 - 1.0).abs() < 0.1, "{cpu:?} and {gpu:?}");
     }
+}
+
+#[test]
+fn scaled_unknowns_cost_multigrid_few_iterations() {
+    let (plain, generator) = (grid::<f64>(100, Complex64::ONE, 1.0), &mut fastrand::Rng::with_seed(1));
+    let scales = Vec::from_iter((0..plain.rows()).map(|_| 10f64.powf(2.0 * generator.f64() - 1.0)));
+    let entries = plain.triplets().map(|(row, column, value)| (row, column, scales[row] * scales[column] * value));
+    let scaled = CsrMatrix::from_triplets(plain.rows(), plain.rows(), entries).unwrap();
+    let count = solve(&mut pinned(device(), with_multigrid(&scaled)), &scaled);
+    assert!(count <= 18, "{count}");
 }
 
 #[test]

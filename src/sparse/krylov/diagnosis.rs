@@ -5,27 +5,9 @@ use super::convergence::Convergence;
 use super::dirichlet::Subset;
 use super::methods::crossing;
 use super::options::Options;
-use super::steps::{Run, Steps};
+use super::steps::{Diagnosis, Run, Steps};
 use crate::error::{Report, Status};
 use crate::{DeviceArray, Result, Value};
-
-#[derive(Default)]
-pub(super) struct Diagnosis {
-    /// Whether a null vector was found, once it has been looked for.
-    pub(super) is_singular: Option<bool>,
-    /// The iterations that this took.
-    pub(super) search_iterations: usize,
-    /// Those of all auxiliary solves.
-    pub(super) iterations: usize,
-    pub(super) is_stopped: bool,
-    pub(super) lacks_memory: bool,
-}
-
-impl Diagnosis {
-    pub(super) fn is_cut_short(&self) -> bool {
-        self.is_stopped || self.lacks_memory
-    }
-}
 
 impl<T: Value> Steps<'_, '_, T> {
     /// Collective. Lends x and b to a task, which gets a copy of x. Then it puts them back, keeps x as the best iterate

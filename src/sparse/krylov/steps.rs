@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use super::convergence::best::Iterate;
 use super::convergence::{Convergence, Policy, Residual};
-use super::diagnosis::Diagnosis;
 use super::loaded::Loaded;
 use super::methods::{Methods, default_limit};
 use super::options::{Guess, Options, Progress};
@@ -60,6 +59,25 @@ pub(super) struct Run {
     pub(super) diagnosis: Diagnosis,
     /// The rounds before the last restart.
     pub(super) restarted_at: usize,
+}
+
+/// The state of the auxiliary solves after a failure.
+#[derive(Default)]
+pub(super) struct Diagnosis {
+    /// Whether a null vector was found, once it has been looked for.
+    pub(super) is_singular: Option<bool>,
+    /// The iterations that this took.
+    pub(super) search_iterations: usize,
+    /// Those of all auxiliary solves.
+    pub(super) iterations: usize,
+    pub(super) is_stopped: bool,
+    pub(super) lacks_memory: bool,
+}
+
+impl Diagnosis {
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.is_stopped || self.lacks_memory
+    }
 }
 
 impl Run {

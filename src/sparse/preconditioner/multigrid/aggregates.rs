@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::algebra::Algebra;
+use super::level::Level;
 use super::near_null::NearNull;
 use super::strength::Strength;
 use crate::driver::{index_u32, poll_interrupt};
@@ -31,16 +32,17 @@ pub(super) struct Aggregates {
 }
 
 impl Aggregates {
-    /// For a level of this many `rows`.
     pub(super) fn new<U: Value>(
         algebra: &Algebra<U>,
         strength: &Strength<'_, U>,
         near_null: &NearNull<U>,
-        rows: usize,
+        level: &Level<U>,
         is_unfiltered: bool,
     ) -> Result<Self> {
         let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph(is_unfiltered)?);
-        let owners = owners(kernels, &graph, &strengths, if is_unfiltered { 1 } else { 2 })?;
+        // Where the rows' order runs against a flow, every node would become a root.
+        let (rows, in_order) = (level.rows(), kernels.group_size == 1 && level.is_hermitian);
+        let owners = owners(kernels, &graph, &strengths, if is_unfiltered { 1 } else { 2 }, in_order)?;
         index_u32(rows * near_null.vectors, "the number of values in the near-null vectors")?;
 
         let (mut numbers, mut offsets) = (kernels.array(graph.rows() + 1)?, kernels.array(rows + 1)?);
@@ -88,12 +90,14 @@ impl Aggregates {
     }
 }
 
-/// The root of each node's aggregate, from one or two `sets` of roots, as in `cl/multigrid/aggregate.cl`.
+/// The root of each node's aggregate, from one or two `sets` of roots, as in `cl/multigrid/aggregate.cl`. The roots are
+/// chosen `in_order` of the nodes, or else in parallel rounds.
 fn owners(
     kernels: &Kernels,
     graph: &DevicePattern,
     strengths: &DeviceArray<f32>,
     sets: usize,
+    in_order: bool,
 ) -> Result<DeviceArray<u32>> {
     let (nodes, edges) = (graph.rows(), args![&graph.offsets, &graph.columns] as &[_]);
     let (mut states, mut nearby) = (kernels.array::<u32>(nodes)?, kernels.array::<u32>(nodes)?);
@@ -112,7 +116,7 @@ fn owners(
         unsafe {
             kernels.run("start_roots", nodes, &[args![&mut states, &mut nearby, owners.as_ref()], graph].concat())
         }?;
-        if kernels.group_size == 1 {
+        if in_order {
             // SAFETY: as above.
             unsafe { kernels.launch("choose_roots", 1, &[args![&mut states, &mut nearby], graph].concat()) }?;
         } else {

@@ -214,7 +214,7 @@ fn aggregate<U: Value>(
     strength: &Strength<'_, U>,
     (level, near_null): (&Level<U>, &NearNull<U>),
 ) -> Result<Aggregates> {
-    let new = |is_unfiltered| Aggregates::new(algebra, strength, near_null, level.rows(), is_unfiltered);
+    let new = |is_unfiltered| Aggregates::new(algebra, strength, near_null, level, is_unfiltered);
     let (aggregates, numbering) = (new(false)?, &level.numbering);
     // Each near-null vector takes a coarse row, so aggregates along one strong direction can be too small to pay.
     let are_too_small = near_null.vectors > 1
