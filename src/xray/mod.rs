@@ -27,6 +27,7 @@ pub(crate) mod data;
 mod density;
 mod direct;
 mod factors;
+mod fmodel;
 pub(crate) mod model;
 pub(crate) mod symmetry;
 
@@ -35,6 +36,10 @@ pub use data::observations::Observations;
 pub use direct::method::Method;
 pub use direct::plan::Plan;
 pub use factors::algorithm::{StructureFactors, structure_factors};
+pub use fmodel::algorithm::{FModel, r_factors};
+pub use fmodel::columns::Columns;
+pub use fmodel::settings::{Map, Solvent, Target};
+pub use fmodel::statistics::{Shell, Statistics};
 pub use model::atom::{Atom, Atoms, Displacement};
 pub use model::gradient::Gradient;
 pub use model::parameters::Parameters;

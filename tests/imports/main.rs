@@ -15,7 +15,7 @@ const LAYERS: &[&str] =
 const PARTS: &[(&str, &str)] = &[
     ("driver", "runtime queue device array program"),
     ("sparse", "matrix partition pattern product preconditioner krylov"),
-    ("xray", "symmetry model data direct density factors"),
+    ("xray", "symmetry model data direct density factors fmodel"),
     ("conv", "layer kernels plan"),
     ("io", "file npy table cif sparse series model reflections observations ccp4_map"),
 ];

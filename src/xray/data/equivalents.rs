@@ -5,24 +5,24 @@ use crate::xray::symmetry::operation::Operation;
 use crate::xray::symmetry::space_group::SpaceGroup;
 
 /// Far beyond any crystal's, and small enough that a rotated index has under 20 bits.
-pub(super) const LARGEST_INDEX: u32 = 20_000;
+pub(in crate::xray) const LARGEST_INDEX: u32 = 20_000;
 /// h . `PACKING` holds the three indices in one number, which is negated when they are.
 const PACKING: [i64; 3] = [1 << 42, 1 << 21, 1];
 
 /// A reflection with its symmetry mates and their Friedel mates.
 #[derive(Clone, Copy)]
-pub(super) struct Equivalents {
+pub(in crate::xray) struct Equivalents {
     /// The greatest of their packed indices.
-    pub(super) greatest: i64,
+    pub(in crate::xray) greatest: i64,
     /// Whether only Friedel's law leads from the reflection to `greatest`.
-    pub(super) is_minus: bool,
-    pub(super) is_centric: bool,
-    pub(super) is_absent: bool,
-    pub(super) epsilon: u8,
+    pub(in crate::xray) is_minus: bool,
+    pub(in crate::xray) is_centric: bool,
+    pub(in crate::xray) is_absent: bool,
+    pub(in crate::xray) epsilon: u8,
 }
 
 /// Finds the equivalents of many reflections, with one dot product for each rotation.
-pub(super) fn finder(group: &SpaceGroup) -> impl Fn([i32; 3]) -> Equivalents {
+pub(in crate::xray) fn finder(group: &SpaceGroup) -> impl Fn([i32; 3]) -> Equivalents {
     let factored = group.factored(false);
     let packings: Vec<_> = factored.on_reflections.iter().map(|one| apply(&one.rotation, PACKING)).collect();
     move |hkl| {

@@ -1,7 +1,7 @@
 //! Measured diffraction data.
 
 mod average;
-mod equivalents;
+pub(super) mod equivalents;
 mod french_wilson;
 pub(crate) mod measurements;
 pub(crate) mod observations;
