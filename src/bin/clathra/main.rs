@@ -71,6 +71,8 @@ enum Command {
     Demo,
     /// Compute structure factors or their gradients from a PDB, mmCIF or CIF model
     Xray(Box<xray::Arguments>),
+    /// Scale a model to measured data, for R factors, map coefficients and maps
+    Fmodel(Box<xray::fmodel::Arguments>),
     /// Threshold and cluster a complex series, or each row of a batch
     Peaks(peaks::Arguments),
     /// Filter a segment of data with a bank of templates, and cluster the triggers
@@ -88,6 +90,7 @@ impl Command {
     fn formats(&self) -> &'static [Format] {
         match self {
             Self::Xray(arguments) => arguments.formats(),
+            Self::Fmodel(_) => &[Format::Tsv, Format::Csv, Format::Mtz],
             Self::Devices | Self::Demo | Self::Peaks(_) | Self::Filter(_) => format::TABLE,
             Self::Solve(_) | Self::Matrix(_) => format::MATRIX,
             Self::Conv(_) => &[Format::Npy],
@@ -101,10 +104,10 @@ enum Precision {
     F32,
 }
 
-/// The files that the subcommand reads: every path among its arguments except the output.
+/// The files that the subcommand reads: every path among its arguments except the outputs.
 fn inputs(matches: &ArgMatches) -> Vec<&PathBuf> {
     let Some((_, arguments)) = matches.subcommand() else { return Vec::new() };
-    let names = arguments.ids().filter(|&name| name != "output");
+    let names = arguments.ids().filter(|&name| !["output", "map", "difference_map"].contains(&name.as_str()));
     names.filter_map(|name| arguments.try_get_many(name.as_str()).ok().flatten()).flatten().collect()
 }
 
@@ -117,6 +120,7 @@ fn run(Cli { command, mut common }: Cli, inputs: &[&PathBuf]) -> anyhow::Result<
         Command::Devices => devices::run(&common),
         Command::Demo => demo::run(&common, &progress),
         Command::Xray(arguments) => xray::run(&arguments, &common, &progress),
+        Command::Fmodel(arguments) => xray::fmodel::run(&arguments, &common, inputs, &progress),
         Command::Peaks(arguments) => peaks::run(&arguments, &common, &progress),
         Command::Filter(arguments) => filter::run(&arguments, &common, &progress),
         Command::Solve(arguments) => solve::run(&arguments, &common, &progress),

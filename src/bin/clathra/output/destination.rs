@@ -50,6 +50,13 @@ impl Destination {
         matches!(self.target, Target::StandardOutput)
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (&self.target, &other.target) {
+            (Target::File(own, _), Target::File(other, _)) => own == other,
+            _ => self.is_standard_output() && other.is_standard_output(),
+        }
+    }
+
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |sink: &mut dyn Write| {
             if !self.is_gzipped {
@@ -90,7 +97,7 @@ impl Target {
             match fs::read_link(&path) {
                 Ok(link) => path = folder.join(link),
                 Err(_) if path.exists() && !path.is_file() => return Ok(Self::Stream),
-                Err(_) => return Self::file(path),
+                Err(_) => return Self::file(folder.join(path.file_name().unwrap_or_default())),
             }
         }
         bail!("its links form a loop")

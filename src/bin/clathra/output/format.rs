@@ -11,6 +11,7 @@ pub enum Format {
     Npy,
     MatrixMarket,
     Mtz,
+    Ccp4,
 }
 
 /// The formats of a table, the default first.
@@ -19,8 +20,8 @@ pub const TABLE: &[Format] = &[Format::Tsv, Format::Csv];
 pub const MATRIX: &[Format] = &[Format::Npy, Format::MatrixMarket, Format::Tsv, Format::Csv];
 
 /// Endings of formats that no subcommand writes. Any other, such as `.out`, asks for no format.
-const OTHER_ENDINGS: &str = "7z arrow bmp brix bz2 ccp4 cif cns db dcm dsn6 ent exr fcf feather fits gif gwf h5 hb hdf \
-    hdf5 hkl html jpeg jpg json jsonl lz4 map mat mmcif mrc nc nii npz ods onnx parquet pdb pdf pgm phs pickle pkl png \
+const OTHER_ENDINGS: &str = "7z arrow bmp brix bz2 cif cns db dcm dsn6 ent exr fcf feather fits gif gwf h5 hb hdf \
+    hdf5 hkl html jpeg jpg json jsonl lz4 mat mmcif nc nii npz ods onnx parquet pdb pdf pgm phs pickle pkl png \
     ppm pt pth rb res rsa rua safetensors sca sqlite svg tar tgz tif tiff toml vtk vtu wav webp xls xlsx xml xplor xyz \
     xz yaml yml zarr zip zst";
 
@@ -32,6 +33,7 @@ impl Format {
             Self::Npy => &["npy"],
             Self::MatrixMarket => &["mtx", "mm"],
             Self::Mtz => &["mtz"],
+            Self::Ccp4 => &["ccp4", "map", "mrc"],
         }
     }
 
@@ -40,7 +42,7 @@ impl Format {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let unzipped = name.strip_suffix(".gz");
         let ending = unzipped.unwrap_or(&name).rsplit_once('.').map_or("", |(_, ending)| ending);
-        let all = [Self::Tsv, Self::Csv, Self::Npy, Self::MatrixMarket, Self::Mtz];
+        let all = [Self::Tsv, Self::Csv, Self::Npy, Self::MatrixMarket, Self::Mtz, Self::Ccp4];
         let format = match all.into_iter().find(|format| format.endings().contains(&ending)) {
             Some(format) if formats.contains(&format) => format,
             None if !OTHER_ENDINGS.split(' ').any(|other| other == ending) => formats[0],

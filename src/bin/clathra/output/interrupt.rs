@@ -1,8 +1,8 @@
 //! Holds back Ctrl-C while a temporary file exists, so that the file is removed before the process ends.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
@@ -16,7 +16,9 @@ pub struct Interrupt {
 impl Interrupt {
     /// Call it before a device is opened. POCL's compiler installs handlers that pass a signal on only to older ones.
     pub fn new() -> io::Result<Self> {
-        let (ends_at_once, pending) = (Arc::new(AtomicBool::new(true)), Arc::default());
+        // All share their flags, or one destination's handler would end the process while another is written.
+        static FLAGS: OnceLock<(Arc<AtomicBool>, Arc<AtomicUsize>)> = OnceLock::new();
+        let (ends_at_once, pending) = FLAGS.get_or_init(|| (Arc::new(true.into()), Arc::default())).clone();
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_default(signal, Arc::clone(&ends_at_once))?;
             flag::register_usize(signal, Arc::clone(&pending), signal as usize)?;

@@ -31,14 +31,19 @@ enum Product {
 /// What a subcommand made.
 pub struct Outcome {
     product: Product,
+    /// The files that other flags than `-o` name.
+    others: Vec<(Destination, Writer)>,
     facts: Map<String, serde_json::Value>,
+    /// The end of the readable summary.
+    postscript: Option<String>,
     /// An error to report after the product and the summary are written.
     failure: Option<anyhow::Error>,
 }
 
 impl Outcome {
     pub fn new(device: impl Display, plan: impl Display, time: Duration) -> Self {
-        let empty = Self { product: Product::Nothing, facts: Map::new(), failure: None };
+        let empty =
+            Self { product: Product::Nothing, others: Vec::new(), facts: Map::new(), postscript: None, failure: None };
         empty.fact("device", device.to_string()).fact("plan", plan.to_string()).fact("seconds", time.as_secs_f64())
     }
 
@@ -77,16 +82,34 @@ impl Outcome {
         Self { product: Product::File(Box::new(write)), ..self }
     }
 
+    pub fn other_file(
+        mut self,
+        destination: Destination,
+        write: impl FnOnce(&mut dyn Write, Format) -> io::Result<()> + 'static,
+    ) -> Self {
+        self.others.push((destination, Box::new(write)));
+        self
+    }
+
+    /// A fact that the readable summary shows last, as `text`.
+    pub fn long_fact(self, name: &str, value: impl Into<serde_json::Value>, text: String, wants_json: bool) -> Self {
+        if wants_json { self.fact(name, value) } else { Self { postscript: Some(text), ..self } }
+    }
+
     pub fn failure(self, failure: Option<anyhow::Error>) -> Self {
         Self { failure, ..self }
     }
 
     pub fn deliver(mut self, destination: Option<&Destination>, wants_json: bool) -> Result<()> {
         let mut has_printed = false;
+        for (destination, write) in self.others {
+            destination.write(|writer| write(writer, destination.format))?;
+            has_printed |= destination.is_standard_output();
+        }
         match (self.product, destination) {
             (Product::Table(write) | Product::File(write), Some(destination)) => {
                 destination.write(|writer| write(writer, destination.format))?;
-                has_printed = destination.is_standard_output();
+                has_printed |= destination.is_standard_output();
             }
             // Standard output must stay one object, so a table that has no file goes inside it.
             (Product::Table(write), None) if wants_json => {
@@ -102,13 +125,14 @@ impl Outcome {
         }
         let readable = |(name, value): (&String, &serde_json::Value)| match (value.as_str(), value.as_f64()) {
             (Some(text), _) => format!("{name}: {text}"),
+            (_, Some(number)) if name.starts_with("r_") => format!("{name}: {number:.4}"),
             // A GPS time needs all its digits.
             (_, Some(number)) if value.is_f64() && !name.ends_with("_time") => format!("{name}: {number:.3e}"),
             _ => format!("{name}: {value}"),
         };
         let summary = match wants_json {
             true => serde_json::Value::Object(self.facts).to_string(),
-            false => self.facts.iter().map(readable).collect::<Vec<_>>().join("\n"),
+            false => self.facts.iter().map(readable).chain(self.postscript).collect::<Vec<_>>().join("\n"),
         };
         match has_printed {
             true => remark(summary),

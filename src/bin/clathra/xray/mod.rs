@@ -1,5 +1,6 @@
 //! `clathra xray`: structure factors or gradients of a model file.
 
+pub mod fmodel;
 mod model;
 mod reflections;
 
