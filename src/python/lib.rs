@@ -13,6 +13,7 @@ mod device;
 mod errors;
 mod fft;
 mod filter;
+mod fmodel;
 mod matrix;
 mod model;
 mod peaks;
@@ -30,6 +31,7 @@ mod _core {
         device::{Device, list_devices},
         fft::{Fft, next_length},
         filter::{Bank, Filter},
+        fmodel::{Data, FModel},
         matrix::{Matrix, Product},
         model::{Model, read_reflections},
         peaks::Peaks,

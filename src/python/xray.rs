@@ -148,7 +148,6 @@ impl StructureFactors {
         })
     }
 
-    /// A row for each atom, with the fields of `clathra.xray.Gradients` side by side.
     fn gradients<'py>(&self, by_factor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         each_precision!(&self.sum, sum => self.gradients_as(sum, by_factor))
     }
@@ -166,13 +165,18 @@ impl StructureFactors {
         let (py, by_factor) = (by_factor.py(), Input::<Complex<T>, Ix1>::new(&self.device, by_factor)?);
         let by_factor = by_factor.get();
         let gradients = call(py, || sum.with(|sum| sum.gradients(by_factor)?.to_vec()))?;
-        let row = |by: &xray::Gradient<T>| {
-            let (scalars, anomalous) = ([by.occupancy, by.u_iso], [by.f_prime, by.f_double_prime]);
-            let mut values = by.site.into_iter().chain(by.cartesian).chain(scalars).chain(by.u_aniso).chain(anomalous);
-            std::array::from_fn::<T, 16, _>(|_| values.next().unwrap_or_default())
-        };
-        Ok(PyArray2::from_owned_array(py, Array2::from(gradients.iter().map(row).collect::<Vec<_>>())).into_any())
+        Ok(gradient_rows(py, &gradients))
     }
+}
+
+/// A row for each atom, with the fields of `clathra.xray.Gradients` side by side.
+pub fn gradient_rows<'py, T: Real + Item>(py: Python<'py>, gradients: &[xray::Gradient<T>]) -> Bound<'py, PyAny> {
+    let row = |by: &xray::Gradient<T>| {
+        let (scalars, anomalous) = ([by.occupancy, by.u_iso], [by.f_prime, by.f_double_prime]);
+        let mut values = by.site.into_iter().chain(by.cartesian).chain(scalars).chain(by.u_aniso).chain(anomalous);
+        std::array::from_fn::<T, 16, _>(|_| values.next().unwrap_or_default())
+    };
+    PyArray2::from_owned_array(py, Array2::from(gradients.iter().map(row).collect::<Vec<_>>())).into_any()
 }
 
 /// Pins to the given reflections, or else to a shell's unique set, which goes to `unique`.

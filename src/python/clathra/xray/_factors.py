@@ -97,7 +97,7 @@ class StructureFactors:
         self.model, self._dtype, self._device = as_model(model), complex_type(dtype), resolve(device)
         listed = None if hkl is None else indices("hkl", _arrays.numbers("hkl", hkl)).copy()
         wanted: Any = listed if d_min is None else shell(d_min, d_max, None)
-        scattering = _scattering(self.model, table, anomalous, charges, form_factors, extrapolate)
+        scattering = scattering_of(self.model, table, anomalous, charges, form_factors, extrapolate)
         is_double = self._dtype == _arrays.COMPLEX128
         error = _arguments.real("tolerance", tolerance)
         self._pinned = core.StructureFactors(self._device._core, self.model._core, scattering, wanted, is_double, error)
@@ -163,7 +163,11 @@ class StructureFactors:
         given = _arrays.numbers("d_target_d_f", d_target_d_f)
         _arrays.require_shape("d_target_d_f", given, (len(self.hkl),))
         by = self._pinned.gradients(_arrays.contiguous("d_target_d_f", given, self._dtype, self._device))
-        return Gradients(by[:, 0:3], by[:, 3:6], by[:, 6], by[:, 7], by[:, 8:14], by[:, 14], by[:, 15])
+        return as_gradients(by)
+
+
+def as_gradients(by: NDArray[Any]) -> Gradients:
+    return Gradients(by[:, 0:3], by[:, 3:6], by[:, 6], by[:, 7], by[:, 8:14], by[:, 14], by[:, 15])
 
 
 def structure_factors(
@@ -211,7 +215,7 @@ def structure_factors(
     if given.shape[-1:] != (3,):
         raise InvalidInputError(f"hkl must have h, k and l along its last axis, but has shape {given.shape}")
     chosen, listed = resolve(device), indices("hkl", given.reshape(-1, 3))
-    scattering = _scattering(atoms, table, anomalous, charges, form_factors, extrapolate)
+    scattering = scattering_of(atoms, table, anomalous, charges, form_factors, extrapolate)
 
     def prepare(kept: _Kept | None) -> _Kept:
         if (
@@ -256,7 +260,7 @@ def _items(name: str, given: Any) -> list[tuple[str, list[float]]]:
     return [(_arguments.text(name, key), _arguments.each(_arguments.real, name, own)) for key, own in parts.items()]
 
 
-def _scattering(
+def scattering_of(
     model: Model, table: str, anomalous: Anomalous, charges: bool, form_factors: FormFactors, extrapolate: bool
 ) -> core.Scattering:
     is_from_model = isinstance(anomalous, str) and bool(_arguments.choice("anomalous", anomalous, ("model",)))
