@@ -51,6 +51,8 @@ mod manual {
     mod distributed {}
     #[doc = include_str!("../docs/fft.md")]
     mod fft {}
+    #[doc = include_str!("../docs/density.md")]
+    mod density {}
     #[doc = include_str!("../docs/filter.md")]
     mod filter {}
     #[doc = include_str!("../docs/kernels.md")]

@@ -13,8 +13,10 @@ mod device;
 mod errors;
 mod fft;
 mod filter;
+mod fmodel;
 mod matrix;
 mod model;
+mod model_values;
 mod peaks;
 mod solver;
 mod xray;
@@ -30,6 +32,7 @@ mod _core {
         device::{Device, list_devices},
         fft::{Fft, next_length},
         filter::{Bank, Filter},
+        fmodel::{Data, FModel},
         matrix::{Matrix, Product},
         model::{Model, read_reflections},
         peaks::Peaks,
