@@ -44,6 +44,8 @@ mod manual {
     #[cfg(feature = "io")]
     #[doc = include_str!("../docs/crystal-files.md")]
     mod crystal_files {}
+    #[doc = include_str!("../docs/density.md")]
+    mod density {}
     #[doc = include_str!("../docs/devices.md")]
     mod devices {}
     #[cfg(feature = "mpi")]
@@ -51,8 +53,6 @@ mod manual {
     mod distributed {}
     #[doc = include_str!("../docs/fft.md")]
     mod fft {}
-    #[doc = include_str!("../docs/density.md")]
-    mod density {}
     #[doc = include_str!("../docs/filter.md")]
     mod filter {}
     #[doc = include_str!("../docs/kernels.md")]

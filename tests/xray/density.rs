@@ -8,9 +8,9 @@ use clathra::{Base, Device, Pinned, Real, Resident};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
-use crate::common::{Refusal, assert_refused, device, few_or_many, seeded};
+use crate::common::{Refusal, assert_refused, device, few_or_many, seeded, tries_every_plan};
 use crate::gradients::{KINDS, flat};
-use crate::{CRYSTALS, crystal, random_atoms, reference, tries_f32};
+use crate::{CRYSTALS, crystal, random_atoms, reference};
 
 const TOLERANCE: f64 = 1e-4;
 /// For each kind of gradient, as an R over the atoms. Derivatives weight the aliases and the tails more than F does.
@@ -64,9 +64,10 @@ impl Case {
         let highest = |factors: &[Complex64]| -> Vec<_> {
             factors.iter().zip(&spacings).filter(|&(_, &d)| d < edge).map(|(&f, _)| f).collect()
         };
-        // A shell with under a hundredth of the mean amplitude is held to the error of one with that much.
+        // The rounding errors of `f32` are as large in a faint shell as in a strong one.
         let mean = |factors: &[Complex64]| factors.iter().map(|f| f.norm()).sum::<f64>() / factors.len() as f64;
-        let faintness = (0.01 * mean(&factors) / mean(&highest(&factors))).max(1.0);
+        let is_faint = T::BITS == 32 && mean(&highest(&factors)) < 0.02 * mean(&factors);
+        let shell_tolerance = if is_faint { 3.0 * TOLERANCE } else { TOLERANCE };
 
         for pinned in pinned {
             let name = format!("f{}, {}", T::BITS, pinned.plan());
@@ -82,10 +83,7 @@ impl Case {
             let found = widened(pinned.run().unwrap().to_vec().unwrap());
             let (r, r_highest) =
                 (reference::r_factor(&found, &factors), reference::r_factor(&highest(&found), &highest(&factors)));
-            assert!(
-                r < TOLERANCE && r_highest < TOLERANCE * faintness,
-                "{name}: R = {r:e}, and {r_highest:e} at d_min"
-            );
+            assert!(r < TOLERANCE && r_highest < shell_tolerance, "{name}: R = {r:e}, and {r_highest:e} at d_min");
             let mut listed = self.reflections.iter().zip(&found);
             assert!(listed.all(|(&hkl, f)| !self.crystal.space_group().is_absent(hkl) || *f == Complex::ZERO));
         }
@@ -93,7 +91,7 @@ impl Case {
 
     fn check(&self, atoms: &[Atom]) {
         self.assert_matches(&mut self.pinned::<f32>(atoms), atoms);
-        if tries_f32() {
+        if tries_every_plan() {
             self.assert_matches(&mut self.pinned::<f64>(atoms), atoms);
         }
     }
@@ -151,10 +149,17 @@ fn small_densities_run_every_kernel() {
 
 #[test]
 fn any_resolution_and_b_match_the_exact_sum() {
+    assert_any_resolution_and_b_match::<f32>();
+    if tries_every_plan() {
+        assert_any_resolution_and_b_match::<f64>();
+    }
+}
+
+fn assert_any_resolution_and_b_match<T: Real>() {
     let mut random = Random(2);
     for (d_min, edge) in [(0.7, 9.0), (2.0, 24.0), (8.0, 90.0)] {
         let case = Case::new(triclinic([edge, 1.1 * edge, 0.9 * edge], [90.0; 3]), d_min);
-        let mut pinned = case.pinned::<f32>(&atoms_with_b(&mut random, 24, 20.0, 20.0));
+        let mut pinned = case.pinned::<T>(&atoms_with_b(&mut random, 24, 20.0, 20.0));
         let mut one_sharp = atoms_with_b(&mut random, 24, 15.0 * d_min * d_min, 20.0 * d_min * d_min);
         one_sharp[3] = one_sharp[3].clone().with_b_iso(0.0);
         let ranges = [(0.0, 0.0), (-2.0, 5.0), (10.0, 80.0), (0.0, 400.0), (100.0, 130.0)];

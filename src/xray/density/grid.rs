@@ -15,13 +15,13 @@ const ALIAS_BITS: f64 = 14.5;
 const CUTOFF_BITS: f64 = 15.5;
 /// The points in d_min, over the 2 that the reflections need. Below the first, undoing the blur magnifies the rounding
 /// errors of `f32` too much. Beyond the last, Gaussians would be too steep for the kernels, so they get no sharper.
-pub(super) const OVERSAMPLINGS: [f64; 5] = [1.4, 1.5, 1.65, 1.8, 2.0];
+pub(super) const OVERSAMPLINGS: [f64; 4] = [1.5, 1.65, 1.8, 2.0];
 /// Rows are whole vectors of any plan.
 pub(super) const ROW_MULTIPLE: usize = 8;
 /// The kernels count points in 32 bits.
 const MAX_POINTS: f64 = (1u64 << 30) as f64;
 
-/// `Grid` of `cl/xray/density/layout.h`.
+/// `Grid` of `cl/density/layout.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub(super) struct GridRecord<T> {

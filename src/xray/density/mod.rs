@@ -1,4 +1,4 @@
-//! Structure factors and their gradients from the atoms' density on a grid. `cl/xray/density/layout.h` explains the
+//! Structure factors and their gradients from the atoms' density on a grid. `cl/density/layout.h` explains the
 //! method.
 
 pub(super) mod gradients;

@@ -1,4 +1,4 @@
-//! The reflections and the operations that relate them, as `cl/xray/density/reflections.cl` reads them.
+//! The reflections and the operations that relate them, as `cl/density/reflections.cl` reads them.
 
 use crate::xray::direct::problem::{Present, Problem};
 use crate::xray::direct::upload::split;

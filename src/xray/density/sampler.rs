@@ -18,7 +18,7 @@ const GROUP_SIZE: usize = 64;
 /// The planes that a CPU's work-item fills at one time should stay in its cache.
 const SLAB_BYTES: usize = 384 << 10;
 
-/// `REAL_PART` and `IMAGINARY_PART` of `cl/xray/density/layout.h`.
+/// `REAL_PART` and `IMAGINARY_PART` of `cl/density/layout.h`.
 pub(super) const PARTS: [u32; 2] = [0, 1];
 
 enum Spread {
@@ -47,12 +47,12 @@ fn source<T: Real>(width: usize, group_size: usize, gaussians: usize) -> Source 
         cl_file!("common/group.h"),
         cl_file!("xray/phase.h"),
         cl_file!("xray/atom.h"),
-        cl_file!("xray/density/layout.h"),
-        cl_file!("xray/density/columns.h"),
-        cl_file!("xray/density/prepare.cl"),
-        if width > 1 { cl_file!("xray/density/spread_planes.cl") } else { cl_file!("xray/density/spread_atoms.cl") },
-        cl_file!("xray/density/reflections.cl"),
-        cl_file!("xray/density/integrate.cl"),
+        cl_file!("density/layout.h"),
+        cl_file!("density/columns.h"),
+        cl_file!("density/prepare.cl"),
+        if width > 1 { cl_file!("density/spread_planes.cl") } else { cl_file!("density/spread_atoms.cl") },
+        cl_file!("density/reflections.cl"),
+        cl_file!("density/integrate.cl"),
     ];
     let source = Source::built_in(&files).real::<T>();
     source.define("WIDTH", width).define("GROUP_SIZE", group_size).define("GAUSSIANS", gaussians)

@@ -5,7 +5,7 @@ use crate::driver::{Kernel, Program};
 use crate::xray::direct::upload::Loaded;
 use crate::{Device, DeviceArray, Real, Result};
 
-/// `Site` of `cl/xray/density/layout.h`, which only the device reads.
+/// `Site` of `cl/density/layout.h`, which only the device reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub(super) struct Site<T>([T; 7], [u32; 6]);

@@ -42,8 +42,8 @@ INLINE real sharpening(const Mate* mate, global const uint* survey, const Grid* 
 
 // The place in S of the mate times `sign`.
 INLINE size_t place_of(const Mate* mate, int sign, const Grid* grid) {
-    size_t row = wrap(sign * (int)mate->h[X], grid->size[X]) * grid->size[Y] + wrap(sign * (int)mate->h[Y], grid->size[Y]);
-    return row * (grid->size[Z] / 2 + 1) + sign * (int)mate->h[Z];
+    size_t h = wrap(sign * (int)mate->h[X], grid->size[X]), k = wrap(sign * (int)mate->h[Y], grid->size[Y]);
+    return (h * grid->size[Y] + k) * (grid->size[Z] / 2 + 1) + sign * (int)mate->h[Z];
 }
 
 // An outlier's term without its occupancy and its form factor, which `form_factor` gets.

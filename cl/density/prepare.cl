@@ -37,7 +37,8 @@ kernel void find_sharpest(global uint* restrict survey, global const Atom* restr
     Atom atom = atoms[get_global_id(0)];
     global const real* row = form_factors + species[get_global_id(0)] * 2 * GAUSSIANS;
     real width = least_width(principal_widths(&atom, &grid), row, &grid);
-    if (width >= LEAST_WIDTH && width < WIDEST_FLOOR) atomic_max(survey + SHARPNESS, as_uint((float)(WIDEST_FLOOR - width)));
+    float sharpness = WIDEST_FLOOR - width;
+    if (width >= LEAST_WIDTH && sharpness > 0) atomic_max(survey + SHARPNESS, as_uint(sharpness));
 }
 
 // log2(x) within 0.05, which is enough for a cutoff.
@@ -67,9 +68,9 @@ INLINE Gaussian gaussian_of(const real* beta, real cutoff, const Grid* grid, rea
     return gaussian;
 }
 
-kernel void prepare_atoms(global Site* restrict sites, global Gaussian* restrict gaussians, global uint* restrict survey,
-                          global const Atom* restrict atoms, global const uint* restrict species,
-                          global const real* restrict form_factors, Grid grid) {
+kernel void prepare_atoms(global Site* restrict sites, global Gaussian* restrict gaussians,
+                          global uint* restrict survey, global const Atom* restrict atoms,
+                          global const uint* restrict species, global const real* restrict form_factors, Grid grid) {
     uint number = get_global_id(0);
     if (number >= grid.atoms) return;
     Atom atom = atoms[number];

@@ -10,9 +10,9 @@ INLINE real density_unit(global const uint* survey) {
 }
 
 // `sums` has the low words of all points, and then the high ones.
-kernel void spread_atoms(global int* restrict sums, global const uint* restrict order, global const Site* restrict sites,
-                         global const Gaussian* restrict gaussians, global const uint* restrict survey, Grid grid,
-                         uint part) {
+kernel void spread_atoms(global int* restrict sums, global const uint* restrict order,
+                         global const Site* restrict sites, global const Gaussian* restrict gaussians,
+                         global const uint* restrict survey, Grid grid, uint part) {
     size_t number = order[get_group_id(0)];
     Site site = sites[number];
     if (site.is_outlier || site.occupancy == 0 || (part == IMAGINARY_PART && site.f_double_prime == 0)) return;

@@ -24,6 +24,7 @@ INLINE void add_column(lanes* moments, global const real* at, const Gaussian* ga
 INLINE void add_gaussian(real* totals, global const real* map, const Gaussian* gaussian, bool is_constant,
                          const Site* site, const Grid* grid) {
     lanes lane_moments[TOTALS] = {0};
+    Column central = centred_column(gaussian, site, grid, site->offset[Y]);
     int first_x = round_up(site->offset[X] - gaussian->reach), last_x = round_down(site->offset[X] + gaussian->reach);
 #if GROUP_SIZE == 1
     for (int step = first_x; step <= last_x; step++) {
@@ -40,7 +41,7 @@ INLINE void add_gaussian(real* totals, global const real* map, const Gaussian* g
 #endif
             global const real* at = map + plane_start(grid, wrap(site->point[X] + step, grid->size[X])) +
                                     wrap(site->point[Z] + z, grid->size[Z]);
-            add_column(lane_moments, at, gaussian, start_column(gaussian, site, grid, x, z), grid, x);
+            add_column(lane_moments, at, gaussian, start_column(gaussian, site, grid, &central, x, z), grid, x);
         }
     }
 
@@ -82,7 +83,9 @@ INLINE void add_totals(Gradient* gradient, real* totals, const Atom* atom, Grid*
     gradient->occupancy += atom->inverse_order * totals[BY_OCCUPANCY];
     if (part == REAL_PART) gradient->f_prime = occupancy * totals[BY_CONSTANT];
     if (part == IMAGINARY_PART) gradient->f_double_prime = occupancy * totals[BY_CONSTANT];
-    UNROLL for (int k = 0; k < 9; k++) to_cartesian[k / 3][k % 3] = grid->reciprocal_axes[k / 3][k % 3] * grid->size[k % 3];
+    UNROLL for (int k = 0; k < 9; k++) {
+        to_cartesian[k / 3][k % 3] = grid->reciprocal_axes[k / 3][k % 3] * grid->size[k % 3];
+    }
     UNROLL for (int k = 0; k < 9; k++) {
         int i = k / 3, j = k % 3;
         if (j == 0) gradient->site[i] += occupancy * grid->size[i] * totals[SLOPE + i];

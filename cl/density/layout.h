@@ -5,7 +5,7 @@
 // it is negative if all atoms are wide. An atom that no grid suits, since it is very wide or its U is far from positive
 // definite, is an outlier: it is summed directly.
 //
-// As in atom.h, a width beta gives the factor 2^(-beta / d^2). Positions are in grid steps, and z changes fastest.
+// As in cl/xray/atom.h, a width beta gives the factor 2^(-beta / d^2). Positions are in grid steps; z is fastest.
 //
 // Defines:
 //   GAUSSIANS   the terms of a form factor, with the constant first
@@ -17,13 +17,13 @@ enum { X, Y, Z };
 enum { REAL_PART, IMAGINARY_PART };
 
 typedef struct {
-    real metric[6];                   // of the reciprocal lattice
-    real axes[3][3];                  // the cell's edges, as columns
-    real reciprocal_axes[3][3];       // as columns
-    real d_min_sq;                    // of the reflections
-    real least_width;                 // of a Gaussian on the grid
-    real cutoff;                      // the sharpest Gaussian ends at 2^-cutoff of its peak
-    real most_points;                 // in the box of an atom that is no outlier
+    real metric[6];              // of the reciprocal lattice
+    real axes[3][3];             // the cell's edges, as columns
+    real reciprocal_axes[3][3];  // as columns
+    real d_min_sq;               // of the reflections
+    real least_width;            // of a Gaussian on the grid
+    real cutoff;                 // the sharpest Gaussian ends at 2^-cutoff of its peak
+    real most_points;            // in the box of an atom that is no outlier
     int size[3];
     uint atoms;
 } Grid;
