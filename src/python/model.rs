@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use clathra::io::{self, ModelChoice, ReflectionChoice};
 use clathra::ndarray::Array2;
@@ -11,7 +12,7 @@ use pyo3::prelude::*;
 
 use crate::call::call;
 use crate::errors::{parse, to_python};
-use crate::model_values::Values;
+use crate::model_values::{Values, with_values_of};
 
 /// The keyword arguments of `clathra.xray.read_model`.
 #[derive(FromPyObject)]
@@ -88,7 +89,18 @@ pub struct Model {
     pub crystal: Crystal,
     pub atoms: Vec<Atom>,
     /// What was read, without its atoms. It has the file's f' and f''.
-    pub file: Option<io::Model>,
+    pub file: Option<Arc<io::Model>>,
+    /// The atoms of a dropped model, among those that `replace` has made from one another. They have the same names,
+    /// and copying names would take most of the time of an update.
+    spare: Arc<Mutex<Option<Vec<Atom>>>>,
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        if let Ok(mut spare) = self.spare.try_lock() {
+            *spare = Some(std::mem::take(&mut self.atoms));
+        }
+    }
 }
 
 impl Model {
@@ -107,7 +119,7 @@ impl Model {
         let crystal = group.crystal(unit_cell(py, &cell)?).map_err(|error| to_python(py, error))?;
         let mut atoms: Vec<_> = species.iter().map(|species| Atom::new(species, [0.0; 3])).collect();
         atoms.iter_mut().for_each(|atom| atom.occupancy_is_reduced = are_reduced);
-        Ok(Self { crystal, atoms, file: None })
+        Ok(Self { crystal, atoms, file: None, spare: Arc::default() })
     }
 
     /// Reads `text` if it is given, and then `path` only names it in messages.
@@ -115,14 +127,20 @@ impl Model {
     fn read(py: Python<'_>, path: PathBuf, text: Option<&str>, choices: Choices) -> PyResult<Self> {
         let choice = choices.typed(py)?;
         let mut file = call(py, || text.map_or_else(|| choice.read(&path), |text| choice.parse(&path, text)))?;
-        Ok(Self { crystal: file.crystal.clone(), atoms: std::mem::take(&mut file.atoms), file: Some(file) })
+        Ok(Self {
+            crystal: file.crystal.clone(),
+            atoms: std::mem::take(&mut file.atoms),
+            file: Some(Arc::new(file)),
+            spare: Arc::default(),
+        })
     }
 
     /// A copy with the given values.
     fn replace(&self, values: Values<'_>) -> Self {
-        let mut atoms = self.atoms.clone();
+        let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.take());
+        let mut atoms = spare.map_or_else(|| self.atoms.clone(), |spare| with_values_of(spare, &self.atoms));
         values.apply(self.crystal.cell(), &mut atoms);
-        Self { crystal: self.crystal.clone(), atoms, file: self.file.clone() }
+        Self { crystal: self.crystal.clone(), atoms, file: self.file.clone(), spare: self.spare.clone() }
     }
 
     fn __len__(&self) -> usize {

@@ -48,6 +48,15 @@ impl Values<'_> {
     }
 }
 
+/// `atoms`, with all that `Values` can change taken from `source`.
+pub fn with_values_of(mut atoms: Vec<Atom>, source: &[Atom]) -> Vec<Atom> {
+    for (atom, source) in atoms.iter_mut().zip(source) {
+        (atom.site, atom.occupancy, atom.displacement) = (source.site, source.occupancy, source.displacement);
+        (atom.f_prime, atom.f_double_prime) = (source.f_prime, source.f_double_prime);
+    }
+    atoms
+}
+
 fn set_values(atoms: &mut [Atom], values: Option<PyReadonlyArray1<'_, f64>>, set: impl Fn(&mut Atom, f64)) {
     atoms.iter_mut().zip(values.iter().flat_map(|own| own.as_array())).for_each(|(atom, &value)| set(atom, value));
 }

@@ -144,3 +144,11 @@ def test_atoms_have_their_own_anomalous_terms_and_may_turn_anisotropic():
     assert (factors.model.f_prime.tolist(), factors.model.f_double_prime.tolist()) == ([-8, 0], [4, 0])
     by = factors.gradients(expected)
     assert by.u_iso[0] == pytest.approx(by.u_aniso[0, :3].sum())
+
+
+def test_a_dropped_model_leaves_no_trace_in_the_next():
+    model = read_model(SAMPLES / "peptide.pdb")
+    model.replace(sites=model.sites + 1, occupancies=0.1, u_aniso=np.ones((len(model), 6)), f_prime=1, f_double_prime=2)
+    copy = model.replace()
+    for name in ["labels", "sites", "occupancies", "u_iso", "u_aniso", "f_prime", "f_double_prime"]:
+        np.testing.assert_array_equal(getattr(copy, name), getattr(model, name))

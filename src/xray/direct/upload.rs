@@ -43,6 +43,8 @@ pub struct Loaded<T: Real> {
     pub(in crate::xray) structure: Arc<Structure<T>>,
     pub(in crate::xray) own_terms: Arc<OwnTerms>,
     reader: ParameterReader<AtomRecord<T>>,
+    /// Kept between updates, since fresh pages cost more than filling them.
+    records: Vec<AtomRecord<T>>,
 }
 
 /// The positions on the device of the atoms whose own f' is not 0, and of those whose own f'' is not.
@@ -59,11 +61,13 @@ impl<T: Real> Loaded<T> {
         let structure = Arc::new(Structure::new(device, crystal, scattering, atoms)?);
         let mut loaded = Self::with(DeviceArray::uninit(device, atoms.len())?, structure, Arc::default())?;
         loaded.overwrite(crystal, scattering, atoms.into())?;
+        loaded.records = Vec::new();
         Ok(loaded)
     }
 
     fn with(atoms: DeviceArray<AtomRecord<T>>, structure: Arc<Structure<T>>, own_terms: Arc<OwnTerms>) -> Result<Self> {
-        Ok(Self { reader: ParameterReader::new::<T>(atoms.device(), atoms.len())?, atoms, structure, own_terms })
+        let reader = ParameterReader::new::<T>(atoms.device(), atoms.len())?;
+        Ok(Self { atoms, structure, own_terms, reader, records: Vec::new() })
     }
 
     pub(in crate::xray) fn overwrite(
@@ -82,8 +86,9 @@ impl<T: Real> Loaded<T> {
             self.atoms.len(),
             atoms.len()
         );
-        let (mut records, mut own_terms, mut turned) =
-            (Vec::with_capacity(atoms.len()), OwnTerms::default(), Vec::new());
+        let (records, mut own_terms, mut turned) = (&mut self.records, OwnTerms::default(), Vec::new());
+        records.clear();
+        records.reserve(atoms.len());
         for (species, indices) in &self.structure.members {
             let is_known = !self.structure.unknown.contains(species);
             for &index in indices {
@@ -109,16 +114,22 @@ impl<T: Real> Loaded<T> {
                     atom.title(index)
                 );
                 let position = records.len();
-                for (list, value) in own_terms.iter_mut().zip([atom.f_prime, atom.f_double_prime]) {
-                    list.extend((value != 0.0).then_some(position as u32));
+                if atom.f_prime != 0.0 {
+                    own_terms[0].push(position as u32);
                 }
-                turned.extend((atom.is_anisotropic() && !self.structure.anisotropic[position]).then_some(position));
-                records.push(record(crystal, atom, index, order, is_known)?);
+                if atom.f_double_prime != 0.0 {
+                    own_terms[1].push(position as u32);
+                }
+                if atom.is_anisotropic() && !self.structure.anisotropic[position] {
+                    turned.push(position);
+                }
+                records.push(record(crystal, atom, index, order, is_known));
+                ensure_finite(&records[position], atom)?;
             }
         }
         let structure =
             if turned.is_empty() { self.structure.clone() } else { self.structure.with_anisotropic(&turned)? };
-        self.atoms.assign(&records)?;
+        self.atoms.assign(&*records)?;
         self.structure = structure;
         if own_terms != *self.own_terms {
             self.own_terms = Arc::new(own_terms);
@@ -142,11 +153,11 @@ impl<T: Real> Loaded<T> {
     }
 }
 
-fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_known: bool) -> Result<AtomRecord<T>> {
+fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_known: bool) -> AtomRecord<T> {
     let (u_iso, u_aniso) = atom.displacement.parts();
     let (isotropic, anisotropic) = (u_iso.unwrap_or(0.0), u_aniso.map_or([0.0; 6], |u| crystal.cell().u_star(u)));
     let (site, site_low) = split(atom.site);
-    let record = AtomRecord::<T> {
+    AtomRecord {
         site,
         site_low,
         occupancy: T::from_f64(atom.occupancy),
@@ -159,9 +170,14 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_
         is_isotropic: u_iso.is_some().into(),
         is_anisotropic: u_aniso.is_some().into(),
         has_form_factor: is_known.into(),
-    };
+    }
+}
+
+fn ensure_finite<T: Real>(record: &AtomRecord<T>, atom: &Atom) -> Result<()> {
+    let (index, are_finite) =
+        (record.number as usize, |values: &[T]| values.iter().fold(true, |all, x| all & x.is_finite()));
     ensure_input!(
-        site.iter().chain(&[record.occupancy, record.isotropic]).chain(&record.anisotropic).all(|x| x.is_finite()),
+        are_finite(&record.site) & are_finite(&[record.occupancy, record.isotropic]) & are_finite(&record.anisotropic),
         "{} must be finite, but has site {:?}, occupancy {} and displacement {:?}",
         atom.title(index),
         atom.site,
@@ -169,11 +185,11 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_
         atom.displacement
     );
     ensure_input!(
-        record.f_prime.is_finite() && record.f_double_prime.is_finite(),
+        are_finite(&[record.f_prime, record.f_double_prime]),
         "f' and f'' of {} must be finite, but are {} and {}",
         atom.title(index),
         atom.f_prime,
         atom.f_double_prime
     );
-    Ok(record)
+    Ok(())
 }

@@ -227,8 +227,10 @@ impl Scattering {
     }
 
     /// Whether [`Self::species`] would return `species` for this element and charge. It allocates nothing.
+    #[inline]
     pub(crate) fn is_of(&self, species: &Species, element: &str, charge: i32) -> bool {
-        species.0.eq_ignore_ascii_case(element.trim()) && (!self.charges || species.1 == charge)
+        (species.0.eq_ignore_ascii_case(element) || species.0.eq_ignore_ascii_case(element.trim()))
+            && (!self.charges || species.1 == charge)
     }
 
     pub(crate) fn check(&self) -> Result<()> {
