@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import clathra.cctbx  # before cctbx, whose wheel can crash if it follows gemmi or OpenCL
+
+# isort: split
 import iotbx.mtz
 import iotbx.pdb
 import mmtbx.f_model
 from harness import wall_median
 from workloads import Row, require_close
-
-import clathra.cctbx
 
 
 def read_case() -> Any:

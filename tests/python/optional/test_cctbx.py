@@ -4,6 +4,9 @@ import random
 import subprocess
 import sys
 
+import clathra.cctbx  # before cctbx, whose wheel can crash if it follows gemmi or OpenCL
+
+# isort: split
 import mmtbx.f_model
 import numpy as np
 import pytest
@@ -13,8 +16,6 @@ from cctbx.array_family import flex
 from cctbx.development import random_structure
 from cctbx.eltbx.xray_scattering import gaussian
 from numpydoc.validate import validate
-
-import clathra
 
 clathra.cctbx.register()
 
