@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times clathra and its peers on one device, and prints the ratios and the share of the hardware's limit.
 
-CLATHRA_DEVICE chooses the device. On a GPU the peers are CUDA libraries; on a CPU they are cctbx, PyCBC, SciPy and
-ONNX Runtime.
+CLATHRA_DEVICE chooses the device. On a GPU the peers are CUDA libraries; on a CPU they are cctbx, PyCBC, FFTW, SciPy
+and ONNX Runtime.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "filter", "sparse", "solves", "krylov", "conv", "driver")
+ALGORITHMS = ("xray", "peaks", "fft", "filter", "sparse", "solves", "krylov", "conv", "driver")
 Row = dict[str, Any]
 
 

@@ -20,7 +20,7 @@ typedef struct {
     uint points;
     uint lines;
     uint stride;
-    uint tile;    // lines that are transformed together
+    uint tile;  // lines that are transformed together
     uint stages;
 } Axis;
 

@@ -22,7 +22,6 @@ typedef struct {
     uint pitch;
 } Tile;
 
-INLINE Complex from_pair(real2 value) { return complex_of(value.x, value.y); }
 INLINE real2 to_pair(Complex value) { return (real2)(value.re, value.im); }
 
 // The index of a complex line's first point.
@@ -42,13 +41,13 @@ INLINE void load_points(Complex* v, int radix, Tile tile, uint line, uint n, uin
         global const real2 *a = (global const real2*)tile.input + (size_t)row * bins, *b = a + next * bins;
         UNROLL for (int i = 0; i < radix; i++) {
             uint point = n + i * step, k = min(point, axis.points - point);
-            v[i] = combine(from_pair(a[k]), from_pair(b[k]), point, axis.points);
+            v[i] = combine(broadcast(a[k]), broadcast(b[k]), point, axis.points);
         }
     } else {
         global const real2* from = (global const real2*)tile.input + start_of(axis, tile.first + line);
         from += (size_t)n * axis.stride;
         UNROLL for (int i = 0; i < radix; i++, from += (size_t)step * axis.stride) {
-            v[i] = with_sign(from_pair(*from), tile.sign);
+            v[i] = with_sign(broadcast(*from), tile.sign);
         }
     }
 }
@@ -92,11 +91,11 @@ INLINE void store_points(const Complex* v, int radix, Tile tile, uint line, uint
             if (is_first) {                                                                                        \
                 load_points(v, radix, tile, line, b, span);                                                        \
             } else {                                                                                               \
-                UNROLL for (int i = 0; i < radix; i++) v[i] = from_pair(slots[i * step]);                          \
+                UNROLL for (int i = 0; i < radix; i++) v[i] = broadcast(slots[i * step]);                          \
             }                                                                                                      \
             dft_##radix(v);                                                                                        \
             if (!is_last) {                                                                                        \
-                UNROLL for (int i = 1; i < radix; i++) v[i] = cmul(v[i], from_pair(twiddles[(i - 1) * span + p])); \
+                UNROLL for (int i = 1; i < radix; i++) v[i] = cmul(v[i], broadcast(twiddles[(i - 1) * span + p])); \
             }                                                                                                      \
             if (stores) {                                                                                          \
                 store_points(v, radix, tile, line, b, butterflies);                                                \
@@ -105,9 +104,9 @@ INLINE void store_points(const Complex* v, int radix, Tile tile, uint line, uint
             }                                                                                                      \
         }                                                                                                          \
     }
-#define FOR_RADICES(apply) \
-    apply(1) apply(2) apply(3) apply(4) apply(5) apply(6) apply(7) apply(8) apply(10) apply(12) apply(14) apply(15) apply(16)
+#define FOR_RADICES(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(10) f(12) f(14) f(15) f(16)
 FOR_RADICES(DEFINE_STAGE)
+#define CASE(radix) case radix: stage_##radix(tile, span, table); break;
 
 // Writes the spectra of both real rows of each line.
 INLINE void store_separated(Tile tile) {
@@ -117,7 +116,7 @@ INLINE void store_separated(Tile tile) {
         local const real2* slots = tile.exchange + line * tile.pitch;
         global real2* to = (global real2*)tile.output + (size_t)row * bins + k;
         Complex a, b;
-        separate(&a, &b, from_pair(slots[tile.order[k]]), from_pair(slots[tile.order[k == 0 ? 0 : points - k]]));
+        separate(&a, &b, broadcast(slots[tile.order[k]]), broadcast(slots[tile.order[k == 0 ? 0 : points - k]]));
         to[0] = to_pair(a);
         if (row + 1 < tile.axis.lines) to[bins] = to_pair(b);
     }
@@ -127,14 +126,13 @@ kernel void transform_axis_groups(global real* output, global const real* input,
                                   global const uint* restrict order, Axis axis, real sign, local real2* exchange) {
     global const uint* radices = order + axis.points;
     uint first = get_group_id(0) * axis.tile, count = min(axis.tile, axis.lines - first);
-    uint blocks = radices[axis.stages - 1], block = axis.points / blocks;
+    uint blocks = radices[axis.stages - 1], block = axis.points / blocks, pitch = blocks * (block | 1) | 1;
     if (axis.kind == FROM_REAL || axis.kind == TO_REAL) count = (count + 1) / 2;
-    Tile tile = {output, input ? input : output, exchange, order, axis, sign, first, count, block, blocks * (block | 1) | 1};
+    Tile tile = {output, input ? input : output, exchange, order, axis, sign, first, count, block, pitch};
     for (uint stage = axis.stages, span = axis.points; stage-- > 0;) {
         span /= radices[stage];
         // The tables of the stages before this one add up to this offset. The stage of span 1 has none.
         global const real2* table = twiddles + (stage == 0 ? 0 : span - radices[0]);
-#define CASE(radix) case radix: stage_##radix(tile, span, table); break;
         switch (radices[stage]) { FOR_RADICES(CASE) }
         // A transform in place must also finish its loads before any store.
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

@@ -8,14 +8,18 @@
 //   CAPACITY  vectors of complex numbers in private memory: at least 2 points + 2, and points + 1 for each vector of a
 //             tile of columns
 
-// Adjacent columns, of which the first begins at `to` and `from`. Several vectors share each point's cache miss.
+// Adjacent columns, of which the first begins at `from`. Several vectors share each point's cache miss. The lanes of a
+// vector are in the order that is cheapest to shuffle.
 INLINE void load_columns(Complex* values, global const real2* from, uint count, Axis axis, global const uint* order,
                          real sign) {
-    uint whole = count / WIDTH, pitch = axis.points + 1;
+    size_t whole = count / WIDTH, pitch = axis.points + 1;
     for (uint n = 0; n < axis.points; n++, from += axis.stride) {
         Complex* value = values + order[n];
-        for (uint pack = 0; pack < whole; pack++, value += pitch) {
-            *value = with_sign(load_complex(from + pack * WIDTH), sign);
+        for (size_t pack = 0; pack < whole; pack++, value += pitch) {
+            global const real* pairs = (global const real*)(from + pack * WIDTH);
+            lanes re, im;
+            deinterleave(&re, &im, load_whole(pairs), load_whole(pairs + WIDTH));
+            *value = complex_of(re, sign * im);
         }
         if (count % WIDTH) *value = complex_of(0, 0);
         for (uint i = 0; i < count % WIDTH; i++) {
@@ -26,11 +30,14 @@ INLINE void load_columns(Complex* values, global const real2* from, uint count, 
 }
 
 INLINE void store_columns(global real2* to, const Complex* values, uint count, Axis axis, real sign) {
-    uint whole = count / WIDTH, pitch = axis.points + 1;
+    size_t whole = count / WIDTH, pitch = axis.points + 1;
     for (uint k = 0; k < axis.points; k++, to += axis.stride) {
         const Complex* value = values + k;
-        for (uint pack = 0; pack < whole; pack++, value += pitch) {
-            store_complex(with_sign(*value, sign), to + pack * WIDTH);
+        for (size_t pack = 0; pack < whole; pack++, value += pitch) {
+            global real* pairs = (global real*)(to + pack * WIDTH);
+            lanes low, high;
+            interleave(&low, &high, value->re, sign * value->im);
+            store_whole(low, pairs), store_whole(high, pairs + WIDTH);
         }
         for (uint i = 0; i < count % WIDTH; i++) {
             to[whole * WIDTH + i] = (real2)(((const real*)&value->re)[i], sign * ((const real*)&value->im)[i]);
@@ -81,6 +88,21 @@ INLINE void store_rows(global real* to, Complex* values, uint count, Axis axis, 
     }
 }
 
+// What to prefetch for the vector of lines that begins at `line`. Columns past the end of a run are in the next.
+INLINE Ahead ahead_at(global real* output, global const real* input, Axis axis, size_t run, size_t line) {
+    size_t from = line * row_length(axis, FROM_REAL), to = line * row_length(axis, TO_REAL);
+    size_t step = 64, count = axis.points * sizeof(Complex) / step;
+    if (axis.kind == COLUMNS) {
+        size_t padded = (axis.stride + WIDTH - 1) / WIDTH * WIDTH;
+        if (line >= padded) run += (size_t)axis.points * axis.stride, line -= padded;
+        // A vector's first cache line is the last of the vector before it.
+        from = to = 2 * (run + line + WIDTH) - 1;
+        step = axis.stride * sizeof(real2), count = axis.points;
+    }
+    Ahead ahead = {(size_t)input + from * sizeof(real), (size_t)output + to * sizeof(real), step, count};
+    return ahead;
+}
+
 kernel void transform_axis_vectors(global real* output, global const real* input,
                                    global const real2* restrict twiddles, global const uint* restrict order, Axis axis,
                                    real sign) {
@@ -99,7 +121,8 @@ kernel void transform_axis_vectors(global real* output, global const real* input
             load_rows(values, input + line * row_length(axis, FROM_REAL), count, axis, order, sign);
         }
         for (uint pack = 0; pack < packs; pack++) {
-            transform_columns(values + pack * (axis.points + 1), axis.points, order + axis.points, twiddles);
+            Ahead ahead = ahead_at(output, input, axis, run, line + step + pack * WIDTH);
+            transform_columns(values + pack * (axis.points + 1), axis.points, order + axis.points, twiddles, ahead);
         }
         if (axis.kind == COLUMNS) {
             store_columns((global real2*)output + run + line, values, count, axis, sign);

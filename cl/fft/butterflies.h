@@ -109,16 +109,16 @@ DEFINE_ODD(5)
 DEFINE_ODD(7)
 
 // Good and Thomas's prime-factor method: for n = a b with a and b coprime, a 2-D transform without twiddles.
-#define DEFINE_COPRIME(n, a, b)                                                 \
-    INLINE void dft_##n(Complex* v) {                                           \
-        Complex rows[b][a], columns[a][b];                                      \
-        UNROLL for (int j = 0; j < b; j++) {                                    \
+#define DEFINE_COPRIME(n, a, b)                                                     \
+    INLINE void dft_##n(Complex* v) {                                               \
+        Complex rows[b][a], columns[a][b];                                          \
+        UNROLL for (int j = 0; j < b; j++) {                                        \
             UNROLL for (int i = 0; i < a; i++) rows[j][i] = v[(b * i + a * j) % n]; \
-            dft_##a(rows[j]);                                                   \
-            UNROLL for (int i = 0; i < a; i++) columns[i][j] = rows[j][i];      \
-        }                                                                       \
-        UNROLL for (int i = 0; i < a; i++) dft_##b(columns[i]);                 \
-        UNROLL for (int k = 0; k < n; k++) v[k] = columns[k % a][k % b];        \
+            dft_##a(rows[j]);                                                       \
+            UNROLL for (int i = 0; i < a; i++) columns[i][j] = rows[j][i];          \
+        }                                                                           \
+        UNROLL for (int i = 0; i < a; i++) dft_##b(columns[i]);                     \
+        UNROLL for (int k = 0; k < n; k++) v[k] = columns[k % a][k % b];            \
     }
 DEFINE_COPRIME(6, 2, 3)
 DEFINE_COPRIME(10, 2, 5)

@@ -54,7 +54,8 @@ kernel void transform_vectors(global real2* output, global const real2* restrict
             }
         }
 #endif
-        transform_columns(values[pack], pass.points, order + pass.points, stage_twiddles);
+        Ahead nothing = {0, 0, 0, 0};
+        transform_columns(values[pack], pass.points, order + pass.points, stage_twiddles, nothing);
     }
 
     // The first pass transposes, so it stores value by value. The others do that only for a short tile's last pack.

@@ -44,9 +44,13 @@ fn headers<T: Real>(load_store: SourceFile, is_first: bool, is_last: bool) -> So
     Source::built_in(&files).real::<T>().define("FIRST", is_first).define("LAST", is_last)
 }
 
+/// Adds the stages of the kernels for CPUs.
+pub(super) fn with_stages(source: Source) -> Source {
+    source.append(cl_file!("common/prefetch.h")).append(cl_file!("fft/stages.h"))
+}
+
 fn vector_source(headers: Source, longest: usize, width: usize, packs: usize) -> Source {
-    let source =
-        headers.append(cl_file!("fft/stages.h")).append(cl_file!("fft/vectors.cl")).define("SPLIT", VECTOR_SPLIT);
+    let source = with_stages(headers).append(cl_file!("fft/vectors.cl")).define("SPLIT", VECTOR_SPLIT);
     source.define("LONGEST", longest).define("WIDTH", width).define("PACKS", packs)
 }
 

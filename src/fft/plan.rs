@@ -8,7 +8,7 @@ use crate::{Properties, Real, Result};
 /// `SPLIT` of `cl/fft/vectors.cl`.
 pub(super) const VECTOR_SPLIT: usize = 32;
 /// A larger butterfly would not fit in a CPU's registers.
-const VECTOR_RADIX: usize = 8;
+pub(super) const VECTOR_RADIX: usize = 8;
 
 /// How a transform is divided into passes over memory. A pass views the series as a matrix, and transforms its columns.
 /// All plans agree to the working precision.

@@ -28,7 +28,7 @@ mod _core {
         call::end_calls,
         conv::{Arithmetic, Convolution},
         device::{Device, list_devices},
-        fft::{Fft, next_length},
+        fft::{Fft, Fft3d, next_length},
         filter::{Bank, Filter},
         matrix::{Matrix, Product},
         model::{Model, read_reflections},

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use clathra::fft::{self, Direction, Fft3d, LONGEST_AXIS, Plan3d, RealFft3d};
 use clathra::ndarray::{Array3, Axis, aview1, s};
 use clathra::num_complex::{Complex, Complex32, Complex64};
-use clathra::{Base, DeviceArray, Properties, Real};
+use clathra::{Base, DeviceArray, DeviceKind, Properties, Real};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
@@ -41,9 +41,13 @@ fn real_inverse(spectrum: Array3<Complex64>, shape: [usize; 3]) -> Array3<Comple
     transformed(Array3::from_shape_fn(shape, bin), &[2], 1.0).mapv(|value| value.re.into())
 }
 
-/// This device's plans and a GPU's.
+/// On a CPU they include a GPU's.
 fn plans<T: Real>(shape: [usize; 3]) -> Vec<Plan3d> {
     Base::new(device(), Fft3d::<T>::new()).unwrap().plans(shape).unwrap()
+}
+
+fn chosen_plan<T: Real>(shape: [usize; 3]) -> Plan3d {
+    *Base::new(device(), Fft3d::<T>::new()).unwrap().pin(shape).unwrap().plan()
 }
 
 fn assert_forms_match<T: Real>(shape: [usize; 3], plans: &[Plan3d]) {
@@ -87,7 +91,7 @@ fn the_reference_for_grids_is_the_plain_sum() {
 
 #[test]
 fn small_grids_match_with_every_plan() {
-    for shape in [[1, 1, 1], [3, 7, 18], [20, 1, 9]] {
+    for shape in [[1, 1, 1], [3, 7, 18], [20, 1, 9], [2, 3, 294]] {
         assert_forms_match::<f32>(shape, &plans::<f32>(shape));
     }
     assert_forms_match::<f64>([2, 5, 21], &plans::<f64>([2, 5, 21]));
@@ -110,7 +114,8 @@ proptest! {
 fn a_crystals_grid_and_the_longest_axes_match() {
     assert_forms_match::<f32>([90, 8, 25], &plans::<f32>([90, 8, 25]));
     for shape in [[LONGEST_AXIS, 1, 3], [2, 2401, 2], [1, 3, LONGEST_AXIS], [3, 3, 3375]] {
-        assert_forms_match::<f32>(shape, &plans::<f32>(shape)[..1]);
+        assert_forms_match::<f32>(shape, &[chosen_plan::<f32>(shape)]);
+        assert_forms_match::<f64>(shape, &[chosen_plan::<f64>(shape)]);
     }
 }
 
@@ -120,6 +125,22 @@ fn a_gpus_fall_back_matches() {
     let plans = compiled.plans_for(&Properties::default(), [6, 5, 14]).unwrap();
     assert!(matches!(plans[1], Plan3d::Vectors { width: 1, .. }));
     assert_forms_match::<f32>([6, 5, 14], &plans[1..]);
+}
+
+#[test]
+fn vectors_of_other_widths_match_on_a_cpu_and_are_refused_on_a_gpu() {
+    fn check<T: Real>(vector_width_f32: usize) {
+        let (compiled, shape, mut cpu) =
+            (Base::new(device(), Fft3d::<T>::new()).unwrap(), [7, 10, 45], Properties::default());
+        (cpu.kind, cpu.vector_width_f32) = (DeviceKind::Cpu, vector_width_f32 as _);
+        let plan = compiled.plans_for(&cpu, shape).unwrap()[0];
+        match device().properties().kind {
+            DeviceKind::Cpu => assert_forms_match::<T>(shape, &[plan]),
+            _ => assert_refused(compiled.pin_with(shape, plan), Refusal::Unsupported, &["private memory"]),
+        }
+    }
+    check::<f32>(16);
+    check::<f64>(4);
 }
 
 #[test]

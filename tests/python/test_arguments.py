@@ -34,6 +34,8 @@ CALLS = {
     "Peaks.run": lambda: (peaks.Peaks(9, 2).run, dict(series=SPECTRUM, threshold=1)),
     "fft": lambda: (fft.fft, dict(a=SPECTRUM)),
     "rfft": lambda: (fft.rfft, dict(a=[1, 2])),
+    "fftn": lambda: (fft.fftn, dict(a=np.ones((2, 2, 2)))),
+    "irfftn": lambda: (fft.irfftn, dict(a=np.ones((2, 2, 2)))),
     "conv2d": lambda: (conv.conv2d, dict(input=IMAGE, weight=IMAGE)),
     "matched_filter": lambda: (gw.matched_filter, dict(template=SPECTRUM, data=SPECTRUM, delta_f=1)),
     "sigmasq": lambda: (gw.sigmasq, dict(htilde=SPECTRUM, delta_f=1)),

@@ -35,6 +35,27 @@ def test_arguments_are_numpys(rng, name):
     assert_close(out, getattr(np.fft, name)(a), 1e-14)
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("shape", [(6, 10, 9), (7, 1, 16), (4, 11, 6), (5, 6)])
+def test_grids_give_numpys_results(rng, name, dtype, shape):
+    a = noise(rng, *shape, dtype=dtype)
+    compare(name + "n", a.real if name == "rfft" else a)
+
+
+@pytest.mark.parametrize("name", [name + "n" for name in NAMES])
+def test_arguments_for_grids_are_numpys(rng, name):
+    a = rng.integers(-9, 9, (6, 10, 4))
+    for norm in [None, "ortho", "forward"]:
+        for s, axes in [((6, 10, 7), (0, 1, 2)), ((3, -1, 6), (-3, 1, 2)), (None, (2, 0, 1)), ((5, 8), (1, 1))]:
+            compare(name, a, s, axes, norm)
+    compare(name, a.T[::-1])
+    assert_close(getattr(clathra.fft, name)(a, (5, 6)), getattr(np.fft, name)(a, (5, 6), (1, 2)), 1e-14)
+    out = np.empty_like(getattr(np.fft, name)(a))
+    assert getattr(clathra.fft, name)(a, out=out) is out
+    assert_close(out, getattr(np.fft, name)(a), 1e-14)
+
+
 def test_a_loop_plans_once_and_results_stay_apart(rng, work):
     a = noise(rng, 300)
     first = clathra.fft.fft(a)

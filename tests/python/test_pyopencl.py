@@ -29,6 +29,15 @@ def test_stages_chain_on_the_device(queue, rng):
     assert_close(back.get(), 2 * series, 1e-6)
 
 
+def test_a_grid_stays_on_the_device(queue, rng):
+    grid = rng.standard_normal((4, 6, 9), np.float32)
+    spectrum = clathra.fft.rfftn(cla.to_device(queue, grid), norm="ortho")
+    assert_close(spectrum.get(), np.fft.rfftn(grid, norm="ortho"), 1e-6)
+    assert_close(clathra.fft.irfftn(spectrum, grid.shape, norm="ortho").get(), grid, 1e-6)
+    with pytest.raises(clathra.Error, match="whole along all of three"):
+        clathra.fft.fftn(spectrum, axes=(1, 2))
+
+
 def test_each_algorithm_takes_and_gives_them(queue, rng):
     x, w = rng.standard_normal((2, 4, 9, 11), np.float32), rng.standard_normal((6, 4, 3, 3), np.float32)
     for weights in (w, cla.to_device(queue, w)):

@@ -56,7 +56,7 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
         cl_file!("conv/numbers.h"),
         cl_file!("conv/epilogue.h"),
         cl_file!("conv/winograd_points.h"),
-        cl_file!("conv/prefetch.h"),
+        cl_file!("common/prefetch.h"),
     ];
     Source::built_in(&[&headers, files].concat())
         .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)

@@ -6,6 +6,7 @@ use num_complex::Complex;
 use super::plan::{Plan3d, capacity};
 use crate::driver::{Argument, DeviceStruct, Kernel, Local, Memory, Program, with_largest_group};
 use crate::fft::lengths::{fewest_radices, radices};
+use crate::fft::plan::VECTOR_RADIX;
 use crate::fft::settings::Direction;
 use crate::fft::twiddles;
 use crate::{Device, DeviceArray, Element, Real, Result};
@@ -46,6 +47,16 @@ pub(super) struct Axis<T: Real> {
     order: DeviceArray<u32>,
 }
 
+/// What differs between the two kernels.
+struct Tiling {
+    kernel: Kernel,
+    radices: Vec<usize>,
+    order: Vec<u32>,
+    tile: usize,
+    groups: usize,
+    exchange: Option<usize>,
+}
+
 /// Makes the axes of one plan.
 pub(super) struct Builder<'a> {
     device: &'a Device,
@@ -74,36 +85,13 @@ impl<'a> Builder<'a> {
     }
 
     /// The middle axis of a grid of this shape.
-    fn axis<T: Real>(&self, kind: Kind, [outer, points, stride]: [usize; 3]) -> Result<Axis<T>> {
-        let (lines, paired) = (outer * stride, if matches!(kind, Kind::FromReal | Kind::ToReal) { 2 } else { 1 });
-        let (radices, order, kernel, tile, groups, exchange) = match self.plan {
-            Plan3d::Groups { points: most, items } => {
-                let radices = fewest_radices(points, &GROUP_RADICES);
-                let block = points / radices[radices.len() - 1];
-                let mut order = twiddles::order(&radices);
-                order[..points].iter_mut().for_each(|at| *at += *at / block as u32 * (!block as u32 & 1));
-                let pitch = (points / block * (block | 1)) | 1;
-                let count = 1 << (most / points).clamp(1, items).ilog2();
-                let fits = count * pitch * size_of::<Complex<T>>() <= self.device.properties().usable_local_bytes();
-                let count = if fits { count } else { count.div_ceil(2) };
-                let fits = count * pitch * size_of::<Complex<T>>() <= self.device.properties().usable_local_bytes();
-                ensure_supported!(fits, "lines of {points} points do not fit in local memory");
-                let kernel = with_largest_group(items, |size| self.program.kernel("transform_axis_groups", size))?;
-                (radices, order, kernel, count * paired, lines.div_ceil(count * paired), Some(count * pitch))
-            }
-            Plan3d::Vectors { longest, width } => {
-                let radices = radices(points, 8);
-                let (tile, groups) = if kind == Kind::Columns {
-                    let packs = (256 / (size_of::<Complex<T>>() * width)).clamp(1, capacity(longest) / (points + 1));
-                    (packs * width, outer * stride.div_ceil(packs * width))
-                } else {
-                    (4 * width, lines.div_ceil(4 * width))
-                };
-                let order = twiddles::order(&radices);
-                (radices, order, self.program.kernel("transform_axis_vectors", 1)?, tile, groups, None)
-            }
+    fn axis<T: Real>(&self, kind: Kind, shape @ [outer, points, stride]: [usize; 3]) -> Result<Axis<T>> {
+        let Tiling { kernel, radices, order, tile, groups, exchange } = match self.plan {
+            Plan3d::Groups { points: most, items } => self.groups::<T>(kind, shape, most, items)?,
+            Plan3d::Vectors { longest, width } => self.vectors::<T>(kind, shape, longest, width)?,
         };
-        let [points, lines, stride, tile, stages] = [points, lines, stride, tile, radices.len()].map(|n| n as u32);
+        let [points, lines, stride, tile, stages] =
+            [points, outer * stride, stride, tile, radices.len()].map(|n| n as u32);
         Ok(Axis {
             kernel,
             sizes: Sizes { kind: kind as u32, points, lines, stride, tile, stages },
@@ -112,6 +100,40 @@ impl<'a> Builder<'a> {
             twiddles: DeviceArray::from_host(self.device, &twiddles::stage_twiddles(&radices, exchange.is_some()))?,
             order: DeviceArray::from_host(self.device, &order)?,
         })
+    }
+
+    /// For `cl/fft/axis_groups.cl`, which draws the blocks and their gaps.
+    fn groups<T: Real>(&self, kind: Kind, shape: [usize; 3], most: usize, items: usize) -> Result<Tiling> {
+        let (device, [outer, points, stride]) = (self.device.properties(), shape);
+        let radices = fewest_radices(points, &GROUP_RADICES);
+        let (block, mut order) = (points / radices[radices.len() - 1], twiddles::order(&radices));
+        let gap = (block | 1) - block;
+        order[..points].iter_mut().for_each(|position| *position += (*position as usize / block * gap) as u32);
+        let pitch = (points + points / block * gap) | 1;
+
+        let room = device.usable_local_bytes() / size_of::<Complex<T>>() / pitch;
+        ensure_supported!(room > 0, "lines of {points} points do not fit in local memory");
+        let together = if matches!(kind, Kind::FromReal | Kind::ToReal) { 2 } else { 1 };
+        // A small grid gets smaller tiles, two for each compute unit. That saved a tenth at 64 x 64 x 96 on an H100.
+        let share = (outer * stride / together / (2 * device.compute_units.max(1) as usize)).max(4);
+        let count = 1 << (most / points).clamp(1, room.min(items).min(share)).ilog2();
+        let kernel = with_largest_group(items, |size| self.program.kernel("transform_axis_groups", size))?;
+        let (tile, exchange) = (count * together, Some(count * pitch));
+        Ok(Tiling { kernel, radices, order, tile, groups: (outer * stride).div_ceil(tile), exchange })
+    }
+
+    /// For `cl/fft/axis_vectors.cl`.
+    fn vectors<T: Real>(&self, kind: Kind, shape: [usize; 3], longest: usize, width: usize) -> Result<Tiling> {
+        let ([outer, points, stride], radices) = (shape, radices(shape[1], VECTOR_RADIX));
+        let (tile, groups) = if kind == Kind::Columns {
+            // A tile of columns is four cache lines wide.
+            let packs = (256 / (size_of::<Complex<T>>() * width)).clamp(1, capacity(longest) / (points + 1));
+            (packs * width, outer * stride.div_ceil(packs * width))
+        } else {
+            (4 * width, outer.div_ceil(4 * width))
+        };
+        let (kernel, order) = (self.program.kernel("transform_axis_vectors", 1)?, twiddles::order(&radices));
+        Ok(Tiling { kernel, radices, order, tile, groups, exchange: None })
     }
 }
 

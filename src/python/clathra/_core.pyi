@@ -20,6 +20,7 @@ __all__ = [
     "Convolution",
     "Device",
     "Fft",
+    "Fft3d",
     "Filter",
     "Matrix",
     "Model",
@@ -68,6 +69,13 @@ class Peaks:
 class Fft:
     def __new__(cls, device: Device, shape: Sequence[int], is_double: bool) -> Fft: ...
     def run(self, form: str, input: _Array, out: _Array, scale: float) -> None: ...
+
+@final
+class Fft3d:
+    def __new__(cls, device: Device, shape: Sequence[int], is_real: bool, is_double: bool) -> Fft3d: ...
+    @staticmethod
+    def takes(shape: Sequence[int]) -> bool: ...
+    def run(self, is_inverse: bool, input: _Array, out: _Array) -> None: ...
 
 @final
 class Bank:

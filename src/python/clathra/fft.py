@@ -2,23 +2,24 @@
 Discrete Fourier transforms of any length, with the arguments and results of `numpy.fft`.
 
 As there, input in single precision is transformed in single precision, and any other in double.
+A transform of all three axes of a grid stays on the device if its lengths are at most 4096 and have only the factors 2,
+3, 5 and 7. Others go axis by axis.
 """
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clathra import _arguments, _arrays, _cache
+from clathra import _arguments
 from clathra._arrays import Array
-from clathra._device import DeviceLike, resolve
+from clathra._device import DeviceLike
 from clathra._extension import core
-from clathra.errors import InvalidInputError
+from clathra._transforms import along_axes, along_axis
 
-__all__ = ["fft", "ifft", "irfft", "next_fast_len", "rfft"]
+__all__ = ["fft", "fftn", "ifft", "ifftn", "irfft", "irfftn", "next_fast_len", "rfft", "rfftn"]
 
 
 def fft(
@@ -58,7 +59,7 @@ def fft(
     >>> clathra.fft.fft([1, 1, 1, 1]).real
     array([4., 0., 0., 0.])
     """
-    return _transform("fft", a, n, axis, norm, out, device)
+    return along_axis("fft", a, n, axis, norm, out, device)
 
 
 def ifft(
@@ -98,7 +99,7 @@ def ifft(
     >>> clathra.fft.ifft([4, 0, 0, 0]).real
     array([1., 1., 1., 1.])
     """
-    return _transform("ifft", a, n, axis, norm, out, device)
+    return along_axis("ifft", a, n, axis, norm, out, device)
 
 
 def rfft(
@@ -138,7 +139,7 @@ def rfft(
     >>> clathra.fft.rfft([1, 1, 1, 1]).real
     array([4., 0., 0.])
     """
-    return _transform("rfft", a, n, axis, norm, out, device)
+    return along_axis("rfft", a, n, axis, norm, out, device)
 
 
 def irfft(
@@ -178,7 +179,171 @@ def irfft(
     >>> clathra.fft.irfft([4, 0, 0])
     array([1., 1., 1., 1.])
     """
-    return _transform("irfft", a, n, axis, norm, out, device)
+    return along_axis("irfft", a, n, axis, norm, out, device)
+
+
+def fftn(
+    a: ArrayLike,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = None,
+    out: NDArray[Any] | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """
+    Compute the discrete Fourier transform along several axes.
+
+    Parameters
+    ----------
+    a : array_like
+        The grid.
+    s : sequence of int, optional
+        The length of the transform along each axis, which is cut or padded with zeros to it.
+    axes : sequence of int, optional
+        The axes to transform: by default all, or the last ``len(s)``.
+    norm : {"backward", "ortho", "forward"}, optional
+        The direction that divides by the number of points, by default "backward". With "ortho", each divides by its
+        root.
+    out : ndarray, optional
+        An array for the result.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    ndarray
+        The complex bins.
+
+    Examples
+    --------
+    >>> clathra.fft.fftn([[[1, 1], [1, 1]]]).real.ravel()
+    array([4., 0., 0., 0.])
+    """
+    return along_axes("fft", a, s, axes, norm, out, device)
+
+
+def ifftn(
+    a: ArrayLike,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = None,
+    out: NDArray[Any] | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """
+    Compute the inverse of `fftn`.
+
+    Parameters
+    ----------
+    a : array_like
+        The bins.
+    s : sequence of int, optional
+        The length of the transform along each axis, which is cut or padded with zeros to it.
+    axes : sequence of int, optional
+        The axes to transform: by default all, or the last ``len(s)``.
+    norm : {"backward", "ortho", "forward"}, optional
+        The direction that divides by the number of points, by default "backward". With "ortho", each divides by its
+        root.
+    out : ndarray, optional
+        An array for the result.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    ndarray
+        The complex grid.
+
+    Examples
+    --------
+    >>> clathra.fft.ifftn([[[4, 0], [0, 0]]]).real.ravel()
+    array([1., 1., 1., 1.])
+    """
+    return along_axes("ifft", a, s, axes, norm, out, device)
+
+
+def rfftn(
+    a: ArrayLike,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = None,
+    out: NDArray[Any] | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """
+    Compute the discrete Fourier transform of a real grid along several axes.
+
+    Parameters
+    ----------
+    a : array_like
+        The real grid.
+    s : sequence of int, optional
+        The length of the transform along each axis, which is cut or padded with zeros to it.
+    axes : sequence of int, optional
+        The axes to transform: by default all, or the last ``len(s)``.
+    norm : {"backward", "ortho", "forward"}, optional
+        The direction that divides by the number of points, by default "backward". With "ortho", each divides by its
+        root.
+    out : ndarray, optional
+        An array for the result.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    ndarray
+        The complex bins, with ``s[-1] // 2 + 1`` along the last of the axes.
+
+    Examples
+    --------
+    >>> clathra.fft.rfftn(np.ones((4, 6, 9))).shape
+    (4, 6, 5)
+    """
+    return along_axes("rfft", a, s, axes, norm, out, device)
+
+
+def irfftn(
+    a: ArrayLike,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str | None = None,
+    out: NDArray[Any] | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """
+    Compute the inverse of `rfftn`.
+
+    Parameters
+    ----------
+    a : array_like
+        The bins, with only the frequencies that are not negative along the last of the axes.
+    s : sequence of int, optional
+        The length of the result along each axis. Along the last it is by default ``2 * (m - 1)`` for m bins.
+    axes : sequence of int, optional
+        The axes to transform: by default all, or the last ``len(s)``.
+    norm : {"backward", "ortho", "forward"}, optional
+        The direction that divides by the number of points, by default "backward". With "ortho", each divides by its
+        root.
+    out : ndarray, optional
+        An array for the result.
+    device : Device, str or int, optional
+        The device to run on.
+
+    Returns
+    -------
+    ndarray
+        The real grid.
+
+    Examples
+    --------
+    >>> clathra.fft.irfftn(np.ones((4, 6, 5)), (4, 6, 9)).shape
+    (4, 6, 9)
+    """
+    return along_axes("irfft", a, s, axes, norm, out, device)
 
 
 def next_fast_len(target: int) -> int:
@@ -196,49 +361,3 @@ def next_fast_len(target: int) -> int:
         The next length that has only the factors 2, 3, 5 and 7.
     """
     return core.next_length(_arguments.integer("target", target, 0, 2**24)) or 0
-
-
-def _transform(form: str, a: Any, n: int | None, axis: int, norm: str | None, out: Any, device: DeviceLike) -> Array:
-    array = _arrays.numbers("a", a)
-    if array.ndim == 0:
-        raise InvalidInputError("a must have at least one axis, but is a scalar")
-    axis = _arguments.integer("axis", axis, -array.ndim, array.ndim - 1) % array.ndim
-    found, is_last = array.shape[axis], axis == array.ndim - 1
-    length = _arguments.integer("n", n, 1, 2**24) if n is not None else 2 * (found - 1) if form == "irfft" else found
-    if length < 1:
-        raise InvalidInputError(f"a has {found} values along the axis, which is too few for {form}")
-    norm = _arguments.choice("norm", "backward" if norm is None else norm, ("backward", "ortho", "forward"))
-    scale = length**-0.5 if norm == "ortho" else 1 / length if (norm == "backward") == form.startswith("i") else 1.0
-
-    real, bins = (length, _arrays.real_like(array.dtype)), (length // 2 + 1, _arrays.complex_like(array.dtype))
-    whole = (length, bins[1])
-    (taken, input_type), (given, output_type) = {"rfft": (real, bins), "irfft": (bins, real)}.get(form, (whole, whole))
-    if not isinstance(array, np.ndarray) and (taken != found or not is_last):
-        raise InvalidInputError("a is a PyOpenCL array, so axis must be its last, and n must keep its length")
-    array = array if is_last else np.moveaxis(array, axis, -1)
-    if taken != found:
-        array = np.pad(array[..., :taken], [(0, 0)] * (array.ndim - 1) + [(0, max(taken - found, 0))])
-
-    chosen, batch = resolve(device, array), array.shape[:-1]
-    rows = math.prod(batch)
-    series = _arrays.contiguous("a", array, input_type, chosen).reshape(rows, taken)
-    result = _arrays.empty((*batch, given), output_type, series, chosen)
-    is_double = bins[1] == _arrays.COMPLEX128
-
-    def prepare(kept: core.Fft | None) -> core.Fft:
-        return kept or core.Fft(chosen._core, (rows, length), is_double)
-
-    key, flat = (core.Fft, rows, length, is_double), result.reshape(rows, given)
-    _cache.reuse(chosen, key, prepare, lambda pinned: pinned.run(form, series, flat, scale))
-    result = _arrays.finished(result, a) if is_last else np.moveaxis(result, -1, axis)
-    if out is None:
-        return result
-    if (
-        not isinstance(out, np.ndarray)
-        or not isinstance(result, np.ndarray)
-        or not np.can_cast(result.dtype, out.dtype, "same_kind")
-    ):
-        raise _arguments.wrong_type("out", f"a NumPy array that can hold {result.dtype}, for input on the host", out)
-    _arrays.require_shape("out", out, result.shape)
-    out[...] = result
-    return out
