@@ -75,6 +75,7 @@ impl Fft {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is made once, and stays in its Python object")]
 enum Grid<T: Real> {
     Complex(InTurn<Base<Pinned<fft::Fft3d<T>>>>),
     Real(InTurn<Base<Pinned<RealFft3d<T>>>>),

@@ -132,7 +132,7 @@ fn vectors_of_other_widths_match_on_a_cpu_and_are_refused_on_a_gpu() {
     fn check<T: Real>(vector_width_f32: usize) {
         let (compiled, shape, mut cpu) =
             (Base::new(device(), Fft3d::<T>::new()).unwrap(), [7, 10, 45], Properties::default());
-        (cpu.kind, cpu.vector_width_f32) = (DeviceKind::Cpu, vector_width_f32 as _);
+        (cpu.kind, cpu.vector_width_f32) = (DeviceKind::Cpu, vector_width_f32);
         let plan = compiled.plans_for(&cpu, shape).unwrap()[0];
         match device().properties().kind {
             DeviceKind::Cpu => assert_forms_match::<T>(shape, &[plan]),

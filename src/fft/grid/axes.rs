@@ -115,7 +115,7 @@ impl<'a> Builder<'a> {
         ensure_supported!(room > 0, "lines of {points} points do not fit in local memory");
         let together = if matches!(kind, Kind::FromReal | Kind::ToReal) { 2 } else { 1 };
         // A small grid gets smaller tiles, two for each compute unit. That saved a tenth at 64 x 64 x 96 on an H100.
-        let share = (outer * stride / together / (2 * device.compute_units.max(1) as usize)).max(4);
+        let share = (outer * stride / together / (2 * device.compute_units.max(1))).max(4);
         let count = 1 << (most / points).clamp(1, room.min(items).min(share)).ilog2();
         let kernel = with_largest_group(items, |size| self.program.kernel("transform_axis_groups", size))?;
         let (tile, exchange) = (count * together, Some(count * pitch));

@@ -1,4 +1,4 @@
-//! The three ways to compute the terms of the sum, and their costs.
+//! The ways to compute F, and the costs of those that sum its terms.
 
 /// How each atom's term at each reflection is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,7 @@ pub enum Method {
     /// Along a run of reflections, each term follows from the one before. For integer reflections.
     Recurrence,
     /// Along a run, the sum is a matrix product. For isotropic atoms and an axis perpendicular to the other two.
+    /// Any anisotropic atoms are summed apart, by the recurrence.
     Product,
     /// No terms: the atoms' density is sampled on a grid and transformed. For integer reflections, and only within a
     /// [tolerance](crate::xray::StructureFactors::tolerance).

@@ -1,12 +1,12 @@
-//! Atoms and form factors as the kernels read them.
+//! Atoms as the kernels read them.
 
-use std::collections::BTreeMap;
 use std::f64::consts::{LOG2_E, PI};
 use std::sync::Arc;
 
+use super::parameters::ParameterReader;
+use super::structure::Structure;
 use crate::xray::model::atom::{Atom, Atoms};
-use crate::xray::model::scattering::{Gaussians, Scattering};
-use crate::xray::model::species::Species;
+use crate::xray::model::scattering::Scattering;
 use crate::xray::symmetry::crystal::Crystal;
 use crate::{Device, DeviceArray, Real, Result};
 
@@ -41,26 +41,12 @@ pub(in crate::xray) fn split<T: Real>(values: [f64; 3]) -> ([T; 3], [T; 3]) {
 pub struct Loaded<T: Real> {
     pub(in crate::xray) atoms: DeviceArray<AtomRecord<T>>,
     pub(in crate::xray) structure: Arc<Structure<T>>,
+    pub(in crate::xray) own_terms: Arc<OwnTerms>,
+    reader: ParameterReader<AtomRecord<T>>,
 }
 
-/// What workspaces are built for. An `update` that turns atoms anisotropic puts another in its place.
-pub(in crate::xray) struct Structure<T: Real> {
-    /// Each species with the caller's indices of its atoms.
-    pub(in crate::xray) members: BTreeMap<Species, Vec<usize>>,
-    /// Rows as `form_factor` in `cl/xray/terms.h` describes them.
-    pub(in crate::xray) form_factors: DeviceArray<T>,
-    pub(in crate::xray) gaussians: usize,
-    /// Whether any atom is anisotropic.
-    pub(in crate::xray) is_anisotropic: bool,
-    /// Whether any form factor comes from the table, whose range then limits the resolution.
-    pub(in crate::xray) uses_table: bool,
-    pub(in crate::xray) neutral_ions: Vec<String>,
-    pub(in crate::xray) has_f_double_prime: bool,
-    /// Species without a form factor, whose atoms must keep an occupancy of 0.
-    unknown: Vec<Species>,
-    /// Each atom's site order, and whether that was found from its coordinates.
-    orders: Vec<(u32, bool)>,
-}
+/// The positions on the device of the atoms whose own f' is not 0, and of those whose own f'' is not.
+pub(in crate::xray) type OwnTerms = [Vec<u32>; 2];
 
 impl<T: Real> Loaded<T> {
     pub(in crate::xray) fn new(
@@ -70,57 +56,14 @@ impl<T: Real> Loaded<T> {
         atoms: Atoms<'_>,
     ) -> Result<Self> {
         let atoms = atoms.on_host()?;
-        let mut members = BTreeMap::<Species, Vec<usize>>::new();
-        for (index, atom) in atoms.iter().enumerate() {
-            members.entry(scattering.species(&atom.element, atom.charge)).or_default().push(index);
-        }
-        let (mut rows, mut unknown, mut uses_table) = (Vec::new(), Vec::new(), false);
-        let zero = Gaussians::new([], 0.0);
-        for (species, indices) in &members {
-            match (scattering.row(species), indices.iter().find(|&&index| atoms[index].occupancy != 0.0)) {
-                (Ok(row), _) => {
-                    uses_table |= row.is_from_table;
-                    rows.push((row.gaussians, scattering.anomalous_terms(species)));
-                }
-                (Err(error), Some(&index)) => return Err(invalid!("{}: {error}", atoms[index].title(index))),
-                (Err(_), None) => {
-                    unknown.push(species.clone());
-                    rows.push((&zero, (0.0, 0.0)));
-                }
-            }
-        }
-        let gaussians = rows.iter().map(|(form_factor, _)| form_factor.terms.len()).max().unwrap_or(0);
-        let mut table = Vec::new();
-        for (form_factor, (f_prime, f_double_prime)) in rows {
-            table.extend([form_factor.constant + f_prime, f_double_prime].map(T::from_f64));
-            let padded = form_factor.terms.iter().chain(std::iter::repeat(&(0.0, 0.0))).take(gaussians);
-            table.extend(padded.flat_map(|&(a, b)| [a, b * LOG2_E / 4.0].map(T::from_f64)));
-        }
-
-        let mut orders = Vec::with_capacity(atoms.len());
-        let operations = crystal.space_group().operations().len();
-        for (index, (atom, order)) in atoms.iter().zip(crystal.site_orders(atoms)).enumerate() {
-            ensure_input!(
-                operations.is_multiple_of(order),
-                "the site order of {} must divide the {operations} operations, but is {order}",
-                atom.title(index)
-            );
-            orders.push((order as u32, atom.given_order().is_none()));
-        }
-        let structure = Arc::new(Structure {
-            members,
-            form_factors: DeviceArray::from_host(device, &table)?,
-            gaussians,
-            is_anisotropic: atoms.iter().any(Atom::is_anisotropic),
-            uses_table,
-            neutral_ions: scattering.neutral_ions(atoms),
-            has_f_double_prime: scattering.has_f_double_prime(atoms),
-            unknown,
-            orders,
-        });
-        let mut loaded = Self { atoms: DeviceArray::uninit(device, atoms.len())?, structure };
+        let structure = Arc::new(Structure::new(device, crystal, scattering, atoms)?);
+        let mut loaded = Self::with(DeviceArray::uninit(device, atoms.len())?, structure, Arc::default())?;
         loaded.overwrite(crystal, scattering, atoms.into())?;
         Ok(loaded)
+    }
+
+    fn with(atoms: DeviceArray<AtomRecord<T>>, structure: Arc<Structure<T>>, own_terms: Arc<OwnTerms>) -> Result<Self> {
+        Ok(Self { reader: ParameterReader::new::<T>(atoms.device(), atoms.len())?, atoms, structure, own_terms })
     }
 
     pub(in crate::xray) fn overwrite(
@@ -129,6 +72,9 @@ impl<T: Real> Loaded<T> {
         scattering: &Scattering,
         atoms: Atoms<'_>,
     ) -> Result<()> {
+        if let Some(parameters) = atoms.on_device::<T>()? {
+            return self.reader.read(&mut self.atoms, crystal.cell(), parameters);
+        }
         let atoms = atoms.on_host()?;
         ensure_input!(
             atoms.len() == self.atoms.len(),
@@ -136,7 +82,8 @@ impl<T: Real> Loaded<T> {
             self.atoms.len(),
             atoms.len()
         );
-        let mut records = Vec::with_capacity(atoms.len());
+        let (mut records, mut own_terms, mut turned) =
+            (Vec::with_capacity(atoms.len()), OwnTerms::default(), Vec::new());
         for (species, indices) in &self.structure.members {
             let is_known = !self.structure.unknown.contains(species);
             for &index in indices {
@@ -147,11 +94,6 @@ impl<T: Real> Loaded<T> {
                     atom.title(index),
                     species.0,
                     atom.element
-                );
-                ensure_input!(
-                    self.structure.is_anisotropic || !atom.is_anisotropic(),
-                    "an update keeps an isotropic model isotropic, but {} is now anisotropic; use `load`",
-                    atom.title(index)
                 );
                 ensure_input!(
                     is_known || atom.occupancy == 0.0,
@@ -166,15 +108,32 @@ impl<T: Real> Loaded<T> {
                      changed; use `load`",
                     atom.title(index)
                 );
+                let position = records.len();
+                for (list, value) in own_terms.iter_mut().zip([atom.f_prime, atom.f_double_prime]) {
+                    list.extend((value != 0.0).then_some(position as u32));
+                }
+                turned.extend((atom.is_anisotropic() && !self.structure.anisotropic[position]).then_some(position));
                 records.push(record(crystal, atom, index, order, is_known)?);
             }
         }
-        self.atoms.assign(&records)
+        let structure =
+            if turned.is_empty() { self.structure.clone() } else { self.structure.with_anisotropic(&turned)? };
+        self.atoms.assign(&records)?;
+        self.structure = structure;
+        if own_terms != *self.own_terms {
+            self.own_terms = Arc::new(own_terms);
+        }
+        Ok(())
     }
 
     /// A copy, for an update of atoms that other bases share.
     pub(in crate::xray) fn try_clone(&self) -> Result<Self> {
-        Ok(Self { atoms: self.atoms.try_clone()?, structure: self.structure.clone() })
+        Self::with(self.atoms.try_clone()?, self.structure.clone(), self.own_terms.clone())
+    }
+
+    /// Whether any atom has f'', its own or its species'.
+    pub(in crate::xray) fn has_f_double_prime(&self) -> bool {
+        self.structure.has_f_double_prime || !self.own_terms[1].is_empty()
     }
 
     /// The number of atoms of each species, in the device's order.
@@ -208,6 +167,13 @@ fn record<T: Real>(crystal: &Crystal, atom: &Atom, index: usize, order: u32, is_
         atom.site,
         atom.occupancy,
         atom.displacement
+    );
+    ensure_input!(
+        record.f_prime.is_finite() && record.f_double_prime.is_finite(),
+        "f' and f'' of {} must be finite, but are {} and {}",
+        atom.title(index),
+        atom.f_prime,
+        atom.f_double_prime
     );
     Ok(record)
 }
