@@ -2,7 +2,8 @@ use super::*;
 
 const B: [f64; 6] = [6.0, -2.0, -4.0, 0.0, 3.0, 0.0];
 
-/// A monoclinic model, and amplitudes with solvent, the scale `k` and the anisotropy `B`.
+/// A monoclinic model, and amplitudes with solvent, the scale `k`, the anisotropy `B`, and a scale that depends on
+/// the direction alone.
 fn with_known_scales(k: f64) -> (Crystal, Vec<Atom>, Observations) {
     let crystal = crystal(("P 1 21 1", [38.0, 42.0, 36.0], [90.0, 104.0, 90.0]));
     let atoms = molecule(&crystal, 700);
@@ -14,7 +15,7 @@ fn with_known_scales(k: f64) -> (Crystal, Vec<Atom>, Observations) {
         let [x, y, z] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(along);
         let (s_squared, form) =
             ((x * x + y * y + z * z) / 4.0, B[0] * x * x + B[1] * y * y + B[2] * z * z + 2.0 * B[4] * x * z);
-        k * (-form / 4.0 - 5.0 * s_squared).exp()
+        k * (-form / 4.0 - 5.0 * s_squared + 0.02 * (x * x - y * y) / s_squared).exp()
             * (f_calc[number] + 0.35 * (-46.0 * s_squared).exp() * f_mask[number]).norm()
     };
     let amplitudes = plain.indices().iter().enumerate().map(amplitude).collect();

@@ -3,7 +3,7 @@
 use crate::driver::{Kernel, Program, Source};
 use crate::{Device, Properties, Real, Result};
 
-/// A bin of about 100 reflections is one work-group's, and the fit keeps 66 sums in each work-item's registers.
+/// A bin of about 100 reflections is one work-group's, and the fit keeps 120 sums in each work-item's registers.
 const GROUP_SIZE: usize = 64;
 
 fn group_size(device: &Properties) -> usize {

@@ -17,7 +17,8 @@ use crate::{DeviceArray, Real, Result};
 /// As in `cl/fmodel/scales.cl`.
 const TRIALS: usize = 16;
 const TRIAL_STEP: f64 = 0.05;
-const UNKNOWNS: usize = 10;
+const IN_TENSORS: usize = 10;
+const UNKNOWNS: usize = IN_TENSORS + 4;
 const FIT_SUMS: usize = 1 + UNKNOWNS + UNKNOWNS * (UNKNOWNS + 1) / 2;
 
 /// The loss turns linear at this share of a shell's mean amplitude.
@@ -27,15 +28,15 @@ const MOST_STEPS: usize = 40;
 const LEAST_GAIN: f64 = 1e-5;
 /// The solvent's density stays from 0 to this. Water's is 0.33 e/Å³.
 const DENSEST: f64 = 1.0;
-/// Fewer work reflections than this get no anisotropic scale.
-const LEAST_FOR_ANISOTROPY: usize = 50;
+/// B is fitted from so many work reflections on, and C from twice as many.
+const PER_TENSOR: usize = 100;
 
 pub(super) struct Scales<T: Real> {
     start: Kernel,
     apply: Kernel,
-    /// B, and then ln k_isotropic and k_mask at each edge of a shell.
+    /// B, C, and then ln k_isotropic and k_mask at each edge of a shell.
     values: Array1<f64>,
-    /// Maps the unknowns, whose B has only the freedom that symmetry leaves, to the values.
+    /// Maps the unknowns, whose B and C have only the freedom that symmetry leaves, to the values.
     basis: Array2<f64>,
     on_device: DeviceArray<T>,
     widths: DeviceArray<T>,
@@ -53,31 +54,35 @@ impl<T: Real> Scales<T> {
     pub(super) fn new(kernels: &Kernels, crystal: &Crystal, shells: &Shells<T>) -> Result<Self> {
         let (device, in_edges) = (kernels.device(), 2 * (shells.shells.len() + 1));
         let work: usize = shells.shells.iter().map(|shell| shell.counts[0]).sum();
-        let tensors = if work < LEAST_FOR_ANISOTROPY { Vec::new() } else { traceless_tensors(crystal) };
-        let entry = |(row, column): (usize, usize)| match tensors.get(column) {
-            Some(tensor) => tensor.get(row).copied().unwrap_or(0.0),
-            None => f64::from(row + tensors.len() == column + 6),
+        let tensors = traceless_tensors(crystal);
+        let used = (work / PER_TENSOR).min(2) * tensors.len();
+        let entry = |(row, column): (usize, usize)| match column < used {
+            true if row / 5 == column / tensors.len() => tensors[column % tensors.len()][[0, 1, 3, 4, 5][row % 5]],
+            true => 0.0,
+            false => f64::from(row + used == column + IN_TENSORS),
         };
         let widths =
             shells.shells.iter().map(|shell| T::from_f64(WIDTH * shell.amplitudes[0] / shell.counts[0] as f64));
         Ok(Self {
             start: kernels.get("try_solvent_levels")?,
             apply: kernels.get("apply_scales")?,
-            values: Array1::zeros(6 + in_edges),
-            basis: Array2::from_shape_fn((6 + in_edges, tensors.len() + in_edges), entry),
-            on_device: DeviceArray::uninit(device, 6 + in_edges)?,
+            values: Array1::zeros(IN_TENSORS + in_edges),
+            basis: Array2::from_shape_fn((IN_TENSORS + in_edges, used + in_edges), entry),
+            on_device: DeviceArray::uninit(device, IN_TENSORS + in_edges)?,
             widths: DeviceArray::from_host(device, &Vec::from_iter(widths))?,
             sums: DeviceArray::uninit(device, FIT_SUMS * shells.chunks.len())?,
         })
     }
 
     pub(super) fn b_anisotropic(&self) -> [f64; 6] {
-        from_fn(|k| self.values[k])
+        let [b11, b22, b12, b13, b23] = from_fn(|k| self.values[k]);
+        [b11, b22, -b11 - b22, b12, b13, b23]
     }
 
     /// k_isotropic and k_mask in the middle of a shell.
     pub(super) fn of_shell(&self, shell: usize) -> [f64; 2] {
-        let [logarithm, k_mask] = [6, 7].map(|k| self.values[k + 2 * shell].midpoint(self.values[k + 2 * shell + 2]));
+        let [logarithm, k_mask] =
+            [IN_TENSORS, IN_TENSORS + 1].map(|k| self.values[k + 2 * shell].midpoint(self.values[k + 2 * shell + 2]));
         [logarithm.exp(), k_mask]
     }
 
@@ -92,7 +97,7 @@ impl<T: Real> Scales<T> {
                 break;
             }
             let mut values = &self.values + &step;
-            values.slice_mut(s![7..;2]).mapv_inplace(|k_mask| k_mask.clamp(0.0, DENSEST));
+            values.slice_mut(s![IN_TENSORS + 1..;2]).mapv_inplace(|k_mask| k_mask.clamp(0.0, DENSEST));
             let next = self.apply(&values, shells, columns)?;
             is_applied = next.loss < equations.loss;
             if is_applied {
@@ -124,7 +129,7 @@ impl<T: Real> Scales<T> {
         }
         let at_edge =
             |edge: usize| [0, 1].map(|k| best[edge.max(1) - 1][k].midpoint(best[edge.min(best.len() - 1)][k]));
-        Ok([0.0; 6].into_iter().chain((0..=best.len()).flat_map(at_edge)).collect())
+        Ok([0.0; IN_TENSORS].into_iter().chain((0..=best.len()).flat_map(at_edge)).collect())
     }
 
     fn apply(&mut self, values: &Array1<f64>, shells: &Shells<T>, columns: &mut Columns<T>) -> Result<Equations> {
@@ -138,7 +143,7 @@ impl<T: Real> Scales<T> {
         let size = values.len();
         let mut equations = Equations { loss: 0.0, matrix: Array2::zeros((size, size)), right: Array1::zeros(size) };
         for (shell, sums) in shells.totals::<FIT_SUMS>(&self.sums)?.iter().enumerate() {
-            let place = |k: usize| if k < 6 { k } else { k + 2 * shell };
+            let place = |k: usize| if k < IN_TENSORS { k } else { k + 2 * shell };
             equations.loss += sums[0];
             for row in 0..UNKNOWNS {
                 equations.right[place(row)] += sums[1 + row];
@@ -154,7 +159,7 @@ impl<T: Real> Scales<T> {
     /// The Gauss-Newton step, in which a k_mask that presses against its limit stays there.
     fn step(&self, Equations { matrix, right, .. }: &Equations) -> Array1<f64> {
         let mut basis = self.basis.clone();
-        for k in (7..right.len()).step_by(2) {
+        for k in (IN_TENSORS + 1..right.len()).step_by(2) {
             if self.values[k] == if right[k] < 0.0 { 0.0 } else { DENSEST } {
                 basis.row_mut(k).fill(0.0);
             }
