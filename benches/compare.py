@@ -18,7 +18,7 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "peaks", "filter", "sparse", "solves", "krylov", "conv", "driver")
+ALGORITHMS = ("xray", "fmodel", "peaks", "filter", "sparse", "solves", "krylov", "conv", "driver")
 Row = dict[str, Any]
 
 

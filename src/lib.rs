@@ -53,6 +53,9 @@ mod manual {
     mod fft {}
     #[doc = include_str!("../docs/filter.md")]
     mod filter {}
+    #[cfg(feature = "io")]
+    #[doc = include_str!("../docs/fmodel.md")]
+    mod fmodel {}
     #[doc = include_str!("../docs/kernels.md")]
     mod kernels {}
     #[doc = include_str!("../docs/multigrid.md")]

@@ -10,9 +10,10 @@ pub mod matrices;
 pub mod random;
 
 use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clathra::{Device, DeviceKind};
 use serde_json::{Value, json};
 
@@ -30,6 +31,16 @@ pub struct Floor {
     pub bytes: usize,
     pub flops: usize,
     pub bits: u32,
+}
+
+/// The file of this name in the folder that `CLATHRA_MODELS` names, at any depth; `None` if that is not set.
+pub fn deposited(name: &str) -> Result<Option<PathBuf>> {
+    fn find(folder: &Path, name: &str) -> Option<PathBuf> {
+        let mut paths = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+        paths.find_map(|path| if path.ends_with(name) { Some(path) } else { find(&path, name) })
+    }
+    let search = |folder: PathBuf| find(&folder, name).with_context(|| format!("CLATHRA_MODELS has no {name}"));
+    std::env::var_os("CLATHRA_MODELS").map(PathBuf::from).map(search).transpose()
 }
 
 impl Bench {

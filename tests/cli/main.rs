@@ -2,6 +2,7 @@
 
 mod conv;
 mod filter;
+mod fmodel;
 mod models;
 mod output;
 mod peaks;
