@@ -18,7 +18,7 @@ from clathra.errors import InvalidInputError
 from clathra.xray._factors import Anomalous, FormFactors, Gradients, as_gradients, complex_type, scattering_of
 from clathra.xray._model import Model, as_model, indices, updated
 
-_MAPS = ("2mFo-DFc", "mFo-DFc")
+_MAPS = ("2mfo-dfc", "mfo-dfc")
 
 
 class Measurements(NamedTuple):
