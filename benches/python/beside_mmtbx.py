@@ -32,9 +32,8 @@ def read_case() -> Any:
     return fmodel
 
 
-def stepper(fmodel: Any, algorithm: str) -> Callable[[], Any]:
+def stepper(fmodel: Any, target: Any, algorithm: str) -> Callable[[], Any]:
     """A step is F_calc, the likelihood target and its gradients by the sites and U, with the mask and scales kept."""
-    target = fmodel.target_functor()
 
     def step() -> Any:
         fmodel.sfg_params.algorithm = algorithm
@@ -46,11 +45,12 @@ def stepper(fmodel: Any, algorithm: str) -> Callable[[], Any]:
 
 def rows() -> Iterator[Row]:
     fmodel = read_case()
+    target = fmodel.target_functor()
     # `direct` takes minutes, so it runs once.
-    start, exact = time.perf_counter(), stepper(fmodel, "direct")()
-    direct, fft = time.perf_counter() - start, wall_median(stepper(fmodel, "fft"))
+    start, exact = time.perf_counter(), stepper(fmodel, target, "direct")()
+    direct, fft = time.perf_counter() - start, wall_median(stepper(fmodel, target, "fft"))
     for job, tolerance, error in ("mmtbx step, 3g70", 0.0, 1e-9), ("mmtbx step, 3g70, tolerance 1e-4", 1e-4, 1e-2):
-        step = stepper(fmodel, clathra.cctbx.register(tolerance=tolerance))
+        step = stepper(fmodel, target, clathra.cctbx.register(tolerance=tolerance))
         require_close(step(), exact, error)
         ours = wall_median(step)
         yield job, ours, "direct", direct
