@@ -6,6 +6,8 @@
 //     atoms -(expand.cl)-> images -(sum_runs.cl, sum_plain.cl)-> sums -(form_factors.cl)-> totals -(mates.cl)-> F
 //     dT/dF -(mates.cl)-> adjoints -(weights.h)-> weights -(moments.cl)-> moments -(gradients.cl)-> gradients
 //
+// An atom with its own f' or f'' has further images for those (atom.h).
+//
 // Mates are covered with runs: rows of evenly spaced points, along which terms are cheap. The host permutes the axes so
 // that runs always lie along the third, l. A run has `steps` points from its centre up (side 0) and as many below it
 // (side 1), and a tile is TILE runs of equal length. A point's slot is its index in the arrays of sums:

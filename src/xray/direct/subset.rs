@@ -1,7 +1,7 @@
 //! Divides the atoms between the methods, and lists the entries that each method sums.
 //!
 //! An atom's own f' and f'' do not vary with the resolution, so each is summed as one more entry: the same atom, with
-//! its occupancy times that value, in a species whose form factor is 1 or i. The number of distinct values is then free.
+//! its occupancy times that value, in a species whose form factor is 1 or i. Distinct values then cost nothing more.
 
 use std::sync::Arc;
 

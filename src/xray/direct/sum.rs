@@ -114,7 +114,7 @@ impl<T: Real> SubsetSum<T> {
         self.segments.memory_mut().write_at(0, &segments)
     }
 
-    /// Writes F or adds to it, except at systematic absences. `factors` must have an element for each pinned reflection.
+    /// Writes F or adds to it, except at systematic absences. `factors` needs an element for each pinned reflection.
     pub(super) fn run(
         &mut self,
         loaded: &Loaded<T>,
