@@ -30,7 +30,7 @@ mod _core {
         call::end_calls,
         conv::{Arithmetic, Convolution},
         device::{Device, list_devices},
-        fft::{Fft, next_length},
+        fft::{Fft, Fft3d, next_length},
         filter::{Bank, Filter},
         fmodel::{Data, FModel},
         matrix::{Matrix, Product},
