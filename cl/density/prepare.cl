@@ -87,14 +87,16 @@ kernel void prepare_atoms(global Site* restrict sites, global Gaussian* restrict
 
     real total = atom.f_prime, peak = 0, blurred = atom.isotropic - sharpest_width(survey, &grid) + grid.least_width;
     for (int k = 0; k < GAUSSIANS; k++) total += row[2 * k];
-    real most_widening = 0;
+    // Where an atom is much wider than the sharpest, its terms near d_min are faint beside those of its edge.
+    real excess = (widths.x - sharpest_width(survey, &grid)) / grid.d_min_sq, most_widening = 0;
+    real atom_cutoff = grid.cutoff + clamp(excess - 2, REAL(0.0), REAL(3.0));
     for (int k = 0; k < GAUSSIANS; k++) {
         real coefficient = k == 0 ? row[0] + atom.f_prime : row[2 * k], width = k == 0 ? 0 : row[2 * k + 1];
         // A weak term can end sooner, but not the constant, which also gives the derivatives by f' and f''. A wide one
         // ends later, since its transform is small at most reflections, and that of its edge is not.
         real share = fabs(coefficient) < 16 * fabs(total) ? fabs(coefficient / total) : 16;
         real widening = (widths.y - atom.isotropic + blurred + width) / grid.least_width, beta[6], box;
-        real cutoff = grid.cutoff + rough_log2(max(share, k == 0 ? 1 : REAL(0.03)) * widening);
+        real cutoff = atom_cutoff + rough_log2(max(share, k == 0 ? 1 : REAL(0.03)) * widening);
         UNROLL for (int i = 0; i < 6; i++) beta[i] = (blurred + width) * grid.metric[i] + atom.anisotropic[i];
         Gaussian gaussian = gaussian_of(beta, cutoff, &grid, &box);
         gaussian.coefficient = coefficient;

@@ -64,10 +64,6 @@ impl Case {
         let highest = |factors: &[Complex64]| -> Vec<_> {
             factors.iter().zip(&spacings).filter(|&(_, &d)| d < edge).map(|(&f, _)| f).collect()
         };
-        // The rounding errors of `f32` are as large in a faint shell as in a strong one.
-        let mean = |factors: &[Complex64]| factors.iter().map(|f| f.norm()).sum::<f64>() / factors.len() as f64;
-        let is_faint = T::BITS == 32 && mean(&highest(&factors)) < 0.02 * mean(&factors);
-        let shell_tolerance = if is_faint { 3.0 * TOLERANCE } else { TOLERANCE };
 
         for pinned in pinned {
             let name = format!("f{}, {}", T::BITS, pinned.plan());
@@ -83,7 +79,7 @@ impl Case {
             let found = widened(pinned.run().unwrap().to_vec().unwrap());
             let (r, r_highest) =
                 (reference::r_factor(&found, &factors), reference::r_factor(&highest(&found), &highest(&factors)));
-            assert!(r < TOLERANCE && r_highest < shell_tolerance, "{name}: R = {r:e}, and {r_highest:e} at d_min");
+            assert!(r < TOLERANCE && r_highest < TOLERANCE, "{name}: R = {r:e}, and {r_highest:e} at d_min");
             let mut listed = self.reflections.iter().zip(&found);
             assert!(listed.all(|(&hkl, f)| !self.crystal.space_group().is_absent(hkl) || *f == Complex::ZERO));
         }
