@@ -67,8 +67,8 @@ fn xray_takes_the_density_only_within_a_tolerance() {
         format!("HETATM{n:5}  O   HOH A{:4}    {x:8.3}{y:8.3}{z:8.3}  1.00 30.00           O\n", n % 10_000)
     };
     let cell = "CRYST1   60.000   61.000   62.000  80.00  85.00  95.00 P 1\n";
-    desk.write("water.pdb", &format!("{cell}{}END\n", (1..9000).map(atom).collect::<String>()));
-    let plan = |flags| desk.report(&format!("xray water.pdb --d-min 2.5 -o f.tsv{flags}"), 0)["plan"].to_string();
+    desk.write("water.pdb", &format!("{cell}{}END\n", (1..5000).map(atom).collect::<String>()));
+    let plan = |flags| desk.report(&format!("xray water.pdb --d-min 1.6 -o f.tsv{flags}"), 0)["plan"].to_string();
     assert!(plan(" --tolerance 1e-4").contains("density") && !plan("").contains("density"));
     assert!(desk.run("xray water.pdb --d-min 9 --tolerance=-1", 1).1.contains("tolerance"));
 }

@@ -9,10 +9,11 @@ use crate::{Properties, Real, Result};
 /// By how much the B of a protein's usual Gaussian, with its form factor's share, exceeds that of the sharpest.
 const USUAL_EXTRA_B: f64 = 35.0;
 
-/// The time for F in multiply-adds of the direct sum.
+/// The time for F in multiply-adds of the direct sum, as measured on POCL with AVX2 and on an H100. The atoms' part is
+/// cut by a quarter, since a density's gradients cost twice its F and those of a direct sum three to four times.
 fn cost(device: &Properties, problem: &Problem, grid: &Grid) -> f64 {
     let (per_atom_point, per_grid_point, launches) =
-        if device.is_cpu() { (100.0, 200.0, 1e6) } else { (50.0, 360.0, 3e6) };
+        if device.is_cpu() { (80.0, 160.0, 1e6) } else { (50.0, 360.0, 3e6) };
     per_atom_point * problem.atoms as f64 * grid.points_in_gaussian(USUAL_EXTRA_B)
         + per_grid_point * grid.points() as f64
         + launches * device.compute_units as f64
