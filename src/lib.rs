@@ -44,6 +44,8 @@ mod manual {
     #[cfg(feature = "io")]
     #[doc = include_str!("../docs/crystal-files.md")]
     mod crystal_files {}
+    #[doc = include_str!("../docs/density.md")]
+    mod density {}
     #[doc = include_str!("../docs/devices.md")]
     mod devices {}
     #[cfg(feature = "mpi")]
