@@ -18,7 +18,9 @@ __all__ = [
     "Arithmetic",
     "Bank",
     "Convolution",
+    "Data",
     "Device",
+    "FModel",
     "Fft",
     "Filter",
     "Matrix",
@@ -217,6 +219,7 @@ class StructureFactors:
     def run(self, out: _Array) -> None: ...
     def gradients(self, by_factor: _Array) -> NDArray[Any]: ...
 
+@final
 class Data:
     columns: list[str]
     other_columns: list[list[str]]
@@ -240,6 +243,7 @@ class Data:
 
 _ShellRow = tuple[float, float, int, int, float, float | None, float, float, float]
 
+@final
 class FModel:
     def __new__(
         cls,

@@ -16,6 +16,7 @@ impl DeviceStruct for Size {}
 
 impl Size {
     /// The smallest grid with points under `spacing` apart that the operations map onto itself, and that has an FFT.
+    /// Its counts are even, as other programs' transforms need.
     pub(super) fn fitting(crystal: &Crystal, spacing: f64) -> Result<Self> {
         let operations = crystal.space_group().operations();
         let are_linked = |i: usize, j: usize| {
@@ -26,7 +27,7 @@ impl Size {
             let shifts = || linked().flat_map(|j| operations.iter().map(move |own| own.translation()[j]));
             let divides = |parts: &usize| shifts().all(|shift| (shift * *parts as f64 + 1e-6).fract() < 2e-6);
             // An origin that is shifted by an odd fraction fits no grid, and the mask is then nearly symmetric.
-            let step = [1, 2, 3, 4, 6, 8, 12, 24].into_iter().find(divides).unwrap_or(1);
+            let step = [2, 4, 6, 8, 12, 24].into_iter().find(divides).unwrap_or(2);
             let longest = linked().map(|j| crystal.cell().lengths()[j]).fold(0.0, f64::max);
             let length = next_length(((longest / spacing) as usize / step).saturating_add(1))?;
             i32::try_from(length * step).ok()
