@@ -12,6 +12,7 @@ from clathra import conv, fft, gw, peaks, sparse, xray
 MATRIX, SPECTRUM = np.array([[4.0, 1.0], [1.0, 3.0]]), np.arange(9) + 1j
 MODEL = dict(cell=(9, 9, 9), space_group="P 1", elements=["C"], sites=[[0, 0, 0]])
 BANK = dict(templates=[SPECTRUM], psd=np.ones(9), start=0, end=16, window=2, delta_f=1)
+DATA = xray.Measurements([[1, 0, 0], [0, 2, 0]], [5, 4])
 IMAGE = np.ones((1, 1, 3, 3))
 
 
@@ -50,6 +51,8 @@ CALLS = {
     "StructureFactors": lambda: (xray.StructureFactors, dict(model=model(), hkl=[[1, 0, 0]])),
     "StructureFactors.run": lambda: (xray.StructureFactors(model(), [[1, 0, 0]]).run, {}),
     "gradients": lambda: (xray.StructureFactors(model(), [[1, 0, 0]]).gradients, dict(d_target_d_f=[1])),
+    "FModel": lambda: (xray.FModel, dict(model=model(), data=DATA)),
+    "map": lambda: (xray.FModel(model(), DATA).map, {}),
 }
 # No argument can take these, except as a flag.
 WRONG = [object(), {1: 2}, [[1], [2, 3]], [object()], np.ones((2,) * 5 + (0,), "U1"), np.array([None])]

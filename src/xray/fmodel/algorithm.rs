@@ -18,7 +18,7 @@ use crate::xray::model::atom::{Atom, Atoms};
 use crate::xray::model::gradient::Gradient;
 use crate::xray::model::scattering::Scattering;
 use crate::xray::symmetry::crystal::Crystal;
-use crate::{Algorithm, Base, Device, DeviceArray, Pinned, Properties, Real, Result};
+use crate::{Algorithm, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
 
 /// Computes R-work and R-free, with the defaults of [`FModel`], in one call.
 pub fn r_factors(
@@ -27,7 +27,7 @@ pub fn r_factors(
     atoms: &[Atom],
     observations: &Observations,
 ) -> Result<Statistics> {
-    Base::new(device, FModel::<f32>::new(crystal))?.load(atoms)?.pin(observations)?.statistics()
+    Base::new(device, FModel::<f32>::new(crystal))?.load(atoms)?.run(observations)
 }
 
 /// A model with bulk solvent, scaled to measured amplitudes, in precision `T`. Its operand is the atoms, and it is
@@ -71,6 +71,13 @@ impl<T: Real> FModel<T> {
     #[must_use]
     pub fn target(self, target: Target) -> Self {
         Self { target, ..self }
+    }
+}
+
+impl<T: Real> Base<Resident<FModel<T>>> {
+    /// Scales the model to any observations.
+    pub fn run(&self, observations: &Observations) -> Result<Statistics> {
+        self.pin(observations)?.statistics()
     }
 }
 

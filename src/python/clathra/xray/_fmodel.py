@@ -158,9 +158,10 @@ class FModel:
         device: DeviceLike = None,
     ) -> None:
         self.model, self._dtype = as_model(model), complex_type(dtype)
+        labels = optional(lambda name, given: _arguments.each(_arguments.text, name, given), "columns", columns)
         if not isinstance(data, Measurements):
-            found = _read(data, self.model, columns, free)
-        elif columns is None and free is None:
+            found = _read(data, self.model, labels, free)
+        elif labels is None and free is None:
             found = _merged(data, self.model)
         else:
             raise InvalidInputError("columns and free choose from a file; arrays have theirs in Measurements")
@@ -308,8 +309,7 @@ class FModel:
         Path(_arguments.path("path", path)).write_bytes(content)
 
 
-def _read(path: Any, model: Model, columns: Any, free: Any) -> core.Data:
-    labels = optional(lambda name, given: _arguments.each(_arguments.text, name, given), "columns", columns)
+def _read(path: Any, model: Model, labels: list[str] | None, free: Any) -> core.Data:
     flag = None
     if free is not None and free is not False:
         if not (isinstance(free, tuple | list) and len(free) == 2):
