@@ -87,3 +87,18 @@ fn r_factors_and_shells_follow_their_definition_for_any_number_of_reflections() 
         }
     }
 }
+
+#[test]
+fn the_solvent_does_not_reverse_a_sparse_models_phases() {
+    let (crystal, atoms, data) = with_known_scales(2.0);
+    let phases = |atoms: &[Atom]| {
+        pinned(device(), FModel::<f32>::new(&crystal), atoms, &data).run().unwrap().f_model.to_vec().unwrap()
+    };
+    let (whole, sparse) = (phases(&atoms), phases(&Vec::from_iter(atoms.iter().step_by(10).cloned())));
+    for range in [7.0..99.0, 4.5..7.0, 3.0..4.5] {
+        let inside = (0..whole.len()).filter(|&i| range.contains(&crystal.cell().d_spacing(data.indices()[i])));
+        let [along, all] =
+            inside.map(|i| whole[i] * sparse[i].conj()).fold([0.0; 2], |[a, b], z| [a + z.re, b + z.norm()]);
+        assert!(along > 0.1 * all, "{range:?}: {}", along / all);
+    }
+}

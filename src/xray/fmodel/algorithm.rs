@@ -5,7 +5,7 @@ use ndarray::Ix3;
 use super::columns::Columns;
 use super::model::Model;
 use super::radii::radius;
-use super::settings::{Map, Solvent, Target};
+use super::settings::{Map, Settings, Solvent, Target};
 use super::statistics::Statistics;
 use super::{kernels, map};
 use crate::base::Permit;
@@ -16,7 +16,7 @@ use crate::xray::direct::upload::Loaded;
 use crate::xray::factors::algorithm::StructureFactors;
 use crate::xray::model::atom::{Atom, Atoms};
 use crate::xray::model::gradient::Gradient;
-use crate::xray::model::scattering::Scattering;
+use crate::xray::model::scattering::{Scattering, Table};
 use crate::xray::symmetry::crystal::Crystal;
 use crate::{Algorithm, Base, Device, DeviceArray, Pinned, Properties, Real, Resident, Result};
 
@@ -36,23 +36,24 @@ pub fn r_factors(
 /// The first result fits the mask, the scales, D and beta. They are then held through each `update`, until `rescale`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FModel<T: Real = f32> {
-    crystal: Crystal,
     factors: StructureFactors<T>,
-    solvent: Option<Solvent>,
-    target: Target,
+    settings: Settings,
 }
 
 impl<T: Real> FModel<T> {
     /// With the scattering of [`StructureFactors::new`], a tolerance of 1e-4, the usual mask and the likelihood target.
     pub fn new(crystal: &Crystal) -> Self {
         let factors = StructureFactors::new(crystal).tolerance(1e-4);
-        Self { crystal: crystal.clone(), factors, solvent: Some(Solvent::new()), target: Target::default() }
+        let (crystal, solvent) = (crystal.clone(), Some(Solvent::new()));
+        Self { factors, settings: Settings { crystal, solvent, target: Target::default(), has_neutrons: false } }
     }
 
     /// Sets how atoms scatter. Friedel mates are merged, so no atom may have f''.
     #[must_use]
     pub fn scattering(self, scattering: impl Into<Scattering>) -> Self {
-        Self { factors: self.factors.scattering(scattering), ..self }
+        let scattering = scattering.into();
+        let settings = Settings { has_neutrons: scattering.table == Table::Neutron, ..self.settings };
+        Self { factors: self.factors.scattering(scattering), settings }
     }
 
     /// Sets F_calc's error, as [`StructureFactors::tolerance`] does.
@@ -64,13 +65,13 @@ impl<T: Real> FModel<T> {
     /// Sets how the mask is made. `None` leaves the solvent out.
     #[must_use]
     pub fn solvent(self, solvent: impl Into<Option<Solvent>>) -> Self {
-        Self { solvent: solvent.into(), ..self }
+        Self { settings: Settings { solvent: solvent.into(), ..self.settings }, ..self }
     }
 
     /// Sets the target.
     #[must_use]
     pub fn target(self, target: Target) -> Self {
-        Self { target, ..self }
+        Self { settings: Settings { target, ..self.settings }, ..self }
     }
 }
 
@@ -121,7 +122,13 @@ impl<T: Real> Base<Pinned<FModel<T>>> {
         self.run()?;
         let Model { shells, columns, .. } = &self.state.workspace.model;
         let coefficients = if kind == Map::Density { &columns.fwt } else { &columns.delfwt };
-        map::synthesise(self.device(), &self.state.resident.algorithm.crystal, shells, coefficients, sample_rate)
+        map::synthesise(
+            self.device(),
+            &self.state.resident.algorithm.settings.crystal,
+            shells,
+            coefficients,
+            sample_rate,
+        )
     }
 
     /// The mask in use, over the whole cell: 1 in the solvent, and 0 elsewhere. `None` without solvent.
@@ -156,7 +163,7 @@ impl<T: Real> Algorithm for FModel<T> {
     type Output<'w> = &'w Columns<T>;
 
     fn source(&self, device: &Properties) -> Result<Source> {
-        self.solvent.iter().try_for_each(Solvent::check)?;
+        self.settings.solvent.iter().try_for_each(Solvent::check)?;
         self.factors.source(device).map(|_| kernels::source::<T>(device))
     }
 
@@ -196,8 +203,7 @@ impl<T: Real> Algorithm for FModel<T> {
             let radius = radius(element);
             numbers.iter().for_each(|&number| radii[number] = radius);
         }
-        let settings = (&self.crystal, self.solvent.as_ref(), self.target);
-        let model = Model::new(device, settings, &problem.observations, &radii)?;
+        let model = Model::new(device, &self.settings, &problem.observations, &radii)?;
         let factors = self.factors.workspace(permit, device, loaded, &problem.factors, plan)?;
         Ok(Workspace { factors, model, has_f_calc: false, is_scaled: false })
     }

@@ -5,13 +5,12 @@ use super::kernels::Kernels;
 use super::likelihood::Likelihood;
 use super::mask::Mask;
 use super::scales::Scales;
-use super::settings::{Solvent, Target};
+use super::settings::{Settings, Target};
 use super::shells::{ShellData, Shells};
 use super::statistics::{Shell, Statistics};
 use crate::driver::Kernel;
 use crate::xray::data::observations::Observations;
 use crate::xray::direct::upload::AtomRecord;
-use crate::xray::symmetry::crystal::Crystal;
 use crate::{Device, DeviceArray, Real, Result};
 
 /// Everything between F_calc and the target.
@@ -31,19 +30,19 @@ impl<T: Real> Model<T> {
     /// Each atom has one of the `radii`.
     pub(super) fn new(
         device: &Device,
-        (crystal, solvent, target): (&Crystal, Option<&Solvent>, Target),
+        Settings { crystal, solvent, target, has_neutrons }: &Settings,
         observations: &Observations,
         radii: &[f64],
     ) -> Result<Self> {
-        let (kernels, shells) = (Kernels::new::<T>(device)?, Shells::new(device, crystal, observations, target)?);
+        let (kernels, shells) = (Kernels::new::<T>(device)?, Shells::new(device, crystal, observations, *target)?);
         Ok(Self {
-            mask: solvent.map(|solvent| Mask::new(&kernels, crystal, solvent)).transpose()?,
+            mask: solvent.as_ref().map(|solvent| Mask::new(&kernels, crystal, solvent)).transpose()?,
             columns: Columns::new(device, shells.reflections.len())?,
             radii: DeviceArray::from_host(device, &Vec::from_iter(radii.iter().map(|&radius| T::from_f64(radius))))?,
-            scales: Scales::new(&kernels, crystal, &shells)?,
+            scales: Scales::new(&kernels, crystal, &shells, *has_neutrons)?,
             likelihood: Likelihood::new(&kernels, &shells)?,
             evaluate: kernels.get("evaluate_model")?,
-            is_likelihood: target == Target::Likelihood,
+            is_likelihood: *target == Target::Likelihood,
             sums: DeviceArray::uninit(device, 4 * shells.chunks.len())?,
             shells,
         })

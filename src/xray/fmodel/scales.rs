@@ -28,6 +28,9 @@ const MOST_STEPS: usize = 40;
 const LEAST_GAIN: f64 = 1e-5;
 /// The solvent's density stays from 0 to this. Water's is 0.33 e/Å³.
 const DENSEST: f64 = 1.0;
+/// Amplitudes cannot tell a molecule from a hole in denser solvent, and for a sparse model the hole may fit better,
+/// with all phases reversed. So the solvent may cancel at most this share of F_calc in a shell.
+const MOST_CANCELLED: f64 = 0.95;
 /// B is fitted from so many work reflections on, and C from twice as many.
 const PER_TENSOR: usize = 100;
 
@@ -38,6 +41,10 @@ pub(super) struct Scales<T: Real> {
     values: Array1<f64>,
     /// Maps the unknowns, whose B and C have only the freedom that symmetry leaves, to the values.
     basis: Array2<f64>,
+    /// The greatest k_mask at each edge.
+    limits: Vec<f64>,
+    /// For neutrons, heavy water is denser than protein.
+    allows_denser_solvent: bool,
     on_device: DeviceArray<T>,
     widths: DeviceArray<T>,
     sums: DeviceArray<T>,
@@ -51,7 +58,12 @@ struct Equations {
 }
 
 impl<T: Real> Scales<T> {
-    pub(super) fn new(kernels: &Kernels, crystal: &Crystal, shells: &Shells<T>) -> Result<Self> {
+    pub(super) fn new(
+        kernels: &Kernels,
+        crystal: &Crystal,
+        shells: &Shells<T>,
+        allows_denser_solvent: bool,
+    ) -> Result<Self> {
         let (device, in_edges) = (kernels.device(), 2 * (shells.shells.len() + 1));
         let work: usize = shells.shells.iter().map(|shell| shell.counts[0]).sum();
         let tensors = traceless_tensors(crystal);
@@ -68,6 +80,8 @@ impl<T: Real> Scales<T> {
             apply: kernels.get("apply_scales")?,
             values: Array1::zeros(IN_TENSORS + in_edges),
             basis: Array2::from_shape_fn((IN_TENSORS + in_edges, used + in_edges), entry),
+            limits: Vec::new(),
+            allows_denser_solvent,
             on_device: DeviceArray::uninit(device, IN_TENSORS + in_edges)?,
             widths: DeviceArray::from_host(device, &Vec::from_iter(widths))?,
             sums: DeviceArray::uninit(device, FIT_SUMS * shells.chunks.len())?,
@@ -97,7 +111,7 @@ impl<T: Real> Scales<T> {
                 break;
             }
             let mut values = &self.values + &step;
-            values.slice_mut(s![IN_TENSORS + 1..;2]).mapv_inplace(|k_mask| k_mask.clamp(0.0, DENSEST));
+            self.limit(&mut values);
             let next = self.apply(&values, shells, columns)?;
             is_applied = next.loss < equations.loss;
             if is_applied {
@@ -107,6 +121,12 @@ impl<T: Real> Scales<T> {
             }
         }
         if is_applied { Ok(()) } else { self.apply(&self.values.clone(), shells, columns).map(drop) }
+    }
+
+    fn limit(&self, values: &mut Array1<f64>) {
+        for (k_mask, &limit) in values.slice_mut(s![IN_TENSORS + 1..;2]).iter_mut().zip(&self.limits) {
+            *k_mask = k_mask.clamp(0.0, limit);
+        }
     }
 
     /// From each shell's best trial, since the loss can have several minima in k_mask.
@@ -122,14 +142,22 @@ impl<T: Real> Scales<T> {
                 "the model cannot be scaled, since F_calc is 0 or not finite from {d_max:.2} to {d_min:.2} Å; check \
                  its atoms' occupancies and displacements"
             );
+            // The sum of |F_calc + k F_mask|² is a parabola in k, whose slope at 0 is twice the two's overlap.
+            let [zero, one, two] = [0, 7, 14].map(|trial| sums[2 * trial + 1]);
+            let overlap = (4.0 * one - two - 3.0 * zero) / (4.0 * 7.0 * TRIAL_STEP);
+            let is_limited = overlap < 0.0 && !self.allows_denser_solvent;
+            let limit = if is_limited { DENSEST.min(MOST_CANCELLED * zero / -overlap) } else { DENSEST };
             let explained = |trial: usize| sums[2 * trial].powi(2) / sums[2 * trial + 1];
-            let trial =
-                (1..TRIALS).fold(0, |best, trial| if explained(trial) > explained(best) { trial } else { best });
-            best.push([(sums[2 * trial] / sums[2 * trial + 1]).ln(), trial as f64 * TRIAL_STEP]);
+            let trials = (1..TRIALS).filter(|&trial| trial as f64 * TRIAL_STEP <= limit);
+            let trial = trials.fold(0, |best, trial| if explained(trial) > explained(best) { trial } else { best });
+            best.push([(sums[2 * trial] / sums[2 * trial + 1]).ln(), trial as f64 * TRIAL_STEP, limit]);
         }
-        let at_edge =
-            |edge: usize| [0, 1].map(|k| best[edge.max(1) - 1][k].midpoint(best[edge.min(best.len() - 1)][k]));
-        Ok([0.0; IN_TENSORS].into_iter().chain((0..=best.len()).flat_map(at_edge)).collect())
+        let sides = (0..=best.len()).map(|edge| (best[edge.max(1) - 1], best[edge.min(best.len() - 1)]));
+        self.limits = sides.clone().map(|(low, high)| low[2].min(high[2])).collect();
+        let at_edges = sides.flat_map(|(low, high)| [0, 1].map(|k| low[k].midpoint(high[k])));
+        let mut values = [0.0; IN_TENSORS].into_iter().chain(at_edges).collect();
+        self.limit(&mut values);
+        Ok(values)
     }
 
     fn apply(&mut self, values: &Array1<f64>, shells: &Shells<T>, columns: &mut Columns<T>) -> Result<Equations> {
@@ -159,8 +187,8 @@ impl<T: Real> Scales<T> {
     /// The Gauss-Newton step, in which a k_mask that presses against its limit stays there.
     fn step(&self, Equations { matrix, right, .. }: &Equations) -> Array1<f64> {
         let mut basis = self.basis.clone();
-        for k in (IN_TENSORS + 1..right.len()).step_by(2) {
-            if self.values[k] == if right[k] < 0.0 { 0.0 } else { DENSEST } {
+        for (k, &limit) in (IN_TENSORS + 1..).step_by(2).zip(&self.limits) {
+            if self.values[k] == if right[k] < 0.0 { 0.0 } else { limit } {
                 basis.row_mut(k).fill(0.0);
             }
         }

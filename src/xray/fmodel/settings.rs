@@ -1,6 +1,16 @@
 //! What a caller chooses for a model against its data.
 
 use crate::Result;
+use crate::xray::symmetry::crystal::Crystal;
+
+/// All but those of F_calc.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Settings {
+    pub(super) crystal: Crystal,
+    pub(super) solvent: Option<Solvent>,
+    pub(super) target: Target,
+    pub(super) has_neutrons: bool,
+}
 
 /// The function of the work set that refinement minimises.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -136,6 +136,12 @@ impl<T: Real> Shells<T> {
         let (edges, has_free) = (shell_edges(&keys, free), free.contains(&true));
         let size_at = |place: usize| keys[place.min(keys.len() - 1)].0;
 
+        // The scales stay as they are beyond the work set.
+        let is_work = |key: &Key| !free[key.2 as usize];
+        let [first, last] =
+            [keys.iter().position(is_work), keys.iter().rposition(is_work)].map(Option::unwrap_or_default);
+        let at_edge = |edge: usize| size_at(edges[edge].clamp(first, last));
+
         let members = Vec::from_iter((0..keys.len() as u32).filter(|&i| free[keys[i as usize].2 as usize] == has_free));
         let bins = (members.len() / IN_BIN).clamp(1, MOST_BINS);
         let centres =
@@ -152,7 +158,7 @@ impl<T: Real> Shells<T> {
                 amplitude: T::from_f64(amplitudes[own]),
                 weight: T::from_f64(weights[own]),
                 epsilon: T::from_f64(symmetry.epsilon.into()),
-                in_shell: T::from_f64(fraction(size, size_at(edges[shell]), size_at(edges[shell + 1]))),
+                in_shell: T::from_f64(fraction(size, at_edge(shell), at_edge(shell + 1))),
                 among_bins: T::from_f64(bin as f64 + fraction(size, centres[bin], centres[(bin + 1).min(bins - 1)])),
                 number,
                 flags: (0..3).map(|bit| u32::from(flags[bit]) << bit).sum(),

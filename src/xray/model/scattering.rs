@@ -94,7 +94,7 @@ pub(crate) struct Row<'a> {
 /// How each element scatters: the table, ions, anomalous terms and the caller's own form factors.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scattering {
-    table: Table,
+    pub(in crate::xray) table: Table,
     charges: bool,
     extrapolates: bool,
     own: BTreeMap<Species, Gaussians>,

@@ -158,6 +158,7 @@ class FModel:
         device: DeviceLike = None,
     ) -> None:
         self.model, self._dtype = as_model(model), complex_type(dtype)
+        columns = columns.split(",") if isinstance(columns, str) else columns
         labels = optional(lambda name, given: _arguments.each(_arguments.text, name, given), "columns", columns)
         if not isinstance(data, Measurements):
             found = _read(data, self.model, labels, free)
