@@ -39,6 +39,7 @@ fn models_and_settings_that_cannot_work_are_refused_and_lose_nothing() {
     changed[3].f_double_prime = 0.5;
     assert_refused(model.update(&changed), Refusal::InvalidInput, &["f''", "merged"]);
     assert_eq!(model.statistics().unwrap(), before);
+    assert_refused(xray::r_factors(device(), &crystal, &changed, &data), Refusal::InvalidInput, &["f''", "merged"]);
 
     model.update(&Vec::from_iter(atoms.iter().map(|atom| atom.clone().with_occupancy(0.0)))).unwrap();
     assert_refused(model.rescale(), Refusal::InvalidInput, &["F_calc is 0", "occupancies"]);

@@ -169,7 +169,7 @@ impl<T: Real> Algorithm for FModel<T> {
 
     fn upload(&self, device: &Device, atoms: Atoms<'_>) -> Result<Loaded<T>> {
         let loaded = self.factors.upload(device, atoms)?;
-        ensure_real(loaded.structure.has_f_double_prime).map(|()| loaded)
+        ensure_real(loaded.has_f_double_prime()).map(|()| loaded)
     }
 
     fn overwrite(&self, loaded: &mut Loaded<T>, atoms: Atoms<'_>) -> Result<()> {
