@@ -1,4 +1,4 @@
-//! Structure factors by direct summation, exact to the working precision.
+//! Structure factors by direct summation, exact to the working precision, or from the density within a tolerance.
 //!
 //! ```text
 //! F(h) = sum over atoms of (occupancy / n) (f0(s) + f' + i f'') sum over (R, t) of T(hR) exp(2 pi i h . (R x + t))
