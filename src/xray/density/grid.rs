@@ -59,7 +59,7 @@ impl Grid {
             points <= MAX_POINTS && size[2].is_multiple_of(ROW_MULTIPLE),
             "a grid needs at most 2^30 points and rows of a multiple of {ROW_MULTIPLE}, but has {size:?}"
         );
-        Ok(Self { cell: cell.clone(), d_min, size, oversampling })
+        Ok(Self { cell: *cell, d_min, size, oversampling })
     }
 
     /// The smallest grid with this oversampling that can be transformed.

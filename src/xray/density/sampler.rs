@@ -25,7 +25,7 @@ enum Spread {
     /// A CPU's kernel, and the planes of each work-item.
     Planes(Kernel, usize),
     /// A GPU's kernels, and their sums in fixed point, which are 0 between runs.
-    Atoms { add: Kernel, convert: Kernel, sums: DeviceArray<i32> },
+    Atoms { add: Kernel, convert: Kernel, sums: Box<DeviceArray<i32>> },
 }
 
 pub(in crate::xray) struct Sampler<T: Real> {
@@ -77,7 +77,7 @@ impl<T: Real> Sampler<T> {
             Spread::Atoms {
                 add: program.kernel("spread_atoms", group_size)?,
                 convert: program.loose_kernel("convert_sums")?,
-                sums: DeviceArray::zeros(device, 2 * grid.points())?,
+                sums: Box::new(DeviceArray::zeros(device, 2 * grid.points())?),
             }
         };
         let reflections = ReflectionList::new(device, problem)?;
@@ -125,7 +125,7 @@ impl<T: Real> Sampler<T> {
                 unsafe { kernel.launch(slabs, args![density, records, gaussians, *grid, part, *planes as i32]) }
             }
             Spread::Atoms { add, convert, sums } => {
-                let vectors = density.len() / 4;
+                let (sums, vectors) = (&mut **sums, density.len() / 4);
                 // SAFETY: as above, and the sums have two words for each point.
                 unsafe {
                     add.launch(order.len(), args![&mut *sums, order, records, gaussians, survey, *grid, part])?;
