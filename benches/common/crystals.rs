@@ -1,12 +1,13 @@
 //! Crystals to compute: deposited models from the folder that `CLATHRA_MODELS` names, or random atoms.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clathra::num_complex::{Complex, Complex64};
 use clathra::xray::{Atom, Crystal, UnitCell};
 use clathra::{Real, io};
 
+use crate::common::deposited;
 use crate::common::random::Random;
 
 /// A name, a PDB entry's file, the space group, the cell, the atoms and the resolution.
@@ -19,14 +20,8 @@ pub struct Workload {
     pub path: Option<PathBuf>,
 }
 
-fn find(folder: &Path, name: &str) -> Option<PathBuf> {
-    let mut paths = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-    paths.find_map(|path| if path.ends_with(name) { Some(path) } else { find(&path, name) })
-}
-
 pub fn workload(&Case(name, file, symbol, [a, b, c, alpha, beta, gamma], atoms, d_min): &Case) -> Result<Workload> {
-    if let Some((file, folder)) = file.zip(std::env::var_os("CLATHRA_MODELS")) {
-        let path = find(folder.as_ref(), file).with_context(|| format!("CLATHRA_MODELS has no {file}"))?;
+    if let Some(path) = file.map(deposited).transpose()?.flatten() {
         let model = io::read_model(&path)?;
         return Ok(Workload { name: name.into(), crystal: model.crystal, atoms: model.atoms, path: Some(path) });
     }

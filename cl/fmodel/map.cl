@@ -11,7 +11,8 @@ kernel void expand_coefficients(global real2* restrict spectrum, global const re
         real2 f = inverse_volume * coefficients[own.number];
         for (uint k = 0; k < 3 * operation_count; k += 3) {
             // (h R, h . t), where F(h R) = F(h) exp(-2 pi i h . t).
-            real4 mate = own.index[0] * operations[k] + own.index[1] * operations[k + 1] + own.index[2] * operations[k + 2];
+            real4 mate = 0;
+            UNROLL for (int row = 0; row < 3; row++) mate += own.index[row] * operations[k + row];
             int3 hkl = convert_int3_rte(mate.xyz);
             real cosine = cospi(2 * mate.w), sine = sinpi(2 * mate.w);
             real2 value = (real2)(f.x * cosine + f.y * sine, f.y * cosine - f.x * sine);

@@ -44,7 +44,8 @@ kernel void mark_atoms(global uint* bits, global const Atom* restrict atoms, glo
             for (int j = first_j; j <= last_j; j++) {
                 // The row meets the sphere where a quadratic in the third coordinate is negative.
                 real u = i - centre[0], v = j - centre[1], shift = (g[4] * u + g[5] * v) * inverse;
-                real square = shift * shift + (radius * radius - (g[0] * u + 2 * g[3] * v) * u - g[1] * v * v) * inverse;
+                real across = (g[0] * u + 2 * g[3] * v) * u + g[1] * v * v;
+                real square = shift * shift + (radius * radius - across) * inverse;
                 if (square < 0) continue;
                 real middle = centre[2] - shift + grid.halo, span = sqrt(square);
                 int first = ceil(middle - span), last = floor(middle + span), length = n.z + 2 * grid.halo;
@@ -58,8 +59,8 @@ kernel void mark_atoms(global uint* bits, global const Atom* restrict atoms, glo
 }
 
 // A point is solvent, and gets 1, if any point at one of the `offsets` from it is unmarked. Each work-item takes 32.
-kernel void shrink_mask(global real* restrict mask, global const uint* restrict bits, global const int* restrict offsets,
-                        uint offset_count, Grid grid) {
+kernel void shrink_mask(global real* restrict mask, global const uint* restrict bits,
+                        global const int* restrict offsets, uint offset_count, Grid grid) {
     int3 n = points_of(grid.size);
     uint words = (n.z + 31) / 32;
     FOR_EACH_INDEX(index, n.x * n.y * words) {

@@ -11,9 +11,9 @@ typedef struct {
     real amplitude;
     real weight;  // in the target; 0 in the free set
     real epsilon;
-    real in_shell;     // from 0 to 1, linear in 1 / d^2
-    real among_bins;   // the place between the centres of the bins in which D and beta are estimated
-    uint number;       // in the caller's list, which is the order of all other arrays
+    real in_shell;    // from 0 to 1, linear in 1 / d^2
+    real among_bins;  // the place between the centres of the bins in which D and beta are estimated
+    uint number;      // in the caller's list, which is the order of all other arrays
     uint flags;
 } Reflection;
 
@@ -29,10 +29,10 @@ typedef struct {
     for (uint i = chunks[get_group_id(0)].first + get_local_id(0); i < chunks[get_group_id(0)].end; i += GROUP_SIZE)
 
 // Adds each of an even `count` of values over the work-group.
-#define STORE_SUMS(sums, values, count, scratch)                                               \
-    UNROLL for (int pair = 0; pair < (count) / 2; pair++) {                                    \
+#define STORE_SUMS(sums, values, count, scratch)                                                     \
+    UNROLL for (int pair = 0; pair < (count) / 2; pair++) {                                          \
         real2 total = group_reduce((real2)(values[2 * pair], values[2 * pair + 1]), scratch, false); \
-        if (get_local_id(0) == 0) vstore2(total, get_group_id(0) * ((count) / 2) + pair, sums);  \
+        if (get_local_id(0) == 0) vstore2(total, get_group_id(0) * ((count) / 2) + pair, sums);      \
     }
 
 INLINE real modulus(real2 f) { return sqrt(f.x * f.x + f.y * f.y); }

@@ -1,6 +1,6 @@
 // F_model, the targets with their derivatives, and map coefficients (Read, 1986; Lunin and Skovoroda, 1995).
 
-#define MODEL_PARAMETERS                                                                                   \
+#define MODEL_PARAMETERS                                                                                       \
     global const real2 *restrict f_calc, global const real2 *restrict f_mask, global const real *restrict k_total, \
         global const real *restrict k_mask
 #define F_MODEL(number) (k_total[number] * (f_calc[number] + k_mask[number] * f_mask[number]))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clathra::io::{DataChoice, Mtz, read_observations, write_ccp4_map};
 use clathra::ndarray::{Ix1, Ix3};
-use clathra::num_complex::{Complex, Complex64};
+use clathra::num_complex::Complex64;
 use clathra::xray::{self, Columns, Crystal, Map, Measurements, Observations, Shell, Solvent, Target};
 use clathra::{Base, DeviceArray, Error, Pinned, Real};
 use numpy::{PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
@@ -182,7 +182,10 @@ impl FModel {
     }
 
     fn gradients<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        each_precision!(&self.fit, fit => Ok(gradient_rows(py, &call(py, || fit.with(|fit| fit.gradients()?.to_vec()))?)))
+        each_precision!(&self.fit, fit => {
+            let gradients = call(py, || fit.with(|fit| fit.gradients()?.to_vec()))?;
+            Ok(gradient_rows(py, &gradients))
+        })
     }
 
     fn map<'py>(&self, py: Python<'py>, is_difference: bool, sample_rate: f64) -> PyResult<Bound<'py, PyAny>> {
@@ -235,10 +238,7 @@ impl FModel {
         fit: &Fit<T>,
         pick: fn(&Columns<T>) -> &DeviceArray<E>,
         out: &Bound<'_, PyAny>,
-    ) -> PyResult<()>
-    where
-        Complex<T>: Item,
-    {
+    ) -> PyResult<()> {
         let (py, mut out) = (out.py(), Output::<E, Ix1>::new(&self.device, out)?);
         let out = out.get();
         call(py, || fit.with(|fit| out.fill(pick(fit.run()?).view())))

@@ -161,9 +161,8 @@ fn describe_fit(outcome: Outcome, fit: &Statistics, wants_json: bool) -> Outcome
     };
     let line = |&Shell { d_max, d_min, n_work, n_free, r_work, r_free, fom, k_isotropic, k_mask, .. }: &Shell| {
         let r_free = r_free.map_or("-".into(), |r| format!("{r:.4}"));
-        format!(
-            "\n{d_max:7.2} {d_min:6.2} {n_work:7} {n_free:7} {r_work:7.4} {r_free:>7} {fom:5.2} {k_isotropic:12.3e} {k_mask:7.3}"
-        )
+        let fit = format!("\n{d_max:7.2} {d_min:6.2} {n_work:7} {n_free:7} {r_work:7.4} {r_free:>7} {fom:5.2}");
+        format!("{fit} {k_isotropic:12.3e} {k_mask:7.3}")
     };
     let header = "\n  d_max  d_min  n_work  n_free  r_work  r_free   fom  k_isotropic  k_mask";
     let table = String::from(header) + &String::from_iter(fit.shells.iter().map(line));
