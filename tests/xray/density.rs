@@ -60,9 +60,12 @@ impl Case {
         let gradients = exact.gradients(&widened(by_factor.clone())).unwrap().to_vec().unwrap();
         let factors = exact.run().unwrap().to_vec().unwrap();
         let spacings: Vec<_> = self.reflections.iter().map(|&hkl| self.crystal.cell().d_spacing(hkl)).collect();
-        let edge = 1.05 * spacings.iter().copied().fold(f64::INFINITY, f64::min);
+        let mut sorted = spacings.clone();
+        sorted.sort_by(f64::total_cmp);
+        // A shell needs some reflections, since the atoms can cancel at any one.
+        let edge = f64::max(1.05 * sorted[0], sorted[12.min(sorted.len() - 1)]);
         let highest = |factors: &[Complex64]| -> Vec<_> {
-            factors.iter().zip(&spacings).filter(|&(_, &d)| d < edge).map(|(&f, _)| f).collect()
+            factors.iter().zip(&spacings).filter(|&(_, &d)| d <= edge).map(|(&f, _)| f).collect()
         };
 
         for pinned in pinned {

@@ -11,8 +11,9 @@ use crate::{Real, Result};
 pub(super) const TOLERANCE: f64 = 1e-4;
 /// The nearest alias of the sharpest Gaussian is at most 2^-this of its term, in the worst direction at d_min.
 const ALIAS_BITS: f64 = 14.5;
-/// The sharpest Gaussian ends at 2^-this of its peak, divided by the sharpening at d_min.
-const CUTOFF_BITS: f64 = 15.5;
+/// The sharpest Gaussian ends at 2^-this of its peak. Undoing the blur takes up to 5 of these bits, and so do the
+/// derivatives by U, which weight the tails most.
+const CUTOFF_BITS: f64 = 20.3;
 /// The points in d_min, over the 2 that the reflections need. Below the first, undoing the blur magnifies the rounding
 /// errors of `f32` too much. Beyond the last, Gaussians would be too steep for the kernels, so they get no sharper.
 pub(super) const OVERSAMPLINGS: [f64; 4] = [1.5, 1.65, 1.8, 2.0];
@@ -81,14 +82,10 @@ impl Grid {
         ALIAS_BITS / (4.0 * self.oversampling * (self.oversampling - 1.0))
     }
 
-    fn cutoff(&self) -> f64 {
-        CUTOFF_BITS + self.least_width()
-    }
-
     /// The points within the cutoff of a Gaussian whose B exceeds the least by `b`.
     pub(super) fn points_in_gaussian(&self, b: f64) -> f64 {
         let width = self.least_width() * self.d_min.powi(2) + b / (4.0 * LN_2);
-        let radius = (self.cutoff() * width).sqrt() * LN_2 / PI;
+        let radius = (CUTOFF_BITS * width).sqrt() * LN_2 / PI;
         4.0 / 3.0 * PI * radius.powi(3) * self.points() as f64 / self.cell.volume()
     }
 
@@ -101,7 +98,7 @@ impl Grid {
             reciprocal_axes: transpose(&reciprocal).map(|row| row.map(T::from_f64)),
             d_min_sq: T::from_f64(self.d_min.powi(2)),
             least_width: T::from_f64(self.least_width() * self.d_min.powi(2)),
-            cutoff: T::from_f64(self.cutoff()),
+            cutoff: T::from_f64(CUTOFF_BITS),
             // An outlier's term costs about as much as 32 points of a box. The upper limit keeps a launch short.
             most_points: T::from_f64((32 * mates).clamp(1 << 18, 1 << 22) as f64),
             size: self.size.map(|length| length as u32),
