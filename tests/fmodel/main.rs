@@ -27,14 +27,16 @@ fn crystal((symbol, lengths, angles): (&str, [f64; 3], [f64; 3])) -> Crystal {
     Crystal::from_symbol(UnitCell::new(lengths, angles).unwrap(), symbol).unwrap()
 }
 
-/// The device with the kernels of a CPU, and with those of a GPU.
+/// The device with the kernels of a CPU, and with those of a GPU. A real GPU gets its own twice, since it would reserve
+/// the CPU's large private arrays for every work-item that it can run.
 fn both_shapes() -> [Device; 2] {
     let shaped = |kind| {
         let mut properties = device().properties().clone();
         properties.kind = kind;
         device().imitate(&properties).unwrap()
     };
-    [DeviceKind::Cpu, DeviceKind::Gpu].map(shaped)
+    let own = device().properties();
+    [if own.platform == "Oclgrind" { DeviceKind::Cpu } else { own.kind }, DeviceKind::Gpu].map(shaped)
 }
 
 /// Atoms in a lump of about a protein's density, so that the rest of the cell is solvent.
