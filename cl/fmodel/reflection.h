@@ -11,9 +11,10 @@ typedef struct {
     real amplitude;
     real weight;  // in the target; 0 in the free set
     real epsilon;
-    real in_shell;    // from 0 to 1, linear in 1 / d^2
-    real among_bins;  // the place between the centres of the bins in which D and beta are estimated
-    uint number;      // in the caller's list, which is the order of all other arrays
+    real mean_intensity;  // of Fo^2 / epsilon at its resolution
+    real in_shell;        // from 0 to 1, linear in 1 / d^2
+    real among_bins;      // the place between the centres of the bins in which D and beta are estimated
+    uint number;          // in the caller's list, which is the order of all other arrays
     uint flags;
 } Reflection;
 

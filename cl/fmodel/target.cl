@@ -30,8 +30,8 @@ INLINE real2 bessel(real x) {
 // The figure of merit, for X = 2 Fo D Fm / (epsilon beta).
 INLINE real figure_of_merit(real x, bool is_centric) { return is_centric ? tanh(x / 2) : bessel(x).y; }
 
-// A work-group finds (D, beta) for one bin of the `members`. With amplitudes E that are normalised in the bin, the
-// likelihood is greatest where sigma_A is the mean of m Eo Em. Acentric reflections count twice.
+// A work-group finds D, and beta over the mean intensity, for one bin of the `members`. With amplitudes E that are
+// normalised in the bin, the likelihood is greatest where sigma_A is the mean of m Eo Em. Acentric ones count twice.
 kernel void estimate_errors(global real2* restrict bins, global real2* restrict amplitudes,
                             global const uint* restrict members, uint count,
                             global const Reflection* restrict reflections, MODEL_PARAMETERS) {
@@ -41,7 +41,7 @@ kernel void estimate_errors(global real2* restrict bins, global real2* restrict 
     real2 squares = 0, weights = 0;
     for (uint i = first; i < end; i += GROUP_SIZE) {
         Reflection own = reflections[members[i]];
-        real2 pair = (real2)(own.amplitude, modulus(F_MODEL(own.number))) / sqrt(own.epsilon);
+        real2 pair = (real2)(own.amplitude, modulus(F_MODEL(own.number))) / sqrt(own.epsilon * own.mean_intensity);
         real weight = own.flags & CENTRIC ? 1 : 2;
         squares += weight * pair * pair, weights += weight;
         amplitudes[i] = (real2)(pair.x * pair.y, weight);
@@ -63,7 +63,7 @@ kernel void estimate_errors(global real2* restrict bins, global real2* restrict 
     if (get_local_id(0) == 0) bins[bin] = (real2)(low * squares.x * unit, squares.x * (1 - low * low));
 }
 
-// The mean of (D, ln beta) over a bin and its neighbours. beta falls steeply, so the outer bins stay as they are.
+// The mean of (D, ln beta) over a bin and its neighbours. The outer bins stay as they are, to keep their trend.
 INLINE real2 smoothed(global const real2* bins, int bin, int count) {
     int reach = bin > 0 && bin < count - 1;
     real2 sum = 0;
@@ -81,7 +81,7 @@ kernel void interpolate_errors(global real* restrict d, global real* restrict be
         real place = reflections[i].among_bins;
         uint bin = min((uint)place, bins - 1), number = reflections[i].number;
         real2 own = smooth[bin] + (place - bin) * (smooth[min(bin + 1, bins - 1)] - smooth[bin]);
-        d[number] = own.x, beta[number] = exp(own.y);
+        d[number] = own.x, beta[number] = exp(own.y) * reflections[i].mean_intensity;
     }
 }
 

@@ -70,23 +70,54 @@ fn targets_and_map_coefficients_follow_their_formulas() {
 #[test]
 fn d_and_beta_minimise_the_target_on_the_free_set_or_else_the_work_set() {
     let (crystal, atoms, all) = imperfect(3, 4);
-    let few = Observations::new(all.indices()[..150].to_vec(), all.amplitudes()[..150].to_vec()).unwrap();
-    for (data, device) in [all, few].into_iter().zip(both_shapes()) {
+    // In this narrow shell no amplitude is so far above the mean that the estimate leaves it out.
+    let rows = Vec::from_iter((0..all.free().len()).filter(|&i| crystal.cell().d_spacing(all.indices()[i]) < 2.1));
+    let (indices, amplitudes) = rows.iter().map(|&i| (all.indices()[i], all.amplitudes()[i])).unzip();
+    let work = Observations::new(indices, amplitudes).unwrap();
+    let split = work.clone().with_free(rows.iter().map(|&i| all.free()[i]).collect()).unwrap();
+    for (data, device) in [split, work].into_iter().zip(both_shapes()) {
         let mut model = pinned(&device, FModel::<f64>::new(&crystal), &atoms, &data);
         let columns = model.run().unwrap();
         let (f_model, d, beta) =
             (columns.f_model.to_vec().unwrap(), columns.d.to_vec().unwrap(), columns.beta.to_vec().unwrap());
         assert!(d.iter().all(|&own| own == d[0]), "so few reflections fill one bin");
-        let total = |[d, beta]: [f64; 2]| -> f64 {
+        let total = |[x, y]: [f64; 2]| -> f64 {
             let members = (0..f_model.len()).filter(|&i| data.free()[i] == data.free().contains(&true));
-            members
-                .map(|i| likelihood(&crystal, data.indices()[i], data.amplitudes()[i], d * f_model[i].norm(), beta).0)
-                .sum()
+            let term = |i: usize| {
+                likelihood(&crystal, data.indices()[i], data.amplitudes()[i], x * d[i] * f_model[i].norm(), y * beta[i])
+            };
+            members.map(|i| term(i).0).sum()
         };
-        for [x, y] in [[1.005, 1.0], [0.995, 1.0], [1.0, 1.005], [1.0, 0.995]] {
-            assert!(total([x * d[0], y * beta[0]]) > total([d[0], beta[0]]));
+        for factors in [[1.005, 1.0], [0.995, 1.0], [1.0, 1.005], [1.0, 0.995]] {
+            assert!(total(factors) > total([1.0; 2]));
         }
     }
+}
+
+#[test]
+fn a_scanty_incomplete_or_damaged_free_set_gives_like_figures_of_merit() {
+    let crystal = crystal(("P 21 21 21", [38.0, 42.0, 46.0], [90.0; 3]));
+    let wide = Vec::from_iter(molecule(&crystal, 500).into_iter().map(|atom| atom.with_b_iso(40.0)));
+    let data = simulate(&crystal, &shaken(&crystal, &wide, 0.2), 1.6, 10);
+    let d = Vec::from_iter(data.indices().iter().map(|&hkl| crystal.cell().d_spacing(hkl)));
+    let outer = Vec::from_iter((0..d.len()).filter(|&i| d[i] < 1.65));
+    let outer_fom = |is_free: &dyn Fn(usize) -> bool, amplitudes: &[f64]| {
+        let changed = Observations::new(data.indices().to_vec(), amplitudes.to_vec()).unwrap();
+        let changed = changed.with_free((0..d.len()).map(is_free).collect()).unwrap();
+        let fom = pinned(device(), FModel::<f32>::new(&crystal), &wide, &changed).run().unwrap().fom.to_vec().unwrap();
+        outer.iter().map(|&i| fom[i]).sum::<f32>() / outer.len() as f32
+    };
+    let (mut damaged, plain) = (data.amplitudes().to_vec(), data.amplitudes());
+    let mean = outer.iter().map(|&i| plain[i]).sum::<f64>() / outer.len() as f64;
+    damaged[*outer.iter().find(|&&i| data.free()[i]).unwrap()] = 10.0 * mean;
+    let usual = outer_fom(&|i| data.free()[i], plain);
+    let others = [
+        outer_fom(&|i| i % 100 == 0, plain),
+        outer_fom(&|i| i == 500, plain),
+        outer_fom(&|i| data.free()[i] && d[i] > 2.0, plain),
+        outer_fom(&|i| data.free()[i], &damaged),
+    ];
+    assert!(others.iter().all(|fom| (fom - usual).abs() < 0.08), "{others:?} for {usual}");
 }
 
 #[test]

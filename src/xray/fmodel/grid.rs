@@ -2,10 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::driver::{DeviceStruct, index_u32};
+use crate::driver::DeviceStruct;
 use crate::fft::next_length;
 use crate::xray::symmetry::crystal::Crystal;
 use crate::{Device, DeviceArray, Real, Result};
+
+/// The 3-D transforms take no more.
+const MOST_ON_AXIS: i32 = 4096;
 
 /// `Size` of `cl/fmodel/reflection.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -32,14 +35,15 @@ impl Size {
             let length = next_length(((longest / spacing) as usize / step).saturating_add(1))?;
             i32::try_from(length * step).ok()
         };
-        let too_large = || invalid!("the cell {} is too large for a grid of {spacing:.3} Å", crystal.cell());
-        let size = Self([
-            points(0).ok_or_else(too_large)?,
-            points(1).ok_or_else(too_large)?,
-            points(2).ok_or_else(too_large)?,
-        ]);
-        let count = size.shape().into_iter().fold(1, usize::saturating_mul);
-        index_u32(count, "the number of points in a grid over the cell").map(|_| size)
+        let size = [0, 1, 2].map(|axis| points(axis).unwrap_or(i32::MAX));
+        ensure_input!(
+            size.iter().all(|&points| points <= MOST_ON_AXIS)
+                && size.map(i64::from).iter().product::<i64>() <= i32::MAX.into(),
+            "the cell {} is too large for a grid of {spacing:.3} Å; raise the mask's spacing, or lower a map's \
+             sample rate",
+            crystal.cell()
+        );
+        Ok(Self(size))
     }
 
     pub(super) fn shape(self) -> [usize; 3] {

@@ -1,6 +1,7 @@
 //! A model against measured data: bulk solvent, scales, R factors, targets and maps.
 
 pub(super) mod algorithm;
+mod bins;
 pub(super) mod columns;
 mod grid;
 mod kernels;

@@ -6,7 +6,7 @@ use super::likelihood::Likelihood;
 use super::mask::Mask;
 use super::scales::Scales;
 use super::settings::{Settings, Target};
-use super::shells::{ShellData, Shells};
+use super::shells::{MASK_RESOLUTION, ShellData, Shells};
 use super::statistics::{Shell, Statistics};
 use crate::driver::Kernel;
 use crate::xray::data::observations::Observations;
@@ -79,6 +79,7 @@ impl<T: Real> Model<T> {
             ) = (data, self.scales.of_shell(number));
             let (r_work, r_free, fom) =
                 (sums[2] / amplitudes[0], r(sums[3], amplitudes[1]), sums[1] / (n_work + n_free) as f64);
+            let k_mask = if d_max < MASK_RESOLUTION { 0.0 } else { k_mask };
             Shell { d_max, d_min, n_work, n_free, r_work, r_free, fom, k_isotropic, k_mask }
         };
         let total = |k: usize| sums.iter().map(|sums| sums[k]).sum::<f64>();

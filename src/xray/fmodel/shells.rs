@@ -1,10 +1,11 @@
-//! Sorts the observations by resolution, into shells for the scales and bins for the likelihood's parameters.
+//! Sorts the observations by resolution into the shells of the scales, and puts them on the device.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
+use super::bins::{Bins, fraction};
 use super::settings::Target;
 use crate::driver::{DeviceStruct, index_u32};
 use crate::xray::data::equivalents::{Equivalents, finder};
@@ -16,11 +17,8 @@ use crate::{Device, DeviceArray, Real, Result};
 /// A shell spans at least this much of ln d, and has at least this many work reflections.
 const SHELL_WIDTH: f64 = 0.07;
 const LEAST_IN_SHELL: usize = 100;
-/// D and beta are estimated in bins of at least about this many reflections, and in at most so many bins.
-const IN_BIN: usize = 100;
-const MOST_BINS: usize = 100;
 /// A flat mask describes no finer detail than this, in Å.
-const MASK_RESOLUTION: f64 = 3.0;
+pub(super) const MASK_RESOLUTION: f64 = 3.0;
 const CHUNK: usize = 256;
 
 /// `Reflection` of `cl/fmodel/reflection.h`.
@@ -32,12 +30,13 @@ pub(super) struct Reflection<T> {
     amplitude: T,
     weight: T,
     epsilon: T,
+    mean_intensity: T,
     in_shell: T,
     among_bins: T,
     number: u32,
     flags: u32,
 }
-generic_device_struct!(Reflection, reals: 11, words: 2);
+generic_device_struct!(Reflection, reals: 12, words: 2);
 
 /// `Chunk` of `cl/fmodel/reflection.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -123,17 +122,12 @@ fn weights(observations: &Observations, target: Target) -> Result<Vec<f64>> {
     Ok(weights.into_iter().map(|weight| weight / total).collect())
 }
 
-/// How far `value` lies from `low` to `high`, within 0 and 1.
-fn fraction(value: f64, low: f64, high: f64) -> f64 {
-    if high > low { ((value - low) / (high - low)).clamp(0.0, 1.0) } else { 0.0 }
-}
-
 impl<T: Real> Shells<T> {
     pub(super) fn new(device: &Device, crystal: &Crystal, observations: &Observations, target: Target) -> Result<Self> {
         let (indices, amplitudes, free) = (observations.indices(), observations.amplitudes(), observations.free());
         ensure_input!(free.contains(&false), "the work set is empty, so no scale can be fitted");
         let (keys, weights) = (sorted(crystal, indices)?, weights(observations, target)?);
-        let (edges, has_free) = (shell_edges(&keys, free), free.contains(&true));
+        let edges = shell_edges(&keys, free);
         let size_at = |place: usize| keys[place.min(keys.len() - 1)].0;
 
         // The scales stay as they are beyond the work set.
@@ -142,15 +136,16 @@ impl<T: Real> Shells<T> {
             [keys.iter().position(is_work), keys.iter().rposition(is_work)].map(Option::unwrap_or_default);
         let at_edge = |edge: usize| size_at(edges[edge].clamp(first, last));
 
-        let members = Vec::from_iter((0..keys.len() as u32).filter(|&i| free[keys[i as usize].2 as usize] == has_free));
-        let bins = (members.len() / IN_BIN).clamp(1, MOST_BINS);
-        let centres =
-            Vec::from_iter((0..bins).map(|bin| size_at(members[members.len() * (2 * bin + 1) / (2 * bins)] as usize)));
+        let sizes = Vec::from_iter(keys.iter().map(|key| key.0));
+        let measured = |key: &Key| {
+            (amplitudes[key.2 as usize].powi(2) / f64::from(key.1.epsilon), key.1.is_centric, !is_work(key))
+        };
+        let bins = Bins::new(&sizes, &edges, &Vec::from_iter(keys.iter().map(measured)));
 
         let axes = transpose(&crystal.cell().reciprocal_axes());
         let record = |(place, &(size, symmetry, number)): (usize, &Key)| {
             let (own, shell) = (number as usize, edges.partition_point(|&edge| edge <= place) - 1);
-            let (hkl, bin) = (indices[own], centres.partition_point(|&centre| centre <= size).max(1) - 1);
+            let hkl = indices[own];
             let flags = [free[own], symmetry.is_centric, size * MASK_RESOLUTION * MASK_RESOLUTION <= 1.0];
             Reflection {
                 index: hkl.map(|index| T::from_f64(index.into())),
@@ -159,7 +154,8 @@ impl<T: Real> Shells<T> {
                 weight: T::from_f64(weights[own]),
                 epsilon: T::from_f64(symmetry.epsilon.into()),
                 in_shell: T::from_f64(fraction(size, at_edge(shell), at_edge(shell + 1))),
-                among_bins: T::from_f64(bin as f64 + fraction(size, centres[bin], centres[(bin + 1).min(bins - 1)])),
+                among_bins: T::from_f64(bins.place(size)),
+                mean_intensity: T::from_f64(bins.mean_intensities[place]),
                 number,
                 flags: (0..3).map(|bit| u32::from(flags[bit]) << bit).sum(),
             }
@@ -181,7 +177,13 @@ impl<T: Real> Shells<T> {
         }
         let (reflections, chunks) =
             (DeviceArray::from_host(device, &records)?, DeviceArray::from_host(device, &chunks)?);
-        Ok(Self { reflections, chunks, shells, members: DeviceArray::from_host(device, &members)?, bins })
+        Ok(Self {
+            reflections,
+            chunks,
+            shells,
+            members: DeviceArray::from_host(device, &bins.members)?,
+            bins: bins.count(),
+        })
     }
 
     /// Each shell's totals of the `N` sums that a kernel has stored for each chunk.

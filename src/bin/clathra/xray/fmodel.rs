@@ -36,6 +36,9 @@ pub struct Arguments {
     /// The maps' least number of points in d_min
     #[arg(long, value_name = "N", default_value_t = 3.0)]
     sample_rate: f64,
+    /// The step of the solvent mask's grid, in Å; up to 1.4 saves memory in a very large cell
+    #[arg(long, value_name = "STEP", default_value_t = 0.6, conflicts_with = "no_solvent")]
+    mask_spacing: f64,
     /// Leave the bulk solvent out
     #[arg(long)]
     no_solvent: bool,
@@ -93,7 +96,10 @@ fn compute<T: Real>(
 
     progress.stage(format!("scaling {} atoms to {} reflections", atoms.len(), observations.indices().len()));
     let settings = FModel::<T>::new(crystal).scattering(scattering.clone()).tolerance(arguments.tolerance);
-    let compiled = Base::new(&device, settings.solvent((!arguments.no_solvent).then(Solvent::new)))?;
+    let compiled = Base::new(
+        &device,
+        settings.solvent((!arguments.no_solvent).then(|| Solvent::new().spacing(arguments.mask_spacing))),
+    )?;
     let mut pinned = compiled
         .load(atoms)
         .map_err(about(&arguments.model.path))?

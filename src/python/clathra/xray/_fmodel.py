@@ -118,7 +118,7 @@ class FModel:
     target : {"ml", "ls", "ls_sigma"}, default "ml"
         Maximum likelihood, least squares, or least squares with the weights 1 / sigma².
     solvent : Solvent or bool, default True
-        How to make the mask. False leaves the solvent out.
+        How to make the mask. False or None leaves the solvent out.
     tolerance : float, default 1e-4
         The error R that F_calc may have. 0 asks for the exact sum.
     table, anomalous, charges, form_factors : object
@@ -148,7 +148,7 @@ class FModel:
         columns: Sequence[str] | None = None,
         free: tuple[str, int | str] | Literal[False] | None = None,
         target: str = "ml",
-        solvent: Solvent | bool = True,
+        solvent: Solvent | bool | None = True,
         tolerance: float = 1e-4,
         table: str = "it92",
         anomalous: Anomalous = None,
@@ -171,7 +171,7 @@ class FModel:
             if array is not None:
                 array.flags.writeable = False
         self.columns, self.other_columns, self.free_flag = found.columns, found.other_columns, found.free_flag
-        if not isinstance(solvent, Solvent | bool):
+        if not isinstance(solvent, Solvent | bool | None):
             raise _arguments.wrong_type("solvent", "a Solvent, True or False", solvent)
         mask = Solvent() if solvent is True else solvent
         settings = (
