@@ -72,9 +72,11 @@ fn d_and_beta_minimise_the_target_on_the_free_set_or_else_the_work_set() {
     let (crystal, atoms, all) = imperfect(3, 4);
     // In this narrow shell no amplitude is so far above the mean that the estimate leaves it out.
     let rows = Vec::from_iter((0..all.free().len()).filter(|&i| crystal.cell().d_spacing(all.indices()[i]) < 2.1));
-    let (indices, amplitudes) = rows.iter().map(|&i| (all.indices()[i], all.amplitudes()[i])).unzip();
-    let work = Observations::new(indices, amplitudes).unwrap();
-    let split = work.clone().with_free(rows.iter().map(|&i| all.free()[i]).collect()).unwrap();
+    let subset = |count: usize| {
+        let (indices, amplitudes) = rows[..count].iter().map(|&i| (all.indices()[i], all.amplitudes()[i])).unzip();
+        Observations::new(indices, amplitudes).unwrap()
+    };
+    let (split, work) = (subset(90).with_free((0..90).map(|i| i % 2 == 0).collect()).unwrap(), subset(45));
     for (data, device) in [split, work].into_iter().zip(both_shapes()) {
         let mut model = pinned(&device, FModel::<f64>::new(&crystal), &atoms, &data);
         let columns = model.run().unwrap();

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-/// A bin has at least about this many reflections, and there are at most so many bins.
-const IN_BIN: usize = 100;
-const MOST_BINS: usize = 100;
+/// The usual and the least number of reflections in a bin.
+const IN_BIN: [usize; 2] = [100, 25];
+/// Fewer bins than the first would miss how the model worsens with resolution.
+const BINS: [usize; 2] = [6, 100];
 /// With fewer free reflections than this, the work set gives the better estimate.
 const LEAST_FREE: usize = 20;
 /// Wilson's distributions pass these normalised intensities, acentric and centric, once in 100,000 reflections. One
@@ -39,21 +40,25 @@ impl Bins {
         };
         let mean_intensities: Vec<f64> = sizes.par_iter().with_min_len(4096).map(mean_intensity).collect();
 
-        let chosen = |wants_free: bool| {
+        // The free reflections before `first_work`, and the work reflections from there on.
+        let chosen = |first_work: usize| {
             let suits = |&place: &usize| {
                 let (intensity, is_centric, is_free) = measured[place];
-                is_free == wants_free && intensity <= STRONGEST[usize::from(is_centric)] * mean_intensities[place]
+                is_free == (place < first_work)
+                    && intensity <= STRONGEST[usize::from(is_centric)] * mean_intensities[place]
             };
             Vec::from_iter((0..sizes.len()).filter(suits).map(|place| place as u32))
         };
-        let mut members = chosen(true);
+        // Flags that were copied from earlier data can stop well short of the resolution.
+        let end = measured.iter().rposition(|own| own.2).map_or(0, |last| last + 1);
+        let mut members = chosen(if 10 * end < 9 * sizes.len() { end } else { sizes.len() });
         if members.len() < LEAST_FREE {
-            members = chosen(false);
+            members = chosen(0);
         }
         if members.is_empty() {
             members = (0..sizes.len() as u32).collect();
         }
-        let count = (members.len() / IN_BIN).clamp(1, MOST_BINS);
+        let count = (members.len() / IN_BIN[0]).clamp(BINS[0], BINS[1]).min(members.len() / IN_BIN[1]).max(1);
         let centres =
             (0..count).map(|bin| sizes[members[members.len() * (2 * bin + 1) / (2 * count)] as usize]).collect();
         Self { mean_intensities, members, centres }
