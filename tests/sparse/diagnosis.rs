@@ -60,14 +60,17 @@ fn a_breakdown_with_b_in_the_range_is_not_blamed_on_the_matrix() {
 
 #[test]
 fn the_default_limit_with_b_in_the_range_is_not_blamed_on_the_matrix() {
-    // GMRES converges slowly on a chain with free ends if it restarts after each step.
-    let link = |node| [(node, node, 1.0), (node + 1, node + 1, 1.0), (node, node + 1, -1.0), (node + 1, node, -1.0)];
-    let matrix = CsrMatrix::from_triplets(40, 40, (0..39).flat_map(link)).unwrap();
-    let parabola = Vec::from_iter((0..40).map(|node| f64::from(node * node)));
-    let in_range = reference::multiply(&matrix, &reference::widen(&parabola));
-    let resident = Base::new(device(), Solver::new().method(Gmres).restart(1)).unwrap().load(&matrix).unwrap();
-    let mut solver = resident.pin(Shape::vector()).unwrap();
-    for (offset, status) in [(0.0, Status::LimitReached), (0.1, Status::Singular)] {
+    // GMRES converges slowly on a chain with free ends if it restarts after each step, and slower with weak links.
+    for (weak, offset, status) in [(0.02, 0.0, Status::LimitReached), (1.0, 0.1, Status::Singular)] {
+        let link = |node: usize| {
+            let weight = [1.0, weak][node % 2];
+            [(node, node, weight), (node + 1, node + 1, weight), (node, node + 1, -weight), (node + 1, node, -weight)]
+        };
+        let matrix = CsrMatrix::from_triplets(40, 40, (0..39).flat_map(link)).unwrap();
+        let parabola = Vec::from_iter((0..40).map(|node| f64::from(node * node)));
+        let in_range = reference::multiply(&matrix, &reference::widen(&parabola));
+        let resident = Base::new(device(), Solver::new().method(Gmres).restart(1)).unwrap().load(&matrix).unwrap();
+        let mut solver = resident.pin(Shape::vector()).unwrap();
         let b = Vec::from_iter(in_range.iter().map(|value| value.re + offset));
         let error = solver.run(&b, Options::new()).unwrap_err();
         assert_eq!(error.failure().unwrap().report().status, status, "{error}");
