@@ -10,6 +10,7 @@ pub mod algebra;
 pub mod conv;
 pub mod dynamic;
 pub mod fft;
+pub mod gw;
 pub mod matched_filter;
 pub mod peaks;
 pub mod sparse;

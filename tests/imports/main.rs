@@ -8,8 +8,16 @@ use std::path::Path;
 use graph::{Import, Module, imports};
 
 /// A module imports only from earlier layers.
-const LAYERS: &[&str] =
-    &["error", "driver", "base", "algebra fft", "conv peaks sparse xray", "matched_filter dynamic", "io distributed"];
+const LAYERS: &[&str] = &[
+    "error",
+    "driver",
+    "base",
+    "algebra fft",
+    "conv peaks sparse xray",
+    "matched_filter dynamic",
+    "gw",
+    "io distributed",
+];
 
 /// Within these modules, a folder or file imports only from those before it. Any other file comes last.
 const PARTS: &[(&str, &str)] = &[
@@ -17,6 +25,7 @@ const PARTS: &[(&str, &str)] = &[
     ("sparse", "matrix partition pattern product preconditioner krylov"),
     ("xray", "symmetry model data direct density factors fmodel"),
     ("conv", "layer kernels plan"),
+    ("gw", "data waveform search"),
     ("io", "file npy table cif sparse series model reflections observations ccp4_map"),
 ];
 

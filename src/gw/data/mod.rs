@@ -1,0 +1,1 @@
+//! From strain to the segments and PSDs that a search loads.

@@ -1,0 +1,1 @@
+//! Templates, from masses and spins.

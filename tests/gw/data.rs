@@ -1,0 +1,1 @@
+//! Conditioning, segments and PSDs.
