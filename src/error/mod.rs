@@ -140,7 +140,10 @@ macro_rules! from_str_by_name {
             fn from_str(name: &str) -> $crate::Result<Self> {
                 let (wanted, names) =
                     (name.trim().to_lowercase().replace('_', "-"), Self::VARIANTS.iter().map(Self::to_string));
-                let found = names.clone().position(|name| name == wanted).map(|index| Self::VARIANTS[index]);
+                let found = names
+                    .clone()
+                    .position(|name| name.eq_ignore_ascii_case(&wanted))
+                    .map(|index| Self::VARIANTS[index]);
                 found.ok_or_else(|| {
                     invalid!("the {} must be one of {}, but is `{name}`", $what, Vec::from_iter(names).join(", "))
                 })

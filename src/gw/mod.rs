@@ -2,3 +2,5 @@
 
 mod data;
 mod waveform;
+
+pub use waveform::{Approximant, Template, waveforms};
