@@ -3,4 +3,7 @@
 mod data;
 mod waveform;
 
+pub use data::{
+    Autogating, Average, Conditioning, Gate, Psd, PsdSource, Segment, Segmentation, Segments, Strain, Truncation, Welch,
+};
 pub use waveform::{Approximant, Template, waveforms};

@@ -1,1 +1,28 @@
 //! From strain to the segments and PSDs that a search loads.
+
+pub(super) mod autogating;
+mod checks;
+pub(super) mod conditioning;
+mod filters;
+pub(super) mod gate;
+mod high_pass;
+pub(super) mod psd;
+mod psd_table;
+pub(super) mod segmentation;
+pub(super) mod segments;
+pub(super) mod source;
+pub(super) mod strain;
+mod transform;
+pub(super) mod truncation;
+pub(super) mod welch;
+
+pub use autogating::Autogating;
+pub use conditioning::Conditioning;
+pub use gate::Gate;
+pub use psd::Psd;
+pub use segmentation::Segmentation;
+pub use segments::{Segment, Segments};
+pub use source::PsdSource;
+pub use strain::Strain;
+pub use truncation::Truncation;
+pub use welch::{Average, Welch};

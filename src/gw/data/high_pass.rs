@@ -1,0 +1,89 @@
+//! The eighth-order Butterworth high-pass, run forwards and backwards.
+//!
+//! A recursive filter forgets its past, so any part of the output follows from that part of the input and a margin on
+//! each side. That lets threads share a series.
+
+use std::f64::consts::PI;
+use std::ops::Range;
+
+use super::checks::ensure_positive;
+use crate::Result;
+
+const SECTIONS: usize = 4;
+/// The share of the power that is left at the stated frequency, after both directions.
+const POWER_AT_CUTOFF: f64 = 0.9;
+/// What is left of a transient after the margin: less than the rounding of the samples that caused it.
+const FORGOTTEN: f64 = 1e-18;
+
+/// y\[n\] = gain (x\[n\] - 2 x\[n-1\] + x\[n-2\]) - a1 y\[n-1\] - a2 y\[n-2\]
+#[derive(Clone, Copy)]
+struct Biquad {
+    gain: f64,
+    a1: f64,
+    a2: f64,
+}
+
+pub(super) struct HighPass {
+    sections: [Biquad; SECTIONS],
+    /// In samples.
+    pub(super) margin: usize,
+}
+
+impl HighPass {
+    pub(super) fn new(frequency: f64, sample_rate: f64) -> Result<Self> {
+        ensure_positive(frequency, "the high-pass frequency")?;
+        ensure_input!(
+            frequency < sample_rate / 2.0,
+            "the high-pass frequency must be below the Nyquist frequency of {} Hz, but is {frequency} Hz",
+            sample_rate / 2.0
+        );
+        let order = 2.0 * SECTIONS as f64;
+        let corner = (PI * frequency / sample_rate).tan() * (POWER_AT_CUTOFF.sqrt().recip() - 1.0).powf(0.5 / order);
+        // The bilinear transform of s^2 / (s^2 + damping s + corner^2), the least damped section first.
+        let sections = std::array::from_fn(|section| {
+            let (damping, square) = (2.0 * corner * (PI * (section as f64 + 0.5) / order).sin(), corner * corner);
+            let gain = (1.0 + damping + square).recip();
+            Biquad { gain, a1: 2.0 * (square - 1.0) * gain, a2: (1.0 - damping + square) * gain }
+        });
+        // a2 is the squared radius of the poles.
+        let margin = (2.0 * FORGOTTEN.ln() / sections[0].a2.ln()).abs().ceil() as usize;
+        Ok(Self { sections, margin })
+    }
+
+    /// The `wanted` part of the filtered series.
+    pub(super) fn run<'s>(&self, series: &[f64], wanted: Range<usize>, scratch: &'s mut Vec<f64>) -> &'s [f64] {
+        let start = wanted.start.saturating_sub(self.margin);
+        let end = wanted.end.saturating_add(self.margin).min(series.len());
+        scratch.clear();
+        if start == 0 || end == series.len() {
+            // Near an end the order of the sweeps matters. This is LALSuite's: each section both ways, from rest.
+            scratch.extend_from_slice(&series[start..end]);
+            self.sections.iter().for_each(|&section| both_ways([section], scratch));
+        } else {
+            // The filter removes an offset anyway, and without one a constant stretch gives exact zeros.
+            scratch.extend(series[start..end].iter().map(|sample| sample - series[start]));
+            both_ways(self.sections, scratch);
+        }
+        &scratch[wanted.start - start..wanted.end - start]
+    }
+}
+
+fn both_ways<const N: usize>(sections: [Biquad; N], samples: &mut [f64]) {
+    sweep(sections, samples.iter_mut());
+    sweep(sections, samples.iter_mut().rev());
+}
+
+/// All sections in one sweep, so that the processor overlaps their recursions.
+fn sweep<'a, const N: usize>(sections: [Biquad; N], samples: impl Iterator<Item = &'a mut f64>) {
+    let mut states = [[0.0; 4]; N];
+    for sample in samples {
+        let mut x = *sample;
+        for section in 0..N {
+            let (Biquad { gain, a1, a2 }, [x1, x2, y1, y2]) = (sections[section], states[section]);
+            let y = gain * ((x - x1) - (x1 - x2)) - a2 * y2 - a1 * y1;
+            states[section] = [x, x1, y, y1];
+            x = y;
+        }
+        *sample = x;
+    }
+}
