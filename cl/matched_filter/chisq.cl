@@ -1,5 +1,5 @@
 // The power chi-squared at each trigger (Allen, Phys. Rev. D 71, 062001, 2005): bins * sum_l |snr_l|^2 - |snr|^2, where
-// snr_l = sum over the frequencies k of bin l of template[k] data[k] exp(2 pi i k index / length).
+// snr_l = norm * sum over the frequencies k of bin l of template[k] data[k] exp(2 pi i k index / length).
 //
 // Bins of equal power differ greatly in width, so the work is divided into pieces of equal width instead. The part of
 // bin l that lies in piece p is entry p + l of the trigger's partial sums. Reads 16 bytes a frequency and trigger.
@@ -12,12 +12,14 @@
 //   GROUP_SIZE  work-items that share a piece
 //   WIDTH       frequencies in a vector
 
-// The words of a trigger's record: its row in `templates`, its sample, |snr|^2, and the bins + 1 edges of its bins.
+// The words of a trigger's record: its row in the batch, its sample, |snr|^2, and the bins + 1 edges of its bins.
 enum { ROW, INDEX, POWER, EDGES };
 
 typedef struct {
     uint length;      // of the SNR series
     uint row_length;  // of a template
+    uint first_row;   // of `templates`, with which the batch begins
+    uint first_norm;  // the same for `norms`
     uint bins;
     uint pieces;
     uint piece_length;
@@ -58,7 +60,7 @@ kernel void sum_bins(global float2* restrict sums, global const uint* restrict r
     uint number = get_group_id(0) / shape.pieces, piece = get_group_id(0) % shape.pieces, stride = GROUP_SIZE * WIDTH;
     global const uint *record = record_of(records, number, shape), *edges = record + EDGES;
     uint index = record[INDEX];
-    templates += (size_t)record[ROW] * shape.row_length;
+    templates += (size_t)(shape.first_row + record[ROW]) * shape.row_length;
     Complex rotation = phasor_at(stride, 0, index, shape.length);
 
     for (uint bin = 0; bin < shape.bins; bin++) {
@@ -81,18 +83,20 @@ kernel void sum_bins(global float2* restrict sums, global const uint* restrict r
 
 // One work-item for each trigger.
 kernel void finish_chisq(global float* restrict chisq, global const float2* restrict sums,
-                         global const uint* restrict records, uint count, ChisqShape shape) {
+                         global const uint* restrict records, global const float* restrict norms, uint count,
+                         ChisqShape shape) {
     uint number = get_global_id(0);
     if (number >= count) return;
     sums += (size_t)number * (shape.pieces + shape.bins);
     global const uint *record = record_of(records, number, shape), *edges = record + EDGES;
-    float power = 0;
+    float power = 0, norm = norms[shape.first_norm + record[ROW]];
     for (uint bin = 0; bin < shape.bins; bin++) {
         if (edges[bin] == edges[bin + 1]) continue;
         float2 snr = 0;
         for (uint piece = edges[bin] / shape.piece_length; piece * shape.piece_length < edges[bin + 1]; piece++) {
             snr += sums[piece + bin];
         }
+        snr *= norm;
         power += snr.x * snr.x + snr.y * snr.y;
     }
     chisq[number] = shape.bins * power - as_float(record[POWER]);

@@ -1,13 +1,14 @@
 // The loads and stores (see fft/pass.h) that turn the inverse FFT into the matched filter.
 //
-// The first pass multiplies each template by the data as it loads. The host has whitened both, and conjugated and
-// normalised the templates. The product is 0 from the band's end, which is at most half the transform's length.
+// The first pass multiplies each template by the data and by its norm as it loads. The templates are conjugated, and the
+// PSD is already in them or in the data. The product is 0 from the band's end, at most half the transform's length.
 //
 // The last pass stores only the loud samples, and sets their bits in `bitmap`. The others keep stale values.
 
 typedef struct {
     uint first_template;  // the row of `input` with which the batch begins
-    uint row_length;      // of a template and of the data; each ends with a zero
+    uint first_norm;      // the same for `norms`
+    uint row_length;      // of a template, which ends with a zero; the data are at least as long
     uint start;           // bits are set only for samples in [start, end)
     uint end;
     uint words;       // in a row of `bitmap`
@@ -18,12 +19,13 @@ typedef struct {
     global float2* output;
     global const float2* input;
     global const float2* data;
+    global const float* norms;
     global uint* bitmap;
     uint length;
     Batch batch;
 } Io;
-#define IO_PARAMETERS global const float2 *restrict data, global uint *bitmap, Batch batch
-#define IO_INITIALIZER {output, LAST && !FIRST ? output : input, data, bitmap, pass.length, batch}
+#define IO_PARAMETERS global const float2 *restrict data, global const float *restrict norms, global uint *bitmap, Batch batch
+#define IO_INITIALIZER {output, LAST && !FIRST ? output : input, data, norms, bitmap, pass.length, batch}
 
 #define MAX_NONZERO_LENGTH(length) (FIRST ? (length) / 2 : (length))
 INLINE uint nonzero_length(Io io) { return FIRST ? io.batch.row_length : UINT_MAX; }
@@ -38,12 +40,15 @@ INLINE float2 load_point(Io io, uint row, uint n) {
     float2 a = source_row(io, row)[n];
     if (!FIRST) return a;
     float2 b = io.data[n];
-    return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+    return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x) * io.norms[io.batch.first_norm + row];
 }
 
 INLINE Complex load_points(Io io, uint row, uint n) {
     Complex value = load_complex(source_row(io, row) + n);
-    return FIRST ? cmul(value, load_complex(io.data + n)) : value;
+    if (!FIRST) return value;
+    float norm = io.norms[io.batch.first_norm + row];
+    value = cmul(value, load_complex(io.data + n));
+    return complex_of(value.re * norm, value.im * norm);
 }
 
 INLINE void store_point(Io io, uint row, uint n, float2 value) {

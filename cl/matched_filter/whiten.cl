@@ -1,4 +1,5 @@
-// Whitens the data: whitened[k] = weights[k] data[k], where a weight is 1 / sqrt(psd[k]). Moves 20 bytes a bin.
+// Whitens the data: whitened[k] = gains[k] weights[k] data[k], where a weight is 1 / sqrt(psd[k]). A gain makes up for
+// templates that were whitened with another PSD. Moves 24 bytes a bin.
 //
 // Each work-group also stores two partial sums. The whitened power tells the host whether single precision was enough,
 // and the checksum lets MPI ranks compare their data.
@@ -21,7 +22,7 @@ INLINE uint checksum_term(uint bin, uint2 bits) {
 
 // A weight of 0 leaves a bin out, and FLT_MIN stands for one that is too small for a float.
 kernel void whiten(global float2* restrict whitened, global Sums* restrict sums, global const float2* restrict data,
-                   global const float* restrict weights, uint band_end) {
+                   global const float* restrict weights, global const float* restrict gains, uint band_end) {
     local float2 scratch[GROUP_SIZE];
     local uint group_checksum;
     float power = 0;
@@ -29,7 +30,7 @@ kernel void whiten(global float2* restrict whitened, global Sums* restrict sums,
     FOR_EACH_INDEX(k, band_end) {
         float weight = weights[k];
         float2 given = data[k], value = weight > FLT_MIN ? weight * given : (float2)0;
-        whitened[k] = value;
+        whitened[k] = gains[k] * value;
         // With so small a weight only a huge value matters. An infinite power then makes the host whiten in double.
         power += weight == FLT_MIN && !isfinite(float_power(given)) ? INFINITY : float_power(value);
         checksum += weight > 0 ? checksum_term(k, as_uint2(given)) : 0;

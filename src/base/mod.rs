@@ -180,13 +180,18 @@ impl<A: Algorithm> Resident<A> {
     }
 
     fn update(&mut self, operand: A::Operand<'_>) -> Result<()> {
+        self.change(|algorithm, loaded| algorithm.overwrite(loaded, operand))
+    }
+
+    /// Changes the operand, or a copy of it if other bases share it.
+    pub(crate) fn change<R>(&mut self, change: impl FnOnce(&A, &mut A::Loaded) -> Result<R>) -> Result<R> {
         if let Some(loaded) = Arc::get_mut(&mut self.loaded) {
-            return self.algorithm.overwrite(loaded, operand);
+            return change(&self.algorithm, loaded);
         }
         let mut loaded = self.algorithm.duplicate(&self.loaded)?;
-        self.algorithm.overwrite(&mut loaded, operand)?;
+        let result = change(&self.algorithm, &mut loaded)?;
         self.loaded = Arc::new(loaded);
-        Ok(())
+        Ok(result)
     }
 }
 

@@ -78,4 +78,11 @@ impl Distributed<Pinned<MatchedFilter>> {
         ensure_common_psd(&self.cluster, psd)?;
         self.cluster.agree(self.base.update(bank))
     }
+
+    /// Replaces the PSD, with the same on each rank. If any rank refuses it, all ranks keep the old one.
+    pub fn update_psd<'a, P: Real>(&mut self, psd: impl Into<ArrayInput<'a, P>>) -> Result<()> {
+        let (checked, psd) = self.cluster.agree(self.base.checked_psd(&psd.into()))?;
+        ensure_common_psd(&self.cluster, psd)?;
+        self.cluster.agree(self.base.adopt_psd(checked))
+    }
 }

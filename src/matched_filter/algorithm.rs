@@ -5,9 +5,11 @@ use std::ops::ControlFlow;
 use num_complex::{Complex, Complex32};
 
 use super::bank::Bank;
+use super::correlator::general_source;
 use super::data::Data;
-use super::launch::{Callback, Workspace, general_source};
+use super::launch::{Callback, Workspace};
 use super::loaded::Loaded;
+use super::noise::on_host;
 use super::plan::{Plan, Problem, candidates};
 use super::settings::{MatchedFilter, Search};
 use super::trigger::Trigger;
@@ -35,7 +37,22 @@ pub fn search<'a, T: Real>(
     Base::new(device, filter)?.load(bank)?.run(data, threshold, search)
 }
 
+impl Resident<MatchedFilter> {
+    fn update_psd<P: Real>(&mut self, psd: &ArrayInput<'_, P>) -> Result<()> {
+        self.change(|filter, loaded| {
+            let reweighted = on_host(psd, |psd| loaded.reweigh(filter, psd))?;
+            loaded.adopt(reweighted)
+        })
+    }
+}
+
 impl Base<Resident<MatchedFilter>> {
+    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases made
+    /// from the same `load` keep the old one.
+    pub fn update_psd<'a, P: Real>(&mut self, psd: impl Into<ArrayInput<'a, P>>) -> Result<()> {
+        self.state.update_psd(&psd.into())
+    }
+
     /// Filters one segment, for any window and range.
     pub fn run<'a, T: Real>(
         &self,
@@ -80,6 +97,12 @@ impl Base<Pinned<MatchedFilter>> {
     ) -> Result<Vec<Trigger>> {
         let data = Data::new(data.into(), &self.state.resident.loaded.bank.noise)?;
         self.launch((data, threshold, &mut |templates| progress(Progress { templates })))
+    }
+
+    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases made
+    /// from the same `load` keep the old one. The first call builds and allocates what later ones need.
+    pub fn update_psd<'a, P: Real>(&mut self, psd: impl Into<ArrayInput<'a, P>>) -> Result<()> {
+        self.state.resident.update_psd(&psd.into())
     }
 
     /// One template's whole SNR series, of N samples.

@@ -5,9 +5,9 @@ use ndarray::ArrayView2;
 use num_complex::{Complex32, Complex64};
 
 use super::noise::Noise;
-use super::trigger::Trigger;
-use crate::driver::{DeviceStruct, Kernel, Source};
-use crate::{Device, DeviceArray, Result, fft};
+use super::rows::{Operands, Rows, summing_source};
+use crate::driver::{DeviceStruct, Kernel};
+use crate::{Device, DeviceArray, Result, fft, peaks};
 
 /// One launch takes up to this many triggers, and up to this many bytes of partial sums.
 const MOST_TRIGGERS: usize = 512;
@@ -20,6 +20,9 @@ const MOST_PIECES: usize = 64;
 
 /// As in PyCBC, bin l begins at the first frequency where the cumulative power exceeds l / bins of the total.
 pub(super) fn equal_power_edges(whitened: &[Complex64], noise: &Noise, bins: usize) -> Vec<u32> {
+    if bins == 0 {
+        return Vec::new();
+    }
     let total: f64 = whitened.iter().map(Complex64::norm_sqr).sum();
     let (mut edges, mut running) = (Vec::new(), 0.0);
     for frequency in noise.band.clone() {
@@ -65,6 +68,8 @@ pub(super) fn bytes(bins: usize) -> usize {
 struct ChisqShape {
     length: u32,
     row_length: u32,
+    first_row: u32,
+    first_norm: u32,
     bins: u32,
     pieces: u32,
     piece_length: u32,
@@ -72,7 +77,7 @@ struct ChisqShape {
 
 impl DeviceStruct for ChisqShape {}
 
-pub(super) struct Chisq {
+pub(crate) struct Chisq {
     sum: Kernel,
     finish: Kernel,
     shape: ChisqShape,
@@ -82,66 +87,53 @@ pub(super) struct Chisq {
 }
 
 impl Chisq {
-    /// The kernel is shaped for the same kind of device as the transform.
-    pub(super) fn new(device: &Device, noise: &Noise, bins: usize, transform: &fft::Plan) -> Result<Self> {
-        let (group_size, width) = match *transform {
-            fft::Plan::Groups { .. } => (device.properties().group_size(128), 1),
-            fft::Plan::Vectors { width, .. } => (1, width),
-        };
-        let files = [
-            cl_file!("common/vector.h"),
-            cl_file!("common/elementary.h"),
-            cl_file!("common/group.h"),
-            cl_file!("fft/butterflies.h"),
-            cl_file!("matched_filter/chisq.cl"),
-        ];
-        let program =
-            device.compile(&Source::built_in(&files).define("GROUP_SIZE", group_size).define("WIDTH", width))?;
-        let pieces = (noise.band.end / SHORTEST_PIECE).clamp(1, MOST_PIECES);
-        let [length, row_length, piece_length] =
-            [noise.length(), noise.row_length(), noise.band.end.div_ceil(pieces)].map(|size| size as u32);
+    /// For series of `length` samples, and a band that ends at bin `end`.
+    pub(crate) fn new(device: &Device, length: usize, end: usize, bins: usize, transform: &fft::Plan) -> Result<Self> {
+        let (source, group_size) = summing_source(device.properties(), transform);
+        let program = device
+            .compile(&source.append(cl_file!("common/elementary.h")).append(cl_file!("matched_filter/chisq.cl")))?;
+        let pieces = (end / SHORTEST_PIECE).clamp(1, MOST_PIECES);
+        let [length, piece_length] = [length, end.div_ceil(pieces)].map(|size| size as u32);
         let most_triggers = triggers_per_launch(bins, device.properties().max_allocation_bytes as usize);
         Ok(Self {
             sum: program.kernel("sum_bins", group_size)?,
             finish: program.loose_kernel("finish_chisq")?,
-            shape: ChisqShape { length, row_length, bins: bins as u32, pieces: pieces as u32, piece_length },
+            shape: ChisqShape { length, bins: bins as u32, pieces: pieces as u32, piece_length, ..Default::default() },
             records: DeviceArray::uninit(device, most_triggers * (RECORD_HEAD + bins + 1))?,
             sums: DeviceArray::uninit(device, most_triggers * (pieces + bins))?,
             values: DeviceArray::uninit(device, most_triggers)?,
         })
     }
 
-    /// Sets each trigger's chi-squared. Row 0 of `templates` is template `first`, and `edges` are the whole bank's.
+    /// The chi-squared at each of a batch's triggers. `edges` appends those of a row.
     ///
     /// # Safety
-    /// `templates` holds the triggers' templates, `data` is a row long, and the edges lie within a row.
-    pub(super) unsafe fn fill(
+    /// The triggers' rows and norms exist, the data are at least a row long, and the edges ascend within a row.
+    pub(crate) unsafe fn at(
         &mut self,
-        triggers: &mut [Trigger],
-        (templates, first): (&DeviceArray<Complex32>, usize),
-        data: &DeviceArray<Complex32>,
-        edges: &[u32],
-    ) -> Result<()> {
-        let Self { sums, records, values, shape, .. } = self;
-        let edge_count = shape.bins as usize + 1;
-        for triggers in triggers.chunks_mut(values.len()) {
-            let mut words = Vec::with_capacity(triggers.len() * (RECORD_HEAD + edge_count));
-            for &Trigger { template, index, snr, .. } in triggers.iter() {
-                words.extend([(template - first) as u32, index as u32, snr.norm_sqr().to_bits()]);
-                words.extend(&edges[template * edge_count..][..edge_count]);
+        triggers: &[peaks::Trigger],
+        (rows, Operands { data, norms, first_norm }): (Rows<'_>, Operands<'_>),
+        edges: impl Fn(usize, &mut Vec<u32>),
+    ) -> Result<Vec<f32>> {
+        let Self { sums, records, values, .. } = self;
+        let [row_length, first_row, first_norm] = [rows.row_length, rows.range.start, first_norm].map(|n| n as u32);
+        let shape = ChisqShape { row_length, first_row, first_norm, ..self.shape };
+        let (mut found, mut words, most) = (vec![0.0; triggers.len()], Vec::new(), values.len());
+        for (triggers, found) in triggers.chunks(most).zip(found.chunks_mut(most)) {
+            words.clear();
+            for &peaks::Trigger { row, index, value } in triggers {
+                words.extend([row as u32, index as u32, value.norm_sqr().to_bits()]);
+                edges(row, &mut words);
             }
             records.memory_mut().write_at(0, &words)?;
-            let count = triggers.len();
+            let (count, pieces) = (triggers.len(), shape.pieces as usize);
             // SAFETY: the caller's promise, and the arrays have room for these triggers.
             unsafe {
-                self.sum
-                    .launch(count * shape.pieces as usize, args![&mut *sums, &*records, templates, data, *shape])?;
-                self.finish.launch_items(count, args![&mut *values, &*sums, &*records, count as u32, *shape])?;
+                self.sum.launch(count * pieces, args![&mut *sums, &*records, rows.templates, data, shape])?;
+                self.finish.launch_items(count, args![&mut *values, &*sums, &*records, norms, count as u32, shape])?;
             }
-            let mut found = vec![0.0; count];
-            values.memory().read_at(0, &mut found)?;
-            triggers.iter_mut().zip(found).for_each(|(trigger, chisq)| trigger.chisq = Some(chisq));
+            values.memory().read_at(0, found)?;
         }
-        Ok(())
+        Ok(found)
     }
 }

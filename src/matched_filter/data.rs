@@ -5,11 +5,12 @@ use ndarray::{ArrayView1, s};
 use num_complex::{Complex, Complex32, Complex64};
 use rayon::prelude::*;
 
+use super::correlator::{general_source, group_size};
 use super::loaded::Loaded;
 use super::noise::{Noise, checksum_term, describe_bin, to_double};
 use super::scale::{Scale, UNSCALED};
-use crate::driver::{DeviceStruct, Kernel, Program, Readback, host_zeros};
-use crate::{ArrayInput, Device, DeviceArray, DeviceView, Properties, Real, Result, Value};
+use crate::driver::{DeviceStruct, Kernel, Readback, host_zeros};
+use crate::{ArrayInput, Device, DeviceArray, DeviceView, Real, Result, Value};
 
 /// A host thread takes this many bins at a time. It is fixed, so that sums do not depend on the number of threads.
 const BINS_PER_TASK: usize = 1 << 15;
@@ -83,7 +84,7 @@ impl Whitened {
     }
 }
 
-/// Fills `values` with the whitened spectrum times `factor`. The statistics are those without the factor.
+/// Fills `values` with the whitened spectrum times the gains and `factor`. The statistics are those without either.
 fn whiten<T: Real>(
     spectrum: ArrayView1<'_, Complex<T>>,
     noise: &Noise,
@@ -96,7 +97,7 @@ fn whiten<T: Real>(
         for ((bin, value), (given, &weight)) in (first..).zip(values).zip(inputs) {
             if weight > 0.0 {
                 let whitened = to_double(given) * weight;
-                *value = Complex32::from_complex(whitened * factor);
+                *value = Complex32::from_complex(whitened * (factor * noise.gain(bin)));
                 power += whitened.norm_sqr();
                 checksum = checksum.wrapping_add(checksum_term(bin, to_double(given)));
             }
@@ -116,11 +117,6 @@ struct Sums {
 
 impl DeviceStruct for Sums {}
 
-/// A CPU gets work-groups of one, since its barriers are slow.
-pub(super) fn group_size(device: &Properties) -> usize {
-    if device.is_cpu() { 1 } else { device.group_size(128) }
-}
-
 /// The whitened data on the device, and the kernel that whitens them there.
 pub(super) struct Whitener {
     /// As long as a template's row, with zeros after the band.
@@ -133,7 +129,8 @@ pub(super) struct Whitener {
 }
 
 impl Whitener {
-    pub(super) fn new(device: &Device, program: &Program, noise: &Noise) -> Result<Self> {
+    pub(super) fn new(device: &Device, noise: &Noise) -> Result<Self> {
+        let program = device.compile(&general_source(device.properties()))?;
         let groups = (noise.band.end / BINS_PER_GROUP).clamp(1, MOST_GROUPS);
         Ok(Self {
             whitened: DeviceArray::zeros(device, noise.row_length())?,
@@ -153,7 +150,7 @@ impl Whitener {
     pub(super) fn start(&mut self, spectrum: DeviceView<'_, Complex32>, loaded: &Loaded) -> Result<()> {
         self.whitened.device().ensure_same(spectrum.device(), "the data")?;
         let (groups, band_end) = (self.sums.len(), loaded.bank.noise.band.end as u32);
-        let arguments = args![&mut self.whitened, &mut self.sums, spectrum, &loaded.weights, band_end];
+        let arguments = args![&mut self.whitened, &mut self.sums, spectrum, &loaded.weights, &loaded.gains, band_end];
         // SAFETY: all arrays reach the band's end, and `sums` has an entry for each work-group.
         unsafe { self.kernel.launch(groups, arguments) }?;
         self.readback.start(&self.sums)

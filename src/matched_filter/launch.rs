@@ -1,44 +1,25 @@
-//! Builds and launches a search. Each batch of templates is transformed, scanned for peaks, clustered, and then given
-//! its chi-squared. `cl/matched_filter/load_store.h` describes what the transform computes.
+//! Builds and launches a search: the data are whitened, and each batch of templates is filtered and given its
+//! chi-squared.
 
 use std::ops::{ControlFlow, Range};
 
-use bytemuck::{Pod, Zeroable};
 use num_complex::Complex32;
 
 use super::chisq::Chisq;
-use super::data::{self, Data, Whitened, Whitener};
+use super::correlator::Correlator;
+use super::data::{Data, Whitened, Whitener};
 use super::loaded::{Loaded, Storage};
 use super::plan::{Plan, Problem};
+use super::rows::{Operands, Rows};
 use super::scale::Scale;
 use super::streaming::DoubleBuffer;
 use super::trigger::Trigger;
-use crate::driver::{DeviceStruct, Kernel, Source, poll_interrupt};
-use crate::fft::Passes;
-use crate::peaks::{self, Layout, POWER, Peaks, SERIES, Selector};
-use crate::{Device, DeviceArray, Error, Properties, Result};
-
-/// The transform may round a power differently from the peak finder, so its threshold is lower by this factor.
-const MARGIN: f64 = 0.9999;
-/// Under this squared threshold the transform keeps every sample, since a device may flush the squares to zero.
-const SMALLEST_SQUARE: f64 = 1e-30;
+use crate::driver::poll_interrupt;
+use crate::peaks::{self, Layout, Peaks};
+use crate::{Device, DeviceArray, Error, Result};
 
 /// Takes the number of templates that are done.
-pub(super) type Callback<'a> = dyn FnMut(usize) -> anyhow::Result<ControlFlow<()>> + 'a;
-
-/// `Batch` of `cl/matched_filter/load_store.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-struct BatchArgument {
-    first_template: u32,
-    row_length: u32,
-    start: u32,
-    end: u32,
-    words: u32,
-    threshold: f32,
-}
-
-impl DeviceStruct for BatchArgument {}
+pub(crate) type Callback<'a> = dyn FnMut(usize) -> anyhow::Result<ControlFlow<()>> + 'a;
 
 pub struct Workspace {
     /// The caller's device.
@@ -48,63 +29,44 @@ pub struct Workspace {
     /// Only for a bank on the host.
     uploads: Option<DoubleBuffer>,
     pub(super) whitener: Whitener,
-    passes: Passes<f32>,
-    scan: Kernel,
-    selector: Selector,
+    correlator: Correlator,
     chisq: Option<Chisq>,
     /// Of a full batch.
     layout: Layout,
-    /// The words in a row of `bitmap`.
-    words: u32,
-    /// A batch's SNR series, which are valid only where `bitmap` has a bit.
-    series: DeviceArray<Complex32>,
-    bitmap: DeviceArray<u32>,
-    peaks: DeviceArray<u64>,
     /// One whole series, for the caller.
     snr: DeviceArray<Complex32>,
 }
 
-pub(super) fn general_source(device: &Properties) -> Source {
-    let (bitmap, whiten) = (cl_file!("matched_filter/bitmap.cl"), cl_file!("matched_filter/whiten.cl"));
-    Source::built_in(&[cl_file!("common/group.h"), POWER, SERIES, bitmap, whiten])
-        .define("GROUP_SIZE", data::group_size(device))
-}
-
-/// The device array that holds batch `number`, and the template in its row 0.
-fn templates_of<'a>(
+/// Where the device holds batch `number`, which has these templates.
+fn on_device<'a>(
     loaded: &'a Loaded,
-    uploads: Option<&'a DoubleBuffer>,
+    (uploads, whitener): (&'a Option<DoubleBuffer>, &'a Whitener),
     number: usize,
     batch: &Range<usize>,
-) -> (&'a DeviceArray<Complex32>, usize) {
-    match &loaded.storage {
-        Storage::Device { pages, rows } => (&pages[batch.start / rows], batch.start / rows * rows),
-        Storage::Host(_) => (uploads.expect("a bank on the host is streamed").templates(number), batch.start),
-    }
+) -> (Rows<'a>, Operands<'a>) {
+    let (templates, first) = match &*loaded.storage {
+        Storage::Device { pages, rows } => (&pages[batch.start / rows], batch.start % rows),
+        Storage::Host(_) => (uploads.as_ref().expect("a bank on the host is streamed").templates(number), 0),
+    };
+    let rows = Rows { templates, row_length: loaded.bank.noise.row_length(), range: first..first + batch.len() };
+    (rows, Operands { data: &whitener.whitened, norms: &loaded.norms, first_norm: batch.start })
 }
 
 impl Workspace {
     pub(super) fn new(device: &Device, loaded: &Loaded, problem: &Problem, plan: &Plan) -> Result<Self> {
         problem.check(plan)?;
         let (noise, bins, layout) = (&loaded.bank.noise, loaded.bank.chisq_bins, problem.layout.with_rows(plan.batch)?);
-        let (length, words) = (noise.length(), noise.length().div_ceil(32));
         let queue = if problem.is_streamed { Device::clone(&*device.stream()?) } else { device.clone() };
-        let general = queue.compile(&general_source(queue.properties()))?;
         let double_buffer = || DoubleBuffer::new(&queue, plan.batch * noise.row_length());
+        let chisq = || Chisq::new(&queue, noise.length(), noise.band.end, bins, &plan.transform);
         Ok(Self {
             device: device.clone(),
             uploads: problem.is_streamed.then(double_buffer).transpose()?,
-            whitener: Whitener::new(&queue, &general, noise)?,
-            passes: Passes::new(&queue, length, plan.batch, &plan.transform, cl_file!("matched_filter/load_store.h"))?,
-            scan: general.loose_kernel("scan_bitmap")?,
-            selector: Selector::new(&queue, problem.mode, 1)?,
-            chisq: (bins > 0).then(|| Chisq::new(&queue, noise, bins, &plan.transform)).transpose()?,
+            whitener: Whitener::new(&queue, noise)?,
+            correlator: Correlator::new(&queue, noise.length(), layout, problem.mode, &plan.transform)?,
+            chisq: (bins > 0).then(chisq).transpose()?,
             layout,
-            words: words as u32,
-            series: DeviceArray::uninit(&queue, plan.batch * length)?,
-            bitmap: DeviceArray::uninit(&queue, plan.batch * words)?,
-            peaks: DeviceArray::uninit(&queue, layout.chunks())?,
-            snr: DeviceArray::uninit(&queue, length)?,
+            snr: DeviceArray::uninit(&queue, noise.length())?,
             queue,
         })
     }
@@ -121,10 +83,7 @@ impl Workspace {
         let batches = loaded.batches(self.layout.rows as usize);
         let start_batch = |this: &mut Self, number: usize, scale: Scale| {
             let Some(batch) = batches.get(number) else { return Ok(()) };
-            let square = (threshold * scale.factor).powi(2);
-            let square = if square < SMALLEST_SQUARE { 0.0 } else { (MARGIN * square) as f32 };
-            this.bitmap.memory_mut().clear()?;
-            this.transform(loaded, number, batch, Some(square))?;
+            this.transform(loaded, number, batch, Some(threshold * scale.factor))?;
             this.upload(loaded, number + 1, batches.get(number + 1))
         };
         let scale = self.whiten_then(loaded, data, |this, scale| {
@@ -197,51 +156,48 @@ impl Workspace {
 
     /// Starts to upload batch `number`, if there is one and the bank is on the host.
     fn upload(&mut self, loaded: &Loaded, number: usize, batch: Option<&Range<usize>>) -> Result<()> {
-        let (Storage::Host(templates), Some(uploads), Some(batch)) = (&loaded.storage, &mut self.uploads, batch) else {
+        let (Storage::Host(templates), Some(uploads), Some(batch)) = (&*loaded.storage, &mut self.uploads, batch)
+        else {
             return Ok(());
         };
         let row_length = loaded.bank.noise.row_length();
         uploads.start(number, &templates[batch.start * row_length..batch.end * row_length])
     }
 
-    /// Queues a batch's transform. With a squared threshold it stores the loud samples in `series`, and without one it
-    /// stores all samples in `snr`.
-    fn transform(&mut self, loaded: &Loaded, number: usize, batch: &Range<usize>, square: Option<f32>) -> Result<()> {
+    /// Queues a batch's transform. With a threshold it keeps the loud samples, and without one it fills `snr`.
+    fn transform(
+        &mut self,
+        loaded: &Loaded,
+        number: usize,
+        batch: &Range<usize>,
+        threshold: Option<f64>,
+    ) -> Result<()> {
         self.uploads.iter().try_for_each(|uploads| uploads.await_on(&self.queue, number))?;
-        let (templates, first) = templates_of(loaded, self.uploads.as_ref(), number, batch);
-        let (output, Range { start, end }, threshold) = match square {
-            Some(square) => (&mut self.series, self.layout.range(), square),
-            None => (&mut self.snr, 0..0, -1.0),
-        };
-        let (first_template, row_length) = ((batch.start - first) as u32, loaded.bank.noise.row_length() as u32);
-        let argument = BatchArgument { first_template, row_length, start, end, words: self.words, threshold };
-        let arguments = args![&self.whitener.whitened, &mut self.bitmap, argument];
-        // SAFETY: the templates hold the batch, the output and the bitmap have its rows, and the data are a row long.
-        unsafe { self.passes.launch(batch.len(), output.memory_mut(), templates.memory(), arguments) }
+        let batch = on_device(loaded, (&self.uploads, &self.whitener), number, batch);
+        // SAFETY: the batch is on the device and fits the plan, the data are a row long, and `snr` holds one series.
+        unsafe {
+            match threshold {
+                Some(threshold) => self.correlator.start(batch, self.layout, threshold),
+                None => self.correlator.start_whole(batch, &mut self.snr),
+            }
+        }
     }
 
     /// The triggers of the batch that was last transformed. `square` is the peak finder's squared threshold.
     fn collect(&mut self, loaded: &Loaded, number: usize, batch: &Range<usize>, square: u32) -> Result<Vec<Trigger>> {
-        let (layout, list) = (self.layout.with_rows(batch.len())?, &mut self.selector.triggers.words);
-        if layout.chunks() == 0 {
-            return self.queue.finish().map(|()| Vec::new());
-        }
-        let arguments = args![&mut self.peaks, list, &mut self.series, &self.bitmap, self.words, layout, square];
-        // SAFETY: the arrays were made for this layout, with at least as many rows.
-        let found = unsafe {
-            self.scan.launch_items(layout.chunks(), arguments)?;
-            self.selector.collect(layout, self.series.memory(), Some(&self.peaks), (None, square))?
-        };
-        let trigger = |peaks::Trigger { row, index, value }| {
-            let template = batch.start + row;
-            Trigger { template, index, snr: value, sigmasq: loaded.bank.sigmasq[template], chisq: None }
-        };
-        let mut triggers: Vec<_> = found.into_iter().map(trigger).collect();
+        // SAFETY: the correlator was made for this layout, with at least as many rows.
+        let found = unsafe { self.correlator.collect(self.layout.with_rows(batch.len())?, square) }?;
+        let mut values = Vec::new();
         if let Some(chisq) = &mut self.chisq {
-            let templates = templates_of(loaded, self.uploads.as_ref(), number, batch);
-            // SAFETY: the triggers belong to the batch, which these templates hold, and the data are a row long.
-            unsafe { chisq.fill(&mut triggers, templates, &self.whitener.whitened, &loaded.bank.edges) }?;
+            let edges = |row: usize, words: &mut Vec<u32>| words.extend(loaded.bank.edges_at(batch.start + row));
+            // SAFETY: the triggers belong to the batch, the data are a row long, and the edges lie in the band.
+            values =
+                unsafe { chisq.at(&found, on_device(loaded, (&self.uploads, &self.whitener), number, batch), edges) }?;
         }
-        Ok(triggers)
+        let trigger = |(number, peaks::Trigger { row, index, value })| {
+            let (template, chisq) = (batch.start + row, values.get(number).copied());
+            Trigger { template, index, snr: value, sigmasq: loaded.bank.sigmasq[template], chisq }
+        };
+        Ok(found.into_iter().enumerate().map(trigger).collect())
     }
 }

@@ -29,13 +29,17 @@
 mod algorithm;
 mod bank;
 mod chisq;
+mod correlator;
 mod data;
 mod launch;
 mod loaded;
 mod noise;
 mod plan;
+mod power;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod reweight;
+mod rows;
 mod scale;
 mod settings;
 mod streaming;
@@ -46,3 +50,10 @@ pub use bank::Bank;
 pub use plan::Plan;
 pub use settings::{MatchedFilter, Search};
 pub use trigger::Trigger;
+
+pub(crate) use chisq::Chisq;
+pub(crate) use correlator::{Correlator, series_layout};
+pub(crate) use launch::Callback;
+pub(crate) use plan::CPU_BATCH_BYTES;
+pub(crate) use power::{Measured, PowerSums, SMALLEST_POWER};
+pub(crate) use rows::{Operands, ROW_ALIGNMENT, Rows};

@@ -3,17 +3,16 @@
 use std::fmt;
 
 use super::chisq;
-use super::loaded::{Loaded, Storage};
+use super::correlator::{Correlator, series_layout};
+use super::loaded::Loaded;
 use super::settings::Search;
-use crate::peaks::{self, Layout, Mode};
+use crate::peaks::{Layout, Mode};
 use crate::{Error, Properties, Result, fft};
 
-/// The samples that one work-item of `cl/matched_filter/bitmap.cl` scans.
-const CHUNK: usize = 256;
-/// Covers the stages' twiddles, the partial sums of whitening and the initial list of triggers.
-const SMALL_ARRAYS_BYTES: usize = 256 << 10;
+/// The partial sums of whitening.
+const SUMS_BYTES: usize = 8 << 10;
 /// The size of a batch's SNR series: what a CPU's cache holds, and on a GPU enough to hide the wait for the triggers.
-const CPU_BATCH_BYTES: usize = 8 << 20;
+pub(crate) const CPU_BATCH_BYTES: usize = 8 << 20;
 const GPU_BATCH_BYTES: std::ops::Range<usize> = 160 << 20..1 << 30;
 /// Streamed batches are smaller, since no work overlaps with the upload of the first.
 const STREAMED_BATCH_BYTES: usize = 128 << 20;
@@ -26,6 +25,18 @@ pub struct Plan {
     pub transform: fft::Plan,
     /// The templates that are filtered at once.
     pub batch: usize,
+}
+
+impl Plan {
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure_supported!(self.batch > 0, "plan `{self}` needs a batch of at least 1 template");
+        self.transform.check()
+    }
+
+    /// Divides the templates into equal batches of at most `most`.
+    pub(crate) fn in_equal_batches(transform: fft::Plan, templates: usize, most: usize) -> Self {
+        Self { transform, batch: templates.div_ceil(templates.div_ceil(most.max(1)).max(1)).max(1) }
+    }
 }
 
 impl fmt::Display for Plan {
@@ -57,14 +68,13 @@ impl Problem {
                  template and the PSD's impulse response, or to 0..{length} for periodic data"
             )
         })?;
-        let peaks = peaks::Problem::new(mode, peaks::Shape::new(length, window).range(range))?;
         Ok(Self {
             mode,
-            layout: peaks.layout(peaks.chunk_length(CHUNK))?,
+            layout: series_layout(mode, length, window, range)?,
             length,
             row_length: loaded.bank.noise.row_length(),
             templates: loaded.bank.sigmasq.len(),
-            is_streamed: matches!(loaded.storage, Storage::Host(_)),
+            is_streamed: loaded.is_streamed(),
             chisq_bins: loaded.bank.chisq_bins,
             free_bytes: loaded.free_bytes,
         })
@@ -73,19 +83,15 @@ impl Problem {
     /// The device memory of a search: a fixed part, and a part for each template in a batch.
     fn bytes(&self, transform: &fft::Plan) -> (usize, usize) {
         let (series, row) = (8 * self.length, 8 * self.row_length);
-        let tables = transform.table_bytes::<f32>(self.length);
-        // The first two are the whitened data and the series that `snr` returns.
-        let fixed = row + series + tables + chisq::bytes(self.chisq_bins) + SMALL_ARRAYS_BYTES;
-        let copies = if transform.passes(self.length).len() > 2 { 2 } else { 1 };
+        let (fixed, each) = Correlator::bytes(self.length, self.layout, transform);
         // Two batches are in flight, each with a page-locked copy.
         let streamed = if self.is_streamed { 4 * row } else { 0 };
-        let (bitmap, peaks) = (4 * self.length.div_ceil(32), 8 * self.layout.chunks());
-        (fixed, copies * series + bitmap + peaks + streamed)
+        // The row is the whitened data, and the series is the one that `snr` returns.
+        (fixed + row + series + chisq::bytes(self.chisq_bins) + SUMS_BYTES, each + streamed)
     }
 
     pub(super) fn check(&self, plan: &Plan) -> Result<()> {
-        plan.transform.check()?;
-        ensure_supported!(plan.batch > 0, "plan `{plan}` needs a batch of at least 1 template");
+        plan.check()?;
         let (fixed, each) = self.bytes(&plan.transform);
         let needed = plan.batch.saturating_mul(each).saturating_add(fixed);
         if needed > self.free_bytes {
@@ -109,10 +115,8 @@ pub(super) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
             false => (8 * problem.row_length * problem.templates).clamp(GPU_BATCH_BYTES.start, GPU_BATCH_BYTES.end),
         };
         let most = (wanted.min(device.max_allocation_bytes as usize) / (8 * problem.length))
-            .min(problem.free_bytes.saturating_sub(fixed) / each)
-            .max(1);
-        let batches = problem.templates.div_ceil(most).max(1);
-        Plan { transform, batch: problem.templates.div_ceil(batches).max(1) }
+            .min(problem.free_bytes.saturating_sub(fixed) / each);
+        Plan::in_equal_batches(transform, problem.templates, most)
     };
     fft::candidates::<f32>(device, problem.length).into_iter().map(plan).collect()
 }
@@ -125,7 +129,7 @@ mod tests {
     /// Series of 2^20 samples, which take 8 MiB each, and no shortage of memory.
     fn problem(templates: usize) -> Problem {
         let (mode, length) = (Mode::Symmetric, 1 << 20);
-        let layout = peaks::Problem::new(mode, peaks::Shape::new(length, 4096)).unwrap().layout(CHUNK).unwrap();
+        let layout = series_layout(mode, length, 4096, 0..length).unwrap();
         let (row_length, free_bytes) = (length / 2 + 16, 1 << 36);
         Problem { mode, layout, length, row_length, templates, is_streamed: false, chisq_bins: 0, free_bytes }
     }

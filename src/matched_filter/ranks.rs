@@ -1,8 +1,10 @@
 //! What MPI ranks compare, so that all filter the same data against the same noise.
 
 use super::bank::Bank;
+use super::noise::on_host;
+use super::reweight::Reweighted;
 use super::settings::MatchedFilter;
-use crate::{Base, Pinned, Resident, Result};
+use crate::{ArrayInput, Base, Pinned, Real, Resident, Result};
 
 impl Base<Resident<MatchedFilter>> {
     /// The PSD's length and checksum.
@@ -25,5 +27,17 @@ impl Base<Pinned<MatchedFilter>> {
         let psd = (checked.noise.bins, checked.noise.checksum);
         bank.checked = Some(checked);
         Ok((bank, psd))
+    }
+
+    /// The first half of `update_psd`, which changes no result. Also returns the new PSD's length and checksum.
+    pub(crate) fn checked_psd<P: Real>(&mut self, psd: &ArrayInput<'_, P>) -> Result<(Reweighted, (usize, u32))> {
+        let checked = self.state.resident.change(|filter, loaded| on_host(psd, |psd| loaded.reweigh(filter, psd)))?;
+        let psd = (checked.noise.bins, checked.noise.checksum);
+        Ok((checked, psd))
+    }
+
+    /// The second half.
+    pub(crate) fn adopt_psd(&mut self, checked: Reweighted) -> Result<()> {
+        self.state.resident.change(|_, loaded| loaded.adopt(checked))
     }
 }

@@ -7,7 +7,7 @@ use crate::peaks::{Mode, Peaks, Squaring};
 
 /// The matched filter and its settings. Its operand is a [`Bank`](super::bank::Bank), and it is pinned to a [`Search`].
 ///
-/// `update` takes a bank of the same shape, for instance with a new PSD.
+/// `update` takes a bank of the same shape, and `update_psd` a new PSD for the same templates.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MatchedFilter {
     pub(super) delta_f: f64,

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod new_psd;
 #[path = "../peaks/reference.rs"]
 mod peaks_reference;
 mod reference;
