@@ -18,7 +18,7 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "fmodel", "peaks", "fft", "filter", "sparse", "solves", "krylov", "conv", "driver")
+ALGORITHMS = ("xray", "fmodel", "peaks", "fft", "filter", "search", "sparse", "solves", "krylov", "conv", "driver")
 Row = dict[str, Any]
 
 
@@ -100,7 +100,7 @@ def main() -> int:
         for algorithm in options.algorithms or ALGORITHMS:
             script = f"{'sparse' if algorithm == 'solves' else algorithm}_{'gpu' if limits['is_gpu'] else 'cpu'}.py"
             rows = json_lines([programs[algorithm]])
-            is_pycbc = script in ("peaks_cpu.py", "filter_cpu.py")
+            is_pycbc = script in ("peaks_cpu.py", "filter_cpu.py", "search_cpu.py")
             peers = time_peer(options.pycbc_python if is_pycbc else sys.executable, script, rows)
             has_failed |= any(peer["peer"] == "FAILED" for answers in peers for peer in answers)
             print_rows(algorithm, rows, peers, limits)

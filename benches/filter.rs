@@ -116,11 +116,35 @@ fn filter(bench: &Bench, count: usize, variant: &str, filter: MatchedFilter) -> 
     Ok(())
 }
 
+/// From a PSD on the host to a bank that is ready for it, with its powers and chi-squared bins on the host.
+fn new_psd(bench: &Bench, count: usize, filter: MatchedFilter) -> Result<()> {
+    let (name, bins) = (format!("new PSD for {count} x 2^20"), LENGTH / 2 + 1);
+    if !bench.wants(&name) {
+        return Ok(());
+    }
+    let templates = noise::<Complex32>(count, bins, 1)?;
+    let psds = [1.0, 2.0, 3.0].map(|slope| Vec::from_iter((0..bins).map(|k| 1e-46 * (1.0 + slope * k as f64 / 1e4))));
+    let resident = Base::new(&bench.device, filter)?.load(Bank::new(&templates, &psds[0]))?;
+    let (mut pinned, mut turn) = (resident.pin(Search::new(WINDOW).range(0..LENGTH))?, 0);
+    let update = || {
+        turn += 1;
+        Ok(pinned.update_psd(&psds[1 + turn % 2])?)
+    };
+    let seconds = bench.median(|| Ok(()), update)?;
+    let power = |k: usize| 4.0 * DELTA_F * templates[(count - 1, k)].to_complex().norm_sqr() / psds[1 + turn % 2][k];
+    let error = pinned.sigmasq()[count - 1] / ((F_LOW / DELTA_F) as usize..bins - 1).map(power).sum::<f64>() - 1.0;
+    ensure!(error.abs() < 1e-6, "{name}: a power is off by {error:.1e}");
+    let floor = Floor { bytes: 8 * count * bins, flops: 6 * count * bins, bits: 32 };
+    bench.report(&name, "16 chi-squared bins", seconds, floor, serde_json::Value::Null);
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let bench = Bench::new()?;
     let (count, plain) = (if bench.is_gpu() { 256 } else { 1 }, MatchedFilter::new(DELTA_F, F_LOW));
     filter(&bench, count, "", plain)?;
     filter(&bench, count, ", chi-squared", plain.chisq_bins(16))?;
+    new_psd(&bench, count.max(16), plain.chisq_bins(16))?;
     if bench.is_gpu() {
         filter(&bench, count, STREAMED, plain.memory_limit(1 << 30))?;
     } else {

@@ -25,6 +25,7 @@ mod cluster;
 mod filter;
 mod link;
 mod matrix;
+mod search;
 mod solver;
 mod state;
 pub(crate) mod universe;

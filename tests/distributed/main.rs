@@ -20,6 +20,7 @@ mod others;
 #[path = "../sparse/reference.rs"]
 #[allow(dead_code, reason = "shared with the sparse tests")]
 mod reference;
+mod search;
 mod solver;
 #[path = "../sparse/systems.rs"]
 mod systems;
@@ -59,6 +60,7 @@ const CASES: &[Case] = cases![
     methods::boundary_values_and_singular_systems_are_found_across_ranks,
     others::structure_factors_and_gradients_match,
     others::triggers_match_exactly,
+    search::a_split_bank_gives_the_triggers_of_one_process,
     failures::bad_matrices_are_named_on_all_ranks,
     failures::bad_solves_end_on_all_ranks,
     failures::a_failure_within_a_solve_ends_it_on_all_ranks,

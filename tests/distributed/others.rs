@@ -60,6 +60,17 @@ pub fn triggers_match_exactly(cluster: &Cluster) {
             let mut pinned = compiled.load(old).unwrap().pin(search()).unwrap();
             pinned.update(new).unwrap();
             assert_eq!(pinned.run(data.row(0), 2.5).unwrap(), expected);
+
+            // A PSD four times as large halves the SNR exactly, but for the rounding of each norm.
+            let mut other = vec![16.0; 513];
+            pinned.update_psd(&other).unwrap();
+            other[100] = if cluster.rank() + 1 == cluster.size() { -1.0 } else { 1.0 };
+            assert_last_refused(cluster, pinned.update_psd(&other), Refusal::InvalidInput, &["bin 100"]);
+            let halved = pinned.run(data.row(0), 1.25).unwrap();
+            assert!(
+                halved.len() == expected.len()
+                    && halved.iter().zip(&expected).all(|(a, b)| (a.snr * 2.0 - b.snr).norm() < 1e-5)
+            );
         }
     }
 }
