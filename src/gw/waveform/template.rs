@@ -91,7 +91,12 @@ impl Template {
             Approximant::SpaTmplt | Approximant::TaylorF2 => {
                 -Inspiral::new(&Binary { spins: [0.0; 2], ..binary }).slope(u)
             }
-            Approximant::ImrPhenomD => 1.1 * Phase::new(&binary, &Fits::new(&binary)).rise_of_slope(u),
+            Approximant::ImrPhenomD => {
+                let fits = Fits::new(&binary);
+                let phase = Phase::new(&binary, &fits);
+                // LALSuite's durations end at this u, which is far beyond the ringdown for any mass that LIGO sees.
+                1.1 * (phase.slope(fits.peak() / binary.mass.powi(2)) - phase.slope(u))
+            }
         };
         binary.mass * rise_of_slope / TAU
     }

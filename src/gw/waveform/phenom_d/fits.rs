@@ -1,13 +1,18 @@
 //! The coefficients that were fitted to numerical relativity, under their names in the papers.
 
+use std::ops::RangeInclusive;
+
 use lazy_static::lazy_static;
 
-use super::remnant::{final_spin, parse_table, ringdown, tabulated_spins};
+use super::remnant::{final_spin, parse_table, ringdown};
 use crate::Result;
 use crate::gw::waveform::binary::Binary;
 
 /// The fits reach a ratio of 18. LALSuite extrapolates them without a warning up to this one.
 const LARGEST_MASS_RATIO: f64 = 5000.0;
+/// The ringdown's table begins at the lower limit. Above the upper one the mode changes so fast that a waveform depends
+/// on how its table is spaced: LALSuite's differs by 0.3% at 0.9935 and by 13% at 0.9967.
+const FINAL_SPINS: RangeInclusive<f64> = -0.98..=0.994;
 
 lazy_static! {
     /// A row for each coefficient, in the order of the fields below.
@@ -35,13 +40,13 @@ impl Fits {
             ratio as f32 <= LARGEST_MASS_RATIO as f32,
             "IMRPhenomD takes mass ratios up to {LARGEST_MASS_RATIO}, but this one is {ratio:.1}; use TaylorF2"
         );
-        let (spin, range) = (final_spin(binary), tabulated_spins());
+        let spin = final_spin(binary);
         ensure_input!(
-            range.contains(&spin),
+            FINAL_SPINS.contains(&spin),
             "IMRPhenomD needs a final spin from {} to {}, but these masses and spins give {spin:.5}; \
-             lower the heavier body's spin or the mass ratio",
-            range.start(),
-            range.end()
+             reduce the mass ratio or the size of the heavier body's spin",
+            FINAL_SPINS.start(),
+            FINAL_SPINS.end()
         );
         Ok(())
     }
@@ -68,7 +73,7 @@ impl Fits {
     }
 
     /// u where the amplitude peaks.
-    pub(super) fn peak(&self) -> f64 {
+    pub(crate) fn peak(&self) -> f64 {
         let [_, decay, width] = self.gamma;
         (self.ring + width * self.damp * ((1.0 - decay * decay).max(0.0).sqrt() - 1.0) / decay).abs()
     }

@@ -5,7 +5,7 @@
 pub(super) mod amplitude;
 pub(super) mod fits;
 pub(super) mod phase;
-pub(super) mod remnant;
+mod remnant;
 
 /// u at the model's end.
 pub(super) const END: f64 = 0.2;

@@ -55,9 +55,9 @@ impl Phase {
         self
     }
 
-    /// How much the slope rises from `u` to infinity.
-    pub(crate) fn rise_of_slope(&self, u: f64) -> f64 {
-        self.merger[1] - self.at(u).1
+    /// The derivative with respect to u.
+    pub(crate) fn slope(&self, u: f64) -> f64 {
+        self.at(u).1
     }
 
     /// The value and the slope.

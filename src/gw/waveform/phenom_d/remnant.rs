@@ -1,7 +1,5 @@
 //! The black hole that a merger leaves, and how it rings.
 
-use std::ops::RangeInclusive;
-
 use lazy_static::lazy_static;
 
 use crate::gw::waveform::binary::{Binary, polynomial};
@@ -20,13 +18,7 @@ pub(super) fn parse_table<const N: usize>(text: &str) -> Vec<[f64; N]> {
     text.lines().filter_map(numbers).collect()
 }
 
-/// The final spins for which the ringdown is tabulated.
-pub(crate) fn tabulated_spins() -> RangeInclusive<f64> {
-    let knots = &RINGDOWN[0].knots;
-    knots[0].0..=knots[knots.len() - 1].0
-}
-
-pub(crate) fn final_spin(binary: &Binary) -> f64 {
+pub(super) fn final_spin(binary: &Binary) -> f64 {
     let (eta, spin) = (binary.eta, binary.sum(|x, c| c * x * x));
     let orbit = [
         polynomial(eta, &[3.4641016151377544, -4.399247300629289, 9.397292189321194, -13.180949901606242]),
