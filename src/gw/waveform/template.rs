@@ -94,8 +94,9 @@ impl Template {
             Approximant::ImrPhenomD => {
                 let fits = Fits::new(&binary);
                 let phase = Phase::new(&binary, &fits);
-                // LALSuite's durations end at this u, which is far beyond the ringdown for any mass that LIGO sees.
-                1.1 * (phase.slope(fits.peak() / binary.mass.powi(2)) - phase.slope(u))
+                // LALSuite's durations end at this u, which is beyond the model's end below 1e5 solar masses.
+                let end = (fits.peak() / binary.mass.powi(2)).max(phenom_d::END);
+                1.1 * (phase.slope(end) - phase.slope(u))
             }
         };
         binary.mass * rise_of_slope / TAU

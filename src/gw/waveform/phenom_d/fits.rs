@@ -37,7 +37,7 @@ impl Fits {
     pub(crate) fn check(binary: &Binary) -> Result<()> {
         let ratio = binary.fractions[0] / binary.fractions[1];
         ensure_input!(
-            ratio as f32 <= LARGEST_MASS_RATIO as f32,
+            ratio.round() <= LARGEST_MASS_RATIO,
             "IMRPhenomD takes mass ratios up to {LARGEST_MASS_RATIO}, but this one is {ratio:.1}; use TaylorF2"
         );
         let spin = final_spin(binary);
