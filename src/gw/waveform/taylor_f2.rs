@@ -83,9 +83,11 @@ impl Inspiral {
         (polynomial(root, &powers) / root.powi(5) + log + root_log * root * (1.0 + u.ln() / 3.0)) / u
     }
 
-    /// The sum of the terms' magnitudes, for u >= 1. It is convex in ln u, so over a band it is greatest at one end.
+    /// The sum of the magnitudes of all terms but the constant, for u >= 1. It is convex in ln u, so over a band it is
+    /// greatest at one end.
     pub(super) fn magnitude(&self, u: f64) -> f64 {
         Self { powers: self.powers.map(f64::abs), logs: self.logs.map(f64::abs) }.value(u)
+            - self.powers[Self::CONSTANT].abs()
     }
 
     /// The same phase as a function of u / unit.

@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::binary::Binary;
 use super::phenom_d::fits::Fits;
 use super::phenom_d::phase::Phase;
-use super::taylor_f2::Inspiral;
+use super::taylor_f2::{CBRT_PI, Inspiral};
 use super::{phenom_d, taylor_f2};
 use crate::Result;
 
@@ -89,7 +89,10 @@ impl Template {
         let u = binary.mass * f_low;
         let rise_of_slope = match self.approximant {
             Approximant::SpaTmplt | Approximant::TaylorF2 => {
-                -Inspiral::new(&Binary { spins: [0.0; 2], ..binary }).slope(u)
+                let mut phase = Inspiral::new(&Binary { spins: [0.0; 2], ..binary });
+                // PyCBC counts the 3PN term in eta³ twice, which adds up to a percent for the shortest templates.
+                phase.powers[Inspiral::CONSTANT + 1] -= 3.0 / 128.0 * 127825.0 / 1296.0 * binary.eta.powi(2) * CBRT_PI;
+                -phase.slope(u)
             }
             Approximant::ImrPhenomD => {
                 let fits = Fits::new(&binary);
