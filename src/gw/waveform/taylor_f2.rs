@@ -1,7 +1,7 @@
 //! The post-Newtonian phase of an inspiral, in the stationary phase approximation.
 //!
-//! Buonanno et al., Phys. Rev. D 80, 084043 (2009). Spin terms: Arun et al., Phys. Rev. D 79, 104023 (2009); Bohé et al.,
-//! Class. Quantum Grav. 30, 135009 (2013) and 32, 195010 (2015).
+//! Buonanno et al., Phys. Rev. D 80, 084043 (2009). Spin terms: Arun et al., Phys. Rev. D 79, 104023 (2009);
+//! Bohé et al., Class. Quantum Grav. 30, 135009 (2013) and 32, 195010 (2015).
 
 use std::f64::consts::{FRAC_PI_4, PI};
 
