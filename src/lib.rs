@@ -69,6 +69,8 @@ mod manual {
     mod peaks {}
     #[doc = include_str!("../docs/sparse.md")]
     mod sparse {}
+    #[doc = include_str!("../docs/strain.md")]
+    mod strain {}
     #[doc = include_str!("../docs/waveforms.md")]
     mod waveforms {}
     #[doc = include_str!("../docs/xray.md")]

@@ -7,10 +7,9 @@ use rayon::prelude::*;
 use super::checks::{ensure_not_negative, ensure_positive, first_bin};
 use super::gate::Gate;
 use super::strain::Strain;
-use super::transform::{GRAIN, Transform, fill, tabulate};
+use super::transform::{GRAIN, Transform, fill, most_samples, tabulate};
 use super::truncation::{Truncation, Truncator};
 use super::welch::{Estimator, Welch};
-use crate::fft::LONGEST;
 use crate::{Device, Result};
 
 /// The length of the PSD's pieces, and of the whitening filter.
@@ -122,14 +121,11 @@ impl Whitener {
         let inner = samples.saturating_sub(ramp.saturating_mul(2));
         ensure_input!(
             inner >= piece,
-            "autogating needs {PSD_SECONDS} s of strain between its pads of {ramp_seconds:?} s (the strain's padding and \
-             its own), but the strain has {} s in all; shorten the autogating pad",
+            "autogating needs {PSD_SECONDS} s of strain between its pads of {ramp_seconds:?} s (the strain's padding \
+             and its own), but the strain has {} s in all; shorten the autogating pad",
             strain.seconds(samples)
         );
-        // A transform holds up to five arrays of 16 bytes a sample, and should leave most of the device free.
-        let properties = device.properties();
-        let fitting = (properties.global_memory_bytes / 256).min(properties.max_allocation_bytes / 16).max(1);
-        let longest = (1_usize << fitting.min(LONGEST as u64).ilog2()).max((16 * piece).next_power_of_two());
+        let longest = most_samples(device).max((16 * piece).next_power_of_two());
         let length = (samples + 1).next_power_of_two().min(longest);
 
         let first_bin = first_bin(f_low, rate / length as f64, length / 2 + 1)?;
@@ -162,7 +158,7 @@ impl Whitener {
             Some(_) => samples[index],
             None => 0.0,
         };
-        // Strain that is too long for one transform goes in blocks, which overlap by at least twice the filter's length.
+        // Strain too long for one transform goes in blocks, with margins of at least twice the filter's length.
         let margin = if samples.len() < length { 0 } else { length / 8 };
         let (step, end, mut loud) = (length - 2 * margin, samples.len() - ramp, Vec::new());
         for start in (ramp..end).step_by(step) {

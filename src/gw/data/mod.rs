@@ -1,6 +1,7 @@
 //! From strain to the segments and PSDs that a search loads.
 
 pub(super) mod autogating;
+pub(super) mod average;
 mod checks;
 pub(super) mod conditioning;
 mod filters;
@@ -17,6 +18,7 @@ pub(super) mod truncation;
 pub(super) mod welch;
 
 pub use autogating::Autogating;
+pub use average::Average;
 pub use conditioning::Conditioning;
 pub use gate::Gate;
 pub use psd::Psd;
@@ -25,4 +27,4 @@ pub use segments::{Segment, Segments};
 pub use source::PsdSource;
 pub use strain::Strain;
 pub use truncation::Truncation;
-pub use welch::{Average, Welch};
+pub use welch::Welch;

@@ -57,8 +57,8 @@ impl Psd {
         self.on_bins(bins as usize, delta_f)
     }
 
-    /// The PSD whose whitening filter is `inverse_length` seconds long and passes nothing below `f_low`. The last bin is
-    /// taken for the Nyquist frequency.
+    /// The PSD whose whitening filter is `inverse_length` seconds long and passes nothing below `f_low`. The last bin
+    /// is taken for the Nyquist frequency.
     pub fn truncate(&self, device: &Device, inverse_length: f64, f_low: f64, window: Truncation) -> Result<Self> {
         let (bins, delta_f) = (self.values.len(), self.delta_f);
         let (length, first) = (2 * (bins - 1), first_bin(f_low, delta_f, bins)?);
@@ -101,8 +101,8 @@ impl Psd {
         let (first, last) = (position(band.start), position(band.end - 1));
         ensure_input!(
             last < self.values.len() as f64 - 0.5,
-            "the PSD must reach the Nyquist frequency of {} Hz, but ends at {} Hz; lower the sample rate, or extend the \
-             PSD with infinity",
+            "the PSD must reach the Nyquist frequency of {} Hz, but ends at {} Hz; lower the sample rate, or extend \
+             the PSD with infinity",
             band.end as f64 * delta_f,
             self.highest_frequency()
         );

@@ -26,8 +26,8 @@ pub(super) fn interpolate(
     );
     ensure_input!(
         frequencies[last] >= highest,
-        "the PSD's table must reach the Nyquist frequency of {} Hz, but ends at {} Hz; lower the sample rate, or extend \
-         the table",
+        "the PSD's table must reach the Nyquist frequency of {} Hz, but ends at {} Hz; lower the sample rate, or \
+         extend the table",
         highest + delta_f,
         frequencies[last]
     );
@@ -39,8 +39,8 @@ pub(super) fn interpolate(
     let end = frequencies.partition_point(|&row| row < highest).max(start);
     if let Some(row) = (start..=end).find(|&row| values[row] < f64::MIN_POSITIVE) {
         return Err(invalid!(
-            "the PSD's table must be positive from the low-frequency cutoff of {f_low} Hz to the Nyquist frequency, but \
-             row {} has {:?} at {} Hz",
+            "the PSD's table must be positive from the low-frequency cutoff of {f_low} Hz to the Nyquist frequency, \
+             but row {} has {:?} at {} Hz",
             row + 1,
             values[row],
             frequencies[row]

@@ -32,7 +32,8 @@ struct Layout {
 }
 
 impl Segmentation {
-    /// Segments of `segment_length` seconds. No trigger is sought in the pads at their ends, where the filter wraps round.
+    /// Segments of `segment_length` seconds. No trigger is sought in the pads at their ends, where the filter wraps
+    /// round.
     pub fn new(segment_length: f64, start_pad: f64, end_pad: f64) -> Self {
         Self { segment_length, start_pad, end_pad, trigger_times: (None, None), truncation: None }
     }
@@ -122,8 +123,8 @@ impl Segmentation {
         );
         ensure_input!(
             length <= available,
-            "a segment of {seconds} s is longer than the strain, which has {} s from GPS {} to {}; shorten the segment, \
-             or give more strain",
+            "a segment of {seconds} s is longer than the strain, which has {} s from GPS {} to {}; shorten the \
+             segment, or give more strain",
             strain.seconds(available),
             strain.start_time(),
             strain.end_time()

@@ -89,13 +89,13 @@ impl Strain {
     }
 
     /// Filters forwards and backwards with an eighth-order Butterworth filter, which leaves 90% of the power at
-    /// `frequency`. About `40 / frequency` seconds at each end are corrupted.
+    /// `frequency`. The ringing at each end falls by a factor of e in `1 / frequency` seconds.
     pub fn high_pass(&self, frequency: f64) -> Result<Self> {
         self.filtered(Some(frequency), 1, 0..self.samples.len())
     }
 
-    /// Low-passes and decimates to a rate that divides this one. As in PyCBC, the result is early by one of the original
-    /// samples, and about ten samples at each end are zero. The same rate gives a copy.
+    /// Low-passes and decimates to a rate that divides this one. As in PyCBC, the result is early by one of the
+    /// original samples, and about ten samples at each end are zero. The same rate gives a copy.
     pub fn resample(&self, sample_rate: f64) -> Result<Self> {
         let factor = self.factor_to(sample_rate)?;
         self.filtered(None, factor, 0..self.samples.len().div_ceil(factor))

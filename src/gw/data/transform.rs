@@ -5,7 +5,7 @@ use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
 use crate::driver::host_zeros;
-use crate::fft::Dft;
+use crate::fft::{Dft, LONGEST};
 use crate::{Base, Device, Element, Pinned, Result};
 
 /// The fewest values that are worth a thread's while in a simple loop.
@@ -70,6 +70,14 @@ impl Transform {
             }
         }
     }
+}
+
+/// The most samples to transform at once: a power of two. A transform holds up to five arrays of 16 bytes a sample, and
+/// should leave most of the device free.
+pub(super) fn most_samples(device: &Device) -> usize {
+    let properties = device.properties();
+    let fitting = (properties.global_memory_bytes / 256).min(properties.max_allocation_bytes / 16);
+    1 << fitting.clamp(1, LONGEST as u64).ilog2()
 }
 
 fn input<T: Element>(values: &[T], rows: usize) -> Result<ArrayView2<'_, T>> {

@@ -4,35 +4,19 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use strum::{Display, VariantArray};
 
+use super::average::Average;
 use super::checks::{ensure_positive, whole_samples};
 use super::psd::Psd;
 use super::strain::Strain;
-use super::transform::{Transform, hann, tabulate};
+use super::transform::{Transform, hann, most_samples, tabulate};
 use crate::driver::host_zeros;
 use crate::{Device, Result};
 
-/// The samples that are transformed at once, unless one piece is longer.
+/// The most samples that are transformed at once, unless one piece is longer.
 const BATCH_SAMPLES: usize = 1 << 20;
 /// A piece with less than this share of the loudest one's power holds zeros, or a filter's ringing in them.
 const SILENT: f64 = 1e-24;
-
-/// How Welch's method averages each bin over the pieces.
-#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, Hash, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Average {
-    /// The median, corrected for its bias. A glitch or a signal hardly moves it.
-    #[default]
-    Median,
-    /// The mean.
-    Mean,
-    /// The mean of two medians: that of the odd pieces, and that of the even ones.
-    MedianMean,
-}
-
-from_str_by_name!(Average, "average");
 
 /// The settings of Welch's method, with a Hann window.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,7 +118,8 @@ pub(super) struct Estimator {
 impl Estimator {
     pub(super) fn new(device: &Device, welch: &Welch, strain: &Strain, part_length: usize) -> Result<Self> {
         let pieces @ Pieces { length, count, .. } = welch.pieces(strain, part_length)?;
-        let batches = count.div_ceil((BATCH_SAMPLES / length).max(1));
+        // The transform of an awkward length pads it to over twice that.
+        let batches = count.div_ceil((BATCH_SAMPLES.min(most_samples(device) / 4) / length).max(1));
         Ok(Self {
             average: welch.average,
             pieces,
@@ -170,21 +155,7 @@ impl Estimator {
             ensure_mostly_live(&totals, strain, span)?;
         }
 
-        let [bias, even_bias, odd_bias] = [count, count.div_ceil(2), count / 2].map(median_bias);
-        let mut values = host_zeros(bins, "a PSD")?;
-        // Neighbouring bins share cache lines, so a thread takes a run of them.
-        values.par_iter_mut().enumerate().with_min_len(64).for_each_init(Vec::new, |column, (bin, value)| {
-            let mut median_of = |first: usize, step: usize| {
-                column.clear();
-                column.extend(self.powers[first * bins + bin..].iter().step_by(step * bins));
-                median(column)
-            };
-            *value = match average {
-                Average::Median => median_of(0, 1) / bias,
-                Average::Mean => self.powers[bin..].iter().step_by(bins).sum::<f64>() / count as f64,
-                Average::MedianMean => (median_of(0, 2) / even_bias + median_of(1, 2) / odd_bias) / 2.0,
-            };
-        });
+        let mut values = average.of_rows(&self.powers, bins)?;
         // These two have no twin at a negative frequency.
         values[0] /= 2.0;
         values[bins - 1] /= 2.0;
@@ -198,26 +169,11 @@ fn ensure_mostly_live(totals: &[f64], strain: &Strain, span: Range<usize>) -> Re
     let silent = totals.iter().filter(|&&total| total <= SILENT * loudest).count();
     ensure_input!(
         2 * silent < totals.len(),
-        "a PSD needs noise, but {silent} of its {} segments from GPS {} to {} are zero or gated; choose other times, or \
-         give a fixed PSD",
+        "a PSD needs noise, but {silent} of its {} segments from GPS {} to {} are zero or gated; choose other times, \
+         or give a fixed PSD",
         totals.len(),
         strain.time_of(span.start),
         strain.time_of(span.end)
     );
     Ok(())
-}
-
-/// The values are not negative, so their bits sort as they do.
-fn median(values: &mut [f64]) -> f64 {
-    let count = values.len();
-    let (below, &mut middle, _) = values.select_nth_unstable_by_key(count / 2, |value| value.to_bits());
-    if count % 2 == 1 { middle } else { (below.iter().copied().fold(0.0, f64::max) + middle) / 2.0 }
-}
-
-/// The expected median of so many exponential variables of mean 1. From 1,000 on, PyCBC takes the limit.
-fn median_bias(count: usize) -> f64 {
-    match count {
-        ..1000 => 1.0 - (2..count).step_by(2).map(|even| 1.0 / (even * (even + 1)) as f64).sum::<f64>(),
-        _ => std::f64::consts::LN_2,
-    }
 }
