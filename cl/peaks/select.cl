@@ -1,6 +1,6 @@
 // Appends the triggers, which are the samples above the threshold that a mode keeps, to a list in any order:
 //
-//   triggers[0]      count, 1 if the count has passed INT_MAX, 0, 0
+//   triggers[0]      count, 1 if the count has passed INT_MAX, 1 if a walk gave up, 0
 //   triggers[1 + n]  row, index from the row's beginning, the bits of re and im    for n < capacity
 //
 // The count also rises when the list is full. The host then enlarges the list and launches again. Blocks, chunks and
@@ -71,9 +71,15 @@ INLINE Peak block_peak(const Row* row, uint block) {
 // takes its place. That is a sequential walk, but a peak that is louder than the previous block's always
 // becomes the candidate, whatever came before. So an independent walk starts at each such peak, and ends at the next.
 // It moves a block at a time, since the samples of a block are within a window of each other.
-INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak) {
+// A step may scan two chunks. After `longest` steps the walk gives up, and the host passes the batch to findchirp.cl.
+INLINE void walk_findchirp(global uint4* triggers, uint capacity, const Row* row, uint block, Peak peak, uint longest) {
     Peak candidate = peak;
+    uint last = block + longest;
     for (block++; peak.power > 0; block++) {
+        if (block > last) {
+            atomic_or((global uint*)triggers + 2, 1);
+            return;
+        }
         Peak next = block_peak(row, block);
         if (candidate.power == 0) {
             candidate = next;
@@ -106,7 +112,7 @@ INLINE bool is_trigger(uint mode, uint block, Peak before, Peak peak, Peak after
 
 // Every mode but THRESHOLD, with one work-item for each block.
 kernel void select_peaks(global uint4* triggers, uint capacity, global const Peak* peaks, global const float2* series,
-                         Layout layout, global const Power* thresholds, Power threshold, uint mode) {
+                         Layout layout, global const Power* thresholds, Power threshold, uint mode, uint longest_walk) {
     uint number = (uint)get_global_id(0) / layout.blocks, block = (uint)get_global_id(0) % layout.blocks;
     if (number >= layout.rows) return;
     Row row = open_row(series, peaks, layout, number, row_threshold(thresholds, threshold, number));
@@ -115,7 +121,7 @@ kernel void select_peaks(global uint4* triggers, uint capacity, global const Pea
 
     Peak before = block_peak(&row, block - 1);
     if (mode == FINDCHIRP) {
-        if (peak.power > before.power) walk_findchirp(triggers, capacity, &row, block, peak);
+        if (peak.power > before.power) walk_findchirp(triggers, capacity, &row, block, peak, longest_walk);
         return;
     }
     Peak after = block_peak(&row, block + 1);

@@ -62,7 +62,7 @@ impl Algorithm for Peaks {
     type Output<'w> = Vec<Trigger>;
 
     fn source(&self, _: &Properties) -> Result<Source> {
-        Ok(select_source())
+        Ok(select_source(self.mode))
     }
 
     fn problem(&self, (): &(), shape: Shape) -> Result<Problem> {

@@ -65,8 +65,8 @@ pub(crate) struct Layout {
     length: u32,
     window: u32,
     pub(super) blocks: u32,
-    chunks_per_block: u32,
-    chunk_length: u32,
+    pub(super) chunks_per_block: u32,
+    pub(super) chunk_length: u32,
 }
 
 impl DeviceStruct for Layout {}

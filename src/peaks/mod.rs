@@ -20,6 +20,7 @@
 //! ```
 
 mod algorithm;
+mod findchirp;
 mod launch;
 mod layout;
 mod plan;

@@ -34,12 +34,15 @@ pub(crate) struct TriggerList {
     last_found: usize,
     /// The count in the list's header. `None` makes the host reset it, as it must after a failed run.
     pub(super) count: Option<u32>,
+    /// Whether the last run's kernel gave up, so that it returned no triggers.
+    pub(super) is_unfinished: bool,
 }
 
 impl TriggerList {
     pub(super) fn new(device: &Device) -> Result<Self> {
         let words = DeviceArray::zeros(device, (1 + FIRST_CAPACITY) * WORDS)?;
-        Ok(Self { fetched: HostArray::zeros(device, words.len())?, words, last_found: 0, count: Some(0) })
+        let fetched = HostArray::zeros(device, words.len())?;
+        Ok(Self { words, fetched, last_found: 0, count: Some(0), is_unfinished: false })
     }
 
     /// Calls `append` with the list, its capacity and its present count, and returns the new triggers in order. If they
@@ -60,6 +63,10 @@ impl TriggerList {
             self.words.memory().read_at(0, fetched)?;
             let (header, fetched) = fetched.split_at(WORDS);
             ensure_supported!(header[1] == 0, "there are over {} triggers; raise the threshold", i32::MAX);
+            self.is_unfinished = header[2] != 0;
+            if self.is_unfinished {
+                return Ok(Vec::new());
+            }
             let count = header[0].wrapping_sub(initial_count) as usize;
             self.last_found = count;
             if count > capacity {

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod findchirp;
 mod reference;
 
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::ops::Range;
 use clathra::ndarray::{Array2, Array3, s};
 use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Mode, Peaks, Plan, Shape, Squaring};
-use clathra::{Base, DeviceArray, Value};
+use clathra::{Base, Device, DeviceArray, Value};
 use common::random::Random;
 use common::{Refusal, assert_refused, device, plans_to_try, seeded, tries_every_plan};
 use proptest::prelude::*;
@@ -34,21 +35,37 @@ fn batch(kind: usize, seed: u64, shape: (usize, usize)) -> Array2<Complex32> {
 }
 
 fn assert_plans_match(series: &Array2<Complex32>, thresholds: &[f64], window: usize, range: Range<usize>) {
+    assert_modes_match(device(), Mode::ALL, series, thresholds, window, range);
+}
+
+fn assert_modes_match(
+    device: &Device,
+    modes: &[Mode],
+    series: &Array2<Complex32>,
+    thresholds: &[f64],
+    window: usize,
+    range: Range<usize>,
+) {
     let shape = Shape::new(series.ncols(), window).rows(series.nrows()).range(range.clone());
     let bits = |value: Complex32| (value.re.to_bits(), value.im.to_bits());
-    for &mode in Mode::ALL {
+    for &mode in modes {
         let mut expected = Vec::new();
         for (row, &threshold) in thresholds.iter().enumerate() {
             let searched = series.slice(s![row, range.clone()]).to_vec();
             let found = reference::triggers(&searched, threshold, window, mode);
             expected.extend(found.into_iter().map(|index| (row, range.start + index, bits(searched[index]))));
         }
-        let compiled = Base::new(device(), Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
+        let compiled = Base::new(device, Peaks::new().mode(mode).squaring(Squaring::RoundFirst)).unwrap();
         for plan in plans_to_try(compiled.plans(shape.clone()).unwrap()) {
             let triggers = compiled.pin_with(shape.clone(), plan).unwrap().run(series, thresholds).unwrap();
             let found: Vec<_> =
                 triggers.iter().map(|trigger| (trigger.row, trigger.index, bits(trigger.value))).collect();
-            assert!(found == expected, "{mode}, {plan}: {} triggers for {}", found.len(), expected.len());
+            assert!(
+                found == expected,
+                "{mode}, window {window}, {plan}: {} triggers for {}",
+                found.len(),
+                expected.len()
+            );
         }
     }
 }
