@@ -67,6 +67,8 @@ mod manual {
     mod ocl_convolution {}
     #[doc = include_str!("../docs/peaks.md")]
     mod peaks {}
+    #[doc = include_str!("../docs/search.md")]
+    mod search {}
     #[doc = include_str!("../docs/sparse.md")]
     mod sparse {}
     #[doc = include_str!("../docs/strain.md")]

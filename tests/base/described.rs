@@ -98,6 +98,7 @@ fn any_description_gets_plans() {
     assert_absurd_devices_get_plans::<peaks::Peaks>();
     assert_absurd_devices_get_plans::<fft::Fft>();
     assert_absurd_devices_get_plans::<MatchedFilter>();
+    assert_absurd_devices_get_plans::<clathra::gw::Search>();
     assert_absurd_devices_get_plans::<ConjugateGradient>();
     assert_absurd_devices_get_plans::<Convolution>();
 }

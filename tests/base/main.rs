@@ -107,6 +107,11 @@ fn the_matched_filter_keeps_its_promises() {
 }
 
 #[test]
+fn the_search_keeps_its_promises() {
+    keeps_its_promises::<clathra::gw::Search>();
+}
+
+#[test]
 fn conjugate_gradient_keeps_its_promises() {
     keeps_its_promises::<ConjugateGradient>();
 }

@@ -1,5 +1,7 @@
 //! Each algorithm on a problem whose answer is known.
 
+use std::sync::OnceLock;
+
 use clathra::conv::{Convolution, Filters};
 use clathra::fft::{self, Direction, Fft};
 use clathra::matched_filter::{Bank, MatchedFilter, Search};
@@ -8,7 +10,9 @@ use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Peaks};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options, Product};
 use clathra::xray::{Atom, Crystal, StructureFactors, UnitCell};
-use clathra::{Algorithm, Base, Device, Pinned, Resident, Result};
+use clathra::{Algorithm, Base, Device, Pinned, Resident, Result, gw};
+
+use crate::common::device;
 
 /// An algorithm with a family of problems: `factor` sets the operand's values, and `size` the shape.
 pub trait Subject: Algorithm {
@@ -182,6 +186,49 @@ impl Subject for MatchedFilter {
 
     fn expected(factor: f64, size: usize) -> Vec<f64> {
         (size > 0).then_some(10.0 * factor).into_iter().collect()
+    }
+}
+
+/// A template of TaylorF2 from 40 Hz, and its power in noise whose PSD is 1e-46.
+fn inspiral() -> (gw::Template, f64) {
+    static POWER: OnceLock<f64> = OnceLock::new();
+    let template = gw::Template::new(gw::Approximant::TaylorF2, 21.0, 19.0);
+    let power = POWER.get_or_init(|| {
+        let waveform = gw::waveforms(device(), &[template], 0.5, 256, 40.0).unwrap().to_vec().unwrap();
+        waveform.iter().map(|bin| 2e46 * f64::from(bin.norm()).powi(2)).sum()
+    });
+    (template, *power)
+}
+
+/// Each template has one trigger, whose power goes with `factor`.
+impl Subject for gw::Search {
+    const BAD_SIZE: Option<usize> = None;
+
+    fn algorithm() -> Self {
+        Self::new(0.0).window(2.0)
+    }
+
+    fn with_operand<R>(factor: f64, take: impl FnOnce(&gw::Segments) -> R) -> R {
+        let samples: Vec<f64> = (0..512).map(|n| 1e-22 * f64::from(n * n).sin()).collect();
+        let strain = gw::Strain::new(samples, 256.0, 0.0).unwrap();
+        let psd = gw::PsdSource::Fixed(gw::Psd::new(vec![1e-46 / factor; 257], 0.5).unwrap());
+        take(&gw::Segmentation::new(2.0, 0.5, 0.25).apply(device(), &strain, &psd, 40.0).unwrap())
+    }
+
+    fn with_shape<R>(size: usize, take: impl FnOnce(gw::BankSize) -> R) -> R {
+        take(size.into())
+    }
+
+    fn run_resident(base: &Base<Resident<Self>>, size: usize) -> Result<Vec<f64>> {
+        Ok(base.run(&vec![inspiral().0; size])?.iter().map(|trigger| trigger.sigmasq).collect())
+    }
+
+    fn run_pinned(base: &mut Base<Pinned<Self>>, size: usize) -> Result<Vec<f64>> {
+        Ok(base.run(&vec![inspiral().0; size])?.iter().map(|trigger| trigger.sigmasq).collect())
+    }
+
+    fn expected(factor: f64, size: usize) -> Vec<f64> {
+        vec![factor * inspiral().1; size]
     }
 }
 
