@@ -18,6 +18,7 @@ const SMALLEST_GAIN: f64 = 1e-16;
 
 /// Fills a slice with the first bins of the template of this number.
 type ReadTemplate<'a> = dyn Fn(usize, &mut [Complex64]) -> Result<()> + Send + Sync + 'a;
+type ReadNoise<'a> = dyn Fn(&MatchedFilter) -> Result<Noise> + Send + Sync + 'a;
 
 /// Templates, and the PSD of the noise in which they are sought. Both may be `f32` or `f64`, on the host or the device.
 ///
@@ -28,7 +29,7 @@ pub struct Bank<'a> {
     dim: (usize, usize),
     read_template: Arc<ReadTemplate<'a>>,
     psd_bins: usize,
-    read_noise: Arc<dyn Fn(&MatchedFilter) -> Result<Noise> + Send + Sync + 'a>,
+    read_noise: Arc<ReadNoise<'a>>,
     edges: Option<ArrayView2<'a, usize>>,
     /// Set if MPI ranks have already checked this bank, to agree on an update before any of them makes it.
     pub(super) checked: Option<CheckedBank>,
