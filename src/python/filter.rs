@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use clathra::matched_filter::{self, MatchedFilter, Search, Trigger};
+use clathra::matched_filter::{self, MatchedFilter, Progress, Search, Trigger};
 use clathra::ndarray::{Ix1, Ix2};
 use clathra::num_complex::{Complex, Complex32, Complex64};
 use clathra::{Base, Pinned, Real};
@@ -14,6 +14,16 @@ use crate::arrays::{Input, Item, Output, is_double};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 use crate::errors::parse;
+
+/// Tells a Python function, if there is one, how many templates are done.
+pub fn reporter(progress: Option<&Py<PyAny>>) -> impl Fn(Progress) -> anyhow::Result<ControlFlow<()>> {
+    move |done| {
+        if let Some(progress) = progress {
+            Python::attach(|py| progress.call1(py, (done.templates,)).map(drop))?;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
 
 /// Templates, a PSD and any chi-squared edges, as the caller gave them.
 #[pyclass(frozen, module = "clathra._core")]
@@ -96,6 +106,10 @@ impl Filter {
         bank.lend(py, &self.device, |bank| self.pinned.with(|pinned| pinned.update(bank)))
     }
 
+    fn update_psd(&self, psd: &Bound<'_, PyAny>) -> PyResult<()> {
+        if is_double(psd)? { self.reweight::<f64>(psd) } else { self.reweight::<f32>(psd) }
+    }
+
     /// The fields of `clathra.gw.Triggers`. `progress` gets the number of templates that are done.
     fn run<'py>(
         &self,
@@ -131,6 +145,12 @@ impl Filter {
 }
 
 impl Filter {
+    fn reweight<P: Real + Item>(&self, psd: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, psd) = (psd.py(), Input::<P, Ix1>::new(&self.device, psd)?);
+        let psd = psd.get();
+        call(py, || self.pinned.with(|pinned| pinned.update_psd(psd)))
+    }
+
     fn search<T: Real>(
         &self,
         data: &Bound<'_, PyAny>,
@@ -142,13 +162,7 @@ impl Filter {
     {
         let (py, data) = (data.py(), Input::<Complex<T>, Ix1>::new(&self.device, data)?);
         let data = data.get();
-        let report = |done: matched_filter::Progress| {
-            if let Some(progress) = progress {
-                Python::attach(|py| progress.call1(py, (done.templates,)).map(drop))?;
-            }
-            Ok(ControlFlow::Continue(()))
-        };
-        call(py, || self.pinned.with(|pinned| pinned.run_with_progress(data, threshold, report)))
+        call(py, || self.pinned.with(|pinned| pinned.run_with_progress(data, threshold, reporter(progress))))
     }
 
     fn series<T: Real>(&self, data: &Bound<'_, PyAny>, template: usize, out: &Bound<'_, PyAny>) -> PyResult<()>

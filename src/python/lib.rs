@@ -18,7 +18,10 @@ mod matrix;
 mod model;
 mod model_values;
 mod peaks;
+mod search;
+mod segments;
 mod solver;
+mod strain;
 mod xray;
 
 #[pyo3::pymodule]
@@ -36,7 +39,10 @@ mod _core {
         matrix::{Matrix, Product},
         model::{Model, read_reflections},
         peaks::Peaks,
+        search::{Search, Templates, newsnr},
+        segments::{Psd, PsdSource, Segmentation, Segments, Welch},
         solver::{Preconditioner, Solver},
+        strain::{Conditioning, Strain},
         xray::{Scattering, StructureFactors},
     };
 

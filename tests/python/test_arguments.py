@@ -14,6 +14,10 @@ MODEL = dict(cell=(9, 9, 9), space_group="P 1", elements=["C"], sites=[[0, 0, 0]
 BANK = dict(templates=[SPECTRUM], psd=np.ones(9), start=0, end=16, window=2, delta_f=1)
 DATA = xray.Measurements([[1, 0, 0], [0, 2, 0]], [5, 4])
 IMAGE = np.ones((1, 1, 3, 3))
+STRAIN = np.random.default_rng(0).standard_normal(16 * 128)
+SEARCH = dict(strain=STRAIN, delta_t=1 / 128, pad_data=0, low_frequency_cutoff=20, snr_threshold=4)
+SEARCH |= dict(segment_length=8, segment_start_pad=2, segment_end_pad=1, psd_segment_length=1)
+TEMPLATES = dict(bank=dict(mass1=[30], mass2=[30]), approximant="IMRPhenomD")
 
 
 def model():
@@ -44,6 +48,17 @@ CALLS = {
     "MatchedFilter.run": lambda: (gw.MatchedFilter(**BANK).run, dict(data=SPECTRUM, threshold=1)),
     "snr": lambda: (gw.MatchedFilter(**BANK).snr, dict(data=SPECTRUM)),
     "MatchedFilter.update": lambda: (gw.MatchedFilter(**BANK).update, dict(templates=[SPECTRUM], psd=np.ones(9))),
+    "update_psd": lambda: (gw.MatchedFilter(**BANK).update_psd, dict(psd=np.ones(9))),
+    "highpass": lambda: (gw.highpass, dict(timeseries=STRAIN, frequency=10, delta_t=1 / 128)),
+    "resample": lambda: (gw.resample_to_delta_t, dict(timeseries=STRAIN, delta_t=2, method="ldas", old_delta_t=1)),
+    "gate_data": lambda: (gw.gate_data, dict(data=STRAIN, gate_params=[(9, 1, 1)], delta_t=1)),
+    "detect_loud_glitches": lambda: (gw.detect_loud_glitches, dict(strain=STRAIN, delta_t=1 / 128)),
+    "welch": lambda: (gw.welch, dict(timeseries=STRAIN, seg_len=64, seg_stride=32, delta_t=1)),
+    "interpolate": lambda: (gw.interpolate, dict(series=np.ones(9), delta_f=1, old_delta_f=2)),
+    "truncation": lambda: (gw.inverse_spectrum_truncation, dict(psd=np.ones(9), max_filter_len=4, delta_f=1)),
+    "newsnr": lambda: (gw.newsnr, dict(snr=[5, 6], reduced_x2=[1, 2])),
+    "Search": lambda: (gw.Search, SEARCH),
+    "Search.run": lambda: (gw.Search(**SEARCH).run, TEMPLATES),
     "Model": lambda: (xray.Model, MODEL),
     "replace": lambda: (model().replace, {}),
     "unique_reflections": lambda: (model().unique_reflections, dict(d_min=3)),

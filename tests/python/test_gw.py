@@ -51,3 +51,18 @@ def test_a_bank_finds_the_signal(problem):
     assert bank.run(data, 6).template.tolist() == [0] and bank.sigmasq[0] == pytest.approx(sigmasq / 4)
     with pytest.raises(ZeroDivisionError):
         bank.run(data, 6, progress=lambda _: 1 / 0)
+
+
+def test_a_new_psd_gives_the_triggers_of_a_new_bank(problem, work):
+    templates, psd, data = problem
+    settings = dict(low_frequency_cutoff=20, start=100, end=4000, window=50, chisq_bins=4, delta_f=DELTA_F)
+    other = psd * np.linspace(2, 0.5, BINS)
+    expected = gw.MatchedFilter(templates, other, **settings).run(data, 3)
+    bank = gw.MatchedFilter(templates, psd, **settings)
+    bank.update_psd(other)
+    found = bank.run(data, 3)
+    assert len(found.sample) > 3 and np.array_equal(found.sample, expected.sample)
+    for name in ("snr", "sigmasq", "chisq"):
+        assert_close(getattr(found, name), getattr(expected, name), 1e-4)
+    with pytest.raises(ValueError, match="psd"):
+        bank.update_psd(psd[:-1])

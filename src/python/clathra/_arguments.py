@@ -1,5 +1,6 @@
 """Checks scalar arguments, with errors that name them."""
 
+import math
 import numbers
 import operator
 import os
@@ -37,6 +38,28 @@ def real(name: str, value: Any) -> float:
         return float(value)
     except (TypeError, OverflowError):
         raise wrong_type(name, "a real number", value) from None
+
+
+def finite(name: str, value: Any, least: float = -math.inf) -> float:
+    number = real(name, value)
+    if not math.isfinite(number) or number < least:
+        raise InvalidInputError(
+            f"{name} must be {f'at least {least}' if number < least else 'finite'}, but is {number}"
+        )
+    return number
+
+
+def positive(name: str, value: Any) -> float:
+    number = finite(name, value)
+    if number <= 0:
+        raise InvalidInputError(f"{name} must be positive, but is {number}")
+    return number
+
+
+def fixed(name: str, value: object, only: float | str | None) -> None:
+    """For an argument of a peer's function, of which one value is implemented."""
+    if not (value is only or (isinstance(value, numbers.Real | str) and value == only)):
+        raise InvalidInputError(f"{name} must be {only!r}, since clathra implements no other, but is {value!r}")
 
 
 def text(name: str, value: object) -> str:

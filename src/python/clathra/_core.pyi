@@ -13,10 +13,13 @@ _Pattern: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 _Map: TypeAlias = Matrix | Callable[[NDArray[Any]], NDArray[Any]]
 _Shell: TypeAlias = tuple[float, float | None, bool | None]
 _Pairs: TypeAlias = Sequence[tuple[float, float]]
+_Gates: TypeAlias = Sequence[Sequence[float]]
+_Reals: TypeAlias = NDArray[np.float64]
 
 __all__ = [
     "Arithmetic",
     "Bank",
+    "Conditioning",
     "Convolution",
     "Data",
     "Device",
@@ -29,11 +32,20 @@ __all__ = [
     "Peaks",
     "Preconditioner",
     "Product",
+    "Psd",
+    "PsdSource",
     "Scattering",
+    "Search",
+    "Segmentation",
+    "Segments",
     "Solver",
+    "Strain",
     "StructureFactors",
+    "Templates",
+    "Welch",
     "end_calls",
     "list_devices",
+    "newsnr",
     "next_length",
     "read_reflections",
     "run_command",
@@ -44,6 +56,7 @@ def run_command(arguments: Sequence[str]) -> int: ...
 def start_logging() -> None: ...
 def end_calls() -> None: ...
 def list_devices() -> list[dict[str, Any]]: ...
+def newsnr(snr: _Reals, reduced_chisq: _Reals) -> _Reals: ...
 def next_length(length: int) -> int | None: ...
 def read_reflections(
     path: str, model: Model | None, columns: Sequence[int] | None, block: str | None
@@ -96,12 +109,99 @@ class Filter:
         memory_limit: int | None,
     ) -> Filter: ...
     def update(self, bank: Bank) -> None: ...
+    def update_psd(self, psd: _Array) -> None: ...
     def run(
         self, data: _Array, threshold: float, epoch: float, progress: Callable[[int], object] | None
     ) -> tuple[Any, ...]: ...
     def snr(self, data: _Array, template: int, out: _Array) -> None: ...
     def sigmasq(self) -> NDArray[np.float64]: ...
     def whitened_variance(self) -> float | None: ...
+
+@final
+class Strain:
+    def __new__(cls, samples: _Reals, sample_rate: float, start_time: float) -> Strain: ...
+    def samples(self) -> _Reals: ...
+    def high_pass(self, frequency: float) -> Strain: ...
+    def resample(self, sample_rate: float) -> Strain: ...
+    def gate(self, gates: _Gates) -> Strain: ...
+    def find_glitches(
+        self, device: Device, threshold: float, cluster: float, pad: float, f_low: float
+    ) -> list[float]: ...
+
+@final
+class Conditioning:
+    def __new__(
+        cls,
+        pad: float,
+        high_pass: float | None,
+        sample_rate: float | None,
+        gates: _Gates,
+        threshold: float | None,
+        autogating: Sequence[float],
+        iterations: int,
+    ) -> Conditioning: ...
+    def apply(self, device: Device, strain: Strain) -> tuple[Strain, _Gates]: ...
+
+@final
+class Psd:
+    def __new__(cls, values: _Reals, delta_f: float) -> Psd: ...
+    @staticmethod
+    def from_table(rows: _Reals, bins: int, delta_f: float, f_low: float) -> Psd: ...
+    def values(self) -> _Reals: ...
+    def interpolate(self, delta_f: float) -> Psd: ...
+    def truncate(self, device: Device, seconds: float, f_low: float, truncation: str) -> Psd: ...
+
+@final
+class Welch:
+    def __new__(cls, length: float, stride: float, average: str, segments: int | None) -> Welch: ...
+    def estimate(self, device: Device, strain: Strain) -> Psd: ...
+
+@final
+class PsdSource:
+    @staticmethod
+    def welch(settings: Welch) -> PsdSource: ...
+    @staticmethod
+    def table(rows: _Reals) -> PsdSource: ...
+    @staticmethod
+    def fixed(psd: Psd) -> PsdSource: ...
+
+@final
+class Segmentation:
+    def __new__(
+        cls,
+        length: float,
+        pads: Sequence[float],
+        trigger_times: Sequence[float | None],
+        inverse_length: float | None,
+        truncation: str,
+    ) -> Segmentation: ...
+    def apply(self, device: Device, strain: Strain, source: PsdSource, f_low: float) -> Segments: ...
+
+@final
+class Segments:
+    def searched_times(self) -> tuple[float, float]: ...
+    def psds(self) -> tuple[list[_Reals], list[int]]: ...
+
+@final
+class Templates:
+    def __new__(cls, names: Sequence[str], kinds: NDArray[np.uint8], rows: _Reals) -> Templates: ...
+    def end_frequencies(self) -> list[float]: ...
+    def waveforms(self, device: Device, delta_f: float, bins: int, f_low: float) -> NDArray[np.complex64]: ...
+
+@final
+class Search:
+    def __new__(
+        cls,
+        device: Device,
+        segments: Segments,
+        snr_threshold: float,
+        mode: str,
+        window: float,
+        chisq_bins: int | None,
+        newsnr_threshold: float | None,
+    ) -> Search: ...
+    def check(self, templates: Templates) -> None: ...
+    def run(self, templates: Templates, progress: Callable[[int], object] | None) -> tuple[Any, ...]: ...
 
 @final
 class Arithmetic:

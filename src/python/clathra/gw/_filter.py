@@ -1,9 +1,4 @@
-"""
-The matched filter of gravitational-wave searches, as in `pycbc.filter`.
-
-Spectra are PyCBC's series, which bring their own spacing and epoch, or arrays of N / 2 + 1 bins with `delta_f`. A PyCBC
-`TimeSeries` is transformed first. The filter's transform is in single precision.
-"""
+"""The matched filter, as in `pycbc.filter`. Its transform is in single precision."""
 
 from __future__ import annotations
 
@@ -15,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clathra import _arguments, _arrays, _cache, _spectra
+from clathra import _arguments, _arrays, _cache
 from clathra._arrays import Array
 from clathra._device import Device, DeviceLike, resolve
 from clathra._extension import core
-from clathra._spectra import Spectrum
 from clathra.errors import InvalidInputError
-
-__all__ = ["MatchedFilter", "Triggers", "matched_filter", "sigma", "sigmasq"]
+from clathra.gw import _spectra
+from clathra.gw._spectra import Spectrum
 
 
 class Triggers(NamedTuple):
@@ -183,6 +177,19 @@ class MatchedFilter:
         _arrays.require_shape("templates", rows.values, (len(self.sigmasq), self._bins))
         _spectra.common_delta_f(self._delta_f, rows, noise)
         self._pinned.update(_bank(rows, noise, self._edges, self._device))
+
+    def update_psd(self, psd: ArrayLike) -> None:
+        """
+        Replace the PSD alone. The templates are weighted anew on the device, so this is far faster than `update`.
+
+        Parameters
+        ----------
+        psd : array_like or pycbc.types.FrequencySeries
+            The PSD.
+        """
+        noise = _spectra.psd(psd)
+        _spectra.common_delta_f(self._delta_f, noise)
+        self._pinned.update_psd(_noise(noise, self._bins, self._device))
 
     def _segment(self, data: Any) -> tuple[Spectrum, Any]:
         segment = _spectra.data(data, self._device)
@@ -349,12 +356,14 @@ def _band(delta_f: float, low: float | None, high: float | None) -> tuple[float,
 
 
 def _bank(templates: Spectrum, psd: Spectrum, edges: NDArray[Any] | None, device: Device) -> core.Bank:
+    return core.Bank(templates.complex(device), _noise(psd, templates.values.shape[1], device), edges)
+
+
+def _noise(psd: Spectrum, bins: int, device: Device) -> Any:
     # As in PyCBC, a PSD may reach past the templates' last bin.
-    noise = psd.values[: templates.values.shape[1]]
-    _arrays.require_shape("psd", noise, templates.values.shape[1:])
-    return core.Bank(
-        templates.complex(device), _arrays.contiguous("psd", noise, _arrays.real_like(noise.dtype), device), edges
-    )
+    values = psd.values[:bins]
+    _arrays.require_shape("psd", values, (bins,))
+    return _arrays.contiguous("psd", values, _arrays.real_like(values.dtype), device)
 
 
 def _edges(given: Any, templates: int) -> NDArray[Any]:

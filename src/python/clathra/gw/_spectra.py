@@ -25,16 +25,16 @@ class Spectrum(NamedTuple):
         return _arrays.contiguous(self.name, self.values, _arrays.complex_like(self.values.dtype), device)
 
 
-def _is_series(value: object, kind: str) -> bool:
+def is_series(value: object, kind: str) -> bool:
     types = sys.modules.get("pycbc.types")
     return types is not None and isinstance(value, getattr(types, kind))
 
 
 def _spectrum(name: str, value: Any, device: Device | None) -> Spectrum:
     """A time series is transformed on the device, and refused without one."""
-    if _is_series(value, "FrequencySeries"):
+    if is_series(value, "FrequencySeries"):
         return Spectrum(name, value.numpy(), float(value.delta_f), value.epoch)
-    if not _is_series(value, "TimeSeries"):
+    if not is_series(value, "TimeSeries"):
         return Spectrum(name, _arrays.numbers(name, value, 1))
     if device is None or value.kind != "real" or len(value) % 2:
         raise InvalidInputError(
@@ -63,9 +63,9 @@ def template(name: str, value: Any, device: Device) -> Spectrum:
 
 
 def bank(value: Any, device: Device) -> Spectrum:
-    if _is_series(value, "Array"):
+    if is_series(value, "Array"):
         return template("templates", value, device)
-    if not isinstance(value, list | tuple) or not any(_is_series(row, "Array") for row in value):
+    if not isinstance(value, list | tuple) or not any(is_series(row, "Array") for row in value):
         rows = _arrays.numbers("templates", value, 1, 2)
         return Spectrum("templates", rows if rows.ndim == 2 else rows.reshape(1, rows.shape[0]))
     spectra = [_spectrum(f"templates[{number}]", row, device) for number, row in enumerate(value)]

@@ -1,0 +1,1 @@
+"""The command `clathra-inspiral`, which takes the place of `pycbc_inspiral`. `clathra.gw.Search` does its work."""
