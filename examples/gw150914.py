@@ -69,7 +69,8 @@ def main() -> int:
     time, template = found.end_time[top], found.template[top]
     print(f"{len(found.template)} triggers from {len(mass1)} templates. The loudest:")
     print(f"GPS time {time:.3f}, SNR {abs(found.snr[top]):.1f}, re-weighted {found.newsnr[top]:.1f}")
-    print(f"{mass1[template]:.0f} and {mass2[template]:.0f} solar masses, as the detector sees them")
+    m1, m2 = mass1[template], mass2[template]
+    print(f"Its template has a chirp mass of {(m1 * m2) ** 0.6 / (m1 + m2) ** 0.2:.0f} solar masses")
     return int(abs(time - PUBLISHED_TIME) > 0.1)
 
 

@@ -67,6 +67,7 @@ def test_wrong_usage_names_the_option(refuse, name, value):
 FIXED = dict(psd_estimation=None)
 WRONG = {
     "none.hdf5: No such file": lambda: dict(strain_file="none.hdf5"),
+    "none.gwf: No such file": lambda: dict(strain_file=None, frame_files=["bank.hdf", "none.gwf"]),
     "bank.hdf cannot be read as GWOSC's": lambda: dict(strain_file="bank.hdf"),
     "table.txt cannot be read as PyCBC's HDF5 bank": lambda: dict(bank_file=text("1 2")),
     "go to --strain-file": lambda: dict(strain_file=None, hdf_store="strain.hdf5"),

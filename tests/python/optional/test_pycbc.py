@@ -240,6 +240,13 @@ def test_a_frame_cache_gives_the_strain_of_its_frames(inspiral):
     assert "--gps-end-time" in inspiral(1, strain_file=None, frame_files=names[:1])
 
 
+def test_a_psd_in_xml_gives_the_triggers_of_its_model(inspiral):
+    psd.aLIGOZeroDetHighPower(16385, 1 / 32, 10).save("psd.xml.gz")
+    found = inspiral(psd_estimation=None, psd_file="psd.xml.gz")
+    expected = inspiral(psd_estimation=None, psd_model="aLIGOZeroDetHighPower")
+    assert np.array_equal(found["end_time"], expected["end_time"]) and np.allclose(found["snr"], expected["snr"])
+
+
 def test_pycbc_merges_the_commands_files(inspiral):
     bank = observation.write_bank("hashed.hdf", template_hash=np.arange(70, 0, -10))
     spans = [dict(trig_end_time=START + 25), dict(trig_start_time=START + 25, trig_end_time=START + 50)]

@@ -35,7 +35,8 @@ def read(options: argparse.Namespace) -> Any:
 def _through_pycbc(options: argparse.Namespace, grid: tuple[int, float, float]) -> Any:
     psds = require("pycbc.psd", "--psd-model" if options.psd_model else "a PSD in XML", "pycbc")
     if options.psd_model is None:
-        with reading(options.psd_file, "a PSD in XML"):
+        # PyCBC takes the logarithm of the zeros below the band.
+        with reading(options.psd_file, "a PSD in XML"), np.errstate(divide="ignore"):
             return psds.from_xml(
                 options.psd_file, *grid, options.psd_file_xml_ifo_string, options.psd_file_xml_root_name
             )

@@ -71,6 +71,9 @@ def _from_store(path: str, channel: str, files: contextlib.ExitStack) -> list[St
 
 def _from_frames(frames: list[str] | None, caches: list[str] | None, channel: str, start: int, end: int) -> Strain:
     paths = frames or caches or []
+    for path in paths:
+        # The readers' own message would not say which file is missing.
+        os.stat(path)
     source = paths[0] + (" and the others" if len(paths) > 1 else "")
     with reading(source, f"frames with the channel {channel} from {start} to {end}, which {_OPTIONS} ask for"):
         if importlib.util.find_spec("pycbc"):
