@@ -5,7 +5,8 @@ Strain and spectra are PyCBC's series, which bring their own spacing and epoch, 
 A function that has the name of one of PyCBC's gives its answer, or refuses the arguments.
 """
 
-from clathra.gw._filter import MatchedFilter, Triggers, matched_filter, sigma, sigmasq
+from clathra.gw._filter import MatchedFilter, Triggers
+from clathra.gw._one_template import matched_filter, sigma, sigmasq
 from clathra.gw._psd import interpolate, inverse_spectrum_truncation, welch
 from clathra.gw._search import Search, search
 from clathra.gw._strain import detect_loud_glitches, gate_data, highpass, resample_to_delta_t

@@ -1,8 +1,7 @@
-"""The matched filter, as in `pycbc.filter`. Its transform is in single precision."""
+"""The matched filter, with a bank of the user's own waveforms. Its transform is in single precision."""
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clathra import _arguments, _arrays, _cache
+from clathra import _arguments, _arrays
 from clathra._arrays import Array
 from clathra._device import Device, DeviceLike, resolve
 from clathra._extension import core
@@ -99,8 +98,8 @@ class MatchedFilter:
         self._edges = _edges(chisq_bins, len(rows.values)) if has_edges else None
         self._pinned = core.Filter(
             self._device._core,
-            _bank(rows, noise, self._edges, self._device),
-            _band(self._delta_f, low_frequency_cutoff, high_frequency_cutoff),
+            bank_of(rows, noise, self._edges, self._device),
+            band_of(self._delta_f, low_frequency_cutoff, high_frequency_cutoff),
             (_arguments.integer("window", window), _arguments.integer("start", start), _arguments.integer("end", end)),
             _arguments.text("mode", mode),
             None if has_edges else _arguments.optional(_arguments.integer, "chisq_bins", chisq_bins, 1),
@@ -160,7 +159,7 @@ class MatchedFilter:
             The N samples, as a series if `data` is one.
         """
         segment, values = self._segment(data)
-        return _snr(self._pinned, segment, values, _arguments.integer("template", template), self._device)
+        return snr_series(self._pinned, segment, values, _arguments.integer("template", template), self._device)
 
     def update(self, templates: Any, psd: ArrayLike) -> None:
         """
@@ -176,7 +175,7 @@ class MatchedFilter:
         rows, noise = _spectra.bank(templates, self._device), _spectra.psd(psd)
         _arrays.require_shape("templates", rows.values, (len(self.sigmasq), self._bins))
         _spectra.common_delta_f(self._delta_f, rows, noise)
-        self._pinned.update(_bank(rows, noise, self._edges, self._device))
+        self._pinned.update(bank_of(rows, noise, self._edges, self._device))
 
     def update_psd(self, psd: ArrayLike) -> None:
         """
@@ -198,149 +197,7 @@ class MatchedFilter:
         return segment, segment.complex(self._device)
 
 
-def matched_filter(
-    template: ArrayLike,
-    data: ArrayLike,
-    psd: ArrayLike | None = None,
-    low_frequency_cutoff: float | None = None,
-    high_frequency_cutoff: float | None = None,
-    sigmasq: float | None = None,
-    *,
-    delta_f: float | None = None,
-    device: DeviceLike = None,
-) -> Array:
-    """
-    Compute the complex signal-to-noise ratio of data for one template.
-
-    Parameters
-    ----------
-    template : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
-        The template. An array is its spectrum.
-    data : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
-        The data. An array is their complex spectrum.
-    psd : array_like or pycbc.types.FrequencySeries, optional
-        The noise's one-sided power spectral density, by default 1.
-    low_frequency_cutoff, high_frequency_cutoff : float, optional
-        The band in Hz, by default from the first bin above 0 to the last.
-    sigmasq : float, optional
-        The template's normalisation, by default its noise-weighted power.
-    delta_f : float, optional
-        The spacing of the bins in Hz. It is needed only if no argument has it.
-    device : Device, str or int, optional
-        The device to run on.
-
-    Returns
-    -------
-    ndarray of complex64 or pycbc.types.TimeSeries
-        The N samples. If `data` is a PyCBC series, they are a series of its precision and epoch. The filter wraps
-        round, so the samples near the two ends are not valid.
-    """
-    chosen = resolve(device, data, template, psd)
-    wanted, segment = _spectra.template("template", template, chosen), _spectra.data(data, chosen)
-    _arrays.require_shape("data", segment.values, wanted.values.shape[1:])
-    if sigmasq is not None and not 0 < _arguments.real("sigmasq", sigmasq) < math.inf:
-        raise InvalidInputError(f"sigmasq must be positive, but is {sigmasq}")
-
-    def use(pinned: core.Filter) -> Array:
-        snr = _snr(pinned, segment, segment.complex(chosen), 0, chosen)
-        return snr if sigmasq is None else snr * math.sqrt(pinned.sigmasq()[0] / sigmasq)
-
-    return _with_one(wanted, psd, (low_frequency_cutoff, high_frequency_cutoff), delta_f, [segment], chosen, use)
-
-
-def sigmasq(
-    htilde: ArrayLike,
-    psd: ArrayLike | None = None,
-    low_frequency_cutoff: float | None = None,
-    high_frequency_cutoff: float | None = None,
-    *,
-    delta_f: float | None = None,
-    device: DeviceLike = None,
-) -> float:
-    """
-    Compute a template's noise-weighted power, ``4 * delta_f * sum(abs(h)**2 / psd)``.
-
-    Parameters
-    ----------
-    htilde : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
-        The template. An array is its spectrum.
-    psd : array_like or pycbc.types.FrequencySeries, optional
-        The noise's one-sided power spectral density, by default 1.
-    low_frequency_cutoff, high_frequency_cutoff : float, optional
-        The band in Hz, by default from the first bin above 0 to the last.
-    delta_f : float, optional
-        The spacing of the bins in Hz. It is needed only if no argument has it.
-    device : Device, str or int, optional
-        The device to run on.
-
-    Returns
-    -------
-    float
-        The power.
-    """
-    chosen, cutoffs = resolve(device, htilde, psd), (low_frequency_cutoff, high_frequency_cutoff)
-    wanted = _spectra.template("htilde", htilde, chosen)
-    return float(_with_one(wanted, psd, cutoffs, delta_f, [], chosen, lambda pinned: pinned.sigmasq()[0]))
-
-
-def sigma(
-    htilde: ArrayLike,
-    psd: ArrayLike | None = None,
-    low_frequency_cutoff: float | None = None,
-    high_frequency_cutoff: float | None = None,
-    *,
-    delta_f: float | None = None,
-    device: DeviceLike = None,
-) -> float:
-    """
-    Compute the root of `sigmasq`, which is the template's expected SNR.
-
-    Parameters
-    ----------
-    htilde : array_like, pycbc.types.FrequencySeries or pycbc.types.TimeSeries
-        The template. An array is its spectrum.
-    psd : array_like or pycbc.types.FrequencySeries, optional
-        The noise's one-sided power spectral density, by default 1.
-    low_frequency_cutoff, high_frequency_cutoff : float, optional
-        The band in Hz, by default from the first bin above 0 to the last.
-    delta_f : float, optional
-        The spacing of the bins in Hz. It is needed only if no argument has it.
-    device : Device, str or int, optional
-        The device to run on.
-
-    Returns
-    -------
-    float
-        The expected SNR.
-    """
-    return math.sqrt(sigmasq(htilde, psd, low_frequency_cutoff, high_frequency_cutoff, delta_f=delta_f, device=device))
-
-
-def _with_one(
-    template: Spectrum,
-    psd: Any,
-    cutoffs: tuple[float | None, float | None],
-    delta_f: float | None,
-    others: list[Spectrum],
-    device: Device,
-    use: Callable[[core.Filter], Any],
-) -> Any:
-    """Passes `use` a filter whose bank is this one template."""
-    bins = template.values.shape[1]
-    noise = _spectra.psd(np.ones(bins, np.float32) if psd is None else psd)
-    band = _band(_spectra.common_delta_f(delta_f, template, noise, *others), *cutoffs)
-    bank = _bank(template, noise, None, device)
-
-    def prepare(kept: core.Filter | None) -> core.Filter:
-        if kept is None:
-            return core.Filter(device._core, bank, band, (0, 0, 2 * max(bins - 1, 0)), "threshold", None, None)
-        kept.update(bank)
-        return kept
-
-    return _cache.reuse(device, (core.Filter, bins, band), prepare, use)
-
-
-def _snr(pinned: core.Filter, segment: Spectrum, values: Any, template: int, device: Device) -> Array:
+def snr_series(pinned: core.Filter, segment: Spectrum, values: Any, template: int, device: Device) -> Array:
     length = 2 * (values.shape[0] - 1)
     snr = _arrays.empty((length,), _arrays.COMPLEX64, values, device)
     pinned.snr(values, template, snr)
@@ -350,12 +207,12 @@ def _snr(pinned: core.Filter, segment: Spectrum, values: Any, template: int, dev
     return sys.modules["pycbc.types"].TimeSeries(samples, delta_t=delta_t, epoch=segment.epoch, copy=False)
 
 
-def _band(delta_f: float, low: float | None, high: float | None) -> tuple[float, float, float]:
+def band_of(delta_f: float, low: float | None, high: float | None) -> tuple[float, float, float]:
     low = _arguments.optional(_arguments.real, "low_frequency_cutoff", low)
     return delta_f, low or 0.0, _arguments.optional(_arguments.real, "high_frequency_cutoff", high) or 0.0
 
 
-def _bank(templates: Spectrum, psd: Spectrum, edges: NDArray[Any] | None, device: Device) -> core.Bank:
+def bank_of(templates: Spectrum, psd: Spectrum, edges: NDArray[Any] | None, device: Device) -> core.Bank:
     return core.Bank(templates.complex(device), _noise(psd, templates.values.shape[1], device), edges)
 
 
