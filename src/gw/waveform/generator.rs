@@ -74,7 +74,7 @@ impl Shape {
             cl_file!("common/vector.h"),
             cl_file!("common/elementary.h"),
             cl_file!("common/product_error.h"),
-            cl_file!("xray/phase.h"),
+            cl_file!("common/turns.h"),
             cl_file!("gw/pairs.h"),
             cl_file!("gw/waveform.cl"),
         ];

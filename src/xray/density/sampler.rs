@@ -45,7 +45,7 @@ fn source<T: Real>(width: usize, group_size: usize, gaussians: usize) -> Source 
         cl_file!("common/elementary.h"),
         cl_file!("common/product_error.h"),
         cl_file!("common/group.h"),
-        cl_file!("xray/phase.h"),
+        cl_file!("common/turns.h"),
         cl_file!("xray/atom.h"),
         cl_file!("density/layout.h"),
         cl_file!("density/columns.h"),

@@ -6,11 +6,12 @@ use super::problem::Problem;
 use crate::driver::{Source, SourceFile};
 use crate::{Properties, Real};
 
-const HEADERS: [SourceFile; 5] = [
+const HEADERS: [SourceFile; 6] = [
     cl_file!("common/vector.h"),
     cl_file!("common/elementary.h"),
     cl_file!("common/product_error.h"),
-    cl_file!("xray/phase.h"),
+    cl_file!("common/turns.h"),
+    cl_file!("xray/axial_factor.h"),
     cl_file!("xray/layout.h"),
 ];
 
