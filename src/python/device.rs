@@ -45,6 +45,11 @@ impl Device {
         Self::open(py, || spec.map_or_else(clathra::Device::best, clathra::Device::select))
     }
 
+    #[staticmethod]
+    fn of_rank(py: Python<'_>, rank_on_node: usize) -> PyResult<Self> {
+        Self::open(py, || clathra::device_of_rank(rank_on_node))
+    }
+
     /// `handle` is the `int_ptr` of a live PyOpenCL queue.
     #[staticmethod]
     fn from_queue(py: Python<'_>, handle: usize) -> PyResult<Self> {

@@ -161,6 +161,13 @@ def devices() -> list[Device]:
     return listed
 
 
+def of_rank(rank_on_node: int) -> Device:
+    """The ranks on a node take in turn the devices that are as good as the default one."""
+    device, opened = Device.__new__(Device), core.Device.of_rank(rank_on_node)
+    vars(device).update(opened.describe(), _spec=None, _core=opened)
+    return device
+
+
 def _is_queue(spec: object) -> bool:
     pyopencl = sys.modules.get("pyopencl")
     return pyopencl is not None and isinstance(spec, pyopencl.CommandQueue)

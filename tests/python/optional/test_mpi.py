@@ -47,11 +47,19 @@ def test_a_rank_may_have_no_template(inspiral, tmp_path):
     assert_same(read("ranks.hdf"), expected)
 
 
-def test_the_ranks_of_a_node_take_its_devices_in_turn():
-    code = "from clathra.inspiral._ranks import Ranks; r = Ranks(); r.join(); print(*r.gather(r.device()), end='')"
+def test_the_ranks_of_a_node_take_its_devices_in_turn(inspiral, tmp_path):
+    note = """
+import os, pathlib, clathra
+from clathra.inspiral import _job
+def prepare(options, device, real=_job._prepare):
+    pathlib.Path(os.environ["OMPI_COMM_WORLD_RANK"]).write_text(str(clathra.devices().index(device)))
+    return real(options, device)
+_job._prepare = prepare
+"""
     environment = dict(POCL_DEVICES="pthread pthread", CLATHRA_DEVICE="Portable")
-    done = mpirun(*[[sys.executable, "-c", code]] * 3, **environment)
-    first, second, third = map(int, done.stdout.split())
+    done = mpirun(*[[*after(note), *arguments(tmp_path)]] * 3, **environment)
+    assert done.returncode == 0, done.stderr
+    first, second, third = (Path(rank).read_text() for rank in "012")
     assert first == third != second
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clathra import gw
-from clathra._device import Device, DeviceLike, resolve
+from clathra._device import Device, of_rank, resolve
 from clathra.inspiral import _files, _options, _plot, _psd, _strain, _triggers
 from clathra.inspiral._bank import Bank
 from clathra.inspiral._errors import UsageError, require
@@ -33,8 +33,6 @@ def run(arguments: list[str], ranks: Ranks) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s" if options.verbose else "warning: %(message)s")
     logging.getLogger("clathra").setLevel(level)
     everyones = ranks.all_gather({**vars(options), "device": None})
-    # All ranks take part in that choice or none does.
-    default = None if all(ranks.all_gather(options.device)) else ranks.device()
 
     with contextlib.ExitStack() as files:
         with ranks.together():
@@ -43,7 +41,8 @@ def run(arguments: list[str], ranks: Ranks) -> None:
             if ranks.rank == 0:
                 _check_outputs(options)
             bank = Bank(options, files)
-            search, gates, device = _prepare(options, options.device or default)
+            device = resolve(options.device) if options.device else of_rank(ranks.rank_on_node)
+            search, gates = _prepare(options, device)
             for rows, part in bank.parts(ranks.rank, ranks.size):
                 with bank.naming(rows):
                     search.check(part, options.approximant)
@@ -87,10 +86,10 @@ def _check_outputs(options: argparse.Namespace) -> None:
     _files.check_writable(outputs, list(filter(None, inputs)))
 
 
-def _prepare(options: argparse.Namespace, spec: DeviceLike) -> tuple[gw.Search, dict[str, NDArray[np.float64]], Device]:
+def _prepare(options: argparse.Namespace, device: Device) -> tuple[gw.Search, dict[str, NDArray[np.float64]]]:
     """Gives the search, and the gates that its file lists."""
     listed = _files.read_table(options.gating_file, ["time", "half-width", "taper"]) if options.gating_file else None
-    psd, strain, device = _psd.read(options), _strain.read(options), resolve(spec)
+    psd, strain = _psd.read(options), _strain.read(options)
     _log.info("Read %d samples at %g Hz; conditioning them on %s", len(strain.samples), strain.rate, device.name)
 
     # The search's arguments have the names of the options.
@@ -108,7 +107,7 @@ def _prepare(options: argparse.Namespace, spec: DeviceLike) -> tuple[gw.Search, 
         gates["file"] = listed[(centre + reach >= strain.start) & (centre - reach <= strain.end)]
     for kind, rows in gates.items():
         _log.info("Gates (%s): %s", kind, ", ".join(f"{row[0]:.3f}" for row in rows) or "none")
-    return search, gates, device
+    return search, gates
 
 
 def _filter(search: gw.Search, bank: Bank, options: argparse.Namespace, ranks: Ranks) -> Iterator[NDArray[Any]]:

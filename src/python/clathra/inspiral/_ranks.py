@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from clathra._device import Device, DeviceLike, devices
 from clathra.errors import UnsupportedError
 from clathra.inspiral._errors import Reported, describe, require
 
@@ -18,7 +17,7 @@ _SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP
 
 class Ranks:
     def __init__(self) -> None:
-        self.rank, self.size = 0, 1
+        self.rank, self.size, self.rank_on_node = 0, 1, 0
         self._world: Any = None
 
     def join(self) -> None:
@@ -28,7 +27,8 @@ class Ranks:
             return
         purpose = f"a search on {launched} ranks"
         require("mpi4py", purpose, "mpi4py").rc.thread_level = "funneled"
-        world = require("mpi4py.MPI", purpose, "mpi4py").COMM_WORLD
+        mpi = require("mpi4py.MPI", purpose, "mpi4py")
+        world = mpi.COMM_WORLD
         if world.size != launched:
             raise UnsupportedError(
                 f"the launcher started {launched} ranks, but MPI counts {world.size}; use the launcher of the MPI "
@@ -37,6 +37,7 @@ class Ranks:
         # This kind of communicator passes messages of over 2 GB.
         self._world = require("mpi4py.util.pkl5", purpose, "mpi4py").Intracomm(world)
         self.rank, self.size = world.rank, world.size
+        self.rank_on_node = world.Split_type(mpi.COMM_TYPE_SHARED).rank
 
     def gather(self, own: T) -> list[T]:
         """Each rank's value on rank 0, and none on the others."""
@@ -63,19 +64,3 @@ class Ranks:
         if self._world is not None:
             self._world.Abort(status)
         return status
-
-    def device(self) -> DeviceLike:
-        """The ranks on a node take in turn the devices that are like its default one."""
-        if self._world is None:
-            return None
-        node = self._world.Split_type(sys.modules["mpi4py.MPI"].COMM_TYPE_SHARED)
-        listed, best = [], None
-        with self.together():
-            listed = devices()
-            # Only one rank opens it, since that takes memory on a GPU.
-            best = Device() if node.rank == 0 else None
-        name, platform = node.bcast(best and (best.name, best.platform))
-        if os.environ.get("CLATHRA_DEVICE", "").strip() in map(str, range(len(listed))):
-            return None
-        alike = [index for index, each in enumerate(listed) if (each.name, each.platform) == (name, platform)]
-        return alike[node.rank % len(alike)] if alike else None
