@@ -67,7 +67,11 @@ fn expected(data: &Segments, template: &Template, threshold: f64, mode: Mode, wi
         let reference =
             Reference { template: &waveform, data: data.spectrum(number), psd, delta_f, band: band.clone() };
         let total = reference.power(band.clone());
-        let left_out = if template.approximant == SpaTmplt { reference.power(band.start..band.start + 1) } else { 0.0 };
+        let left_out = match (template.approximant, (template.end_frequency() / delta_f) as usize) {
+            (SpaTmplt, _) => reference.power(band.start..band.start + 1),
+            (TaylorF2, last) if last < half => reference.power(last..last + 1),
+            _ => 0.0,
+        };
         let (sigmasq, mut running, mut edges) = (total - left_out, 0.0, Vec::new());
         for k in band.clone() {
             running += reference.power(k..k + 1);
@@ -150,6 +154,18 @@ fn small_searches_match_the_reference() {
         Segmentation::new(2.0, 0.5, 0.25).apply(device(), &strain, &fixed_psd(2, 256, design_psd), 40.0).unwrap();
     let bank = [Template::new(ImrPhenomD, 40.0, 30.0), Template::new(SpaTmplt, 21.0, 19.0)];
     assert_plans_match(device(), &data, &bank, (1.5, Mode::Findchirp, 16));
+}
+
+#[test]
+fn the_sigmasq_of_taylor_f2_lacks_the_bin_in_which_it_ends() {
+    let strain = simulate(device(), 3, 256, 3, &[]).unwrap();
+    let data =
+        Segmentation::new(2.0, 0.75, 0.25).apply(device(), &strain, &fixed_psd(2, 256, design_psd), 40.2).unwrap();
+    let ending_at = |frequency: f64| Template::new(TaylorF2, 2198.587 / frequency, 2198.587 / frequency);
+    // The last three end in the band's last bin, in the Nyquist frequency's, and beyond.
+    assert_plans_match(device(), &data, &[50.2, 127.7, 128.2, 140.0].map(ending_at), (1.0, Mode::Findchirp, 16));
+    let one_bin = gw::search(device(), Search::new(1.0), &data, &[ending_at(40.7)]);
+    assert_refused(one_bin, Refusal::InvalidInput, &["lower the cutoff"]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub(super) fn check(layout: &Layout, templates: &[Template]) -> Result<()> {
         template.check()?;
         let (end, duration) = (template.end_frequency(), template.duration(f_low));
         ensure_input!(
-            template.end_bin(layout.delta_f(), band.end) > band.start + 1,
+            template.end_bin(layout.delta_f(), band.end) > template.first_bin(layout.delta_f(), f_low) + 1,
             "it ends at {end:.1} Hz, so nothing of it lies above the cutoff of {f_low} Hz; lower the cutoff, or take \
              an approximant with a merger"
         );

@@ -50,8 +50,8 @@ impl Normalization {
         (templates, ends): (&[Template], &[usize]),
         rows: &Rows<'_>,
     ) -> Result<Option<usize>> {
-        let (band, is_spa) =
-            (loaded.layout.band(), |template: &Template| template.approximant == Approximant::SpaTmplt);
+        let (band, delta_f) = (loaded.layout.band(), loaded.layout.delta_f());
+        let is_spa = |template: &Template| template.approximant == Approximant::SpaTmplt;
         let mut norms = Vec::with_capacity(templates.len() * loaded.noise.len());
         for (measured, noise) in self.measured.iter_mut().zip(&loaded.noise) {
             *measured = Measured::default();
@@ -65,6 +65,11 @@ impl Normalization {
                     // PyCBC leaves the first bin out of this sum, though not out of the filter.
                     let running = running_power(noise, &band, end);
                     *power = running[running.len() - 1] - running[0];
+                } else if template.approximant == Approximant::TaylorF2 && template.end_bin(delta_f, end + 1) == end {
+                    // Here it leaves out the last bin, unless the band ends first. The running sum is a bin late.
+                    let running = running_power(noise, &band, end);
+                    let late = running[running.len() - 1] - running[running.len() - 2];
+                    *power -= late * (end as f64 / (end - 1) as f64).powf(7.0 / 3.0);
                 }
             }
             if let Some(row) = measured.powers.iter().position(|power| !(SMALLEST_POWER..f64::INFINITY).contains(power))

@@ -197,6 +197,16 @@ SEARCHES = {
         snr_threshold=3.2,
         newsnr_threshold=3.3,
     ),
+    "TaylorF2 of few bins": lambda: dict(
+        store(),
+        approximant="TaylorF2",
+        bank_file=observation.write_bank("heavy.hdf", mass1=BANK["mass1"] + 30, mass2=BANK["mass2"] + 20),
+        segment_length=4,
+        segment_start_pad=1,
+        segment_end_pad=1,
+        psd_inverse_length=1,
+        snr_threshold=3,
+    ),
     "XML bank, PSD model and no chi-squared": lambda: dict(
         store(),
         bank_file=xml_bank(),
