@@ -188,6 +188,7 @@ fn bad_templates_are_refused_by_number() {
         (good.spins(0.0, f64::NAN), "spin2z"),
         (Template::new(ImrPhenomD, 1.0, 6000.0), "mass ratios up to 5000"),
         (Template::new(ImrPhenomD, 200.0, 1.0).spins(1.0, 0.0), "final spin"),
+        (Template::new(ImrPhenomD, 826.0, 1.0).spins(0.994, 0.0), "final spin"),
         (Template::new(ImrPhenomD, 1.0, 500.0).spins(0.0, -1.0), "final spin"),
     ] {
         assert_refused(bad.check(), Refusal::InvalidInput, &[cause]);

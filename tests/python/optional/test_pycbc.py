@@ -129,6 +129,20 @@ def test_a_waveform_is_pycbcs(approximant, more):
         assert np.array_equal(found.numpy() == 0, expected.numpy() == 0)
 
 
+@pytest.mark.parametrize("ratio", [18, 100, 200, 826, 5000])
+def test_an_extreme_imrphenomd_is_lalsuites_or_is_refused(ratio):
+    masses = dict(mass1=200 * ratio / (1 + ratio), mass2=200 / (1 + ratio))
+    for spin in (-1, -0.98, -0.9, 0.9, 0.97, 0.98, 0.99, 0.994, 1):
+        parameters = dict(masses, approximant="IMRPhenomD", spin1z=spin, f_lower=15, delta_f=1 / 8)
+        try:
+            found = gw.get_fd_waveform(**parameters)[0].numpy()
+        except ValueError as error:
+            assert ratio > 100 and abs(spin) > 0.98 and "final spin" in str(error)
+        else:
+            expected = waveform.get_fd_waveform(**parameters)[0].numpy()
+            assert np.linalg.norm(found - expected) < 6e-3 * np.linalg.norm(expected), spin
+
+
 def test_newsnr_is_pycbcs():
     snr, reduced = np.linspace(4, 30, 9), np.linspace(0, 5, 9)
     assert_close(gw.newsnr(snr, reduced), events.ranking.newsnr(snr, reduced), 1e-14)

@@ -1,7 +1,5 @@
 //! The coefficients that were fitted to numerical relativity, under their names in the papers.
 
-use std::ops::RangeInclusive;
-
 use lazy_static::lazy_static;
 
 use super::remnant::{final_spin, parse_table, ringdown};
@@ -10,9 +8,10 @@ use crate::gw::waveform::binary::Binary;
 
 /// The fits reach a ratio of 18. LALSuite extrapolates them without a warning up to this one.
 const LARGEST_MASS_RATIO: f64 = 5000.0;
-/// The ringdown's table begins at the lower limit. Above the upper one the mode changes so fast that a waveform depends
-/// on how its table is spaced: LALSuite's differs by 0.3% at 0.9935 and by 13% at 0.9967.
-const FINAL_SPINS: RangeInclusive<f64> = -0.98..=0.994;
+/// The phase takes the ringdown over eta, so at high ratios a waveform depends on how the ringdown's table is spaced
+/// where the mode changes fast. LALSuite's would differ by 15% at a ratio of 5000 and a final spin of 0.994.
+const LARGEST_RATIO_WITH_ANY_SPIN: f64 = 100.0;
+const LARGEST_FINAL_SPIN: f64 = 0.98;
 
 lazy_static! {
     /// A row for each coefficient, in the order of the fields below.
@@ -42,11 +41,10 @@ impl Fits {
         );
         let spin = final_spin(binary);
         ensure_input!(
-            FINAL_SPINS.contains(&spin),
-            "IMRPhenomD needs a final spin from {} to {}, but these masses and spins give {spin:.5}; \
-             reduce the mass ratio or the size of the heavier body's spin",
-            FINAL_SPINS.start(),
-            FINAL_SPINS.end()
+            ratio.round() <= LARGEST_RATIO_WITH_ANY_SPIN || spin.abs() <= LARGEST_FINAL_SPIN,
+            "above a mass ratio of {LARGEST_RATIO_WITH_ANY_SPIN}, IMRPhenomD needs a final spin within \
+             ±{LARGEST_FINAL_SPIN}, but these masses and spins give {spin:.5}; reduce the mass ratio or the size of \
+             the heavier body's spin"
         );
         Ok(())
     }
