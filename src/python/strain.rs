@@ -37,6 +37,10 @@ impl Strain {
         call(py, || self.0.resample(sample_rate)).map(Self)
     }
 
+    fn resample_butterworth(&self, py: Python<'_>, sample_rate: f64) -> PyResult<Self> {
+        call(py, || self.0.resample_butterworth(sample_rate)).map(Self)
+    }
+
     fn gate(&self, py: Python<'_>, gates: Gates) -> PyResult<Self> {
         call(py, || self.0.gate(&to_gates(&gates))).map(Self)
     }

@@ -29,6 +29,16 @@ def test_resampling_is_a_kaiser_filter_one_sample_early():
     )
 
 
+@pytest.mark.parametrize("factor", [2, 3, 8])
+def test_resampling_is_by_default_a_butterworth_filter(factor):
+    corner = np.arctan(np.tan(np.pi / 2 / factor) * (10**0.5 - 1) ** (-1 / 40)) * 2 / np.pi
+    expected = signal.sosfiltfilt(signal.butter(20, corner, output="sos"), strain())[::factor]
+    found = gw.resample_to_delta_t(strain(), factor / RATE, old_delta_t=1 / RATE)
+    assert len(found) == len(strain()) // factor
+    assert_close(found[500:7000], expected[500:7000], 1e-9)
+    assert np.array_equal(gw.resample_to_delta_t(strain(), 1, old_delta_t=1), strain())
+
+
 def test_a_glitch_is_found_and_gated():
     loud = strain().copy()
     loud[20 * RATE] = 1e-18
@@ -60,7 +70,7 @@ def test_a_waveform_follows_its_distance_and_orientation():
 @pytest.mark.parametrize(
     ("name", "call"),
     [
-        ("method", lambda: gw.resample_to_delta_t(strain(), 2, old_delta_t=1)),
+        ("method", lambda: gw.resample_to_delta_t(strain(), 2, "fir", old_delta_t=1)),
         ("filter_order", lambda: gw.highpass(strain(), 0.1, 4, delta_t=1)),
         ("window", lambda: gw.welch(strain(), window=np.ones(4096), delta_t=1)),
         ("span", lambda: gw.welch(strain(), 1000, 1000, require_exact_data_fit=True, delta_t=1)),

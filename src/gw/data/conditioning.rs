@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::autogating::Autogating;
+use super::butterworth::HighPass;
 use super::checks::whole_samples;
 use super::gate::Gate;
-use super::high_pass::HighPass;
 use super::strain::Strain;
 use crate::{Device, Result};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::high_pass::HighPass;
+use super::butterworth::HighPass;
 use crate::Result;
 use crate::driver::host_zeros;
 

@@ -2,11 +2,11 @@
 
 pub(super) mod autogating;
 pub(super) mod average;
+mod butterworth;
 mod checks;
 pub(super) mod conditioning;
 mod filters;
 pub(super) mod gate;
-mod high_pass;
 pub(super) mod psd;
 mod psd_table;
 pub(super) mod segmentation;

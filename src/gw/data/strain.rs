@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::butterworth::{HighPass, low_pass};
 use super::checks::{as_whole, ensure_positive};
 use super::filters::{REACH, filter};
 use super::gate::Gate;
-use super::high_pass::HighPass;
 use crate::Result;
 
 /// With samples and rates within these limits, no spectrum or power overflows.
@@ -99,6 +99,17 @@ impl Strain {
     pub fn resample(&self, sample_rate: f64) -> Result<Self> {
         let factor = self.factor_to(sample_rate)?;
         self.filtered(None, factor, 0..self.samples.len().div_ceil(factor))
+    }
+
+    /// Like [`resample`](Self::resample), but with the Butterworth filter that is the default of PyCBC's
+    /// `resample_to_delta_t`. It has no delay, and rings near both ends.
+    pub fn resample_butterworth(&self, sample_rate: f64) -> Result<Self> {
+        let (factor, mut all) = (self.factor_to(sample_rate)?, self.filtered(None, 1, 0..self.samples.len())?);
+        if factor > 1 {
+            low_pass(&mut all.samples, factor);
+        }
+        let samples = all.samples.chunks_exact(factor).map(|chunk| chunk[0]).collect();
+        Ok(Self { samples, sample_rate: self.sample_rate / factor as f64, ..all })
     }
 
     /// Applies the gates. A gate may lie partly or wholly outside the strain.

@@ -88,8 +88,8 @@ def assert_same_series(found, expected, tolerance):
 def test_the_steps_on_strain_are_pycbcs(dtype, tolerance):
     series, gates = recorded(dtype), [(START + 20.3, 0.1, 0.27), (START + 0.1, 0.25, 0.25), (START - 9, 1, 1)]
     assert_same_series(gw.highpass(series, 15), filter.highpass(series, 15), tolerance)
-    resampled = filter.resample_to_delta_t(series, 4 / RATE, "ldas")
-    assert_same_series(gw.resample_to_delta_t(series, 4 / RATE, "ldas"), resampled, tolerance)
+    for arguments in [(series, 4 / RATE, "ldas"), (series, 2 / RATE), (series[:-3], 8 / RATE)]:
+        assert_same_series(gw.resample_to_delta_t(*arguments), filter.resample_to_delta_t(*arguments), tolerance)
     times = detect_loud_glitches(series)
     assert gw.detect_loud_glitches(series) == [float(time) for time in times] == [START + 20]
     gates.append((times[0], 0.01, 0))

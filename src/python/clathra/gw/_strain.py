@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -60,21 +59,21 @@ def resample_to_delta_t(
         The strain.
     delta_t : float
         The new spacing in seconds.
-    method : str
-        Pass "ldas", the filter of `pycbc_inspiral`. PyCBC's default, "butterworth", is not implemented.
+    method : {"butterworth", "ldas"}
+        The low-pass filter. `pycbc_inspiral` and `Search` take the second.
     old_delta_t : float, optional
         The spacing of an array's samples in seconds.
 
     Returns
     -------
     ndarray of float64 or pycbc.types.TimeSeries
-        The resampled strain. Ten samples at each end are not valid.
+        The resampled strain. The filter spoils some samples at each end.
     """
     series = _series.in_time("timeseries", timeseries, old_delta_t, spacing_name="old_delta_t")
     delta_t = _arguments.positive("delta_t", delta_t)
-    if not math.isclose(delta_t, series.spacing, rel_tol=1e-9) or not isinstance(method, str):
-        _arguments.fixed("method", method, "ldas")
-    return series.like("TimeSeries", series.strain().resample(_series.rate(delta_t)).samples(), delta_t)
+    is_ldas, strain = _arguments.choice("method", method, ["butterworth", "ldas"]) == "ldas", series.strain()
+    resample = strain.resample if is_ldas else strain.resample_butterworth
+    return series.like("TimeSeries", resample(_series.rate(delta_t)).samples(), delta_t)
 
 
 def gate_data(
