@@ -129,6 +129,12 @@ def test_a_waveform_is_pycbcs(approximant, more):
         assert np.array_equal(found.numpy() == 0, expected.numpy() == 0)
 
 
+def test_a_waveform_is_a_series_in_a_program_that_does_not_import_pycbc():
+    call = "get_fd_waveform(approximant='TaylorF2', mass1=9, mass2=9, f_lower=20, delta_f=0.25)"
+    code = f"from clathra.gw import get_fd_waveform; assert {call}[0].sample_frequencies[4] == 1"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.mark.parametrize("ratio", [18, 100, 200, 826, 5000])
 def test_an_extreme_imrphenomd_is_lalsuites_or_is_refused(ratio):
     masses = dict(mass1=200 * ratio / (1 + ratio), mass2=200 / (1 + ratio))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import cmath
+import importlib.util
 import math
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,7 +38,7 @@ def get_fd_waveform(template: Any = None, *, device: DeviceLike = None, **kwargs
     Returns
     -------
     hplus : ndarray of complex128 or pycbc.types.FrequencySeries
-        The plus polarisation from 0 Hz, of PyCBC's length. It is a series in a program that has imported PyCBC.
+        The plus polarisation from 0 Hz, of PyCBC's length. It is a series wherever PyCBC is installed.
     hcross : ndarray of complex128 or pycbc.types.FrequencySeries
         The cross polarisation.
     """
@@ -73,7 +73,8 @@ def get_fd_waveform(template: Any = None, *, device: DeviceLike = None, **kwargs
 
     scale, cosine = cmath.exp(2j * phase) / distance, math.cos(inclination)
     plus, cross = face_on * (scale * (1 + cosine**2) / 2), face_on * (scale * -1j * cosine)
-    if types := sys.modules.get("pycbc.types"):
+    if importlib.util.find_spec("pycbc"):
+        types = importlib.import_module("pycbc.types")
         plus, cross = (
             types.FrequencySeries(each, delta_f, epoch=round(-1 / delta_f, 9), copy=False) for each in (plus, cross)
         )
