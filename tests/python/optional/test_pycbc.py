@@ -262,12 +262,27 @@ def test_the_commands_triggers_are_those_of_pycbc_inspiral(inspiral, tmp_path, n
 
 
 def test_a_frame_cache_gives_the_strain_of_its_frames(inspiral):
-    names = frames()["frame_files"]
-    Path("frames.lcf").write_text(
-        "".join(f"H TEST {name[7:17]} 32 file://localhost{Path.cwd() / name}\n" for name in names)
-    )
-    observation.assert_same(inspiral(strain_file=None, frame_cache="frames.lcf"), inspiral())
-    assert "--gps-end-time" in inspiral(1, strain_file=None, frame_files=names[:1])
+    names, expected = frames()["frame_files"], inspiral()
+    lines = [f"H TEST {name[7:17]} 32 file://localhost{Path.cwd() / name}" for name in [*names, "H-TEST-1100000000"]]
+    for name, text in {
+        "frames.lcf": "\n".join(lines) + "\n",
+        "unfinished.LCF": "\n".join(lines[::-1]),
+        "windows.txt": "\ufeff# Hanford\r\n" + "\r\n \r\n".join(lines) + "\r\n\r\n",
+    }.items():
+        Path(name).write_bytes(text.encode())
+        observation.assert_same(inspiral(strain_file=None, frame_cache=name), expected)
+    for text, cause in [(lines[2], "lists no such frame"), (names[0], "cannot be read as a frame cache")]:
+        Path("frames.lcf").write_text(text)
+        assert cause in inspiral(1, strain_file=None, frame_cache="frames.lcf")
+
+
+@pytest.mark.parametrize("spans", [[(0, 32)], [(32, 64)], [(0, 24), (32, 64)]])
+def test_frames_that_miss_some_of_the_time_are_refused(inspiral, spans):
+    series = types.TimeSeries(observation.strain(), 1 / RATE, epoch=START)
+    names = [f"H-TEST-{START + start}-{end - start}.gwf" for start, end in spans]
+    for name, (start, end) in zip(names, spans, strict=True):
+        frame.write_frame(name, "H1:STRAIN", series[start * RATE : end * RATE])
+    assert "--gps-end-time" in inspiral(1, strain_file=None, frame_files=names)
 
 
 def test_a_psd_in_xml_gives_the_triggers_of_its_model(inspiral):

@@ -39,7 +39,8 @@ def read(options: argparse.Namespace) -> Strain:
         elif options.hdf_store:
             stretches = _from_store(options.hdf_store, channel, files)
         else:
-            stretches = [_from_frames(options.frame_files, options.frame_cache, channel, start, end)]
+            frames = options.frame_files or _cached_frames(options.frame_cache, start, end)
+            stretches = [_from_frames(frames, channel, start, end)]
         strain = _joined(stretches, start, end)
     _refuse_gaps(strain, options.pad_data)
     return strain
@@ -69,8 +70,7 @@ def _from_store(path: str, channel: str, files: contextlib.ExitStack) -> list[St
         return [_checked(Strain(path, group[str(i)], len(group[str(i)]) / (to - at), at)) for i, (at, to) in spans]
 
 
-def _from_frames(frames: list[str] | None, caches: list[str] | None, channel: str, start: int, end: int) -> Strain:
-    paths = frames or caches or []
+def _from_frames(paths: list[str], channel: str, start: int, end: int) -> Strain:
     for path in paths:
         # The readers' own message would not say which file is missing.
         os.stat(path)
@@ -79,11 +79,21 @@ def _from_frames(frames: list[str] | None, caches: list[str] | None, channel: st
         if importlib.util.find_spec("pycbc"):
             series = require("pycbc.frame", "a frame file", "pycbc").read_frame(paths, channel, start, end)
             return _checked(Strain(source, series.numpy(), _series.rate(series.delta_t), float(series.start_time)))
-        purpose, install = "without PyCBC, a frame file", "gwpy lalsuite"
-        reader, lists = require("gwpy.timeseries", purpose, install), require("gwpy.io.cache", purpose, install)
-        paths = frames or [os.fspath(frame) for cache in paths for frame in lists.read_cache(cache)]
+        reader = require("gwpy.timeseries", "without PyCBC, a frame file", "gwpy lalsuite")
         series = reader.TimeSeries.read(paths, channel, start=start, end=end)
         return _checked(Strain(source, series.value, _series.rate(series.dt.value), series.t0.value))
+
+
+def _cached_frames(caches: list[str], start: int, end: int) -> list[str]:
+    """Only those that may hold some of this span."""
+    entry, entries = require("lal.utils", "a frame cache", "lalsuite").CacheEntry, []
+    for path in caches:
+        with reading(path, "a frame cache"), open(path, encoding="utf-8-sig") as lines:
+            entries += [entry(line) for line in map(str.strip, lines) if line and not line.startswith("#")]
+    paths = [each.path for each in entries if not each.segment or (each.segment[0] < end and each.segment[1] > start)]
+    if not paths:
+        raise InvalidInputError(f"{_OPTIONS} ask for {start} to {end}, but {', '.join(caches)} lists no such frame")
+    return paths
 
 
 def _checked(strain: Strain) -> Strain:
