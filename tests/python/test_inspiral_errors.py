@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from observation import RATE, START, strain, write_bank, write_strain
@@ -28,6 +29,12 @@ def refuse(inspiral, monkeypatch):
 def text(content):
     Path("table.txt").write_text(content)
     return "table.txt"
+
+
+def bank_that_lists(*names):
+    with h5py.File(write_bank("b.hdf"), "r+") as file:
+        file.attrs["parameters"] = np.array(names, "S")
+    return dict(bank_file="b.hdf")
 
 
 @pytest.mark.parametrize(
@@ -84,6 +91,8 @@ WRONG = {
     ),
     "start pad": lambda: dict(segment_start_pad=2),
     "no column mass1": lambda: dict(bank_file="strain.hdf5"),
+    "column spin1z, but its attribute `parameters` does not list it": lambda: bank_that_lists("mass1", "mass2"),
+    "lacks the column f_lower": lambda: bank_that_lists("mass1", "mass2", "f_lower"),
     "mass2 has the shape (2,)": lambda: dict(bank_file=write_bank("b.hdf", mass2=[1, 2])),
     "template 1 has spin1x = 0.1": lambda: dict(bank_file=write_bank("b.hdf", spin1x=np.arange(7) / 10)),
     "template 0 has f_final": lambda: dict(bank_file=write_bank("b.hdf", f_final=[99] * 7), approximant="SPAtmplt"),

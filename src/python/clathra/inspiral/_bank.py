@@ -89,8 +89,12 @@ def _from_hdf(path: str, options: argparse.Namespace, files: contextlib.ExitStac
             )
         # PyCBC reads only the columns that this attribute lists.
         listed = file.attrs.get("parameters", [name for name in file if getattr(file[name], "ndim", 0) > 0])
-        columns = {name: file[name] for name in np.asarray(listed).astype(str).tolist()}
-        return {name: column for name, column in columns.items() if hasattr(column, "shape")}
+        names = np.atleast_1d(listed).astype(str).tolist()
+        for name in (*names, *_bank.PARAMETERS):
+            if (name in names) != (name in file):
+                has, lists = ("has", "does not list") if name in file else ("lacks", "lists")
+                raise ParseError(f"{path} {has} the column {name}, but its attribute `parameters` {lists} it")
+        return {name: file[name] for name in names if hasattr(file[name], "shape")}
 
 
 def _from_xml(path: str) -> dict[str, Any]:
