@@ -101,7 +101,7 @@ fn extreme_binaries_follow_the_formulas() {
     // The merger's arctangent is a single float, and its coefficient grows with the mass ratio.
     let unequal = of_each_approximant(&corners.map(|[c1, c2]| [100.0, 1.0, c1, c2]));
     assert_formulas(&unequal, (0.5, 900, 10.0), 1, 1e-4);
-    assert_formulas(&[Template::new(ImrPhenomD, 0.02, 100.0).spins(1.0, 0.5)], (0.5, 900, 10.0), 1, 1e-3);
+    assert_formulas(&[Template::new(ImrPhenomD, 0.1, 100.0).spins(1.0, 0.5)], (0.5, 900, 10.0), 1, 1e-3);
     assert_formulas(&[Template::new(TaylorF2, 1e6, 10.0).spins(-1.0, 1.0)], (1e-6, 5000, 1e-3), 1, 1e-5);
 }
 
@@ -186,7 +186,7 @@ fn bad_templates_are_refused_by_number() {
         (Template::new(SpaTmplt, 2.8e30, 2.8e30), "in solar masses"),
         (good.spins(1.0001, 0.0), "spin1z"),
         (good.spins(0.0, f64::NAN), "spin2z"),
-        (Template::new(ImrPhenomD, 1.0, 6000.0), "mass ratios up to 5000"),
+        (Template::new(ImrPhenomD, 1.0, 1001.0), "mass ratios up to 1000"),
         (Template::new(ImrPhenomD, 200.0, 1.0).spins(1.0, 0.0), "final spin"),
         (Template::new(ImrPhenomD, 826.0, 1.0).spins(0.994, 0.0), "final spin"),
         (Template::new(ImrPhenomD, 1.0, 500.0).spins(0.0, -1.0), "final spin"),

@@ -135,7 +135,7 @@ def test_a_waveform_is_a_series_in_a_program_that_does_not_import_pycbc():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("ratio", [18, 100, 200, 826, 5000])
+@pytest.mark.parametrize("ratio", [18, 100, 200, 826, 1000])
 def test_an_extreme_imrphenomd_is_lalsuites_or_is_refused(ratio):
     masses = dict(mass1=200 * ratio / (1 + ratio), mass2=200 / (1 + ratio))
     for spin in (-1, -0.98, -0.9, 0.9, 0.97, 0.98, 0.99, 0.994, 1):
@@ -146,7 +146,7 @@ def test_an_extreme_imrphenomd_is_lalsuites_or_is_refused(ratio):
             assert ratio > 100 and abs(spin) > 0.98 and "final spin" in str(error)
         else:
             expected = waveform.get_fd_waveform(**parameters)[0].numpy()
-            assert np.linalg.norm(found - expected) < 6e-3 * np.linalg.norm(expected), spin
+            assert np.linalg.norm(found - expected) < 5e-3 * np.linalg.norm(expected), spin
 
 
 def test_newsnr_is_pycbcs():

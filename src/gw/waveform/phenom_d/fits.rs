@@ -6,10 +6,9 @@ use super::remnant::{final_spin, parse_table, ringdown};
 use crate::Result;
 use crate::gw::waveform::binary::Binary;
 
-/// The fits reach a ratio of 18. LALSuite extrapolates them without a warning up to this one.
-const LARGEST_MASS_RATIO: f64 = 5000.0;
-/// The phase takes the ringdown over eta, so at high ratios a waveform depends on how the ringdown's table is spaced
-/// where the mode changes fast. LALSuite's would differ by 15% at a ratio of 5000 and a final spin of 0.994.
+/// The fits reach a ratio of 18. Their phase is over eta, so far beyond that a waveform depends on how the ringdown's
+/// table is spaced: LALSuite's would differ by 1.5% at a ratio of 5000, and by 5% at 826 with a final spin of 0.994.
+const LARGEST_MASS_RATIO: f64 = 1000.0;
 const LARGEST_RATIO_WITH_ANY_SPIN: f64 = 100.0;
 const LARGEST_FINAL_SPIN: f64 = 0.98;
 
