@@ -28,7 +28,8 @@ PARAMETERS = ["mass1", "mass2", "spin1z", "spin2z"]
 def inspiral(folder: Path, problem: Problem, bank: NDArray[numpy.float64]) -> float:
     with h5py.File(folder / "bank.hdf", "w") as file:
         file.update(zip(PARAMETERS, bank.T, strict=True), template_hash=numpy.arange(len(bank)))
-        file["f_lower"], file.attrs["parameters"] = numpy.full(len(bank), 30.0), [*PARAMETERS, "template_hash", "f_lower"]
+        file["f_lower"] = numpy.full(len(bank), 30.0)
+        file.attrs["parameters"] = [*PARAMETERS, "template_hash", "f_lower"]
     start = int(problem["start"]) + problem["pad"]
     options = {
         "hdf-store": folder / "strain.hdf",
