@@ -124,20 +124,22 @@ fn main() -> Result<()> {
                 let problem = beside("fast f16", "fast f32", fast_seconds);
                 measure(&bench, &format!("{name}, fast f16"), job, fast.half(), (same, 1e-3), problem)?;
             }
-            // A CPU has no TF32. Its peer has no f16, so f16 is compared with our f32.
-            let half = match bench.is_gpu() {
-                true => {
-                    let rounded = single.math(Math::Tf32);
-                    measure(&bench, &format!("{name}, tf32"), job, rounded, (same, 2e-3), problem("tf32"))?;
-                    problem("f16")
+            // A CPU has no TF32. Its peer has neither f16 nor int8, so those are compared with our f32.
+            let for_int8 = if bench.is_gpu() {
+                let rounded = single.math(Math::Tf32);
+                measure(&bench, &format!("{name}, tf32"), job, rounded, (same, 2e-3), problem("tf32"))?;
+                let half = measure(&bench, &format!("{name}, f16"), job, single.half(), (same, 1e-3), problem("f16"))?;
+                beside("int8", "f16", half)
+            } else {
+                if set == sets[0].0 && layout == Layout::Nhwc {
+                    let problem = beside("f16", "f32", seconds);
+                    measure(&bench, &format!("{name}, f16"), job, single.half(), (same, 1e-3), problem)?;
                 }
-                false if set == sets[0].0 && layout == Layout::Nhwc => beside("f16", "f32", seconds),
-                false => continue,
+                beside("int8", "f32", seconds)
             };
-            let seconds = measure(&bench, &format!("{name}, f16"), job, single.half(), (same, 1e-3), half)?;
             let int8 = single.arithmetic(QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (4096.0, 0i8)));
             let finish = |sum: f64| f64::from(sum as f32 / 4096.0).round_ties_even().clamp(-128.0, 127.0);
-            measure(&bench, &format!("{name}, int8"), job, int8, (finish, 0.0), beside("int8", "f16", seconds))?;
+            measure(&bench, &format!("{name}, int8"), job, int8, (finish, 0.0), for_int8)?;
         }
     }
     Ok(())

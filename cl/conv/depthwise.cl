@@ -30,7 +30,9 @@ kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
     int top = first_y * STRIDE_Y - g.pad_top, left = first_x * STRIDE_X - g.pad_left;
     input += input_image(g, rest) + input_offset(g, WIDTH > 1 ? filter : filter / g.group_filters, top, left);
     numbers filter_taps[TAPS], sums[ROWS * COLUMNS];
-    UNROLL for (int tap = 0; tap < TAPS; tap++) filter_taps[tap] = load_numbers(weights + tap * g.filters + filter);
+    UNROLL for (int tap = 0; tap < TAPS; tap++) {
+        filter_taps[tap] = lone_part(load_numbers(weights + tap * g.filters + filter));
+    }
     UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = initial_sums(filter);
 
     output += output_image(g, rest) + output_offset(g, filter, first_y * g.out_width + first_x);
@@ -61,7 +63,7 @@ kernel void convolve_depthwise(LAYER_PARAMETERS(number)) {
             UNROLL for (int column = 0; column < COLUMNS; column++) {
                 numbers* sum = sums + row * COLUMNS + column;
                 UNROLL for (int s = 0; s < FILTER_SIZE_X; s++) {
-                    *sum += line[column * STRIDE_X + s * DILATION_X] * filter_taps[r * FILTER_SIZE_X + s];
+                    *sum = add_dot(*sum, line[column * STRIDE_X + s * DILATION_X], filter_taps[r * FILTER_SIZE_X + s]);
                 }
                 // A finished row is stored at once, which frees its registers.
                 if (r == FILTER_SIZE_Y - 1 && first_y + row < g.out_height && first_x + column < g.out_width) {

@@ -19,7 +19,8 @@ INLINE numbers sum_taps(global const INPUT* input, long plane, long count, bool 
                 continue;
             }
             long first = plane + (long)row * g.width + column;
-            column_sum += filter_taps[r * FILTER_SIZE_X + s] * load_strided(input, first, count, is_within, offset);
+            column_sum = add_dot(column_sum, load_strided(input, first, count, is_within, offset),
+                                 (numbers)filter_taps[r * FILTER_SIZE_X + s]);
         }
         int_lanes columns = column + load_lanes(LANE_NUMBERS) * STRIDE_X;
         sum += columns >= 0 && columns < g.width ? column_sum : (numbers)padding;
@@ -33,7 +34,8 @@ kernel void convolve_depthwise_rows(LAYER_PARAMETERS(number)) {
     long plane = input_image(g, n) + input_offset(g, filter / g.group_filters, 0, 0), count = input_image(g, g.batch);
     output += output_image(g, n) + output_offset(g, filter, 0);
     number filter_taps[TAPS], start = initial_sum(filter);
-    UNROLL for (int tap = 0; tap < TAPS; tap++) filter_taps[tap] = weights[tap * g.filters + filter];
+    UNROLL for (int tap = 0; tap < TAPS; tap++) filter_taps[tap] = lone_part(weights[tap * g.filters + filter]);
+    const Scaling scaling = scaling_of(&epilogue, filter, 0);
     long span = (long)(g.out_width + WIDTH) * STRIDE_X + (FILTER_SIZE_X - 1) * g.dilation_x;
 
     for (int y = 0; y < g.out_height; y++) {
@@ -47,9 +49,10 @@ kernel void convolve_depthwise_rows(LAYER_PARAMETERS(number)) {
             global OUTPUT* target = output + y * g.out_width + x;
             // Lanes past the row's end land in later rows, which overwrite them.
             if (y * g.out_width + x + WIDTH <= g.out_height * g.out_width) {
-                store_outputs(&epilogue, target, sum, filter, 0);
+                store_scaled(&epilogue, target, sum, &scaling);
             } else {
                 Numbers values = {sum};
+#pragma unroll 1
                 for (int i = 0; i < min(WIDTH, g.out_width - x); i++) {
                     store_output(&epilogue, target + i, values.lane[i], filter);
                 }

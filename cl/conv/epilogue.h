@@ -1,11 +1,14 @@
-// The epilogue turns sums into outputs. Floats get the residual and the activation; integers get the bias, and are
-// requantized and clamped. A kernel starts each sum at `initial_sum` (or adds that last), and ends with one of:
+// The epilogue turns sums into outputs. Floats get the residual and the activation. Integers get the bias, are
+// requantized, get the residual and a leaky ReLU's slope in steps of the output, and are clamped.
+//
+// A kernel starts each sum at `initial_sum` (or adds that last), and ends with one of:
 //   store_output   one output
 //   store_outputs  WIDTH adjacent outputs
 //   store_scaled   the same, with a `Scaling` that was loaded once for many vectors of the same filters
 //
 // Defines:
-//   HAS_ACTIVATION  1 if a layer of floats has one
+//   HAS_ACTIVATION  1 if a layer of floats has one, or a layer of integers a leaky ReLU
+//   TAKES_RESIDUAL  0 if `residual` is always null
 
 typedef struct {
     global OUTPUT* output;
@@ -54,13 +57,44 @@ INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, number
 #define SHIFT_ROUNDED(value, shift) \
     ((shift) == 0 ? (value) : ((value) + ((1L << (shift) >> 1) - 1) + ((value) >> (shift) & 1)) >> (shift))
 
+#define HAS_RESIDUAL (TAKES_RESIDUAL && epilogue->residual)
+#define RESIDUAL (epilogue->residual + (target - epilogue->output))
+
+// Each operation is rounded by itself, so that all devices agree. A slope of 0 must not meet an infinity.
+#define DEFINE_REQUANTIZE(name, type)                                                               \
+    INLINE type name(type sum, type multiplier, type residual, bool has_residual, Formula f) {      \
+        _Pragma("OPENCL FP_CONTRACT OFF");                                                          \
+        type value = sum * multiplier;                                                              \
+        if (has_residual) value += residual * f.residual_multiplier;                                \
+        if (HAS_ACTIVATION) value = value < 0 ? f.slope * AT_LEAST(value, (type)-FLT_MAX) : value;  \
+        return AT_MOST(AT_LEAST(value, (type)f.low), (type)f.high);                                 \
+    }
+// No value is NaN. On a CPU only the comparisons are single instructions, and on a GPU only the functions.
+#ifdef __x86_64__
+#define AT_LEAST(value, bound) ((value) > (bound) ? (value) : (bound))
+#define AT_MOST(value, bound) ((value) < (bound) ? (value) : (bound))
+#else
+#define AT_LEAST fmax
+#define AT_MOST fmin
+#endif
+DEFINE_REQUANTIZE(requantize, float)
+DEFINE_REQUANTIZE(requantize_lanes, VECTOR(float))
+
+// A leaky ReLU of whole steps: a negative value times the slope in float, rounded. Any bound past an int's would do.
+#define LEAKED(value, to_float, to_long) \
+    ((value) < 0 ? to_long(rint(fmin(fmax(to_float(value) * formula.slope, -0x1p40f), 0x1p40f))) : (value))
+
 INLINE void store_output(const Epilogue* epilogue, global OUTPUT* target, number sum, int filter) {
     Formula formula = epilogue->formula;
     long value = (long)sum * formula.scale + epilogue->bias[filter];
 #if ARITHMETIC == QLINEAR
-    value = (int)clamp(rint(convert_float_rte(value) * epilogue->per_filter[filter].multiplier), -1e3f, 1e3f);
-#elif ARITHMETIC == FIXED_POINT
+    float multiplier = epilogue->per_filter[filter].multiplier;
+    int residual = HAS_RESIDUAL ? *RESIDUAL + formula.residual_offset : 0;
+    value = (int)rint(requantize(convert_float_rte(value), multiplier, residual, HAS_RESIDUAL, formula));
+#else
     value = SHIFT_ROUNDED(value, formula.shift);
+    if (HAS_RESIDUAL) value += (long)*RESIDUAL - formula.output_offset;
+    if (HAS_ACTIVATION) value = LEAKED(value, convert_float_rte, convert_long);
 #endif
     *target = clamp(value + formula.output_offset, (long)formula.least, (long)formula.greatest);
 }
@@ -92,20 +126,25 @@ INLINE Scaling scaling_of(const Epilogue* epilogue, int filter, int filter_step)
 INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, numbers sums, const Scaling* scaling) {
     Formula formula = epilogue->formula;
     int least = formula.least, greatest = formula.greatest;
-    VECTOR(int) outputs;
+    VECTOR(int) outputs, residual = 0;
+    if (HAS_RESIDUAL) residual = CONVERT(int, load_unaligned(outputs, RESIDUAL));
 #if ARITHMETIC == QLINEAR
     VECTOR(float) values;
     if (scaling->fits_int) values = CONVERT(float, CONVERT(int, sums) + scaling->bias);
     else values = CONVERT(float, CONVERT(long, sums) + CONVERT(long, scaling->bias));
-    values = fmin(fmax(values * scaling->multiplier, formula.low), formula.high);
+    values = requantize_lanes(values, scaling->multiplier, CONVERT(float, residual + formula.residual_offset),
+                              HAS_RESIDUAL, formula);
     outputs = PASTE(as_, VECTOR(int))(values + ROUNDING_BIAS) + (formula.output_offset - as_int(ROUNDING_BIAS));
 #else
-    if (ARITHMETIC == INTEGER && scaling->fits_int) {
+    if (ARITHMETIC == INTEGER && !HAS_ACTIVATION && !HAS_RESIDUAL && scaling->fits_int) {
         // Oclgrind's integer `clamp` is wrong for a vector between scalar bounds.
         outputs = clamp(CONVERT(int, sums) + scaling->bias, (VECTOR(int))least, (VECTOR(int))greatest);
     } else {
         VECTOR(long) values = CONVERT(long, sums) * (long)formula.scale + CONVERT(long, scaling->bias);
-        values = SHIFT_ROUNDED(values, (long)formula.shift) + (long)formula.output_offset;
+        values = SHIFT_ROUNDED(values, (long)formula.shift);
+        if (HAS_RESIDUAL) values += CONVERT(long, residual) - (long)formula.output_offset;
+        if (HAS_ACTIVATION) values = LEAKED(values, PASTE(convert_, VECTOR(float)), PASTE(convert_, VECTOR(long)));
+        values += (long)formula.output_offset;
         outputs = CONVERT(int, clamp(values, (VECTOR(long))least, (VECTOR(long))greatest));
     }
 #endif

@@ -35,9 +35,11 @@ typedef union {
 // The parameters of the activation and of integer arithmetic.
 typedef struct {
     float slope, low, high;  // of the activation; for integers, `least` and `greatest` minus `output_offset`
+    float residual_multiplier;  // this and `residual_offset` are for QLINEAR
     int input_offset, output_offset, scale, shift;
     int least, greatest;  // the bounds of an integer output
     int safe_bias;        // the largest bias that no sum makes overflow an int
+    int residual_offset;
 } Formula;
 
 // For integers: a filter's requantization factor, and the negative of its zero point.
@@ -69,26 +71,30 @@ typedef struct {
 #endif
 #define OUTPUT_BYTES (ARITHMETIC == INTEGER ? 4 : INPUT_BYTES)
 
+// POCL's vload and vstore move a lane at a time, but it moves an unaligned vector type whole.
+#if defined(__x86_64__)
+typedef numbers __attribute__((aligned(4))) unaligned_numbers;
+typedef VECTOR(input_bits) __attribute__((aligned(1))) unaligned_inputs;
+typedef VECTOR(output_bits) __attribute__((aligned(1))) unaligned_outputs;
+#define store_numbers(value, space, pointer) (*(space unaligned_numbers*)(pointer) = (value))
+#define load_unaligned(type, source) (*(global const PASTE(unaligned_, type)*)(source))
+#else
+#define store_numbers(value, space, pointer) store_lanes(value, pointer)
+#define load_unaligned(type, source) load_lanes(source)
+#endif
+
 // NVIDIA splits vload, so aligned vectors go through a pointer. Arrays are aligned to no more than 16 bytes.
 #if IS_ALIGNED && WIDTH * INPUT_BYTES <= 16
 #define load_bits(source) (*(global const VECTOR(input_bits)*)(source))
 #else
-#define load_bits(source) load_lanes((global const input_bits*)(source))
-#endif
-
-// POCL splits vstore into four stores, but stores an unaligned vector type in one.
-#if defined(__x86_64__)
-typedef numbers __attribute__((aligned(4))) unaligned_numbers;
-#define store_numbers(value, space, pointer) (*(space unaligned_numbers*)(pointer) = (value))
-#else
-#define store_numbers(value, space, pointer) store_lanes(value, pointer)
+#define load_bits(source) load_unaligned(inputs, (global const input_bits*)(source))
 #endif
 
 // NVIDIA stores at most four lanes at a time, so narrow lanes are first joined in pairs.
 #define JOIN(narrow) upsample((narrow).odd, (narrow).even)
 INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
-#if !IS_ALIGNED && ARITHMETIC == SINGLE
-    store_numbers(bits, global, target);
+#if defined(__x86_64__)
+    *(global unaligned_outputs*)target = bits;
 #elif !IS_ALIGNED || WIDTH * OUTPUT_BYTES > 16
     store_lanes(bits, (global output_bits*)target);
 #elif WIDTH == 16

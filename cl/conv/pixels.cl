@@ -7,6 +7,9 @@
 //   weights  [panel][depth][FILTERS]
 //   totals   [panel][FILTERS][TILE]   the sums of the blocks so far
 //
+// Integers may have several channels in each lane, as dot.h describes. The depth then counts such words, each tap's
+// channels are padded to whole words, and the weights are those of pack_words.cl.
+//
 // Defines:
 //   WIDTH        the pixels in a vector
 //   VECTORS      the vectors in a tile, which may continue over rows and images
@@ -21,15 +24,33 @@
 #define EACH_SUM(vectors) \
     UNROLL for (int f = 0; f < FILTERS; f++) UNROLL for (int v = 0; v < VECTORS; v++) if (v < vectors)
 
+// The rows of a panel before its weights.
+#define INITIAL_ROWS (PER_WORD > 1)
+
 typedef struct {
     int n, y, x;  // of its first pixel
     uint count;
 } Tile;
 
+// A vector of words from PER_WORD planes, of which `planes` exist. The weights of the others are 0.
+INLINE numbers load_words(global const INPUT* input, long first, long plane, int planes, long count, bool is_within,
+                          int offset) {
+    numbers words = load_strided(input, first, count, is_within, offset);
+#if PER_WORD > 1
+    if (PER_WORD == 2) words &= 0xffff;
+    UNROLL for (int i = 1; i < PER_WORD; i++) {
+        if (i < planes) words |= load_strided(input, first + i * plane, count, is_within, offset) << i * PART_BITS;
+    }
+#endif
+    return words;
+}
+
 // Copies the tile's input at one tap, for `count` channels. Each vector comes from one row, and the next one overwrites
 // its lanes past that row's end.
-INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g, int offset, Tile tile, int2 tap,
+INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g, Formula formula, Tile tile, int2 tap,
                      int channel, int count) {
+    int offset = part_offset(formula), whole = count / PER_WORD;
+    numbers padding = PER_WORD == 4 ? as_int(padding_part(formula) * 0x01010101u) : 0;
     long plane = g.height * g.width, input_count = input_image(g, g.batch);
     int n = tile.n, y = tile.y, x = tile.x;
     for (uint position = 0; position < tile.count;) {
@@ -37,16 +58,16 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
         int_lanes columns = left + load_lanes(LANE_NUMBERS) * STRIDE_X;
         int_lanes is_inside_row = columns >= 0 && columns < ((uint)top < (uint)g.height ? g.width : 0);
         long first = input_image(g, n) + channel * plane + (long)clamp(top, 0, g.height - 1) * g.width + left;
-        if (first >= 0 && first + (count - 1) * plane + WIDTH * STRIDE_X <= input_count) {
-            for (int c = 0; c < count; c++) {
-                numbers loaded = load_strided(input, first + c * plane, input_count, true, offset);
-                store_numbers(is_inside_row ? loaded : 0, local, values + c * PITCH + position);
-            }
-        } else {
-            for (int c = 0; c < count; c++) {
-                numbers loaded = load_strided(input, first + c * plane, input_count, false, offset);
-                store_numbers(is_inside_row ? loaded : 0, local, values + c * PITCH + position);
-            }
+        bool is_within = first >= 0 && first + (count - 1) * plane + WIDTH * STRIDE_X <= input_count;
+        int d = 0;
+        for (; is_within && d < whole; d++, first += PER_WORD * plane) {
+            numbers loaded = load_words(input, first, plane, PER_WORD, input_count, true, offset);
+            store_numbers(is_inside_row ? loaded : padding, local, values + d * PITCH + position);
+        }
+        for (; d * PER_WORD < count; d++, first += PER_WORD * plane) {
+            int planes = count - d * PER_WORD;
+            numbers loaded = load_words(input, first, plane, planes, input_count, PER_WORD > 1 && is_within, offset);
+            store_numbers(is_inside_row ? loaded : padding, local, values + d * PITCH + position);
         }
         int length = min(WIDTH, g.out_width - x);
         position += length, x += length;
@@ -61,10 +82,10 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
 INLINE void multiply(local numbers* totals, bool is_first, local const numbers* values,
                      global const number* panel_weights, size_t panel_step, int count, int vectors) {
     numbers sums[FILTERS][VECTORS];
-    EACH_SUM(vectors) sums[f][v] = 0;
+    EACH_SUM(vectors) sums[f][v] = INITIAL_ROWS && is_first ? panel_weights[f - FILTERS] : 0;
     for (int d = 0; d < count; d++, values += PITCH / WIDTH, panel_weights += FILTERS) {
         PREFETCH(panel_weights + panel_step);
-        EACH_SUM(vectors) sums[f][v] += panel_weights[f] * values[v];
+        EACH_SUM(vectors) sums[f][v] = add_dot(sums[f][v], values[v], (numbers)panel_weights[f]);
     }
     if (!is_first) EACH_SUM(vectors) sums[f][v] += totals[f * VECTORS + v];
     EACH_SUM(vectors) totals[f * VECTORS + v] = sums[f][v];
@@ -79,9 +100,10 @@ INLINE void store_tile(const Epilogue* epilogue, local const numbers* totals, Ge
         for (int f = 0, filter = first_filter; f < count; f++, filter++) {
             global OUTPUT* target = epilogue->output + output_image(g, n) + output_offset(g, filter, pixel);
             local const number* sums = (local const number*)(totals + f * VECTORS) + position;
+            const Scaling scaling = scaling_of(epilogue, filter, 0);
             uint i = 0;
             for (; i + WIDTH <= length; i += WIDTH) {
-                store_outputs(epilogue, target + i, load_lanes(sums + i) + initial_sum(filter), filter, 0);
+                store_scaled(epilogue, target + i, load_lanes(sums + i) + initial_sum(filter), &scaling);
             }
 #pragma unroll 1
             for (; i < length; i++) store_output(epilogue, target + i, sums[i] + initial_sum(filter), filter);
@@ -101,20 +123,20 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
     Tile tile = {first / plane, first % plane / g.out_width, first % g.out_width, pixels};
     int group = part / parts, first_panel = part % parts * item_panels;
     int panel_count = min(item_panels, panels - first_panel);
-    int depth = rows * columns * g.group_channels, row = 0, column = 0, channel = 0;
-    size_t panel_step = (size_t)depth * FILTERS;
-    weights += (group * panels + first_panel) * panel_step;
+    int depth = rows * columns * ((g.group_channels + PER_WORD - 1) / PER_WORD), row = 0, column = 0, channel = 0;
+    size_t panel_step = (size_t)(INITIAL_ROWS + depth) * FILTERS;
+    weights += (group * panels + first_panel) * panel_step + INITIAL_ROWS * FILTERS;
     // Unused lanes are multiplied too, and their stale values could be slow subnormal numbers.
     for (int i = 0; pixels < TILE && i < BLOCK_DEPTH * PITCH / WIDTH; i++) values[i] = 0;
 
     for (int done = 0; done < depth; done += min(BLOCK_DEPTH, depth - done)) {
         int count = min(BLOCK_DEPTH, depth - done);
         for (int d = 0; d < count;) {
-            int channels = min(count - d, g.group_channels - channel);
+            int channels = min((count - d) * PER_WORD, g.group_channels - channel);
             int2 tap = (int2)(column * g.dilation_x, row * g.dilation_y);
-            copy_tap((local number*)values + d * PITCH, input, g, formula.input_offset, tile, tap,
+            copy_tap((local number*)values + d * PITCH, input, g, formula, tile, tap,
                      group * g.group_channels + channel, channels);
-            d += channels, channel += channels;
+            d += (channels + PER_WORD - 1) / PER_WORD, channel += channels;
             if (channel == g.group_channels) {
                 channel = 0;
                 if (++column == columns) column = 0, row++;

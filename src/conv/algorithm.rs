@@ -22,7 +22,7 @@ pub fn convolve<'a, A: Arithmetic>(
     device: &Device,
     convolution: Convolution<A>,
     filters: impl Into<Filters<'a, A::Weight>>,
-    input: impl Into<Input<'a, A::Input>>,
+    input: impl Into<Input<'a, A::Input, A::Output>>,
 ) -> Result<Array4<A::Output>> {
     let (filters, input) = (filters.into(), input.into());
     convolution.ensure_room(device, filters.weights.raw_dim().into(), input.images.raw_dim().into())?;
@@ -77,7 +77,7 @@ impl<A: Arithmetic> Convolution<A> {
 
 impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
     /// Convolves a batch of any shape.
-    pub fn run<'a>(&self, input: impl Into<Input<'a, A::Input>>) -> Result<DeviceArray<A::Output, Ix4>> {
+    pub fn run<'a>(&self, input: impl Into<Input<'a, A::Input, A::Output>>) -> Result<DeviceArray<A::Output, Ix4>> {
         let input = input.into();
         let mut pinned = self.pin(input.images.raw_dim())?;
         pinned.run(input)?;
@@ -95,14 +95,17 @@ impl<A: Arithmetic> Base<Resident<Convolution<A>>> {
 
 impl<A: Arithmetic> Base<Pinned<Convolution<A>>> {
     /// Convolves a batch of the pinned shape.
-    pub fn run<'a>(&mut self, input: impl Into<Input<'a, A::Input>>) -> Result<&DeviceArray<A::Output, Ix4>> {
+    pub fn run<'a>(
+        &mut self,
+        input: impl Into<Input<'a, A::Input, A::Output>>,
+    ) -> Result<&DeviceArray<A::Output, Ix4>> {
         self.launch(input.into())
     }
 
     /// Like [`run`](Self::run), into the caller's array or view of the output's shape.
     pub fn run_into<'a>(
         &mut self,
-        input: impl Into<Input<'a, A::Input>>,
+        input: impl Into<Input<'a, A::Input, A::Output>>,
         output: &mut impl ArrayOutput<A::Output, Ix4>,
     ) -> Result<()> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
@@ -124,7 +127,7 @@ impl<A: Arithmetic> Algorithm for Convolution<A> {
     type Loaded = Loaded<A::Weight>;
     type Problem = Problem;
     type Workspace = Workspace<A>;
-    type Input<'a> = Input<'a, A::Input>;
+    type Input<'a> = Input<'a, A::Input, A::Output>;
     type Output<'w> = &'w DeviceArray<A::Output, Ix4>;
 
     fn source(&self, _: &Properties) -> Result<Source> {

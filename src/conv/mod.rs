@@ -33,7 +33,7 @@ pub use layer::arithmetic::{Arithmetic, FixedPoint, Half, Integer, QLinear, Sing
 pub use layer::filters::Filters;
 pub use layer::formula::Math;
 pub use layer::input::Input;
-pub use layer::number::{Byte, Float, Number, Primitive};
+pub use layer::number::{Byte, Number, Primitive};
 pub use layer::settings::{Convolution, Layout, Padding, PaddingMode, Shape};
 pub use plan::tuning::Tuning;
 

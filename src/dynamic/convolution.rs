@@ -46,12 +46,13 @@ pub struct AnyConvolution<'a> {
     bias: Option<AnyArray<'a>>,
     arithmetic: Option<AnyArithmetic>,
     output_type: Option<DataType>,
+    residual: Option<(f32, i32)>,
 }
 
 impl<'a> AnyConvolution<'a> {
     /// A layer of floats without a bias. `settings` gives all but the arithmetic.
     pub fn new(settings: Convolution, weights: &'a AnyArray<'_>) -> Self {
-        Self { settings, weights: weights.view(), bias: None, arithmetic: None, output_type: None }
+        Self { settings, weights: weights.view(), bias: None, arithmetic: None, output_type: None, residual: None }
     }
 
     /// Sets the bias, which has one axis and one value for each filter.
@@ -74,6 +75,12 @@ impl<'a> AnyConvolution<'a> {
         Self { output_type: output_type.into(), ..self }
     }
 
+    /// Sets the scale and zero point of the residuals that runs of an [`AnyArithmetic::QLinear`] layer add.
+    #[must_use]
+    pub fn residual(self, residual: (f32, i32)) -> Self {
+        Self { residual: Some(residual), ..self }
+    }
+
     /// Loads the filters and plans for input of this type and shape. A layer that the device or the host has no room
     /// for is refused before anything is compiled.
     pub fn pin(&self, device: &Device, input_type: DataType, shape: impl IntoDimension) -> Result<PinnedConvolution> {
@@ -83,6 +90,10 @@ impl<'a> AnyConvolution<'a> {
             self.arithmetic.is_some() || !holds_bytes,
             "the input and the weights both hold 8-bit integers, which may have zero points and scales; give those \
              with --quantization, whose `op` conv takes the integers as floats (`AnyConvolution::arithmetic` in Rust)"
+        );
+        ensure_input!(
+            self.residual.is_none() || matches!(self.arithmetic, Some(AnyArithmetic::QLinear { .. })),
+            "only the arithmetic QLinear takes a scale and a zero point for its residual"
         );
         match types.map(|each| matches!(each, DataType::I8 | DataType::I16 | DataType::I32 | DataType::I64)) {
             [false, false] => self.pin_with_bytes::<u8, u8>(device, input_type, shape.slice()),
@@ -108,24 +119,27 @@ impl<'a> AnyConvolution<'a> {
             AnyArithmetic::Integer { input, weights } => {
                 self.pin_as(device, shape, Integer::new(zero_point::<X>(*input, "input")?, &of_weights(weights)?))
             }
-            AnyArithmetic::QLinear { input, weights, output: (scale, zero) } => {
+            AnyArithmetic::QLinear { input, weights, output } => {
                 let input = (input.0, zero_point::<X>(input.1, "input")?);
                 let weights = (&weights.0[..], &of_weights(&weights.1)?[..]);
                 match self.output_type.unwrap_or(X::DATA_TYPE) {
-                    DataType::U8 => self.pin_as(
-                        device,
-                        shape,
-                        QLinear::new(input, weights, (*scale, zero_point::<u8>(*zero, "output")?)),
-                    ),
-                    DataType::I8 => self.pin_as(
-                        device,
-                        shape,
-                        QLinear::new(input, weights, (*scale, zero_point::<i8>(*zero, "output")?)),
-                    ),
+                    DataType::U8 => self.pin_as(device, shape, self.linear::<X, W, u8>(input, weights, *output)?),
+                    DataType::I8 => self.pin_as(device, shape, self.linear::<X, W, i8>(input, weights, *output)?),
                     other => Err(invalid!("the output's type must be u8 or i8, but is given as {other}")),
                 }
             }
         }
+    }
+
+    fn linear<X: Byte, W: Byte, Y: Byte + AnyElement>(
+        &self,
+        input: (f32, X),
+        weights: (&[f32], &[W]),
+        (scale, zero): (f32, i32),
+    ) -> Result<QLinear<X, W, Y>> {
+        let linear = QLinear::new(input, weights, (scale, zero_point(zero, "output")?));
+        let Some((scale, zero)) = self.residual else { return Ok(linear) };
+        Ok(linear.residual((scale, zero_point(zero, "residual")?)))
     }
 
     fn pin_as<A: AnyTypes>(&self, device: &Device, shape: &[usize], arithmetic: A) -> Result<PinnedConvolution> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ndarray::{Ix4, IxDyn};
 
 use super::array::{AnyArray, AnyElement, DataType, Values};
-use crate::conv::{Arithmetic, Axes, Convolution, FullShape, Input, Number, Plan, Primitive};
+use crate::conv::{Arithmetic, Axes, Convolution, FullShape, Input, Number, Plan};
 use crate::{ArrayInput, Base, DeviceArray, Pinned, Result};
 
 /// An arithmetic whose arrays an [`AnyArray`] can hold. All are; this only names the bounds.
@@ -71,8 +71,8 @@ impl PinnedConvolution {
         self.output()
     }
 
-    /// Like [`run`](Self::run), into an array that owns a [`DeviceArray`] of the output's type and shape. A layer of
-    /// floats adds any `residual`, a device array of that type and shape, before the activation.
+    /// Like [`run`](Self::run), into an array that owns a [`DeviceArray`] of the output's type and shape. The layer
+    /// adds any `residual`, a device array of that type and shape, before the activation.
     pub fn run_into(
         &mut self,
         input: &AnyArray<'_>,
@@ -119,7 +119,6 @@ impl<A: AnyTypes> Layer for Base<Pinned<Convolution<A>>> {
         let input = input.input();
         let mut input = Input::new(with_four_axes(&input, &shapes.full_input)?);
         if let Some(residual) = residual {
-            ensure_supported!(!A::Output::IS_INTEGER, "a residual needs a layer of floats");
             ensure_shape(residual, &shapes.output, "the residual")?;
             let Values::Borrowed(ArrayInput::Device(view)) = residual.view().into_values("the residual")? else {
                 return Err(invalid!("the residual must be on the device, but is on the host"));

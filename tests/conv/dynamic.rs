@@ -88,7 +88,10 @@ fn the_arrays_and_the_arithmetic_choose_the_types() {
 
     let mut output = layer.output().unwrap().to_device(device()).unwrap();
     let residual = output.to_device(device()).unwrap();
-    assert_refused(layer.run_into(&input, Some(&residual), &mut output), Refusal::Unsupported, &["floats"]);
+    assert_refused(layer.run_into(&input, Some(&residual), &mut output), Refusal::InvalidInput, &["scale"]);
+    pin(with(linear(1)).residual((2.0, 90)), &input).unwrap().run_into(&input, Some(&residual), &mut output).unwrap();
+    assert_eq!(output.into_array::<u8>().unwrap(), array![[0, 114]].into_dyn());
+    assert_refused(pin(with(None).residual((2.0, 90)), &array![[1.0]].into()), Refusal::InvalidInput, &["QLinear"]);
     assert_refused(layer.run(&array![[1.0, 2.0]].into()), Refusal::InvalidInput, &["u8", "floats"]);
     assert_refused(pin(with(None), &input), Refusal::InvalidInput, &["8-bit", "arithmetic"]);
     assert_refused(pin(with(linear(-1)), &input), Refusal::InvalidInput, &["input", "u8", "-1"]);

@@ -6,12 +6,15 @@
 mod borders;
 #[path = "../common/mod.rs"]
 mod common;
+mod dots;
 mod dynamic;
 mod images;
 mod implicit_gemm;
 mod layers;
+mod narrow_groups;
 mod pixels;
 mod planes;
+mod quantized_layers;
 mod reference;
 mod tuning;
 mod types;

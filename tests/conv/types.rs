@@ -1,11 +1,11 @@
 //! Layers of integers, which must match bit for bit, and of `f16`.
 
-use clathra::Base;
 use clathra::conv::{
     self, Activation, Arithmetic, Convolution, Filters, FixedPoint, Integer, Layout, Number, Primitive, QLinear,
 };
 use clathra::half::f16;
 use clathra::ndarray::{Array4, array};
+use clathra::{Base, Device};
 use proptest::prelude::*;
 
 use crate::common::random::Random;
@@ -16,7 +16,7 @@ use crate::{LAYOUTS, PLAIN, Select, assert_plans_match, layer, one_per_kernel, w
 type Bias<A> = <<A as Arithmetic>::Weight as Number>::Bias;
 
 /// What an arithmetic should do, in `f64`.
-struct Rule<'a> {
+pub struct Rule<'a> {
     input_offset: f64,
     weight_offset: &'a dyn Fn(usize) -> f64,
     /// The output, before it saturates, from the sum, the bias and the filter.
@@ -53,6 +53,17 @@ pub fn assert_types_match(types: Types, layer: Layer, layout: Layout, select: Se
 const QUICK_TO_BUILD: Select<'_> = &|plans| one_per_kernel(with_tilings(without_matrix(plans), None));
 
 fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: A, rule: Rule<'_>, select: Select<'_>) {
+    assert_plans_follow_on(device(), layer, layout, arithmetic, rule, select);
+}
+
+pub fn assert_plans_follow_on<A: Arithmetic>(
+    device: &Device,
+    layer: Layer,
+    layout: Layout,
+    arithmetic: A,
+    rule: Rule<'_>,
+    select: Select<'_>,
+) {
     let (mut random, reach) = (Random(layer.filters as u64), rule.reach);
     let input = Array4::from_shape_simple_fn(layer.input, || A::Input::from_f64(random.uniform(-reach, reach)));
     let weights =
@@ -66,7 +77,7 @@ fn assert_plans_follow<A: Arithmetic>(layer: Layer, layout: Layout, arithmetic: 
 
     let (to_layout, to_nchw) = reference::axes(layout);
     let (input, weights) = (input.permuted_axes(to_layout), weights.permuted_axes(to_layout));
-    let compiled = Base::new(device(), layer.settings(layout).arithmetic(arithmetic)).unwrap();
+    let compiled = Base::new(device, layer.settings(layout).arithmetic(arithmetic)).unwrap();
     let resident = compiled.load(Filters::new(&weights).bias(&bias)).unwrap();
     for plan in select(resident.plans(input.dim()).unwrap()) {
         let output = resident.pin_with(input.dim(), plan).unwrap().run(&input).unwrap().to_host().unwrap();
@@ -146,7 +157,7 @@ fn small_layers_of_other_types_stay_within_their_arrays() {
     );
 }
 
-fn exact<'a>(
+pub fn exact<'a>(
     input_offset: f64,
     weight_offset: &'a dyn Fn(usize) -> f64,
     finish: &'a dyn Fn(f64, f64, usize) -> f64,
@@ -213,7 +224,7 @@ fn intermediate_values_neither_wrap_nor_saturate() {
 }
 
 #[test]
-fn integers_take_relu_and_clamp() {
+fn integers_take_every_activation() {
     let linear =
         Convolution::new().layout(Layout::Nhwc).arithmetic(QLinear::new((1.0, 77u8), (&[1.0], &[0i8]), (1.0, 10u8)));
     let outputs = |activation| [73, 177].map(|x| dot(linear.clone().activation(activation), 1, x, 1));
@@ -221,11 +232,7 @@ fn integers_take_relu_and_clamp() {
         [Activation::None, Activation::Relu, Activation::Clamp(7.5, 99.0)].map(outputs),
         [[6, 110], [10, 110], [8, 99]]
     );
-    assert_refused(
-        Base::new(device(), linear.activation(Activation::LeakyRelu(0.1))),
-        Refusal::Unsupported,
-        &["leaky", "floats"],
-    );
+    assert_eq!([0.0, 0.625, -2.0].map(|slope| outputs(Activation::LeakyRelu(slope))), [[10, 110], [8, 110], [18, 110]]);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! `cl/conv/depthwise.cl`, and what the other two depthwise kernels share with it.
 
 use super::direct;
+use super::dot::Dot;
 use super::plan::Plan;
-use super::recipe::{KernelCall, Recipe, is_width, layer_source, with_filter_size};
+use super::recipe::{KernelCall, Recipe, is_width, with_filter_size};
+use crate::Properties;
 use crate::conv::layer::geometry::Problem;
 use crate::driver::{Source, SourceFile};
 
@@ -17,12 +19,13 @@ pub(crate) fn plan(problem: &Problem, widest: usize, patch: [usize; 2]) -> Optio
     Some(Plan::Depthwise { width, patch })
 }
 
-pub(crate) fn recipe(problem: &Problem, width: usize, patch: [usize; 2]) -> Option<Recipe> {
+pub(crate) fn recipe(device: &Properties, problem: &Problem, width: usize, patch: [usize; 2]) -> Option<Recipe> {
     let has_vectors = takes_vectors(problem) && is_width(width) && problem.filters.is_multiple_of(width);
     if !(patch_fits(problem, patch) && (width == 1 || has_vectors)) {
         return None;
     }
-    let source = patch_source(problem, cl_file!("conv/depthwise.cl"), width, patch[0]).define("COLUMNS", patch[1]);
+    let source =
+        patch_source(device, problem, cl_file!("conv/depthwise.cl"), width, patch[0])?.define("COLUMNS", patch[1]);
     let items = patches(problem, patch, problem.filters / width)?;
     Some(Recipe::new(
         problem,
@@ -54,16 +57,22 @@ pub(super) fn patches(problem: &Problem, [rows, columns]: [usize; 2], planes: us
     Some(problem.batch * per_plane * planes).filter(|&count| count < 1 << 31)
 }
 
-pub(super) fn patch_source(problem: &Problem, file: SourceFile, width: usize, rows: usize) -> Source {
-    let settings = &problem.settings;
-    with_filter_size(layer_source(&[file], settings, &problem.formula), problem.filter_size)
-        .define("WIDTH", width)
+pub(super) fn patch_source(
+    device: &Properties,
+    problem: &Problem,
+    file: SourceFile,
+    width: usize,
+    rows: usize,
+) -> Option<Source> {
+    let (settings, dot) = (&problem.settings, Dot::for_whole_lanes(device, problem, width));
+    let source = with_filter_size(dot.source(device, problem, width, &[file])?, problem.filter_size)
         .define("IS_ALIGNED", true)
         .define("ROWS", rows)
         .define("STRIDE_Y", settings.strides[0])
         .define("STRIDE_X", settings.strides[1])
         .define("DILATION_Y", settings.dilations[0])
-        .define("DILATION_X", settings.dilations[1])
+        .define("DILATION_X", settings.dilations[1]);
+    Some(source)
 }
 
 /// Packs all filters in one panel, tap by tap.

@@ -3,6 +3,7 @@
 use super::depthwise::{pack, patch_fits, patch_source, patches};
 use super::plan::Plan;
 use super::recipe::{KernelCall, Recipe, is_width};
+use crate::Properties;
 use crate::conv::layer::geometry::Problem;
 
 pub(crate) fn plan(problem: &Problem) -> Option<Plan> {
@@ -17,9 +18,9 @@ fn suits(problem: &Problem, width: usize, rows: usize) -> bool {
     !problem.channels_last() && is_width(width) && divides_rows && patch_fits(problem, [rows, width])
 }
 
-pub(crate) fn recipe(problem: &Problem, width: usize, rows: usize) -> Option<Recipe> {
+pub(crate) fn recipe(device: &Properties, problem: &Problem, width: usize, rows: usize) -> Option<Recipe> {
     let items = suits(problem, width, rows).then(|| patches(problem, [rows, width], problem.filters))??;
-    let source = patch_source(problem, cl_file!("conv/depthwise_planes.cl"), width, rows)
+    let source = patch_source(device, problem, cl_file!("conv/depthwise_planes.cl"), width, rows)?
         .define("LEFT_SKIP", problem.pads[1].wrapping_neg() % width);
     let convolve = KernelCall { source, name: "convolve_depthwise_planes", items, sizes: vec![] };
     Some(Recipe::new(problem, convolve, None, pack(problem)))

@@ -21,6 +21,7 @@ impl Instruction {
             Self::Portable => true,
             Self::Dp4a => device.nvidia_capability >= Some((6, 1)) && !problem.formula.is_float(),
             Self::Mma => device.nvidia_capability >= Some((8, 0)),
+            Self::Pmaddwd | Self::Vnni => false,
         }
     }
 

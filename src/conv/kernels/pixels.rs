@@ -1,8 +1,9 @@
 //! `cl/conv/pixels.cl`: convolution for CPUs in NCHW, vectorised over pixels.
 
 use super::direct;
+use super::dot::Dot;
 use super::plan::Plan;
-use super::recipe::{ITEMS_PER_CORE, KernelCall, Recipe, is_width, layer_source};
+use super::recipe::{ITEMS_PER_CORE, KernelCall, Recipe, is_width};
 use crate::Properties;
 use crate::conv::layer::geometry::Problem;
 
@@ -43,7 +44,12 @@ fn flattened(problem: &Problem) -> Problem {
     }
 }
 
-pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, filters]: [usize; 3]) -> Option<Recipe> {
+pub(crate) fn recipe(
+    device: &Properties,
+    problem: &Problem,
+    dot: Dot,
+    [width, vectors, filters]: [usize; 3],
+) -> Option<Recipe> {
     if problem.channels_last()
         || !(is_width(width) && width >= 4 && (1..=64).contains(&vectors.saturating_mul(filters)))
     {
@@ -59,8 +65,8 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, fi
     let item_panels = panels.div_ceil(items_per_tile);
 
     let files = [cl_file!("conv/strided.h"), cl_file!("conv/pixels.cl")];
-    let source = layer_source(&files, &problem.settings, &problem.formula)
-        .define("WIDTH", width)
+    let source = dot
+        .source(device, problem, width, &files)?
         .define("STRIDE_X", problem.settings.strides[1])
         .define("VECTORS", vectors)
         .define("FILTERS", filters)
@@ -68,6 +74,9 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, fi
         .define("ITEM_PANELS", most_panels);
     let (items, [rows, columns]) = (tiles.saturating_mul(panels.div_ceil(item_panels)), problem.filter_size);
     let convolve = KernelCall { source, name: "convolve_pixels", items, sizes: vec![rows, columns, item_panels] };
-    let pack = direct::pack(problem, [problem.group_filters(), filters, problem.depth()], false);
+    let pack = match dot.per_word {
+        1 => direct::pack(problem, [problem.group_filters(), filters, problem.depth()], false),
+        per_word => Some(dot.pack(problem, filters, problem.group_channels().next_multiple_of(per_word))),
+    };
     Some(Recipe::new(&flattened(problem), convolve, Some(1), pack))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The instruction that [`Plan::Matrix`] multiplies with.
+/// The instruction that [`Plan::Matrix`] or [`Plan::Dots`] multiplies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -13,6 +13,10 @@ pub enum Instruction {
     Dp4a,
     /// The matrix units of NVIDIA's cards from compute capability 8.0.
     Mma,
+    /// A dot product of two 16-bit integers, on x86 CPUs with AVX2.
+    Pmaddwd,
+    /// A dot product of four bytes or two 16-bit integers that adds to a sum, on x86 CPUs with VNNI.
+    Vnni,
 }
 
 /// The kernel that computes a convolution. Floats are summed in `f32`, in an order that depends on the plan.
@@ -65,6 +69,29 @@ pub enum Plan {
         /// Filters at a time.
         filters: usize,
     },
+    /// For integers on CPUs: [`Vectors`](Self::Vectors) in NHWC and [`Pixels`](Self::Pixels) in NCHW, with several
+    /// products in each 32-bit lane.
+    #[non_exhaustive]
+    Dots {
+        /// The instruction that multiplies.
+        instruction: Instruction,
+        /// The values in a lane: 4 bytes, or 2 integers of 16 bits.
+        per_word: usize,
+        /// Lanes in a vector.
+        width: usize,
+        /// Vectors in a row of sums.
+        vectors: usize,
+        /// Rows of sums: pixels in NHWC, and filters in NCHW.
+        rows: usize,
+    },
+    /// For CPUs, with up to 8 filters in each of several groups: vectors of whole groups in NHWC, and of pixels in NCHW.
+    #[non_exhaustive]
+    NarrowGroups {
+        /// Lanes in a vector.
+        width: usize,
+        /// Vectors of input at a time.
+        vectors: usize,
+    },
     /// For CPUs, with 3 x 3 filters and at least [`Math::Fast`](crate::conv::Math::Fast): tiles of 4 x 4 outputs from a
     /// quarter of the products.
     #[non_exhaustive]
@@ -112,6 +139,10 @@ impl Plan {
             }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Pixels { width, vectors, filters } => format!("pixels {width} {vectors} {filters}"),
+            Self::Dots { instruction, per_word, width, vectors, rows } => {
+                format!("dots {instruction} {per_word} {width} {vectors} {rows}")
+            }
+            Self::NarrowGroups { width, vectors } => format!("groups {width} {vectors}"),
             Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
             Self::DepthwisePlanes { width, rows } => format!("planes {width} {rows}"),
@@ -136,6 +167,10 @@ impl fmt::Display for Plan {
             Self::Pixels { width, vectors, filters } => {
                 write!(f, "{vectors} vectors of {width} pixels x {filters} filters")
             }
+            Self::Dots { instruction, per_word, width, vectors, rows } => {
+                write!(f, "{instruction} dot products of {per_word}, {rows} x {vectors} vectors of {width}")
+            }
+            Self::NarrowGroups { width, vectors } => write!(f, "narrow groups, {vectors} vectors of {width}"),
             Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
             Self::DepthwisePlanes { width, rows } => write!(f, "depthwise, {rows} rows of {width} pixels"),

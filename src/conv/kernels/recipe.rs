@@ -58,9 +58,13 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
         cl_file!("conv/winograd_points.h"),
         cl_file!("common/prefetch.h"),
     ];
+    // Integers are clamped in any case.
+    let is_leaky = matches!(settings.activation, Activation::LeakyRelu(_));
+    let has_activation = is_leaky || formula.is_float() && settings.activation != Activation::None;
     Source::built_in(&[&headers, files].concat())
         .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
-        .define("HAS_ACTIVATION", settings.activation != Activation::None && formula.is_float())
+        .define("HAS_ACTIVATION", has_activation)
+        .define("TAKES_RESIDUAL", formula.residual.is_some())
         .define("ARITHMETIC", formula.kind as u32)
         .define("INPUT", formula.types[0].as_str())
         .define("WEIGHT", formula.types[1].as_str())

@@ -18,14 +18,14 @@ pub enum Activation {
     Relu,
     /// y clamped to these bounds. For integers they are quantized values, which include the zero point.
     Clamp(f64, f64),
-    /// y times this slope where it is negative. For floats only.
+    /// y times this slope where it is negative; for integers, its distance below the zero point, rounded.
     LeakyRelu(f32),
 }
 
 /// The kernel argument that `cl/conv/numbers.h` declares as `Formula`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Constants([f32; 3], [i32; 7]);
+pub(crate) struct Constants([f32; 4], [i32; 8]);
 
 impl DeviceStruct for Constants {}
 
@@ -38,7 +38,6 @@ impl Activation {
             Self::Clamp(low, high) => (1.0, low, high),
             Self::LeakyRelu(slope) => {
                 ensure_input!(slope.is_finite(), "the slope of a leaky ReLU must be finite, but is {slope}");
-                ensure_supported!(formula.is_float(), "a leaky ReLU needs floats; integers take ReLU and clamp");
                 (slope, f64::NEG_INFINITY, f64::INFINITY)
             }
         };
@@ -52,9 +51,10 @@ impl Activation {
         let without_offset = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
         let [low, high] = if formula.is_float() { [low, high] } else { without_offset };
         let safe_bias = (i32::MAX as u128).saturating_sub(largest_sum) as i32;
+        let (residual_multiplier, residual_offset) = formula.residual.unwrap_or_default();
         Ok(Constants(
-            [slope, low as f32, high as f32],
-            [input_offset, output_offset, scale, shift as i32, least, greatest, safe_bias],
+            [slope, low as f32, high as f32, residual_multiplier],
+            [input_offset, output_offset, scale, shift as i32, least, greatest, safe_bias, residual_offset],
         ))
     }
 }

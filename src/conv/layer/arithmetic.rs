@@ -13,6 +13,8 @@ use crate::driver::{Sealed, type_name};
 const LARGEST_SHIFT: u32 = 62;
 /// With offsets up to this, (input + offset) (weight + offset) fits an `i32`.
 const LARGEST_OFFSET: u32 = 1 << 15;
+/// With a factor up to this, a scaled residual is finite.
+const LARGEST_RESIDUAL_FACTOR: f32 = 1e30;
 
 /// How a [`Convolution`](crate::conv::Convolution) computes: [`Single`], [`Half`], [`Integer`], [`QLinear`] or
 /// [`FixedPoint`].
@@ -39,6 +41,7 @@ fn plain<A: Arithmetic>(kind: Kind) -> Formula {
         scale: 1,
         shift: 0,
         output_offset: 0,
+        residual: Some((1.0, 0)),
         math: Math::Exact,
         types: [type_name::<A::Input>(), type_name::<A::Weight>(), type_name::<A::Output>()],
         input_bytes: size_of::<A::Input>(),
@@ -79,12 +82,26 @@ pub struct QLinear<X: Byte, W: Byte, Y: Byte> {
     input_scale: f32,
     weights_scales: Vec<f32>,
     output: (f32, Y),
+    residual: Option<(f32, Y)>,
 }
 
 impl<X: Byte, W: Byte, Y: Byte> QLinear<X, W, Y> {
     /// Each argument is (scale, zero point). Each of the weights' lists has one value, or one for each filter.
     pub fn new(input: (f32, X), weights: (&[f32], &[W]), output: (f32, Y)) -> Self {
-        Self { sum: Integer::new(input.1, weights.1), input_scale: input.0, weights_scales: weights.0.into(), output }
+        Self {
+            sum: Integer::new(input.1, weights.1),
+            input_scale: input.0,
+            weights_scales: weights.0.into(),
+            output,
+            residual: None,
+        }
+    }
+
+    /// Lets runs add a residual r with this (scale, zero point). s m then gains (r - zero point) scale / output scale
+    /// before it is rounded.
+    #[must_use]
+    pub fn residual(self, residual: (f32, Y)) -> Self {
+        Self { residual: Some(residual), ..self }
     }
 }
 
@@ -195,7 +212,20 @@ impl<X: Byte, W: Byte, Y: Byte> Arithmetic for QLinear<X, W, Y> {
         };
         let multipliers = self.weights_scales.iter().map(multiplier).collect::<Result<_>>()?;
         let (Formula { input_offset, weight_offsets, .. }, output_offset) = (self.sum.formula()?, zero_point.into());
-        Ok(Formula { input_offset, weight_offsets, multipliers, output_offset, ..plain::<Self>(Kind::QLinear) })
+        let residual = self.residual.map(|(scale, zero_point)| (scale / output, -zero_point.into()));
+        ensure_input!(
+            self.residual.is_none_or(|(scale, _)| scale > 0.0 && scale / output <= LARGEST_RESIDUAL_FACTOR),
+            "the residual's scale must be positive and at most {LARGEST_RESIDUAL_FACTOR:e} times the output's, but is {}",
+            self.residual.map_or(0.0, |(scale, _)| scale)
+        );
+        Ok(Formula {
+            input_offset,
+            weight_offsets,
+            multipliers,
+            output_offset,
+            residual,
+            ..plain::<Self>(Kind::QLinear)
+        })
     }
 }
 

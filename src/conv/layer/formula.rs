@@ -43,6 +43,8 @@ pub struct Formula {
     pub(super) scale: i32,
     pub(super) shift: u32,
     pub(super) output_offset: i32,
+    /// `None` if the layer takes no residual. For `QLinear`, the factor and the offset that turn one into output steps.
+    pub(crate) residual: Option<(f32, i32)>,
     pub(crate) math: Math,
     /// The types of the input, the weights and the output, in OpenCL C.
     pub(crate) types: [String; 3],
@@ -66,6 +68,14 @@ impl Formula {
     /// Whether the input's type can hold the input's zero point. That of fixed point may lie outside it.
     pub(crate) fn input_holds_zero_point(&self) -> bool {
         self.ranges.is_none_or(|[[least, greatest], _]| (least..=greatest).contains(&-self.input_offset))
+    }
+
+    /// Whether the inputs and the weights are integers that, without their zero points, are within 2^15 - 1.
+    pub(crate) fn fits_shorts(&self) -> bool {
+        let fits = |range: [i32; 2], offset: i32| range.iter().all(|bound| (bound + offset).abs() <= i16::MAX.into());
+        self.ranges.is_some_and(|[inputs, weights]| {
+            fits(inputs, self.input_offset) && self.weight_offsets.iter().all(|&offset| fits(weights, offset))
+        })
     }
 
     pub(crate) fn is_float(&self) -> bool {

@@ -67,12 +67,6 @@ pub trait Byte: Number<Bias = i32> + Into<i32> {}
 impl Byte for u8 {}
 impl Byte for i8 {}
 
-/// `f32` or [`f16`](half::f16).
-pub trait Float: Number {}
-
-impl Float for f32 {}
-impl Float for f16 {}
-
 /// The array as `T`. Floats may be rounded to finite floats, unless even the largest underflows. Any other change of
 /// a value is an error that names `what`.
 pub(crate) fn convert<T: Number, S: Primitive>(array: ArrayViewD<'_, S>, what: &str) -> Result<ArrayD<T>> {

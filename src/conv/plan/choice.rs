@@ -3,7 +3,7 @@
 use crate::Properties;
 use crate::conv::kernels::plan::{Instruction, Plan};
 use crate::conv::kernels::{
-    depthwise, depthwise_planes, depthwise_rows, implicit_gemm, pixels, tiles, vectors, winograd,
+    depthwise, depthwise_planes, depthwise_rows, dots, implicit_gemm, narrow_groups, pixels, tiles, vectors, winograd,
 };
 use crate::conv::layer::geometry::Problem;
 
@@ -51,8 +51,20 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if let Some(plan @ Plan::Pixels { width, .. }) = pixels::plan(device, problem).filter(|_| !is_depthwise) {
         for_cpus.insert(if pixels::is_preferred(problem, width) { 0 } else { for_cpus.len() }, plan);
     }
+    if !is_depthwise {
+        // Portable dot products are slower than plain ones, and serve to test the kernels.
+        let is_portable = |plan: &Plan| matches!(plan, Plan::Dots { instruction: Instruction::Portable, .. });
+        let (portable, native): (Vec<_>, Vec<_>) = dots::plans(device, problem).into_iter().partition(is_portable);
+        let has_vectors = problem.channels_last() || matches!(for_cpus.first(), Some(Plan::Pixels { .. }));
+        for_cpus = if has_vectors { [native, for_cpus, portable] } else { [for_cpus, native, portable] }.concat();
+    }
     if let Some((plan, is_preferred)) = winograd::plan(device, problem) {
         for_cpus.insert(usize::from(!is_preferred), plan);
+    }
+    if let Some(plan) = narrow_groups::plan(device, problem) {
+        // In NCHW, over four filters repay the copy that dot products need.
+        let has_dots = matches!(for_cpus.first(), Some(Plan::Dots { .. }));
+        for_cpus.insert(usize::from(has_dots && !problem.channels_last() && problem.group_filters() > 4), plan);
     }
     if is_depthwise {
         let (width, is_nhwc) = (device.vector_width::<f32>(), problem.channels_last());
@@ -115,6 +127,8 @@ mod tests {
             (&cpu(), nhwc.math(Math::Fast), [8, 64, 56], "winograd 8 2"),
             (&cpu(), nchw.groups(64), [8, 64, 56], "rows 8"),
             (&cpu(), nhwc.groups(64), [8, 64, 56], "depthwise 8 2 4"),
+            (&cpu(), nchw.groups(16), [8, 64, 56], "groups 8 3"),
+            (&cpu(), nhwc.groups(8), [8, 64, 56], "groups 8 1"),
             (&cpu(), nchw, [0, 64, 56], "direct"),
             (&gpu, nchw, [8, 64, 56], "tiles 64 64 8 8 16"),
             (&gpu, nchw.groups(64), [8, 64, 56], "planes 4 8"),
@@ -124,6 +138,14 @@ mod tests {
         ] {
             assert_eq!(best(device, settings, sizes).code(), expected, "{settings:?}, {sizes:?}");
         }
+    }
+
+    #[test]
+    fn integers_on_a_cpu_take_dot_products_and_keep_their_other_plans() {
+        let avx2 = Properties { x86_extensions: vec!["avx2".into()], ..cpu() };
+        let problem = problem(Convolution::new().arithmetic(Integer::new(0u8, &[0i8])), [8, 64, 56]);
+        let codes: Vec<_> = worth_timing(&avx2, &problem).iter().map(Plan::code).collect();
+        assert_eq!(codes[..3], ["dots pmaddwd 2 8 2 6", "pixels 8 2 6", "vectors 8 2 6"]);
     }
 
     #[test]

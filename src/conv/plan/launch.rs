@@ -3,11 +3,12 @@
 use bytemuck::{Pod, Zeroable};
 use ndarray::Ix4;
 
+use crate::conv::kernels::dot::Dot;
 use crate::conv::kernels::implicit_gemm::{self, Tiling};
 use crate::conv::kernels::plan::Plan;
 use crate::conv::kernels::recipe::{KernelCall, Recipe};
 use crate::conv::kernels::{
-    depthwise, depthwise_planes, depthwise_rows, direct, pad, pixels, tiles, vectors, winograd,
+    depthwise, depthwise_planes, depthwise_rows, direct, dots, narrow_groups, pad, pixels, tiles, vectors, winograd,
 };
 use crate::conv::layer::activation::Constants;
 use crate::conv::layer::arithmetic::Arithmetic;
@@ -91,11 +92,17 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
         }
         Plan::Tiles { tile, item, depth } => tiles::recipe(problem, tile, item, depth),
         Plan::Vectors { width, vectors, pixels } => vectors::recipe(device, problem, [width, vectors, pixels]),
-        Plan::Pixels { width, vectors, filters } => pixels::recipe(device, problem, [width, vectors, filters]),
+        Plan::Pixels { width, vectors, filters } => {
+            pixels::recipe(device, problem, Dot::PLAIN, [width, vectors, filters])
+        }
+        Plan::Dots { instruction, per_word, width, vectors, rows } => {
+            dots::recipe(device, problem, Dot { instruction, per_word }, [width, vectors, rows])
+        }
+        Plan::NarrowGroups { width, vectors } => narrow_groups::recipe(device, problem, width, vectors),
         Plan::Winograd { width, vectors } => winograd::recipe(device, problem, width, vectors),
-        Plan::Depthwise { width, patch } => depthwise::recipe(problem, width, patch),
-        Plan::DepthwisePlanes { width, rows } => depthwise_planes::recipe(problem, width, rows),
-        Plan::DepthwiseRows { width } => depthwise_rows::recipe(problem, width),
+        Plan::Depthwise { width, patch } => depthwise::recipe(device, problem, width, patch),
+        Plan::DepthwisePlanes { width, rows } => depthwise_planes::recipe(device, problem, width, rows),
+        Plan::DepthwiseRows { width } => depthwise_rows::recipe(device, problem, width),
     };
     recipe.ok_or_else(|| Error::Unsupported(format!("plan `{plan}` does not suit this convolution")))
 }
@@ -145,11 +152,15 @@ impl<A: Arithmetic> Launcher<A> {
         &mut self,
         loaded: &Loaded<A::Weight>,
         problem: &Problem,
-        Input { images, residual }: Input<'_, A::Input>,
+        Input { images, residual }: Input<'_, A::Input, A::Output>,
         output: DeviceViewMut<'_, A::Output, Ix4>,
     ) -> Result<()> {
         let (device, shape) = (loaded.weights.device(), problem.output_shape());
         output.ensure_output(device, &shape)?;
+        ensure_input!(
+            residual.is_none() || problem.formula.residual.is_some(),
+            "a quantized residual needs its scale and zero point; give them with `QLinear::residual`"
+        );
         residual.map(|residual| ArrayInput::from(residual).ensure_fits(device, &shape, "the residual")).transpose()?;
         let mut input = &*self.input.on_device(images, &problem.unpadded_shape(), "the input")?;
         if let Some((pad, padded)) = &mut self.padding {

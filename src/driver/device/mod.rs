@@ -7,3 +7,4 @@ pub(super) mod program_cache;
 pub(super) mod properties;
 pub(super) mod stream;
 pub(super) mod usage;
+mod x86;

@@ -64,6 +64,8 @@ pub struct Properties {
     pub vector_width_f32: usize,
     /// The compute capability (major, minor) under NVIDIA's driver.
     pub nvidia_capability: Option<(u32, u32)>,
+    /// The x86 instructions that its kernels may use, of `avx2`, `avx512bw`, `avx512_vnni` and `avx_vnni`.
+    pub x86_extensions: Vec<String>,
     /// Its OpenCL extensions.
     pub extensions: Vec<String>,
 }
@@ -90,6 +92,7 @@ impl Default for Properties {
             has_fma: true,
             vector_width_f32: 1,
             nvidia_capability: None,
+            x86_extensions: Vec::new(),
             extensions: Vec::new(),
         }
     }
@@ -98,6 +101,7 @@ impl Default for Properties {
 /// NVIDIA's limit on `constant` memory. POCL enforces none, so it is applied on all devices: a kernel that passes in CI
 /// then runs in production.
 const PORTABLE_CONSTANT_BYTES: usize = 64 << 10;
+const POCL: &str = "Portable Computing Language";
 const NVIDIA_OWN_LOCAL_BYTES: usize = 16;
 const NVIDIA_CAPABILITY_MAJOR: u32 = 0x4000;
 const NVIDIA_CAPABILITY_MINOR: u32 = 0x4001;
@@ -147,7 +151,7 @@ impl Properties {
     }
 
     pub(crate) fn is_pocl(&self) -> bool {
-        self.platform == "Portable Computing Language"
+        self.platform == POCL
     }
 
     /// A copy with its counts clamped, so that planners can multiply and divide by a caller's values.
@@ -157,7 +161,7 @@ impl Properties {
         Self { compute_units, max_group_size, local_memory_bytes, ..self.clone() }
     }
 
-    /// The kind and sizes of `described`, within this device's limits and with no vendor's instructions.
+    /// The kind and sizes of `described`, within this device's limits and instructions, and without NVIDIA's.
     pub(super) fn imitating(&self, described: &Self) -> Self {
         Self {
             platform: self.platform.clone(),
@@ -170,6 +174,12 @@ impl Properties {
             has_f64: described.has_f64 && self.has_f64,
             has_subnormals: described.has_subnormals && self.has_subnormals,
             nvidia_capability: None,
+            x86_extensions: described
+                .x86_extensions
+                .iter()
+                .filter(|name| self.x86_extensions.contains(name))
+                .cloned()
+                .collect(),
             ..described.clone()
         }
     }
@@ -197,8 +207,12 @@ impl Properties {
         let memory_limit = (kind == DeviceKind::Cpu).then(container_bytes).flatten().unwrap_or(u64::MAX);
         let is_nvidia_driver = is_nvidia_driver(&platform, &extensions);
         let f32_features = large(ffi::CL_DEVICE_SINGLE_FP_CONFIG);
+        // Only POCL is known to take inline assembly. Its remote devices have other names.
+        let name = text(ffi::CL_DEVICE_NAME);
+        let is_own_processor =
+            platform == POCL && ["pthread", "cpu", "basic"].iter().any(|driver| name.starts_with(driver));
         Self {
-            name: text(ffi::CL_DEVICE_NAME),
+            name,
             vendor: text(ffi::CL_DEVICE_VENDOR),
             platform,
             driver_version: text(ffi::CL_DRIVER_VERSION),
@@ -219,6 +233,7 @@ impl Properties {
             vector_width_f32: small(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT).max(1) as usize,
             nvidia_capability: is_nvidia_driver
                 .then(|| (small(NVIDIA_CAPABILITY_MAJOR), small(NVIDIA_CAPABILITY_MINOR))),
+            x86_extensions: if is_own_processor { super::x86::extensions() } else { Vec::new() },
             extensions,
         }
     }
