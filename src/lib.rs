@@ -28,12 +28,6 @@ pub use driver::{
 };
 pub use error::{Error, Result};
 
-/// For the Python package, which has its own MPI: the device that `distributed::Cluster::new` gives this rank.
-#[doc(hidden)]
-pub fn device_of_rank(rank_on_node: usize) -> Result<Device> {
-    Device::best_in_turn(rank_on_node)
-}
-
 /// The `mpi` crate, with a start-up that suits a process with threads and ends the job when one rank fails.
 #[cfg(feature = "mpi")]
 pub mod mpi {

@@ -1,9 +1,11 @@
 """One process of `pycbc_inspiral` with FFTW, on the strain and the bank that clathra searched.
 
 Its time is that of the whole bank less that of one template, so its start-up and conditioning are left out. clathra's
-time includes its conditioning. The two must find the same triggers.
+time includes its conditioning. The two must find the same triggers. FFTW's plans are measured, which takes minutes, so
+the first run saves them for the others.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +24,7 @@ OPTIONS = """
     --psd-inverse-length 16 --invpsd-trunc-method hann --low-frequency-cutoff 30 --snr-threshold 5.5 --chisq-bins 16
     --cluster-function symmetric --cluster-window 1 --fft-backends fftw --fftw-measure-level 1
 """
+WISDOM = Path(os.environ["CLATHRA_EXPORT"])
 PARAMETERS = ["mass1", "mass2", "spin1z", "spin2z"]
 
 
@@ -41,6 +44,10 @@ def inspiral(folder: Path, problem: Problem, bank: NDArray[numpy.float64]) -> fl
         "sample-rate": problem["rate"],
         "approximant": problem["approximant"],
     }
+    for precision in ("float", "double"):
+        wisdom = options[f"fftw-output-{precision}-wisdom-file"] = WISDOM / f"{precision}.wisdom"
+        if wisdom.exists():
+            options[f"fftw-input-{precision}-wisdom-file"] = wisdom
     command = [sys.executable, str(Path(sys.executable).with_name("pycbc_inspiral")), *OPTIONS.split()]
     begun = time.perf_counter()
     subprocess.run([*command, *(f"--{name}={value}" for name, value in options.items())], check=True, stdout=sys.stderr)
@@ -65,7 +72,7 @@ def measure(problem: Problem) -> Answer:
         with h5py.File(folder / "strain.hdf", "w") as file:
             file["H1:STRAIN/0"], file["H1:STRAIN/segments/start"] = strain, [start]
             file["H1:STRAIN/segments/end"] = [start + len(strain) // problem["rate"]]
-        set_up = min(inspiral(folder, problem, bank[:1]) for _ in range(2))
+        set_up = min(inspiral(folder, problem, bank[:1]) for _ in range(3))
         whole = inspiral(folder, problem, bank)
         require_same_triggers(folder / "triggers.hdf", problem)
     return "pycbc_inspiral", (whole - set_up) * len(bank) / (len(bank) - 1)

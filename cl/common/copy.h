@@ -2,8 +2,9 @@
 // after finish_copies, and the others after a further barrier.
 //
 // Defines:
-//   ASYNC_COPY  1 for NVIDIA's cp.async (compute capability 8.0), which needs no registers and keeps many copies in
-//               flight; 0 for plain loads and stores
+//   ASYNC_COPY     1 for NVIDIA's cp.async (compute capability 8.0), which needs no registers and keeps many copies
+//                  in flight; 0 for plain loads and stores
+//   CACHES_COPIES  optional: 1 if start_copy_or_zeros goes through the L1 cache, for data that is read again soon
 
 INLINE void start_copy(local void* target, global const void* source) {
 #if ASYNC_COPY
@@ -14,11 +15,17 @@ INLINE void start_copy(local void* target, global const void* source) {
 #endif
 }
 
-// Like start_copy, through the L1 cache, for data that is read again soon. Writes zeros if `exists` is false.
-INLINE void start_cached_copy(local void* target, global const void* source, bool exists) {
+#if CACHES_COPIES
+#define CACHE_LEVELS "ca"
+#else
+#define CACHE_LEVELS "cg"
+#endif
+
+// Like start_copy, but writes zeros if `exists` is false.
+INLINE void start_copy_or_zeros(local void* target, global const void* source, bool exists) {
 #if ASYNC_COPY
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)target), "l"((ulong)source),
-                 "r"(exists ? 16 : 0)
+    asm volatile("cp.async." CACHE_LEVELS ".shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)target),
+                 "l"((ulong)source), "r"(exists ? 16 : 0)
                  : "memory");
 #else
     uint4 value = 0;

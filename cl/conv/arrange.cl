@@ -4,6 +4,7 @@
 //   ITEM_CHUNKS    the chunks that a work-item of `arrange_input` writes, if FOLD is 1
 //   TILE_FILTERS   the filters in a panel, which one work-group multiplies
 //   STEP_CHUNKS    the chunks of depth in one step of its main loop
+//   IS_SWIZZLED    1 to store chunk c of a panel's row r at c ^ r % 8, as warpgroups.cl reads it
 //   TF32_MATH      1 to round the weights to TF32
 //   WEIGHT_SHIFT   what is subtracted from weights to make them signed: 128 for unsigned bytes, else 0
 //   MERGED_GROUPS  how many of the layer's groups form one group of `Geometry`; the weights between them are 0
@@ -84,9 +85,10 @@ kernel void pack_chunks(global BIAS* restrict packed, uint count, global const W
         uint row = rest % TILE_FILTERS, step = rest / TILE_FILTERS % steps, panel = rest / TILE_FILTERS / steps;
         uint filter = panel % panels_per_group * TILE_FILTERS + row / WARP_FILTERS * WARP_FILTERS +
                       warp_filter(row % 8 / 2, row % WARP_FILTERS / 8 * 2 + row % 2);
+        uint chunk = step * STEP_CHUNKS + (index / 4 % STEP_CHUNKS ^ (IS_SWIZZLED ? row % 8 : 0));
         for (int i = 0; i < PER_WORD && filter < g.group_filters; i++) {
-            word |= weight_bits(weights, panel / panels_per_group * g.group_filters + filter, g, chunks,
-                                step * STEP_CHUNKS + index / 4 % STEP_CHUNKS, index % 4 * PER_WORD + i)
+            word |= weight_bits(weights, panel / panels_per_group * g.group_filters + filter, g, chunks, chunk,
+                                index % 4 * PER_WORD + i)
                     << i * 8 * INPUT_BYTES;
         }
     } else {

@@ -70,6 +70,8 @@ INLINE void gather_chunks(Words chunks[PLANE_RUN], global const INPUT* first, ui
 #endif
 }
 
+#define FOUR_ONES 0x01010101u
+
 // Padding holds the input's zero point, so it adds nothing to a sum.
 INLINE uint padding_bits(Formula formula) { return IS_FLOAT ? 0 : -formula.input_offset & 0xff; }
 

@@ -70,7 +70,8 @@ INLINE void copy_pixels(local int* values, size_t pitch, global const INPUT* inp
     global const INPUT* input_end = input + input_image(g, g.batch);
     // If so, the input under a whole row of the filter is one run.
     bool taps_are_adjacent = g.dilation_x == 1 && g.group_channels == g.channels;
-    int runs = taps_are_adjacent ? 1 : columns, last_y = (rows - 1) * g.dilation_y, last_x = (columns - 1) * g.dilation_x;
+    int runs = taps_are_adjacent ? 1 : columns;
+    int last_y = (rows - 1) * g.dilation_y, last_x = (columns - 1) * g.dilation_x;
     size_t length = columns / runs * g.group_channels, down = (size_t)g.dilation_y * g.width * g.channels;
     size_t across = (size_t)g.dilation_x * g.channels;
     long reach = (long)input_offset(g, g.group_channels, last_y, last_x) + CHUNK;
@@ -125,12 +126,13 @@ kernel void convolve_dots(LAYER_PARAMETERS(int), int rows, int columns, int pitc
     for (uint panel = first_panel; panel < min(first_panel + item_panels, panels); panel++) {
         int first_filter = group * g.group_filters + panel * PANEL;
         int filter_count = min(PANEL, g.group_filters - (int)panel * PANEL), whole = filter_count / WIDTH;
+        global const int* panel_weights = weights + (group * panels + panel) * (1 + words) * PANEL;
         Scaling scalings[VECTORS];
         for (int v = 0; v < whole; v++) scalings[v] = scaling_of(&epilogue, first_filter + v * WIDTH, 1);
         // A last tile that is short multiplies stale values too, and drops their sums.
         for (uint pixel = 0; pixel < count; pixel += PIXELS) {
             numbers sums[VECTORS][PIXELS];
-            multiply(sums, values + pixel * pitch, pitch, weights + (group * panels + panel) * (1 + words) * PANEL, words);
+            multiply(sums, values + pixel * pitch, pitch, panel_weights, words);
             global OUTPUT* target = output + (size_t)(first_pixel + pixel) * g.filters + first_filter;
             size_t pixels = min((uint)PIXELS, count - pixel);
 #pragma unroll 1
@@ -142,7 +144,8 @@ kernel void convolve_dots(LAYER_PARAMETERS(int), int rows, int columns, int pitc
             }
             for (size_t f = whole * WIDTH; f < filter_count; f++) {
                 for (size_t p = 0; p < pixels; p++) {
-                    store_output(&epilogue, target + p * g.filters + f, ((int*)&sums[whole][p])[f % WIDTH], first_filter + f);
+                    Numbers last = {sums[whole][p]};
+                    store_output(&epilogue, target + p * g.filters + f, last.lane[f % WIDTH], first_filter + f);
                 }
             }
         }

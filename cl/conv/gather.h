@@ -4,14 +4,10 @@
 // Defines:
 //   TILE_PIXELS, TILE_FILTERS  the outputs of a work-group
 //   STEP_CHUNKS                the chunks of depth in a step: a power of two, at least 4
-//   SPLIT                      the warps that share one block of outputs, each with WARP_CHUNKS of every step
+//   GROUP_SIZE                 the work-items in a work-group
 //   DILATION_Y, DILATION_X     the layer's dilations
 
-#define PIXEL_WARPS (TILE_PIXELS / WARP_PIXELS)
-#define WARPS (PIXEL_WARPS * (TILE_FILTERS / WARP_FILTERS))
-#define GROUP_SIZE (32 * WARPS * SPLIT)
 #define STAGE_CHUNKS ((TILE_PIXELS + TILE_FILTERS) * STEP_CHUNKS)
-#define WARP_CHUNKS (STEP_CHUNKS / SPLIT)
 #define COPY_ROWS (GROUP_SIZE / STEP_CHUNKS)
 #define PIXEL_COPIES ((TILE_PIXELS / PLANE_RUN + COPY_ROWS - 1) / COPY_ROWS)
 
@@ -52,6 +48,29 @@ INLINE Divisor divisor_of(uint value) {
 
 INLINE uint quotient(uint dividend, Divisor divisor) { return mul_hi(2 * dividend, divisor.inverse); }
 
+// A work-group's outputs and their operands. `chunks` is per pixel and group of channels, `steps` covers the depth, and
+// the folded filter is `rows` x `columns`.
+typedef struct {
+    global const Chunk *input, *weights, *corrections;
+    uint first_pixel, first_filter, group;
+    int chunks, steps, rows, columns;
+} Tile;
+
+// A panel is TILE_FILTERS filters. Neighbouring work-groups share pixels, which are the larger operand.
+INLINE Tile own_tile(global const Chunk* input, global const Chunk* weights, Geometry g, int chunks, int steps,
+                     int rows, int columns) {
+    uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS;
+    uint panels = panels_per_group * (g.filters / g.group_filters), panel = (uint)get_group_id(0) % panels;
+    size_t panel_chunks = (size_t)steps * TILE_FILTERS * STEP_CHUNKS;
+    Tile tile;
+    tile.input = input, tile.weights = weights + panel * panel_chunks;
+    tile.corrections = weights + panels * panel_chunks;
+    tile.first_pixel = (uint)get_group_id(0) / panels * TILE_PIXELS;
+    tile.first_filter = panel % panels_per_group * TILE_FILTERS, tile.group = panel / panels_per_group;
+    tile.chunks = chunks, tile.steps = steps, tile.rows = rows, tile.columns = columns;
+    return tile;
+}
+
 // A work-item's position in the input and the weights.
 typedef struct {
     global const Chunk* input;
@@ -66,7 +85,11 @@ typedef struct {
     uint rows;
 } Gather;
 
-INLINE void init_gather(Gather* gather, Geometry g, int chunks, uint first_pixel, uint group, local uint2* exchange) {
+INLINE void init_gather(Gather* gather, Tile tile, Geometry g, Formula formula, local uint2* exchange) {
+    uint chunks = tile.chunks, first_pixel = tile.first_pixel, group = tile.group;
+    gather->input = tile.input, gather->weights = tile.weights + get_local_id(0);
+    gather->depth = COPY_CHUNK, gather->chunks = divisor_of(chunks), gather->columns = divisor_of(tile.columns);
+    gather->rows = tile.rows, gather->padding = padding_bits(formula) * FOUR_ONES;
     uint width = FOLD > 1 ? g.out_width : g.width, plane = g.out_height * g.out_width;
     uint groups = g.filters / g.group_filters, planes = READS_NCHW ? g.group_channels : chunks;
     gather->column_step = READS_NHWC ? groups * chunks : 1;
@@ -96,19 +119,14 @@ INLINE uint copy_index(uint row, uint chunk, uint run, int i) {
     return (chunk_index(row, chunk, run) ^ swizzle(i * COPY_ROWS, run)) + i * GROUP_SIZE;
 }
 
-// Starts the copies of the next step into `stage`, and advances `gather`.
-INLINE void fetch_step(Gather* gather, local Chunk* stage) {
-    uint item = get_local_id(0);
-    EACH_COPY(TILE_FILTERS, item / STEP_CHUNKS) {
-        start_cached_copy(stage + TILE_PIXELS * STEP_CHUNKS + copy_index(item / STEP_CHUNKS, item % STEP_CHUNKS, 1, i),
-                          gather->weights + i * GROUP_SIZE, true);
-    }
+// Starts the copies of the next step's pixels into `stage`, and advances `gather`.
+INLINE void fetch_pixels(Gather* gather, local Chunk* stage) {
     uint tap = quotient(gather->depth, gather->chunks), chunk = gather->depth - tap * gather->chunks.value;
     uint row = quotient(tap, gather->columns), column = tap - row * gather->columns.value;
     uint offset = row * gather->row_step + column * gather->column_step + chunk * gather->chunk_step;
     // Past the filter's last row, bit 31 turns the chunk into padding.
     uint tap_bits = row < gather->rows ? 1u << row | 1u << 16 << column : 1u << 31;
-    gather->weights += TILE_FILTERS * STEP_CHUNKS, gather->depth += STEP_CHUNKS;
+    gather->depth += STEP_CHUNKS;
 #define EXISTS !(gather->outside[i] & tap_bits)
 #define OFFSET (gather->origin[i] + offset)
 #if READS_NCHW
@@ -127,7 +145,18 @@ INLINE void fetch_step(Gather* gather, local Chunk* stage) {
     // A copy can fill with zeros, but an integer's zero point must be stored.
     if (!IS_FLOAT) EACH_COPY(TILE_PIXELS, COPY_ROW) if (!EXISTS) *TARGET = gather->padding;
     EACH_COPY(TILE_PIXELS, COPY_ROW) {
-        if (IS_FLOAT || EXISTS) start_cached_copy(TARGET, gather->input + OFFSET, EXISTS);
+        if (IS_FLOAT || EXISTS) start_copy_or_zeros(TARGET, gather->input + OFFSET, EXISTS);
     }
 #endif
+}
+
+// The same for its filters too.
+INLINE void fetch_step(Gather* gather, local Chunk* stage) {
+    uint item = get_local_id(0);
+    EACH_COPY(TILE_FILTERS, item / STEP_CHUNKS) {
+        uint index = TILE_PIXELS * STEP_CHUNKS + copy_index(item / STEP_CHUNKS, item % STEP_CHUNKS, 1, i);
+        start_copy_or_zeros(stage + index, gather->weights + i * GROUP_SIZE, true);
+    }
+    gather->weights += TILE_FILTERS * STEP_CHUNKS;
+    fetch_pixels(gather, stage);
 }

@@ -13,8 +13,12 @@
 //
 // Defines:
 //   STAGES     the steps that local memory holds, at least 2
+//   SPLIT      the warps that share one block of outputs, each with WARP_CHUNKS of every step
 //   TF32_MATH  for f32 on matrix units: 1 rounds to TF32, and 0 also multiplies the remainders (see products.h)
 
+#define PIXEL_WARPS (TILE_PIXELS / WARP_PIXELS)
+#define WARPS (PIXEL_WARPS * (TILE_FILTERS / WARP_FILTERS))
+#define WARP_CHUNKS (STEP_CHUNKS / SPLIT)
 #define EACH_PIXEL UNROLL for (int p = 0; p < ITEM_PIXELS; p++)
 #define EACH_SUM EACH_PIXEL UNROLL for (int f = 0; f < COLUMNS; f++)
 
@@ -142,24 +146,13 @@ INLINE void reduce_split(Sum sums[ITEM_PIXELS][COLUMNS], local Sum* partial_sums
     }
 }
 
-// `chunks` is per pixel and group of channels, and `steps` covers the depth. The folded filter is `rows` x `columns`.
+// `Tile` in gather.h describes the last four parameters.
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_matrix(
     LAYER_PARAMETERS(Chunk), global const Chunk* restrict arranged, int chunks, int steps, int rows, int columns) {
     local Chunk stages[STAGES * STAGE_CHUNKS];
-
-    // A panel is TILE_FILTERS filters. Neighbouring work-groups share pixels, which are the larger operand.
-    uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS;
-    uint panels = panels_per_group * (g.filters / g.group_filters), item = get_local_id(0);
-    uint panel = (uint)get_group_id(0) % panels, first_pixel = (uint)get_group_id(0) / panels * TILE_PIXELS;
-    uint group = panel / panels_per_group;
-    size_t panel_chunks = (size_t)steps * TILE_FILTERS * STEP_CHUNKS;
-
+    Tile tile = own_tile(ARRANGED ? arranged : (global const Chunk*)input, weights, g, chunks, steps, rows, columns);
     Gather gather;
-    gather.input = ARRANGED ? arranged : (global const Chunk*)input;
-    gather.weights = weights + panel * panel_chunks + item;
-    gather.depth = COPY_CHUNK, gather.chunks = divisor_of(chunks), gather.columns = divisor_of(columns);
-    gather.rows = rows, gather.padding = padding_bits(formula) * FOUR_ONES;
-    init_gather(&gather, g, chunks, first_pixel, group, (local uint2*)stages);
+    init_gather(&gather, tile, g, formula, (local uint2*)stages);
     UNROLL for (int step = 0; step < STAGES; step++) {
         if (step < steps) fetch_step(&gather, stages + step * STAGE_CHUNKS);
         close_batch();
@@ -167,7 +160,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     finish_batches(STAGES - 1);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint block = item / 32 % WARPS;
+    uint item = get_local_id(0), block = item / 32 % WARPS;
     Warp warp = {block % PIXEL_WARPS * WARP_PIXELS, block / PIXEL_WARPS * WARP_FILTERS,
                  item / 32 / WARPS * WARP_CHUNKS};
     Sum sums[ITEM_PIXELS][COLUMNS] = {{0}};
@@ -175,9 +168,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     if (SPLIT > 1) reduce_split(sums, (local Sum*)stages);
 
     DECLARE_EPILOGUE;
-    global const Sum* offsets =
-        IS_FLOAT ? (global const Sum*)bias : (global const Sum*)(weights + panels * panel_chunks);
-    uint first_filter = panel % panels_per_group * TILE_FILTERS + warp.filter;
+    global const Sum* offsets = IS_FLOAT ? (global const Sum*)bias : (global const Sum*)tile.corrections;
     if (item >= 32 * WARPS) return;
-    store_block(&epilogue, g, sums, offsets, first_pixel + warp.pixel, first_filter, group);
+    uint first_pixel = tile.first_pixel + warp.pixel, first_filter = tile.first_filter + warp.filter;
+    store_block(&epilogue, g, sums, offsets, first_pixel, first_filter, tile.group);
 }

@@ -12,8 +12,9 @@
 
 // `corners` has the input under each vector's first tap, and `first` is the index of the group's first input value.
 // `is_within` promises that all loads lie in the input.
-INLINE void add_taps(numbers sums[FILTERS][VECTORS], global const INPUT* input, long first, global const number* weights,
-                     Geometry g, int offset, const int2* corners, int rows, int columns, bool is_within) {
+INLINE void add_taps(numbers sums[FILTERS][VECTORS], global const INPUT* input, long first,
+                     global const number* weights, Geometry g, int offset, const int2* corners, int rows, int columns,
+                     bool is_within) {
     long plane = g.height * g.width, count = input_image(g, g.batch);
     for (int dy = 0; dy < rows * g.dilation_y; dy += g.dilation_y) {
         for (int dx = 0; dx < columns * g.dilation_x; dx += g.dilation_x) {

@@ -1,13 +1,14 @@
 // The multiply-add of implicit_gemm.cl: on NVIDIA's matrix units (`mma`), with its `dp4a`, or in portable OpenCL C.
 //
 // Defines:
-//   INSTRUCTION   PORTABLE, DP4A or MMA
+//   INSTRUCTION   PORTABLE, DP4A, MMA, or WGMMA for the product of wgmma.h
 //   SIGNED_INPUT  1 if the input is of signed bytes; packed weights always are
 //   BF16_TAILS    1 to multiply the tails of floats in bf16, 0 for TF32
 
 #define PORTABLE 0
 #define DP4A 1
 #define MMA 2
+#define WGMMA 3
 
 // Integer sums are unsigned so that they may wrap: the zero-point terms can overflow an int, though the total cannot.
 #if IS_FLOAT
@@ -20,9 +21,8 @@
 #else
 #define INPUT_SIGN "u"
 #endif
-#define FOUR_ONES 0x01010101u
 
-#if INSTRUCTION == MMA
+#if INSTRUCTION == MMA || INSTRUCTION == WGMMA
 // Each work-item gives the local address of one row (a chunk) of an 8-row matrix, and gets one word of each matrix.
 INLINE void load_four_matrices(uint* words, uint address) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

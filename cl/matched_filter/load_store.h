@@ -1,7 +1,7 @@
 // The loads and stores (see fft/pass.h) that turn the inverse FFT into the matched filter.
 //
-// The first pass multiplies each template by the data and by its norm as it loads. The templates are conjugated, and the
-// PSD is already in them or in the data. The product is 0 from the band's end, at most half the transform's length.
+// The first pass multiplies each template by the data and by its norm as it loads. The templates are conjugated, and
+// the PSD is already in them or in the data. The product is 0 from the band's end, at most half the transform's length.
 //
 // The last pass stores only the loud samples, and sets their bits in `bitmap`. The others keep stale values.
 
@@ -24,7 +24,8 @@ typedef struct {
     uint length;
     Batch batch;
 } Io;
-#define IO_PARAMETERS global const float2 *restrict data, global const float *restrict norms, global uint *bitmap, Batch batch
+#define IO_PARAMETERS \
+    global const float2 *restrict data, global const float *restrict norms, global uint *bitmap, Batch batch
 #define IO_INITIALIZER {output, LAST && !FIRST ? output : input, data, norms, bitmap, pass.length, batch}
 
 #define MAX_NONZERO_LENGTH(length) (FIRST ? (length) / 2 : (length))

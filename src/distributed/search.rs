@@ -27,8 +27,8 @@ impl Distributed<Compiled<Search>> {
 }
 
 impl Distributed<Pinned<Search>> {
-    /// Searches with this rank's templates, which may be none. The whole bank is those of all ranks, in their order, and
-    /// every rank gets its triggers.
+    /// Searches with this rank's templates, which may be none. The whole bank is those of all ranks, in their order,
+    /// and every rank gets its triggers.
     pub fn run(&mut self, templates: &[Template]) -> Result<Vec<Trigger>> {
         // First, so that no rank searches for long while another has a faulty template.
         self.cluster.agree(self.base.check(templates))?;

@@ -47,8 +47,8 @@ impl Resident<MatchedFilter> {
 }
 
 impl Base<Resident<MatchedFilter>> {
-    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases made
-    /// from the same `load` keep the old one.
+    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases
+    /// made from the same `load` keep the old one.
     pub fn update_psd<'a, P: Real>(&mut self, psd: impl Into<ArrayInput<'a, P>>) -> Result<()> {
         self.state.update_psd(&psd.into())
     }
@@ -99,8 +99,8 @@ impl Base<Pinned<MatchedFilter>> {
         self.launch((data, threshold, &mut |templates| progress(Progress { templates })))
     }
 
-    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases made
-    /// from the same `load` keep the old one. The first call builds and allocates what later ones need.
+    /// Replaces the PSD, and re-weights the templates where they are. A refused PSD changes nothing, and other bases
+    /// made from the same `load` keep the old one. The first call builds and allocates what later ones need.
     pub fn update_psd<'a, P: Real>(&mut self, psd: impl Into<ArrayInput<'a, P>>) -> Result<()> {
         self.state.resident.update_psd(&psd.into())
     }

@@ -16,7 +16,8 @@ use crate::{ArrayInput, Error, Real, Result, Value, fft};
 
 /// A host thread takes this many bins at a time.
 const BINS_PER_TASK: usize = 1 << 13;
-/// Templates are stored with at least this share of the largest weight, so that a later PSD may lack this one's notches.
+/// Templates are stored with at least this share of the largest weight, so that a later PSD may lack this one's
+/// notches.
 const LEAST_STORED_WEIGHT: f64 = 1e-12;
 /// A smaller `f32` is subnormal and has under four digits left.
 const SMALLEST_SINGLE_PSD: f64 = 1e-41;
@@ -99,7 +100,8 @@ impl Noise {
         (self.band.end + 1).next_multiple_of(ROW_ALIGNMENT)
     }
 
-    /// Fills two rows with the weights and the gains as the kernels take them. Only a bin that is not used has weight 0.
+    /// Fills two rows with the weights and the gains as the kernels take them. Only a bin that is not used has weight
+    /// 0.
     pub(super) fn round(&self, rows: &mut [f32]) {
         let (weights, gains) = rows.split_at_mut(self.row_length());
         let bins = weights.par_iter_mut().zip(gains).zip(&**self.weights).enumerate().with_min_len(BINS_PER_TASK);

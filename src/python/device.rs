@@ -47,7 +47,7 @@ impl Device {
 
     #[staticmethod]
     fn of_rank(py: Python<'_>, rank_on_node: usize) -> PyResult<Self> {
-        Self::open(py, || clathra::device_of_rank(rank_on_node))
+        Self::open(py, || clathra::Device::best_in_turn(rank_on_node))
     }
 
     /// `handle` is the `int_ptr` of a live PyOpenCL queue.

@@ -58,7 +58,8 @@ fn keeps_its_promises<A: Subject>() {
     A::assert_right(A::run_pinned(&mut other, 40), 1.0, 40);
     drop(other);
 
-    // An update reaches only the base that it is called on, and allocates nothing once no other base shares the operand.
+    // An update reaches only the base that it is called on, and allocates nothing once no other base shares the
+    // operand.
     let mut general = A::with_shape(50, |shape| resident.pin_with(shape, plans[plans.len() - 1].clone())).unwrap();
     A::with_operand(2.0, |operand| pinned.update(operand)).unwrap();
     A::with_operand(3.0, |operand| resident.update(operand)).unwrap();

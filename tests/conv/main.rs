@@ -20,6 +20,7 @@ mod tuning;
 mod types;
 mod values;
 mod vectors;
+mod warpgroups;
 mod winograd;
 
 use clathra::conv::{self, Convolution, Filters, Instruction, Layout, Math, PaddingMode, Plan};
@@ -59,9 +60,9 @@ fn with_tilings(mut plans: Vec<Plan>, kept: Option<usize>) -> Vec<Plan> {
     plans
 }
 
-/// `Plan::Matrix` needs a new build for most layers, and has tests of its own.
+/// The matrix products need a new build for most layers, and have tests of their own.
 fn without_matrix(mut plans: Vec<Plan>) -> Vec<Plan> {
-    plans.retain(|plan| !matches!(plan, Plan::Matrix { .. }));
+    plans.retain(|plan| !matches!(plan, Plan::Matrix { .. } | Plan::Warpgroups { .. }));
     plans
 }
 

@@ -1,7 +1,7 @@
 //! Convolution of integers for CPUs by dot products: `cl/conv/dots.cl` in NHWC, and `cl/conv/pixels.cl` in NCHW.
 
 use super::dot::Dot;
-use super::plan::Plan;
+use super::plan::{Instruction, Plan};
 use super::recipe::{ITEMS_PER_CORE, KernelCall, Recipe, is_width};
 use super::{pixels, vectors};
 use crate::Properties;
@@ -14,8 +14,9 @@ const ITEM_PIXELS: usize = 96;
 /// The words in a cache line, and in the widest vector.
 const LINE: usize = 16;
 
-/// A plan for each dot product that the layer allows, fastest first. The registers hold what those of floats do.
-pub(crate) fn plans(device: &Properties, problem: &Problem) -> Vec<Plan> {
+/// A plan for each of the processor's dot products that the layer allows, fastest first, or else for each portable one.
+/// The sums fill the registers as those of floats do.
+pub(crate) fn plans(device: &Properties, problem: &Problem, is_native: bool) -> Vec<Plan> {
     let plain = if problem.channels_last() { vectors::plan(device, problem) } else { pixels::plan(device, problem) };
     let Some(Plan::Vectors { width, vectors, pixels: rows } | Plan::Pixels { width, vectors, filters: rows }) = plain
     else {
@@ -23,6 +24,7 @@ pub(crate) fn plans(device: &Properties, problem: &Problem) -> Vec<Plan> {
     };
     let usable = Dot::all(device, problem, width)
         .into_iter()
+        .filter(|dot| (dot.instruction != Instruction::Portable) == is_native)
         .filter(|&dot| recipe(device, problem, dot, [width, vectors, rows]).is_some());
     usable.map(|Dot { instruction, per_word }| Plan::Dots { instruction, per_word, width, vectors, rows }).collect()
 }

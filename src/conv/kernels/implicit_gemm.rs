@@ -21,8 +21,12 @@ impl Instruction {
             Self::Portable => true,
             Self::Dp4a => device.nvidia_capability >= Some((6, 1)) && !problem.formula.is_float(),
             Self::Mma => device.nvidia_capability >= Some((8, 0)),
-            Self::Pmaddwd | Self::Vnni => false,
+            Self::Wgmma | Self::Pmaddwd | Self::Vnni => false,
         }
+    }
+
+    fn has_matrix_units(self) -> bool {
+        matches!(self, Self::Mma | Self::Wgmma)
     }
 
     /// Whether matrix units make up for TF32's rounding with more products: three in all, or two with fast math.
@@ -114,11 +118,11 @@ const TILINGS: [Tiling; 8] = [
 /// Merges several narrow groups into one, whose filters are 0 on each other's channels: multiplying zeros
 /// costs less than half-empty tiles. A float's NaN would cross into other groups, and a weight zero point would make
 /// the zeros count, so those layers stay as they are.
-fn merge_groups(device: &Properties, problem: &Problem, instruction: Instruction) -> Problem {
+pub(super) fn merge_groups(device: &Properties, problem: &Problem, instruction: Instruction) -> Problem {
     let (formula, widest) = (&problem.formula, problem.group_channels().max(problem.group_filters()).max(1));
     let merges = !formula.is_float() && !formula.has_weight_zero_points();
     // Without matrix units, only the zeros that would pad a chunk anyway are free.
-    let width = if instruction == Instruction::Mma { MERGED_WIDTH } else { CHUNK_BYTES };
+    let width = if instruction.has_matrix_units() { MERGED_WIDTH } else { CHUNK_BYTES };
     let groups = problem.settings.groups;
     (2..=width / widest)
         .rev()
@@ -159,6 +163,28 @@ pub(crate) fn plans(device: &Properties, problem: &Problem, instruction: Instruc
 pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instruction: Instruction) -> Option<Recipe> {
     let problem = &merge_groups(device, layer, instruction);
     let input = Chunks::of(device, problem).filter(|_| tiling.is_valid() && instruction.runs_on(device, problem))?;
+    let files = &[cl_file!("conv/implicit_gemm.cl")];
+    let kernel = ChunkKernel { files, name: "convolve_matrix", group_size: tiling.group_size(), is_swizzled: false };
+    Some(chunk_recipe(device, [layer, problem], &input, (tiling, instruction), kernel))
+}
+
+/// A kernel whose files follow `cl/conv/gather.h` and `store.h`.
+pub(super) struct ChunkKernel<'a> {
+    pub(super) files: &'a [SourceFile],
+    pub(super) name: &'static str,
+    pub(super) group_size: usize,
+    /// Whether the filters are swizzled as they are packed, and not as they are copied.
+    pub(super) is_swizzled: bool,
+}
+
+/// `problem` is the layer with its groups merged.
+pub(super) fn chunk_recipe(
+    device: &Properties,
+    [layer, problem]: [&Problem; 2],
+    input: &Chunks,
+    (tiling, instruction): (Tiling, Instruction),
+    ChunkKernel { files, name, group_size, is_swizzled }: ChunkKernel<'_>,
+) -> Recipe {
     let (Problem { settings, formula, .. }, Tiling { tile, team, chunks, stages, split }) = (problem, tiling);
     let with_chunks = |files: &[SourceFile]| {
         layer_source(&[&[cl_file!("conv/chunks.h")], files].concat(), settings, formula)
@@ -173,19 +199,18 @@ pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instr
             .define("WARP_FILTERS", team[1])
             .define("STEP_CHUNKS", chunks)
             .define("WEIGHT_SHIFT", formula.weight_shift())
-            .define("TF32_MATH", formula.math == Math::Tf32 && instruction == Instruction::Mma)
+            .define("TF32_MATH", formula.math == Math::Tf32 && instruction.has_matrix_units())
     };
     let arranging = with_filter_size(with_chunks(&[cl_file!("conv/arrange.cl")]), problem.filter_size)
+        .define("IS_SWIZZLED", is_swizzled)
         .define("MERGED_GROUPS", layer.settings.groups / settings.groups);
     let [pack, arrange] = input.calls(problem, arranging, [tile[1], chunks]);
-    let files = [
-        cl_file!("common/copy.h"),
-        cl_file!("conv/gather.h"),
-        cl_file!("conv/products.h"),
-        cl_file!("conv/store.h"),
-        cl_file!("conv/implicit_gemm.cl"),
-    ];
-    let source = with_chunks(&files)
+    let headers =
+        [cl_file!("common/copy.h"), cl_file!("conv/gather.h"), cl_file!("conv/products.h"), cl_file!("conv/store.h")];
+    let source = with_chunks(&[&headers, files].concat())
+        .define("GROUP_SIZE", group_size)
+        // A large ring leaves too little of the L1 cache for the copies in flight.
+        .define("CACHES_COPIES", instruction != Instruction::Wgmma)
         .define("INSTRUCTION", instruction as u32)
         .define("BF16_TAILS", formula.math == Math::Fast && instruction == Instruction::Mma)
         .define("ASYNC_COPY", device.has_async_copy())
@@ -196,9 +221,9 @@ pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instr
         .define("SPLIT", split)
         .define("DILATION_Y", settings.dilations[0])
         .define("DILATION_X", settings.dilations[1]);
-    let (items, [rows, columns]) = (problem.work_groups(tile).saturating_mul(tiling.group_size()), problem.filter_size);
+    let (items, [rows, columns]) = (problem.work_groups(tile).saturating_mul(group_size), problem.filter_size);
     let sizes = vec![input.per_pixel, input.depth.div_ceil(chunks), rows, columns / input.fold];
-    let convolve = KernelCall { source, name: "convolve_matrix", items, sizes };
+    let convolve = KernelCall { source, name, items, sizes };
     let scratch = Some(if input.is_arranged { input.total * CHUNK_BYTES / size_of::<f32>() } else { 0 });
-    Some(Recipe { arrange, scratch, ..Recipe::new(problem, convolve, Some(tiling.group_size()), pack) })
+    Recipe { arrange, scratch, ..Recipe::new(problem, convolve, Some(group_size), pack) }
 }

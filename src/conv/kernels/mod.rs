@@ -16,4 +16,5 @@ pub(super) mod plan;
 pub(super) mod recipe;
 pub(super) mod tiles;
 pub(super) mod vectors;
+pub(super) mod warpgroups;
 pub(super) mod winograd;

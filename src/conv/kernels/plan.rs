@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The instruction that [`Plan::Matrix`] or [`Plan::Dots`] multiplies with.
+/// The instruction that [`Plan::Matrix`], [`Plan::Warpgroups`] or [`Plan::Dots`] multiplies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -13,6 +13,8 @@ pub enum Instruction {
     Dp4a,
     /// The matrix units of NVIDIA's cards from compute capability 8.0.
     Mma,
+    /// The asynchronous matrix instruction of NVIDIA's Hopper cards.
+    Wgmma,
     /// A dot product of two 16-bit integers, on x86 CPUs with AVX2.
     Pmaddwd,
     /// A dot product of four bytes or two 16-bit integers that adds to a sum, on x86 CPUs with VNNI.
@@ -46,6 +48,19 @@ pub enum Plan {
         stages: usize,
         /// The teams that divide each sum among them, so that a deep layer with a small output fills the device.
         split: usize,
+        /// The instruction that multiplies.
+        instruction: Instruction,
+    },
+    /// For NVIDIA's Hopper cards: the product of [`Matrix`](Self::Matrix), by groups of four warps that share the
+    /// filters.
+    #[non_exhaustive]
+    Warpgroups {
+        /// Pixels and filters of a work-group.
+        tile: [usize; 2],
+        /// The steps that local memory holds.
+        stages: usize,
+        /// Whether the input under a tile is copied once for all taps, which needs strides of 1.
+        has_patch: bool,
         /// The instruction that multiplies.
         instruction: Instruction,
     },
@@ -84,7 +99,8 @@ pub enum Plan {
         /// Rows of sums: pixels in NHWC, and filters in NCHW.
         rows: usize,
     },
-    /// For CPUs, with up to 8 filters in each of several groups: vectors of whole groups in NHWC, and of pixels in NCHW.
+    /// For CPUs, with up to 8 filters in each of several groups: vectors of whole groups in NHWC, and of pixels in
+    /// NCHW.
     #[non_exhaustive]
     NarrowGroups {
         /// Lanes in a vector.
@@ -137,6 +153,9 @@ impl Plan {
             Self::Matrix { tile: [pixels, filters], team, chunks, stages, split, instruction } => {
                 format!("matrix {instruction} {pixels} {filters} {} {} {chunks} {stages} {split}", team[0], team[1])
             }
+            Self::Warpgroups { tile: [pixels, filters], stages, has_patch, instruction } => {
+                format!("warpgroups {instruction} {pixels} {filters} {stages} {}", u8::from(*has_patch))
+            }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Pixels { width, vectors, filters } => format!("pixels {width} {vectors} {filters}"),
             Self::Dots { instruction, per_word, width, vectors, rows } => {
@@ -163,6 +182,10 @@ impl fmt::Display for Plan {
                 "{instruction} matrix of {pixels} x {filters} x {chunks}, {} x {} a team, {stages} stages, split {split}",
                 team[0], team[1]
             ),
+            Self::Warpgroups { tile: [pixels, filters], stages, has_patch, instruction } => {
+                let patch = if *has_patch { ", a patch" } else { "" };
+                write!(f, "{instruction} warpgroups of {pixels} x {filters}, {stages} stages{patch}")
+            }
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
             Self::Pixels { width, vectors, filters } => {
                 write!(f, "{vectors} vectors of {width} pixels x {filters} filters")

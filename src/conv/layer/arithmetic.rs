@@ -215,7 +215,8 @@ impl<X: Byte, W: Byte, Y: Byte> Arithmetic for QLinear<X, W, Y> {
         let residual = self.residual.map(|(scale, zero_point)| (scale / output, -zero_point.into()));
         ensure_input!(
             self.residual.is_none_or(|(scale, _)| scale > 0.0 && scale / output <= LARGEST_RESIDUAL_FACTOR),
-            "the residual's scale must be positive and at most {LARGEST_RESIDUAL_FACTOR:e} times the output's, but is {}",
+            "the residual's scale must be positive and at most {LARGEST_RESIDUAL_FACTOR:e} times the output's, but is \
+             {}",
             self.residual.map_or(0.0, |(scale, _)| scale)
         );
         Ok(Formula {

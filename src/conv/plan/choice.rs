@@ -3,14 +3,20 @@
 use crate::Properties;
 use crate::conv::kernels::plan::{Instruction, Plan};
 use crate::conv::kernels::{
-    depthwise, depthwise_planes, depthwise_rows, dots, implicit_gemm, narrow_groups, pixels, tiles, vectors, winograd,
+    depthwise, depthwise_planes, depthwise_rows, dots, implicit_gemm, narrow_groups, pixels, tiles, vectors,
+    warpgroups, winograd,
 };
 use crate::conv::layer::geometry::Problem;
 
-/// All plans, best first: those for this kind of device, those for the other kind, and the direct one.
+/// All plans, best first: those for this kind of device, those for the other kind, those that run only on request,
+/// and the direct one.
 pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let (own, other) = by_kind(device, problem);
-    let usable = own.into_iter().chain(other).filter(|plan| !problem.wrong_plans.contains(&plan.code()));
+    let usable = own
+        .into_iter()
+        .chain(other)
+        .chain(on_request(device, problem))
+        .filter(|plan| !problem.wrong_plans.contains(&plan.code()));
     usable.chain([Plan::Direct]).collect()
 }
 
@@ -46,17 +52,14 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     }
     let (mut for_gpus, mut for_cpus) =
         (matrix_products(device, problem), Vec::from_iter(vectors::plan(device, problem)));
-    // With many filters for each channel, a matrix product reuses the input enough to win.
-    let is_depthwise = problem.group_channels() == 1 && problem.group_filters() < 16;
+    let is_depthwise = is_depthwise(problem);
     if let Some(plan @ Plan::Pixels { width, .. }) = pixels::plan(device, problem).filter(|_| !is_depthwise) {
         for_cpus.insert(if pixels::is_preferred(problem, width) { 0 } else { for_cpus.len() }, plan);
     }
     if !is_depthwise {
-        // Portable dot products are slower than plain ones, and serve to test the kernels.
-        let is_portable = |plan: &Plan| matches!(plan, Plan::Dots { instruction: Instruction::Portable, .. });
-        let (portable, native): (Vec<_>, Vec<_>) = dots::plans(device, problem).into_iter().partition(is_portable);
+        let native = dots::plans(device, problem, true);
         let has_vectors = problem.channels_last() || matches!(for_cpus.first(), Some(Plan::Pixels { .. }));
-        for_cpus = if has_vectors { [native, for_cpus, portable] } else { [for_cpus, native, portable] }.concat();
+        for_cpus = if has_vectors { [native, for_cpus] } else { [for_cpus, native] }.concat();
     }
     if let Some((plan, is_preferred)) = winograd::plan(device, problem) {
         for_cpus.insert(usize::from(!is_preferred), plan);
@@ -76,6 +79,21 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
         );
     }
     if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
+}
+
+/// Plans that are no default and that `tune` does not time. The portable ones are slow twins for tests. Those with
+/// `wgmma` have not been run on a card, so nothing yet shows that they are right or which of them is fast.
+fn on_request(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    if problem.is_empty() || problem.has_long_sums() || is_depthwise(problem) {
+        return Vec::new();
+    }
+    [warpgroups::plans(device, problem), warpgroups::twins(device, problem), dots::plans(device, problem, false)]
+        .concat()
+}
+
+/// With many filters for each channel, a matrix product reuses the input enough to win.
+fn is_depthwise(problem: &Problem) -> bool {
+    problem.group_channels() == 1 && problem.group_filters() < 16
 }
 
 /// The matrix products for GPUs. Without special instructions, `Matrix` beats `Tiles` only if it splits sums.

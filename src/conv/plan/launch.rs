@@ -7,6 +7,7 @@ use crate::conv::kernels::dot::Dot;
 use crate::conv::kernels::implicit_gemm::{self, Tiling};
 use crate::conv::kernels::plan::Plan;
 use crate::conv::kernels::recipe::{KernelCall, Recipe};
+use crate::conv::kernels::warpgroups::{self, Sizes};
 use crate::conv::kernels::{
     depthwise, depthwise_planes, depthwise_rows, direct, dots, narrow_groups, pad, pixels, tiles, vectors, winograd,
 };
@@ -89,6 +90,9 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
         _ if problem.is_empty() || problem.has_long_sums() => None,
         Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
             implicit_gemm::recipe(device, problem, Tiling { tile, team, chunks, stages, split }, instruction)
+        }
+        Plan::Warpgroups { tile, stages, has_patch, instruction } => {
+            warpgroups::recipe(device, problem, Sizes { tile, stages, has_patch }, instruction)
         }
         Plan::Tiles { tile, item, depth } => tiles::recipe(problem, tile, item, depth),
         Plan::Vectors { width, vectors, pixels } => vectors::recipe(device, problem, [width, vectors, pixels]),

@@ -64,8 +64,9 @@ impl Device {
         Self::best_in_turn(0)
     }
 
-    /// Like `best`, but equally good devices are dealt round-robin by `turn`, such as an MPI rank's number on its node.
-    pub(crate) fn best_in_turn(turn: usize) -> Result<Self> {
+    /// Like [`best`](Self::best), but equally good devices are dealt round-robin by `turn`, such as an MPI rank's
+    /// number on its node.
+    pub fn best_in_turn(turn: usize) -> Result<Self> {
         let spec = std::env::var_os("CLATHRA_DEVICE").unwrap_or_default();
         Self::select_in_turn(&spec.to_string_lossy(), turn).map_err(|error| match error {
             Error::NoDevice(message) if !spec.is_empty() => Error::NoDevice(format!("CLATHRA_DEVICE: {message}")),

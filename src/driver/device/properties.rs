@@ -107,6 +107,10 @@ const NVIDIA_CAPABILITY_MAJOR: u32 = 0x4000;
 const NVIDIA_CAPABILITY_MINOR: u32 = 0x4001;
 
 impl Properties {
+    pub(crate) fn is_hopper(&self) -> bool {
+        self.nvidia_capability == Some((9, 0))
+    }
+
     /// Whether barrier-free vector kernels suit the device better than tiled ones.
     pub(crate) fn is_cpu(&self) -> bool {
         self.kind == DeviceKind::Cpu

@@ -4,8 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use ocl::core::Error as CoreError;
+use ocl::enums::{ProgramInfo, ProgramInfoResult};
 use ocl::ffi;
 
+use super::hopper;
 use super::source::Source;
 use crate::driver::device::handle::Device;
 use crate::driver::device::program_cache::{Built, Unit};
@@ -122,16 +124,23 @@ impl Device {
         let locate = |log: String| true_positions(&log, &builder);
         let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log: locate(log) };
         // `ProgramBuilder::build` panics on a caller's context that was made without properties.
+        let (context, hardware) = (&*self.shared.context, [self.shared.hardware]);
         let build = || {
             let (text, options) = (builder.get_src_strings()?, builder.get_compiler_options()?);
-            ocl::Program::with_source(&self.shared.context, &text, Some(&[self.shared.hardware]), &options)
+            let program = ocl::Program::with_source(context, &text, Some(&hardware), &options)?;
+            let Some(groups) = unit.groups_on_hopper else { return Ok(Ok(program)) };
+            let Some(ptx) = binary(&program).and_then(|binary| hopper::retarget(&binary, groups)) else {
+                return Ok(Err("the compiler's output is not PTX for sm_90".into()));
+            };
+            ocl::Program::with_binary(context, &hardware, &[ptx.as_bytes()], &options).map(Ok)
         };
         let program = guarded(ACTION, || match build() {
             Err(ocl::Error::OclCore(CoreError::ProgramBuild(log))) => Ok(Err(without_banner(&log.to_string()))),
             Err(error) if error.api_status() == Some(ocl::core::Status::CL_INVALID_BUILD_OPTIONS) => {
                 Ok(Err("the compiler does not accept these options".into()))
             }
-            other => other.map(Ok),
+            Err(error) if unit.groups_on_hopper.is_some() => Ok(Err(error.to_string())),
+            other => other,
         })?
         .map_err(refused)?;
 
@@ -150,10 +159,16 @@ impl Device {
         log::debug!("built {} with `{options}`\n{log}", unit.name);
         self.shared.counters.built_program();
         // `ProQueBuilder` would make a second queue, and work would lose its order.
-        let (context, queue) = (&*self.shared.context, &*self.shared.queues.main.handle);
+        let queue = &*self.shared.queues.main.handle;
         let pro_que = guarded(ACTION, || Ok(ocl::ProQue::new(context.clone(), queue.clone(), program, None::<usize>)))?;
         Ok(Built { pro_que: Owned::new(pro_que), unit: unit.clone(), log })
     }
+}
+
+/// The binary of a program that was built for one of its context's devices.
+fn binary(program: &ocl::Program) -> Option<Vec<u8>> {
+    let ProgramInfoResult::Binaries(binaries) = program.info(ProgramInfo::Binaries).ok()? else { return None };
+    binaries.into_iter().find(|binary| !binary.is_empty())
 }
 
 /// `ocl` frames the compiler's log with rows of `#`.

@@ -333,7 +333,8 @@ impl Kernel {
     fn check_local(&self, argument_bytes: usize, culprit: &str) -> Result<()> {
         let (device, bytes) = (self.device().properties(), self.resources.local_bytes.saturating_add(argument_bytes));
         ensure_supported!(
-            bytes <= device.counted_local_bytes(),
+            // The driver itself refuses a program for Hopper that declares too much.
+            bytes <= device.counted_local_bytes() || self.program.built.unit.groups_on_hopper.is_some(),
             "{culprit} brings local memory to {bytes} bytes, but {} has {}",
             device.name,
             device.local_memory_bytes

@@ -67,6 +67,7 @@ pub struct Source {
     options: Vec<String>,
     /// Set for the library's kernels, which are built without warnings and whose typedefs are not checked.
     is_built_in: bool,
+    groups_on_hopper: Option<usize>,
 }
 
 impl Unit {
@@ -131,6 +132,12 @@ impl Source {
         self.define("REAL_BITS", T::BITS)
     }
 
+    /// Lets the program use the instructions and all the local memory of NVIDIA's Hopper cards; see `hopper.rs`. Its
+    /// registers are limited so that this many work-groups fit on a compute unit.
+    pub(crate) fn for_hopper(self, groups: usize) -> Self {
+        Self { groups_on_hopper: Some(groups), ..self }
+    }
+
     /// Adds a new main file after the others.
     pub(crate) fn append(mut self, file: SourceFile) -> Self {
         self.files.push(file);
@@ -151,6 +158,7 @@ impl Source {
             options: self.options.clone(),
             shown_defines: String::new(),
             is_built_in: self.is_built_in,
+            groups_on_hopper: self.groups_on_hopper,
         };
         for (name, Define(value)) in &self.defines {
             // Runtimes disagree on how options are quoted, so only plain integers become `-D` options.
