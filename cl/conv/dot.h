@@ -17,6 +17,12 @@
 #define VNNI 2      // AVX-512's encoding
 #define VEX_VNNI 3  // the encoding for CPUs without AVX-512
 
+// The assembler knows that encoding from LLVM 12 on. An older one would end the process at the first launch.
+#if DOT == VEX_VNNI && __clang_major__ < 12
+#undef DOT
+#define DOT (PER_WORD == 2 ? PMADDWD : PORTABLE_DOT)
+#endif
+
 #define PART_BITS (32 / PER_WORD)
 // What turns an input into the part of a word. A signed byte is made unsigned.
 #if PER_WORD == 4

@@ -21,6 +21,8 @@
 #else
 #define part short
 #endif
+// The parts are read back as words.
+typedef part __attribute__((may_alias)) any_part;
 
 // Runs are copied and filled CHUNK values at a time. What passes a run's end is overwritten by the next.
 #if DOT == PORTABLE_DOT
@@ -57,7 +59,7 @@ INLINE void copy_edge(local part* target, global const INPUT* origin, global con
                 copy_run(target, source, length, part_offset(formula));
             } else {
 #pragma unroll 1
-                for (size_t i = 0; i < length; i++) target[i] = source[i] + part_offset(formula);
+                for (size_t i = 0; i < length; i++) ((local any_part*)target)[i] = source[i] + part_offset(formula);
             }
         }
     }

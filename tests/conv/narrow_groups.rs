@@ -73,3 +73,10 @@ fn a_nan_stays_in_its_group_and_window() {
         }
     }
 }
+
+#[test]
+fn a_deep_narrow_layer_stays_accurate() {
+    let (input, weights) = (Array4::<f32>::ones((1, 1024, 3, 40)), Array4::from_elem((8, 512, 3, 3), 0.1));
+    let output = clathra::conv::convolve(device(), Convolution::new().groups(2), &weights, &input).unwrap();
+    assert!(output.iter().all(|sum| (sum / 460.8 - 1.0).abs() < 2e-5), "{output}");
+}

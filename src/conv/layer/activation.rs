@@ -18,7 +18,7 @@ pub enum Activation {
     Relu,
     /// y clamped to these bounds. For integers they are quantized values, which include the zero point.
     Clamp(f64, f64),
-    /// y times this slope where it is negative; for integers, its distance below the zero point, rounded.
+    /// y times this slope where it is negative. For integers, the slope multiplies the distance below the zero point.
     LeakyRelu(f32),
 }
 

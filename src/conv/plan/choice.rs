@@ -67,7 +67,9 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
     if let Some(plan) = narrow_groups::plan(device, problem) {
         // In NCHW, over four filters repay the copy that dot products need.
         let has_dots = matches!(for_cpus.first(), Some(Plan::Dots { .. }));
-        for_cpus.insert(usize::from(has_dots && !problem.channels_last() && problem.group_filters() > 4), plan);
+        let is_second = has_dots && !problem.channels_last() && problem.group_filters() > 4;
+        let rank = if narrow_groups::is_preferred(device, problem) { is_second.into() } else { for_cpus.len() };
+        for_cpus.insert(rank, plan);
     }
     if is_depthwise {
         let (width, is_nhwc) = (device.vector_width::<f32>(), problem.channels_last());
@@ -147,6 +149,8 @@ mod tests {
             (&cpu(), nhwc.groups(64), [8, 64, 56], "depthwise 8 2 4"),
             (&cpu(), nchw.groups(16), [8, 64, 56], "groups 8 3"),
             (&cpu(), nhwc.groups(8), [8, 64, 56], "groups 8 1"),
+            (&cpu(), nchw.groups(16), [8, 64, 1], "vectors 4 1 6"),
+            (&cpu(), nhwc.groups(8), [1, 64, 1], "vectors 8 1 6"),
             (&cpu(), nchw, [0, 64, 56], "direct"),
             (&gpu, nchw, [8, 64, 56], "tiles 64 64 8 8 16"),
             (&gpu, nchw.groups(64), [8, 64, 56], "planes 4 8"),

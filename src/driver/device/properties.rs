@@ -211,10 +211,11 @@ impl Properties {
         let memory_limit = (kind == DeviceKind::Cpu).then(container_bytes).flatten().unwrap_or(u64::MAX);
         let is_nvidia_driver = is_nvidia_driver(&platform, &extensions);
         let f32_features = large(ffi::CL_DEVICE_SINGLE_FP_CONFIG);
-        // Only POCL is known to take inline assembly. Its remote devices have other names.
+        // Only POCL is known to take inline assembly. A remote device mirrors its name, but not its version.
         let name = text(ffi::CL_DEVICE_NAME);
-        let is_own_processor =
-            platform == POCL && ["pthread", "cpu", "basic"].iter().any(|driver| name.starts_with(driver));
+        let is_own_processor = platform == POCL
+            && !text(ffi::CL_DEVICE_VERSION).to_lowercase().contains("remote")
+            && ["pthread", "cpu", "basic"].iter().any(|driver| name.starts_with(driver));
         Self {
             name,
             vendor: text(ffi::CL_DEVICE_VENDOR),
