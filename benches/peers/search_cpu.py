@@ -1,15 +1,12 @@
 """One process of `pycbc_inspiral` with FFTW, on the strain and the bank that clathra searched.
 
-Its time is that of the whole bank less that of one template, so its start-up and conditioning are left out. clathra's
-time includes its conditioning. The two must find the same triggers. FFTW's plans are measured, which takes minutes, so
-the first run saves them for the others.
+Its time is the one that it records for filtering, without its start-up and conditioning. clathra's time includes its
+conditioning. The two must find the same triggers.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import h5py
@@ -22,9 +19,25 @@ OPTIONS = """
     --autogating-width 0.125 --autogating-taper 0.25 --autogating-pad 16 --segment-length 256 --segment-start-pad 80
     --segment-end-pad 16 --psd-estimation median --psd-segment-length 16 --psd-segment-stride 8 --psd-num-segments 31
     --psd-inverse-length 16 --invpsd-trunc-method hann --low-frequency-cutoff 30 --snr-threshold 5.5 --chisq-bins 16
-    --cluster-function symmetric --cluster-window 1 --fft-backends fftw --fftw-measure-level 1
+    --cluster-function symmetric --cluster-window 1 --fft-backends fftw
 """
-WISDOM = Path(os.environ["CLATHRA_EXPORT"])
+# Runs the script that follows it, with a measured plan for the filter. Measuring the conditioning's would take minutes.
+LAUNCHER = """
+import runpy, sys
+import pycbc.filter
+from pycbc.fft import fftw
+
+class Measured(pycbc.filter.MatchedFilterControl):
+    def __init__(self, *arguments, **options):
+        fftw.set_measure_level(1)
+        super().__init__(*arguments, **options)
+        fftw.set_measure_level(0)
+        print("The filter's plan is measured.")
+
+pycbc.filter.MatchedFilterControl = Measured
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 PARAMETERS = ["mass1", "mass2", "spin1z", "spin2z"]
 
 
@@ -44,14 +57,12 @@ def inspiral(folder: Path, problem: Problem, bank: NDArray[numpy.float64]) -> fl
         "sample-rate": problem["rate"],
         "approximant": problem["approximant"],
     }
-    for precision in ("float", "double"):
-        wisdom = options[f"fftw-output-{precision}-wisdom-file"] = WISDOM / f"{precision}.wisdom"
-        if wisdom.exists():
-            options[f"fftw-input-{precision}-wisdom-file"] = wisdom
-    command = [sys.executable, str(Path(sys.executable).with_name("pycbc_inspiral")), *OPTIONS.split()]
-    begun = time.perf_counter()
-    subprocess.run([*command, *(f"--{name}={value}" for name, value in options.items())], check=True, stdout=sys.stderr)
-    return time.perf_counter() - begun
+    command = [sys.executable, "-c", LAUNCHER, str(Path(sys.executable).with_name("pycbc_inspiral")), *OPTIONS.split()]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    if "measured" not in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout:
+        raise SystemExit("PyCBC's plan was not measured, so it is no fair peer")
+    with h5py.File(folder / "triggers.hdf") as file:
+        return float(file["H1/search/run_time"][0] * (1 - file["H1/search/setup_time_fraction"][0]))
 
 
 def require_same_triggers(path: Path, problem: Problem) -> None:
@@ -72,10 +83,9 @@ def measure(problem: Problem) -> Answer:
         with h5py.File(folder / "strain.hdf", "w") as file:
             file["H1:STRAIN/0"], file["H1:STRAIN/segments/start"] = strain, [start]
             file["H1:STRAIN/segments/end"] = [start + len(strain) // problem["rate"]]
-        set_up = min(inspiral(folder, problem, bank[:1]) for _ in range(3))
-        whole = inspiral(folder, problem, bank)
+        seconds = inspiral(folder, problem, bank)
         require_same_triggers(folder / "triggers.hdf", problem)
-    return "pycbc_inspiral", (whole - set_up) * len(bank) / (len(bank) - 1)
+    return "pycbc_inspiral", seconds
 
 
 serve(measure)
