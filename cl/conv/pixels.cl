@@ -82,13 +82,14 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
 INLINE void multiply(local numbers* totals, bool is_first, local const numbers* values,
                      global const number* panel_weights, size_t panel_step, int count, int vectors) {
     numbers sums[FILTERS][VECTORS];
-    EACH_SUM(vectors) sums[f][v] = INITIAL_ROWS && is_first ? panel_weights[f - FILTERS] : 0;
+    if (is_first) EACH_SUM(vectors) totals[f * VECTORS + v] = INITIAL_ROWS ? panel_weights[f - FILTERS] : 0;
+    EACH_SUM(vectors) sums[f][v] = 0;
     for (int d = 0; d < count; d++, values += PITCH / WIDTH, panel_weights += FILTERS) {
         PREFETCH(panel_weights + panel_step);
         EACH_SUM(vectors) sums[f][v] = add_dot(sums[f][v], values[v], (numbers)panel_weights[f]);
     }
-    if (!is_first) EACH_SUM(vectors) sums[f][v] += totals[f * VECTORS + v];
-    EACH_SUM(vectors) totals[f * VECTORS + v] = sums[f][v];
+    // With a branch here, POCL's compiler moves all sums between registers in each turn of the loop.
+    EACH_SUM(vectors) totals[f * VECTORS + v] += sums[f][v];
 }
 
 INLINE void store_tile(const Epilogue* epilogue, local const numbers* totals, Geometry g, Tile tile, int first_filter,
