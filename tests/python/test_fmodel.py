@@ -1,5 +1,8 @@
 """A model against simulated data, beside gemmi."""
 
+import errno
+import os
+
 import gemmi
 import numpy as np
 import pytest
@@ -61,6 +64,21 @@ def test_gemmi_reads_the_coefficients_and_the_maps_and_they_agree(case, tmp_path
     assert again.r_free == pytest.approx(fit.r_free, abs=1e-4)
     assert xray.FModel(case[0], tmp_path / "out.mtz", columns=["FP"], free=False).r_free is None
     assert xray.FModel(case[0], tmp_path / "out.mtz", free=("FreeR_flag", 0)).r_free == again.r_free
+
+
+@pytest.mark.parametrize("method", ["write_mtz", "write_map"])
+def test_a_failed_write_leaves_the_old_file(case, tmp_path, monkeypatch, method):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write, old = getattr(xray.FModel(*case), method), tmp_path / "old"
+    old.write_bytes(b"earlier work")
+    with pytest.raises(ValueError, match="not a regular file"):
+        write(tmp_path)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="No space left.*old"):
+        write(old)
+    assert old.read_bytes() == b"earlier work" and list(tmp_path.iterdir()) == [old]
 
 
 def test_intensities_missing_rows_and_settings(case):

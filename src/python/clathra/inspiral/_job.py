@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clathra import gw
+from clathra import _output, gw
 from clathra._device import Device, of_rank, resolve
 from clathra.inspiral import _files, _options, _plot, _psd, _strain, _triggers
 from clathra.inspiral._bank import Bank
@@ -83,7 +83,7 @@ def _check_outputs(options: argparse.Namespace) -> None:
     inputs = [options.bank_file, options.hdf_store, options.psd_file, options.asd_file, options.gating_file]
     inputs += options.strain_file or options.frame_files or options.frame_cache or []
     outputs = [options.output, *filter(None, [options.plot, options.psd_output])]
-    _files.check_writable(outputs, list(filter(None, inputs)))
+    _output.check_writable(outputs, list(filter(None, inputs)))
 
 
 def _prepare(options: argparse.Namespace, device: Device) -> tuple[gw.Search, dict[str, NDArray[np.float64]]]:
@@ -138,10 +138,10 @@ def _write(
 ) -> None:
     detector = options.channel_name[:2]
     # The triggers come first, so that a later failure does not lose them.
-    _files.write_whole(options.output, _triggers.encode(detector, triggers, options.chisq_bins, facts, gates))
+    _output.write_whole(options.output, _triggers.encode(detector, triggers, options.chisq_bins, facts, gates))
     if path := options.psd_output:
-        _files.write_whole(path, _psd.encode(path, search.psds[-1], 1 / options.segment_length))
+        _output.write_whole(path, _psd.encode(path, search.psds[-1], 1 / options.segment_length))
     if path := options.plot:
         title, times = f"{detector}: {len(triggers):,} triggers", (facts["start_time"], facts["end_time"])
         every_gate = np.concatenate([np.zeros((0, 3)), *gates.values()])
-        _files.write_whole(path, _plot.encode(path, title, triggers, times, every_gate, bool(options.chisq_bins)))
+        _output.write_whole(path, _plot.encode(path, title, triggers, times, every_gate, bool(options.chisq_bins)))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from clathra import _arguments, _arrays
+from clathra import _arguments, _arrays, _output
 from clathra._arguments import optional
 from clathra._device import DeviceLike, resolve
 from clathra._extension import core
@@ -290,12 +289,12 @@ class FModel:
         Parameters
         ----------
         path : path-like
-            The file.
+            The file. One that exists is replaced only once the new one is complete.
         kind, sample_rate : object
             As for `map`.
         """
         content = self._pinned.ccp4(self.map(kind, sample_rate).astype(np.float32, copy=False))
-        Path(_arguments.path("path", path)).write_bytes(content)
+        _output.write_whole(_arguments.path("path", path), content)
 
     def write_mtz(self, path: str | os.PathLike[str]) -> None:
         """
@@ -304,10 +303,10 @@ class FModel:
         Parameters
         ----------
         path : path-like
-            The file.
+            The file. One that exists is replaced only once the new one is complete.
         """
         content = self._pinned.mtz([own.astype(np.complex128) for own in (self.f_model, self.fwt, self.delfwt)])
-        Path(_arguments.path("path", path)).write_bytes(content)
+        _output.write_whole(_arguments.path("path", path), content)
 
 
 def _read(path: Any, model: Model, labels: list[str] | None, free: Any) -> core.Data:
