@@ -195,7 +195,9 @@ fn inspiral() -> (gw::Template, f64) {
     let template = gw::Template::new(gw::Approximant::TaylorF2, 21.0, 19.0);
     let power = POWER.get_or_init(|| {
         let waveform = gw::waveforms(device(), &[template], 0.5, 256, 40.0).unwrap().to_vec().unwrap();
-        waveform.iter().map(|bin| 2e46 * f64::from(bin.norm()).powi(2)).sum()
+        // As in PyCBC, the template's last bin is left out.
+        let last = waveform.iter().rposition(|&bin| bin != Complex32::ZERO).unwrap();
+        waveform[..last].iter().map(|bin| 2e46 * f64::from(bin.norm()).powi(2)).sum()
     });
     (template, *power)
 }
