@@ -76,7 +76,8 @@ mod tests {
     fn a_batch_suits_the_device_and_does_not_grow_with_the_bank() {
         let gpu = Properties { max_allocation_bytes: 20 << 30, ..Properties::default() };
         assert_eq!([0, 40, 513, 1 << 30, usize::MAX].map(|count| batch(&gpu, count, 80 << 30)), [1, 40, 257, 512, 512]);
-        assert_eq!([4 << 30, 0].map(|free| batch(&gpu, 1 << 30, free)), [83, 1]);
+        // An eighth of 4 GiB, over 6 MiB for a series with its template and a little for its peaks.
+        assert_eq!([4 << 30, 0].map(|free| batch(&gpu, 1 << 30, free)), [84, 1]);
         assert_eq!(batch(&Properties { kind: DeviceKind::Cpu, ..gpu }, 1 << 30, 80 << 30), 2);
     }
 }
