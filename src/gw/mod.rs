@@ -20,6 +20,7 @@
 //! For templates of your own, pass the spectra and PSDs of the [`Segments`] to a
 //! [`MatchedFilter`](crate::matched_filter::MatchedFilter).
 
+mod cluster;
 mod data;
 mod search;
 mod waveform;

@@ -8,7 +8,7 @@ use num_complex::{Complex, Complex32, Complex64};
 use rayon::prelude::*;
 
 use super::chisq;
-use super::noise::{Noise, on_host, to_double};
+use super::noise::{Noise, ensure_psd_bins, on_host, to_double};
 use super::settings::MatchedFilter;
 use crate::driver::index_u32;
 use crate::{ArrayInput, Real, Result, Value};
@@ -71,8 +71,8 @@ impl<'a> Bank<'a> {
     }
 
     pub(super) fn check(&self, filter: &MatchedFilter) -> Result<CheckedBank> {
-        let ((count, bins), found) = (self.dim, self.psd_bins);
-        ensure_input!(found == bins, "the templates have {bins} bins, so the PSD needs as many, but it has {found}");
+        let (count, bins) = self.dim;
+        ensure_psd_bins(self.psd_bins, bins)?;
         let noise = (self.read_noise)(filter)?;
         index_u32(count, "the number of templates")?;
         let given = self.edges.map(|edges| chisq::checked_edges(edges, count, &noise)).transpose()?;

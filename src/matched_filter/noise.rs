@@ -117,6 +117,11 @@ impl Noise {
     }
 }
 
+pub(super) fn ensure_psd_bins(found: usize, bins: usize) -> Result<()> {
+    ensure_input!(found == bins, "the templates have {bins} bins, so the PSD needs as many, but it has {found}");
+    Ok(())
+}
+
 fn join(a: (f64, usize, u32), b: (f64, usize, u32)) -> (f64, usize, u32) {
     (a.0.max(b.0), a.1 + b.1, a.2.wrapping_add(b.2))
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::chisq::equal_power_edges;
 use super::loaded::{Loaded, Reweigher, Storage};
-use super::noise::{Noise, to_double};
+use super::noise::{Noise, ensure_psd_bins, to_double};
 use super::power::{Measured, PowerSums, SMALLEST_POWER};
 use super::rows::Rows;
 use super::settings::MatchedFilter;
@@ -22,8 +22,7 @@ pub(crate) struct Reweighted {
 impl Loaded {
     /// Measures the templates against `psd`, and changes nothing that a search reads.
     pub(super) fn reweigh<P: Real>(&mut self, filter: &MatchedFilter, psd: ArrayView1<'_, P>) -> Result<Reweighted> {
-        let (bins, found) = (self.bank.noise.bins, psd.len());
-        ensure_input!(found == bins, "the templates have {bins} bins, so the PSD needs as many, but it has {found}");
+        ensure_psd_bins(psd.len(), self.bank.noise.bins)?;
         let noise = Noise::new(filter, psd)?.replacing(&self.bank.noise);
         let measured = self.measure(&noise)?;
         for (template, &power) in measured.powers.iter().enumerate() {

@@ -10,6 +10,7 @@ use super::strain::Strain;
 use super::transform::{GRAIN, Transform, fill, most_samples, tabulate};
 use super::truncation::{Truncation, Truncator};
 use super::welch::{Estimator, Welch};
+use crate::gw::cluster::findchirp;
 use crate::{Device, Result};
 
 /// The length of the PSD's pieces, and of the whitening filter.
@@ -84,15 +85,8 @@ impl Autogating {
 
         let (window, mut gates) = ((self.cluster * strain.sample_rate()) as usize, Vec::new());
         for _ in 0..self.max_iterations {
-            // The rule of FINDCHIRP: a loud sample within a window of the last peak either replaces it or is dropped.
-            let mut peaks: Vec<(usize, f64)> = Vec::new();
-            for (sample, magnitude) in whitener.loud_samples(strain, self.threshold)? {
-                match peaks.last_mut().filter(|peak| sample - peak.0 <= window) {
-                    Some(peak) if magnitude > peak.1 => *peak = (sample, magnitude),
-                    Some(_) => {}
-                    None => peaks.push((sample, magnitude)),
-                }
-            }
+            let mut peaks = whitener.loud_samples(strain, self.threshold)?;
+            findchirp(&mut peaks, |kept, next| next.0 - kept.0 <= window, |peak| peak.1);
             if peaks.is_empty() {
                 break;
             }

@@ -10,6 +10,7 @@ use super::plan::Problem;
 use super::settings::Search;
 use super::trigger::{Trigger, newsnr};
 use crate::driver::poll_interrupt;
+use crate::gw::cluster::findchirp;
 use crate::gw::waveform::generator::Generator;
 use crate::gw::waveform::template::Template;
 use crate::matched_filter::{Callback, Chisq, Correlator, Operands, Plan, Rows};
@@ -64,16 +65,11 @@ fn about(number: usize, Template { approximant, mass1, mass2, .. }: &Template, c
     invalid!("template {number} ({approximant}, {mass1:.4} and {mass2:.4} solar masses): {cause}")
 }
 
-/// FINDCHIRP's rule for each row: a peak within a window of the last one that was kept replaces it if it is louder.
+/// Clusters each row's peaks across the segments.
 fn cluster(peaks: &mut Vec<Peak>, window: usize) {
     peaks.sort_unstable_by_key(|peak| (peak.found.row, peak.sample));
-    peaks.dedup_by(|next, kept| {
-        let is_near = next.found.row == kept.found.row && next.sample - kept.sample <= window;
-        if is_near && next.found.value.norm_sqr() > kept.found.value.norm_sqr() {
-            *kept = *next;
-        }
-        is_near
-    });
+    let is_near = |kept: &Peak, next: &Peak| next.found.row == kept.found.row && next.sample - kept.sample <= window;
+    findchirp(peaks, is_near, |peak| peak.found.value.norm_sqr().into());
 }
 
 impl Workspace {

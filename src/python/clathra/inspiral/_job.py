@@ -46,7 +46,8 @@ def run(arguments: list[str], ranks: Ranks) -> None:
             for rows, part in bank.parts(ranks.rank, ranks.size):
                 with bank.naming(rows):
                     search.check(part, options.approximant)
-        _log.info("Filtering %d segments with %d templates", len(search.psds), bank.size)
+        segments = len(search.psds)
+        _log.info("Filtering %d segments with %d templates", segments, bank.size)
         setup = time.monotonic() - began
         own = _triggers.merged(list(_filter(search, bank, options, ranks)))
 
@@ -60,7 +61,7 @@ def run(arguments: list[str], ranks: Ranks) -> None:
             "run_time": seconds,
             "setup_time_fraction": setup / seconds,
             "templates_per_core": bank.size * (end - start) / seconds / cores,
-            "filter_rate_per_core": len(search.psds) / seconds / cores,
+            "filter_rate_per_core": segments / seconds / cores,
         }
         _write(options, search, triggers, facts, gates)
         print(f"{len(triggers)} triggers from {bank.size} templates, in {seconds:.1f} s on {device.name}")
