@@ -12,6 +12,7 @@ pub mod dynamic;
 pub mod fft;
 pub mod gw;
 pub mod matched_filter;
+pub mod network;
 pub mod peaks;
 pub mod sparse;
 pub mod xray;

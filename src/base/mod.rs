@@ -153,25 +153,33 @@ impl<A: Algorithm> Base<Resident<A>> {
     /// Pins the first of `plans` that builds and fits.
     fn pin_first(&self, problem: A::Problem, plans: Vec<A::Plan>) -> Result<Base<Pinned<A>>> {
         let Resident { algorithm, loaded } = &self.state;
-        let mut refusal = None;
-        for plan in plans {
-            match algorithm.workspace(Permit(()), &self.device, loaded, &problem, &plan) {
-                Ok(workspace) => {
-                    return Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }));
-                }
-                Err(error) if error.rules_out_plan() => {
-                    // A compile error is a fault in the kernel or the driver, and the next plan may be much slower.
-                    let level =
-                        if matches!(error, Error::Compile { .. }) { log::Level::Warn } else { log::Level::Info };
-                    log::log!(level, "plan `{plan}` cannot be used: {error}");
-                    refusal = refusal.filter(|earlier| matches!(earlier, Error::OutOfMemory(_))).or(Some(error));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        // The first lack of memory is the most useful error. Failing that, it is the last plan's, the most general.
-        Err(refusal.unwrap_or_else(|| Error::Unsupported(format!("no plan suits {}", self.device.name()))))
+        let build = |plan: &A::Plan| algorithm.workspace(Permit(()), &self.device, loaded, &problem, plan);
+        let (plan, workspace) = first_usable(&self.device, plans, build)?;
+        Ok(self.with_state(Pinned { resident: self.state.clone(), problem, workspace, plan }))
     }
+}
+
+/// The first of `plans` that builds and fits, with what it built.
+pub(crate) fn first_usable<P: fmt::Display, B>(
+    device: &Device,
+    plans: Vec<P>,
+    build: impl Fn(&P) -> Result<B>,
+) -> Result<(P, B)> {
+    let mut refusal = None;
+    for plan in plans {
+        match build(&plan) {
+            Ok(built) => return Ok((plan, built)),
+            Err(error) if error.rules_out_plan() => {
+                // A compile error is a fault in the kernel or the driver, and the next plan may be much slower.
+                let level = if matches!(error, Error::Compile { .. }) { log::Level::Warn } else { log::Level::Info };
+                log::log!(level, "plan `{plan}` cannot be used: {error}");
+                refusal = refusal.filter(|earlier| matches!(earlier, Error::OutOfMemory(_))).or(Some(error));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    // The first lack of memory is the most useful error. Failing that, it is the last plan's, the most general.
+    Err(refusal.unwrap_or_else(|| Error::Unsupported(format!("no plan suits {}", device.name()))))
 }
 
 impl<A: Algorithm> Resident<A> {

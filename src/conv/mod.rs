@@ -38,4 +38,7 @@ pub use layer::settings::{Convolution, Layout, Padding, PaddingMode, Shape};
 pub use plan::tuning::Tuning;
 
 pub(crate) use layer::axes::{Axes, FullShape};
+pub(crate) use layer::geometry::Problem;
 pub(crate) use layer::number::convert;
+pub(crate) use plan::calls::{Arrays, Calls, Packing};
+pub(crate) use plan::choice::candidates_of_kind;

@@ -55,6 +55,15 @@ macro_rules! data_types {
             }
         })+
 
+        impl DataType {
+            /// The size of an element.
+            pub fn bytes(self) -> usize {
+                match self {
+                    $(Self::$variant => size_of::<$type>()),+
+                }
+            }
+        }
+
         impl AnyArray<'_> {
             /// The element type.
             pub fn data_type(&self) -> DataType {
@@ -110,7 +119,7 @@ impl<T: Element> Values<'_, T> {
         }
     }
 
-    pub(super) fn input(&self) -> ArrayInput<'_, T, IxDyn> {
+    pub(crate) fn input(&self) -> ArrayInput<'_, T, IxDyn> {
         match self {
             Self::Borrowed(ArrayInput::Host(view)) => view.into(),
             Self::Borrowed(ArrayInput::Device(view)) => view.clone().into(),
@@ -198,7 +207,7 @@ impl<'a> AnyArray<'a> {
     }
 
     /// The array as a layer's type: borrowed if it has that type, and otherwise converted on the host.
-    pub(super) fn converted<T: Number + AnyElement>(&self, what: &str) -> Result<Values<'_, T>> {
+    pub(crate) fn converted<T: Number + AnyElement>(&self, what: &str) -> Result<Values<'_, T>> {
         if let Some(values) = T::unwrap(self.view()) {
             return Ok(values);
         }

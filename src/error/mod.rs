@@ -102,6 +102,15 @@ impl Error {
         matches!(self, Self::Unsupported(_) | Self::OutOfMemory(_) | Self::Compile { .. })
     }
 
+    /// Puts the subject before a message about the caller's request.
+    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Unsupported(message) => Self::Unsupported(format!("{subject}: {message}")),
+            Self::InvalidInput(message) => Self::InvalidInput(format!("{subject}: {message}")),
+            other => other,
+        }
+    }
+
     /// The report and best iterate, if this is [`NotConverged`](Self::NotConverged) or [`Breakdown`](Self::Breakdown).
     pub fn failure(&self) -> Option<&Failure> {
         match self {

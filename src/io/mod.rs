@@ -1,4 +1,5 @@
-//! File formats: NumPy arrays, sparse matrices, time and frequency series, atomic models, reflections and maps.
+//! File formats: NumPy arrays, sparse matrices, time and frequency series, atomic models, reflections, maps and
+//! ONNX networks.
 //!
 //! Any input may be gzipped, whatever its name. Text may have a byte-order mark and any kind of line ending. An error
 //! names the file and, where there is one, the line.
@@ -9,6 +10,7 @@ mod file;
 mod model;
 mod npy;
 mod observations;
+mod onnx;
 mod reflections;
 mod series;
 mod sparse;
@@ -19,10 +21,11 @@ pub use file::read_text;
 pub use model::choice::{Copies, Ensemble, Frame, ModelChoice, Occupancies};
 pub use model::read::read_model;
 pub use model::structure::{Model, Selection};
-pub use npy::{NpyArray, NumberKind, read_npy, write_any_npy, write_npy};
+pub use npy::{NpyArray, NumberKind, read_npy, write_any_npy, write_npy, write_npz};
 pub use observations::choice::DataChoice;
 pub use observations::measured::MeasuredData;
 pub use observations::read::read_observations;
+pub use onnx::read::{decode_onnx, read_onnx};
 pub use reflections::list::ReflectionList;
 pub use reflections::mtz_writer::Mtz;
 pub use reflections::read::{ReflectionChoice, read_reflection_values, read_reflections};

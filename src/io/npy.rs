@@ -219,6 +219,17 @@ pub fn write_any_npy(writer: impl Write, array: &AnyArray<'_>) -> std::io::Resul
     with_values!(array, values => write_npy(writer, values.host().map_err(std::io::Error::other)?.view()))
 }
 
+/// Writes named arrays as a `.npz` file, as `numpy.savez` does.
+pub fn write_npz(mut writer: impl Write, arrays: &[(String, AnyArray<'_>)]) -> std::io::Result<()> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    for (name, array) in arrays {
+        archive.start_file(format!("{name}.npy"), options.large_file(true))?;
+        write_any_npy(&mut archive, array)?;
+    }
+    writer.write_all(archive.finish()?.get_ref())
+}
+
 /// Writes an array of numbers as a `.npy` file, in C order.
 pub fn write_npy<'a, T: Element, D: Dimension>(
     mut writer: impl Write,

@@ -1,46 +1,13 @@
 //! Convolution, in the arithmetic that the arrays' types ask for.
 
 use clathra::conv::{self, Activation, FixedPoint, Padding};
-use clathra::dynamic::{AnyArithmetic, AnyArray, AnyConvolution, AnyElement, DataType, PinnedConvolution};
-use clathra::half::f16;
-use clathra::ndarray::IxDyn;
-use pyo3::exceptions::PyTypeError;
+use clathra::dynamic::{AnyArithmetic, AnyConvolution, DataType, PinnedConvolution};
 use pyo3::prelude::*;
 
-use crate::arrays::{Input, Item, Output, type_code};
+use crate::any_array::{borrow, borrow_mut};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 use crate::errors::parse;
-
-/// Evaluates an expression with `$type` as the element type of an array.
-macro_rules! with_type_of {
-    ($array:expr, $type:ident => $body:expr) => {
-        with_type_of!(@match $array, $type => $body; b'f' 2 f16, b'f' 4 f32, b'i' 1 i8, b'u' 1 u8, b'i' 4 i32, b'i' 8 i64)
-    };
-    (@match $array:expr, $type:ident => $body:expr; $($kind:literal $bytes:literal $element:ty),+) => {
-        match type_code($array)? {
-            $(($kind, $bytes) => {
-                type $type = $element;
-                $body
-            })+
-            _ => Err(PyTypeError::new_err("a convolution cannot take an array of this dtype")),
-        }
-    };
-}
-
-trait Untyped {
-    fn any(&self) -> AnyArray<'_>;
-}
-
-impl<T: Item + AnyElement> Untyped for Input<'_, T, IxDyn> {
-    fn any(&self) -> AnyArray<'_> {
-        AnyArray::new(self.get())
-    }
-}
-
-fn borrow<'py>(device: &clathra::Device, array: &Bound<'py, PyAny>) -> PyResult<Box<dyn Untyped + 'py>> {
-    with_type_of!(array, T => Ok(Box::new(Input::<T, IxDyn>::new(device, array)?) as _))
-}
 
 /// A layer's formula, and the type of its output where that is a choice.
 #[pyclass(frozen, module = "clathra._core")]
@@ -146,10 +113,8 @@ impl Convolution {
     fn run(&self, input: &Bound<'_, PyAny>, out: &Bound<'_, PyAny>) -> PyResult<()> {
         let (py, input) = (input.py(), borrow(&self.device, input)?);
         let input = input.any();
-        with_type_of!(out, T => {
-            let mut out = Output::<T, IxDyn>::new(&self.device, out)?;
-            let out = out.get();
-            call(py, || self.pinned.with(|pinned| out.fill(pinned.run(&input)?.device_view::<T>()?)))
-        })
+        let mut out = borrow_mut(&self.device, out)?;
+        let fill = out.filler();
+        call(py, || self.pinned.with(|pinned| fill(&pinned.run(&input)?)))
     }
 }

@@ -3,6 +3,7 @@
 //! It only converts and calls. The package has checked the arguments' types, and passes arrays that are C-contiguous
 //! and have the expected dtype. `clathra/_core.pyi` declares what is here.
 
+mod any_array;
 mod arrays;
 mod call;
 #[path = "../bin/clathra/main.rs"]
@@ -17,6 +18,7 @@ mod fmodel;
 mod matrix;
 mod model;
 mod model_values;
+mod network;
 mod peaks;
 mod search;
 mod segments;
@@ -38,6 +40,7 @@ mod _core {
         fmodel::{Data, FModel},
         matrix::{Matrix, Product},
         model::{Model, read_reflections},
+        network::{Network, PinnedNetwork},
         peaks::Peaks,
         search::{Search, Templates, newsnr},
         segments::{Psd, PsdSource, Segmentation, Segments, Welch},

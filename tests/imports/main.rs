@@ -15,7 +15,7 @@ const LAYERS: &[&str] = &[
     "algebra fft",
     "conv peaks sparse xray",
     "matched_filter dynamic",
-    "gw",
+    "gw network",
     "io distributed",
 ];
 
@@ -26,7 +26,8 @@ const PARTS: &[(&str, &str)] = &[
     ("xray", "symmetry model data direct density factors fmodel"),
     ("conv", "layer kernels plan"),
     ("gw", "data waveform search"),
-    ("io", "file npy table cif sparse series model reflections observations ccp4_map"),
+    ("network", "model graph infer passes schedule launch"),
+    ("io", "file npy onnx table cif sparse series model reflections observations ccp4_map"),
 ];
 
 fn layer(module: &Module) -> usize {

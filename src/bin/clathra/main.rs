@@ -5,6 +5,7 @@ mod demo;
 mod devices;
 mod filter;
 mod matrix;
+mod network;
 mod output;
 mod peaks;
 mod progress;
@@ -83,6 +84,8 @@ enum Command {
     Matrix(matrix::Arguments),
     /// Convolve an image, or a batch of images
     Conv(conv::Arguments),
+    /// Run a convolutional network from an ONNX file
+    Network(network::Arguments),
 }
 
 impl Command {
@@ -94,6 +97,7 @@ impl Command {
             Self::Devices | Self::Demo | Self::Peaks(_) | Self::Filter(_) => format::TABLE,
             Self::Solve(_) | Self::Matrix(_) => format::MATRIX,
             Self::Conv(_) => &[Format::Npy],
+            Self::Network(_) => &[Format::Npy, Format::Npz],
         }
     }
 }
@@ -126,6 +130,7 @@ fn run(Cli { command, mut common }: Cli, inputs: &[&PathBuf]) -> anyhow::Result<
         Command::Solve(arguments) => solve::run(&arguments, &common, &progress),
         Command::Matrix(arguments) => matrix::run(&arguments, &common, &progress),
         Command::Conv(arguments) => conv::run(&arguments, &common, &progress),
+        Command::Network(arguments) => network::run(&arguments, &common, &progress),
     };
     drop(progress);
     outcome?.deliver(destination.as_ref(), common.json)

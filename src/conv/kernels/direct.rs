@@ -30,5 +30,6 @@ pub(crate) fn recipe(problem: &Problem) -> Recipe {
 pub(super) fn pack(problem: &Problem, [set, panel, depth]: [usize; 3], is_winograd: bool) -> Option<KernelCall> {
     let items = (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth);
     let sizes = vec![set, panel, depth, is_winograd.into()];
-    Some(KernelCall { source: source(problem), name: "pack_filters", items, sizes })
+    // Layers that differ only in their activation share the program.
+    Some(KernelCall { source: source(problem).define("HAS_ACTIVATION", false), name: "pack_filters", items, sizes })
 }

@@ -3,7 +3,6 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::formula::Formula;
-use super::number::Number;
 use crate::Result;
 use crate::driver::DeviceStruct;
 
@@ -30,7 +29,7 @@ pub(crate) struct Constants([f32; 4], [i32; 8]);
 impl DeviceStruct for Constants {}
 
 impl Activation {
-    pub(crate) fn constants<Output: Number>(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
+    pub(crate) fn constants(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
         let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
         let (slope, low, high) = match self {
             Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
@@ -46,7 +45,7 @@ impl Activation {
             low <= high && (formula.is_float() || least <= greatest),
             "a clamp's bounds must enclose a value of the output's type, but are {low} and {high}"
         );
-        let [first, last] = Output::RANGE.unwrap_or_default();
+        let [first, last] = formula.output_range.unwrap_or_default();
         let stored @ [least, greatest] = [least, greatest].map(|bound| bound.clamp(first, last));
         let without_offset = stored.map(|bound| f64::from(bound) - f64::from(output_offset));
         let [low, high] = if formula.is_float() { [low, high] } else { without_offset };

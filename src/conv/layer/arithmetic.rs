@@ -46,6 +46,7 @@ fn plain<A: Arithmetic>(kind: Kind) -> Formula {
         types: [type_name::<A::Input>(), type_name::<A::Weight>(), type_name::<A::Output>()],
         input_bytes: size_of::<A::Input>(),
         output_bytes: size_of::<A::Output>(),
+        output_range: A::Output::RANGE,
         ranges: A::Input::RANGE.zip(A::Weight::RANGE).map(Into::into),
     }
 }

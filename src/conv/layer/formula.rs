@@ -50,6 +50,8 @@ pub struct Formula {
     pub(crate) types: [String; 3],
     pub(crate) input_bytes: usize,
     pub(crate) output_bytes: usize,
+    /// The least and greatest output; `None` for floats.
+    pub(super) output_range: Option<[i32; 2]>,
     /// The least and greatest input, and the least and greatest weight; `None` for floats.
     pub(crate) ranges: Option<[[i32; 2]; 2]>,
 }

@@ -193,7 +193,7 @@ impl<A: Arithmetic> Convolution<A> {
             (Kind::Half, Math::Fast | Math::Tf32) => Math::Fast,
             _ => Math::Exact,
         };
-        self.settings.activation.constants::<A::Output>(&formula, 0).map(|_| Formula { math, ..formula })
+        self.settings.activation.constants(&formula, 0).map(|_| Formula { math, ..formula })
     }
 
     /// Checks the settings, and that weights of this shape fit them.

@@ -11,7 +11,12 @@ use crate::conv::layer::geometry::Problem;
 /// All plans, best first: those for this kind of device, those for the other kind, those that run only on request,
 /// and the direct one.
 pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let (own, other) = by_kind(device, problem);
+    candidates_of_kind(device, problem, device.is_cpu())
+}
+
+/// Like [`candidates`], as if the device were a CPU, or were none.
+pub(crate) fn candidates_of_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> Vec<Plan> {
+    let (own, other) = by_kind(device, problem, for_cpu);
     let usable = own
         .into_iter()
         .chain(other)
@@ -23,7 +28,7 @@ pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
 /// The plans that `tune` times: those for this kind of device, and more sizes of the kernels that take any. A tuning
 /// file's plan is looked up here, so none may leave the list.
 pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let mut plans = by_kind(device, problem).0;
+    let mut plans = by_kind(device, problem, device.is_cpu()).0;
     for plan in plans.clone() {
         let others = match plan {
             Plan::Vectors { width, .. } => [(1, 12), (2, 6), (2, 12), (3, 8), (4, 6)]
@@ -45,8 +50,8 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
     if plans.is_empty() { vec![Plan::Direct] } else { plans }
 }
 
-/// The fast plans for this kind of device, and those for the other.
-fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
+/// The fast plans for one kind of device, and those for the other.
+fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>, Vec<Plan>) {
     if problem.is_empty() || problem.has_long_sums() {
         return Default::default();
     }
@@ -80,7 +85,7 @@ fn by_kind(device: &Properties, problem: &Problem) -> (Vec<Plan>, Vec<Plan>) {
             if is_nhwc { depthwise::plan(problem, width, [2, 4]) } else { depthwise_rows::plan(problem, width) },
         );
     }
-    if device.is_cpu() { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
+    if for_cpu { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
 }
 
 /// Plans that are no default and that `tune` does not time. The portable ones are slow twins for tests. Those with

@@ -1,5 +1,6 @@
 //! Chooses, tunes and launches a kernel.
 
+pub(super) mod calls;
 pub(super) mod choice;
 pub(super) mod launch;
 mod tune;

@@ -138,6 +138,11 @@ impl Source {
         Self { groups_on_hopper: Some(groups), ..self }
     }
 
+    /// All defines, as text that is equal if they are.
+    pub(crate) fn shown_defines(&self) -> String {
+        format!("{:?}", self.defines)
+    }
+
     /// Adds a new main file after the others.
     pub(crate) fn append(mut self, file: SourceFile) -> Self {
         self.files.push(file);

@@ -57,12 +57,8 @@ pub(super) fn check(layout: &Layout, templates: &[Template]) -> Result<()> {
     };
     let numbered = templates.par_iter().enumerate().with_min_len(TEMPLATES_PER_TASK);
     numbered
-        .find_map_first(|(number, template)| Some(about(number, template, check(template).err()?)))
+        .find_map_first(|(number, template)| Some(invalid!("{}", check(template).err()?).about(template.label(number))))
         .map_or(Ok(()), Err)
-}
-
-fn about(number: usize, Template { approximant, mass1, mass2, .. }: &Template, cause: impl std::fmt::Display) -> Error {
-    invalid!("template {number} ({approximant}, {mass1:.4} and {mass2:.4} solar masses): {cause}")
 }
 
 /// Clusters each row's peaks across the segments.
@@ -121,11 +117,12 @@ impl Workspace {
         let (layout, count) = (&loaded.layout, batch.len());
         let ends: Vec<_> = batch.iter().map(|template| template.end_bin(layout.delta_f(), layout.band().end)).collect();
         let row_length = row_length(ends.iter().copied().max().unwrap_or(0));
-        self.generator.fill(batch, &mut self.templates, row_length)?;
+        self.generator.fill(batch, first, &mut self.templates, row_length)?;
         let rows = Rows { templates: &self.templates, row_length, range: 0..count };
         // SAFETY: the batch is no larger than the plan's, and its rows have just been filled.
         if let Some(row) = unsafe { self.normalization.measure(loaded, (batch, &ends), &rows) }? {
-            return Err(about(first + row, &batch[row], "it has next to no power with this PSD; check the PSD's band"));
+            return Err(invalid!("it has next to no power with this PSD; check the PSD's band")
+                .about(batch[row].label(first + row)));
         }
         let normalization = &self.normalization;
         let with_segment = |segment: usize| {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::coefficients::{Band, Coefficients, split};
 use super::template::Template;
 use crate::driver::{Kernel, Memory, Source, host_zeros, index_u32, with_largest_group};
-use crate::{Device, DeviceArray, Error, Properties, Result};
+use crate::{Device, DeviceArray, Properties, Result};
 
 /// The bins in a block of the tables, which is the widest vector.
 const BLOCK: usize = 16;
@@ -30,7 +30,7 @@ pub fn waveforms(
     f_low: f64,
 ) -> Result<DeviceArray<Complex32, Ix2>> {
     for (number, template) in templates.iter().enumerate() {
-        template.check().map_err(|error| about_template(error, number, template))?;
+        template.check().map_err(|error| error.about(template.label(number)))?;
     }
     let mut rows = DeviceArray::uninit(device, (templates.len(), bins))?;
     let most = templates.len().min(BATCH);
@@ -44,11 +44,6 @@ pub fn waveforms(
         generator.launch(&coefficients, rows.memory_mut(), first, bins)?;
     }
     Ok(rows)
-}
-
-fn about_template(error: Error, number: usize, template: &Template) -> Error {
-    let message = format!("template {number} ({:?} and {:?} solar masses): {error}", template.mass1, template.mass2);
-    if matches!(error, Error::Unsupported(_)) { Error::Unsupported(message) } else { Error::InvalidInput(message) }
 }
 
 /// How bins are shared among work-items.
@@ -130,21 +125,22 @@ impl Generator {
     }
 
     /// Queues work that writes a row for each template: its conjugate waveform over its [`Template::amplitude`]. The
-    /// templates have passed [`Template::check`].
+    /// templates have passed [`Template::check`], and errors number them from `first`.
     pub(crate) fn fill(
         &mut self,
         templates: &[Template],
+        first: usize,
         rows: &mut DeviceArray<Complex32>,
         row_length: usize,
     ) -> Result<()> {
-        self.launch(&self.coefficients(templates, 0)?, rows.memory_mut(), 0, row_length)
+        self.launch(&self.coefficients(templates, first)?, rows.memory_mut(), 0, row_length)
     }
 
     /// Errors number the templates from `first`.
     fn coefficients(&self, templates: &[Template], first: usize) -> Result<Vec<Coefficients>> {
         let mut all = Vec::with_capacity(templates.len());
         for (template, number) in templates.iter().zip(first..) {
-            all.push(Coefficients::new(template, self.band).map_err(|error| about_template(error, number, template))?);
+            all.push(Coefficients::new(template, self.band).map_err(|error| error.about(template.label(number)))?);
         }
         Ok(all)
     }

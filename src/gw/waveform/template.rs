@@ -66,6 +66,12 @@ impl Template {
         Self { spin1z, spin2z, ..self }
     }
 
+    /// How messages name the template with this number in its bank.
+    pub(crate) fn label(&self, number: usize) -> String {
+        let Self { approximant, mass1, mass2, .. } = *self;
+        format!("template {number} ({approximant}, {:?} and {:?} solar masses)", mass1 as f32, mass2 as f32)
+    }
+
     /// Fails if the binary is unphysical, or beyond what its approximant can give.
     pub fn check(&self) -> Result<()> {
         for (name, mass) in [("mass1", self.mass1), ("mass2", self.mass2)] {

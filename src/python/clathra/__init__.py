@@ -1,8 +1,8 @@
 """
 Portable OpenCL compute: structure factors, gravitational-wave searches, sparse solvers and convolution.
 
-The submodules `sparse`, `xray`, `peaks`, `gw`, `conv` and `fft` take and give NumPy arrays, and run on any OpenCL
-device. `cctbx` and `torch` bring the structure factors to those packages.
+The submodules `sparse`, `xray`, `peaks`, `gw`, `conv`, `network` and `fft` take and give NumPy arrays, and run on any
+OpenCL device. `cctbx` and `torch` bring the structure factors to those packages.
 """
 
 import importlib
@@ -49,13 +49,14 @@ __all__ = [
     "devices",
     "fft",
     "gw",
+    "network",
     "peaks",
     "sparse",
     "xray",
 ]
 
 if TYPE_CHECKING:
-    from clathra import conv, fft, gw, peaks, sparse, xray
+    from clathra import conv, fft, gw, network, peaks, sparse, xray
 
     __version__: str
 else:

@@ -17,6 +17,9 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
+BY_RUST_NAME: dict[str, DType] = {
+    name: np.dtype(code) for name, code in dict(f16="f2", f32="f4", i8="i1", u8="u1", i32="i4", i64="i8").items()
+}
 
 
 # In single precision.

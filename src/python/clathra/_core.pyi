@@ -29,7 +29,9 @@ __all__ = [
     "Filter",
     "Matrix",
     "Model",
+    "Network",
     "Peaks",
+    "PinnedNetwork",
     "Preconditioner",
     "Product",
     "Psd",
@@ -232,6 +234,21 @@ class Convolution:
     @property
     def output_type(self) -> str: ...
     def run(self, input: _Array, out: _Array) -> None: ...
+
+_Port: TypeAlias = tuple[str, str, list[int | str | None] | None, bool]
+
+@final
+class Network:
+    def __new__(cls, device: Device, model: str | bytes, math: str) -> Network: ...
+    def ports(self) -> tuple[list[_Port], list[_Port]]: ...
+    def pin(self, inputs: list[_Array]) -> PinnedNetwork: ...
+
+@final
+class PinnedNetwork:
+    @property
+    def output_shapes(self) -> list[list[int]]: ...
+    def run(self, inputs: list[_Array], outputs: list[tuple[int, _Array]]) -> None: ...
+    def profile(self, inputs: list[_Array]) -> list[tuple[list[str], list[str], str, str, float]]: ...
 
 @final
 class Matrix:

@@ -9,6 +9,7 @@ pub enum Format {
     Tsv,
     Csv,
     Npy,
+    Npz,
     MatrixMarket,
     Mtz,
     Ccp4,
@@ -21,7 +22,7 @@ pub const MATRIX: &[Format] = &[Format::Npy, Format::MatrixMarket, Format::Tsv, 
 
 /// Endings of formats that no subcommand writes. Any other, such as `.out`, asks for no format.
 const OTHER_ENDINGS: &str = "7z arrow bmp brix bz2 cif cns db dcm dsn6 ent exr fcf feather fits gif gwf h5 hb hdf \
-    hdf5 hkl html jpeg jpg json jsonl lz4 mat mmcif nc nii npz ods onnx parquet pdb pdf pgm phs pickle pkl png \
+    hdf5 hkl html jpeg jpg json jsonl lz4 mat mmcif nc nii ods onnx parquet pdb pdf pgm phs pickle pkl png \
     ppm pt pth rb res rsa rua safetensors sca sqlite svg tar tgz tif tiff toml vtk vtu wav webp xls xlsx xml xplor xyz \
     xz yaml yml zarr zip zst";
 
@@ -31,6 +32,7 @@ impl Format {
             Self::Tsv => &["tsv", "txt", "tab"],
             Self::Csv => &["csv"],
             Self::Npy => &["npy"],
+            Self::Npz => &["npz"],
             Self::MatrixMarket => &["mtx", "mm"],
             Self::Mtz => &["mtz"],
             Self::Ccp4 => &["ccp4", "map", "mrc"],
@@ -42,7 +44,7 @@ impl Format {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let unzipped = name.strip_suffix(".gz");
         let ending = unzipped.unwrap_or(&name).rsplit_once('.').map_or("", |(_, ending)| ending);
-        let all = [Self::Tsv, Self::Csv, Self::Npy, Self::MatrixMarket, Self::Mtz, Self::Ccp4];
+        let all = [Self::Tsv, Self::Csv, Self::Npy, Self::Npz, Self::MatrixMarket, Self::Mtz, Self::Ccp4];
         let format = match all.into_iter().find(|format| format.endings().contains(&ending)) {
             Some(format) if formats.contains(&format) => format,
             None if !OTHER_ENDINGS.split(' ').any(|other| other == ending) => formats[0],

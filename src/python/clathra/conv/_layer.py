@@ -18,7 +18,6 @@ from clathra.conv import _quantization
 from clathra.conv._quantization import Quantization
 from clathra.errors import InvalidInputError, InvalidTypeError
 
-_DTYPES = {name: np.dtype(code) for name, code in dict(f16="f2", f32="f4", i8="i1", u8="u1", i32="i4").items()}
 _MOST_SHAPES = 8
 
 
@@ -194,7 +193,7 @@ class _Pinned:
         fields = SimpleNamespace(**settings._asdict())
         fields.arithmetic = _quantization.arithmetic(settings.arithmetic)
         self.device, self.layer = device, core.Convolution(device._core, fields, weight, bias, images)
-        self.shape, self.dtype = tuple(self.layer.output_shape), _DTYPES[self.layer.output_type]
+        self.shape, self.dtype = tuple(self.layer.output_shape), _arrays.BY_RUST_NAME[self.layer.output_type]
         self.input_shape, self.input_dtype = images.shape, images.dtype
 
     def run(self, images: Any, given: Any) -> Array:
@@ -216,7 +215,7 @@ def _is_same(kept: Any, given: Any) -> bool:
 def _converted(name: str, array: Any, settings: _Settings, device: Device) -> Any:
     """In a type that the extension module takes. It converts integers itself, and refuses one that would be rounded."""
     kind, size = array.dtype.kind, array.dtype.itemsize
-    dtype: DType = _DTYPES["f16"] if (kind, size) == ("f", 2) else _arrays.FLOAT32
+    dtype: DType = _arrays.BY_RUST_NAME["f16"] if (kind, size) == ("f", 2) else _arrays.FLOAT32
     if settings.arithmetic[0] != "floating":
         if kind not in "iu" or (kind == "u" and size > 1):
             raise InvalidTypeError(f"a quantized layer needs {name} in uint8 or signed integers, not {array.dtype}")

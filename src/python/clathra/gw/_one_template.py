@@ -59,8 +59,7 @@ def matched_filter(
     chosen = resolve(device, data, template, psd)
     wanted, segment = _spectra.template("template", template, chosen), _spectra.data(data, chosen)
     _arrays.require_shape("data", segment.values, wanted.values.shape[1:])
-    if sigmasq is not None and not 0 < _arguments.real("sigmasq", sigmasq) < math.inf:
-        raise InvalidInputError(f"sigmasq must be positive, but is {sigmasq}")
+    sigmasq = _arguments.optional(_arguments.positive, "sigmasq", sigmasq)
 
     def use(pinned: core.Filter) -> Array:
         snr = snr_series(pinned, segment, segment.complex(chosen), 0, chosen)

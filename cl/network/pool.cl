@@ -1,0 +1,58 @@
+// The maximum, the sum or the mean under a window that slides over images in NHWC. A reduction is a pool whose window
+// is a whole axis. A work-item does `run` vectors of channels in a row, over the ends of pixels.
+//
+// Defines:
+//   REDUCTION                one of the values below
+//   INPUT_TYPE, OUTPUT_TYPE  of the arrays
+
+enum { MAXIMUM, SUM, MEAN };
+
+// Pairs are (height, width).
+typedef struct {
+    int size[2], out_size[2], window[2], strides[2], dilations[2], pads[2];
+    int counted_from[2], counted_to[2];  // the coordinates whose taps a mean counts
+    uint channels, vectors, run;
+    float divisor;  // of a sum
+} Pool;
+
+// The first of a window's taps, and the end of them, that lie from `from` up to `to` along an axis.
+INLINE int2 taps_within(const Pool* pool, int axis, int origin, int from, int to) {
+    int2 distances = max((int2)(from - origin, to - origin), (int2)0);
+    int dilation = pool->dilations[axis];
+    if (dilation > 1) distances = (distances + (dilation - 1)) / dilation;
+    return min(distances, (int2)pool->window[axis]);
+}
+
+kernel void pool_values(global uchar* restrict output, global const uchar* restrict input, Pool pool) {
+    uint first = get_global_id(0) * pool.run, per_pixel = (pool.channels + WIDTH - 1) / WIDTH;
+    if (first >= pool.vectors) return;
+    uint pixel = first / per_pixel, vector = first % per_pixel, row = pixel / pool.out_size[1];
+    int x = pixel % pool.out_size[1], y = row % pool.out_size[0], n = row / pool.out_size[0];
+
+    for (uint left = min(pool.run, pool.vectors - first); left > 0; pixel++, vector = 0) {
+        int top = y * pool.strides[0] - pool.pads[0], side = x * pool.strides[1] - pool.pads[1];
+        int2 rows = taps_within(&pool, 0, top, 0, pool.size[0]), columns = taps_within(&pool, 1, side, 0, pool.size[1]);
+        float divisor = pool.divisor;
+        if (REDUCTION == MEAN) {
+            int2 down = taps_within(&pool, 0, top, pool.counted_from[0], pool.counted_to[0]);
+            int2 across = taps_within(&pool, 1, side, pool.counted_from[1], pool.counted_to[1]);
+            divisor = (float)(down.y - down.x) * (across.y - across.x);
+        }
+        for (; vector < per_pixel && left > 0; vector++, left--) {
+            int channel = start_of_vector(vector, pool.channels);
+            lanes total = REDUCTION == MAXIMUM ? -INFINITY : 0;
+            for (int r = rows.x; r < rows.y; r++) {
+                int line = (n * pool.size[0] + top + r * pool.dilations[0]) * pool.size[1] + side;
+                for (int c = columns.x; c < columns.y; c++) {
+                    lanes value = load_values(INPUT_TYPE, input, (line + c * pool.dilations[1]) * pool.channels + channel);
+                    total = REDUCTION == MAXIMUM ? LARGER(total, value) : total + value;
+                }
+            }
+            store_values(OUTPUT_TYPE, output, pixel * pool.channels + channel, REDUCTION == MAXIMUM ? total : total / divisor);
+        }
+        if (++x == pool.out_size[1]) {
+            x = 0;
+            if (++y == pool.out_size[0]) y = 0, n++;
+        }
+    }
+}

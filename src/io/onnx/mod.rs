@@ -1,0 +1,6 @@
+//! ONNX models.
+
+mod external;
+mod messages;
+pub(super) mod read;
+mod tensor;

@@ -1,0 +1,10 @@
+//! Builds a schedule's kernels and memory, and runs it.
+
+mod grid;
+mod layer;
+pub(super) mod map;
+pub(super) mod plan;
+mod pool;
+mod resample;
+pub(super) mod weights;
+pub(super) mod workspace;

@@ -1,0 +1,98 @@
+//! The layers' weights on the device. Only the copy that a layer's plan reads is kept there, and pins share it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use half::f16;
+use ndarray::{Axis, Ix4};
+use rayon::prelude::*;
+
+use crate::conv::{Calls, Packing};
+use crate::driver::{Argument, ArgumentValue, host_zeros};
+use crate::dynamic::DataType;
+use crate::network::graph::map::Quantization;
+use crate::network::graph::operation::Layer;
+use crate::{Device, DeviceArray, Element, Result};
+
+/// Bytes on the device as a kernel's argument, whatever type its parameter has.
+pub(super) struct Untyped<'a>(pub(super) &'a DeviceArray<u8>);
+
+impl Argument for Untyped<'_> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue { scalar: None, ..ArgumentValue::array(self.0.memory(), true) }
+    }
+}
+
+/// All that a layer's weights on the device depend on, besides the model's own.
+#[derive(PartialEq)]
+struct Form {
+    data_type: DataType,
+    packing: Option<Packing>,
+    factors: Vec<f64>,
+    /// A plan for integers may pack the input's zero point with the weights.
+    input: Option<Quantization>,
+}
+
+/// For each layer's identity, the forms that pins have asked for.
+#[derive(Default)]
+pub(crate) struct Weights(Mutex<HashMap<usize, Vec<(Form, Arc<DeviceArray<u8>>)>>>);
+
+impl Weights {
+    /// The weights in `data_type`, as the layer's calls read them.
+    pub(super) fn of(
+        &self,
+        device: &Device,
+        layer: &Layer,
+        data_type: DataType,
+        calls: &mut Calls,
+    ) -> Result<Arc<DeviceArray<u8>>> {
+        let Some(identity) = layer.identity else { return upload(device, layer, data_type, calls).map(Arc::new) };
+        let input = layer.integers.map(|integers| integers.input);
+        let form = Form { data_type, packing: calls.packing.clone(), factors: layer.factors.clone(), input };
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let forms = all.entry(identity).or_default();
+        if let Some((_, weights)) = forms.iter().find(|(own, _)| *own == form) {
+            return Ok(weights.clone());
+        }
+        // A form that no pin reads stays until another is needed, so that pinning for each run packs only once.
+        forms.retain(|(_, weights)| Arc::strong_count(weights) > 1);
+        let weights = Arc::new(upload(device, layer, data_type, calls)?);
+        forms.push((form, weights.clone()));
+        Ok(weights)
+    }
+}
+
+fn upload(device: &Device, layer: &Layer, data_type: DataType, calls: &mut Calls) -> Result<DeviceArray<u8>> {
+    let plain = match (&layer.quantized, data_type) {
+        (_, DataType::F32) => DeviceArray::from_host(device, bytemuck::cast_slice(&scaled(layer, |weight| weight)?))?,
+        (Some(quantized), DataType::I8 | DataType::U8) => {
+            DeviceArray::from_host(device, &quantized.values.transposed(&[0, 2, 3, 1]).to_bytes())?
+        }
+        _ => {
+            let halves = scaled(layer, f16::from_f32)?;
+            let overflows = halves.iter().any(|half| half.is_infinite())
+                && layer.weights.floats().iter().all(|own| own.is_finite());
+            ensure_input!(!overflows, "its weights pass {}, the largest f16; use another math than f16", f16::MAX);
+            DeviceArray::from_host(device, bytemuck::cast_slice(&halves))?
+        }
+    };
+    let Some(Packing { words, .. }) = calls.packing else { return Ok(plain) };
+    let packed = DeviceArray::zeros(device, words * size_of::<u32>())?;
+    // SAFETY: the array has the packing's words, and the calls were made for weights of this shape and type.
+    unsafe { calls.pack(&Untyped(&packed), &Untyped(&plain)) }.map(|()| packed)
+}
+
+/// The weights times their factors, as K, R, S, C/G.
+fn scaled<T: Element>(layer: &Layer, narrow: impl Fn(f32) -> T + Sync) -> Result<Vec<T>> {
+    let weights = layer.weights.transposed(&[0, 2, 3, 1]).floats().into_dimensionality::<Ix4>();
+    let weights = weights.map_err(|error| invalid!("{error}"))?;
+    let mut values = host_zeros(weights.len(), "a layer's weights")?;
+    let each = (weights.len() / layer.factors.len().max(1)).max(1);
+    values.par_chunks_mut(each).zip(&layer.factors).enumerate().for_each(|(filter, (values, &factor))| {
+        let mut next = values.iter_mut();
+        weights.index_axis(Axis(0), filter).iter().for_each(|&weight| {
+            next.next().into_iter().for_each(|value| *value = narrow((f64::from(weight) * factor) as f32));
+        });
+    });
+    Ok(values)
+}

@@ -1,0 +1,17 @@
+//! The passes that rewrite a graph. Each keeps its outputs, up to the rounding of floats.
+
+mod chains;
+mod fold;
+mod fuse;
+mod quantized;
+
+use super::graph::nodes::Graph;
+
+pub(super) fn optimize(graph: &mut Graph) {
+    graph.rewrite(fold::pad);
+    graph.rewrite(|before, node| {
+        fold::affine(before, node).or_else(|| fuse::residual(before, node)).or_else(|| fuse::activation(before, node))
+    });
+    graph.rewrite(|before, node| quantized::layer(before, node).or_else(|| quantized::movement(before, node)));
+    graph.rewrite(|before, node| chains::dequantize(before, node).or_else(|| chains::join(before, node)));
+}

@@ -1,0 +1,196 @@
+"""`Session` as ONNX Runtime's users call it, and the files that it reads."""
+
+import gzip
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from models import Graph, answer, assert_close
+
+import clathra
+from clathra.network import Session
+
+
+def classifier(rng, channels=32, dtype=np.float32):
+    g = Graph(rng)
+
+    def weights(*shape):
+        return g.weights(*shape).astype(dtype)
+
+    x = g.input(2, 3, 12, 12, dtype=dtype, stated=["batch", 3, None, None])
+    x = g.Relu(g.Conv(x, weights(channels, 3, 3, 3), pads=[1] * 4))
+    for _ in range(3):
+        x = g.Relu(g.Add(g.Conv(x, weights(channels, channels, 3, 3), pads=[1] * 4), x))
+    features = g.Flatten(g.GlobalAveragePool(x))
+    return g.model(g.Softmax(g.Gemm(features, weights(10, channels), transB=1)), features, dtype=dtype), g.feed
+
+
+def test_inputs_and_outputs_are_described_and_chosen_as_onnx_runtime_does(rng):
+    model, feed = classifier(rng)
+    session = clathra.network.InferenceSession(model.SerializeToString(), providers=["CUDAExecutionProvider"])
+    assert session.get_inputs() == [("x0", "tensor(float)", ["batch", 3, None, None])]
+    names, expected = [output.name for output in session.get_outputs()], answer(model, feed)
+    assert_close(session.run(None, feed), expected)
+    assert_close(session.run(names[::-1], feed), expected[::-1])
+    for x in (feed["x0"].astype(">f8"), np.asfortranarray(feed["x0"]), feed["x0"].tolist()):
+        assert_close(session.run(names[:1], {"x0": x}), expected[:1])
+    for names, wrong, message in [
+        (["y"], feed, "the model's outputs are"),
+        (None, {"x": feed["x0"]}, r"inputs \['x0'\], but has \['x'\]"),
+        (None, {"x0": feed["x0"].transpose(0, 2, 3, 1)}, r"must have shape \[batch, 3, \?, \?\]"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            session.run(names, wrong)
+
+
+def test_another_shape_shares_the_weights_and_a_known_one_allocates_nothing(rng, work):
+    model, feed = classifier(rng, channels=128)
+    session, device = Session(model.SerializeToString()), clathra._device.resolve(None)
+    start = device.usage().bytes_in_use
+    first = session.run(None, feed)
+    weights, activations = 3 * 128 * 128 * 9 * 4, 2 * 2 * 128 * 12 * 12 * 4
+    used = device.usage().bytes_in_use
+    assert weights < used - start < 1.5 * weights + activations
+    for shape in [(3, 3, 11, 9), (0, 3, 4, 4)]:
+        other = {"x0": rng.standard_normal(shape, np.float32)}
+        expected = answer(model, other) if shape[0] else [np.empty((0, n), np.float32) for n in (10, 128)]
+        assert_close(session.run(None, other), expected)
+    assert device.usage().bytes_in_use - used < weights / 2
+    work()
+    downloaded = device.usage().bytes_to_host
+    again = session.run(None, feed)
+    assert work() == (0, 0) and device.usage().bytes_to_host - downloaded == sum(y.nbytes for y in again)
+    assert_close(again, first, 0)
+
+
+@pytest.mark.parametrize(("math", "tolerance"), [("fast", 1e-4), ("tf32", 3e-3), ("f16", 3e-3)])
+def test_each_math_keeps_the_models_types(math, tolerance, rng):
+    model, feed = classifier(rng)
+    session = Session(model.SerializeToString(), math=math)
+    assert_close(session.run(None, feed), answer(model, feed), tolerance)
+    layers = [row for row in session.profile(feed) if row.operators[:2] == ["Conv", "Add"]]
+    assert [(row.operators[2], row.dtype == np.float16) for row in layers] == [("Relu", math == "f16")] * 3
+    assert all(row.seconds > 0 and row.plan for row in layers)
+
+
+def test_a_model_in_f16_runs_in_f16(rng):
+    model, feed = classifier(rng, dtype=np.float16)
+    assert_close(Session(model.SerializeToString()).run(None, feed), answer(model, feed), 3e-3)
+
+
+def test_weights_beyond_f16_are_refused_by_their_node(rng):
+    g = Graph(rng)
+    model = g.model(g.Conv(g.input(1, 2, 3, 3), 1e6 * g.weights(2, 2, 1, 1)))
+    with pytest.raises(ValueError, match="Conv `conv0`: its weights pass 65504"):
+        Session(model.SerializeToString(), math="f16").run(None, g.feed)
+
+
+def test_weights_and_shapes_that_are_inputs_may_change_between_runs(rng):
+    g = Graph(rng)
+    y = g.Reshape(g.Conv(g.input(1, 2, 4, 4), g.input(3, 2, 1, 1)), g.input(2, dtype=np.int64))
+    model = g.model(y)
+    session = Session(model.SerializeToString())
+    for shape in ([6, 8], [6, 8], [-1, 2]):
+        feed = g.feed | {"x1": g.random(3, 2, 1, 1), "x2": np.array(shape)}
+        assert_close(session.run(None, feed), answer(model, feed))
+    with pytest.raises(TypeError, match="must hold integers"):
+        session.run(None, g.feed | {"x2": [6.5, 8]})
+
+
+def test_threads_share_a_session(rng):
+    model, _ = classifier(rng)
+    session = Session(model.SerializeToString())
+    feeds = [{"x0": rng.standard_normal((1 + run % 2, 3, 12, 12), np.float32)} for run in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        for found, feed in zip(pool.map(lambda feed: session.run(None, feed), feeds), feeds, strict=True):
+            assert_close(found, answer(model, feed))
+
+
+def test_pyopencl_arrays_stay_on_their_device(rng):
+    from pyopencl import array
+
+    (model, feed), device = classifier(rng), clathra.Device()
+    session = Session(model.SerializeToString(), device=device)
+    downloaded = device.usage().bytes_to_host
+    found = session.run(None, {"x0": array.to_device(device.queue, feed["x0"])})
+    assert device.usage().bytes_to_host == downloaded
+    assert_close([y.get() for y in found], answer(model, feed))
+
+
+def test_all_that_is_not_supported_is_listed_with_its_nodes(rng):
+    g = Graph(rng)
+    x = g.input(1, 4, 4, 4)
+    g.Elu(x)
+    y = g.Erf(g.Erf(g.Resize(x, None, np.float32([1, 1, 2, 2]), antialias=1, mode="area")))
+    y = g.MatMul(g.Relu(y, colour=3), g.Softmax(y))
+    with pytest.raises(clathra.UnsupportedError) as caught:
+        Session(g.model(g.Add(y, np.ones(1))).SerializeToString())
+    assert str(caught.value).splitlines()[1:] == [
+        "  Add with the type double: `add7`",
+        "  MatMul with weights or sizes that the network computes: `matmul6`",
+        "  Relu with the attribute colour: `relu4`",
+        "  Resize with antialias = 1: `resize1`",
+        '  Resize with mode = "area": `resize1`',
+        "  the operator Erf: `erf2`, `erf3`",
+    ]
+
+
+def test_a_file_may_be_gzipped_unsorted_or_keep_its_weights_beside_it(rng, tmp_path):
+    model, feed = classifier(rng)
+    expected, nodes = answer(model, feed), list(model.graph.node)
+    (tmp_path / "zipped.onnx.gz").write_bytes(gzip.compress(model.SerializeToString()))
+    del model.graph.node[:]
+    model.graph.node.extend(nodes[::-1])
+    for tensor in model.graph.initializer[:1]:
+        values = onnx.numpy_helper.to_array(tensor)
+        tensor.CopyFrom(onnx.helper.make_tensor(tensor.name, tensor.data_type, values.shape, values.ravel()))
+    (tmp_path / "blobs").mkdir()
+    onnx.save(model, tmp_path / "blobs/model.onnx", save_as_external_data=True, location="weights")
+    # As a model hub's cache has them.
+    (tmp_path / "snapshot").mkdir()
+    for name in ("model.onnx", "weights"):
+        (tmp_path / "snapshot" / name).symlink_to(tmp_path / "blobs" / name)
+    for name in ("zipped.onnx.gz", "blobs/model.onnx", "snapshot/model.onnx"):
+        assert_close(Session(tmp_path / name).run(None, feed), expected)
+
+
+def test_external_weights_are_read_only_from_the_models_folder_and_only_whole(rng, tmp_path):
+    (model, _), path = classifier(rng), tmp_path / "folder/model.onnx"
+    path.parent.mkdir()
+    onnx.save(model, path, save_as_external_data=True, location="weights")
+    content = (path.parent / "weights").read_bytes()
+    (tmp_path / "outside").write_bytes(content)
+    (path.parent / "link").symlink_to(tmp_path / "outside")
+    (path.parent / "short").write_bytes(content[:-1])
+    with pytest.raises(ValueError, match="must be read from its file"):
+        Session(path.read_bytes())
+    for location, error, message in [
+        ("../outside", clathra.ParseError, "only from the model's own folder"),
+        (str(tmp_path / "outside"), clathra.ParseError, "only from the model's own folder"),
+        ("link", clathra.ParseError, "only from the model's own folder"),
+        ("short", clathra.ParseError, "may be truncated"),
+        (".", clathra.ParseError, "not a plain file"),
+        ("missing", FileNotFoundError, "missing"),
+    ]:
+        for tensor in model.graph.initializer:
+            tensor.external_data[0].value = location
+        path.write_bytes(model.SerializeToString())
+        with pytest.raises(error, match=message):
+            Session(path)
+
+
+def test_a_file_of_another_kind_is_named(rng, tmp_path):
+    content, path = classifier(rng)[0].SerializeToString(), tmp_path / "model.onnx"
+    for wrong, message in [
+        (b"", "it has no graph"),
+        (content[:-1], "damaged or truncated"),
+        (content[:-6], "names no opset"),
+        (pickle.dumps([1]), "no ONNX model"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"PK\x03\x04", "zip archive"),
+    ]:
+        path.write_bytes(wrong)
+        with pytest.raises(clathra.ParseError, match=f"model.onnx: .*{message}"):
+            Session(path)
