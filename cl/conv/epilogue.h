@@ -7,7 +7,8 @@
 //   store_scaled   the same, with a `Scaling` that was loaded once for many vectors of the same filters
 //
 // Defines:
-//   HAS_ACTIVATION  1 if a layer of floats has one, or a layer of integers a leaky ReLU
+//   HAS_ACTIVATION  1 if a layer of floats has a ReLU or a clamp, or any layer a leaky ReLU
+//   GATE            0, or for floats one of the activations below
 //   TAKES_RESIDUAL  0 if `residual` is always null
 
 typedef struct {
@@ -24,18 +25,35 @@ typedef struct {
 #define initial_sum(filter) bias[filter]
 #define initial_sums(filter) load_aligned(bias + (filter))
 
+#define HARD_SIGMOID 1  // slope y + low, clamped to [0, 1]
+#define HARD_SWISH 2    // y times that
+#define SIGMOID 3
+#define SILU 4          // y times that
+
 // The comparisons leave a NaN unchanged.
-#define ACTIVATE(value, f)                           \
-    if (HAS_ACTIVATION) {                            \
-        value = value < 0 ? f.slope * value : value; \
-        value = value < f.low ? f.low : value;       \
-        value = value > f.high ? f.high : value;     \
+#define DEFINE_ACTIVATE(name, type)                                   \
+    INLINE type name(type value, Formula f) {                         \
+        if (HAS_ACTIVATION) {                                         \
+            value = value < 0 ? f.slope * value : value;              \
+            value = value < f.low ? f.low : value;                    \
+            value = value > f.high ? f.high : value;                  \
+        }                                                             \
+        if (GATE == 0) return value;                                  \
+        type gate = GATE_OF(value, f);                                \
+        gate = gate < 0 ? 0 : gate, gate = gate > 1 ? 1 : gate;       \
+        return GATE == HARD_SWISH || GATE == SILU ? value * gate : gate; \
     }
+#if GATE >= SIGMOID
+#define GATE_OF(value, f) (1 / (1 + exp(-(value))))
+#else
+#define GATE_OF(value, f) (f.slope * (value) + f.low)
+#endif
+DEFINE_ACTIVATE(activate, float)
+DEFINE_ACTIVATE(activate_lanes, numbers)
 
 INLINE void store_output(const Epilogue* epilogue, global OUTPUT* target, float sum, int filter) {
     if (epilogue->residual) sum += load_value(epilogue->residual + (target - epilogue->output), 0);
-    ACTIVATE(sum, epilogue->formula)
-    store_value(sum, target);
+    store_value(activate(sum, epilogue->formula), target);
 }
 
 typedef int Scaling;
@@ -43,8 +61,7 @@ typedef int Scaling;
 
 INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, numbers sums, const Scaling* scaling) {
     if (epilogue->residual) sums += load_values(epilogue->residual + (target - epilogue->output), 0);
-    ACTIVATE(sums, epilogue->formula)
-    store_values(sums, target);
+    store_values(activate_lanes(sums, epilogue->formula), target);
 }
 #else
 #define initial_sum(filter) 0

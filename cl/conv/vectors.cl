@@ -23,7 +23,9 @@ typedef struct {
     size_t length, step;
 } Run;
 
+// It prefetches a vector from `ahead` for each product.
 INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global const number* weights,
+                         global const number* ahead,
                          global const INPUT* input_end, int input_offset) {
     size_t step[PIXELS];
     EACH_PIXEL step[p] = CHANNELS_LAST ? 1 : run->is_inside[p] ? run->step : 0;
@@ -44,6 +46,7 @@ INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global c
     }
 #endif
     for (size_t d = 0; d < run->length; d++, weights += PANEL) {
+        PREFETCH(ahead + d * WIDTH);
         numbers filters[VECTORS];
         EACH_VECTOR filters[v] = load_lanes(weights + v * WIDTH);
         EACH_PIXEL EACH_VECTOR sums[p][v] += value_of(p, d) * filters[v];
@@ -96,6 +99,14 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                 }
             }
 
+            // The outputs and the residual come from memory while the sums are made.
+            if (CHANNELS_LAST && done + count == depth) {
+                EACH_PIXEL for (int f = 0; f < PANEL; f += CACHE_LINE / OUTPUT_BYTES) {
+                    PREFETCH(target[p] + f);
+                    if (residual) PREFETCH(residual + (target[p] - output) + f);
+                }
+            }
+
             numbers sums[PIXELS][VECTORS];
             EACH_PIXEL EACH_VECTOR sums[p][v] = done == 0 ? load_lanes(initial + v * WIDTH) : totals[t][p][v];
             for (int d = 0, row = first_row, column = first_column, channel = first_channel; d < count; channel = 0) {
@@ -108,7 +119,9 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                     run.is_inside[p] = is_inside(g, top[p] + dy, left[p] + dx);
                     if (!run.is_inside[p]) run.first[p] = zeros;
                 }
-                add_products(sums, &run, weights + ((size_t)panel * depth + done + d) * PANEL,
+                // The tiles take turns to prefetch the next block's weights.
+                global const number* block = weights + ((size_t)panel * depth + done) * PANEL;
+                add_products(sums, &run, block + d * PANEL, block + count * PANEL + (t % VECTORS * count + d) * WIDTH,
                              input + input_image(g, g.batch), formula.input_offset);
                 d += run.length, column += taps;
                 if (column == columns) column = 0, row++;
@@ -123,7 +136,11 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             } else {
                 number results[PIXELS][PANEL];
                 EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
-                for (size_t f = 0; f < filter_count; f++) {
+                size_t f = 0;
+                for (; CHANNELS_LAST && f + WIDTH <= filter_count; f += WIDTH) {
+                    EACH_PIXEL store_outputs(&epilogue, target[p] + f, load_lanes(results[p] + f), first_filter + f, 1);
+                }
+                for (; f < filter_count; f++) {
                     EACH_PIXEL
                         store_output(&epilogue, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
                 }

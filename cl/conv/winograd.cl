@@ -92,15 +92,24 @@ INLINE void load_row(numbers* pixels, global const INPUT* input, Geometry g, int
         }
     }
 #endif
+    if (CHANNELS_LAST && count >= WIDTH) {
+        global const INPUT* first = input + input_image(g, n) + input_offset(g, channel, y, left);
+        UNROLL for (int column = 0; column < 6; column++) {
+            pixels[column] = is_inside(g, y, left + column) ? load_values(first + column * g.channels, 0) : (numbers)0;
+        }
+        return;
+    }
+    // An index that is not constant would keep `pixels` out of the registers.
+    numbers gathered[6];
     for (int column = 0; column < 6; column++) {
         Numbers values = {(numbers)0};
         if (is_inside(g, y, left + column)) {
             global const INPUT* first = input + input_image(g, n) + input_offset(g, channel, y, left + column);
-            if (CHANNELS_LAST && count >= WIDTH) values.all = load_values(first, 0);
-            else for (int i = 0; i < min(count, WIDTH); i++) values.lane[i] = load_value(first + i * channel_step, 0);
+            for (int i = 0; i < min(count, WIDTH); i++) values.lane[i] = load_value(first + i * channel_step, 0);
         }
-        pixels[column] = values.all;
+        gathered[column] = values.all;
     }
+    UNROLL for (int column = 0; column < 6; column++) pixels[column] = gathered[column];
 }
 
 // B^T d B of one tile, for min(count, WIDTH) channels from `channel` on.
@@ -108,8 +117,10 @@ INLINE void transform_input(global float* target, size_t point_step, global cons
                             int channel, int count) {
     numbers patch[POINTS];
     for (int row = 0; row < 6; row++) {
-        load_row(patch + 6 * row, input, g, tile.n, tile.y - g.pad_top + row, tile.x - g.pad_left, channel, count);
-        transform_input_1d(patch + 6 * row, 1);
+        numbers pixels[6];
+        load_row(pixels, input, g, tile.n, tile.y - g.pad_top + row, tile.x - g.pad_left, channel, count);
+        transform_input_1d(pixels, 1);
+        UNROLL for (int column = 0; column < 6; column++) patch[6 * row + column] = pixels[column];
     }
     for (int column = 0; column < 6; column++) {
         transform_input_1d(patch + column, 6);
@@ -121,11 +132,12 @@ INLINE void transform_input(global float* target, size_t point_step, global cons
 
 // REGISTER_TILES tiles times one panel, at one point, over `count` channels.
 INLINE void multiply(global float* totals, bool is_first, global const float* values, global const float* filter_points,
-                     size_t count, size_t block_depth, size_t ahead) {
+                     size_t count, size_t block_depth, global const float* ahead) {
     numbers sums[REGISTER_TILES][VECTORS];
     EACH_TILE EACH_VECTOR sums[t][v] = 0;
     for (size_t c = 0; c < count; c++, filter_points += PANEL) {
-        PREFETCH(filter_points + ahead);
+        PREFETCH(ahead + c * (PANEL / 2));
+        if (VECTORS > 2) PREFETCH(ahead + c * (PANEL / 2) + PANEL / 4);
         numbers filters[VECTORS];
         EACH_VECTOR filters[v] = load_lanes(filter_points + v * WIDTH);
         EACH_TILE {
@@ -142,7 +154,8 @@ INLINE void multiply(global float* totals, bool is_first, global const float* va
 INLINE void transform_output(const Epilogue* epilogue, global const float* totals, size_t point_step, Geometry g,
                              Tile tile, int filter, int count) {
     Numbers bias;
-    for (int i = 0; i < WIDTH; i++) bias.lane[i] = epilogue->bias[filter + min(i, count - 1)];
+    if (count >= WIDTH) bias.all = load_lanes(epilogue->bias + filter);
+    else for (int i = 0; i < WIDTH; i++) bias.lane[i] = epilogue->bias[filter + min(i, count - 1)];
     numbers patch[POINTS];
     for (int column = 0; column < 6; column++) {
         UNROLL for (int i = column; i < column + POINTS; i += 6) patch[i] = load_lanes(totals + i * point_step);
@@ -166,6 +179,13 @@ INLINE void transform_output(const Epilogue* epilogue, global const float* total
     }
 }
 
+INLINE void prefetch_tile(global const OUTPUT* output, Geometry g, Tile tile, int filter, int count) {
+    for (int pixel = 0; pixel < 16; pixel++) {
+        int offset = output_offset(g, filter, (tile.y + pixel / 4) * g.out_width + tile.x + pixel % 4);
+        for (int f = 0; f < count; f += CACHE_LINE / OUTPUT_BYTES) PREFETCH(output + output_image(g, tile.n) + offset + f);
+    }
+}
+
 // `block_tiles` is a multiple of REGISTER_TILES, and `block_depth` of WIDTH. Stale values past the last tile are
 // multiplied too, but never stored.
 kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict scratch, int block_tiles,
@@ -185,30 +205,40 @@ kernel void convolve_winograd(LAYER_PARAMETERS(float), global float* restrict sc
         int panel_count = min((uint)block_panels, panels - first_panel);
         for (int channel = 0; channel < g.group_channels; channel += block_depth) {
             int count = min(block_depth, g.group_channels - channel);
-            for (int c = 0; c < count; c += WIDTH) {
-                for (int t = 0; t < tile_count; t++) {
-                    transform_input(values + t * block_depth + c, value_step, input, g, tile_at(g, first_tile + t),
+            for (int t = 0; t < tile_count; t++) {
+                Tile tile = tile_at(g, first_tile + t);
+                for (int c = 0; c < count; c += WIDTH) {
+                    transform_input(values + t * block_depth + c, value_step, input, g, tile,
                                     group * g.group_channels + channel + c, count - c);
                 }
             }
             for (int i = 0; i < POINTS * panel_count; i++) {
                 size_t point = i / panel_count, job_panel = i % panel_count;
                 size_t panel = group * panels + first_panel + job_panel;
+                // The points take turns to prefetch a tile's outputs.
+                bool is_last = CHANNELS_LAST && job_panel == 0 && channel + count == g.group_channels;
+                for (int t = point; is_last && t < tile_count; t += POINTS) {
+                    prefetch_tile(output, g, tile_at(g, first_tile + t), group * g.group_filters + first_panel * PANEL,
+                                  panel_count * PANEL);
+                }
                 global const float* filter_points =
                     weights + ((panel * POINTS + point) * g.group_channels + channel) * PANEL;
                 for (int t = 0; t < tile_count; t += REGISTER_TILES) {
-                    // The tiles take turns to prefetch the next point's weights, which the CPU cannot predict.
-                    size_t ahead = g.group_channels * PANEL + t / REGISTER_TILES % VECTORS * WIDTH;
+                    // The first two rounds prefetch the next point's weights, which the CPU cannot predict.
+                    int round = t / REGISTER_TILES;
+                    global const float* ahead = filter_points;
+                    if (round < 2) ahead += g.group_channels * PANEL + round * count * (PANEL / 2);
                     multiply(totals + point * total_step + (job_panel * block_tiles + t) * PANEL, channel == 0,
                              values + point * value_step + t * block_depth, filter_points, count, block_depth, ahead);
                 }
             }
         }
-        for (int f = 0; f < min(panel_count * PANEL, g.group_filters - (int)first_panel * PANEL); f += WIDTH) {
-            int filter = first_panel * PANEL + f;
-            for (int t = 0; t < tile_count; t++) {
+        for (int t = 0; t < tile_count; t++) {
+            Tile tile = tile_at(g, first_tile + t);
+            for (int f = 0; f < min(panel_count * PANEL, g.group_filters - (int)first_panel * PANEL); f += WIDTH) {
+                int filter = first_panel * PANEL + f;
                 transform_output(&epilogue, totals + (f / PANEL * block_tiles + t) * PANEL + f % PANEL, total_step, g,
-                                 tile_at(g, first_tile + t), group * g.group_filters + filter,
+                                 tile, group * g.group_filters + filter,
                                  g.group_filters - filter);
             }
         }

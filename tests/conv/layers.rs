@@ -77,6 +77,31 @@ fn the_default_plan_fuses_bias_residual_and_activation() {
 }
 
 #[test]
+fn sigmoids_follow_their_formulas_in_whole_and_partial_vectors() {
+    let input = Array4::from_shape_fn((1, 1, 9, 1), |(_, _, x, _)| {
+        [-200.0, -4.0, -3.0, -1.0, 0.0, 0.5, 3.0, 200.0, f32::NAN][x]
+    });
+    let (weights, settings) = (Array4::<f32>::ones((21, 1, 1, 1)), Convolution::new().layout(Layout::Nhwc));
+    let formulas: [(_, fn(f32) -> f32); 4] = [
+        (Activation::HardSigmoid(0.2, 0.4), |y| (0.2 * y + 0.4).clamp(0.0, 1.0)),
+        (Activation::HardSwish, |y| y * (y + 3.0).clamp(0.0, 6.0) / 6.0),
+        (Activation::Sigmoid, |y| 1.0 / (1.0 + (-y).exp())),
+        (Activation::Silu, |y| y / (1.0 + (-y).exp())),
+    ];
+    for (activation, formula) in formulas {
+        let output = conv::convolve(device(), settings.activation(activation), &weights, &input).unwrap();
+        for ((_, _, x, _), &found) in output.indexed_iter() {
+            let expected = formula(input[[0, 0, x, 0]]);
+            let is_right =
+                (found - expected).abs() <= 1e-6 * (1.0 + expected.abs()) || found.is_nan() && expected.is_nan();
+            assert!(is_right, "{activation:?}: {found} for {expected}");
+        }
+        let bytes = settings.arithmetic(conv::Integer::new(0u8, &[0i8])).activation(activation);
+        assert_refused(Base::new(device(), bytes), Refusal::InvalidInput, &["floats"]);
+    }
+}
+
+#[test]
 #[ignore = "for make test-all"]
 fn small_fused_layers_stay_within_their_arrays() {
     assert_fused_steps_match(layer([1, 3, 3], [1, 1, 1], PLAIN, [1; 4]), Layout::Nchw, &untiled_kernels);

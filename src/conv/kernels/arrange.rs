@@ -1,6 +1,6 @@
 //! `cl/conv/arrange.cl`: the matrix kernel's input in chunks of 16 bytes, as `cl/conv/chunks.h` draws them.
 
-use super::recipe::KernelCall;
+use super::recipe::{KernelCall, without_activation};
 use crate::Properties;
 use crate::conv::layer::geometry::Problem;
 use crate::driver::Source;
@@ -76,7 +76,7 @@ impl Chunks {
     ) -> [Option<KernelCall>; 2] {
         let (&Self { per_pixel, .. }, formula, steps) = (self, &problem.formula, self.depth.div_ceil(step));
         let item_chunks = if self.fold > 1 { per_pixel } else { ITEM_VALUES * formula.input_bytes / CHUNK_BYTES };
-        let source = source.define("ITEM_CHUNKS", item_chunks);
+        let source = without_activation(source).define("ITEM_CHUNKS", item_chunks);
         let filters = problem.group_filters().next_multiple_of(panel) * problem.settings.groups;
         let words = filters.saturating_mul(steps * step * CHUNK_BYTES / size_of::<f32>());
         let words = words.saturating_add(if formula.is_float() { 0 } else { problem.filters });

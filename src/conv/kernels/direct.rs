@@ -1,6 +1,6 @@
 //! `cl/conv/direct.cl`: the kernel that takes any layer, and the packing of filters in panels.
 
-use super::recipe::{KernelCall, Recipe, layer_source, with_filter_size};
+use super::recipe::{KernelCall, Recipe, layer_source, with_filter_size, without_activation};
 use crate::conv::layer::formula::Formula;
 use crate::conv::layer::geometry::Problem;
 use crate::conv::layer::settings::Settings;
@@ -30,6 +30,5 @@ pub(crate) fn recipe(problem: &Problem) -> Recipe {
 pub(super) fn pack(problem: &Problem, [set, panel, depth]: [usize; 3], is_winograd: bool) -> Option<KernelCall> {
     let items = (problem.filters / set * set.next_multiple_of(panel)).saturating_mul(depth);
     let sizes = vec![set, panel, depth, is_winograd.into()];
-    // Layers that differ only in their activation share the program.
-    Some(KernelCall { source: source(problem).define("HAS_ACTIVATION", false), name: "pack_filters", items, sizes })
+    Some(KernelCall { source: without_activation(source(problem)), name: "pack_filters", items, sizes })
 }

@@ -60,10 +60,12 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
     ];
     // Integers are clamped in any case.
     let is_leaky = matches!(settings.activation, Activation::LeakyRelu(_));
-    let has_activation = is_leaky || formula.is_float() && settings.activation != Activation::None;
+    let has_activation =
+        is_leaky || formula.is_float() && matches!(settings.activation, Activation::Relu | Activation::Clamp(..));
     Source::built_in(&[&headers, files].concat())
         .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
         .define("HAS_ACTIVATION", has_activation)
+        .define("GATE", settings.activation.gate())
         .define("TAKES_RESIDUAL", formula.residual.is_some())
         .define("ARITHMETIC", formula.kind as u32)
         .define("INPUT", formula.types[0].as_str())
@@ -72,6 +74,11 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
         .define("HAS_LONG_SUMS", false)
         .define("WIDTH", 1)
         .define("IS_ALIGNED", false)
+}
+
+/// For a kernel that stores no output, so that layers with different activations share its program.
+pub(super) fn without_activation(source: Source) -> Source {
+    source.define("HAS_ACTIVATION", false).define("GATE", 0)
 }
 
 pub(super) fn with_filter_size(source: Source, [height, width]: [usize; 2]) -> Source {

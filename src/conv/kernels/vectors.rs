@@ -20,6 +20,18 @@ pub(crate) fn plan(device: &Properties, problem: &Problem) -> Option<Plan> {
     problem.packing_fits(width * vectors, problem.depth()).then_some(Plan::Vectors { width, vectors, pixels: 6 })
 }
 
+/// The plan with tiles of five pixels, if those of six would leave a twentieth more of their sums unused, as in an
+/// image of 7 x 7. Fewer than ten sums would wait for each other.
+pub(crate) fn with_fewer_pixels(plan: Plan, problem: &Problem) -> Option<Plan> {
+    let Plan::Vectors { width, vectors, pixels } = plan else { return None };
+    let [own, fewer] = [pixels, 5].map(|tile| problem.pixels().next_multiple_of(tile));
+    (vectors >= 2 && problem.pixels() > 2 * pixels && 21 * fewer <= 20 * own).then_some(Plan::Vectors {
+        width,
+        vectors,
+        pixels: 5,
+    })
+}
+
 pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, pixels]: [usize; 3]) -> Option<Recipe> {
     if !(is_width(width) && (1..=64).contains(&vectors.saturating_mul(pixels))) {
         return None;

@@ -19,6 +19,14 @@ pub enum Activation {
     Clamp(f64, f64),
     /// y times this slope where it is negative. For integers, the slope multiplies the distance below the zero point.
     LeakyRelu(f32),
+    /// For floats: y times this slope plus this offset, clamped to [0, 1].
+    HardSigmoid(f32, f32),
+    /// For floats: y times its hard sigmoid with a slope of 1/6 and an offset of 1/2.
+    HardSwish,
+    /// For floats: 1 / (1 + exp(-y)).
+    Sigmoid,
+    /// For floats: y times its sigmoid, which is also called swish.
+    Silu,
 }
 
 /// The kernel argument that `cl/conv/numbers.h` declares as `Formula`.
@@ -29,10 +37,27 @@ pub(crate) struct Constants([f32; 4], [i32; 8]);
 impl DeviceStruct for Constants {}
 
 impl Activation {
+    /// `GATE` of `cl/conv/epilogue.h`: 0 unless it is a sigmoid, or a product with one.
+    pub(crate) fn gate(self) -> u32 {
+        match self {
+            Self::None | Self::Relu | Self::Clamp(..) | Self::LeakyRelu(_) => 0,
+            Self::HardSigmoid(..) => 1,
+            Self::HardSwish => 2,
+            Self::Sigmoid => 3,
+            Self::Silu => 4,
+        }
+    }
+
     pub(crate) fn constants(self, formula: &Formula, largest_sum: u128) -> Result<Constants> {
         let Formula { input_offset, output_offset, scale, shift, .. } = *formula;
+        ensure_input!(formula.is_float() || self.gate() == 0, "the activation {self:?} needs a layer of floats");
         let (slope, low, high) = match self {
-            Self::None => (1.0, f64::NEG_INFINITY, f64::INFINITY),
+            Self::HardSigmoid(slope, offset) => {
+                ensure_input!(slope.is_finite() && offset.is_finite(), "the numbers of {self:?} must be finite");
+                (slope, offset.into(), f64::INFINITY)
+            }
+            Self::HardSwish => (1.0 / 6.0, 0.5, f64::INFINITY),
+            Self::None | Self::Sigmoid | Self::Silu => (1.0, f64::NEG_INFINITY, f64::INFINITY),
             Self::Relu => (1.0, output_offset.into(), f64::INFINITY),
             Self::Clamp(low, high) => (1.0, low, high),
             Self::LeakyRelu(slope) => {

@@ -45,7 +45,7 @@ pub(super) fn worth_timing(device: &Properties, problem: &Problem) -> Vec<Plan> 
             }
             _ => Vec::new(),
         };
-        plans.extend(others.into_iter().filter(|other| *other != plan));
+        plans.extend(Vec::from_iter(others.into_iter().filter(|other| !plans.contains(other))));
     }
     if plans.is_empty() { vec![Plan::Direct] } else { plans }
 }
@@ -57,6 +57,7 @@ fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>,
     }
     let (mut for_gpus, mut for_cpus) =
         (matrix_products(device, problem), Vec::from_iter(vectors::plan(device, problem)));
+    for_cpus.splice(..0, for_cpus.first().and_then(|&plan| vectors::with_fewer_pixels(plan, problem)));
     let is_depthwise = is_depthwise(problem);
     if let Some(plan @ Plan::Pixels { width, .. }) = pixels::plan(device, problem).filter(|_| !is_depthwise) {
         for_cpus.insert(if pixels::is_preferred(problem, width) { 0 } else { for_cpus.len() }, plan);
@@ -80,8 +81,10 @@ fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>,
         let (width, is_nhwc) = (device.vector_width::<f32>(), problem.channels_last());
         for_gpus.splice(..0, depthwise::plan(problem, 4, if is_nhwc { [4, 2] } else { [8, 2] }));
         for_gpus.splice(..0, depthwise_planes::plan(problem));
+        // In NHWC, the depthwise kernel has vectors only if each channel has one filter.
+        let rank = usize::from(is_nhwc && problem.group_filters() >= 4).min(for_cpus.len());
         for_cpus.splice(
-            ..0,
+            rank..rank,
             if is_nhwc { depthwise::plan(problem, width, [2, 4]) } else { depthwise_rows::plan(problem, width) },
         );
     }
@@ -149,6 +152,7 @@ mod tests {
             (&cpu(), nchw, [8, 64, 56], "pixels 8 2 6"),
             (&cpu(), nchw, [1, 64, 3], "vectors 8 2 6"),
             (&cpu(), nhwc, [8, 64, 56], "vectors 8 2 6"),
+            (&cpu(), nhwc, [1, 64, 7], "vectors 8 2 5"),
             (&cpu(), nhwc.math(Math::Fast), [8, 64, 56], "winograd 8 2"),
             (&cpu(), nchw.groups(64), [8, 64, 56], "rows 8"),
             (&cpu(), nhwc.groups(64), [8, 64, 56], "depthwise 8 2 4"),
