@@ -163,6 +163,23 @@ impl<'a> AnyArray<'a> {
         with_values!(self, values => Ok(values.host()?.into_owned().into()))
     }
 
+    /// Copies on the host. For many small arrays it is faster than [`to_host`](Self::to_host), which waits for each.
+    pub fn all_to_host(arrays: &[Self]) -> Result<Vec<AnyArray<'static>>> {
+        type Pending<'s> = Box<dyn FnOnce() -> Result<AnyArray<'static>> + 's>;
+        fn start<'s, T: AnyElement>(values: &'s Values<'_, T>) -> Result<Pending<'s>> {
+            let ArrayInput::Device(view) = values.input() else {
+                return Ok(Box::new(|| Ok(values.host()?.into_owned().into())));
+            };
+            view.start_to_host().map(|wait| Box::new(|| wait().map(Into::into)) as Pending<'s>)
+        }
+        let pending = arrays.iter().map(|array| with_values!(array, values => start(values)));
+        // The last copy ends last, so the others need no waiting then.
+        let mut copies =
+            pending.collect::<Result<Vec<_>>>()?.into_iter().rev().map(|wait| wait()).collect::<Result<Vec<_>>>()?;
+        copies.reverse();
+        Ok(copies)
+    }
+
     /// A copy on a device.
     pub fn to_device(&self, device: &Device) -> Result<AnyArray<'static>> {
         with_values!(self, values => DeviceArray::from_host(device, values.input()).map(Into::into))

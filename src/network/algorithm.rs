@@ -80,7 +80,7 @@ impl Base<Resident<Network>> {
 
     /// Runs on inputs of any shapes, in the model's order, and gives the outputs on the host.
     pub fn run(&self, inputs: &[AnyArray<'_>]) -> Result<Vec<AnyArray<'static>>> {
-        self.pin(inputs)?.run(inputs)?.iter().map(AnyArray::to_host).collect()
+        AnyArray::all_to_host(&self.pin(inputs)?.run(inputs)?)
     }
 }
 

@@ -14,6 +14,8 @@ mod model;
 mod passes;
 mod schedule;
 mod shapes;
+#[cfg(test)]
+mod tests;
 
 pub use algorithm::{Math, Network, run};
 pub use launch::plan::Plan;

@@ -1,12 +1,13 @@
 //! NumPy's and PyOpenCL's arrays as the library's arrays of any type.
 
-use clathra::dynamic::{AnyArray, AnyElement};
+use clathra::dynamic::{AnyArray, AnyElement, DataType};
 use clathra::half::f16;
 use clathra::ndarray::IxDyn;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Input, Item, Output, Target, type_code};
+use crate::errors::to_python;
 
 /// Evaluates an expression with `$type` as the element type of an array.
 macro_rules! with_type_of {
@@ -36,6 +37,23 @@ impl<T: Item + AnyElement> Untyped for Input<'_, T, IxDyn> {
 
 pub fn borrow<'py>(device: &clathra::Device, array: &Bound<'py, PyAny>) -> PyResult<Box<dyn Untyped + 'py>> {
     with_type_of!(array, T => Ok(Box::new(Input::<T, IxDyn>::new(device, array)?) as _))
+}
+
+/// An owned array on the host is not copied.
+pub fn into_numpy<'py>(py: Python<'py>, array: AnyArray<'_>) -> PyResult<Bound<'py, PyAny>> {
+    let convert = match array.data_type() {
+        DataType::F16 => typed::<f16>,
+        DataType::I8 => typed::<i8>,
+        DataType::U8 => typed::<u8>,
+        DataType::I32 => typed::<i32>,
+        DataType::I64 => typed::<i64>,
+        _ => typed::<f32>,
+    };
+    fn typed<'py, T: Item + AnyElement>(py: Python<'py>, array: AnyArray<'_>) -> PyResult<Bound<'py, PyAny>> {
+        let values = array.into_array::<T>().map_err(|error| to_python(py, error))?;
+        Ok(numpy::PyArray::from_owned_array(py, values).into_any())
+    }
+    convert(py, array)
 }
 
 /// An array for a result.

@@ -8,7 +8,7 @@ use clathra::{Base, Pinned, Resident, io};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::any_array::{borrow, borrow_mut};
+use crate::any_array::{borrow, borrow_mut, into_numpy};
 use crate::call::{InTurn, call};
 use crate::device::Device;
 use crate::errors::parse;
@@ -86,8 +86,24 @@ pub struct PinnedNetwork {
 
 #[pymethods]
 impl PinnedNetwork {
+    /// Gives the outputs with these numbers, as new NumPy arrays.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Vec<Bound<'py, PyAny>>,
+        numbers: Vec<usize>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let outputs = with_inputs(py, &self.device, &inputs, |inputs| {
+            self.pinned.with(|pinned| {
+                let all = pinned.run(inputs)?;
+                AnyArray::all_to_host(&Vec::from_iter(numbers.iter().map(|&number| all[number].view())))
+            })
+        })?;
+        outputs.into_iter().map(|output| into_numpy(py, output)).collect()
+    }
+
     /// Each of `outputs` is the number of one of the model's, and the array for it.
-    fn run(
+    fn run_into(
         &self,
         py: Python<'_>,
         inputs: Vec<Bound<'_, PyAny>>,

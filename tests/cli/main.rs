@@ -4,6 +4,7 @@ mod conv;
 mod filter;
 mod fmodel;
 mod models;
+mod network;
 mod output;
 mod peaks;
 mod reflections;

@@ -25,7 +25,7 @@ const PARTS: &[(&str, &str)] = &[
     ("sparse", "matrix partition pattern product preconditioner krylov"),
     ("xray", "symmetry model data direct density factors fmodel"),
     ("conv", "layer kernels plan"),
-    ("gw", "data waveform search"),
+    ("gw", "cluster data waveform search"),
     ("network", "model graph infer passes schedule launch"),
     ("io", "file npy onnx table cif sparse series model reflections observations ccp4_map"),
 ];

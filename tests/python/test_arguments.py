@@ -2,18 +2,20 @@
 
 import inspect
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import clathra
-from clathra import conv, fft, gw, peaks, sparse, xray
+from clathra import conv, fft, gw, network, peaks, sparse, xray
 
 MATRIX, SPECTRUM = np.array([[4.0, 1.0], [1.0, 3.0]]), np.arange(9) + 1j
 MODEL = dict(cell=(9, 9, 9), space_group="P 1", elements=["C"], sites=[[0, 0, 0]])
 BANK = dict(templates=[SPECTRUM], psd=np.ones(9), start=0, end=16, window=2, delta_f=1)
 DATA = xray.Measurements([[1, 0, 0], [0, 2, 0]], [5, 4])
 IMAGE = np.ones((1, 1, 3, 3))
+ONNX, FEED = Path(__file__).parents[1] / "network/samples/classifier.onnx", {"x0": np.ones((1, 3, 8, 8))}
 STRAIN = np.random.default_rng(0).standard_normal(16 * 128)
 SEARCH = dict(strain=STRAIN, delta_t=1 / 128, pad_data=0, low_frequency_cutoff=20, snr_threshold=4)
 SEARCH |= dict(segment_length=8, segment_start_pad=2, segment_end_pad=1, psd_segment_length=1)
@@ -22,6 +24,15 @@ TEMPLATES = dict(bank=dict(mass1=[30], mass2=[30]), approximant="IMRPhenomD")
 
 def model():
     return xray.Model(**MODEL)
+
+
+# These two leave out ONNX Runtime's options, which take anything.
+def open_session(path_or_bytes, math="exact", device=None):
+    return network.Session(path_or_bytes, math=math, device=device)
+
+
+def run_session(output_names, input_feed):
+    return network.Session(ONNX).run(output_names, input_feed)
 
 
 CALLS = {
@@ -42,6 +53,8 @@ CALLS = {
     "fftn": lambda: (fft.fftn, dict(a=np.ones((2, 2, 2)))),
     "irfftn": lambda: (fft.irfftn, dict(a=np.ones((2, 2, 2)))),
     "conv2d": lambda: (conv.conv2d, dict(input=IMAGE, weight=IMAGE)),
+    "Session": lambda: (open_session, dict(path_or_bytes=ONNX)),
+    "Session.run": lambda: (run_session, dict(output_names=None, input_feed=FEED)),
     "matched_filter": lambda: (gw.matched_filter, dict(template=SPECTRUM, data=SPECTRUM, delta_f=1)),
     "sigmasq": lambda: (gw.sigmasq, dict(htilde=SPECTRUM, delta_f=1)),
     "MatchedFilter": lambda: (gw.MatchedFilter, BANK),

@@ -189,7 +189,8 @@ def test_drawn_graphs_give_onnx_runtimes_answer_whatever_is_fused():
             operands = pick(g, (x, constant), (constant, x), (x, earlier()), (earlier(), x))
             convolved = g.Conv(g.Pad(x, np.array([0, 0, 1, 0, 0, 0, 0, 1])), g.weights(16, 16, 2, 2), g.random(16))
             arithmetic = pick(g, g.Add, g.Add, g.Sub, g.Mul, g.Max)(*operands)
-            activated = pick(g, g.Relu, g.LeakyRelu, g.Tanh, g.HardSwish)(x)
+            activated = pick(g, g.Relu, g.LeakyRelu, g.Tanh, g.HardSwish, g.Sigmoid, g.HardSigmoid)(x)
+            activated = pick(g, activated, activated, g.Mul(x, activated))
             others = [g.norm(x, 16), g.Div(x, constant), g.Clip(x, -1.0, 2.0), g.Transpose(x, perm=[0, 1, 3, 2])]
             values.append(pick(g, convolved, convolved, arithmetic, arithmetic, activated, activated, *others))
         model = g.model(*dict.fromkeys([values[-1], pick(g, *values), pick(g, *values)]))

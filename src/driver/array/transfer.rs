@@ -3,13 +3,14 @@
 use std::fmt;
 use std::ptr::null;
 
-use ndarray::{Dimension, Ix1};
+use ndarray::{Array, Dimension, Ix1};
 use ocl::ffi;
 
 use super::element::{Element, Sealed};
 use super::host::HostArray;
 use super::memory::Memory;
 use super::owned::DeviceArray;
+use super::view::DeviceView;
 use crate::Result;
 use crate::driver::device::handle::Device;
 use crate::driver::queue::event::Event;
@@ -127,6 +128,20 @@ impl Device {
         }?;
         self.shared.counters.downloaded(if is_upload { 0 } else { bytes });
         Ok(Transfer { pending, host })
+    }
+}
+
+impl<T: Element, D: Dimension> DeviceView<'_, T, D> {
+    /// Queues a copy to the host, and gives a function that waits for it.
+    pub(crate) fn start_to_host(self) -> Result<impl FnOnce() -> Result<Array<T, D>>> {
+        // A larger copy gains nothing from being queued, and has a faster way.
+        let is_queued = self.len() == self.memory.len() && self.memory.bytes() <= 64 << 10;
+        let start = || self.device().transfer(vec![T::default(); self.len()], self.memory, Purpose::Readback);
+        let transfer = is_queued.then(start).transpose()?;
+        Ok(move || match transfer {
+            Some(own) => Array::from_shape_vec(self.raw_dim(), own.wait()?).map_err(|error| invalid!("{error}")),
+            None => self.to_host(),
+        })
     }
 }
 

@@ -11,10 +11,7 @@ impl Call<'_> {
     pub(super) fn gemm(&mut self, alpha: f32, beta: f32, [transposes_a, transposes_b]: [bool; 2]) -> Result<usize> {
         let (a, b) = (self.shape(0), self.shape(1));
         // From opset 29 on, A may have any axes before its last, or before its last two if it is transposed.
-        ensure_input!(
-            !a.is_empty() && b.len() == 2,
-            "it cannot multiply the shapes {a:?} and {b:?}"
-        );
+        ensure_input!(!a.is_empty() && b.len() == 2, "it cannot multiply the shapes {a:?} and {b:?}");
         let mut x = self.input(0);
         if transposes_a && a.len() > 1 {
             let last = a.len() - 1;

@@ -1,6 +1,7 @@
 //! Fuses into a layer the residual and the activation after it, which its kernel applies as it stores.
 
 use crate::conv::Activation;
+use crate::network::graph::map::{Map, Quantization};
 use crate::network::graph::nodes::{Before, Node};
 use crate::network::graph::operation::{Layer, Operation};
 use crate::network::model::function::Function;
@@ -27,13 +28,40 @@ pub(super) fn residual(before: &Before<'_>, node: &Node) -> Option<Node> {
 }
 
 pub(super) fn activation(before: &Before<'_>, node: &Node) -> Option<Node> {
-    let step = node.map()?.only_step().filter(|step| step.input.is_none())?;
-    let activation = match (step.function, step.constants) {
-        (Function::Clamp, [low, high]) if low <= high => Activation::Clamp(low.into(), high.into()),
-        (Function::LeakyRelu, [slope, _]) if slope.is_finite() => Activation::LeakyRelu(slope),
-        _ => return None,
-    };
-    let (producer, layer) = open_layer(before, node, 0)?;
+    let activation = as_activation(node.map().filter(|map| map.quantizations == [Quantization::NONE])?)?;
+    let (producer, layer) = open_layer(before, node, 0).filter(|(_, layer)| layer.integers.is_none())?;
     let operation = Operation::Layer(Box::new(Layer { activation, ..layer.clone() }));
     Some(Node { operation, output: node.output, ..producer.clone() }.and(node))
+}
+
+/// The activation that a chain with one input computes. Exporters spell hard swish in several ways.
+fn as_activation(map: &Map) -> Option<Activation> {
+    use Function::{Add, Clamp, Divide, HardSigmoid, HardSwish, LeakyRelu, Multiply, Sigmoid};
+    // `None` stands for the chain's input.
+    let steps =
+        Vec::from_iter(map.steps.iter().map(|step| (step.function, step.input.is_none().then_some(step.constants))));
+    let is_sixth = |factor: f32| (6.0 * factor - 1.0).abs() <= 2.0 * f32::EPSILON;
+    let takes_sixth = |step: (Function, Option<[f32; 2]>)| match step {
+        (Divide, Some([divisor, _])) => divisor == 6.0,
+        (Multiply, Some([factor, _])) => is_sixth(factor),
+        _ => false,
+    };
+    Some(match steps[..] {
+        [(Clamp, Some([low, high]))] if low <= high => Activation::Clamp(low.into(), high.into()),
+        [(LeakyRelu, Some([slope, _]))] if slope.is_finite() => Activation::LeakyRelu(slope),
+        [(HardSigmoid, Some([slope, offset]))] if (slope * offset).is_finite() => {
+            Activation::HardSigmoid(slope, offset)
+        }
+        [(Sigmoid, _)] => Activation::Sigmoid,
+        [(Sigmoid, _), (Multiply, None)] => Activation::Silu,
+        [(HardSwish, _)] => Activation::HardSwish,
+        [(HardSigmoid, Some([slope, 0.5])), (Multiply, None)] if is_sixth(slope) => Activation::HardSwish,
+        [(Add, Some([3.0, _])), (Clamp, Some([0.0, 6.0])), (Multiply, None), sixth]
+        | [(Add, Some([3.0, _])), (Clamp, Some([0.0, 6.0])), sixth, (Multiply, None)]
+            if takes_sixth(sixth) =>
+        {
+            Activation::HardSwish
+        }
+        _ => return None,
+    })
 }

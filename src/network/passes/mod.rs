@@ -14,4 +14,6 @@ pub(super) fn optimize(graph: &mut Graph) {
     });
     graph.rewrite(|before, node| quantized::layer(before, node).or_else(|| quantized::movement(before, node)));
     graph.rewrite(|before, node| chains::dequantize(before, node).or_else(|| chains::join(before, node)));
+    // An activation of several nodes is one chain only now.
+    graph.rewrite(fuse::activation);
 }

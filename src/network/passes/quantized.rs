@@ -50,7 +50,8 @@ fn in_integers(layer: &Layer, integers: Integers, output_type: DataType) -> Opti
     };
     let activation = match layer.activation {
         Activation::Clamp(low, high) => Activation::Clamp(bound(low), bound(high)),
-        other => other,
+        own @ (Activation::None | Activation::LeakyRelu(_)) => own,
+        _ => return None,
     };
     Some(Layer { bias, activation, quantized: Some(quantized), integers: Some(integers), ..layer.clone() })
 }

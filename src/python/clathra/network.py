@@ -149,12 +149,14 @@ class Session:
         """
         numbers, inputs = self._wanted(output_names), self._converted(input_feed)
         pinned = self._pin(inputs)
-        like, shapes = next(filter(is_on_device, inputs), _ON_HOST), pinned.output_shapes
+        if (like := next(filter(is_on_device, inputs), None)) is None:
+            return pinned.run(inputs, numbers)
+        shapes = pinned.output_shapes
         outputs = [
             _arrays.empty(tuple(shapes[number]), _arrays.BY_RUST_NAME[self._outputs[number][1]], like, self._device)
             for number in numbers
         ]
-        pinned.run(inputs, list(zip(numbers, outputs, strict=True)))
+        pinned.run_into(inputs, list(zip(numbers, outputs, strict=True)))
         return [_arrays.finished(output, *input_feed.values()) for output in outputs]
 
     def profile(self, input_feed: Mapping[str, Any]) -> list[Timing]:
@@ -214,7 +216,6 @@ class Session:
 
 
 InferenceSession = Session
-_ON_HOST = np.empty(0)
 
 
 def _node_args(ports: Sequence[Any]) -> list[NodeArg]:
