@@ -64,6 +64,9 @@ mod manual {
     mod kernels {}
     #[doc = include_str!("../docs/multigrid.md")]
     mod multigrid {}
+    #[cfg(feature = "io")]
+    #[doc = include_str!("../docs/network.md")]
+    mod network {}
     #[doc = include_str!("../docs/ocl-convolution.md")]
     mod ocl_convolution {}
     #[doc = include_str!("../docs/peaks.md")]

@@ -1,7 +1,7 @@
 //! Runs a whole convolutional network, such as `io::read_onnx` reads from an ONNX file.
 //!
 //! [`Network`] is the algorithm and a [`Model`] its operand. It is pinned to the [`Shapes`] of the model's inputs.
-//! `docs/network.md` has an example, and lists the operators.
+//! The manual's page `docs/network.md` has an example, and lists the operators.
 
 // Only the reader of ONNX files makes a model.
 #![cfg_attr(not(feature = "io"), allow(dead_code))]

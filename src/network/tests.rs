@@ -143,6 +143,12 @@ fn transposes_are_dropped_and_a_copy_is_made_only_where_one_is_needed() {
 }
 
 #[test]
+fn a_concatenation_extends_an_earlier_one() {
+    let lines = ["a = Neg x", "y = Concat x a; axis 1", "y2 = Concat x a x; axis 1", "y3 = Concat x a x a; axis 1"];
+    assert_eq!(tasks(&lines, PIXEL, false)[1..], ["copy y", "copy y", "copy y2", "copy y2", "copy y3", "copy y3"]);
+}
+
+#[test]
 fn qdq_patterns_become_layers_of_bytes() {
     let lines = [
         "a = QuantizeLinear x 0.5 z",

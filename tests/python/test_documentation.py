@@ -45,7 +45,7 @@ def test_a_docstring_follows_numpys_conventions_and_its_examples_hold(name):
     assert doctest.DocTestRunner().run(examples).failed == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/network.md"])
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.pdb").write_bytes((ROOT / "tests/io/samples/peptide.pdb").read_bytes())

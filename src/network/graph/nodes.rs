@@ -60,6 +60,11 @@ impl Before<'_> {
         self.producers[value].map(|node| &self.nodes[node])
     }
 
+    /// The earlier nodes that something still reads.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| self.readers[node.output] > 0)
+    }
+
     /// The producer of a value that is read once, and is no output.
     pub(crate) fn sole_producer(&self, value: usize) -> Option<&Node> {
         self.producer(value).filter(|_| self.readers[value] == 1)
@@ -96,8 +101,12 @@ impl Graph {
         let (mut readers, mut producers) = (self.prune(), vec![None::<usize>; self.values.len()]);
         for place in 0..self.nodes.len() {
             while let Some(node) = {
-                let before =
-                    Before { values: &self.values, nodes: &self.nodes, producers: &producers, readers: &readers };
+                let before = Before {
+                    values: &self.values,
+                    nodes: &self.nodes[..place],
+                    producers: &producers,
+                    readers: &readers,
+                };
                 rule(&before, &self.nodes[place])
             } {
                 node.inputs.iter().for_each(|&input| readers[input] += 1);

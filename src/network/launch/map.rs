@@ -77,7 +77,11 @@ pub(super) fn prepare(
     output: Operand<'_>,
 ) -> Result<Prepared> {
     let views = Vec::from_iter(inputs.iter().chain([&output]).map(|operand| operand.view));
-    let axes = joined_axes(&views);
+    let mut axes = joined_axes(&views);
+    // On a CPU, starting a row costs more than a few values do, such as the three channels of an image.
+    if plan == Plan::Cpu && axes.len() > 1 && axes[0].0 < 4 && axes[1].0 > axes[0].0 {
+        axes.swap(0, 1);
+    }
     let ((length, fastest), slower) = (&axes[0], &axes[1..]);
     let is_aligned = (0..views.len())
         .filter(|&view| fastest[view] == 1)

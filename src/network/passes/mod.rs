@@ -1,6 +1,7 @@
 //! The passes that rewrite a graph. Each keeps its outputs, up to the rounding of floats.
 
 mod chains;
+mod concat;
 mod fold;
 mod fuse;
 mod quantized;
@@ -16,4 +17,5 @@ pub(super) fn optimize(graph: &mut Graph) {
     graph.rewrite(|before, node| chains::dequantize(before, node).or_else(|| chains::join(before, node)));
     // An activation of several nodes is one chain only now.
     graph.rewrite(fuse::activation);
+    graph.rewrite(concat::extend);
 }
