@@ -149,8 +149,9 @@ impl Algorithm for Network {
 
     fn problem(&self, Loaded { model, .. }: &Loaded, shapes: Shapes<'_>) -> Result<Problem> {
         let mut graph = infer(&model.0, &shapes.check(model.inputs())?)?;
-        optimize(&mut graph);
-        Ok(Problem(lay_out(&graph, self.math == Math::F16)))
+        let halves = self.math == Math::F16;
+        optimize(&mut graph, halves);
+        Ok(Problem(lay_out(&graph, halves)))
     }
 
     fn plans(&self, device: &Properties, _: &Problem) -> Vec<Plan> {

@@ -45,7 +45,7 @@ fn compile(lines: &[&str], shape: &[usize], halves: bool) -> (Model, Schedule) {
     }
     let model = Model::new(own).unwrap();
     let mut graph = infer(&model.0, &[Known::Shape(shape.into())]).unwrap();
-    optimize(&mut graph);
+    optimize(&mut graph, halves);
     let schedule = lay_out(&graph, halves);
     (model, schedule)
 }

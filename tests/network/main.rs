@@ -110,7 +110,7 @@ fn wrong_inputs_are_named_and_lose_nothing() {
     );
     let resident = Base::new(device(), Network::new()).unwrap().load(&model).unwrap();
     assert_refused(resident.pin([2, 8, 8, 3]), Refusal::InvalidInput, &["`x0`", "[batch, 3, height, width]"]);
-    assert_refused(resident.pin([1, 3, 0, 8]), Refusal::InvalidInput, &["Conv `conv0`", "larger image"]);
+    assert_refused(resident.pin([1, 3, 0, 8]), Refusal::InvalidInput, &["Conv `conv0`", "must not be empty"]);
     assert_refused(resident.pin([1 << 22, 3, 8, 8]), Refusal::Unsupported, &["Conv `conv0`", "smaller batch"]);
     let mut pinned = resident.pin(shape).unwrap();
     assert_refused(pinned.run(&[]), Refusal::InvalidInput, &["1 inputs (`x0`)", "given 0"]);

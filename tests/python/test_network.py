@@ -80,11 +80,34 @@ def test_a_model_in_f16_runs_in_f16(rng):
     assert_close(Session(model.SerializeToString()).run(None, feed), answer(model, feed), 3e-3)
 
 
-def test_weights_beyond_f16_are_refused_by_their_node(rng):
+@pytest.mark.parametrize("scale", [1e6, 1e-6])
+def test_weights_beyond_f16_are_refused_by_their_node(scale, rng):
     g = Graph(rng)
-    model = g.model(g.Conv(g.input(1, 2, 3, 3), 1e6 * g.weights(2, 2, 1, 1)))
-    with pytest.raises(ValueError, match="Conv `conv0`: its weights pass 65504"):
+    model = g.model(g.Conv(g.input(1, 2, 3, 3), scale * g.weights(2, 2, 1, 1)))
+    with pytest.raises(ValueError, match="Conv `conv0`: its largest weight, .* is outside the range of f16"):
         Session(model.SerializeToString(), math="f16").run(None, g.feed)
+
+
+@pytest.mark.parametrize(("inputs", "weights", "factor"), [(100, 1e-2, 1e-4), (1e-3, 300, 1000)])
+def test_a_factor_is_not_folded_into_weights_that_f16_could_not_hold(inputs, weights, factor, rng):
+    for dtype, math in [(np.float16, "exact"), (np.float32, "f16")]:
+        g = Graph(rng)
+        x = g.input(1, 16, 4, 4, dtype=dtype)
+        g.feed[x] *= dtype(inputs)
+        model = g.model(g.Mul(g.Conv(x, (weights * g.weights(8, 16, 1, 1)).astype(dtype)), dtype(factor)), dtype=dtype)
+        assert_close(Session(model.SerializeToString(), math=math).run(None, g.feed), answer(model, g.feed), 3e-3)
+
+
+def test_in_f16_a_softmax_takes_large_values_and_a_cast_rounds(rng):
+    g = Graph(rng)
+    x = g.input(2, 10)
+    g.feed[x] += 40010
+    model = g.model(g.Softmax(x))
+    assert_close(Session(model.SerializeToString(), math="f16").run(None, g.feed), answer(model, g.feed), 3e-3)
+    g = Graph(rng)
+    narrow = g.Cast(g.Add(g.Cast(g.input(16, dtype=np.float16), to=1), 3000.0), to=10)
+    (found,) = Session(g.model(g.Floor(g.Cast(narrow, to=1))).SerializeToString()).run(None, g.feed)
+    np.testing.assert_array_equal(found, (g.feed["x0"].astype(np.float32) + 3000).astype(np.float16))
 
 
 def test_weights_and_shapes_that_are_inputs_may_change_between_runs(rng):
@@ -124,7 +147,7 @@ def test_all_that_is_not_supported_is_listed_with_its_nodes(rng):
     x = g.input(1, 4, 4, 4)
     g.Elu(x)
     y = g.Erf(g.Erf(g.Resize(x, None, np.float32([1, 1, 2, 2]), antialias=1, mode="area")))
-    y = g.MatMul(g.Relu(y, colour=3), g.Softmax(y))
+    y = g.MatMul(g.Relu(y, colour=3), g.MaxPool(y, kernel_shape=[1, 1]))
     with pytest.raises(clathra.UnsupportedError) as caught:
         Session(g.model(g.Add(y, np.ones(1))).SerializeToString())
     assert str(caught.value).splitlines()[1:] == [

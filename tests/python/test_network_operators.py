@@ -150,7 +150,7 @@ def reduce(g):
 def products(g):
     if draw(g, 0, 1):
         a, b = pick(g, ((2, 3, 7), (7, 20)), ((7,), (7, 20)), ((3, 7), (7,)), ((2, 1, 3, 7), (4, 7, 5)))
-        return g.MatMul(strided(g, *a), g.random(*b))
+        return g.MatMul(strided(g, *a), g.random(*b)) if draw(g, 0, 1) else g.MatMul(g.random(*a), strided(g, *b))
     flips = dict(transA=draw(g, 0, 1), transB=draw(g, 0, 1))
     a, b = (3, 7)[:: 1 - 2 * flips["transA"]], (7, 20)[:: 1 - 2 * flips["transB"]]
     c = pick(g, None, g.random(20), g.random(3, 1), g.input(3, 20))
@@ -260,3 +260,38 @@ def test_nan_and_infinity_stay_what_they_are(rng):
     assert np.isnan(found[:, 0]).all()
     np.testing.assert_allclose(found[:, 1], [np.inf, np.inf, 1, 1, 1, np.inf, np.inf, np.inf], 2e-7)
     np.testing.assert_allclose(found[:6, 2], [0, -np.inf, 0, -1, 0, 0], 2e-7)
+
+
+def test_constants_are_computed_on_the_host_whatever_reads_them(rng):
+    g = Graph(rng)
+    x, w = g.input(1, 4, 5, 6), g.weights(3, 4, 1, 1)
+    y = g.Conv(g.Dropout(x, 0.5, np.array(False)), g.Div(w, g.Sqrt(g.ReduceSum(g.Mul(w, w), np.array([1, 2, 3])))))
+    y = g.Resize(y, np.zeros(0), None, g.Concat(np.array([1, 3, 5]), g.ReduceMax(g.Shape(x)), axis=0))
+    ends = g.Pad(np.array([2**63 - 1]), np.array([1, 0]), np.array(2))
+    model = g.model(g.Slice(y, np.array([0, -1]), ends, np.array([1, 3]), np.array([1, -1])))
+    assert_close(Session(model.SerializeToString()).run(None, g.feed), answer(model, g.feed))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g, x: g.Split(x, axis=2, num_outputs=3, outputs=2)[0], "num_outputs is not 2"),
+        (lambda g, x: g.Split(x, axis=2, outputs=2)[0], "2 equal outputs"),
+        (lambda g, x: g.ConvTranspose(x, g.weights(2, 2, 3, 3), output_shape=[20, 20]), "a whole stride"),
+        (lambda g, x: g.ConvTranspose(x, g.weights(2, 2, 3, 3), output_padding=[1, 0]), "a whole stride"),
+        (lambda g, x: g.ConvTranspose(x, g.weights(2, 2, 3, 3), output_shape=[7] * 5), "must have 2 values"),
+        (lambda g, x: g.Conv(x, g.random(2, 2, 0, 1)), "must not be empty"),
+        (lambda g, x: g.DequantizeLinear(g.QuantizeLinear(x, 0.1), 0.1, np.int8(0)), "its zero point i8"),
+        (lambda g, x: g.Cast(g.Clip(g.QuantizeLinear(x, 0.1), 1.5), to=1), "must hold u8"),
+        (lambda g, x: g.ReduceMean(x, keepdims=2), "keepdims = 2"),
+        (lambda g, x: g.Dropout(x, 0.5, np.array(True)), "training"),
+        (lambda g, x: g.Unsqueeze(x, np.arange(200_000)), "at most 8 axes"),
+        (lambda g, x: g.MatMul(g.input(1, 0), np.zeros((0, 2**30), np.float32)), "at most 4194304 filters"),
+        (lambda g, x: g.Pad(x, np.array([0, 0, 2**62, 0] * 2)), "2.31 values"),
+    ],
+)
+def test_a_node_that_makes_no_sense_is_refused(build, message, rng):
+    g = Graph(rng, opset=19)
+    content = g.model(build(g, g.input(1, 2, 5, 5))).SerializeToString()
+    with pytest.raises(clathra.Error, match=message):
+        Session(content).run(None, g.feed)

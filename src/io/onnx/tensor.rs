@@ -13,10 +13,13 @@ use crate::network::{Tensor, data_type_of_code};
 
 /// `TensorProto.DataLocation.EXTERNAL`.
 const EXTERNAL: i32 = 1;
+/// `TensorProto.DataType.BOOL`.
+const BOOL: i32 = 9;
 
 /// The inner error names a type that is not supported, which matters only if the tensor is used.
 pub(super) fn decode(tensor: &TensorProto, model: Option<&Path>) -> Result<Result<Tensor, String>> {
-    match data_type_of_code(tensor.data_type.into()) {
+    // A bool is stored as a byte of 0 or 1, and the operators that are supported only move or cast it.
+    match if tensor.data_type == BOOL { Ok(DataType::U8) } else { data_type_of_code(tensor.data_type.into()) } {
         Ok(data_type) => values(tensor, data_type, model)
             .map(Ok)
             .map_err(|error| error.about(format_args!("the tensor `{}`", tensor.name))),

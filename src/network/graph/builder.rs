@@ -25,7 +25,7 @@ pub(crate) struct Builder {
 
 /// The number of values of this shape, if a value can have it.
 pub(crate) fn checked_len(shape: &[usize]) -> Result<usize> {
-    ensure_supported!(shape.len() <= MOST_AXES, "a value may have at most {MOST_AXES} axes, but has shape {shape:?}");
+    ensure_supported!(shape.len() <= MOST_AXES, "a value may have at most {MOST_AXES} axes, but has {}", shape.len());
     let len = shape.iter().fold(1usize, |len, &length| len.saturating_mul(length.max(1)));
     ensure_supported!(
         len <= MOST_VALUES,

@@ -9,6 +9,8 @@ pub(crate) struct Map {
     pub(crate) steps: Vec<Step>,
     /// For each input, what its stored values stand for.
     pub(crate) quantizations: Vec<Quantization>,
+    /// Whether the model asks for the rounding to the output's type.
+    pub(crate) ends_in_cast: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +48,7 @@ impl Map {
     }
 
     pub(crate) fn dequantize(quantization: Quantization) -> Self {
-        Self { steps: Vec::new(), quantizations: vec![quantization] }
+        Self { steps: Vec::new(), quantizations: vec![quantization], ends_in_cast: false }
     }
 
     pub(crate) fn unary(function: Function, constants: [f32; 2]) -> Self {
@@ -55,7 +57,7 @@ impl Map {
 
     pub(crate) fn binary(function: Function) -> Self {
         let steps = vec![Step { function, input: Some(1), constants: [0.0; 2] }];
-        Self { steps, quantizations: vec![Quantization::NONE; 2] }
+        Self { steps, quantizations: vec![Quantization::NONE; 2], ends_in_cast: false }
     }
 
     /// The step, if there is one only, and it reads plain values.

@@ -68,6 +68,19 @@ pub(crate) struct Layer {
 }
 
 impl Layer {
+    /// The largest magnitude of a finite weight times its factor.
+    pub(crate) fn largest_weight(&self) -> f64 {
+        let largest = |filter: ndarray::ArrayViewD<'_, f32>| {
+            filter.fold(0.0, |most: f32, weight| if weight.is_finite() { most.max(weight.abs()) } else { most })
+        };
+        let weights = self.weights.floats();
+        weights
+            .outer_iter()
+            .zip(&self.factors)
+            .map(|(own, factor)| f64::from(largest(own)) * factor.abs())
+            .fold(0.0, f64::max)
+    }
+
     /// The axis of the channels, in an input or an output with this many axes.
     pub(crate) fn channel_axis(&self, axes: usize) -> usize {
         if self.is_dense { axes - 1 } else { 1 }

@@ -2,9 +2,12 @@
 
 use crate::Result;
 use crate::conv::Activation;
-use crate::network::graph::builder::Builder;
+use crate::network::graph::builder::{Builder, MOST_AXES};
 use crate::network::graph::operation::{Layer, Quantized, Sliding};
 use crate::network::model::tensor::{Tensor, is_float};
+
+/// The host keeps several numbers for each filter, even for one without weights.
+const MOST_FILTERS: usize = 1 << 22;
 
 pub(super) struct Call<'a> {
     pub(super) builder: &'a mut Builder,
@@ -23,6 +26,11 @@ pub(super) fn axis(axis: i64, axes: usize) -> Result<usize> {
 
 /// Distinct axes.
 pub(super) fn axes(list: &[i64], axes: usize) -> Result<Vec<usize>> {
+    ensure_supported!(
+        list.len() <= MOST_AXES,
+        "a value may have at most {MOST_AXES} axes, but {} are listed",
+        list.len()
+    );
     let all = list.iter().map(|&own| axis(own, axes)).collect::<Result<Vec<_>>>()?;
     ensure_input!((0..all.len()).all(|place| !all[..place].contains(&all[place])), "the axes {list:?} repeat one");
     Ok(all)
@@ -70,11 +78,18 @@ impl Call<'_> {
         Ok(Some(tensor.integers().iter().copied().collect()))
     }
 
-    /// A single number.
-    pub(super) fn scalar(&self, place: usize) -> Result<Option<f32>> {
+    /// A single number of the first input's type.
+    pub(super) fn scalar(&self, place: usize) -> Result<Option<f64>> {
         let Some(tensor) = self.constant(place)? else { return Ok(None) };
         ensure_input!(tensor.len() == 1, "input {place} must be one number, but has shape {:?}", tensor.shape());
-        Ok(Some(tensor.list()[0]))
+        let (found, wanted, number) =
+            (tensor.data_type, self.builder.data_type(self.input(0)), tensor.list::<f64>()[0]);
+        // Old opsets state it in `f32` for any floats.
+        ensure_input!(
+            found == wanted || is_float(found) && is_float(wanted),
+            "input {place} must hold {wanted}, but holds {found}"
+        );
+        Ok(Some(number))
     }
 
     /// One number for each of `count` channels.
@@ -99,6 +114,10 @@ impl Call<'_> {
         ensure_input!(stated.data_type == images, "its input holds {images}, but its weights {}", stated.data_type);
         let weights = arrange(&stated)?;
         let (filters, quantized) = (weights.shape()[0], &self.builder.graph.values[self.input(1)].quantized);
+        ensure_supported!(
+            filters <= MOST_FILTERS,
+            "a layer may have at most {MOST_FILTERS} filters, but has {filters}"
+        );
         let is_by_filter =
             |own: &&Quantized| filter_axis.is_some_and(|axis| own.quantizations.len() == 1 || own.axis == axis);
         let arranged = |own: &Quantized| -> Result<_> {

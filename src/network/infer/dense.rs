@@ -12,11 +12,7 @@ impl Call<'_> {
         let (a, b) = (self.shape(0), self.shape(1));
         // From opset 29 on, A may have any axes before its last, or before its last two if it is transposed.
         ensure_input!(!a.is_empty() && b.len() == 2, "it cannot multiply the shapes {a:?} and {b:?}");
-        let mut x = self.input(0);
-        if transposes_a && a.len() > 1 {
-            let last = a.len() - 1;
-            x = self.builder.transpose(x, &Vec::from_iter((0..last - 1).chain([last, last - 1])))?;
-        }
+        let x = if transposes_a { self.transposed(self.input(0))? } else { self.input(0) };
         let mut y = self.product(x, usize::from(!transposes_b))?;
         if alpha != 1.0 {
             y = self.builder.unary(Function::Multiply, [alpha, 0.0], y)?;
@@ -42,6 +38,21 @@ impl Call<'_> {
             }
             _ => self.batched_product(&a, &b),
         }
+    }
+
+    /// W x is the transpose of x^T W^T.
+    pub(super) fn mat_mul_from_left(&mut self) -> Result<usize> {
+        let are_matrices = self.shape(0).len().min(self.shape(1).len()) > 1;
+        self.inputs = vec![Some(self.transposed(self.input(1))?), Some(self.transposed(self.input(0))?)];
+        self.has_fixed_weights = true;
+        let y = self.mat_mul()?;
+        if are_matrices { self.transposed(y) } else { Ok(y) }
+    }
+
+    /// With the last two axes exchanged, if it has two.
+    fn transposed(&mut self, x: usize) -> Result<usize> {
+        let Some(row) = self.builder.shape(x).len().checked_sub(2) else { return Ok(x) };
+        self.builder.transpose(x, &Vec::from_iter((0..row).chain([row + 1, row])))
     }
 
     /// With weights that are a matrix.

@@ -41,7 +41,10 @@ impl Call<'_> {
     pub(super) fn clip(&mut self) -> Result<usize> {
         let (x, [low, high]) = (self.input(0), [self.scalar(1)?, self.scalar(2)?]);
         if is_float(self.builder.data_type(x)) {
-            return self.unary(Function::Clamp, [low.unwrap_or(f32::NEG_INFINITY), high.unwrap_or(f32::INFINITY)]);
+            return self.unary(
+                Function::Clamp,
+                [low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)].map(|bound| bound as f32),
+            );
         }
         // A float could not hold all the digits of an integer bound.
         [(Function::Max, self.optional(1)), (Function::Min, self.optional(2))]
@@ -82,12 +85,16 @@ impl Call<'_> {
             "it cannot cast activations from {from} to {to}"
         );
         let map = if is_float(from) && !is_float(to) { Map::unary(Function::Truncate, [0.0; 2]) } else { Map::copy() };
-        self.builder.map(map, &[x], to)
+        self.builder.map(Map { ends_in_cast: true, ..map }, &[x], to)
     }
 
     pub(super) fn quantize(&mut self, axis: i64, output_type: Option<DataType>) -> Result<usize> {
         let (x, (all, axis)) = (self.floats()?, self.quantizations(axis)?);
         let own = self.constant(2)?.map(|zero_points| zero_points.data_type).or(output_type).unwrap_or(DataType::U8);
+        ensure_input!(
+            output_type.is_none_or(|stated| stated == own),
+            "its output_dtype is not {own}, its zero point's type"
+        );
         ensure_supported!(is_byte(own), "it quantizes only to i8 and u8, and not to {own}");
         if let [Quantization { scale, zero_point }] = all[..] {
             return self.builder.map(Map::unary(Function::Quantize, [scale, zero_point]), &[x], own);
@@ -101,6 +108,8 @@ impl Call<'_> {
         let (x, (all, axis)) = (self.input(0), self.quantizations(axis)?);
         let (from, own) = (self.builder.data_type(x), output_type.unwrap_or(self.builder.data_type(self.input(1))));
         ensure_input!(!is_float(from) && is_float(own), "it must turn integers into floats, but has {from} and {own}");
+        let zero_type = self.optional(2).map_or(from, |zero_points| self.builder.data_type(zero_points));
+        ensure_input!(zero_type == from, "its input holds {from}, but its zero point {zero_type}");
         let y = if let [quantization] = all[..] {
             self.builder.map(Map::dequantize(quantization), &[x], own)?
         } else {

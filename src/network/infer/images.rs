@@ -44,10 +44,11 @@ impl Images {
 
     /// The window with its stated padding. `size` is that of the weights or of the attribute.
     pub(super) fn window(&self, window: &Window, size: &[usize]) -> Result<Sliding> {
+        ensure_input!(size.len() == self.axes, "a window of {size:?} does not suit the input's {} axes", self.axes);
         ensure_input!(
-            size.len() == self.axes && !size.contains(&0),
-            "a window of {size:?} does not suit the input's {} axes",
-            self.axes
+            !size.contains(&0) && !self.size.contains(&0),
+            "a window of {size:?} and images of {:?} must not be empty",
+            &self.size[2 - self.axes..]
         );
         ensure_input!(
             window.size.is_empty() || window.size == size,
@@ -85,7 +86,7 @@ impl Images {
                 (window.pads[axis], window.pads[axis + 2]) = (before, total - before);
             }
             let padded = window.pads[axis] + length + window.pads[axis + 2];
-            let slack = (padded + if rounds_up { stride - 1 } else { 0 }).checked_sub(span).filter(|_| length > 0);
+            let slack = (padded + if rounds_up { stride - 1 } else { 0 }).checked_sub(span);
             let slack = slack.ok_or_else(|| {
                 invalid!("its window spans {span} pixels, but the padded input has {padded}; use a larger image")
             })?;
@@ -120,7 +121,8 @@ impl Call<'_> {
         rounds_up: bool,
         counts_padding: bool,
     ) -> Result<usize> {
-        let (x, images) = (self.reduced(reduction)?, Images::of(&self.shape(0))?);
+        let x = if reduction == Reduction::Max { self.input(0) } else { self.floats()? };
+        let images = Images::of(&self.shape(0))?;
         let (window, out_size) = images.slide(window, &window.size, rounds_up)?;
         if (window.size, window.dilations, window.pads) == (images.size, [1; 2], [0; 4]) {
             return self.global_pool(reduction);
@@ -160,8 +162,9 @@ impl Call<'_> {
         builder.binary(Function::Divide, powers, sum)
     }
 
-    /// The input, which may hold bytes only for a maximum.
+    /// The input. Activations may hold bytes only for a maximum.
     fn reduced(&self, reduction: Reduction) -> Result<usize> {
-        if reduction == Reduction::Max { Ok(self.input(0)) } else { self.floats() }
+        let is_constant = self.builder.graph.values[self.input(0)].constant.is_some();
+        if reduction == Reduction::Max || is_constant { Ok(self.input(0)) } else { self.floats() }
     }
 }

@@ -17,6 +17,13 @@ fn clamped(index: i64, length: usize, [least, greatest]: [i64; 2]) -> i64 {
 }
 
 impl Call<'_> {
+    /// Outside training it does nothing.
+    pub(super) fn dropout(&self) -> Result<usize> {
+        let trains = self.integers(2)?.is_some_and(|flags| flags.iter().any(|&flag| flag != 0));
+        ensure_supported!(!trains, "training is not supported; export the model in evaluation mode");
+        Ok(self.input(0))
+    }
+
     pub(super) fn reshape(&mut self, allows_zero: bool) -> Result<usize> {
         let (old, stated) = (self.shape(0), self.integers(1)?.unwrap_or_default());
         let refusal = || invalid!("shape {old:?} cannot become {stated:?}");
@@ -85,10 +92,14 @@ impl Call<'_> {
         self.builder.push(Operation::Concat { axis }, &inputs, data_type, shape)
     }
 
-    pub(super) fn split(&mut self, along: i64, count: usize) -> Result<Vec<usize>> {
+    pub(super) fn split(&mut self, along: i64, count: usize, may_be_uneven: bool) -> Result<Vec<usize>> {
         let (x, shape) = (self.input(0), self.shape(0));
         let axis = axis(along, shape.len())?;
         let (length, each) = (shape[axis], shape[axis].div_ceil(count));
+        ensure_input!(
+            may_be_uneven || self.optional(1).is_some() || length.is_multiple_of(count),
+            "an axis of length {length} cannot be split into {count} equal outputs"
+        );
         let equal = (0..count).map(|part| length.saturating_sub(part * each).min(each)).collect();
         let parts = self.integers(1)?.map_or(Ok(equal), |listed| lengths(&listed))?;
         ensure_input!(
@@ -111,9 +122,12 @@ impl Call<'_> {
         listed.into_iter().enumerate().try_fold(self.input(0), |x, (place, axis)| {
             let (length, most) = (shape[axis], shape[axis].max(1) as i64);
             let step = steps[place].clamp(-most, most);
+            // ONNX Runtime reads the largest integer as the far end in either direction.
+            let end =
+                if step < 0 && [i32::MAX.into(), i64::MAX].contains(&ends[place]) { i64::MIN } else { ends[place] };
             let last = length as i64 - i64::from(step < 0);
             let (start, end) =
-                (clamped(starts[place], length, [0, last]), clamped(ends[place], length, [-i64::from(step < 0), last]));
+                (clamped(starts[place], length, [0, last]), clamped(end, length, [-i64::from(step < 0), last]));
             let count = if length == 0 { 0 } else { ((end - start) * step.signum()).max(0) as usize };
             self.builder.slice(x, axis, (start as usize, step as isize), count.div_ceil(step.unsigned_abs() as usize))
         })
@@ -138,6 +152,8 @@ impl Call<'_> {
     pub(super) fn pad(&mut self, mode: PadMode) -> Result<usize> {
         let (shape, pads, fill) =
             (self.shape(0), self.integers(1)?.unwrap_or_default(), self.scalar(2)?.unwrap_or(0.0));
+        let is_exact = f64::from(fill as f32) == fill || fill.is_nan();
+        ensure_supported!(is_exact, "it pads only with values that f32 holds, and not with {fill}");
         let listed = self.integers(3)?.map_or(Ok((0..shape.len()).collect()), |listed| axes(&listed, shape.len()))?;
         ensure_input!(
             pads.len() == 2 * listed.len(),
@@ -166,7 +182,7 @@ impl Call<'_> {
             };
             Resample::ensure_room(count)?;
             let indices = (0..count as i64).map(|index| source(index - before).map(|index| index as usize));
-            self.builder.resample(Resample::select(axis, indices, fill), x)
+            self.builder.resample(Resample::select(axis, indices, fill as f32), x)
         })
     }
 

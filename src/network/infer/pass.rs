@@ -51,7 +51,8 @@ fn add(mut call: Call<'_>, node: &Node) -> Result<Vec<usize>> {
             call.conv_transpose(window, *groups, output_padding, output_size)
         }
         &Operator::Gemm { alpha, beta, transposes } => call.gemm(alpha, beta, transposes),
-        Operator::MatMul => call.mat_mul(),
+        Operator::MatMul { has_weights_first: false } => call.mat_mul(),
+        Operator::MatMul { has_weights_first: true } => call.mat_mul_from_left(),
         &Operator::BatchNormalization { epsilon } => call.batch_normalization(epsilon),
         Operator::Pool { reduction, window, rounds_up, counts_padding } => {
             call.pool(*reduction, window, *rounds_up, *counts_padding)
@@ -69,6 +70,7 @@ fn add(mut call: Call<'_>, node: &Node) -> Result<Vec<usize>> {
         &Operator::Cast(to) => call.cast(to),
         &Operator::Quantize { axis, output_type } => call.quantize(axis, output_type),
         &Operator::Dequantize { axis, output_type } => call.dequantize(axis, output_type),
+        Operator::Dropout => call.dropout(),
         Operator::Identity => Ok(call.input(0)),
         &Operator::Reshape { allows_zero } => call.reshape(allows_zero),
         &Operator::Flatten { axis } => call.flatten(axis),
@@ -76,7 +78,14 @@ fn add(mut call: Call<'_>, node: &Node) -> Result<Vec<usize>> {
         Operator::Unsqueeze => call.unsqueeze(),
         Operator::Transpose(order) => call.transpose(order.as_deref()),
         &Operator::Concat { axis } => call.concat(axis),
-        &Operator::Split { axis } => return call.split(axis, node.outputs.len()),
+        &Operator::Split { axis, count } => {
+            let listed = node.outputs.len();
+            ensure_input!(
+                count.is_none_or(|count| count == listed),
+                "num_outputs is not {listed}, the number of its outputs"
+            );
+            return call.split(axis, listed, count.is_some());
+        }
         Operator::Slice => call.slice(),
         &Operator::Gather { axis } => call.gather(axis),
         Operator::Expand => call.expand(),

@@ -38,7 +38,7 @@ impl Call<'_> {
             .iter()
             .enumerate()
             .map(scaling)
-            .filter(|(_, own)| own.scale != 1.0 && own.from + own.to.min(1) > 0)
+            .filter(|(_, own)| own.from != own.to || own.scale != 1.0 && own.from > 0)
             .rev();
         changed.try_fold(x, |x, (axis, own)| {
             ensure_input!(own.from > 0, "an empty axis cannot grow");

@@ -23,13 +23,13 @@ impl Call<'_> {
         let (images, weights) = (Images::of(&self.shape(0))?, self.shape(1));
         let window = images.window(stated, weights.get(2..).unwrap_or_default())?;
         ensure_input!(
-            weights[0] == images.channels && images.channels.is_multiple_of(groups) && !images.size.contains(&0),
+            weights[0] == images.channels && images.channels.is_multiple_of(groups),
             "weights of shape {weights:?} in {groups} groups do not suit an input of shape {:?}",
             self.shape(0)
         );
         let extra = images.pair("output_padding", output_padding, 0)?;
         // Some exporters put N and C before the size.
-        let output_size = &output_size[output_size.len().saturating_sub(images.axes)..];
+        let output_size = if output_size.len() == 2 + images.axes { &output_size[2..] } else { output_size };
         let is_same = matches!(stated.auto_pad, AutoPad::SameUpper | AutoPad::SameLower);
 
         // Output i is value `cropped + i` of the interleaved phases.
@@ -43,6 +43,11 @@ impl Call<'_> {
                 _ => images.pair("output_shape", output_size, 1)?[axis],
             };
             ensure_input!(size[axis] > 0, "its pads {:?} leave no output", stated.pads);
+            ensure_input!(
+                size[axis].max(whole) - (whole - extra[axis]) < stride.max(window.dilations[axis]),
+                "its output_shape or output_padding adds a whole stride or more to an output of {}",
+                whole - extra[axis]
+            );
             cropped[axis] = match whole.saturating_sub(size[axis]) {
                 _ if output_size.is_empty() && !is_same => window.pads[axis],
                 total if stated.auto_pad == AutoPad::SameUpper => total / 2,

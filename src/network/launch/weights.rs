@@ -69,11 +69,14 @@ fn upload(device: &Device, layer: &Layer, data_type: DataType, calls: &mut Calls
             DeviceArray::from_host(device, &quantized.values.transposed(&[0, 2, 3, 1]).to_bytes())?
         }
         _ => {
-            let halves = scaled(layer, f16::from_f32)?;
-            let overflows = halves.iter().any(|half| half.is_infinite())
-                && layer.weights.floats().iter().all(|own| own.is_finite());
-            ensure_input!(!overflows, "its weights pass {}, the largest f16; use another math than f16", f16::MAX);
-            DeviceArray::from_host(device, bytemuck::cast_slice(&halves))?
+            let largest = layer.largest_weight();
+            let is_tiny =
+                layer.weights.data_type == DataType::F32 && largest > 0.0 && largest < f16::MIN_POSITIVE.into();
+            ensure_input!(
+                largest <= f16::MAX.into() && !is_tiny,
+                "its largest weight, {largest:.1e}, is outside the range of f16; use another math than f16"
+            );
+            DeviceArray::from_host(device, bytemuck::cast_slice(&scaled(layer, f16::from_f32)?))?
         }
     };
     let Some(Packing { words, .. }) = calls.packing else { return Ok(plain) };

@@ -82,7 +82,7 @@ impl Attributes {
     }
 
     pub(super) fn flag(&mut self, name: &str, default: bool) -> bool {
-        self.integer(name).map_or(default, |value| value != 0)
+        self.integer_in(name, 0..=1).map_or(default, |value| value != 0)
     }
 
     /// For an attribute of which one value is implemented.

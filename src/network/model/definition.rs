@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::attributes::{Attribute, Attributes};
-use super::operator::Operator;
+use super::operator::{Operator, Resize};
 use super::order::topological;
 use super::parse::{OPSETS, Parsed, parse};
 use super::tensor::{Tensor, is_for_device};
@@ -161,15 +161,19 @@ impl Model {
         for index in order {
             checked.extend(values.node(std::mem::take(&mut nodes[index]), opset, &is_read, &mut constants)?);
         }
+        let mut depends_on_inputs: Vec<_> = (0..values.producers.len()).map(|value| value < ports.len()).collect();
+        for node in &mut checked {
+            if let Operator::MatMul { has_weights_first } = &mut node.operator {
+                *has_weights_first =
+                    matches!(node.inputs[..], [Some(a), Some(b)] if !depends_on_inputs[a] && depends_on_inputs[b]);
+            }
+            let depends = node.inputs.iter().flatten().any(|&input| depends_on_inputs[input]);
+            node.outputs.iter().for_each(|&output| depends_on_inputs[output] = depends);
+        }
         values.find_parameters(&checked, &mut ports);
         let list = values.faults.iter().map(|(what, places)| format!("\n  {what}: {}", places.join(", ")));
         ensure_supported!(values.faults.is_empty(), "the model uses what is not supported:{}", String::from_iter(list));
 
-        let mut depends_on_inputs: Vec<_> = (0..values.producers.len()).map(|value| value < ports.len()).collect();
-        for node in &checked {
-            let depends = node.inputs.iter().flatten().any(|&input| depends_on_inputs[input]);
-            node.outputs.iter().for_each(|&output| depends_on_inputs[output] = depends);
-        }
         let definition =
             Definition { inputs: ports, outputs, output_values, constants, nodes: checked, depends_on_inputs };
         Ok(Self(Arc::new(definition)))
@@ -256,6 +260,10 @@ impl Values {
             "{operator_name} `{name}` has {} inputs, which that operator cannot take at opset {opset}",
             inputs.iter().flatten().count()
         );
+        if let (Operator::Resize(Resize { scales_input: 2, .. }), Some(region)) = (&operator, inputs.get_mut(1)) {
+            // Only `tf_crop_and_resize` reads it, and it may be a double.
+            *region = None;
+        }
         inputs.iter().flatten().filter_map(|input| self.unusable.get(input)).for_each(|what| attributes.refuse(what));
         if !matches!(operator, Operator::Split { .. }) {
             // A batch norm with more outputs is being trained, even if nothing reads them.

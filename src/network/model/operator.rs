@@ -21,7 +21,10 @@ pub(crate) enum Operator {
         beta: f32,
         transposes: [bool; 2],
     },
-    MatMul,
+    /// The weights are the second factor, unless only the first is fixed.
+    MatMul {
+        has_weights_first: bool,
+    },
     BatchNormalization {
         epsilon: f32,
     },
@@ -59,6 +62,7 @@ pub(crate) enum Operator {
         output_type: Option<DataType>,
     },
     Identity,
+    Dropout,
     Reshape {
         allows_zero: bool,
     },
@@ -71,8 +75,10 @@ pub(crate) enum Operator {
     Concat {
         axis: i64,
     },
+    /// With a count of outputs, the last may be shorter.
     Split {
         axis: i64,
+        count: Option<usize>,
     },
     Slice,
     Gather {
@@ -173,6 +179,8 @@ impl Operator {
         match self {
             Self::Binary(_) | Self::Concat { .. } => false,
             Self::Gemm { .. } => input == 1,
+            Self::MatMul { has_weights_first } => input == usize::from(!has_weights_first),
+            Self::Dropout => input == 2,
             Self::ConstantOfShape(_) => true,
             _ => input > 0,
         }
@@ -185,11 +193,8 @@ impl Operator {
             Self::Conv { .. }
                 | Self::ConvTranspose { .. }
                 | Self::Gemm { .. }
-                | Self::MatMul
+                | Self::MatMul { .. }
                 | Self::Pool { .. }
-                | Self::GlobalPool(_)
-                | Self::Reduce { .. }
-                | Self::Softmax { .. }
         )
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Parsed {
 pub(super) fn parse(name: &str, opset: i64, attributes: &mut Attributes) -> Option<Parsed> {
     let (operator, mut inputs) = layer(name, opset, attributes)
         .or_else(|| element_wise(name, attributes))
-        .or_else(|| movement(name, opset, attributes))?;
+        .or_else(|| movement(name, attributes))?;
     let former: &[&str] = match (name, opset) {
         ("Clip", ..11) => &["min", "max"],
         ("Pad", ..11) => &["pads", "value"],
@@ -65,7 +65,7 @@ fn layer(name: &str, opset: i64, attributes: &mut Attributes) -> Signature {
             let transposes = ["transA", "transB"].map(|name| attributes.flag(name, false));
             (Operator::Gemm { alpha, beta, transposes }, 2..=3)
         }
-        "MatMul" => (Operator::MatMul, 2..=2),
+        "MatMul" => (Operator::MatMul { has_weights_first: false }, 2..=2),
         "BatchNormalization" => {
             attributes.ignore("momentum");
             attributes.only("spatial", 1);
@@ -206,15 +206,14 @@ fn data_type(attributes: &mut Attributes, name: &str) -> Option<DataType> {
     data_type_of_code(code).map_err(|what| attributes.refuse(format!("{what} in {name}"))).ok()
 }
 
-fn movement(name: &str, opset: i64, attributes: &mut Attributes) -> Signature {
+fn movement(name: &str, attributes: &mut Attributes) -> Signature {
     let mut axis = |default| attributes.integer("axis").unwrap_or(default);
     Some(match name {
         "Identity" => (Operator::Identity, 1..=1),
         "Dropout" => {
-            // Outside training it does nothing. The input that turns training on is a bool, which is refused.
             attributes.ignore("ratio");
             attributes.ignore("seed");
-            (Operator::Identity, 1..=3)
+            (Operator::Dropout, 1..=3)
         }
         "Reshape" => (Operator::Reshape { allows_zero: attributes.flag("allowzero", false) }, 2..=2),
         "Flatten" => (Operator::Flatten { axis: axis(1) }, 1..=1),
@@ -225,14 +224,7 @@ fn movement(name: &str, opset: i64, attributes: &mut Attributes) -> Signature {
             attributes.require("axis");
             (Operator::Concat { axis: attributes.integer("axis").unwrap_or(0) }, 1..=usize::MAX)
         }
-        "Split" => {
-            let axis = axis(0);
-            if opset >= 18 {
-                // The node lists as many.
-                attributes.ignore("num_outputs");
-            }
-            (Operator::Split { axis }, 1..=2)
-        }
+        "Split" => (Operator::Split { axis: axis(0), count: attributes.count("num_outputs") }, 1..=2),
         "Slice" => (Operator::Slice, 3..=5),
         "Gather" => (Operator::Gather { axis: axis(0) }, 2..=2),
         "Expand" => (Operator::Expand, 2..=2),

@@ -20,11 +20,9 @@ pub(super) fn join(before: &Before<'_>, node: &Node) -> Option<Node> {
     let own = node.map()?;
     before.latest_first(node).into_iter().find_map(|place| {
         let producer = before.sole_producer(node.inputs[place])?;
-        let [first, between, last] =
-            [producer.inputs[0], producer.output, node.output].map(|value| &before.values[value]);
-        // A cast must keep its rounding.
-        let is_rounded =
-            is_byte(between.data_type) || between.data_type == DataType::F16 && first.data_type != DataType::F16;
+        let (mut map, mut inputs) = (producer.map()?.clone(), producer.inputs.clone());
+        let [between, last] = [producer.output, node.output].map(|value| &before.values[value]);
+        let is_rounded = is_byte(between.data_type) || between.data_type == DataType::F16 && map.ends_in_cast;
         let mut steps = own.steps.clone();
         if place > 0 {
             let step = steps.first_mut().filter(|step| step.input == Some(place))?;
@@ -33,7 +31,7 @@ pub(super) fn join(before: &Before<'_>, node: &Node) -> Option<Node> {
         if is_rounded || between.shape != last.shape || steps.iter().any(|step| step.input == Some(place)) {
             return None;
         }
-        let (mut map, mut inputs) = (producer.map()?.clone(), producer.inputs.clone());
+        map.ends_in_cast = own.ends_in_cast;
         for step in steps {
             let input = step.input.map(|input| add_input(&mut map, &mut inputs, node.inputs[input], own, input));
             map.steps.push(Step { input, ..step });

@@ -1,6 +1,9 @@
 //! Folds into a layer the zero padding before it, and the batch norms, scales and biases after it.
 
+use half::f16;
+
 use crate::conv::Activation;
+use crate::dynamic::DataType;
 use crate::network::graph::nodes::{Before, Node};
 use crate::network::graph::operation::Operation;
 use crate::network::model::function::Function;
@@ -17,8 +20,8 @@ pub(super) fn pad(before: &Before<'_>, node: &Node) -> Option<Node> {
     Some(Node { operation: Operation::Layer(layer), inputs: padder.inputs.clone(), ..node.clone() }.and(padder))
 }
 
-/// Arithmetic with a constant for each filter.
-pub(super) fn affine(before: &Before<'_>, node: &Node) -> Option<Node> {
+/// Arithmetic with a constant for each filter. With `halves`, weights will be stored in `f16` whatever their type.
+pub(super) fn affine(before: &Before<'_>, node: &Node, halves: bool) -> Option<Node> {
     let (step, producer) = (node.map()?.only_step()?, before.sole_producer(node.inputs[0])?);
     let Operation::Layer(layer) = &producer.operation else { return None };
     let [given, wanted] = [producer.output, node.output].map(|value| &before.values[value]);
@@ -48,6 +51,14 @@ pub(super) fn affine(before: &Before<'_>, node: &Node) -> Option<Node> {
         // Infinite weights of both signs would sum to NaN.
         layer.factors[filter] *= Some(factor).filter(|factor: &f64| factor.is_finite())?;
         layer.bias[filter] = layer.bias[filter] * factor + shift;
+    }
+    if matches!(step.function, Function::Multiply | Function::Divide) {
+        // Weights far below the largest may be subnormal, but the largest must keep its digits, and a margin.
+        let (least, greatest) = match halves || given.data_type == DataType::F16 {
+            true => (16.0 * f64::from(f16::MIN_POSITIVE), f16::MAX.into()),
+            false => (16.0 * f64::from(f32::MIN_POSITIVE), f32::MAX.into()),
+        };
+        (least..=greatest).contains(&layer.largest_weight()).then_some(())?;
     }
     Some(Node { operation: Operation::Layer(layer), output: node.output, ..producer.clone() }.and(node))
 }

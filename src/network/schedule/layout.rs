@@ -111,10 +111,14 @@ impl Layout<'_> {
     /// A buffer for what any kernel but a layer's writes. Those can write any type.
     fn output(&mut self, node: &Node, order: &[usize]) -> View {
         let value = &self.graph.values[node.output];
-        // A sum may pass the range of `f16`.
-        let is_wide = self.graph.outputs.contains(&node.output)
-            || matches!(node.operation, Operation::Reduce { reduction: Reduction::Sum, .. });
-        self.allocate(if is_wide { value.data_type } else { self.narrow_type(node.output) }, &value.shape, order, None)
+        let data_type = match node.operation {
+            _ if self.graph.outputs.contains(&node.output) => value.data_type,
+            // A sum may pass the range of `f16`, and a softmax needs a maximum that is one of the values.
+            Operation::Reduce { reduction: Reduction::Sum, .. } => value.data_type,
+            Operation::Reduce { reduction: Reduction::Max, .. } => self.stored_type(node.inputs[0]),
+            _ => self.narrow_type(node.output),
+        };
+        self.allocate(data_type, &value.shape, order, None)
     }
 
     fn launch(&mut self, kernel: Kernel, inputs: Vec<View>, output: View) {
