@@ -72,6 +72,9 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     global const INPUT* zeros = (global const INPUT*)(weights + (size_t)panels * depth * PANEL);
     // If so, the input under a whole row of the filter is one run.
     bool taps_are_adjacent = CHANNELS_LAST && g.dilation_x == 1 && g.group_channels == g.channels;
+    // If so, each output pixel reads the input pixel with its own number. Shallow layers feel the cost of finding it.
+    bool is_pointwise = CHANNELS_LAST && rows * columns == 1 && g.stride_y == 1 && g.stride_x == 1 &&
+                        g.out_height == g.height && g.out_width == g.width;
 
     number initial[PANEL];
     for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
@@ -86,16 +89,25 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             global OUTPUT* target[PIXELS];
             int top[PIXELS], left[PIXELS];
             bool has_all_rows = true, has_all_columns = true;
-            EACH_PIXEL {
-                top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
-                origin[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
-                target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
-                has_all_rows &= (top[p] >= 0) & (top[p] + (rows - 1) * g.dilation_y < g.height);
-                has_all_columns &= (left[p] >= 0) & (left[p] + (columns - 1) * g.dilation_x < g.width);
-                // Pixels past the end repeat the last one.
-                if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
-                    x = 0;
-                    if (++y == g.out_height) y = 0, n++;
+            // Pixels past the end repeat the last one.
+            if (is_pointwise) {
+                EACH_PIXEL {
+                    size_t own = min(pixel + p, end_pixel - 1);
+                    top[p] = left[p] = 0;
+                    origin[p] = input + own * g.channels + group * g.group_channels;
+                    target[p] = output + own * g.filters + first_filter;
+                }
+            } else {
+                EACH_PIXEL {
+                    top[p] = y * g.stride_y - g.pad_top, left[p] = x * g.stride_x - g.pad_left;
+                    origin[p] = input + input_image(g, n) + input_offset(g, group * g.group_channels, top[p], left[p]);
+                    target[p] = output + output_image(g, n) + output_offset(g, first_filter, y * g.out_width + x);
+                    has_all_rows &= (top[p] >= 0) & (top[p] + (rows - 1) * g.dilation_y < g.height);
+                    has_all_columns &= (left[p] >= 0) & (left[p] + (columns - 1) * g.dilation_x < g.width);
+                    if (pixel + p + 1 < end_pixel && ++x == g.out_width) {
+                        x = 0;
+                        if (++y == g.out_height) y = 0, n++;
+                    }
                 }
             }
 

@@ -100,9 +100,9 @@ fn build_layers(
         let layer = if let Kernel::Layer(layer) = &task.kernel { Some(&**layer) } else { None };
         all.push(layer.map(candidates).transpose().map_err(about(model, task))?);
     }
-    // Beyond its activations, a network takes at most 1.5 times its weights. A tenth of the spare half is kept for
+    // Beyond its activations, a network takes at most 1.5 times its weights. A twentieth of the spare half is kept for
     // padded filters and scratch.
-    let spare_bytes = all.iter().flatten().map(Candidates::weight_bytes).sum::<usize>() / 20 * 9;
+    let spare_bytes = all.iter().flatten().map(Candidates::weight_bytes).sum::<usize>() / 40 * 19;
     Candidates::ration_winograd(&mut Vec::from_iter(all.iter_mut().flatten()), spare_bytes.saturating_sub(waste));
     let build = |(own, task): (&Option<Candidates<'_>>, &Task)| {
         poll_interrupt()?;
