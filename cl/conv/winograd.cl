@@ -180,9 +180,10 @@ INLINE void transform_output(const Epilogue* epilogue, global const float* total
 }
 
 INLINE void prefetch_tile(global const OUTPUT* output, Geometry g, Tile tile, int filter, int count) {
+    output += output_image(g, tile.n);
     for (int pixel = 0; pixel < 16; pixel++) {
         int offset = output_offset(g, filter, (tile.y + pixel / 4) * g.out_width + tile.x + pixel % 4);
-        for (int f = 0; f < count; f += CACHE_LINE / OUTPUT_BYTES) PREFETCH(output + output_image(g, tile.n) + offset + f);
+        for (int f = 0; f < count; f += CACHE_LINE / OUTPUT_BYTES) PREFETCH(output + offset + f);
     }
 }
 

@@ -95,7 +95,10 @@ kernel void map_values(global uchar* restrict output, global const uchar* restri
     uint per_row = (chain.lengths[0] + WIDTH - 1) / WIDTH, index[AXES];
     index[0] = first % per_row;
     uint rest = first / per_row;
-    UNROLL for (int axis = 1; axis < AXES; axis++) index[axis] = rest % chain.lengths[axis], rest /= chain.lengths[axis];
+    UNROLL for (int axis = 1; axis < AXES; axis++) {
+        index[axis] = rest % chain.lengths[axis];
+        rest /= chain.lengths[axis];
+    }
 
     for (uint left = min(run, chain.vectors - first);;) {
         int rows[INPUTS + 1];
@@ -114,7 +117,8 @@ kernel void map_values(global uchar* restrict output, global const uchar* restri
                 if (input < INPUTS) y = load_input(&chain, input, inputs[input], rows[input], column);
                 x = apply(code % 32 - 1, x, y, chain.constants[s][1]);
             }
-            store_values(TYPE_OF(OUTPUT), output, rows[OUTPUT] + column * (WIDTH > 1 ? 1 : chain.strides[OUTPUT][0]), x);
+            int stride = WIDTH > 1 ? 1 : chain.strides[OUTPUT][0];
+            store_values(TYPE_OF(OUTPUT), output, rows[OUTPUT] + column * stride, x);
         }
         left -= count;
         if (!IS_SERIAL || left == 0) return;

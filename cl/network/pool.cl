@@ -44,11 +44,13 @@ kernel void pool_values(global uchar* restrict output, global const uchar* restr
             for (int r = rows.x; r < rows.y; r++) {
                 int line = (n * pool.size[0] + top + r * pool.dilations[0]) * pool.size[1] + side;
                 for (int c = columns.x; c < columns.y; c++) {
-                    lanes value = load_values(INPUT_TYPE, input, (line + c * pool.dilations[1]) * pool.channels + channel);
+                    int tap = line + c * pool.dilations[1];
+                    lanes value = load_values(INPUT_TYPE, input, tap * pool.channels + channel);
                     total = REDUCTION == MAXIMUM ? LARGER(total, value) : total + value;
                 }
             }
-            store_values(OUTPUT_TYPE, output, pixel * pool.channels + channel, REDUCTION == MAXIMUM ? total : total / divisor);
+            if (REDUCTION != MAXIMUM) total /= divisor;
+            store_values(OUTPUT_TYPE, output, pixel * pool.channels + channel, total);
         }
         if (++x == pool.out_size[1]) {
             x = 0;

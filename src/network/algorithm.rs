@@ -100,15 +100,15 @@ impl Base<Pinned<Network>> {
     /// Runs once, and times each kernel by itself.
     pub fn profile(&mut self, inputs: &[AnyArray<'_>]) -> Result<Vec<Timing>> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        resident.loaded.write(problem, workspace, inputs)?;
+        resident.loaded.write(workspace, inputs)?;
         workspace.launch_timed(&resident.loaded.model.0, &problem.0)
     }
 }
 
 impl Loaded {
-    fn write(&self, Problem(schedule): &Problem, workspace: &mut Workspace, inputs: &[AnyArray<'_>]) -> Result<()> {
+    fn write(&self, workspace: &mut Workspace, inputs: &[AnyArray<'_>]) -> Result<()> {
         ensure_count(self.model.inputs(), inputs.len())?;
-        workspace.write(self.model.inputs(), schedule, inputs)
+        workspace.write(self.model.inputs(), inputs)
     }
 }
 
@@ -177,11 +177,11 @@ impl Algorithm for Network {
     fn launch<'w>(
         &self,
         loaded: &Loaded,
-        problem: &Problem,
+        _: &Problem,
         workspace: &'w mut Workspace,
         inputs: Self::Input<'_>,
     ) -> Result<Vec<AnyArray<'w>>> {
-        loaded.write(problem, workspace, &inputs)?;
+        loaded.write(workspace, &inputs)?;
         workspace.launch()?;
         Ok(workspace.outputs())
     }

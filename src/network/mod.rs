@@ -26,6 +26,6 @@ pub use shapes::Shapes;
 #[cfg(feature = "io")]
 pub(crate) use model::{
     attributes::Attribute,
-    definition::{Description, NodeDescription},
+    description::{Description, NodeDescription},
     tensor::{Tensor, data_type_of_code},
 };

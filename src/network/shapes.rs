@@ -49,7 +49,10 @@ impl Shapes<'_> {
         let check = |(port, (shape, array)): (&Port, (Vec<usize>, Option<AnyArray<'_>>))| {
             let what = format!("the input `{}`", port.name);
             if let Some(stated) = &port.shape {
-                let fits = |(stated, &length): (&Dimension, &usize)| !matches!(*stated, Dimension::Fixed(own) if own != length);
+                let fits = |(stated, length): (&Dimension, &usize)| match stated {
+                    Dimension::Fixed(own) => own == length,
+                    _ => true,
+                };
                 ensure_input!(
                     stated.len() == shape.len() && stated.iter().zip(&shape).all(fits),
                     "{what} must have shape [{}], but has {shape:?}",

@@ -4,7 +4,8 @@ use ndarray::{ArrayD, arr1};
 
 use super::infer::pass::{Known, infer};
 use super::model::attributes::Attribute;
-use super::model::definition::{Description, Model, NodeDescription};
+use super::model::definition::Model;
+use super::model::description::{Description, NodeDescription};
 use super::model::tensor::Tensor;
 use super::passes::optimize;
 use super::schedule::layout::lay_out;

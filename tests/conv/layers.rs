@@ -82,7 +82,8 @@ fn sigmoids_follow_their_formulas_in_whole_and_partial_vectors() {
         [-200.0, -4.0, -3.0, -1.0, 0.0, 0.5, 3.0, 200.0, f32::NAN][x]
     });
     let (weights, settings) = (Array4::<f32>::ones((21, 1, 1, 1)), Convolution::new().layout(Layout::Nhwc));
-    let formulas: [(_, fn(f32) -> f32); 4] = [
+    type Formula = fn(f32) -> f32;
+    let formulas: [(_, Formula); 4] = [
         (Activation::HardSigmoid(0.2, 0.4), |y| (0.2 * y + 0.4).clamp(0.0, 1.0)),
         (Activation::HardSwish, |y| y * (y + 3.0).clamp(0.0, 6.0) / 6.0),
         (Activation::Sigmoid, |y| 1.0 / (1.0 + (-y).exp())),

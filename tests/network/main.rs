@@ -9,6 +9,7 @@ use clathra::network::{self, Dimension, Math, Model, Network};
 use clathra::{Base, DeviceArray, Error, io};
 use common::random::Random;
 use common::{Refusal, assert_refused, described, device, plans_to_try};
+use rayon::prelude::*;
 
 /// Each sample with the shape that its answer is for.
 const SAMPLES: [(&str, [usize; 4]); 3] =
@@ -90,12 +91,10 @@ fn a_pinned_run_builds_and_allocates_nothing_and_pins_share_the_weights() {
 
     let (again, weights) = (resident.pin(shape).unwrap(), 4 * (16 * 9 * (3 + 16) + 160));
     assert!(device.usage().bytes_in_use - after.bytes_in_use <= first_bytes - weights);
-    std::thread::scope(|scope| {
-        for _ in 0..3 {
-            scope.spawn(|| assert_answers(name, &resident.run(&[AnyArray::new(&on_host)]).unwrap(), 2e-6));
-        }
-    });
-    drop((resident, pinned, again, on_device));
+    // Rayon's threads pin the same model while it packs its weights with them.
+    let fresh = Base::new(&device, Network::new()).unwrap().load(&model(name)).unwrap();
+    (0..16).into_par_iter().for_each(|_| assert_answers(name, &fresh.run(&[AnyArray::new(&on_host)]).unwrap(), 2e-6));
+    drop((resident, fresh, pinned, again, on_device));
     assert_eq!(device.usage().bytes_in_use, 0);
 }
 

@@ -78,7 +78,7 @@ impl Images {
     /// The window with the padding that `auto_pad` asks for, and the output's size.
     fn slide(&self, stated: &Window, size: &[usize], rounds_up: bool) -> Result<(Sliding, [usize; 2])> {
         let (mut window, mut out_size) = (self.window(stated, size)?, [0; 2]);
-        for axis in 0..2 {
+        for (axis, out_length) in out_size.iter_mut().enumerate() {
             let (length, stride, span) = (self.size[axis], window.strides[axis], window.span(axis));
             if matches!(stated.auto_pad, AutoPad::SameUpper | AutoPad::SameLower) {
                 let total = (length.saturating_sub(1) / stride * stride + span).saturating_sub(length);
@@ -92,7 +92,7 @@ impl Images {
             })?;
             // Rounding up adds no window that starts beyond the image.
             let is_beyond = rounds_up && slack / stride * stride >= window.pads[axis] + length;
-            out_size[axis] = slack / stride + usize::from(!is_beyond);
+            *out_length = slack / stride + usize::from(!is_beyond);
         }
         Ok((window, out_size))
     }

@@ -3,7 +3,8 @@
 use super::plan::Plan;
 use crate::driver::{Argument, Prepared, Source, SourceFile};
 use crate::dynamic::DataType;
-use crate::{Device, Properties, Result};
+use crate::network::schedule::view::View;
+use crate::{Device, DeviceArray, Properties, Result};
 
 /// With fewer work-items than this for each core of a CPU, one core finishes long after the others.
 const ITEMS_PER_CORE: usize = 4;
@@ -75,9 +76,9 @@ impl Grid {
 /// One of a task's arrays.
 #[derive(Clone, Copy)]
 pub(super) struct Operand<'a> {
-    pub(super) memory: &'a crate::DeviceArray<u8>,
+    pub(super) memory: &'a DeviceArray<u8>,
     pub(super) data_type: DataType,
-    pub(super) view: &'a crate::network::schedule::view::View,
+    pub(super) view: &'a View,
 }
 
 /// `source` with the types of a kernel that has one input.

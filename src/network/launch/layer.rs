@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::grid::Operand;
 use super::plan::Plan;
 use super::weights::{Untyped, Weights};
+use crate::base::first_usable;
 use crate::conv::{self, Arithmetic, Arrays, Byte, Calls, Convolution, Layout, Math, Problem, QLinear};
 use crate::driver::Prepared;
 use crate::dynamic::DataType;
 use crate::network::graph::map::Quantization;
-use crate::network::graph::operation::{Integers, Layer};
+use crate::network::graph::operation::{Integers, Layer, Quantized};
 use crate::{Device, DeviceArray, Properties, Result};
 
 /// A layer's problem, and its plans with the best first.
@@ -64,10 +65,14 @@ impl<'a> Candidates<'a> {
             None if types[0] == DataType::F16 => (problem(settings.half(), layer, input)?, types[0]),
             None => (problem(settings, layer, input)?, types[0]),
             Some((integers, weights)) => {
+                let Quantized { values, quantizations, .. } = weights;
                 macro_rules! by_signs {
                     ($($signs:pat => $x:ty, $w:ty, $y:ty;)+) => {
-                        match [types[0], weights.values.data_type, types[1]].map(|own| own == DataType::I8) {
-                            $($signs => problem(settings.arithmetic(qlinear::<$x, $w, $y>(integers, &weights.quantizations)), layer, input)),+
+                        match [types[0], values.data_type, types[1]].map(|own| own == DataType::I8) {
+                            $($signs => {
+                                let arithmetic = qlinear::<$x, $w, $y>(integers, quantizations);
+                                problem(settings.arithmetic(arithmetic), layer, input)
+                            })+
                         }
                     };
                 }
@@ -77,7 +82,7 @@ impl<'a> Candidates<'a> {
                     [true, false, false] => i8, u8, u8; [true, false, true] => i8, u8, i8;
                     [true, true, false] => i8, i8, u8; [true, true, true] => i8, i8, i8;
                 };
-                (problem?, weights.values.data_type)
+                (problem?, values.data_type)
             }
         };
         let plans = match plan {
@@ -111,7 +116,7 @@ impl<'a> Candidates<'a> {
             None => (bias as f32).to_ne_bytes(),
         });
         let (plan, mut calls) =
-            crate::base::first_usable(device, self.plans.clone(), |plan| Calls::new(device, &self.problem, plan))?;
+            first_usable(device, self.plans.clone(), |plan| Calls::new(device, &self.problem, plan))?;
         let weights = weights.of(device, self.layer, self.weight_type, &mut calls)?;
         Ok(Built { plan, calls, weights, bias: DeviceArray::from_host(device, &Vec::from_iter(bias))? })
     }

@@ -4,7 +4,7 @@ use super::grid::{Grid, Operand, type_code};
 use super::plan::Plan;
 use crate::driver::{ByValue, Prepared, Source};
 use crate::network::graph::builder::MOST_AXES;
-use crate::network::graph::map::Map;
+use crate::network::graph::map::{Map, Step};
 use crate::network::schedule::view::View;
 use crate::{Device, Properties, Result};
 
@@ -51,7 +51,7 @@ fn joined_axes(views: &[&View]) -> Vec<(usize, Vec<isize>)> {
 }
 
 fn source(grid: &Grid, axes: usize, map: &Map, types: usize, accesses: &[Access]) -> Source {
-    let code = |(place, step): (usize, &crate::network::graph::map::Step)| {
+    let code = |(place, step): (usize, &Step)| {
         (1 + step.function as u64 + 32 * step.input.unwrap_or(INPUTS) as u64) << (8 * place)
     };
     grid.source(cl_file!("network/map.cl"))

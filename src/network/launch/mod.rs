@@ -5,6 +5,7 @@ mod layer;
 pub(super) mod map;
 pub(super) mod plan;
 mod pool;
+mod ports;
 mod resample;
 pub(super) mod weights;
 pub(super) mod workspace;

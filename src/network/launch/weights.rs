@@ -35,7 +35,9 @@ struct Form {
 
 /// For each layer's identity, the forms that pins have asked for.
 #[derive(Default)]
-pub(crate) struct Weights(Mutex<HashMap<usize, Vec<(Form, Arc<DeviceArray<u8>>)>>>);
+pub(crate) struct Weights(Mutex<HashMap<usize, Vec<Stored>>>);
+
+type Stored = (Form, Arc<DeviceArray<u8>>);
 
 impl Weights {
     /// The weights in `data_type`, as the layer's calls read them.
@@ -49,16 +51,27 @@ impl Weights {
         let Some(identity) = layer.identity else { return upload(device, layer, data_type, calls).map(Arc::new) };
         let input = layer.integers.map(|integers| integers.input);
         let form = Form { data_type, packing: calls.packing.clone(), factors: layer.factors.clone(), input };
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let forms = all.entry(identity).or_default();
-        if let Some((_, weights)) = forms.iter().find(|(own, _)| *own == form) {
-            return Ok(weights.clone());
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let find = |forms: &[Stored], form: &Form| {
+            forms.iter().find(|(own, _)| own == form).map(|(_, weights)| weights.clone())
+        };
+        {
+            let mut all = lock();
+            let forms = all.entry(identity).or_default();
+            if let Some(weights) = find(forms, &form) {
+                return Ok(weights);
+            }
+            // A form that no pin reads stays until another is needed, so that pinning for each run packs only once.
+            forms.retain(|(_, weights)| Arc::strong_count(weights) > 1);
         }
-        // A form that no pin reads stays until another is needed, so that pinning for each run packs only once.
-        forms.retain(|(_, weights)| Arc::strong_count(weights) > 1);
+        // Without the lock: while this waits for Rayon, its thread may take up another pin.
         let weights = Arc::new(upload(device, layer, data_type, calls)?);
-        forms.push((form, weights.clone()));
-        Ok(weights)
+        let mut all = lock();
+        let forms = all.entry(identity).or_default();
+        Ok(find(forms, &form).unwrap_or_else(|| {
+            forms.push((form, weights.clone()));
+            weights
+        }))
     }
 }
 
@@ -92,10 +105,9 @@ fn scaled<T: Element>(layer: &Layer, narrow: impl Fn(f32) -> T + Sync) -> Result
     let mut values = host_zeros(weights.len(), "a layer's weights")?;
     let each = (weights.len() / layer.factors.len().max(1)).max(1);
     values.par_chunks_mut(each).zip(&layer.factors).enumerate().for_each(|(filter, (values, &factor))| {
-        let mut next = values.iter_mut();
-        weights.index_axis(Axis(0), filter).iter().for_each(|&weight| {
-            next.next().into_iter().for_each(|value| *value = narrow((f64::from(weight) * factor) as f32));
-        });
+        for (value, &weight) in values.iter_mut().zip(weights.index_axis(Axis(0), filter)) {
+            *value = narrow((f64::from(weight) * factor) as f32);
+        }
     });
     Ok(values)
 }

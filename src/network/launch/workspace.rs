@@ -2,22 +2,19 @@
 
 use std::time::Duration;
 
-use half::f16;
-use ndarray::IxDyn;
-
 use super::grid::Operand;
 use super::layer::{Built, Candidates};
 use super::plan::Plan;
+use super::ports::PortArray;
 use super::weights::Weights;
 use super::{map, pool, resample};
-use crate::conv::{Math, Number};
-use crate::driver::{ForeignArray, Prepared, poll_interrupt};
-use crate::dynamic::{AnyArray, AnyElement, DataType};
+use crate::conv::Math;
+use crate::driver::{Prepared, poll_interrupt};
+use crate::dynamic::{AnyArray, DataType};
 use crate::network::graph::operation::Tap;
 use crate::network::model::definition::{Definition, Port};
-use crate::network::model::tensor::Tensor;
 use crate::network::schedule::memory::{Need, largest_live, needs, share};
-use crate::network::schedule::tasks::{Kernel, Place, Schedule, Task};
+use crate::network::schedule::tasks::{Kernel, Schedule, Task};
 use crate::network::schedule::view::View;
 use crate::{Device, DeviceArray, Result};
 
@@ -41,43 +38,12 @@ pub struct Timing {
 pub struct Workspace {
     /// The launches of each task, and the name of its kernel.
     launches: Vec<(Vec<Prepared>, String)>,
-    inputs: Vec<Option<Box<dyn Typed>>>,
-    outputs: Vec<Output>,
+    inputs: Vec<PortArray>,
+    outputs: Vec<PortArray>,
     // The launches keep their buffers alive; these keep them counted in the device's usage, and the weights shared.
     _allocations: Vec<DeviceArray<u8>>,
     _layers: Vec<Option<Built>>,
     _tables: Vec<DeviceArray<Tap>>,
-}
-
-enum Output {
-    Device(Box<dyn Typed>),
-    Host(AnyArray<'static>),
-}
-
-/// An input or an output in its allocation, with its own type and shape.
-trait Typed: Send + Sync {
-    fn write(&mut self, array: &AnyArray<'_>, what: &str) -> Result<()>;
-    fn any(&self) -> AnyArray<'_>;
-}
-
-impl<T: Number + AnyElement> Typed for ForeignArray<T, IxDyn> {
-    fn write(&mut self, array: &AnyArray<'_>, what: &str) -> Result<()> {
-        self.view_mut().assign(array.converted::<T>(what)?.input())
-    }
-
-    fn any(&self) -> AnyArray<'_> {
-        AnyArray::new(self.view())
-    }
-}
-
-fn typed(Operand { memory, data_type, view }: Operand<'_>) -> Result<Box<dyn Typed>> {
-    let (device, buffer, shape) = (memory.device(), memory.memory().handle().clone(), &view.shape[..]);
-    Ok(match data_type {
-        DataType::F32 => Box::new(ForeignArray::<f32, _>::new(device, buffer, shape)?),
-        DataType::F16 => Box::new(ForeignArray::<f16, _>::new(device, buffer, shape)?),
-        DataType::I8 => Box::new(ForeignArray::<i8, _>::new(device, buffer, shape)?),
-        _ => Box::new(ForeignArray::<u8, _>::new(device, buffer, shape)?),
-    })
 }
 
 /// Puts a task's first node before an error.
@@ -170,38 +136,15 @@ impl Workspace {
             };
             launches.push(launch.map_err(about(loaded.0, task))?);
         }
-        let input =
-            |place| if let &Place::Device(ref view) = place { typed(operand(view)).map(Some) } else { Ok(None) };
-        let output = |place| match place {
-            &Place::Device(ref view) => typed(operand(view)).map(Output::Device),
-            Place::Host(tensor) => Ok(Output::Host(tensor.to_any())),
-        };
-        let inputs = schedule.inputs.iter().map(input).collect::<Result<_>>()?;
-        let outputs = schedule.outputs.iter().map(output).collect::<Result<_>>()?;
+        let [inputs, outputs] = [&schedule.inputs, &schedule.outputs]
+            .map(|places| places.iter().map(|place| PortArray::new(place, operand)).collect::<Result<_>>());
+        let (inputs, outputs) = (inputs?, outputs?);
         Ok(Self { launches, inputs, outputs, _allocations: allocations, _layers: layers, _tables: tables })
     }
 
     /// Checks the inputs, and copies them to their places.
-    pub(crate) fn write(&mut self, ports: &[Port], schedule: &Schedule, inputs: &[AnyArray<'_>]) -> Result<()> {
-        for (((port, place), array), target) in ports.iter().zip(&schedule.inputs).zip(inputs).zip(&mut self.inputs) {
-            let what = format!("the input `{}`", port.name);
-            match (place, target) {
-                (Place::Device(View { shape, .. }), Some(target)) => {
-                    let found = array.shape();
-                    ensure_input!(
-                        found == shape,
-                        "{what} was pinned with shape {shape:?}, but has {found:?}; pin again"
-                    );
-                    target.write(array, &what)?;
-                }
-                (Place::Host(pinned), _) => ensure_input!(
-                    Tensor::from_any(port.data_type, array, &what)?.has_same_bits(pinned),
-                    "{what} holds weights or sizes, and has other values than were pinned; pin again"
-                ),
-                (Place::Device(_), None) => unreachable!("an input on the device has its array"),
-            }
-        }
-        Ok(())
+    pub(crate) fn write(&mut self, ports: &[Port], inputs: &[AnyArray<'_>]) -> Result<()> {
+        self.inputs.iter_mut().zip(ports).zip(inputs).try_for_each(|((target, port), array)| target.write(port, array))
     }
 
     pub(crate) fn launch(&mut self) -> Result<()> {
@@ -229,10 +172,6 @@ impl Workspace {
     }
 
     pub(crate) fn outputs(&self) -> Vec<AnyArray<'_>> {
-        let any = |output| match output {
-            &Output::Device(ref array) => array.any(),
-            Output::Host(array) => array.view(),
-        };
-        self.outputs.iter().map(any).collect()
+        self.outputs.iter().map(PortArray::view).collect()
     }
 }

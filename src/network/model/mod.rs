@@ -2,6 +2,7 @@
 
 pub(super) mod attributes;
 pub(super) mod definition;
+pub(super) mod description;
 pub(super) mod function;
 pub(super) mod operator;
 mod order;

@@ -13,7 +13,6 @@ from clathra import _arguments, _arrays, _cache
 from clathra._arrays import Array
 from clathra._device import Device, DeviceLike, resolve
 from clathra._extension import core
-from clathra.errors import InvalidInputError
 from clathra.gw import _spectra
 from clathra.gw._filter import band_of, bank_of, snr_series
 from clathra.gw._spectra import Spectrum
