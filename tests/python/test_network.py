@@ -75,6 +75,17 @@ def test_each_math_keeps_the_models_types(math, tolerance, rng):
     assert all(row.seconds > 0 and row.plan for row in layers)
 
 
+def test_winograds_filters_stay_within_half_of_the_weights(rng):
+    g, device = Graph(rng), clathra._device.resolve(None)
+    x = g.input(1, 64, 32, 32)
+    for _ in range(40):
+        x = g.Conv(x, g.weights(64, 64, 3, 3), pads=[1] * 4)
+    session, start = Session(g.model(x).SerializeToString(), math="fast"), device.usage().bytes_in_use
+    plans = [row.plan for row in session.profile(g.feed)]
+    assert device.usage().bytes_in_use - start <= 1.5 * 40 * 64 * 64 * 9 * 4 + 2 * g.feed["x0"].nbytes
+    assert any("Winograd" in plan for plan in plans) == (device.kind == "cpu")
+
+
 def test_a_model_in_f16_runs_in_f16(rng):
     model, feed = classifier(rng, dtype=np.float16)
     assert_close(Session(model.SerializeToString()).run(None, feed), answer(model, feed), 3e-3)

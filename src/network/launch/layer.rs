@@ -11,22 +11,24 @@ use crate::driver::Prepared;
 use crate::dynamic::DataType;
 use crate::network::graph::map::Quantization;
 use crate::network::graph::operation::{Integers, Layer, Quantized};
-use crate::{Device, DeviceArray, Properties, Result};
+use crate::{Device, DeviceArray, Result};
 
-/// A layer's problem, and its plans with the best first.
-pub(super) struct Candidates<'a> {
+/// A layer with its kernels built.
+pub(super) struct Built<'a> {
     layer: &'a Layer,
     problem: Problem,
     weight_type: DataType,
-    plans: Vec<conv::Plan>,
-}
-
-/// A layer with its kernels built and its weights on the device.
-pub(super) struct Built {
     pub(super) plan: conv::Plan,
     calls: Calls,
-    weights: Arc<DeviceArray<u8>>,
-    bias: DeviceArray<u8>,
+    /// The plans other than Winograd's, best first.
+    others: Vec<conv::Plan>,
+}
+
+/// A layer's arrays on the device, which must last as long as its launches.
+pub(super) struct Held {
+    _weights: Arc<DeviceArray<u8>>,
+    _bias: DeviceArray<u8>,
+    _calls: Calls,
 }
 
 fn problem<A: Arithmetic>(convolution: Convolution<A>, layer: &Layer, input: &[usize]) -> Result<Problem> {
@@ -44,10 +46,10 @@ fn qlinear<X: Byte, W: Byte, Y: Byte>(integers: Integers, weights: &[Quantizatio
     integers.residual.into_iter().fold(arithmetic, |arithmetic, residual| arithmetic.residual(typed(residual)))
 }
 
-impl<'a> Candidates<'a> {
+impl<'a> Built<'a> {
     /// `input` is the shape of the images, as N, H, W, C. `types` are theirs and the output's.
     pub(super) fn new(
-        device: &Properties,
+        device: &Device,
         (plan, math): (Plan, Math),
         layer: &'a Layer,
         input: &[usize],
@@ -87,60 +89,72 @@ impl<'a> Candidates<'a> {
         };
         let plans = match plan {
             Plan::Direct => vec![conv::Plan::Direct],
-            _ => conv::candidates_of_kind(device, &problem, plan == Plan::Cpu),
+            _ => conv::candidates_of_kind(device.properties(), &problem, plan == Plan::Cpu),
         };
-        Ok(Self { layer, problem, weight_type, plans })
-    }
-
-    pub(super) fn weight_bytes(&self) -> usize {
-        self.layer.weights.len() * self.weight_type.bytes()
-    }
-
-    /// Winograd's filters take four times the room. All layers together may add `spare_bytes` for them, and those with
-    /// the most pixels, which gain most from each byte, come first.
-    pub(super) fn ration_winograd(all: &mut [&mut Self], mut spare_bytes: usize) {
-        let is_winograd = |plan: &conv::Plan| matches!(plan, conv::Plan::Winograd { .. });
-        all.sort_by_key(|own| std::cmp::Reverse(own.problem.pixels()));
-        for own in all.iter_mut().filter(|own| is_winograd(&own.plans[0])) {
-            match spare_bytes.checked_sub(3 * own.layer.weights.len() * size_of::<f32>()) {
-                Some(left) => spare_bytes = left,
-                None => own.plans.retain(|plan| !is_winograd(plan)),
-            }
-        }
+        Self::with_first(device, layer, problem, weight_type, plans)
     }
 
     /// With the first plan that the device can build.
-    pub(super) fn build(&self, device: &Device, weights: &Weights) -> Result<Built> {
-        let bias = self.layer.bias.iter().flat_map(|&bias| match self.layer.integers {
-            Some(_) => (bias as i32).to_ne_bytes(),
-            None => (bias as f32).to_ne_bytes(),
-        });
-        let (plan, mut calls) =
-            first_usable(device, self.plans.clone(), |plan| Calls::new(device, &self.problem, plan))?;
-        let weights = weights.of(device, self.layer, self.weight_type, &mut calls)?;
-        Ok(Built { plan, calls, weights, bias: DeviceArray::from_host(device, &Vec::from_iter(bias))? })
+    fn with_first(
+        device: &Device,
+        layer: &'a Layer,
+        problem: Problem,
+        weight_type: DataType,
+        plans: Vec<conv::Plan>,
+    ) -> Result<Self> {
+        let others = plans.iter().copied().filter(|plan| !is_winograd(plan)).collect();
+        let (plan, calls) = first_usable(device, plans, |plan| Calls::new(device, &problem, plan))?;
+        Ok(Self { layer, problem, weight_type, plan, calls, others })
     }
-}
 
-impl Built {
+    /// The output's pixels if the plan is Winograd's, whose gain for each byte of its filters grows with them.
+    pub(super) fn winograd_pixels(&self) -> Option<usize> {
+        is_winograd(&self.plan).then(|| self.problem.pixels())
+    }
+
+    pub(super) fn without_winograd(&self, device: &Device) -> Result<Self> {
+        Self::with_first(device, self.layer, self.problem.clone(), self.weight_type, self.others.clone())
+    }
+
+    /// The weights in the model's type, and on the device with the bias.
+    pub(super) fn weight_bytes(&self) -> [usize; 2] {
+        let (len, own) = (self.layer.weights.len(), self.weight_type);
+        let packed = self.calls.packing.as_ref().map_or(len * own.bytes(), |packing| packing.words * size_of::<u32>());
+        let stated = if self.layer.integers.is_some() { own } else { self.layer.weights.data_type };
+        [len * stated.bytes(), packed + self.layer.bias.len() * size_of::<f32>()]
+    }
+
     pub(super) fn scratch_bytes(&self) -> usize {
         self.calls.scratch.unwrap_or(0) * size_of::<f32>()
     }
 
-    /// The inputs are the images and any residual.
+    /// Puts the weights on the device. The inputs are the images and any residual.
     pub(super) fn prepare(
-        &mut self,
+        mut self,
+        weights: &Weights,
         inputs: &[Operand<'_>],
         output: Operand<'_>,
         scratch: &DeviceArray<u8>,
-    ) -> Result<Vec<Prepared>> {
-        self.calls.prepare(&Arrays {
+    ) -> Result<(Vec<Prepared>, Held)> {
+        let device = scratch.device();
+        let bias = self.layer.bias.iter().flat_map(|&bias| match self.layer.integers {
+            Some(_) => (bias as i32).to_ne_bytes(),
+            None => (bias as f32).to_ne_bytes(),
+        });
+        let bias = DeviceArray::from_host(device, &Vec::from_iter(bias))?;
+        let weights = weights.of(device, self.layer, self.weight_type, &mut self.calls)?;
+        let launches = self.calls.prepare(&Arrays {
             output: &Untyped(output.memory),
             input: &Untyped(inputs[0].memory),
-            weights: &Untyped(&self.weights),
-            bias: &Untyped(&self.bias),
+            weights: &Untyped(&weights),
+            bias: &Untyped(&bias),
             residual: &inputs.get(1).map(|residual| Untyped(residual.memory)),
             scratch: &Untyped(scratch),
-        })
+        })?;
+        Ok((launches, Held { _weights: weights, _bias: bias, _calls: self.calls }))
     }
+}
+
+fn is_winograd(plan: &conv::Plan) -> bool {
+    matches!(plan, conv::Plan::Winograd { .. })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::grid::Operand;
-use super::layer::{Built, Candidates};
+use super::layer::{Built, Held};
 use super::plan::Plan;
 use super::ports::PortArray;
 use super::weights::Weights;
@@ -42,7 +42,7 @@ pub struct Workspace {
     outputs: Vec<PortArray>,
     // The launches keep their buffers alive; these keep them counted in the device's usage, and the weights shared.
     _allocations: Vec<DeviceArray<u8>>,
-    _layers: Vec<Option<Built>>,
+    _layers: Vec<Held>,
     _tables: Vec<DeviceArray<Tap>>,
 }
 
@@ -51,49 +51,58 @@ fn about(model: &Definition, task: &Task) -> impl FnOnce(crate::Error) -> crate:
     move |error| task.origins.first().into_iter().fold(error, |error, &origin| error.about(&model.nodes[origin]))
 }
 
-/// Each task's layer, if it is one. `waste` is the memory that activations take beyond the least.
-fn build_layers(
+/// Each task's layer, if it is one.
+fn build_layers<'a>(
     device: &Device,
-    (model, weights): (&Definition, &Weights),
-    schedule: &Schedule,
+    model: &Definition,
+    schedule: &'a Schedule,
     choice: (Plan, Math),
-    waste: usize,
-) -> Result<Vec<Option<Built>>> {
-    let mut all = Vec::new();
-    for task in &schedule.tasks {
-        let types = [&task.inputs[0], &task.output].map(|view| schedule.buffers[view.buffer].data_type);
-        let candidates = |layer| Candidates::new(device.properties(), choice, layer, &task.inputs[0].shape, types);
-        let layer = if let Kernel::Layer(layer) = &task.kernel { Some(&**layer) } else { None };
-        all.push(layer.map(candidates).transpose().map_err(about(model, task))?);
-    }
-    // Beyond its activations, a network takes at most 1.5 times its weights. A twentieth of the spare half is kept for
-    // padded filters and scratch.
-    let spare_bytes = all.iter().flatten().map(Candidates::weight_bytes).sum::<usize>() / 40 * 19;
-    Candidates::ration_winograd(&mut Vec::from_iter(all.iter_mut().flatten()), spare_bytes.saturating_sub(waste));
-    let build = |(own, task): (&Option<Candidates<'_>>, &Task)| {
+) -> Result<Vec<Option<Built<'a>>>> {
+    let build = |task: &'a Task| {
+        let Kernel::Layer(layer) = &task.kernel else { return Ok(None) };
         poll_interrupt()?;
-        own.as_ref().map(|own| own.build(device, weights)).transpose().map_err(about(model, task))
+        let types = [&task.inputs[0], &task.output].map(|view| schedule.buffers[view.buffer].data_type);
+        Built::new(device, choice, layer, &task.inputs[0].shape, types).map(Some).map_err(about(model, task))
     };
-    all.iter().zip(&schedule.tasks).map(build).collect()
+    schedule.tasks.iter().map(build).collect()
+}
+
+/// The allocation of each buffer and then of each task's scratch, and the bytes of each allocation. Winograd's filters
+/// take four times the room, so layers give them up until all fits in 1.5 times the weights plus the live activations.
+fn share_memory(
+    device: &Device,
+    schedule: &Schedule,
+    layers: &mut [Option<Built<'_>>],
+) -> Result<(Vec<usize>, Vec<usize>)> {
+    let buffers = needs(schedule);
+    let live = largest_live(&buffers);
+    loop {
+        let scratch = |(time, layer): (usize, &Option<Built<'_>>)| Need {
+            bytes: layer.as_ref().map_or(0, Built::scratch_bytes),
+            tasks: time..=time,
+        };
+        let (places, sizes) =
+            share(&Vec::from_iter(buffers.iter().cloned().chain(layers.iter().enumerate().map(scratch))));
+        let [stated, packed] =
+            [0, 1].map(|own| layers.iter().flatten().map(|layer| layer.weight_bytes()[own]).sum::<usize>());
+        let is_over = packed + sizes.iter().sum::<usize>() > stated + stated / 2 + live;
+        let with_winograd = layers.iter_mut().flatten().filter(|layer| is_over && layer.winograd_pixels().is_some());
+        match with_winograd.min_by_key(|layer| layer.winograd_pixels()) {
+            Some(layer) => *layer = layer.without_winograd(device)?,
+            None => return Ok((places, sizes)),
+        }
+    }
 }
 
 impl Workspace {
     pub(crate) fn new(
         device: &Device,
-        loaded: (&Definition, &Weights),
+        (model, weights): (&Definition, &Weights),
         schedule: &Schedule,
         (plan, math): (Plan, Math),
     ) -> Result<Self> {
-        let mut needs = needs(schedule);
-        let waste = share(&needs).1.iter().sum::<usize>() - largest_live(&needs);
-        let mut layers = build_layers(device, loaded, schedule, (plan, math), waste)?;
-        // Each task's scratch follows the buffers.
-        let scratch = |(time, layer): (usize, &Option<Built>)| Need {
-            bytes: layer.as_ref().map_or(0, Built::scratch_bytes),
-            tasks: time..=time,
-        };
-        needs.extend(layers.iter().enumerate().map(scratch));
-        let (places, sizes) = share(&needs);
+        let mut layers = build_layers(device, model, schedule, (plan, math))?;
+        let (places, sizes) = share_memory(device, schedule, &mut layers)?;
         // A kernel may load a whole vector of 16 bytes that begins within its array.
         let allocate = |bytes: usize| DeviceArray::<u8>::zeros(device, bytes.next_multiple_of(16));
         let mut allocations = sizes.into_iter().map(allocate).collect::<Result<Vec<_>>>()?;
@@ -107,17 +116,20 @@ impl Workspace {
             let &View { buffer, .. } = view;
             Operand { memory: &allocations[places[buffer]], data_type: schedule.buffers[buffer].data_type, view }
         };
-        let (mut launches, mut tables) = (Vec::new(), Vec::new());
-        for (time, (task, layer)) in schedule.tasks.iter().zip(&mut layers).enumerate() {
+        let (mut launches, mut tables, mut held) = (Vec::new(), Vec::new(), Vec::new());
+        for (time, (task, layer)) in schedule.tasks.iter().zip(layers).enumerate() {
             poll_interrupt()?;
             let (inputs, output) = (Vec::from_iter(task.inputs.iter().map(operand)), operand(&task.output));
             let one =
                 |prepared: Result<Prepared>, name: &str| prepared.map(|prepared| (vec![prepared], name.to_owned()));
             let launch = match &task.kernel {
                 Kernel::Layer(_) => {
-                    let (layer, scratch) =
-                        (layer.as_mut().expect("each layer was built"), places[schedule.buffers.len() + time]);
-                    layer.prepare(&inputs, output, &allocations[scratch]).map(|all| (all, layer.plan.to_string()))
+                    let layer = layer.expect("each layer was built");
+                    let (name, scratch) = (layer.plan.to_string(), &allocations[places[schedule.buffers.len() + time]]);
+                    layer.prepare(weights, &inputs, output, scratch).map(|(all, arrays)| {
+                        held.push(arrays);
+                        (all, name)
+                    })
                 }
                 Kernel::Map(own) => one(
                     map::prepare(device, plan, own, &inputs, output),
@@ -134,12 +146,12 @@ impl Workspace {
                     )
                 }
             };
-            launches.push(launch.map_err(about(loaded.0, task))?);
+            launches.push(launch.map_err(about(model, task))?);
         }
         let [inputs, outputs] = [&schedule.inputs, &schedule.outputs]
             .map(|places| places.iter().map(|place| PortArray::new(place, operand)).collect::<Result<_>>());
         let (inputs, outputs) = (inputs?, outputs?);
-        Ok(Self { launches, inputs, outputs, _allocations: allocations, _layers: layers, _tables: tables })
+        Ok(Self { launches, inputs, outputs, _allocations: allocations, _layers: held, _tables: tables })
     }
 
     /// Checks the inputs, and copies them to their places.
