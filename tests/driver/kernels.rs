@@ -127,6 +127,11 @@ fn threads_share_one_build_of_a_program() {
 }
 
 #[test]
+fn small_known_answers_find_the_compiler_sound() {
+    device().check_compiler().unwrap();
+}
+
+#[test]
 fn small_launches_take_complex_numbers_structs_and_null_pointers() {
     let x = DeviceArray::from_host(device(), &[Complex32::new(1.0, 2.0), Complex32::new(3.0, 4.0)]).unwrap();
     let (offset, mut y) = (DeviceArray::from_host(device(), &[10.0f32, 20.0]).unwrap(), x.try_clone().unwrap());

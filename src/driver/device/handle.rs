@@ -44,6 +44,8 @@ pub(crate) struct Shared {
     pub(crate) own_properties: Properties,
     /// Lowers what each kernel reports as its largest work-group.
     pub(crate) kernel_group_limit: AtomicUsize,
+    /// What is wrong with the compiler, or `None` while it is untried.
+    pub(crate) compiler_faults: Mutex<Option<Vec<&'static str>>>,
     is_debugging: AtomicBool,
     /// A stream with profiling on, made when the main queue first needs a timed event.
     pub(super) timing_queue: Mutex<Option<Arc<Queue>>>,
@@ -159,6 +161,7 @@ impl Device {
             hardware,
             counters: Counters::default(),
             properties: if let Opening::Described(described) = opening { described.clone() } else { own.clone() },
+            compiler_faults: Mutex::new(own.is_tested().then(Vec::new)),
             own_properties: own,
             kernel_group_limit: usize::MAX.into(),
             timing_queue: Mutex::default(),

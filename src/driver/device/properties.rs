@@ -154,6 +154,13 @@ impl Properties {
             && (self.platform.starts_with("Intel") || self.is_pocl() && !self.driver_version.starts_with("3."))
     }
 
+    /// Whether the library's tests have run on this runtime, for this kind of device.
+    pub(crate) fn is_tested(&self) -> bool {
+        self.nvidia_capability.is_some()
+            || self.is_oclgrind()
+            || self.is_cpu() && (self.is_pocl() || self.platform.starts_with("Intel"))
+    }
+
     pub(crate) fn is_pocl(&self) -> bool {
         self.platform == POCL
     }

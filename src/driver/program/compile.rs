@@ -1,7 +1,9 @@
 //! Compiles source, once for each device and set of defines.
 
-use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, fs};
 
 use ocl::core::Error as CoreError;
 use ocl::enums::{ProgramInfo, ProgramInfoResult};
@@ -51,7 +53,11 @@ impl fmt::Debug for Program {
 impl Device {
     /// Builds a program, or takes it from the cache. Its kernels launch on this handle's queue unless told otherwise.
     pub fn compile(&self, source: &Source) -> Result<Program> {
-        self.compile_unit(source.unit(self.properties())?)
+        let unit = source.unit(self.properties())?;
+        if unit.is_built_in {
+            self.ensure_sound_compiler()?;
+        }
+        self.compile_unit(unit)
     }
 
     pub(super) fn compile_unit(&self, unit: Unit) -> Result<Program> {
@@ -121,6 +127,7 @@ impl Device {
         let builder = self.builder(unit, with_arg_info);
         let options =
             builder.get_compiler_options().unwrap_or_default().to_string_lossy().into_owned() + &unit.shown_defines;
+        dump(&unit.name, &builder)?;
         let locate = |log: String| true_positions(&log, &builder);
         let refused = |log| Error::Compile { file: unit.name.clone(), options: options.clone(), log: locate(log) };
         // `ProgramBuilder::build` panics on a caller's context that was made without properties.
@@ -165,6 +172,21 @@ impl Device {
     }
 }
 
+/// Writes the program into the folder that `CLATHRA_DUMP` names, if any, with its options as the first line.
+fn dump(name: &str, builder: &ocl::builders::ProgramBuilder<'_>) -> Result<()> {
+    let Some(folder) = std::env::var_os("CLATHRA_DUMP").filter(|folder| !folder.is_empty()) else { return Ok(()) };
+    let options = builder.get_compiler_options().unwrap_or_default();
+    let text = format!("// {}\n{}", options.to_string_lossy().trim(), whole_text(builder));
+    let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&text);
+    let file = Path::new(&folder).join(format!("{stem}-{hash:016x}.cl"));
+    fs::create_dir_all(&folder).and_then(|()| fs::write(&file, text)).map_err(|cause| Error::Io { file, cause })
+}
+
+fn whole_text(builder: &ocl::builders::ProgramBuilder<'_>) -> String {
+    builder.get_src_strings().unwrap_or_default().iter().map(|text| text.to_string_lossy()).collect()
+}
+
 /// The binary of a program that was built for one of its context's devices.
 fn binary(program: &ocl::Program) -> Option<Vec<u8>> {
     let ProgramInfoResult::Binaries(binaries) = program.info(ProgramInfo::Binaries).ok()? else { return None };
@@ -179,8 +201,7 @@ fn without_banner(log: &str) -> String {
 /// Rewrites the log's positions as file and line. NVIDIA's compiler and oclgrind ignore `#line`, and count lines from
 /// the start of the whole program.
 fn true_positions(log: &str, builder: &ocl::builders::ProgramBuilder<'_>) -> String {
-    let given: String =
-        builder.get_src_strings().unwrap_or_default().iter().map(|text| text.to_string_lossy()).collect();
+    let given = whole_text(builder);
     let lines: Vec<&str> = given.lines().collect();
     let relocate = |message: &str| {
         let (number, rest) =

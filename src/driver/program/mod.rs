@@ -6,6 +6,7 @@ pub(super) mod argument;
 pub(super) mod source;
 
 pub(super) mod compile;
+mod compiler_check;
 mod hopper;
 pub(super) mod image;
 mod includes;
