@@ -39,10 +39,12 @@ typedef part __attribute__((ext_vector_type(CHUNK), aligned(1))) Parts;
 #endif
 
 INLINE void copy_run(local part* target, global const INPUT* source, size_t length, part offset) {
-    size_t i = 0;
+    // Mesa cannot compile a `do` loop with this pragma.
 #pragma unroll 1
-    do store_parts(load_parts(source + i) + offset, target + i);
-    while ((i += CHUNK) < length);
+    for (size_t i = 0;;) {
+        store_parts(load_parts(source + i) + offset, target + i);
+        if ((i += CHUNK) >= length) break;
+    }
 }
 
 // Copies the input under a pixel that is beside the padding, or so near the input's end that a chunk could pass it.

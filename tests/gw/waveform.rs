@@ -196,7 +196,11 @@ fn bad_templates_are_refused_by_number() {
         assert_refused(made, Refusal::InvalidInput, &["template 1 ", cause]);
     }
     let made = waveforms(device(), &[good, Template::new(TaylorF2, 0.1, 0.1)], 1.0, 100, 2.0);
-    assert_refused(made, Refusal::Unsupported, &["template 1 (TaylorF2, 0.1 and 0.1", "raise the low frequency cutoff"]);
+    assert_refused(
+        made,
+        Refusal::Unsupported,
+        &["template 1 (TaylorF2, 0.1 and 0.1", "raise the low frequency cutoff"],
+    );
 }
 
 #[test]
