@@ -6,7 +6,7 @@ use clathra::matched_filter::MatchedFilter;
 use clathra::ndarray::Array4;
 use clathra::num_complex::Complex32;
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options};
-use clathra::xray::{Atom, Crystal, StructureFactors, UnitCell};
+use clathra::xray::{Atom, Crystal, Displacement, StructureFactors, UnitCell};
 use clathra::{Base, Device, Properties, peaks};
 
 use crate::common::described::described;
@@ -61,7 +61,23 @@ fn assert_it_agrees(name: &str) -> Device {
 #[test]
 #[ignore = "for make test-all"]
 fn an_amd_card_gets_right_answers() {
-    assert_it_agrees("amd");
+    let amd = assert_it_agrees("amd");
+    // Double precision needs the most registers, and each kind of atom has its own kernel for runs of reflections.
+    let crystal = Crystal::from_symbol(UnitCell::cubic(40.0).unwrap(), "P 1").unwrap();
+    let reflections = crystal.unique_reflections(1.5).unwrap();
+    for displacement in [Displacement::Isotropic(0.2), Displacement::Anisotropic([0.1, 0.2, 0.3, 0.01, 0.02, 0.03])] {
+        let site = |number: u32| [0.618, 0.414, 0.732].map(|step| step * f64::from(number));
+        let atoms = Vec::from_iter((0..300).map(|number| Atom::new("C", site(number)).with_displacement(displacement)));
+        let [found, expected] = [&amd, device()].map(|device| {
+            let resident = Base::new(device, StructureFactors::<f64>::new(&crystal)).unwrap().load(&atoms).unwrap();
+            let mut pinned = resident.pin(&reflections).unwrap();
+            let factors = pinned.run().unwrap().to_vec().unwrap();
+            let gradients = pinned.gradients(&factors).unwrap().to_vec().unwrap();
+            Vec::from_iter(gradients.iter().flat_map(|by| [by.occupancy, by.site[0], by.site[1], by.site[2]]))
+        });
+        let tolerance = 1e-10 * expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < tolerance));
+    }
 }
 
 #[test]

@@ -128,9 +128,10 @@ pub(in crate::xray) fn candidates<T: Real>(device: &Properties, problem: &Proble
 }
 
 fn plan<T: Real>(device: &Properties, problem: &Problem, estimate: &RunEstimate, width: usize) -> Plan {
+    // A GPU keeps a run's sums in registers. Those of 16 steps in f64 are too many for AMD's.
+    let is_tight = T::BITS == 64 && !device.is_cpu() && device.nvidia_capability.is_none();
     let max_steps = match estimate.method {
-        // A GPU keeps a run's sums in registers.
-        _ if width == 1 => estimate.max_steps.next_multiple_of(8).min(16),
+        _ if width == 1 => estimate.max_steps.next_multiple_of(8).min(if is_tight { 12 } else { 16 }),
         _ if estimate.max_steps < 16 => 16,
         // In f32 the recurrence drifts with the square of its length.
         Method::Recurrence if T::BITS == 32 => 32,
@@ -188,7 +189,9 @@ mod tests {
         let sizes = |plans: Vec<Plan>| (plans[0].width, plans[0].run);
         assert_eq!(sizes(candidates::<f64>(&cpu(), &problem)), (4, 96));
         assert_eq!(sizes(candidates::<f32>(&cpu(), &problem)), (8, 64));
-        assert_eq!(sizes(candidates::<f64>(&Properties::default(), &problem)), (1, 32));
+        let nvidia = Properties { nvidia_capability: Some((9, 0)), ..Properties::default() };
+        assert_eq!(sizes(candidates::<f64>(&nvidia, &problem)), (1, 32));
+        assert_eq!(sizes(candidates::<f64>(&Properties::default(), &problem)), (1, 24));
         assert_eq!(candidates::<f64>(&cpu(), &problem)[0].segment, 512);
     }
 
