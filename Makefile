@@ -9,7 +9,7 @@ OTHER_TESTS = $(filter-out $(SLOW_TESTS) common distributed python,$(notdir $(wi
 TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
 
 .PHONY: demo test test-all rust-tests unit-tests doc-tests python-tests test-mpi wheel install-wheel bench lint package \
-	oclgrind opencl mpi venv
+	oclgrind cross rusticl opencl mpi venv
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
@@ -75,6 +75,12 @@ package: opencl mpi venv
 
 oclgrind: opencl mpi
 	bash .ci/oclgrind
+
+cross: opencl
+	FEATURES=$(FEATURES) bash .ci/cross
+
+rusticl: opencl
+	bash .ci/rusticl
 
 # Installs an OpenCL loader and runtime if none is found.
 opencl:

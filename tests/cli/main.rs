@@ -70,6 +70,26 @@ impl Desk {
 }
 
 #[test]
+fn the_selftest_tries_each_plan_and_describes_the_device() {
+    let report = Desk::new().report("selftest peaks", 0);
+    let rows = Vec::from_iter(report["table"].as_str().unwrap().lines().filter(|row| row.starts_with("ok\t")));
+    assert_eq!((report["passed"].as_u64(), report["failed"].as_u64()), (Some(rows.len() as u64), Some(0)));
+    assert!(rows[0].contains("compiler") && rows.iter().filter(|row| row.contains("findchirp")).count() > 1);
+    assert_eq!(report["platform"], clathra::Device::best().unwrap().properties().platform);
+}
+
+#[test]
+fn dumped_programs_compile_with_the_options_in_their_first_line() {
+    let desk = Desk::new();
+    assert!(desk.command("demo").env("CLATHRA_DUMP", "programs").output().unwrap().status.success());
+    let files = Vec::from_iter(std::fs::read_dir(desk.path("programs")).unwrap().map(|entry| entry.unwrap().path()));
+    let file = files.iter().find(|file| file.file_name().unwrap().to_string_lossy().starts_with("direct-")).unwrap();
+    let text = std::fs::read_to_string(file).unwrap();
+    let source = clathra::driver::Source::new("dumped.cl", &text).option(&text.lines().next().unwrap()[3..]);
+    assert!(!clathra::Device::best().unwrap().compile(&source).unwrap().kernel_names().is_empty());
+}
+
+#[test]
 fn devices_are_listed_and_the_demo_checks_out() {
     let desk = Desk::new();
     let device = desk.report("devices", 0)["device"].as_str().unwrap().to_owned();

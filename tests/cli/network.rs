@@ -7,7 +7,7 @@ use crate::Desk;
 #[test]
 fn network_writes_the_chosen_outputs_and_a_profile() {
     let desk = Desk::new();
-    std::fs::copy("tests/network/samples/classifier.onnx", desk.path("m.onnx")).unwrap();
+    std::fs::copy("src/bin/clathra/selftest/samples/classifier.onnx", desk.path("m.onnx")).unwrap();
     desk.save("x.npy", Array4::from_shape_fn((1, 3, 8, 8), |(_, c, y, x)| (c + y * x) as f64 / 32.0));
     let report = desk.report("network m.onnx x.npy -o y.npy --profile --repeat 2", 0);
     let scores = desk.load("y.npy");

@@ -16,7 +16,7 @@ const SAMPLES: [(&str, [usize; 4]); 3] =
     [("classifier", [2, 3, 8, 8]), ("segmenter", [1, 7, 9, 20]), ("quantized", [1, 16, 5, 5])];
 
 fn model(name: &str) -> Model {
-    io::read_onnx(format!("tests/network/samples/{name}.onnx")).unwrap()
+    io::read_onnx(format!("src/bin/clathra/selftest/samples/{name}.onnx")).unwrap()
 }
 
 fn input(shape: [usize; 4]) -> Array4<f32> {
@@ -30,7 +30,8 @@ fn joined(outputs: &[AnyArray<'_>]) -> Vec<f32> {
 
 #[track_caller]
 fn assert_answers(name: &str, outputs: &[AnyArray<'_>], tolerance: f32) {
-    let expected = io::read_npy(format!("tests/network/samples/{name}.npy")).unwrap().to_array::<f32, Ix1>().unwrap();
+    let expected =
+        io::read_npy(format!("src/bin/clathra/selftest/samples/{name}.npy")).unwrap().to_array::<f32, Ix1>().unwrap();
     let found = joined(outputs);
     assert_eq!(found.len(), expected.len(), "{name}");
     for (place, (found, expected)) in found.iter().zip(&expected).enumerate() {
@@ -123,7 +124,7 @@ fn wrong_inputs_are_named_and_lose_nothing() {
 fn a_damaged_file_is_an_error_or_another_network() {
     let (compiled, mut random, mut outcomes) = (Base::new(device(), Network::new()).unwrap(), Random(1), [0; 3]);
     for (name, shape) in SAMPLES {
-        let content = std::fs::read(format!("tests/network/samples/{name}.onnx")).unwrap();
+        let content = std::fs::read(format!("src/bin/clathra/selftest/samples/{name}.onnx")).unwrap();
         for length in (0..content.len()).step_by(7) {
             assert_refused(io::decode_onnx(&content[..length]), Refusal::InvalidInput, &["damaged or truncated"]);
         }

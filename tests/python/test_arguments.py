@@ -15,7 +15,8 @@ MODEL = dict(cell=(9, 9, 9), space_group="P 1", elements=["C"], sites=[[0, 0, 0]
 BANK = dict(templates=[SPECTRUM], psd=np.ones(9), start=0, end=16, window=2, delta_f=1)
 DATA = xray.Measurements([[1, 0, 0], [0, 2, 0]], [5, 4])
 IMAGE = np.ones((1, 1, 3, 3))
-ONNX, FEED = Path(__file__).parents[1] / "network/samples/classifier.onnx", {"x0": np.ones((1, 3, 8, 8))}
+ONNX = Path(__file__).parents[2] / "src/bin/clathra/selftest/samples/classifier.onnx"
+FEED = {"x0": np.ones((1, 3, 8, 8))}
 STRAIN = np.random.default_rng(0).standard_normal(16 * 128)
 SEARCH = dict(strain=STRAIN, delta_t=1 / 128, pad_data=0, low_frequency_cutoff=20, snr_threshold=4)
 SEARCH |= dict(segment_length=8, segment_start_pad=2, segment_end_pad=1, psd_segment_length=1)

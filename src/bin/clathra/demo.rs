@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clathra::conv::Convolution;
 use clathra::ndarray::Array4;
-use clathra::num_complex::{Complex, Complex32};
+use clathra::num_complex::Complex32;
 use clathra::peaks::{self, Peaks};
 use clathra::sparse::{self, ConjugateGradient, CsrMatrix, Options};
 use clathra::xray::{Atom, Crystal, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, Device, DeviceArray, Real, Value};
 
+use super::accuracy::{relative_error, widen};
 use super::output::Outcome;
 use super::{Common, Progress};
 
@@ -49,14 +50,6 @@ pub fn run(common: &Common, progress: &Progress) -> Result<Outcome> {
     Ok(Outcome::new(device.name(), "defaults", total).table("name\tcheck\tms\terror\tproblem", rows).failure(failure))
 }
 
-/// The largest difference over the largest expected value, from pairs of the two. A NaN gives infinity.
-fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let (error, size) = pairs.fold((0.0, 0.0), |(error, size): (f64, f64), (difference, expected)| {
-        (if difference.is_nan() { f64::INFINITY } else { error.max(difference.abs()) }, size.max(expected.abs()))
-    });
-    error / size
-}
-
 /// F is 4 (f_Na + f_Cl) at even indices and 4 (f_Na - f_Cl) at odd ones.
 fn rock_salt<T: Real>(device: &Device, runs: usize) -> Result<Trial> {
     const B: f64 = 1.2;
@@ -68,13 +61,12 @@ fn rock_salt<T: Real>(device: &Device, runs: usize) -> Result<Trial> {
 
     let table = Scattering::default();
     let (sodium, chlorine) = (table.form_factor("Na", 0)?, table.form_factor("Cl", 0)?);
-    let compare = |(&hkl, f): (&[i32; 3], Complex<T>)| {
+    let expected = |&hkl: &[i32; 3]| {
         let (s_squared, sign) =
             ((0.5 / crystal.cell().d_spacing(hkl)).powi(2), if hkl[0] % 2 == 0 { 1.0 } else { -1.0 });
-        let expected = 4.0 * (sodium.at(s_squared) + sign * chlorine.at(s_squared)) * (-B * s_squared).exp();
-        (f64::hypot(f.re.into() - expected, f.im.into()), expected)
+        4.0 * (sodium.at(s_squared) + sign * chlorine.at(s_squared)) * (-B * s_squared).exp()
     };
-    let error = relative_error(reflections.iter().zip(factors.output().to_vec()?).map(compare));
+    let error = relative_error(&widen(factors.output().to_vec()?), &Vec::from_iter(reflections.iter().map(expected)));
     let problem = format!("rock salt, {} reflections to 0.3 Å", reflections.len());
     Ok(Trial { problem, time, error, tolerance: if T::BITS == 64 { 1e-9 } else { 2e-5 } })
 }
@@ -116,9 +108,7 @@ fn poisson<T: Real + Value>(device: &Device, runs: usize) -> Result<Trial> {
     let mut iterations = 0;
     let time =
         solver.time(runs, |solver| solver.run(&b, Options::new()).map(|report| iterations = report.iterations))?;
-    let error = relative_error(
-        solver.solution().to_vec()?.into_iter().zip(expected).map(|(x, expected)| (x.into() - expected, expected)),
-    );
+    let error = relative_error(&solver.solution().to_vec()?, &expected);
     let problem = format!("Poisson on {SIDE} x {SIDE}, {iterations} iterations");
     Ok(Trial { problem, time, error, tolerance: if T::BITS == 64 { 1e-6 } else { 1e-3 } })
 }
@@ -131,9 +121,8 @@ fn box_filters(device: &Device, runs: usize) -> Result<Trial> {
     let mut layer = Base::new(device, Convolution::new())?.load(&weights)?.pin(input.dim())?;
     let input = DeviceArray::from_host(device, &input)?;
     let time = layer.time(runs, |layer| layer.run(&input).map(drop))?;
-    let error = relative_error(layer.output().to_host()?.indexed_iter().map(|((n, k, y, x), &value)| {
-        let expected = ((k + 1) * (n + 2 * (y + 1) + 3 * (x + 1))) as f64;
-        (f64::from(value) - expected, expected)
-    }));
+    let output = layer.output().to_host()?;
+    let expected = output.indexed_iter().map(|((n, k, y, x), _)| ((k + 1) * (n + 2 * (y + 1) + 3 * (x + 1))) as f64);
+    let error = relative_error(&layer.output().to_vec()?, &Vec::from_iter(expected));
     Ok(Trial { problem: "64 filters of 3 x 3 on 2 x 32 x 56 x 56".into(), time, error, tolerance: 2e-5 })
 }

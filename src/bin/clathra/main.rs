@@ -1,5 +1,6 @@
 //! The `clathra` command: reads files, calls the library and writes files.
 
+mod accuracy;
 mod conv;
 mod demo;
 mod devices;
@@ -10,6 +11,7 @@ mod output;
 mod peaks;
 mod progress;
 mod quantization;
+mod selftest;
 mod solve;
 mod xray;
 
@@ -70,6 +72,8 @@ enum Command {
     Devices,
     /// Run all four algorithms on small built-in problems, and check each
     Demo,
+    /// Check every plan that the device can take against plain references, for a bug report
+    Selftest(selftest::Arguments),
     /// Compute structure factors or their gradients from a PDB, mmCIF or CIF model
     Xray(Box<xray::Arguments>),
     /// Scale a model to measured data, for R factors, map coefficients and maps
@@ -94,7 +98,7 @@ impl Command {
         match self {
             Self::Xray(arguments) => arguments.formats(),
             Self::Fmodel(_) => &[Format::Tsv, Format::Csv, Format::Mtz],
-            Self::Devices | Self::Demo | Self::Peaks(_) | Self::Filter(_) => format::TABLE,
+            Self::Devices | Self::Demo | Self::Selftest(_) | Self::Peaks(_) | Self::Filter(_) => format::TABLE,
             Self::Solve(_) | Self::Matrix(_) => format::MATRIX,
             Self::Conv(_) => &[Format::Npy],
             Self::Network(_) => &[Format::Npy, Format::Npz],
@@ -123,6 +127,7 @@ fn run(Cli { command, mut common }: Cli, inputs: &[&PathBuf]) -> anyhow::Result<
     let outcome = match command {
         Command::Devices => devices::run(&common),
         Command::Demo => demo::run(&common, &progress),
+        Command::Selftest(arguments) => selftest::run(&arguments, &common, &progress),
         Command::Xray(arguments) => xray::run(&arguments, &common, &progress),
         Command::Fmodel(arguments) => xray::fmodel::run(&arguments, &common, inputs, &progress),
         Command::Peaks(arguments) => peaks::run(&arguments, &common, &progress),

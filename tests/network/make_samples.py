@@ -1,12 +1,13 @@
-"""Writes the models in this folder, each with ONNX Runtime's outputs, flattened and joined, in a .npy file."""
+"""Writes the models of `clathra selftest`, each with ONNX Runtime's outputs, flattened and joined, in a .npy file."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 
-FOLDER = Path(__file__).parent
-sys.path.append(str(FOLDER.parents[1] / "python"))
+ROOT = Path(__file__).parents[2]
+FOLDER = ROOT / "src/bin/clathra/selftest/samples"
+sys.path.append(str(ROOT / "tests/python"))
 from models import Graph, answer  # noqa: E402
 
 
@@ -43,7 +44,7 @@ def quantized(g):
 for build in (classifier, segmenter, quantized):
     graph = Graph(np.random.default_rng(1))
     model, shape = build(graph), graph.feed["x0"].shape
-    # `input` in ../main.rs gives the same values.
+    # The tests and the command make the same values.
     x = (np.arange(np.prod(shape)) ** 2 % 257 / 128 - 1).astype(np.float32).reshape(shape)
     (FOLDER / f"{build.__name__}.onnx").write_bytes(model.SerializeToString())
     np.save(FOLDER / f"{build.__name__}.npy", np.concatenate([y.ravel() for y in answer(model, {"x0": x})]))
