@@ -1,7 +1,8 @@
 // `lanes`: WIDTH reals that are computed together. CPUs need them, since POCL does not vectorise a work-item's loop.
 //
 // Defines:
-//   WIDTH  the number of lanes: 1, 2, 4, 8 or 16
+//   WIDTH      the number of lanes: 1, 2, 4, 8 or 16
+//   INTEL_CPU  set on Intel's runtime for CPUs
 
 #if WIDTH == 1
 #define VECTOR(type) type
@@ -15,6 +16,11 @@
 #endif
 
 #define lanes VECTOR(real)
+
+// Otherwise that runtime also puts several work-items in a vector, and their variables overflow the caller's stack.
+#if defined(INTEL_CPU) && WIDTH > 1
+#define kernel __attribute__((vec_type_hint(lanes))) __kernel
+#endif
 
 // For global addresses at a multiple of the vector's size from the array's start. NVIDIA splits vload into scalar loads,
 // so vectors of up to 16 bytes are loaded through a pointer. Arrays are aligned to no more than that.

@@ -103,8 +103,6 @@ INLINE Ahead ahead_at(global real* output, global const real* input, Axis axis, 
     return ahead;
 }
 
-// Otherwise Intel's runtime puts several work-items in a vector, whose private arrays overflow the thread's stack.
-__attribute__((vec_type_hint(lanes)))
 kernel void transform_axis_vectors(global real* output, global const real* input,
                                    global const real2* restrict twiddles, global const uint* restrict order, Axis axis,
                                    real sign) {

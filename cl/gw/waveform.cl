@@ -141,7 +141,6 @@ INLINE void store_bins(lanes re, lanes im, global float2* bins, uint room) {
 }
 
 // The first row begins at rows[start]. The tables have at least 16 entries beyond any template's end.
-__attribute__((vec_type_hint(lanes)))
 kernel void waveforms(global float2* restrict rows, ulong start, uint row_length,
                       global const Coefficients* restrict templates, uint count,
                       global const float* restrict all_tables, uint pitch) {

@@ -206,8 +206,9 @@ fn the_list_grows_until_every_trigger_fits_and_an_empty_one_costs_a_small_copy()
     let (device, length) = (device().reopen().unwrap(), 300_000);
     let series = DeviceArray::from_host(&device, &vec![Complex32::new(2.0, 0.0); length]).unwrap();
     let mut peaks = Base::new(&device, Peaks::new().mode(Mode::Threshold)).unwrap().pin(Shape::new(length, 1)).unwrap();
+    let before = device.usage().bytes_to_host;
     assert!(peaks.run(&series, 2.0).unwrap().is_empty());
-    assert!(device.usage().bytes_to_host <= 256);
+    assert!(device.usage().bytes_to_host - before <= 256);
     for _ in 0..2 {
         assert!(peaks.run(&series, 1.0).unwrap().iter().map(|trigger| trigger.index).eq(0..length));
     }

@@ -301,3 +301,14 @@ fn bad_settings_and_systems_are_named() {
         assert_eq!(solver.solution().to_vec().unwrap(), [0.0; 9]);
     }
 }
+
+/// Intel's runtime for CPUs runs kernels on the stack of the thread that waits for them.
+#[test]
+fn small_stacks_suffice_for_gmres() {
+    let (matrix, b) = (crate::endings::laplacian(40, 0.5), vec![1.0; 40]);
+    let resident = Base::new(device(), Solver::new().method(Method::Gmres)).unwrap().load(&matrix).unwrap();
+    let mut solver = resident.pin(Shape::vector()).unwrap();
+    let thread = std::thread::Builder::new().stack_size(512 << 10);
+    let report = thread.spawn(move || solver.run(&b, Options::new())).unwrap().join().unwrap().unwrap();
+    assert!(report.relative_residual <= 1e-8);
+}

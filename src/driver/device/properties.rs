@@ -150,15 +150,17 @@ impl Properties {
     /// Intel's optimiser for CPUs (2026.2) takes a negated float that outlives a barrier to be the same for all
     /// work-items, and that of POCL 7.1 gets exchanges through local memory wrong. POCL 3.1 has neither fault.
     pub(crate) fn miscompiles_barriers(&self) -> bool {
-        self.is_cpu()
-            && (self.platform.starts_with("Intel") || self.is_pocl() && !self.driver_version.starts_with("3."))
+        self.is_intel_cpu() || self.is_cpu() && self.is_pocl() && !self.driver_version.starts_with("3.")
+    }
+
+    /// Whether it is a CPU under Intel's runtime.
+    pub(crate) fn is_intel_cpu(&self) -> bool {
+        self.is_cpu() && self.platform.starts_with("Intel")
     }
 
     /// Whether the library's tests have run on this runtime, for this kind of device.
     pub(crate) fn is_tested(&self) -> bool {
-        self.nvidia_capability.is_some()
-            || self.is_oclgrind()
-            || self.is_cpu() && (self.is_pocl() || self.platform.starts_with("Intel"))
+        self.nvidia_capability.is_some() || self.is_oclgrind() || self.is_intel_cpu() || self.is_cpu() && self.is_pocl()
     }
 
     pub(crate) fn is_pocl(&self) -> bool {

@@ -89,6 +89,9 @@ impl Device {
         if self.properties().is_oclgrind() {
             builder.cmplr_def("OCLGRIND", 1);
         }
+        if unit.is_built_in && self.shared.own_properties.is_intel_cpu() {
+            builder.cmplr_def("INTEL_CPU", 1);
+        }
         if !self.properties().has_fma {
             builder.cmplr_def("EMULATED_FMA", 1);
         }
