@@ -205,8 +205,10 @@ fn powers_are_rounded_without_a_fused_multiply_add() {
 fn the_list_grows_until_every_trigger_fits_and_an_empty_one_costs_a_small_copy() {
     let (device, length) = (device().reopen().unwrap(), 300_000);
     let series = DeviceArray::from_host(&device, &vec![Complex32::new(2.0, 0.0); length]).unwrap();
-    let mut peaks = Base::new(&device, Peaks::new().mode(Mode::Threshold)).unwrap().pin(Shape::new(length, 1)).unwrap();
+    let compiled = Base::new(&device, Peaks::new().mode(Mode::Threshold)).unwrap();
+    // On an untried runtime, the check of the compiler has downloaded its answers.
     let before = device.usage().bytes_to_host;
+    let mut peaks = compiled.pin(Shape::new(length, 1)).unwrap();
     assert!(peaks.run(&series, 2.0).unwrap().is_empty());
     assert!(device.usage().bytes_to_host - before <= 256);
     for _ in 0..2 {
