@@ -59,3 +59,4 @@ pub(crate) use program::limits::{Pacer, index_u32, with_largest_group};
 pub(crate) use program::source::SourceFile;
 pub(crate) use runtime::host_memory::{ensure_host_room, host_collect, host_zeros};
 pub(crate) use runtime::interrupt::poll_interrupt;
+pub(crate) use runtime::lock;

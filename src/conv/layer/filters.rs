@@ -1,11 +1,12 @@
 //! The operand of a convolution.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ndarray::Ix4;
 
 use super::number::Number;
+use crate::driver::lock;
 use crate::{ArrayInput, Device, DeviceArray, Result};
 
 /// Weights and an optional bias, on the host or the device. `load` also takes the weights alone.
@@ -50,11 +51,11 @@ pub(crate) struct WrongPlans(Mutex<BTreeSet<[String; 2]>>);
 
 impl WrongPlans {
     pub(crate) fn insert(&self, layer: &str, plan: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert([layer, plan].map(String::from));
+        lock(&self.0).insert([layer, plan].map(String::from));
     }
 
     pub(crate) fn of(&self, layer: &str) -> Vec<String> {
-        let pairs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let pairs = lock(&self.0);
         pairs.iter().filter(|[key, _]| key == layer).map(|[_, plan]| plan.clone()).collect()
     }
 }

@@ -1,14 +1,14 @@
 //! The layers' weights on the device. Only the copy that a layer's plan reads is kept there, and pins share it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use half::f16;
 use ndarray::{Axis, Ix4};
 use rayon::prelude::*;
 
 use crate::conv::{Calls, Packing};
-use crate::driver::{Argument, ArgumentValue, host_zeros};
+use crate::driver::{Argument, ArgumentValue, host_zeros, lock};
 use crate::dynamic::DataType;
 use crate::network::graph::map::Quantization;
 use crate::network::graph::operation::Layer;
@@ -51,12 +51,11 @@ impl Weights {
         let Some(identity) = layer.identity else { return upload(device, layer, data_type, calls).map(Arc::new) };
         let input = layer.integers.map(|integers| integers.input);
         let form = Form { data_type, packing: calls.packing.clone(), factors: layer.factors.clone(), input };
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let find = |forms: &[Stored], form: &Form| {
             forms.iter().find(|(own, _)| own == form).map(|(_, weights)| weights.clone())
         };
         {
-            let mut all = lock();
+            let mut all = lock(&self.0);
             let forms = all.entry(identity).or_default();
             if let Some(weights) = find(forms, &form) {
                 return Ok(weights);
@@ -66,7 +65,7 @@ impl Weights {
         }
         // Without the lock: while this waits for Rayon, its thread may take up another pin.
         let weights = Arc::new(upload(device, layer, data_type, calls)?);
-        let mut all = lock();
+        let mut all = lock(&self.0);
         let forms = all.entry(identity).or_default();
         Ok(find(forms, &form).unwrap_or_else(|| {
             forms.push((form, weights.clone()));

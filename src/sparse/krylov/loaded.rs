@@ -1,12 +1,12 @@
 //! A system on the device, and how `update` replaces its values.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::diagonal::Diagonal;
 use super::dirichlet_rows::DirichletRows;
 use super::survey::{Findings, Survey};
 use super::system::{Map, Needs, System};
-use crate::driver::reals;
+use crate::driver::{lock, reals};
 use crate::sparse::matrix::csr::CsrMatrix;
 use crate::sparse::matrix::ordering::Permutation;
 use crate::sparse::matrix::row_kinds::RowKinds;
@@ -151,7 +151,7 @@ impl<T: Value> Loaded<T> {
             permutation.is_none() || system.preconditioner.takes_any_order(),
             "an update cannot bring near-null vectors to a system that was renumbered; use `load`"
         );
-        let spare = std::mem::take(&mut *self.spare.lock().unwrap_or_else(PoisonError::into_inner));
+        let spare = std::mem::take(&mut *lock(&self.spare));
         let prepared = Prepared::new(
             (&system, given, self.needs),
             (pattern, permutation),

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use crate::driver::{Argument, Kernel, Program, Source, with_largest_group};
+use crate::driver::{Argument, Kernel, Program, Source, lock, with_largest_group};
 use crate::{Device, DeviceArray, Result};
 
 /// Every GPU takes groups of this size, and 32 of them fill one of NVIDIA's compute units.
@@ -63,7 +63,7 @@ impl Kernels {
     }
 
     pub(super) fn counters(&self) -> MutexGuard<'_, DeviceArray<u32>> {
-        self.counters.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.counters)
     }
 
     /// An array whose values are arbitrary until a kernel writes them.
@@ -83,7 +83,7 @@ impl Kernels {
     /// # Safety
     /// As for [`Kernel::launch`].
     pub(crate) unsafe fn launch(&self, name: &'static str, groups: usize, arguments: &[&dyn Argument]) -> Result<()> {
-        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = lock(&self.made);
         let kernel = match made.entry(name) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(self.program.kernel(name, self.group_size)?),

@@ -1,12 +1,12 @@
 //! Measures a pattern's rows, and lays them out for a product.
 
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use super::device_pattern::DevicePattern;
 use super::layout::{Format, RowLayout, RowLengths, SLICE, Slices};
 use super::transpose::part_of;
 use crate::Result;
-use crate::driver::index_u32;
+use crate::driver::{index_u32, lock};
 use crate::sparse::matrix::csr::BLOCK_SIZES;
 
 /// The keys of long rows, in `key_rows` of `cl/pattern/rows.cl`.
@@ -15,7 +15,7 @@ const CLASSES: usize = 15;
 impl DevicePattern {
     /// A row with more entries than `limit` counts as long.
     pub(crate) fn lengths(&self, limit: usize) -> Result<RowLengths> {
-        let mut known = self.known_lengths.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known_lengths);
         if let Some(known) = known.filter(|known| known.limit == limit || known.longest <= limit.min(known.limit)) {
             return Ok(RowLengths { limit, ..known });
         }
@@ -56,7 +56,7 @@ impl DevicePattern {
 
     /// Matrices of this pattern share a layout while it is in use, as a solver's matrix and its multigrid's do.
     pub(crate) fn layout(&self, format: Format) -> Result<Arc<RowLayout>> {
-        let mut known = self.known_layouts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known_layouts);
         known.retain(|layout| layout.strong_count() > 0);
         if let Some(layout) = known.iter().filter_map(Weak::upgrade).find(|layout| layout.format == format) {
             return Ok(layout);

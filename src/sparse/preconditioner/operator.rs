@@ -1,8 +1,9 @@
 //! A linear map that the caller supplies, in place of a matrix or of a preconditioner.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::driver::lock;
 use crate::{Device, DeviceArray, Error, Result, Value};
 
 type Apply<T> = dyn FnMut(&DeviceArray<T>, &mut DeviceArray<T>) -> anyhow::Result<()> + Send;
@@ -19,7 +20,7 @@ impl<T: Value> Operator<T> {
     }
 
     fn apply(&self, x: &DeviceArray<T>, y: &mut DeviceArray<T>) -> Result<()> {
-        let result = self.0.lock().unwrap_or_else(PoisonError::into_inner)(x, y);
+        let result = lock(&self.0)(x, y);
         // The closure can put another array in y's place, and the kernels after it rely on the length.
         if y.len() != x.len() || y.device() != x.device() {
             let found = format!("{:?}", std::mem::replace(y, x.try_clone()?));
