@@ -1,4 +1,4 @@
-"""Keeps what one-call functions have pinned, so that a loop over one plans and allocates only once."""
+"""Keeps what has been pinned, so that a loop over one call plans and allocates only once."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ Pinned = TypeVar("Pinned")
 Result = TypeVar("Result")
 
 _MOST_ENTRIES = 128
+_MOST_SHAPES = 8
 _SHARE_OF_MEMORY = 1 / 8
 # Each with its bytes on the device, the least recently used first. Single operations on a dict need no lock.
 _entries: dict[tuple[Device, Hashable], tuple[Any, int]] = {}
@@ -51,6 +52,11 @@ def reuse(
         _entries[device, key] = pinned, max(size + growth, 0)
         if growth:
             _trim(device)
+
+
+def with_latest(by_shape: dict[Any, Pinned], key: Hashable, pinned: Pinned) -> dict[Any, Pinned]:
+    """An object's pins with one more, and without the oldest if it has many. A new dict, since threads may share it."""
+    return dict([*by_shape.items(), (key, pinned)][-_MOST_SHAPES:])
 
 
 def _trim(device: Device) -> None:

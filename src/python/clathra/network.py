@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clathra import _arguments, _arrays
+from clathra import _arguments, _arrays, _cache
 from clathra._arrays import Array, DType
 from clathra._device import DeviceLike, is_on_device, resolve
 from clathra._extension import core
@@ -16,7 +16,6 @@ from clathra.errors import InvalidInputError, InvalidTypeError, OutOfMemoryError
 
 __all__ = ["InferenceSession", "NodeArg", "Session", "Timing"]
 
-_MOST_SHAPES = 8
 _ONNX_NAMES = {"f32": "float", "f16": "float16", "i8": "int8", "u8": "uint8", "i32": "int32", "i64": "int64"}
 
 
@@ -211,7 +210,7 @@ class Session:
             except OutOfMemoryError:
                 self._pinned = {}
                 pinned = self._network.pin(inputs)
-            self._pinned = dict([*self._pinned.items(), (key, pinned)][-_MOST_SHAPES:])
+            self._pinned = _cache.with_latest(self._pinned, key, pinned)
         return pinned
 
 

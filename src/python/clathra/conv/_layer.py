@@ -18,8 +18,6 @@ from clathra.conv import _quantization
 from clathra.conv._quantization import Quantization
 from clathra.errors import InvalidInputError, InvalidTypeError
 
-_MOST_SHAPES = 8
-
 
 class _Settings(NamedTuple):
     strides: tuple[int, ...]
@@ -102,7 +100,7 @@ class Conv2d:
         key = (id(device), images.shape, images.dtype)
         if (pinned := self._pinned.get(key)) is None:
             pinned = _Pinned(device, self._settings, self._operands, images)
-            self._pinned = dict([*self._pinned.items(), (key, pinned)][-_MOST_SHAPES:])
+            self._pinned = _cache.with_latest(self._pinned, key, pinned)
         self._last_on_host = pinned if type(given) is np.ndarray else last
         return pinned.run(images, input)
 
