@@ -20,6 +20,10 @@ pub fn noise(index: usize) -> f64 {
     (4096.0 * (index as f64).powi(2).sin()).round() / 4096.0
 }
 
+pub fn complex_noise<T: Real>(index: usize) -> Complex<T> {
+    Complex::new(T::from_f64(noise(2 * index)), T::from_f64(noise(2 * index + 1)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -123,6 +123,6 @@ fn box_filters(device: &Device, runs: usize) -> Result<Trial> {
     let time = layer.time(runs, |layer| layer.run(&input).map(drop))?;
     let output = layer.output().to_host()?;
     let expected = output.indexed_iter().map(|((n, k, y, x), _)| ((k + 1) * (n + 2 * (y + 1) + 3 * (x + 1))) as f64);
-    let error = relative_error(&layer.output().to_vec()?, &Vec::from_iter(expected));
+    let error = relative_error(&Vec::from_iter(output.iter().copied()), &Vec::from_iter(expected));
     Ok(Trial { problem: "64 filters of 3 x 3 on 2 x 32 x 56 x 56".into(), time, error, tolerance: 2e-5 })
 }

@@ -61,7 +61,8 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     let time = network.time(common.repeat.get(), |network| network.run(&inputs).map(drop)).with_context(files)?;
     let wants_all = common.format == Some(Format::Npz) && arguments.output_index.is_none();
     let chosen = names.into_iter().zip(network.outputs()).enumerate().filter(|(own, _)| wants_all || *own == index);
-    let outputs = chosen.map(|(_, (name, output))| Ok((name, output.to_host()?))).collect::<Result<Vec<_>>>()?;
+    let (names, arrays): (Vec<_>, Vec<_>) = chosen.map(|(_, named)| named).unzip();
+    let outputs = Vec::from_iter(names.into_iter().zip(AnyArray::all_to_host(&arrays)?));
 
     let shapes = outputs.iter().map(|(name, output)| (name.clone(), output.shape().into()));
     let mut outcome = Outcome::new(device.name(), network.plan(), time)

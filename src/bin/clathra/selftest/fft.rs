@@ -4,10 +4,10 @@ use std::f64::consts::TAU;
 
 use clathra::fft::{Direction, Fft, RealFft3d};
 use clathra::ndarray::{Array2, Array3, Axis, aview1, s};
-use clathra::num_complex::{Complex, Complex64};
+use clathra::num_complex::Complex64;
 use clathra::{Base, Real};
 
-use super::super::accuracy::{noise, relative_error, widen};
+use super::super::accuracy::{complex_noise, noise, relative_error, widen};
 use super::report::Report;
 
 /// The sum of values[n] exp(sign 2 pi i k n / N), for each k.
@@ -21,8 +21,7 @@ pub fn check<T: Real>(report: &mut Report<'_>) {
     let (device, tolerance) = (report.device, 100.0 * T::epsilon().into());
     // One pass with every odd radix, and several passes.
     for (rows, length) in [(3, 420), (1, 8192)] {
-        let value = |place: usize| Complex::new(T::from_f64(noise(2 * place)), T::from_f64(noise(2 * place + 1)));
-        let input = Array2::from_shape_fn((rows, length), |(row, n)| value(row * length + n));
+        let input = Array2::from_shape_fn((rows, length), |(row, n)| complex_noise::<T>(row * length + n));
         let expected = Vec::from_iter(input.outer_iter().flat_map(|row| plain_transform(&widen(row.to_vec()), -1.0)));
         let resident = Base::new(device, Fft::<T>::new()).and_then(|base| base.load(()));
         report.each_plan(&format!("FFT of {rows} x {length}, f{}", T::BITS), resident, input.dim(), tolerance, |fft| {

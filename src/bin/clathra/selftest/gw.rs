@@ -9,7 +9,7 @@ use clathra::num_complex::Complex64;
 use clathra::peaks::Mode;
 use clathra::{Base, Device, Resident, Result, Value};
 
-use super::super::accuracy::{noise, relative_error};
+use super::super::accuracy::{complex_noise, noise, relative_error};
 use super::fft::plain_transform;
 use super::report::Report;
 
@@ -32,9 +32,9 @@ pub fn check(report: &mut Report<'_>) {
 
 /// With a window of the whole series, each template's one trigger is its loudest sample.
 fn check_filter(report: &mut Report<'_>) {
-    let value = |place: usize| Complex64::new(noise(2 * place), noise(2 * place + 1));
-    let templates = Array2::from_shape_fn((2, BINS), |(row, k)| value((row + 1) * BINS + k));
-    let (data, psd) = (Vec::from_iter((0..BINS).map(value)), Vec::from_iter((0..BINS).map(|k| 2.0 + noise(k))));
+    let templates = Array2::from_shape_fn((2, BINS), |(row, k)| complex_noise::<f64>((row + 1) * BINS + k));
+    let (data, psd) =
+        (Vec::from_iter((0..BINS).map(complex_noise::<f64>)), Vec::from_iter((0..BINS).map(|k| 2.0 + noise(k))));
     let (band, edges) = ((F_LOW / DELTA_F) as usize..BINS - 1, [80, 1000, 2500, BINS - 1]);
     let mut expected = Vec::new();
     for template in templates.outer_iter() {

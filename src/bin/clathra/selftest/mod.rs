@@ -59,14 +59,13 @@ pub fn run(arguments: &Arguments, common: &Common, progress: &Progress) -> Resul
     report.one("compiler", 0.0, || device.check_compiler().map(|()| 0.0));
     // What a faulty compiler spoils belongs in the report too.
     device.skip_compiler_check();
-    for part in
-        Part::value_variants().iter().filter(|part| arguments.parts.is_empty() || arguments.parts.contains(part))
-    {
+    let is_wanted = |part: &&Part| arguments.parts.is_empty() || arguments.parts.contains(part);
+    for part in Part::value_variants().iter().filter(is_wanted) {
         let (single, double) = part.checks();
-        [Some(single), double.filter(|_| properties.has_f64)]
-            .into_iter()
-            .flatten()
-            .for_each(|check| check(&mut report));
+        single(&mut report);
+        if let Some(double) = double.filter(|_| properties.has_f64) {
+            double(&mut report);
+        }
     }
     let Report { rows, passed, failed, .. } = report;
     let failure = (failed > 0).then(|| anyhow!("{} failed {failed} of {} checks", device.name(), passed + failed));

@@ -2,11 +2,11 @@
 
 use std::f64::consts::{PI, TAU};
 
-use clathra::num_complex::{Complex, Complex64};
+use clathra::num_complex::Complex64;
 use clathra::xray::{Atom, Crystal, Displacement, FModel, Observations, Scattering, StructureFactors, UnitCell};
 use clathra::{Base, Real, Result};
 
-use super::super::accuracy::{noise, relative_error, widen};
+use super::super::accuracy::{complex_noise, noise, relative_error, widen};
 use super::report::Report;
 
 const LENGTHS: [f64; 3] = [11.0, 13.0, 17.0];
@@ -47,18 +47,19 @@ fn check_model<T: Real>(report: &mut Report<'_>) -> Result<()> {
     let parts = atoms.iter().map(part).collect::<Result<Vec<_>>>()?;
     let factors = Vec::from_iter((0..indices.len()).map(|row| parts.iter().map(|part| part[row]).sum::<Complex64>()));
 
-    // The target is linear in F, and its gradients by x and by the occupancy are central differences.
-    let weight = |row: usize| Complex::new(T::from_f64(noise(2 * row)), T::from_f64(noise(2 * row + 1)));
-    let weights = Vec::from_iter((0..indices.len()).map(weight));
+    // The target is linear in F. So its gradient by a full occupancy is that atom's part of it, and that by x is a
+    // central difference of this part.
+    let weights = Vec::from_iter((0..indices.len()).map(complex_noise::<T>));
     let wide = widen(weights.clone());
-    let target = |atom: &Atom, shift: f64| -> Result<f64> {
+    let target = |part: &[Complex64]| part.iter().zip(&wide).map(|(f, weight)| (f * weight.conj()).re).sum::<f64>();
+    let shifted = |atom: &Atom, shift: f64| {
         let mut moved = atom.clone();
         moved.site[0] += shift;
-        Ok(part(&moved)?.iter().zip(&wide).map(|(f, weight)| (f * weight.conj()).re).sum())
+        part(&moved).map(|part| target(&part))
     };
-    let by_x = atoms.iter().map(|atom| Ok((target(atom, 1e-6)? - target(atom, -1e-6)?) / 2e-6));
+    let by_x = atoms.iter().map(|atom| Ok((shifted(atom, 1e-6)? - shifted(atom, -1e-6)?) / 2e-6));
     let by_x = by_x.collect::<Result<Vec<_>>>()?;
-    let by_occupancy = atoms.iter().map(|atom| target(atom, 0.0)).collect::<Result<Vec<_>>>()?;
+    let by_occupancy = Vec::from_iter(parts.iter().map(|part| target(part)));
 
     // A tolerance adds the plans that sample the density.
     let (exact, sampled) = (StructureFactors::<T>::new(&crystal), "structure factors within 1e-4");
