@@ -54,10 +54,7 @@ impl Problem {
         weights: &[usize],
         input: [usize; 4],
     ) -> Result<Self> {
-        Self::with_formula(convolution.settings, convolution.formula()?, weights, input)
-    }
-
-    fn with_formula(settings: Settings, formula: Formula, weights: &[usize], input: [usize; 4]) -> Result<Self> {
+        let (settings, formula) = (convolution.settings, convolution.formula()?);
         let Settings { layout, strides, dilations, groups, padding_mode, .. } = settings;
         let [batch, channels, height, width] = layout.to_nchw(&input);
         let [filters, group_channels, filter_height, filter_width] = layout.to_nchw(weights);

@@ -129,9 +129,19 @@ impl Builder {
     }
 
     pub(crate) fn reduce(&mut self, reduction: Reduction, x: usize, axes: Vec<usize>) -> Result<usize> {
+        self.reduce_as(self.data_type(x), reduction, x, axes)
+    }
+
+    pub(crate) fn reduce_as(
+        &mut self,
+        own: DataType,
+        reduction: Reduction,
+        x: usize,
+        axes: Vec<usize>,
+    ) -> Result<usize> {
         let mut shape = self.shape(x);
         axes.iter().for_each(|&axis| shape[axis] = 1);
-        self.keeping_type(Operation::Reduce { reduction, axes }, x, shape)
+        self.push(Operation::Reduce { reduction, axes }, &[x], own, shape)
     }
 
     pub(crate) fn resample(&mut self, resample: Resample, x: usize) -> Result<usize> {

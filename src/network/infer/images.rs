@@ -155,10 +155,7 @@ impl Call<'_> {
         let shifted = builder.binary(Function::Subtract, x, largest)?;
         let powers = builder.unary(Function::Exp, [0.0; 2], shifted)?;
         // A sum of many powers could overflow `f16`.
-        let mut shape = builder.shape(x);
-        axes.iter().for_each(|&axis| shape[axis] = 1);
-        let sum =
-            builder.push(Operation::Reduce { reduction: Reduction::Sum, axes }, &[powers], DataType::F32, shape)?;
+        let sum = builder.reduce_as(DataType::F32, Reduction::Sum, powers, axes)?;
         builder.binary(Function::Divide, powers, sum)
     }
 
