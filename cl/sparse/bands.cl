@@ -1,6 +1,9 @@
 // The product with one slice of a banded matrix, for CPUs. In a DIAGONALS slice whose rows are consecutive, each step
 // multiplies SLICE consecutive values of x, so it runs in SIMD vectors of 8 without a gather.
 
+// A CPU's own prefetcher stops at the end of each page, so the matrix is fetched this far ahead.
+#define PREFETCH_ENTRIES 512
+
 #define HAS_BAND_PATH (IS_SLICED && GROUP_SIZE == 1 && BLOCK == 1 && SET_SIZE == 1 && !COMPLEX && FUSION != DIRECTION)
 #if HAS_BAND_PATH
 // Returns false, with nothing done, if one of the slice's diagonals would read outside x.
@@ -18,6 +21,7 @@ INLINE bool multiply_band(Context* ctx, Slice slice, uint first_row, global cons
     values += slice.first_step * SLICE;
     for (uint step = 0; step < steps; step++, values += SLICE) {
         global const real* factors = ctx->x + (first_row + diagonals[step].x);
+        UNROLL for (uint i = 0; i < SLICE; i += CACHE_LINE / sizeof(real)) PREFETCH(values + i + PREFETCH_ENTRIES);
         UNROLL for (uint i = 0; i < SLICE / 8; i++) {
             // Padding is 0, but 0 times a NaN or an infinity in x is not, so x is masked too.
             int8 has_entry = diagonals[step].y >> 8 * i & (int8)(1, 2, 4, 8, 16, 32, 64, 128);

@@ -180,14 +180,17 @@ INLINE void multiply_rows(Context* ctx, size_t first_row, size_t end_row, uint l
             size_t first = offsets[row], end = offsets[row + 1];
             if (GROUP_SIZE > 1 && end - first > longest) continue;
             number sum = 0;
-#if GROUP_SIZE == 1 && !COMPLEX
+#if GROUP_SIZE == 1 && !COMPLEX && FUSION != DIRECTION
             // Eight entries at a time, with those past the row's end masked. A CPU then neither waits for each sum nor
             // mispredicts where a short row ends. Only the matrix's last entries are left to the loop below.
             real8 sums = 0;
+            // Otherwise the loads become a gather instruction, which takes three times as long on some CPUs.
+            global const volatile real* x = ctx->x + (size_t)min((uint)v, ctx->last) * ctx->columns;
             for (; first < end && first + 8 <= entries; first += 8) {
-                uint8 at = vload8(0, columns + first);
-                real8 factors = {x_at(ctx, v, at.s0), x_at(ctx, v, at.s1), x_at(ctx, v, at.s2), x_at(ctx, v, at.s3),
-                                 x_at(ctx, v, at.s4), x_at(ctx, v, at.s5), x_at(ctx, v, at.s6), x_at(ctx, v, at.s7)};
+                PREFETCH(columns + first + PREFETCH_ENTRIES);
+                PREFETCH(values + first + PREFETCH_ENTRIES);
+                global const uint* at = columns + first;
+                real8 factors = {x[at[0]], x[at[1]], x[at[2]], x[at[3]], x[at[4]], x[at[5]], x[at[6]], x[at[7]]};
                 real8 terms = vload8(0, values + first) * factors;
                 sums += (real8)(0, 1, 2, 3, 4, 5, 6, 7) < (real)(int)(end - first) ? terms : (real8)0;
             }

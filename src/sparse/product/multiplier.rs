@@ -62,6 +62,7 @@ pub(crate) fn source<T: Value>(device: &crate::Properties, plan: &Plan, fusion: 
     let block = if let Storage::SlicedEll { block, .. } = plan.storage { Some(block) } else { None };
     let files = [
         cl_file!("common/vector.h"),
+        cl_file!("common/prefetch.h"),
         cl_file!("sparse/scalars.h"),
         cl_file!("sparse/multivector.h"),
         cl_file!("sparse/interleave.cl"),
