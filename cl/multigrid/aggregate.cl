@@ -18,16 +18,42 @@ INLINE bool goes_first(global const uint* columns, uint length, uint node) {
     return node / (node - columns[0]) % 3 == 1;
 }
 
+// On a plane grid, roots in a regular pattern save a third of the iterations too. For such a root this gives its
+// point on the next level's grid, and for other nodes NONE. Coarse levels have the `points` of their nodes. On the
+// finest those are null, and a stencil of 5, 7 or 9 entries tells the grid's width.
+#define POINT(x, y) ((x) & 0xffff | (y) << 16)
+INLINE uint coarse_point(global const uint* points, global const uint* columns, uint length, uint node) {
+    uint x, y, middle = length / 2, last = length - 1;
+    if (points) {
+        if (points[node] == NONE) return NONE;
+        x = points[node] & 0xffff, y = points[node] >> 16;
+    } else {
+        if (length < 5 || length > 9 || columns[middle + 1] != node + 1) return NONE;
+        bool has_one_next_row = columns[last] - columns[middle + 2] == last - middle - 2;
+        if (!has_one_next_row || columns[0] + columns[last] != 2 * node) return NONE;
+        uint width = columns[last - length / 9] - node;
+        x = node % width, y = node / width;
+        if (length == 5) {
+            // These roots lie like bricks, and the next level's nine-point stencil runs along their diagonals.
+            uint row = y / 2, column = x / 3 * 2 + 1 - row % 2;
+            return y % 2 == 0 && (x + row % 2) % 3 == 1 ? POINT((row + column) / 2, (row - column + 0x8000) / 2) : NONE;
+        }
+    }
+    return x % 3 == 1 && y % 3 == 1 ? POINT(x / 3, y / 3) : NONE;
+}
+
 // `owners` is null for the first set. For the second, only the nodes without an owner take part, and one can become a
 // root only if at least two, and three quarters, of its neighbours are among them.
 kernel void start_roots(global uint* restrict states, global uint* restrict nearby, global const uint* restrict owners,
-                        PATTERN(graph), uint nodes) {
+                        global const uint* restrict points, PATTERN(graph), uint nodes) {
     FOR_EACH_INDEX(node, nodes) {
         uint length = graph_offsets[node + 1] - graph_offsets[node], left = 0;
         bool takes_part = length > 0 && (!owners || owners[node] == NONE);
         if (takes_part && owners) FOR_NEIGHBOURS(k, node) left += owners[graph_columns[k]] == NONE;
         bool may_be_root = takes_part && (!owners || (left > 2 && 4 * (left - 1) >= 3 * (length - 1)));
-        bool is_first = may_be_root && goes_first(graph_columns + graph_offsets[node], length, node);
+        global const uint* columns = graph_columns + graph_offsets[node];
+        bool is_first =
+            may_be_root && (goes_first(columns, length, node) || coarse_point(points, columns, length, node) != NONE);
         states[node] = is_first ? ROOT - 1 - node : may_be_root ? PRIORITY((uint)node, 0) : OUT;
         nearby[node] = takes_part;
     }
@@ -93,8 +119,8 @@ kernel void join_aggregates(global uint* restrict joined, global const uint* res
         if (owner == NONE || (has_members && owner == node && !has_members[node])) FOR_NEIGHBOURS(k, node) {
             uint other = graph_columns[k], offered = !states ? owners[other] : states[other] == ROOT ? other : NONE;
             if (has_members && offered != NONE && !has_members[offered]) continue;
-            // Ties are broken at random, so that aggregates do not all grow one way.
-            float strength = strengths[k] * (1 + (k * 0x9e3779b9u >> 24) * 0x1p-18f);
+            // Near ties go to the later neighbour, so that the aggregates on a grid all have one shape.
+            float strength = strengths[k] * (1 + min(k - graph_offsets[node], 32u) * 0x1p-13f);
             if (offered != NONE && strength > strongest) owner = offered, strongest = strength;
         }
         joined[node] = owner;
@@ -126,5 +152,16 @@ kernel void list_members(global uint* restrict columns, global uint* restrict co
         uint owner = owners[node_size == 1 ? row : (uint)row / node_size];
         FOR_ROW(k, offsets, row) columns[k] = numbers[owner] * vectors + k - offsets[row];
         if (labels && owner == row) coarse_labels[numbers[owner]] = labels[row];
+    }
+}
+
+// `numbers` has each root's aggregate.
+kernel void list_points(global uint* restrict coarse_points, global const uint* restrict points,
+                        global const uint* restrict owners, global const uint* restrict numbers, PATTERN(graph),
+                        uint nodes) {
+    FOR_EACH_INDEX(node, nodes) {
+        if (owners[node] != node) continue;
+        uint first = graph_offsets[node], length = graph_offsets[node + 1] - first;
+        coarse_points[numbers[node]] = coarse_point(points, graph_columns + first, length, node);
     }
 }

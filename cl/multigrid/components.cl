@@ -1,6 +1,6 @@
 // Finds the components of a system such as elasticity, which has several unknowns at each node. A constant in one
 // component exerts no force in another, so a row's entries in each other component add up to 0. In a scalar problem
-// they do not, however its unknowns are divided.
+// they do not, however its unknowns are divided, though with one strong direction they come close.
 
 #define MOST_COMPONENTS 6
 // A longer row is no mesh's, and would keep the device waiting.
@@ -36,7 +36,7 @@ kernel void test_components(global uint* counters, CSR_PARAMETERS, global const 
             if (other != own) sums[other] += values[k], across += l1_norm(values[k]);
         }
         for (uint other = 0; other < MOST_COMPONENTS; other++) net += l1_norm(sums[other]);
-        coupled += 100 * rest > diagonal, cancelling += 20 * across > diagonal && 20 * net < across;
+        coupled += 100 * rest > diagonal, cancelling += 20 * across > diagonal && 200 * net < across;
     }
     add_to(counters, coupled), add_to(counters + 1, cancelling);
 }

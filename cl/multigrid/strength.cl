@@ -12,6 +12,7 @@
 
 typedef struct {
     real threshold;
+    real without_negatives;  // the threshold of a row with no sizeable negative weight
     real least;  // of |a_ij| / sqrt(a_ii a_jj)
 } Thresholds;
 
@@ -34,26 +35,31 @@ INLINE real weight_of(STRENGTH_PARAMETERS, uint row, number turn, uint k) {
     return column == row || (labels && labels[column] != labels[row]) ? 0 : weight;
 }
 
-// A row's greatest weight, or 0 if its other entries add up to at most `dominated` times its diagonal.
-INLINE real greatest_weight(STRENGTH_PARAMETERS, uint row, number turn, real dominated) {
-    real greatest = 0, own = 0, whole = 0;
+// A row's greatest weight, or 0 if its other entries add up to at most `dominated` times its diagonal, and its
+// threshold. Where the near-null vector changes its sign, as on a plate's slopes, the weights tell little.
+INLINE real2 measure_row(STRENGTH_PARAMETERS, uint row, number turn, real dominated) {
+    real greatest = 0, lowest = 0, own = 0, whole = 0;
+    bool changes_sign = false;
     FOR_ROW(k, offsets, row) {
         real weight = weight_of(STRENGTH, row, turn, k);
         real size = l1_norm(values[k]) * (near_null ? l1_norm(near_null[columns[k]]) : 1);
-        greatest = weight > greatest ? weight : greatest;
+        greatest = weight > greatest ? weight : greatest, lowest = weight < lowest ? weight : lowest;
         own = columns[k] == row ? size : own, whole += size;
+        if (near_null) changes_sign |= real_dot(near_null[row], near_null[columns[k]]) < 0;
     }
-    return own > 0 && (!near_null || whole - own > dominated * own) ? greatest : 0;
+    real threshold = -10 * lowest > greatest ? thresholds.threshold : thresholds.without_negatives;
+    return (real2)(own > 0 && (!near_null || whole - own > dominated * own) ? greatest : 0,
+                   threshold * (changes_sign ? REAL(0.003) : 1));
 }
 
-kernel void count_strong(global uint* restrict lengths, global real* restrict greatest, STRENGTH_PARAMETERS) {
+kernel void count_strong(global uint* restrict lengths, global real2* restrict measures, STRENGTH_PARAMETERS) {
     FOR_EACH_INDEX(row, rows) {
         number turn = turn_of(STRENGTH, row);
-        real own = greatest[row] = greatest_weight(STRENGTH, row, turn, DOMINATED);
+        real2 own = measures[row] = measure_row(STRENGTH, row, turn, DOMINATED);
         uint count = 0;
         FOR_ROW(k, offsets, row) {
-            if (!(own > 0) || count == MOST_STRONG) break;
-            count += weight_of(STRENGTH, row, turn, k) / own >= thresholds.threshold;
+            if (!(own.x > 0) || count == MOST_STRONG) break;
+            count += weight_of(STRENGTH, row, turn, k) / own.x >= own.y;
         }
         lengths[row] = count + (count > 0);
     }
@@ -61,18 +67,18 @@ kernel void count_strong(global uint* restrict lengths, global real* restrict gr
 
 // `strengths` gets each entry's weight over its row's greatest.
 kernel void list_strong(global uint* restrict graph_columns, global float* restrict strengths,
-                        global const uint* restrict graph_offsets, global const real* restrict greatest,
+                        global const uint* restrict graph_offsets, global const real2* restrict measures,
                         STRENGTH_PARAMETERS) {
     FOR_EACH_INDEX(row, rows) {
         number turn = turn_of(STRENGTH, row);
         uint place = graph_offsets[row], end = graph_offsets[row + 1];
         FOR_ROW(k, offsets, row) {
             if (place == end) break;
-            real strength = weight_of(STRENGTH, row, turn, k) / greatest[row];
+            real strength = weight_of(STRENGTH, row, turn, k) / measures[row].x;
             graph_columns[place] = columns[k], strengths[place] = strength;
             // One place is kept for the diagonal. Should rounding differ from count_strong, the last entries fill up.
             bool fits = end - place > (columns[k] < row);
-            place += columns[k] == row || (strength >= thresholds.threshold && fits) || k_end - k == end - place;
+            place += columns[k] == row || (strength >= measures[row].y && fits) || k_end - k == end - place;
         }
     }
 }
@@ -86,12 +92,12 @@ kernel void count_misfits(global uint* counters, PATTERN(graph), STRENGTH_PARAME
         number turn = turn_of(STRENGTH, row);
         uint place = graph_offsets[row], end = graph_offsets[row + 1];
         bool was_empty = place == end, was_full = end - place > MOST_STRONG, has_changed = false;
-        real greatest = greatest_weight(STRENGTH, row, turn, was_empty ? 3 * DOMINATED : DOMINATED);
-        if (!(greatest > 0)) continue;
+        real2 own = measure_row(STRENGTH, row, turn, was_empty ? 3 * DOMINATED : DOMINATED);
+        if (!(own.x > 0)) continue;
         FOR_ROW(k, offsets, row) {
             bool was_strong = place < end && graph_columns[place] == columns[k];
-            real strength = weight_of(STRENGTH, row, turn, k) / greatest;
-            if (was_strong) has_changed |= columns[k] != row && strength < thresholds.threshold / 8;
+            real strength = weight_of(STRENGTH, row, turn, k) / own.x;
+            if (was_strong) has_changed |= columns[k] != row && strength < own.y / 8;
             else has_changed |= !was_full && strength > REAL(0.9);
             place += was_strong;
         }

@@ -47,19 +47,49 @@ fn shifted(matrix: &CsrMatrix<f64>, shift: f64) -> CsrMatrix<f64> {
     CsrMatrix::from_triplets(rows, rows, matrix.triplets().chain((0..rows).map(|row| (row, row, shift)))).unwrap()
 }
 
-#[test]
-fn bilinear_elements_with_one_strong_direction_need_no_setting() {
-    let (side, stiffness, mass) = (70, [2.0, -1.0], [4.0, 1.0]);
+/// Bilinear elements on a square, which conducts this much less across its rows than along them.
+fn bilinear(side: usize, across: f64) -> CsrMatrix<f64> {
+    let (stiffness, mass) = ([2.0, -1.0], [4.0, 1.0]);
     let near = |index: usize| index.saturating_sub(1)..(index + 2).min(side);
     let entries = (0..side * side).flat_map(|row| {
         let others = near(row / side).flat_map(move |y| near(row % side).map(move |x| (x, y)));
         others.map(move |(x, y)| {
             let [dx, dy] = [x.abs_diff(row % side), y.abs_diff(row / side)];
-            (row, y * side + x, stiffness[dx] * mass[dy] + 1e-3 * mass[dx] * stiffness[dy])
+            (row, y * side + x, stiffness[dx] * mass[dy] + across * mass[dx] * stiffness[dy])
         })
     });
-    let matrix = CsrMatrix::from_triplets(side * side, side * side, entries).unwrap();
-    assert!(iterations(&matrix, Multigrid::new(), 1e-8) <= 22);
+    CsrMatrix::from_triplets(side * side, side * side, entries).unwrap()
+}
+
+/// With the strong direction across the rows, every third column could pass for a component of its own.
+#[test]
+fn bilinear_elements_with_one_strong_direction_need_no_setting() {
+    for (side, across) in [(70, 1e-3), (120, 30.0)] {
+        let count = iterations(&bilinear(side, across), Multigrid::new(), 1e-8);
+        assert!(count <= 22, "{count} with {across}");
+    }
+}
+
+#[test]
+fn a_plane_grid_gets_regular_aggregates_on_any_kind_of_device() {
+    for (matrix, first_ratio) in [(stencil(240, [-1.0; 3]), 6.0), (bilinear(240, 1.0), 9.0)] {
+        for kind in [DeviceKind::Cpu, DeviceKind::Gpu] {
+            let mut solver = pinned(&shaped(kind), with_multigrid(&matrix));
+            let (count, rows) = (solve(&mut solver, &matrix), Vec::from_iter(solver.levels().iter().map(|l| l.rows)));
+            let is_near =
+                |level: usize, ratio: f64| (rows[level] as f64 / rows[level + 1] as f64 / ratio - 1.0).abs() < 0.06;
+            assert!(count <= 11 && is_near(0, first_ratio) && is_near(1, 9.0), "{kind:?}: {count} with {rows:?}");
+        }
+    }
+}
+
+#[test]
+fn more_near_null_vectors_than_unknowns_keep_the_prolongation_smoothed() {
+    let (side, matrix) = (24, matrices::poisson(24).unwrap());
+    let linear = |(row, mode): (usize, usize)| [1, row % side, row / side % side, row / side / side][mode] as f64;
+    let settings = Multigrid::new().near_null(&Array2::from_shape_fn((matrix.rows(), 4), linear));
+    let count = iterations(&matrix, settings, 1e-8);
+    assert!(count <= 7, "{count}");
 }
 
 #[test]

@@ -29,20 +29,24 @@ pub(super) struct Aggregates {
     pub(super) is_unfiltered: bool,
     /// Each aggregate's component, if the unknowns have labels.
     pub(super) labels: Option<DeviceArray<u32>>,
+    /// Each aggregate's point on a plane grid, if it has one; see `cl/multigrid/aggregate.cl`.
+    points: DeviceArray<u32>,
 }
 
 impl Aggregates {
+    /// `finer` are the aggregates that this level's nodes were made from.
     pub(super) fn new<U: Value>(
         algebra: &Algebra<U>,
         strength: &Strength<'_, U>,
         near_null: &NearNull<U>,
-        level: &Level<U>,
+        (level, finer): (&Level<U>, Option<&Self>),
         is_unfiltered: bool,
     ) -> Result<Self> {
         let (kernels, (graph, strengths)) = (&algebra.kernels, strength.graph(is_unfiltered)?);
         // Where the rows' order runs against a flow, every node would become a root.
         let (rows, in_order) = (level.rows(), kernels.group_size == 1 && level.is_hermitian);
-        let owners = owners(kernels, &graph, &strengths, if is_unfiltered { 1 } else { 2 }, in_order)?;
+        let fine_points = finer.map(|finer| &finer.points);
+        let owners = owners(kernels, (&graph, fine_points), &strengths, if is_unfiltered { 1 } else { 2 }, in_order)?;
         index_u32(rows * near_null.vectors, "the number of values in the near-null vectors")?;
 
         let (mut numbers, mut offsets) = (kernels.array(graph.rows() + 1)?, kernels.array(rows + 1)?);
@@ -55,11 +59,15 @@ impl Aggregates {
         let arguments = args![&mut columns, labels.as_mut(), &offsets, &owners, &numbers, fine_labels];
         // SAFETY: as above; each owner is a root, and the arrays have the room that was counted.
         unsafe { kernels.run("list_members", rows, &[arguments, sizes].concat()) }?;
+        let (mut points, nodes) = (kernels.array(count)?, graph.rows() as u32);
+        let arguments = args![&mut points, fine_points, &owners, &numbers, &graph.offsets, &graph.columns, nodes];
+        // SAFETY: as above, and each finer aggregate is a node.
+        unsafe { kernels.run("list_points", graph.rows(), arguments) }?;
 
         let block = (1..=LARGEST_BLOCK).rfind(|&size| near_null.vectors.is_multiple_of(size)).unwrap_or(1);
         let tentative = graph.derive(offsets, columns, (count * near_null.vectors, block));
         let members = Transpose::new(&tentative, tentative.column_count)?;
-        Ok(Self { graph, tentative, members, node_size: near_null.node_size, is_unfiltered, labels })
+        Ok(Self { graph, tentative, members, node_size: near_null.node_size, is_unfiltered, labels, points })
     }
 
     /// Whether they were made for nodes and components like these.
@@ -94,7 +102,7 @@ impl Aggregates {
 /// chosen `in_order` of the nodes, or else in parallel rounds.
 fn owners(
     kernels: &Kernels,
-    graph: &DevicePattern,
+    (graph, points): (&DevicePattern, Option<&DeviceArray<u32>>),
     strengths: &DeviceArray<f32>,
     sets: usize,
     in_order: bool,
@@ -114,7 +122,11 @@ fn owners(
     for _ in 0..sets {
         // SAFETY: as above.
         unsafe {
-            kernels.run("start_roots", nodes, &[args![&mut states, &mut nearby, owners.as_ref()], graph].concat())
+            kernels.run(
+                "start_roots",
+                nodes,
+                &[args![&mut states, &mut nearby, owners.as_ref(), points], graph].concat(),
+            )
         }?;
         if in_order {
             // SAFETY: as above.

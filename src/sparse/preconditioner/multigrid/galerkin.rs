@@ -17,7 +17,8 @@ use crate::sparse::product::device_matrix::DeviceMatrix;
 use crate::{DeviceArray, Real, Result, Value};
 
 /// A graph with short paths between all its nodes makes the coarse matrix dense. T is therefore left unsmoothed if a
-/// product would take over this many multiplications for each entry of A and each near-null vector.
+/// product would take over this many multiplications for each entry of A and each near-null vector. Vectors
+/// beyond the unknowns of a node enlarge the coarse blocks, and raise the limit in proportion.
 const MOST_MULTIPLICATIONS: u64 = 16;
 /// Fewer than this are always allowed.
 const FEW_MULTIPLICATIONS: u64 = 1 << 20;
@@ -135,7 +136,8 @@ impl<U: Value> Factors<'_, U> {
         sorts: bool,
         limit: Option<usize>,
     ) -> Result<Option<DeviceMatrix<U>>> {
-        let size = (self.near_null.vectors * self.level.matrix.pattern().entries()) as u64;
+        let NearNull { vectors, node_size, .. } = *self.near_null;
+        let size = (vectors * vectors.div_ceil(node_size)) as u64 * self.level.matrix.pattern().entries() as u64;
         let most = FEW_MULTIPLICATIONS.max(MOST_MULTIPLICATIONS * size);
         let product = match kept {
             Some(_) => Some(self.algebra.multiply(kept, a, b)?),

@@ -161,7 +161,8 @@ impl<U: Value> Builder<'_, U> {
                 Some((earlier, _)) if still_fit(earlier, &strength, (&level, &near_null))? => earlier.clone(),
                 _ => {
                     kept = &[];
-                    Arc::new(aggregate(algebra, &strength, (&level, &near_null))?)
+                    let finer = self.outcome.structure.levels.last().map(|finer| &*finer.0);
+                    Arc::new(aggregate(algebra, &strength, (&level, &near_null), finer)?)
                 }
             };
             drop(strength);
@@ -213,8 +214,9 @@ fn aggregate<U: Value>(
     algebra: &Algebra<U>,
     strength: &Strength<'_, U>,
     (level, near_null): (&Level<U>, &NearNull<U>),
+    finer: Option<&Aggregates>,
 ) -> Result<Aggregates> {
-    let new = |is_unfiltered| Aggregates::new(algebra, strength, near_null, level, is_unfiltered);
+    let new = |is_unfiltered| Aggregates::new(algebra, strength, near_null, (level, finer), is_unfiltered);
     let (aggregates, numbering) = (new(false)?, &level.numbering);
     // Each near-null vector takes a coarse row, so aggregates along one strong direction can be too small to pay.
     let are_too_small = near_null.vectors > 1

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use num_complex::Complex;
+
 use super::algebra::{Algebra, selection};
 use super::level::{Level, Smoother};
 use super::near_null::NearNull;
@@ -15,6 +17,9 @@ use crate::{DeviceArray, Real, Result, Value};
 const THRESHOLD: f64 = 0.3;
 /// Coarse rows with more entries than a cube of trilinear elements gives get a lower threshold.
 const NEIGHBOURS: f64 = 27.0;
+/// A coarse row without the negative weights of such elements gets at most this share of the threshold. A plane grid's
+/// coarse stencil would otherwise lose its corners, and the aggregates their regular shape.
+const SHARE_WITHOUT_NEGATIVES: f64 = 0.75;
 /// Between nodes, the weights are the norms of blocks. Those have no sign, and so tell less.
 const THRESHOLD_OF_NODES: f64 = 0.1;
 /// A coarse level's graph no longer fits once more than this share of its rows have changed their strong entries. Its
@@ -25,8 +30,8 @@ const MOST_CHANGED: f64 = 0.05;
 /// `Thresholds` of `cl/multigrid/strength.cl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
-struct Thresholds<R>([R; 2]);
-generic_device_struct!(Thresholds, reals: 2, words: 0);
+struct Thresholds<R>([R; 3]);
+generic_device_struct!(Thresholds, reals: 3, words: 0);
 
 pub(super) struct Strength<'a, U: Value> {
     algebra: &'a Algebra<U>,
@@ -51,8 +56,9 @@ impl<'a, U: Value> Strength<'a, U> {
         // Coarse couplings are spread over more neighbours.
         let length = level.matrix.pattern().entries() as f64 / level.rows().max(1) as f64;
         let share = if depth == 0 { 1.0 } else { (NEIGHBOURS / length).powi(2).clamp(0.25, 1.0) };
-        let threshold = share * if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD };
-        let thresholds = Thresholds([threshold, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
+        let shares = [share, if depth == 0 { share } else { share.min(SHARE_WITHOUT_NEGATIVES) }];
+        let [usual, lower] = shares.map(|share| share * if nodes.is_some() { THRESHOLD_OF_NODES } else { THRESHOLD });
+        let thresholds = Thresholds([usual, lower, least * 0.5f64.powi(depth as i32)].map(U::Real::from_f64));
         Ok(Self { algebra, level, smoother, near_null, nodes: nodes.transpose()?, thresholds, depth })
     }
 
@@ -71,8 +77,8 @@ impl<'a, U: Value> Strength<'a, U> {
         let ((offsets, columns, values), rows) = (self.matrix().arrays(), self.matrix().pattern().rows() as u32);
         let (vector, labels) = (self.near_null.single(), self.near_null.labels.as_ref());
         let Smoother { weights, roots, .. } = self.smoother;
-        let Thresholds([usual, least]) = self.thresholds;
-        let thresholds = Thresholds([if is_unfiltered { U::Real::from_f64(1e-6) } else { usual }, least]);
+        let (Thresholds([.., least]), tiny) = (self.thresholds, U::Real::from_f64(1e-6));
+        let thresholds = if is_unfiltered { Thresholds([tiny, tiny, least]) } else { self.thresholds };
         let parameters = args![offsets, columns, values, vector, weights, roots, labels, thresholds, rows];
         launch(self.level.work(self.algebra), &[own, parameters].concat())
     }
@@ -80,15 +86,15 @@ impl<'a, U: Value> Strength<'a, U> {
     /// The graph, and each of its entries' weight over the greatest in its row.
     pub(super) fn graph(&self, is_unfiltered: bool) -> Result<(Arc<DevicePattern>, DeviceArray<f32>)> {
         let (kernels, pattern) = (&self.algebra.kernels, self.matrix().pattern());
-        let (mut offsets, mut greatest) =
-            (kernels.array(pattern.rows() + 1)?, kernels.array::<U::Real>(pattern.rows())?);
+        let (mut offsets, mut measures) =
+            (kernels.array(pattern.rows() + 1)?, kernels.array::<Complex<U::Real>>(pattern.rows())?);
         // SAFETY: see `DevicePattern` and `NearNull`; the arrays have a value for each row.
-        self.with_parameters(is_unfiltered, args![&mut offsets, &mut greatest], |work, all| unsafe {
+        self.with_parameters(is_unfiltered, args![&mut offsets, &mut measures], |work, all| unsafe {
             kernels.run("count_strong", work, all)
         })?;
         let entries = pattern.kernels.scan_lengths(&mut offsets)?;
         let (mut columns, mut strengths) = (kernels.array(entries)?, kernels.array(entries)?);
-        let arguments = args![&mut columns, &mut strengths, &offsets, &greatest];
+        let arguments = args![&mut columns, &mut strengths, &offsets, &measures];
         // SAFETY: as above, and each row fills exactly the room that it counted.
         self.with_parameters(is_unfiltered, arguments, |work, all| unsafe { kernels.run("list_strong", work, all) })?;
         Ok((pattern.derive(offsets, columns, (pattern.column_count, 1)), strengths))
