@@ -44,6 +44,7 @@ kernel void find_edges(global uint* restrict results, global const float* restri
     if (row >= shape.rows) return;
     sums += (size_t)row * shape.pieces;
     Compensated total = {0, 0};
+#pragma unroll 16
     for (uint piece = 0; piece < shape.pieces; piece++) total = add_exactly(total, sums[piece]);
     if (bin == shape.bins) {
         results[number] = as_uint(rounded(total));
@@ -60,6 +61,7 @@ kernel void find_edges(global uint* restrict results, global const float* restri
     }
     templates += (size_t)(shape.first_row + row) * shape.row_length;
     uint edge = begin, end = min(begin + PIECE, shape.row_length);
+#pragma unroll 16
     for (uint k = begin; k < end; k++) {
         float2 value = templates[k] * gains[k] * shape.scale;
         excess += value.x * value.x + value.y * value.y;

@@ -59,6 +59,8 @@ pub(super) struct Reweigher {
     /// The new weights, and then the new gains.
     pub(super) staging: HostArray<f32>,
     pub(super) gains: DeviceArray<f32>,
+    /// The weights of the PSD before the present one, for the next to overwrite.
+    pub(super) spare: Vec<f64>,
 }
 
 /// A bank that is ready for any search.

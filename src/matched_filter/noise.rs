@@ -43,11 +43,18 @@ pub(super) struct Noise {
 
 impl Noise {
     pub(super) fn new<P: Real>(filter: &MatchedFilter, psd: ArrayView1<'_, P>) -> Result<Self> {
+        Self::reusing(Vec::new(), filter, psd)
+    }
+
+    /// Overwrites the `spare` weights of an earlier PSD with the same band, if there are any. New memory costs as much
+    /// as all the rest.
+    pub(super) fn reusing<P: Real>(spare: Vec<f64>, filter: &MatchedFilter, psd: ArrayView1<'_, P>) -> Result<Self> {
         let (bins, band) = (psd.len(), filter.band(psd.len())?);
         fft::check_length(2 * (bins - 1)).map_err(|error| {
             Error::Unsupported(format!("spectra of {bins} bins correspond to 2 x ({bins} - 1) samples: {error}"))
         })?;
-        let mut weights: Vec<f64> = host_zeros(band.end, "a PSD")?;
+        let mut weights = if spare.len() == band.end { spare } else { host_zeros(band.end, "a PSD")? };
+        weights[..band.start].fill(0.0);
         // Gives the largest weight, the number of weights that are not 0, and the checksum.
         let piece = |(number, weights): (usize, &mut [f64])| {
             let (first, mut sums) = (band.start + number * BINS_PER_TASK, (0.0, 0, 0u32));

@@ -1,5 +1,8 @@
 //! Gives a loaded bank a new PSD. The stored templates do not change: the data get new gains, and each template a norm.
 
+use std::mem::{replace, swap, take};
+use std::sync::Arc;
+
 use ndarray::ArrayView1;
 use num_complex::Complex64;
 use rayon::prelude::*;
@@ -23,7 +26,8 @@ impl Loaded {
     /// Measures the templates against `psd`, and changes nothing that a search reads.
     pub(super) fn reweigh<P: Real>(&mut self, filter: &MatchedFilter, psd: ArrayView1<'_, P>) -> Result<Reweighted> {
         ensure_psd_bins(psd.len(), self.bank.noise.bins)?;
-        let noise = Noise::new(filter, psd)?.replacing(&self.bank.noise);
+        let spare = self.reweigher.as_mut().map(|reweigher| take(&mut reweigher.spare)).unwrap_or_default();
+        let noise = Noise::reusing(spare, filter, psd)?.replacing(&self.bank.noise);
         let measured = self.measure(&noise)?;
         for (template, &power) in measured.powers.iter().enumerate() {
             ensure_input!(
@@ -50,7 +54,7 @@ impl Loaded {
         match &mut self.reweigher {
             Some(Reweigher { staging, gains, .. }) => {
                 self.weights.assign(&staging.as_slice()[..gains.len()])?;
-                std::mem::swap(&mut self.gains, gains);
+                swap(&mut self.gains, gains);
             }
             None => self.upload_weights(&noise)?,
         }
@@ -60,7 +64,10 @@ impl Loaded {
         if !self.bank.has_given_edges {
             self.bank.edges = edges;
         }
-        self.bank.noise = noise;
+        let earlier = replace(&mut self.bank.noise, noise).weights;
+        if let Some(reweigher) = &mut self.reweigher {
+            reweigher.spare = Arc::into_inner(earlier).unwrap_or_default();
+        }
         Ok(())
     }
 
@@ -88,7 +95,7 @@ impl Loaded {
             }
         };
         let device = self.gains.device();
-        let Reweigher { sums, staging, gains } = match &mut self.reweigher {
+        let Reweigher { sums, staging, gains, .. } = match &mut self.reweigher {
             Some(reweigher) => reweigher,
             empty => {
                 let plan = fft::candidates::<f32>(device.properties(), noise.length())[0];
@@ -96,6 +103,7 @@ impl Loaded {
                     sums: PowerSums::new(device, count, row_length, bins, &plan)?,
                     staging: HostArray::zeros(device, 2 * row_length)?,
                     gains: DeviceArray::uninit(device, row_length)?,
+                    spare: Vec::new(),
                 })
             }
         };
