@@ -16,6 +16,7 @@
 //   RADIX_s, SPAN_s       the radix of stage s, and the product of the radices before it
 //   LAST_RADIX            the radix of the last stage
 //   PITCH, PAD_EVERY      as drawn above
+//   HAS_SM80              1 for the instructions of NVIDIA's compute capability 8.0
 
 // Runs the statements for each butterfly b of this work-item. Its values are v[0] to v[radix - 1].
 #define FOR_BUTTERFLIES(radix, statements)                                                                      \
@@ -27,6 +28,8 @@
 #define FOR_VALUES(radix, statement) FOR_BUTTERFLIES(radix, UNROLL for (int i = 0; i < (radix); i++) { statement; })
 
 #define SOURCE(radix) (b + i * (POINTS / (radix)))
+// The index of point SOURCE in a row. Added in 64 bits, the constant becomes part of the instruction.
+#define INDEX(first, step, radix) ((size_t)((first) + b * (step)) + (size_t)i * (POINTS / (radix)) * (step))
 #define TARGET(radix, span) (b / (span) * ((span) * (radix)) + b % (span) + i * (span))
 #define SLOT(point) exchange[column * PITCH + (point) + (point) / PAD_EVERY]
 
@@ -51,13 +54,17 @@
     EXCHANGE(im, RADIX_##old, SPAN_##old, RADIX_##s)                                         \
     FOR_BUTTERFLIES(RADIX_##s, {                                                             \
         UNROLL for (int i = 1; i < RADIX_##s; i++) {                                         \
-            v[i] = cmul(v[i], broadcast(stage_twiddles[(i - 1) * SPAN_##s + b % SPAN_##s])); \
+            v[i] = cmul(v[i], broadcast((stage_twiddles + b % SPAN_##s)[(i - 1) * SPAN_##s])); \
         }                                                                                    \
         PASTE(dft_, RADIX_##s)(v);                                                           \
     })                                                                                       \
     stage_twiddles += (RADIX_##s - 1) * SPAN_##s;
 
-kernel __attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1))) void transform_groups(
+// With this attribute, NVIDIA's compiler would ignore -cl-nv-maxrregcount.
+#if !HAS_SM80
+__attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1)))
+#endif
+kernel void transform_groups(
     global real2* output, global const real2* restrict input, global const real2* restrict stage_twiddles,
     global const real2* restrict pass_twiddles, PassShape shape, IO_PARAMETERS) {
     local real exchange[COLUMNS * PITCH];
@@ -71,17 +78,20 @@ kernel __attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1))) v
     // Columns past a short tile's end load its last one again, so that no branch separates the loads.
     uint loaded = min(column, tile.count - 1), source = tile.source + loaded * SOURCE_STEP;
     FOR_VALUES(RADIX_0, {
-        uint n = source + SOURCE(RADIX_0) * (LENGTH / POINTS);
+        size_t n = INDEX(source, LENGTH / POINTS, RADIX_0);
         bool may_be_nonzero = i * (LENGTH / RADIX_0) < MAX_NONZERO_LENGTH(LENGTH);
         v[i] = broadcast(may_be_nonzero ? load_point(io, tile.row + loaded * ROW_STEP, n) : (real2)0);
     })
     // Stage 0 applies the pass's twiddles. Their `split` is POINTS / RADIX_0, so a butterfly's inputs share one factor.
+    // The other factor is a product itself, which saves most of its loads.
     FOR_BUTTERFLIES(RADIX_0, {
         if (!FIRST) {
             global const real2* table = pass_twiddles + tile.inner + loaded;
             Complex fine = broadcast(table[b * SPAN]);
+            table += (size_t)POINTS / RADIX_0 * SPAN;
             UNROLL for (int i = 0; i < RADIX_0; i++) {
-                v[i] = cmul(v[i], i == 0 ? fine : cmul(fine, broadcast(table[(POINTS / RADIX_0 + i) * SPAN])));
+                Complex factor = i < 4 ? fine : cmul(fine, broadcast(table[(size_t)i / 4 * 4 * SPAN]));
+                v[i] = cmul(v[i], i % 4 == 0 ? factor : cmul(factor, broadcast(table[(size_t)i % 4 * SPAN])));
             }
         }
         PASTE(dft_, RADIX_0)(v);
@@ -113,5 +123,7 @@ kernel __attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1))) v
     // In the last stage TARGET equals SOURCE.
     if (column >= tile.count) return;
     uint row = tile.row + column * ROW_STEP, target = tile.target + column * TARGET_STEP(pass);
-    FOR_VALUES(LAST_RADIX, store_point(io, row, target + SOURCE(LAST_RADIX) * SPAN, (real2)(v[i].re, v[i].im)))
+    // This adds 0, but keeps the compiler from holding the addresses of the loads in registers for the stores.
+    target += shape.span - SPAN;
+    FOR_VALUES(LAST_RADIX, store_point(io, row, INDEX(target, SPAN, LAST_RADIX), (real2)(v[i].re, v[i].im)))
 }

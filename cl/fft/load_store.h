@@ -13,12 +13,12 @@ typedef struct {
 #define MAX_NONZERO_LENGTH(length) (length)
 INLINE uint nonzero_length(Io io) { return UINT_MAX; }
 
-INLINE real2 load_point(Io io, uint row, uint n) {
-    real2 value = (io.input + (size_t)row * io.length)[n];
+INLINE real2 load_point(Io io, uint row, size_t n) {
+    real2 value = load_column(io.input + (size_t)row * io.length + n);
     return (real2)(value.x, FIRST ? io.sign * value.y : value.y);
 }
 
-INLINE void store_point(Io io, uint row, uint n, real2 value) {
+INLINE void store_point(Io io, uint row, size_t n, real2 value) {
     (io.output + (size_t)row * io.length)[n] = (real2)(value.x, LAST ? io.sign * value.y : value.y);
 }
 

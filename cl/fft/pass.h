@@ -52,3 +52,18 @@ INLINE Tile tile_at(PassShape pass, uint number, uint width) {
                  outer * pass.span * pass.points + first * TARGET_STEP(pass)};
     return tile;
 }
+
+// A tile has only a few bytes of each line of the cache. Asking for whole lines at once keeps the memory's bursts long.
+INLINE real2 load_column(global const real2* address) {
+#if HAS_SM80 && !SINGLE_PASS
+    real re, im;
+#if REAL_BITS == 64
+    asm volatile("ld.global.L2::256B.v2.f64 {%0, %1}, [%2];" : "=d"(re), "=d"(im) : "l"((ulong)address));
+#else
+    asm volatile("ld.global.L2::256B.v2.f32 {%0, %1}, [%2];" : "=f"(re), "=f"(im) : "l"((ulong)address));
+#endif
+    return (real2)(re, im);
+#else
+    return *address;
+#endif
+}

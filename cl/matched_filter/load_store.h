@@ -35,10 +35,10 @@ INLINE global const float2* source_row(Io io, uint row) {
     return io.input + (FIRST ? (size_t)(io.batch.first_template + row) * io.batch.row_length : (size_t)row * io.length);
 }
 
-INLINE float2 load_point(Io io, uint row, uint n) {
+INLINE float2 load_point(Io io, uint row, size_t n) {
     // Loads past the row's end read its final zero, so that no branch separates them.
-    if (FIRST) n = min(n, io.batch.row_length - 1);
-    float2 a = source_row(io, row)[n];
+    if (FIRST) n = min((uint)n, io.batch.row_length - 1);
+    float2 a = load_column(source_row(io, row) + n);
     if (!FIRST) return a;
     float2 b = io.data[n];
     return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x) * io.norms[io.batch.first_norm + row];
@@ -52,11 +52,12 @@ INLINE Complex load_points(Io io, uint row, uint n) {
     return complex_of(value.re * norm, value.im * norm);
 }
 
-INLINE void store_point(Io io, uint row, uint n, float2 value) {
+INLINE void store_point(Io io, uint row, size_t n, float2 value) {
     if (LAST && value.x * value.x + value.y * value.y < io.batch.threshold) return;
     (io.output + (size_t)row * io.length)[n] = value;
-    if (LAST && n >= io.batch.start && n < io.batch.end) {
-        atomic_or(io.bitmap + (size_t)row * io.batch.words + n / 32, 1u << n % 32);
+    uint sample = n;
+    if (LAST && sample >= io.batch.start && sample < io.batch.end) {
+        atomic_or(io.bitmap + (size_t)row * io.batch.words + sample / 32, 1u << sample % 32);
     }
 }
 

@@ -98,6 +98,10 @@ fn group_kernel(
         let span: usize = radices[..stage].iter().product();
         source = source.define(format!("RADIX_{stage}"), radix).define(format!("SPAN_{stage}"), span);
     }
+    if device.properties().has_async_copy() {
+        // Left to itself, the compiler takes up to 255 registers, and too few loads are in flight.
+        source = source.define("HAS_SM80", true).option("-cl-nv-maxrregcount=128");
+    }
     Ok((device.compile(&source)?.kernel("transform_groups", columns * items)?, columns))
 }
 
