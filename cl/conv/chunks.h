@@ -14,7 +14,6 @@
 //   WARP_PIXELS, WARP_FILTERS  the block of outputs that a warp (32 work-items) computes
 //   WIDTH                      adjacent outputs that a work-item stores together
 
-#define PER_WORD (4 / INPUT_BYTES)
 #define PER_CHUNK (4 * PER_WORD)
 
 typedef uint4 Chunk;
@@ -27,22 +26,17 @@ typedef union {
 } Words;
 
 #if INPUT_BYTES == 4
-#define bits_at(pointer) (*(global const uint*)(pointer))
+#define value_bits uint
 #elif INPUT_BYTES == 2
-#define bits_at(pointer) (uint)(*(global const ushort*)(pointer))
+#define value_bits ushort
 #else
-#define bits_at(pointer) (uint)(*(global const uchar*)(pointer))
+#define value_bits uchar
 #endif
+#define bits_at(pointer) (uint)(*(global const value_bits*)(pointer))
 
 // Sets value i of a chunk that started as zeros.
 INLINE void put_bits(Words* words, int i, uint bits) {
     words->word[i / PER_WORD] |= bits << i % PER_WORD * 8 * INPUT_BYTES;
-}
-
-// Swaps the odd fields of a with the even fields of b, which transposes 2 x 2 blocks of `bits`-bit values.
-INLINE void swap_fields(uint* a, uint* b, int bits) {
-    uint even = bits == 8 ? 0x00ff00ff : 0xffff, own = *a;
-    *a = own & even | *b << bits & ~even, *b = own >> bits & even | *b & ~even;
 }
 
 // Gathers one chunk for each of PLANE_RUN adjacent pixels, from channels that lie `step` apart.
@@ -63,17 +57,19 @@ INLINE void gather_chunks(Words chunks[PLANE_RUN], global const INPUT* first, ui
 #else
         a = *(global const uint*)first, b = *(global const uint*)(first + step);
         c = *(global const uint*)(first + 2 * step), d = *(global const uint*)(first + 3 * step);
-        swap_fields(&a, &b, 8), swap_fields(&c, &d, 8), swap_fields(&a, &c, 16), swap_fields(&b, &d, 16);
+        transpose_bytes(&a, &b, &c, &d);
 #endif
         chunks[0].word[word] = a, chunks[1].word[word] = b, chunks[2].word[word] = c, chunks[3].word[word] = d;
     }
 #endif
 }
 
-#define FOUR_ONES 0x01010101u
-
-// Padding holds the input's zero point, so it adds nothing to a sum.
-INLINE uint padding_bits(Formula formula) { return IS_FLOAT ? 0 : -formula.input_offset & 0xff; }
+// Bit i is set if tap i, at start + i * dilation, lies outside [0, extent), for i below 16.
+INLINE uint taps_outside(int start, int extent, int dilation) {
+    uint before = (uint)(max(-start, 0) + dilation - 1) / dilation;
+    uint end = (uint)(max(extent - start, 0) + dilation - 1) / dilation;
+    return ((1u << min(before, 16u)) - 1 | ~0u << min(end, 16u)) & 0xffff;
+}
 
 // A warp is a grid of 8 x 4 work-items, as `mma` requires: lane = 4 * pixel_item + filter_item. Each work-item has
 // ITEM_PIXELS x ITEM_FILTERS sums. The work-items take turns along each axis, in runs of WIDTH along the output's

@@ -29,7 +29,7 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
         }
         for (int c = 0; c < g.group_channels; c++) {
             sum += load_value(input + input_offset(g, first_channel + c, y, x), formula.input_offset) *
-                   load_value(weights + weight_offset(g, filter, c, tap), per_filter[filter].weight_offset);
+                   load_value(weights + weight_offset(g, filter, c, tap), weight_offset_of(per_filter, g, filter));
         }
     }
     store_output(&epilogue, output + get_global_id(0), sum + initial_sum(filter), filter);
@@ -39,7 +39,7 @@ kernel void convolve_direct(LAYER_PARAMETERS(WEIGHT)) {
 //   packed[set][panel][depth][filter], where depth = tap * group_channels + channel
 // Values past the last filter or tap are 0. If `is_winograd`, the 36 values of G w G^T replace the 9 taps.
 kernel void pack_filters(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
-                         global const PerFilter* restrict per_filter, Formula formula, Geometry g, int set_filters,
+                         global const int* restrict per_filter, Formula formula, Geometry g, int set_filters,
                          int panel, int padded_depth, int is_winograd) {
     if (get_global_id(0) >= count) return;
     int index = get_global_id(0), panels_per_set = (set_filters + panel - 1) / panel;
@@ -55,7 +55,8 @@ kernel void pack_filters(global number* restrict packed, uint count, global cons
                 weight += factor * load_value(weights + weight_offset(g, filter, channel, i), 0);
             }
         } else {
-            weight = load_value(weights + weight_offset(g, filter, channel, tap), per_filter[filter].weight_offset);
+            weight = load_value(weights + weight_offset(g, filter, channel, tap),
+                                weight_offset_of(per_filter, g, filter));
         }
     }
     packed[index] = weight;

@@ -7,7 +7,8 @@
 //   store_scaled   the same, with a `Scaling` that was loaded once for many vectors of the same filters
 //
 // Defines:
-//   HAS_ACTIVATION  1 if a layer of floats has a ReLU or a clamp, or any layer a leaky ReLU
+//   IS_LEAKY        1 for a leaky ReLU
+//   HAS_BOUNDS      1 for a ReLU or a clamp. Without HAS_SM80 it is 1 for all integers.
 //   GATE            0, or for floats one of the activations below
 //   TAKES_RESIDUAL  0 if `residual` is always null
 
@@ -15,7 +16,7 @@ typedef struct {
     global OUTPUT* output;
     global const OUTPUT* residual;
     global const BIAS* bias;
-    global const PerFilter* per_filter;
+    global const int* per_filter;
     Formula formula;
 } Epilogue;
 #define DECLARE_EPILOGUE const Epilogue epilogue = {output, residual, bias, per_filter, formula}
@@ -30,17 +31,25 @@ typedef struct {
 #define SIGMOID 3
 #define SILU 4          // y times that
 
-// The comparisons leave a NaN unchanged.
-#define DEFINE_ACTIVATE(name, type)                                   \
-    INLINE type name(type value, Formula f) {                         \
-        if (HAS_ACTIVATION) {                                         \
-            value = value < 0 ? f.slope * value : value;              \
-            value = value < f.low ? f.low : value;                    \
-            value = value > f.high ? f.high : value;                  \
-        }                                                             \
-        if (GATE == 0) return value;                                  \
-        type gate = GATE_OF(value, f);                                \
-        gate = gate < 0 ? 0 : gate, gate = gate > 1 ? 1 : gate;       \
+// Both ways keep a NaN, and the first has half the instructions.
+#if HAS_SM80
+INLINE float bounded(float value, float low, float high) {
+    asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(value) : "f"(low), "f"(high));
+    return value;
+}
+#define BOUND(value, low, high) \
+    UNROLL for (int i = 0; i < sizeof(value) / 4; i++) ((float*)&value)[i] = bounded(((float*)&value)[i], low, high)
+#else
+#define BOUND(value, low, high) value = value < low ? low : value, value = value > high ? high : value
+#endif
+
+#define DEFINE_ACTIVATE(name, type)                                      \
+    INLINE type name(type value, Formula f) {                            \
+        if (IS_LEAKY) value = value < 0 ? f.slope * value : value;       \
+        if (HAS_BOUNDS) BOUND(value, f.low, f.high);                     \
+        if (GATE == 0) return value;                                     \
+        type gate = GATE_OF(value, f);                                   \
+        gate = gate < 0 ? 0 : gate, gate = gate > 1 ? 1 : gate;          \
         return GATE == HARD_SWISH || GATE == SILU ? value * gate : gate; \
     }
 #if GATE >= SIGMOID
@@ -83,8 +92,8 @@ INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, number
         _Pragma("OPENCL FP_CONTRACT OFF");                                                          \
         type value = sum * multiplier;                                                              \
         if (has_residual) value += residual * f.residual_multiplier;                                \
-        if (HAS_ACTIVATION) value = value < 0 ? f.slope * AT_LEAST(value, (type)-FLT_MAX) : value;  \
-        return AT_MOST(AT_LEAST(value, (type)f.low), (type)f.high);                                 \
+        if (IS_LEAKY) value = value < 0 ? f.slope * AT_LEAST(value, (type)-FLT_MAX) : value;        \
+        return HAS_BOUNDS ? AT_MOST(AT_LEAST(value, (type)f.low), (type)f.high) : value;            \
     }
 // No value is NaN. On a CPU only the comparisons are single instructions, and on a GPU only the functions.
 #ifdef __x86_64__
@@ -105,13 +114,14 @@ INLINE void store_output(const Epilogue* epilogue, global OUTPUT* target, number
     Formula formula = epilogue->formula;
     long value = (long)sum * formula.scale + epilogue->bias[filter];
 #if ARITHMETIC == QLINEAR
-    float multiplier = epilogue->per_filter[filter].multiplier;
+    float multiplier = as_float(epilogue->per_filter[filter]);
     int residual = HAS_RESIDUAL ? *RESIDUAL + formula.residual_offset : 0;
-    value = (int)rint(requantize(convert_float_rte(value), multiplier, residual, HAS_RESIDUAL, formula));
+    float exact = requantize(convert_float_rte(value), multiplier, residual, HAS_RESIDUAL, formula);
+    value = HAS_BOUNDS ? (int)rint(exact) : convert_int_sat_rte(exact);
 #else
     value = SHIFT_ROUNDED(value, formula.shift);
     if (HAS_RESIDUAL) value += (long)*RESIDUAL - formula.output_offset;
-    if (HAS_ACTIVATION) value = LEAKED(value, convert_float_rte, convert_long);
+    if (IS_LEAKY) value = LEAKED(value, convert_float_rte, convert_long);
 #endif
     *target = clamp(value + formula.output_offset, (long)formula.least, (long)formula.greatest);
 }
@@ -131,13 +141,33 @@ INLINE Scaling scaling_of(const Epilogue* epilogue, int filter, int filter_step)
     Lanes multiplier;
     uint largest = 0;
     UNROLL for (int i = 0; i < WIDTH; i++) {
-        bias.lane[i] = epilogue->bias[filter + i * filter_step];
-        multiplier.lane[i] = epilogue->per_filter[filter + i * filter_step].multiplier;
+        int own = i * filter_step, count = WIDTH * filter_step;
+        bias.lane[i] = value_in_run(int, epilogue->bias + filter, own, count);
+        multiplier.lane[i] = as_float(value_in_run(int, epilogue->per_filter + filter, own, count));
         largest = max(largest, abs(bias.lane[i]));
     }
     Scaling scaling = {bias.all, multiplier.all, !HAS_LONG_SUMS && largest <= (uint)epilogue->formula.safe_bias};
     return scaling;
 }
+
+#if HAS_SM80 && ARITHMETIC == QLINEAR && WIDTH >= 4
+// The compiler makes one instruction of the conversion, saturation and packing of two whole floats.
+#define PACK_PAIR(sign, word, low, high)                                                                   \
+    asm("{ .reg .s32 a, b; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.pack.sat." sign "8.s32.b32 " \
+        "%0, a, b, %0; }" : "+r"(word) : "f"(high), "f"(low))
+
+INLINE void store_saturated(VECTOR(float) values, global OUTPUT* target) {
+    Lanes split = {values};
+    uint words[4] = {0};
+    UNROLL for (int i = WIDTH - 2; i >= 0; i -= 2) {
+        if ((OUTPUT)255 < 0) PACK_PAIR("s", words[i / 4], split.lane[i], split.lane[i + 1]);
+        else PACK_PAIR("u", words[i / 4], split.lane[i], split.lane[i + 1]);
+    }
+    if (WIDTH == 4) *(global uint*)target = words[0];
+    else if (WIDTH == 8) *(global uint2*)target = (uint2)(words[0], words[1]);
+    else *(global uint4*)target = (uint4)(words[0], words[1], words[2], words[3]);
+}
+#endif
 
 // The same results as `store_output`, mostly without the 64-bit arithmetic and conversions that GPUs are slow at.
 INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, numbers sums, const Scaling* scaling) {
@@ -151,16 +181,21 @@ INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, number
     else values = CONVERT(float, CONVERT(long, sums) + CONVERT(long, scaling->bias));
     values = requantize_lanes(values, scaling->multiplier, CONVERT(float, residual + formula.residual_offset),
                               HAS_RESIDUAL, formula);
+#if HAS_SM80 && IS_ALIGNED && WIDTH >= 4
+    store_saturated(values + ROUNDING_BIAS - (ROUNDING_BIAS - formula.output_offset), target);
+    return;
+#endif
+    if (!HAS_BOUNDS) values = AT_MOST(AT_LEAST(values, (VECTOR(float))formula.low), (VECTOR(float))formula.high);
     outputs = PASTE(as_, VECTOR(int))(values + ROUNDING_BIAS) + (formula.output_offset - as_int(ROUNDING_BIAS));
 #else
-    if (ARITHMETIC == INTEGER && !HAS_ACTIVATION && !HAS_RESIDUAL && scaling->fits_int) {
+    if (ARITHMETIC == INTEGER && !IS_LEAKY && !HAS_RESIDUAL && scaling->fits_int) {
         // Oclgrind's integer `clamp` is wrong for a vector between scalar bounds.
         outputs = clamp(CONVERT(int, sums) + scaling->bias, (VECTOR(int))least, (VECTOR(int))greatest);
     } else {
         VECTOR(long) values = CONVERT(long, sums) * (long)formula.scale + CONVERT(long, scaling->bias);
         values = SHIFT_ROUNDED(values, (long)formula.shift);
         if (HAS_RESIDUAL) values += CONVERT(long, residual) - (long)formula.output_offset;
-        if (HAS_ACTIVATION) values = LEAKED(values, PASTE(convert_, VECTOR(float)), PASTE(convert_, VECTOR(long)));
+        if (IS_LEAKY) values = LEAKED(values, PASTE(convert_, VECTOR(float)), PASTE(convert_, VECTOR(long)));
         values += (long)formula.output_offset;
         outputs = CONVERT(int, clamp(values, (VECTOR(long))least, (VECTOR(long))greatest));
     }

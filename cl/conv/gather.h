@@ -19,13 +19,6 @@ INLINE uint swizzle(uint row, uint run) {
 
 INLINE uint chunk_index(uint row, uint chunk, uint run) { return row * STEP_CHUNKS + chunk ^ swizzle(row, run); }
 
-// Bit i is set if tap i, at start + i * dilation, lies outside [0, extent), for i below 16.
-INLINE uint taps_outside(int start, int extent, int dilation) {
-    uint before = (uint)(max(-start, 0) + dilation - 1) / dilation;
-    uint end = (uint)(max(extent - start, 0) + dilation - 1) / dilation;
-    return ((1u << min(before, 16u)) - 1 | ~0u << min(end, 16u)) & 0xffff;
-}
-
 // A work-item copies chunk COPY_CHUNK of row COPY_ROW and of every COPY_ROWS-th row after it. Neighbouring work-items
 // read adjacent memory: along the chunks in NHWC, and otherwise along the pixels.
 #define READS_NCHW (!ARRANGED && !CHANNELS_LAST)
@@ -89,7 +82,7 @@ INLINE void init_gather(Gather* gather, Tile tile, Geometry g, Formula formula, 
     uint chunks = tile.chunks, first_pixel = tile.first_pixel, group = tile.group;
     gather->input = tile.input, gather->weights = tile.weights + get_local_id(0);
     gather->depth = COPY_CHUNK, gather->chunks = divisor_of(chunks), gather->columns = divisor_of(tile.columns);
-    gather->rows = tile.rows, gather->padding = padding_bits(formula) * FOUR_ONES;
+    gather->rows = tile.rows, gather->padding = padding_word(formula);
     uint width = FOLD > 1 ? g.out_width : g.width, plane = g.out_height * g.out_width;
     uint groups = g.filters / g.group_filters, planes = READS_NCHW ? g.group_channels : chunks;
     gather->column_step = READS_NHWC ? groups * chunks : 1;

@@ -5,10 +5,10 @@
 // A work-group computes TILE_PIXELS x TILE_FILTERS outputs, in WARPS blocks of SPLIT warps each. It goes along
 // the depth in steps of STEP_CHUNKS chunks. Local memory is a ring of STAGES steps: while one is multiplied, the copies
 // of the next ones are in flight. A block's warps divide each step among them, and add up their sums at the end.
-// `weights` is [panel of filters][step][filter][chunk], from pack_chunks in arrange.cl; for integers, one correction
+// `weights` is [panel of filters][step][filter][chunk], from pack_chunks.cl; for integers, one correction
 // for each filter follows.
 //
-// The program is chunks.h (layouts), gather.h (copies), products.h (instructions), store.h (outputs) and this file,
+// The program is chunks.h (layouts), products.h (instructions), store.h (outputs), gather.h (copies) and this file,
 // after the headers of all convolutions: geometry.h, numbers.h and epilogue.h.
 //
 // Defines:
@@ -171,5 +171,5 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_mat
     global const Sum* offsets = IS_FLOAT ? (global const Sum*)bias : (global const Sum*)tile.corrections;
     if (item >= 32 * WARPS) return;
     uint first_pixel = tile.first_pixel + warp.pixel, first_filter = tile.first_filter + warp.filter;
-    store_block(&epilogue, g, sums, offsets, first_pixel, first_filter, tile.group);
+    store_block(epilogue, g, sums, offsets, first_pixel, first_filter, tile.group, UNKNOWN);
 }

@@ -74,9 +74,9 @@ kernel void convolve_narrow_groups(LAYER_PARAMETERS(number), int rows, int colum
 
 // One work-item for each value.
 kernel void pack_narrow_groups(global number* restrict packed, uint count, global const WEIGHT* restrict weights,
-                               global const PerFilter* restrict per_filter, Formula formula, Geometry g, int taps) {
+                               global const int* restrict per_filter, Formula formula, Geometry g, int taps) {
     uint index = get_global_id(0), lane = index % WIDTH, j = index / WIDTH % GROUP, rest = index / WIDTH / GROUP;
     if (index >= count) return;
     uint filter = rest / taps * WIDTH + (lane ^ j), place = (filter * taps + rest % taps) * GROUP + lane % GROUP;
-    packed[index] = lone_part(load_value(weights + place, per_filter[filter].weight_offset));
+    packed[index] = lone_part(load_value(weights + place, weight_offset_of(per_filter, g, filter)));
 }

@@ -7,6 +7,7 @@
 //   INPUT, WEIGHT, OUTPUT  the types of the arrays
 //   HAS_LONG_SUMS          1 if an integer sum can overflow an int
 //   IS_ALIGNED             1 if every vector in the input and the output lies at a multiple of its size
+//   HAS_SM80               optional: 1 for the instructions of NVIDIA's compute capability 8.0
 
 #define SINGLE 0       // f32
 #define HALF 1         // f16, summed in f32
@@ -42,17 +43,15 @@ typedef struct {
     int residual_offset;
 } Formula;
 
-// For integers: a filter's requantization factor, and the negative of its zero point.
-typedef struct {
-    float multiplier;
-    int weight_offset;
-} PerFilter;
+// For integers, `per_filter` has the bits of each filter's requantization factor, and then the negative of each zero
+// point.
+#define weight_offset_of(per_filter, g, filter) (per_filter)[(g).filters + (filter)]
 
 // The first parameters of every convolution kernel. `residual` may be null.
 #define LAYER_PARAMETERS(weight_type)                                                                               \
     global OUTPUT *restrict output, global const INPUT *restrict input, global const weight_type *restrict weights, \
         global const BIAS *restrict bias, global const OUTPUT *restrict residual,                                   \
-        global const PerFilter *restrict per_filter, Formula formula, Geometry g
+        global const int *restrict per_filter, Formula formula, Geometry g
 
 // `input_bits` and `output_bits` are the types that values are moved as: without cl_khr_fp16, no variable is a half.
 #if ARITHMETIC == SINGLE
@@ -90,6 +89,12 @@ typedef VECTOR(output_bits) __attribute__((aligned(1))) unaligned_outputs;
 #define load_bits(source) load_unaligned(inputs, (global const input_bits*)(source))
 #endif
 
+// Value i of `count` 32-bit values from a multiple of `count`. Taken four at a time, they need a quarter of the loads.
+#define lane_of(four, i) ((i) == 0 ? (four).x : (i) == 1 ? (four).y : (i) == 2 ? (four).z : (four).w)
+#define value_in_run(type, run, i, count)                                                          \
+    (IS_ALIGNED && (count) >= 4 ? lane_of(((global const PASTE(type, 4)*)(run))[(i) / 4], (i) % 4) \
+                                : ((global const type*)(run))[i])
+
 // NVIDIA stores at most four lanes at a time, so narrow lanes are first joined in pairs.
 #define JOIN(narrow) upsample((narrow).odd, (narrow).even)
 INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
@@ -117,6 +122,47 @@ INLINE void store_bits(VECTOR(output_bits) bits, global OUTPUT* target) {
 #define load_value(pointer, offset) vload_half(0, pointer)
 #define store_value(value, pointer) vstore_half_rte(value, 0, pointer)
 
+#if HAS_SM80 && WIDTH > 1
+// NVIDIA converts a pair of halves several times as fast as two single ones.
+typedef union {
+    VECTOR(ushort) bits;
+    uint pair[WIDTH / 2];
+} Halves;
+
+INLINE numbers from_pairs(const uint* pairs) {
+    Numbers values;
+    UNROLL for (int i = 0; i < WIDTH; i += 2) {
+        asm("{ .reg .f16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"
+            : "=f"(values.lane[i]), "=f"(values.lane[i + 1])
+            : "r"(pairs[i / 2]));
+    }
+    return values.all;
+}
+
+INLINE numbers to_numbers(VECTOR(ushort) bits, int offset) {
+    Halves halves = {bits};
+    return from_pairs(halves.pair);
+}
+
+#if IS_ALIGNED && WIDTH == 8
+// The compiler would split a load of eight halves.
+INLINE numbers load_eight(global const half* source) {
+    uint4 words = *(global const uint4*)source;
+    const uint pairs[] = {words.x, words.y, words.z, words.w};
+    return from_pairs(pairs);
+}
+#define load_values(pointer, offset) load_eight(pointer)
+#endif
+
+INLINE void store_values(numbers values, global half* target) {
+    Numbers split = {values};
+    Halves halves;
+    UNROLL for (int i = 0; i < WIDTH; i += 2) {
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(halves.pair[i / 2]) : "f"(split.lane[i + 1]), "f"(split.lane[i]));
+    }
+    store_bits(halves.bits, target);
+}
+#else
 // POCL 3.1 assumes that a vector of halves is aligned, so halves go through an aligned variable.
 INLINE numbers to_numbers(VECTOR(ushort) bits, int offset) { return VECTOR(vload_half)(0, (const half*)&bits); }
 
@@ -125,9 +171,12 @@ INLINE void store_values(numbers values, global half* target) {
     PASTE(VECTOR(vstore_half), _rte)(values, 0, (half*)&bits);
     store_bits(bits, target);
 }
+#endif
 #else
 #define load_value(pointer, offset) ((number)(*(pointer)) + (offset))
 #define to_numbers(bits, offset) (PASTE(convert_, numbers)(bits) + (offset))
 #endif
+#ifndef load_values
 #define load_values(pointer, offset) to_numbers(load_bits(pointer), offset)
+#endif
 #define load_numbers(pointer) PASTE(as_, numbers)(load_aligned((global const float*)(pointer)))

@@ -6,7 +6,7 @@
 // where depth = tap * tap_pitch + channel. Parts past the last channel, tap or filter are 0.
 
 kernel void pack_words(global int* restrict packed, uint count, global const WEIGHT* restrict weights,
-                       global const PerFilter* restrict per_filter, Formula formula, Geometry g, int panel, int words,
+                       global const int* restrict per_filter, Formula formula, Geometry g, int panel, int words,
                        int taps, int tap_pitch) {
     uint index = get_global_id(0), panels = (g.group_filters + panel - 1) / panel;
     if (index >= count) return;
@@ -15,7 +15,7 @@ kernel void pack_words(global int* restrict packed, uint count, global const WEI
     if (filter < g.group_filters) {
         filter += panel_number / panels * g.group_filters;
         weights += (size_t)filter * depth;
-        int offset = per_filter[filter].weight_offset;
+        int offset = weight_offset_of(per_filter, g, filter);
         if (row == 0) {
             for (uint i = 0; PER_WORD == 4 && i < depth; i++) word += weights[i] + offset;
             word *= -padding_part(formula);

@@ -14,19 +14,27 @@ typedef Sum Sums[SLABS][ITEM_PIXELS][COLUMNS];
 #define HALF_STEP 4
 
 #if INSTRUCTION == WGMMA
-// A work-item gives `ldmatrix` the address of one pixel, and of one of two chunks.
-#define OWN_PIXELS 1
-#define own_pixel(lane, i) warp_pixel((lane) % 8, (lane) / 8 % 2)
+// A work-item gives `ldmatrix` the address of one pixel, and of one of two chunks. It loads single words itself.
+#define OWN_PIXELS (IS_THIN ? ITEM_PIXELS : 1)
+#define own_pixel(lane, i) (IS_THIN ? warp_pixel((lane) / 4, i) : warp_pixel((lane) % 8, (lane) / 8 % 2))
 
 typedef struct {
     uint words[HALF_STEP / 2][4];
 } Fragments;
 
-// Chunk c of the work-item's pixel is at memory[*indices ^ c].
-INLINE void load_fragments(Fragments* pixels, local const Chunk* memory, const uint* indices) {
-    uint index = *indices ^ (uint)get_local_id(0) % 32 / 16;
-    UNROLL for (int k = 0; k < HALF_STEP / 2; k++) {
-        load_four_matrices(pixels->words[k], (uint)(size_t)memory + (index ^ 2 * k) * 16);
+// Here and in `start_products`, `first` is the half step's first chunk in the patch's depth.
+INLINE void load_fragments(Fragments* pixels, local const Chunk* memory, Geometry g, Patch patch, const Window* windows,
+                           uint first) {
+    uint lane = (uint)get_local_id(0) % 32;
+    UNROLL for (int k = 0; k < HALF_STEP / 2 && first + 2 * k < PATCH_DEPTH; k++) {
+#if IS_THIN
+        UNROLL for (int i = 0; i < 4; i++) {
+            pixels->words[k][i] = word_at(memory, patch, windows[i % 2], first + 2 * k + i / 2, lane % 4);
+        }
+#else
+        uint index = chunk_at(g, patch, *windows, first + 2 * k, lane >= 16);
+        load_four_matrices(pixels->words[k], (uint)(size_t)memory + 16 * index);
+#endif
     }
 }
 
@@ -69,9 +77,8 @@ INLINE void load_fragments(Fragments* pixels, local const Chunk* memory, const u
 // Keeps the compiler from moving its own reads and writes of the sums past the instructions beside this.
 INLINE void hold_sums(Sums sums) { asm volatile("" : ALL_SUMS::"memory"); }
 
-// `first` is the first of the chunks in the filters' rows.
-INLINE void start_products(Sums sums, Fragments* pixels, local const Chunk* filters, uint first) {
-    UNROLL for (int i = 0; i < 2 * HALF_STEP; i++) {
+INLINE void start_products(Sums sums, Fragments* pixels, local const Chunk* memory, uint slot, uint first) {
+    UNROLL for (int i = 0; i < 2 * HALF_STEP && first + i / 4 * 2 < PATCH_DEPTH; i++) {
         uint* word = &pixels->words[i / 4][i % 4];
 #if ARITHMETIC == SINGLE
         *word = to_tf32(*word);
@@ -79,10 +86,10 @@ INLINE void start_products(Sums sums, Fragments* pixels, local const Chunk* filt
         asm volatile("" : "+r"(*word));
     }
     asm volatile("//@wgmma.fence.sync.aligned;" ::: "memory");
-    UNROLL for (int k = 0; k < HALF_STEP / 2; k++) {
+    UNROLL for (int k = 0; k < HALF_STEP / 2 && first + 2 * k < PATCH_DEPTH; k++) {
         // The matrix descriptor: the address in chunks, 64 chunks from one 8 rows to the next, and the swizzle.
-        uint address = (uint)(size_t)filters / 16 % (1 << 14) + first + 2 * k;
-        ulong descriptor = upsample(1u << 30 | 64, 1u << 16 | address);
+        uint start = (uint)(size_t)memory / 16 % (1 << 14) + (1 << 16);
+        ulong descriptor = upsample(1u << 30 | 64, start + slot * FILTER_CHUNKS + (first % STEP_CHUNKS + 2 * k));
         const uint* a = pixels->words[k];
         asm volatile("//@wgmma.mma_async.sync.aligned." SHAPE TYPES " " OPERANDS SCALES
                      : ALL_SUMS
@@ -101,19 +108,26 @@ typedef struct {
     Words chunks[ITEM_PIXELS][HALF_STEP];
 } Fragments;
 
-INLINE void load_fragments(Fragments* pixels, local const Chunk* memory, const uint* indices) {
+INLINE void load_fragments(Fragments* pixels, local const Chunk* memory, Geometry g, Patch patch, const Window* windows,
+                           uint first) {
     for (int p = 0; p < ITEM_PIXELS; p++) {
-        for (int c = 0; c < HALF_STEP; c++) pixels->chunks[p][c].all = memory[indices[p] ^ c];
+        for (uint c = 0; c < HALF_STEP && first + c / 2 * 2 < PATCH_DEPTH; c++) {
+#if IS_THIN
+            for (int i = 0; i < 4; i++) pixels->chunks[p][c].word[i] = word_at(memory, patch, windows[p], first + c, i);
+#else
+            pixels->chunks[p][c].all = memory[chunk_at(g, patch, windows[p], first + c / 2 * 2, c % 2)];
+#endif
+        }
     }
 }
 
-INLINE void start_products(Sums sums, Fragments* pixels, local const Chunk* filters, uint first) {
+INLINE void start_products(Sums sums, Fragments* pixels, local const Chunk* memory, uint slot, uint first) {
 #pragma unroll 1
     for (uint f = 0; f < SLABS * ITEM_FILTERS; f++) {
         uint row = filter_row((uint)get_local_id(0) % 4, f);
 #pragma unroll 1
-        for (uint c = 0; c < HALF_STEP; c++) {
-            Words filter = {filters[row * STEP_CHUNKS + (first + c ^ row % 8)]};
+        for (uint c = 0; c < HALF_STEP && first + c / 2 * 2 < PATCH_DEPTH; c++) {
+            Words filter = {memory[slot * FILTER_CHUNKS + row * STEP_CHUNKS + (first % STEP_CHUNKS + c ^ row % 8)]};
             for (int p = 0; p < ITEM_PIXELS; p++) {
                 Sum* sum = &sums[f / ITEM_FILTERS][p][f % ITEM_FILTERS];
                 for (int i = 0; i < 4; i++) *sum = add_products(*sum, pixels->chunks[p][c].word[i], filter.word[i]);

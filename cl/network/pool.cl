@@ -4,6 +4,7 @@
 // Defines:
 //   REDUCTION                one of the values below
 //   INPUT_TYPE, OUTPUT_TYPE  of the arrays
+//   IS_SERIAL                1 on CPUs
 
 enum { MAXIMUM, SUM, MEAN };
 
@@ -23,6 +24,10 @@ INLINE int2 taps_within(const Pool* pool, int axis, int origin, int from, int to
     return min(distances, (int2)pool->window[axis]);
 }
 
+#define BATCH 9
+#define TAP(r, c) ((n * pool.size[0] + top + (r) * pool.dilations[0]) * pool.size[1] + side + (c) * pool.dilations[1])
+#define COMBINED(total, value) (REDUCTION == MAXIMUM ? LARGER(total, value) : (total) + (value))
+
 kernel void pool_values(global uchar* restrict output, global const uchar* restrict input, Pool pool) {
     uint first = get_global_id(0) * pool.run, per_pixel = (pool.channels + WIDTH - 1) / WIDTH;
     if (first >= pool.vectors) return;
@@ -41,14 +46,27 @@ kernel void pool_values(global uchar* restrict output, global const uchar* restr
         for (; vector < per_pixel && left > 0; vector++, left--) {
             int channel = start_of_vector(vector, pool.channels);
             lanes total = REDUCTION == MAXIMUM ? -INFINITY : 0;
-            for (int r = rows.x; r < rows.y; r++) {
-                int line = (n * pool.size[0] + top + r * pool.dilations[0]) * pool.size[1] + side;
-                for (int c = columns.x; c < columns.y; c++) {
-                    int tap = line + c * pool.dilations[1];
-                    lanes value = load_values(INPUT_TYPE, input, tap * pool.channels + channel);
-                    total = REDUCTION == MAXIMUM ? LARGER(total, value) : total + value;
+#if !IS_SERIAL
+            // A GPU waits long for each load, so it starts several at once. Those past the end repeat the last.
+            int r = rows.x, c = columns.x, count = (rows.y - rows.x) * (columns.y - columns.x);
+            for (int done = 0; done < count; done += BATCH) {
+                lanes values[BATCH];
+                UNROLL for (int i = 0; i < BATCH; i++) {
+                    values[i] = load_values(INPUT_TYPE, input, TAP(r, c) * pool.channels + channel);
+                    if (done + i + 1 < count && ++c == columns.y) c = columns.x, r++;
+                }
+                UNROLL for (int i = 0; i < BATCH; i++) {
+                    if (REDUCTION == MAXIMUM || done + i < count) total = COMBINED(total, values[i]);
                 }
             }
+#else
+            for (int r = rows.x; r < rows.y; r++) {
+                for (int c = columns.x; c < columns.y; c++) {
+                    lanes value = load_values(INPUT_TYPE, input, TAP(r, c) * pool.channels + channel);
+                    total = COMBINED(total, value);
+                }
+            }
+#endif
             if (REDUCTION != MAXIMUM) total /= divisor;
             store_values(OUTPUT_TYPE, output, pixel * pool.channels + channel, total);
         }

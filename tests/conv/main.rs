@@ -6,6 +6,7 @@
 mod borders;
 #[path = "../common/mod.rs"]
 mod common;
+mod depthwise_dots;
 mod dots;
 mod dynamic;
 mod images;

@@ -13,12 +13,15 @@ use crate::reference::{self, Layer};
 use crate::types::{Types, assert_types_match};
 use crate::{LAYOUTS, PLAIN, layer};
 
-/// Plan number `choice` of those with or without a patch.
+/// Beyond this many products the reference is the direct plan, which other tests check.
+const MOST_PRODUCTS_ON_HOST: usize = 1 << 26;
+
+/// Plan number `choice` of those with or without a shared patch.
 fn pick(plans: Vec<Plan>, wants_patch: bool, choice: usize) -> Plan {
     let is_hopper = device().properties().nvidia_capability == Some((9, 0));
     let wanted = if is_hopper { Instruction::Wgmma } else { Instruction::Portable };
     let suits = |plan: &&Plan| match **plan {
-        Plan::Warpgroups { has_patch, instruction, .. } => (has_patch, instruction) == (wants_patch, wanted),
+        Plan::Warpgroups { shares_patch, instruction, .. } => (shares_patch, instruction) == (wants_patch, wanted),
         _ => false,
     };
     // An imitated Mali's work-groups are too small, so there these tests run its default plans.
@@ -34,19 +37,27 @@ fn pick(plans: Vec<Plan>, wants_patch: bool, choice: usize) -> Plan {
 
 /// With small whole numbers every arithmetic is exact. `finish` takes the sum with its bias, and the residual.
 fn assert_exact<A: Arithmetic>(
-    (layer, layout, has_patch, choice): (Layer, Layout, bool, usize),
+    (layer, layout, shares_patch, choice): (Layer, Layout, bool, usize),
     settings: Convolution<A>,
     (zero_point, finish): (f32, fn(f64, f64) -> f64),
 ) {
     let mut random = Random(choice as u64);
-    let [input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
+    let [mut input, weights, residual] = [layer.input, layer.weights_shape(), layer.output_shape()]
         .map(|shape| Array4::from_shape_simple_fn(shape, || random.below(7) as f32 - 3.0));
-    let bias: Vec<_> =
-        (0..layer.filters).map(|_| <A::Weight as Number>::Bias::from_f64(random.below(9) as f64)).collect();
-    let expected = Array4::from_shape_fn(layer.output_shape(), |at @ (n, k, i, j)| {
+    let to_bias = <A::Weight as Number>::Bias::from_f64;
+    let mut bias: Vec<_> = (0..layer.filters).map(|_| to_bias(random.below(9) as f64)).collect();
+    // A NaN must reach only the outputs over it, and a sum may pass an `i32` with its bias.
+    if size_of::<A::Input>() > 1 {
+        input[layer.input.map(|length| length / 2)] = f32::NAN;
+    } else if choice % 2 == 1 {
+        bias[layer.filters - 1] = to_bias(i32::MAX.into());
+    }
+    let exact = |at @ (n, k, i, j)| {
         let sum = layer.correlate(&input, &weights, [n, k, i, j]) + bias[k].to_f64();
-        A::Output::from_f64(finish(sum, residual[at].into())).to_f64()
-    });
+        A::Output::from_f64(finish(sum, residual[at].into()))
+    };
+    let is_small = residual.len() * weights.len() / layer.filters <= MOST_PRODUCTS_ON_HOST;
+    let expected = is_small.then(|| Array4::from_shape_fn(layer.output_shape(), exact));
 
     let (to_layout, to_nchw) = reference::axes(layout);
     let input = input.mapv(|value| A::Input::from_f64((value + zero_point).into())).permuted_axes(to_layout);
@@ -54,11 +65,15 @@ fn assert_exact<A: Arithmetic>(
     let residual = residual.mapv(|value| A::Output::from_f64(value.into())).permuted_axes(to_layout);
     let residual = DeviceArray::from_host(device(), &residual).unwrap();
     let resident = Base::new(device(), settings).unwrap().load(Filters::new(&weights).bias(&bias)).unwrap();
-    let plan = pick(resident.plans(input.dim()).unwrap(), has_patch, choice);
-    let mut pinned = resident.pin_with(input.dim(), plan).unwrap();
-    let output = pinned.run(Input::new(&input).residual(&residual)).unwrap().to_host().unwrap().permuted_axes(to_nchw);
-    let wrong = output.indexed_iter().find(|&(at, found)| found.to_f64() != expected[at]);
-    assert!(wrong.is_none(), "{plan}, {layout}, {layer:?}: {wrong:?} for {}", expected[wrong.unwrap().0]);
+    let run = |plan| {
+        let mut pinned = resident.pin_with(input.dim(), plan).unwrap();
+        pinned.run(Input::new(&input).residual(&residual)).unwrap().to_host().unwrap().permuted_axes(to_nchw)
+    };
+    let plan = pick(resident.plans(input.dim()).unwrap(), shares_patch, choice);
+    let (output, expected) = (run(plan), expected.unwrap_or_else(|| run(Plan::Direct)));
+    let differ = |a: f64, b: f64| a != b && !(a.is_nan() && b.is_nan());
+    let wrong = output.indexed_iter().find(|&(at, found)| differ(found.to_f64(), expected[at].to_f64()));
+    assert!(wrong.is_none(), "{plan}, {layout}, {layer:?}: {wrong:?} for {:?}", expected[wrong.unwrap().0]);
 }
 
 /// `kind` chooses TF32, `f16` or bytes.
@@ -70,7 +85,7 @@ fn assert_matches(kind: usize, job @ (layer, layout, ..): (Layer, Layout, bool, 
         1 => assert_exact(
             job,
             settings.half().activation(Activation::Relu),
-            (0.0, |sum, residual| (sum + residual).max(0.0)),
+            (0.0, |sum, residual| (sum + residual).clamp(0.0, f64::INFINITY)),
         ),
         _ => assert_exact(
             job,
@@ -84,50 +99,80 @@ fn filters() -> impl Strategy<Value = usize> {
     prop_oneof![Just(64), Just(256), 100..140usize]
 }
 
+/// The values of each kind in a chunk of 16 bytes.
+const PER_CHUNK: [usize; 3] = [4, 8, 16];
+
+/// Up to half of the filter's reach on each side, so that the output is no larger than the input.
+fn within_reach([size, _, dilations]: [[usize; 2]; 3], pads: [usize; 4]) -> [usize; 4] {
+    std::array::from_fn(|side| pads[side].min((size[side % 2] - 1) * dilations[side % 2] / 2))
+}
+
+fn taps(sizes: &'static [[usize; 2]]) -> impl Strategy<Value = [[usize; 2]; 3]> {
+    let small = || prop_oneof![Just([1, 1]), [1..4usize, 1..4usize]];
+    (prop::sample::select(sizes), small(), small()).prop_map(Into::into)
+}
+
 proptest! {
     #![proptest_config(seeded(few_or_many(3, 24)))]
 
     #[test]
     #[ignore = "for make test-all"]
-    fn patches_match_the_reference(
+    fn shared_patches_match_the_reference(
         images in [1..6usize, 3..15usize, 3..15usize],
-        (groups, chunks, filters) in (1..3usize, prop::sample::select(&[4, 8, 16, 32]), filters()),
-        (size, dilations) in (prop::sample::select(&[[3, 3], [3, 3], [2, 3], [5, 1]]), [1..3usize, 1..3usize]),
-        shares in prop::array::uniform4(0..3usize),
+        (groups, chunks, filters) in (1..3usize, prop_oneof![1..14usize, Just(16), Just(32)], filters()),
+        (taps, pads) in (taps(&[[3, 3], [3, 3], [1, 1], [2, 3], [5, 1]]), prop::array::uniform4(0..3usize)),
         (kind, layout, choice) in (0..3usize, prop::sample::select(&LAYOUTS), 0..60usize),
     ) {
-        // Up to half of the filter's reach on each side, so that the output is no larger than the input.
-        let pads = std::array::from_fn(|side| shares[side].min((size[side % 2] - 1) * dilations[side % 2] / 2));
-        let layer = layer(images, [groups, chunks * [4, 8, 16][kind], filters], [size, [1, 1], dilations], pads);
+        let layer = layer(images, [groups, chunks * PER_CHUNK[kind], filters], taps, within_reach(taps, pads));
         assert_matches(kind, (layer, layout, true, choice));
     }
 
     #[test]
     #[ignore = "for make test-all"]
-    fn any_other_layer_matches_the_reference(
-        images in [2..6usize, 5..15usize, 5..15usize],
-        sizes in (1..3usize, prop_oneof![Just(3), 20..80usize, (1..20usize).prop_map(|chunks| 16 * chunks)], filters()),
-        taps in prop_oneof![Just([[1, 1]; 3]), [[1..5usize, 1..5usize], [1..3, 1..3], [1..3, 1..3]]],
-        pads in prop_oneof![Just([0; 4]), prop::array::uniform4(0..4usize)],
+    fn pixels_of_less_than_a_chunk_match_the_reference(
+        images in (1..6usize, 3..31usize, prop_oneof![3..31usize, Just(16), Just(28)]).prop_map(<[_; 3]>::from),
+        (channels, filters) in (prop_oneof![Just(2), 0..15usize], filters()),
+        (taps, pads) in (taps(&[[7, 7], [3, 3], [1, 1], [2, 5]]), prop::array::uniform4(0..4usize)),
         (kind, layout, choice) in (0..3usize, prop::sample::select(&LAYOUTS), 0..60usize),
     ) {
-        assert_matches(kind, (layer(images, sizes.into(), taps, pads), layout, false, choice));
+        let sizes = [1, channels % (PER_CHUNK[kind] - 1) + 1, filters];
+        let taps = [taps[0], taps[1], [taps[2][0], 1]];
+        assert_matches(kind, (layer(images, sizes, taps, within_reach(taps, pads)), layout, true, choice));
+    }
+
+    #[test]
+    #[ignore = "for make test-all"]
+    fn a_patch_for_each_tap_matches_the_reference(
+        images in [2..6usize, 5..15usize, 5..15usize],
+        (groups, chunks, filters) in (1..3usize, 1..20usize, filters()),
+        (taps, pads) in (taps(&[[3, 3], [1, 1], [4, 2]]), [1..4usize, 0..4usize, 0..4usize, 0..4usize]),
+        (kind, choice) in (0..3usize, 0..60usize),
+    ) {
+        let layer = layer(images, [groups, chunks * PER_CHUNK[kind], filters], taps, pads);
+        assert_matches(kind, (layer, Layout::Nhwc, false, choice));
     }
 }
 
+/// Each work-group takes several tiles, so the rings wrap round. In the shallow layers it keeps its filters.
 #[test]
 #[ignore = "for make test-all"]
-fn every_tile_matches() {
-    for choice in 0..few_or_many(2, 24) {
-        let layer = layer([3, 13, 9], [1, 384, 256], PLAIN, [1; 4]);
-        assert_matches(choice + choice / 3, (layer, LAYOUTS[choice / 4 % 2], choice % 2 == 0, choice / 2));
+fn every_tile_matches_when_a_work_group_has_many() {
+    let images = [3 * device().properties().compute_units + 1, 18, 14];
+    let (pointwise, first) = ([[1, 1]; 3], [[7, 7], [2, 2], [1, 1]]);
+    for choice in 0..few_or_many(5, 20) {
+        let (channels, taps, shares_patch) =
+            [(192, PLAIN, true), (64, pointwise, true), (3, first, true), (192, PLAIN, false), (640, pointwise, true)]
+                [choice % 5];
+        let layout = if shares_patch { LAYOUTS[choice % 2] } else { Layout::Nhwc };
+        let layer = layer(images, [1, channels, 256], taps, within_reach(taps, [3; 4]));
+        assert_matches(choice, (layer, layout, shares_patch, choice / 2));
     }
 }
 
 #[test]
 #[ignore = "for make test-all"]
 fn sums_of_integers_match_with_merged_groups() {
-    let select = |has_patch| move |plans| vec![pick(plans, has_patch, 0)];
+    let select = |shares_patch| move |plans| vec![pick(plans, shares_patch, 0)];
     assert_types_match(Types::FixedPoint, layer([2, 6, 6], [16, 8, 8], PLAIN, [1; 4]), Layout::Nhwc, &select(false));
     assert_types_match(Types::FixedPoint, layer([2, 6, 6], [1, 64, 80], PLAIN, [1; 4]), Layout::Nchw, &select(true));
 }
@@ -138,6 +183,8 @@ fn small_warpgroups_stay_within_their_arrays() {
     assert_matches(0, (layer([1, 3, 3], [1, 96, 4], [[1, 2], [1, 1], [1, 1]], [0, 1, 0, 0]), Layout::Nhwc, true, 0));
     assert_matches(2, (layer([2, 2, 3], [1, 64, 4], [[1, 3], [1, 1], [1, 1]], [0, 1, 0, 1]), Layout::Nchw, true, 0));
     assert_matches(1, (layer([1, 3, 4], [1, 40, 4], [[3, 2], [2, 1], [1, 1]], [1; 4]), Layout::Nhwc, false, 0));
+    assert_matches(1, (layer([1, 4, 3], [1, 3, 4], [[3, 3], [2, 2], [1, 1]], [1; 4]), Layout::Nhwc, true, 0));
+    assert_matches(1, (layer([1, 2, 2], [1, 56, 4], [[1, 1]; 3], [0; 4]), Layout::Nchw, true, 0));
 }
 
 #[test]
@@ -158,7 +205,7 @@ fn only_hopper_gets_wgmma_and_only_where_it_may_round() {
     let is_wgmma = |plan: &Plan| matches!(plan, Plan::Warpgroups { instruction: Instruction::Wgmma, .. });
     let plans = |math, capability| resident(math).plans_for(&card(capability), shape).unwrap();
     let on_hopper = plans(Math::Tf32, (9, 0));
-    assert!(matches!(on_hopper[0], Plan::Matrix { .. }));
+    assert!(is_wgmma(&on_hopper[0]));
     for others in [plans(Math::Fast, (9, 0)), plans(Math::Tf32, (8, 0)), plans(Math::Tf32, (10, 0))] {
         assert!(!others.iter().any(is_wgmma));
     }

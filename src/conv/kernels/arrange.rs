@@ -8,13 +8,13 @@ use crate::driver::Source;
 pub(super) const CHUNK_BYTES: usize = 16;
 pub(super) const MOST_STEP_CHUNKS: usize = 32;
 /// The kernel keeps a bit for each row and each column of the filter in one word, beside one more flag.
-const LARGEST_FILTER: usize = 15;
+pub(super) const LARGEST_FILTER: usize = 15;
 /// The work-item that folds a pixel is unrolled over its values.
 const MOST_FOLDED_VALUES: usize = 64;
 /// Gathering from NCHW's planes is slow. It beats an arranged copy only if each value is gathered once or twice, which
 /// holds up to this many filters. Halves and bytes that are gathered in runs of pixels cost half as much.
 const MOST_GATHERING_FILTERS: usize = 128;
-const PLANE_RUN: usize = 4;
+pub(super) const PLANE_RUN: usize = 4;
 /// Each work-item copies this many values, which amortises its index arithmetic.
 const ITEM_VALUES: usize = 16;
 
@@ -67,22 +67,15 @@ impl Chunks {
         folded.flatten().or_else(|| with_fold(1))
     }
 
-    /// The calls that pack the weights, in panels of `panel` filters and steps of `step` chunks, and copy the input.
-    pub(super) fn calls(
-        &self,
-        problem: &Problem,
-        source: Source,
-        [panel, step]: [usize; 2],
-    ) -> [Option<KernelCall>; 2] {
-        let (&Self { per_pixel, .. }, formula, steps) = (self, &problem.formula, self.depth.div_ceil(step));
-        let item_chunks = if self.fold > 1 { per_pixel } else { ITEM_VALUES * formula.input_bytes / CHUNK_BYTES };
-        let source = without_activation(source).define("ITEM_CHUNKS", item_chunks);
-        let filters = problem.group_filters().next_multiple_of(panel) * problem.settings.groups;
-        let words = filters.saturating_mul(steps * step * CHUNK_BYTES / size_of::<f32>());
-        let words = words.saturating_add(if formula.is_float() { 0 } else { problem.filters });
-        let items = self.total / per_pixel * per_pixel.div_ceil(item_chunks);
-        let arrange = KernelCall { source: source.clone(), name: "arrange_input", items, sizes: vec![per_pixel] };
-        let pack = KernelCall { source, name: "pack_chunks", items: words, sizes: vec![per_pixel, steps] };
-        [Some(pack), self.is_arranged.then_some(arrange)]
+    /// The call that copies the input.
+    pub(super) fn arrange(&self, problem: &Problem, source: Source) -> KernelCall {
+        let Self { per_pixel, fold, total, .. } = *self;
+        let item_chunks = if fold > 1 { per_pixel } else { ITEM_VALUES * problem.formula.input_bytes / CHUNK_BYTES };
+        let source = without_activation(source)
+            .define("FOLD", fold)
+            .define("FOLDED_CHANNELS", if fold > 1 { problem.group_channels() } else { 1 })
+            .define("ITEM_CHUNKS", item_chunks);
+        let items = total / per_pixel * per_pixel.div_ceil(item_chunks);
+        KernelCall { source, name: "arrange_input", items, sizes: vec![per_pixel] }
     }
 }

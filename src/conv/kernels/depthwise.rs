@@ -3,7 +3,7 @@
 use super::direct;
 use super::dot::Dot;
 use super::plan::Plan;
-use super::recipe::{KernelCall, Recipe, is_width, with_filter_size};
+use super::recipe::{KernelCall, Recipe, is_width, with_filter_size, with_sm80};
 use crate::Properties;
 use crate::conv::layer::geometry::Problem;
 use crate::driver::{Source, SourceFile};
@@ -64,15 +64,19 @@ pub(super) fn patch_source(
     width: usize,
     rows: usize,
 ) -> Option<Source> {
-    let (settings, dot) = (&problem.settings, Dot::for_whole_lanes(device, problem, width));
-    let source = with_filter_size(dot.source(device, problem, width, &[file])?, problem.filter_size)
+    let source = Dot::for_whole_lanes(device, problem, width).source(device, problem, width, &[file])?;
+    Some(with_patch(source, device, problem, rows))
+}
+
+pub(super) fn with_patch(source: Source, device: &Properties, problem: &Problem, rows: usize) -> Source {
+    let settings = &problem.settings;
+    with_sm80(with_filter_size(source, problem.filter_size), device, settings)
         .define("IS_ALIGNED", true)
         .define("ROWS", rows)
         .define("STRIDE_Y", settings.strides[0])
         .define("STRIDE_X", settings.strides[1])
         .define("DILATION_Y", settings.dilations[0])
-        .define("DILATION_X", settings.dilations[1]);
-    Some(source)
+        .define("DILATION_X", settings.dilations[1])
 }
 
 /// Packs all filters in one panel, tap by tap.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The instruction that [`Plan::Matrix`], [`Plan::Warpgroups`] or [`Plan::Dots`] multiplies with.
+/// The instruction that a [`Plan`] multiplies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -57,10 +57,14 @@ pub enum Plan {
     Warpgroups {
         /// Pixels and filters of a work-group.
         tile: [usize; 2],
-        /// The steps that local memory holds.
+        /// The channels in a patch of input, in chunks of 16 bytes.
+        chunks: usize,
+        /// The steps of filters that local memory holds.
         stages: usize,
-        /// Whether the input under a tile is copied once for all taps, which needs strides of 1.
-        has_patch: bool,
+        /// The patches that it holds.
+        patches: usize,
+        /// Whether one patch serves all taps, and not only one.
+        shares_patch: bool,
         /// The instruction that multiplies.
         instruction: Instruction,
     },
@@ -125,6 +129,15 @@ pub enum Plan {
         /// Rows and columns of the patch.
         patch: [usize; 2],
     },
+    /// For filters of one channel, on GPUs, with bytes in NHWC: [`Depthwise`](Self::Depthwise) with dot products along
+    /// the rows.
+    #[non_exhaustive]
+    DepthwiseDots {
+        /// Rows and columns of the patch.
+        patch: [usize; 2],
+        /// The instruction that multiplies.
+        instruction: Instruction,
+    },
     /// For filters of one channel, on GPUs, in NCHW: aligned vectors from several rows for each work-item.
     #[non_exhaustive]
     DepthwisePlanes {
@@ -153,8 +166,9 @@ impl Plan {
             Self::Matrix { tile: [pixels, filters], team, chunks, stages, split, instruction } => {
                 format!("matrix {instruction} {pixels} {filters} {} {} {chunks} {stages} {split}", team[0], team[1])
             }
-            Self::Warpgroups { tile: [pixels, filters], stages, has_patch, instruction } => {
-                format!("warpgroups {instruction} {pixels} {filters} {stages} {}", u8::from(*has_patch))
+            Self::Warpgroups { tile: [pixels, filters], chunks, stages, patches, shares_patch, instruction } => {
+                let shares = u8::from(*shares_patch);
+                format!("warpgroups {instruction} {pixels} {filters} {chunks} {stages} {patches} {shares}")
             }
             Self::Vectors { width, vectors, pixels } => format!("vectors {width} {vectors} {pixels}"),
             Self::Pixels { width, vectors, filters } => format!("pixels {width} {vectors} {filters}"),
@@ -164,6 +178,7 @@ impl Plan {
             Self::NarrowGroups { width, vectors } => format!("groups {width} {vectors}"),
             Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
+            Self::DepthwiseDots { patch, instruction } => format!("depthwise {instruction} {} {}", patch[0], patch[1]),
             Self::DepthwisePlanes { width, rows } => format!("planes {width} {rows}"),
             Self::DepthwiseRows { width } => format!("rows {width}"),
             Self::Direct => "direct".into(),
@@ -182,9 +197,10 @@ impl fmt::Display for Plan {
                 "{instruction} matrix of {pixels} x {filters} x {chunks}, {} x {} a team, {stages} stages, split {split}",
                 team[0], team[1]
             ),
-            Self::Warpgroups { tile: [pixels, filters], stages, has_patch, instruction } => {
-                let patch = if *has_patch { ", a patch" } else { "" };
-                write!(f, "{instruction} warpgroups of {pixels} x {filters}, {stages} stages{patch}")
+            Self::Warpgroups { tile: [pixels, filters], chunks, stages, patches, shares_patch, instruction } => {
+                let shared = if *shares_patch { " shared" } else { "" };
+                write!(f, "{instruction} warpgroups of {pixels} x {filters} x {chunks}, ")?;
+                write!(f, "{stages} stages, {patches}{shared} patches")
             }
             Self::Vectors { width, vectors, pixels } => write!(f, "{vectors} vectors of {width} x {pixels} pixels"),
             Self::Pixels { width, vectors, filters } => {
@@ -196,6 +212,9 @@ impl fmt::Display for Plan {
             Self::NarrowGroups { width, vectors } => write!(f, "narrow groups, {vectors} vectors of {width}"),
             Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
+            Self::DepthwiseDots { patch: [rows, columns], instruction } => {
+                write!(f, "depthwise, {rows} x {columns} x 4, {instruction} dot products")
+            }
             Self::DepthwisePlanes { width, rows } => write!(f, "depthwise, {rows} rows of {width} pixels"),
             Self::DepthwiseRows { width } => write!(f, "depthwise, rows in vectors of {width}"),
             Self::Direct => f.write_str("direct"),

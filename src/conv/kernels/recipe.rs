@@ -1,5 +1,6 @@
 //! A plan's programs, arrays and launch sizes as plain data, and the source that all kernels share.
 
+use crate::Properties;
 use crate::conv::layer::activation::Activation;
 use crate::conv::layer::formula::Formula;
 use crate::conv::layer::geometry::{Geometry, Problem};
@@ -58,13 +59,10 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
         cl_file!("conv/winograd_points.h"),
         cl_file!("common/prefetch.h"),
     ];
-    // Integers are clamped in any case.
-    let is_leaky = matches!(settings.activation, Activation::LeakyRelu(_));
-    let has_activation =
-        is_leaky || formula.is_float() && matches!(settings.activation, Activation::Relu | Activation::Clamp(..));
     Source::built_in(&[&headers, files].concat())
         .define("CHANNELS_LAST", settings.layout == Layout::Nhwc)
-        .define("HAS_ACTIVATION", has_activation)
+        .define("IS_LEAKY", matches!(settings.activation, Activation::LeakyRelu(_)))
+        .define("HAS_BOUNDS", !formula.is_float() || has_bounds(settings))
         .define("GATE", settings.activation.gate())
         .define("TAKES_RESIDUAL", formula.residual.is_some())
         .define("ARITHMETIC", formula.kind as u32)
@@ -76,9 +74,21 @@ pub(super) fn layer_source(files: &[SourceFile], settings: &Settings, formula: &
         .define("IS_ALIGNED", false)
 }
 
+fn has_bounds(settings: &Settings) -> bool {
+    matches!(settings.activation, Activation::Relu | Activation::Clamp(..))
+}
+
+/// With the instructions of NVIDIA's compute capability 8.0, if the device has them. They saturate bytes by themselves.
+pub(super) fn with_sm80(source: Source, device: &Properties, settings: &Settings) -> Source {
+    match device.has_async_copy() {
+        true => source.define("HAS_SM80", true).define("HAS_BOUNDS", has_bounds(settings)),
+        false => source,
+    }
+}
+
 /// For a kernel that stores no output, so that layers with different activations share its program.
 pub(super) fn without_activation(source: Source) -> Source {
-    source.define("HAS_ACTIVATION", false).define("GATE", 0)
+    source.define("IS_LEAKY", false).define("HAS_BOUNDS", false).define("GATE", 0)
 }
 
 pub(super) fn with_filter_size(source: Source, [height, width]: [usize; 2]) -> Source {

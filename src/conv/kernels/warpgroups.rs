@@ -1,150 +1,216 @@
 //! `cl/conv/warpgroups.cl`: the matrix product of [`Plan::Warpgroups`], for Hopper's `wgmma`.
 
-use super::arrange::{CHUNK_BYTES, Chunks};
-use super::implicit_gemm::{ChunkKernel, Tiling, chunk_recipe, merge_groups};
+use super::arrange::CHUNK_BYTES;
+use super::chunk_source::{ChunkSource, merge_groups};
+use super::patch::{Patch, SLICES, STEP_CHUNKS, pixel_bytes};
 use super::plan::{Instruction, Plan};
-use super::recipe::Recipe;
+use super::recipe::{KernelCall, Recipe, with_filter_size};
 use crate::Properties;
 use crate::conv::layer::formula::{Kind, Math};
 use crate::conv::layer::geometry::Problem;
 
-/// The instruction multiplies this many pixels, by rows of this many chunks.
+/// The instruction multiplies this many pixels, on this many work-items.
 const WARPGROUP_PIXELS: usize = 64;
-const STEP_CHUNKS: usize = 8;
-const ROW_BYTES: usize = STEP_CHUNKS * CHUNK_BYTES;
+const WARPGROUP_ITEMS: usize = 128;
 /// The filters that a warp stores at a time. A work-item then has 16 adjacent ones, which fill a vector of bytes.
 const SLAB: usize = 64;
-/// What a compute unit has, although the driver reports 48 KiB, and what the driver keeps of it for each work-group.
-const UNIT_BYTES: usize = 228 << 10;
-const RESERVED_BYTES: usize = 1152;
-const UNIT_REGISTERS: usize = 1 << 16;
+/// A work-group's local memory, although the driver reports 48 KiB. What it leaves is the L1 cache, and loads into
+/// registers need that while they are in flight.
+const LOCAL_BYTES: usize = 225 << 10;
+const LOCAL_BYTES_WITH_LOADS: usize = 193 << 10;
+const MOST_SLOTS: usize = 12;
 
 /// The sizes of [`Plan::Warpgroups`].
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
     pub(crate) tile: [usize; 2],
+    pub(crate) chunks: usize,
     pub(crate) stages: usize,
-    pub(crate) has_patch: bool,
-}
-
-/// The sizes of `cl/conv/patch.h`.
-struct Patch {
-    rows: usize,
-    count: usize,
-    taps_per_step: usize,
+    pub(crate) patches: usize,
+    pub(crate) shares_patch: bool,
 }
 
 impl Sizes {
-    fn group_size(&self) -> usize {
-        2 * self.tile[0]
+    fn group_size(&self, instruction: Instruction) -> usize {
+        WARPGROUP_ITEMS * (self.tile[0] / WARPGROUP_PIXELS + usize::from(instruction == Instruction::Wgmma))
     }
 
-    /// `None` if the layer or the number of stages allows no patch.
-    fn patch(&self, problem: &Problem, input: &Chunks) -> Option<Patch> {
-        let Problem { size: [height, width], out_size: [out_height, out_width], filter_size, settings, .. } = *problem;
-        // Then a later output has a later input under it.
-        let ascends = settings.strides == [1; 2] && out_height <= height && out_width <= width;
-        let has_slices = input.fold == 1 && (input.per_pixel == 4 || input.per_pixel.is_multiple_of(STEP_CHUNKS));
-        let count = input.per_pixel.div_ceil(STEP_CHUNKS).min(2);
-        if !(ascends && has_slices && problem.taps() > 1 && (count == 1 || self.stages <= problem.taps() + 2)) {
-            return None;
-        }
-        // From one output to the next the input moves by a pixel, and further at the end of a row or of an image.
-        let moves = self.tile[0] - 1;
-        let skipped = moves.div_ceil(out_width) * (width - out_width)
-            + moves.div_ceil(out_height * out_width) * (height - out_height) * width;
-        let reach = (filter_size[0] - 1) * settings.dilations[0] * width + (filter_size[1] - 1) * settings.dilations[1];
-        // Rounded, so that similar layers share a program.
-        let rows = (moves + skipped + reach + 1).next_multiple_of(16);
-        Some(Patch { rows, count, taps_per_step: if input.per_pixel == 4 { 2 } else { 1 } })
+    fn stage_bytes(&self) -> usize {
+        self.tile[1] * STEP_CHUNKS * CHUNK_BYTES
     }
 
-    /// `None` if the kernel cannot take these sizes.
-    fn local_bytes(&self, problem: &Problem, input: &Chunks) -> Option<usize> {
-        let Self { tile: [pixels, filters], stages, has_patch } = *self;
-        let is_valid = [64, 128, 192, 256].contains(&pixels)
-            && [16, 64, 128, 256].contains(&filters)
-            && (3..=8).contains(&stages)
-            // The sums take half of the registers.
-            && pixels * filters <= 1 << 15;
-        let pixel_rows = match is_valid.then_some(has_patch)? {
-            true => self.patch(problem, input).map(|patch| patch.count * patch.rows + 1)?,
-            false => stages * pixels,
-        };
-        // The last row counts the filters' bytes as they arrive.
-        Some((stages * filters + pixel_rows + 1) * ROW_BYTES)
+    fn local_bytes(&self, patch: &Patch) -> usize {
+        let rest = (STEP_CHUNKS + self.stages + self.patches) * CHUNK_BYTES;
+        self.stages * self.stage_bytes() + self.patches * patch.bytes() + rest
     }
 
-    fn fits(&self, device: &Properties, problem: &Problem, input: &Chunks, instruction: Instruction) -> bool {
-        let (formula, is_portable) = (&problem.formula, instruction == Instruction::Portable);
+    /// `None` if the device cannot run the layer with these sizes.
+    fn patch(&self, device: &Properties, problem: &Problem, instruction: Instruction) -> Option<Patch> {
+        let (Self { tile: [pixels, filters], stages, patches, .. }, formula) = (*self, &problem.formula);
         // The instruction rounds `f32`, and has no column to spare for the sum of the input.
         let has_types = formula.kind != Kind::Single || formula.math == Math::Tf32;
-        let runs = instruction == Instruction::Wgmma && device.is_hopper() && has_types && self.tile[1] >= SLAB;
-        let most_bytes = if is_portable { device.usable_local_bytes() } else { UNIT_BYTES - RESERVED_BYTES };
-        (runs || is_portable)
+        let most_bytes = match instruction {
+            Instruction::Portable => device.usable_local_bytes(),
+            Instruction::Wgmma if device.is_hopper() && has_types && filters >= SLAB => LOCAL_BYTES,
+            _ => return None,
+        };
+        let is_valid = [64, 128, 192, 256].contains(&pixels)
+            && [16, 64, 128, 256].contains(&filters)
+            && (2..=MOST_SLOTS).contains(&stages)
+            && (1..=MOST_SLOTS).contains(&patches)
+            // The sums must leave registers for all else.
+            && (pixels + WARPGROUP_PIXELS) * (filters + 96) <= 192 * 352
+            && self.group_size(instruction) <= device.max_group_size
             && !formula.has_weight_zero_points()
-            && self.local_bytes(problem, input).is_some_and(|bytes| bytes <= most_bytes)
-            && self.group_size() <= device.max_group_size
-            && problem.packing_fits(self.tile[1], 4 * input.depth.next_multiple_of(STEP_CHUNKS))
+            && formula.input_holds_zero_point();
+        Patch::new(problem, is_valid.then_some(pixels)?, self.chunks, self.shares_patch).filter(|patch| {
+            self.local_bytes(patch) <= most_bytes
+                && problem.packing_fits(filters, 4 * STEP_CHUNKS * patch.steps() * patch.count(problem))
+        })
     }
 
-    /// The work-groups that share one of Hopper's compute units. A work-item needs its sums and about 50 registers
-    /// more.
-    fn resident(&self, problem: &Problem, input: &Chunks) -> usize {
-        let by_memory = self.local_bytes(problem, input).map_or(1, |bytes| UNIT_BYTES / (bytes + RESERVED_BYTES));
-        by_memory.min(UNIT_REGISTERS / (self.group_size() * (self.tile[1] * 3 / 4 + 32))).clamp(1, 4)
+    fn panels(&self, problem: &Problem) -> usize {
+        problem.group_filters().div_ceil(self.tile[1]) * problem.settings.groups
+    }
+
+    /// The work-groups, and whether each can keep its filters. A few may be left out so that it can.
+    fn launch(&self, device: &Properties, problem: &Problem, patch: &Patch) -> (usize, bool) {
+        let tiles = problem.work_groups(self.tile);
+        let most = tiles.min(device.compute_units.max(1));
+        let fewer = most - most % self.panels(problem);
+        let keeps = patch.steps() * patch.count(problem) <= self.stages
+            && fewer > 0
+            && 20 * tiles.div_ceil(fewer) <= 21 * tiles.div_ceil(most);
+        (if keeps { fewer } else { most }, keeps)
+    }
+
+    /// With rings that fill local memory, and cover about the same time.
+    fn with_rings(mut self, problem: &Problem) -> Option<Self> {
+        let patch = Patch::new(problem, self.tile[0], self.chunks, self.shares_patch)?;
+        let budget = if patch.is_copied_asynchronously(problem) { LOCAL_BYTES } else { LOCAL_BYTES_WITH_LOADS };
+        let steps = patch.steps() * patch.count(problem);
+        (self.stages, self.patches) = (3, 2);
+        loop {
+            // A ring that holds all the filters is filled only once.
+            let wants_stage = self.stages < steps.min(MOST_SLOTS);
+            let with_stage = wants_stage.then_some(Self { stages: self.stages + 1, ..self });
+            let with_patch = (self.patches < 8).then_some(Self { patches: self.patches + 1, ..self });
+            let is_stage_next = self.stages <= (self.patches - 1) * patch.steps();
+            let options = if is_stage_next { [with_stage, with_patch] } else { [with_patch, with_stage] };
+            match options.into_iter().flatten().find(|larger| larger.local_bytes(&patch) <= budget) {
+                Some(larger) => self = larger,
+                None => return Some(self),
+            }
+        }
+    }
+
+    /// The time in microseconds, with constants in cycles that were fitted to an H100. A tile is bound by its products
+    /// or by its copies, and one warpgroup alone cannot keep the matrix units busy.
+    fn estimate(&self, device: &Properties, problem: &Problem, patch: &Patch) -> f64 {
+        let (warpgroups, filters) = ((self.tile[0] / WARPGROUP_PIXELS) as f64, self.tile[1] as f64);
+        let (count, (groups, keeps_filters)) = (patch.count(problem), self.launch(device, problem, patch));
+        let instruction = (warpgroups * (25.0 + 0.42 * filters)).max(47.0 + 0.42 * filters);
+        let products = (count * patch.depth().div_ceil(2)) as f64 * instruction;
+        let fetch = match patch.padded {
+            // Loads from NCHW come in whole rounds.
+            None if !problem.channels_last() => 0.1 * patch.bytes().next_multiple_of(24 << 10) as f64,
+            None if patch.slices > 1 && self.chunks < STEP_CHUNKS => 0.05 * patch.bytes() as f64,
+            _ => 0.036 * patch.bytes() as f64,
+        };
+        let filter_bytes = if keeps_filters { 0 } else { count * patch.steps() * self.stage_bytes() };
+        let copies = count as f64 * (100.0 + fetch) + 0.0074 * filter_bytes as f64;
+        let stores = filters / SLAB as f64 * (550.0 + 700.0 * warpgroups);
+        let waves = problem.work_groups(self.tile).div_ceil(groups) as f64;
+        (3000.0 + waves * (products.max(copies) + stores) + 0.02 * patch.bytes() as f64) / 1800.0
     }
 
     fn plan(self, instruction: Instruction) -> Plan {
-        Plan::Warpgroups { tile: self.tile, stages: self.stages, has_patch: self.has_patch, instruction }
+        let Self { tile, chunks, stages, patches, shares_patch } = self;
+        Plan::Warpgroups { tile, chunks, stages, patches, shares_patch, instruction }
     }
 }
 
 const TILES: [[usize; 2]; 9] =
-    [[192, 128], [128, 128], [256, 128], [128, 256], [64, 256], [64, 128], [256, 64], [192, 64], [128, 64]];
+    [[192, 128], [128, 128], [128, 256], [64, 256], [64, 128], [256, 64], [192, 64], [128, 64], [64, 64]];
 
-pub(crate) fn plans(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let problem = &merge_groups(device, problem, Instruction::Wgmma);
-    let Some(input) = Chunks::of(device, problem) else { return Vec::new() };
-    let mut plans = Vec::new();
-    for has_patch in [true, false] {
-        for tile in TILES.into_iter().filter(|tile| tile[1] <= problem.group_filters().next_multiple_of(SLAB)) {
-            let mut all = Vec::from([6, 5, 4, 3].map(|stages| Sizes { tile, stages, has_patch }));
-            all.retain(|sizes| sizes.fits(device, problem, &input, Instruction::Wgmma));
-            // The deepest ring for each number of work-groups that can share a compute unit.
-            all.dedup_by_key(|sizes| sizes.resident(problem, &input));
-            plans.extend(all);
-        }
-    }
-    plans.into_iter().map(|sizes: Sizes| sizes.plan(Instruction::Wgmma)).collect()
+/// The slices, from the one that pads the depth least.
+fn slices(problem: &Problem, shares_patch: bool) -> [usize; 6] {
+    let (mut all, taps) = (SLICES, if shares_patch { problem.taps() } else { 1 });
+    let per_pixel = pixel_bytes(problem).div_ceil(CHUNK_BYTES);
+    all.sort_by_key(|&chunks| per_pixel.div_ceil(chunks) * (taps * chunks).div_ceil(STEP_CHUNKS));
+    all
 }
 
-/// Plans in portable code, with which any device can test the kernel's copies and barriers.
+/// The plans that the device can run, each after an estimate of its microseconds.
+pub(crate) fn plans(device: &Properties, problem: &Problem) -> Vec<(f64, Plan)> {
+    let (problem, mut found) = (&merge_groups(device, problem, Instruction::Wgmma), Vec::new());
+    for shares_patch in [true, false] {
+        for tile in TILES.into_iter().filter(|tile| tile[1] <= problem.group_filters().next_multiple_of(SLAB)) {
+            found.extend(slices(problem, shares_patch).into_iter().find_map(|chunks| {
+                let sizes = Sizes { tile, chunks, stages: 0, patches: 0, shares_patch }.with_rings(problem)?;
+                let patch = sizes.patch(device, problem, Instruction::Wgmma)?;
+                Some((sizes.estimate(device, problem, &patch), sizes.plan(Instruction::Wgmma)))
+            }));
+        }
+    }
+    found
+}
+
+/// Plans in portable code, with which any device can test the kernel's copies and addresses.
 pub(crate) fn twins(device: &Properties, problem: &Problem) -> Vec<Plan> {
     let problem = &merge_groups(device, problem, Instruction::Portable);
-    let Some(input) = Chunks::of(device, problem) else { return Vec::new() };
-    let twin = |has_patch| {
-        let all = [([192, 128], 4), ([64, 16], 3)].map(|(tile, stages)| Sizes { tile, stages, has_patch });
-        all.into_iter().find(|sizes| sizes.fits(device, problem, &input, Instruction::Portable))
+    let twin = |shares_patch| {
+        let with_slices = |(tile, stages, patches)| {
+            slices(problem, shares_patch).map(|chunks| Sizes { tile, chunks, stages, patches, shares_patch })
+        };
+        let mut all = [([192, 128], 4, 2), ([64, 16], 2, 1)].into_iter().flat_map(with_slices);
+        all.find(|sizes| sizes.patch(device, problem, Instruction::Portable).is_some())
     };
     [true, false].into_iter().filter_map(twin).map(|sizes| sizes.plan(Instruction::Portable)).collect()
 }
 
 pub(crate) fn recipe(device: &Properties, layer: &Problem, sizes: Sizes, instruction: Instruction) -> Option<Recipe> {
     let problem = &merge_groups(device, layer, instruction);
-    let input = Chunks::of(device, problem).filter(|input| sizes.fits(device, problem, input, instruction))?;
-    let Sizes { tile, stages, has_patch } = sizes;
-    let tiling =
-        Tiling { tile, team: [WARPGROUP_PIXELS / 4, tile[1].min(SLAB)], chunks: STEP_CHUNKS, stages, split: 1 };
-    let pixels = if has_patch { cl_file!("conv/patch.h") } else { cl_file!("conv/stages.h") };
-    let files = &[cl_file!("conv/wgmma.h"), cl_file!("conv/filter_ring.h"), pixels, cl_file!("conv/warpgroups.cl")];
-    let kernel = ChunkKernel { files, name: "convolve_warpgroups", group_size: sizes.group_size(), is_swizzled: true };
-    let mut recipe = chunk_recipe(device, [layer, problem], &input, (tiling, instruction), kernel);
-    let mut source = recipe.convolve.source;
-    if let Some(Patch { rows, count, taps_per_step }) = sizes.patch(problem, &input).filter(|_| has_patch) {
-        source = source.define("PATCH_ROWS", rows).define("PATCHES", count).define("TAPS_PER_STEP", taps_per_step);
+    let (patch, tile, group_size) =
+        (sizes.patch(device, problem, instruction)?, sizes.tile, sizes.group_size(instruction));
+    let shared = ChunkSource { problem, instruction, tile, team: [16, tile[1].min(SLAB)], step: STEP_CHUNKS };
+    let mut pack = shared.pack(layer, [patch.steps() * STEP_CHUNKS, patch.steps() * patch.count(problem)]);
+    pack.source = pack.source.define("SLICE_WORDS", patch.words).define("PATCH_TAPS", patch.taps[0] * patch.taps[1]);
+    let files = [
+        cl_file!("conv/work.h"),
+        cl_file!("conv/ring.h"),
+        cl_file!("conv/patch.h"),
+        cl_file!("conv/fetch_patch.h"),
+        cl_file!("conv/wgmma.h"),
+        cl_file!("conv/prefetch_terms.h"),
+        cl_file!("conv/warpgroups.cl"),
+    ];
+    let (groups, keeps_filters) = sizes.launch(device, problem, &patch);
+    let mut source = with_filter_size(shared.product(device, &files, group_size), problem.filter_size)
+        .define("STAGES", sizes.stages)
+        .define("PATCHES", sizes.patches)
+        .define("SHARES_PATCH", sizes.shares_patch)
+        .define("IS_POINTWISE", patch.is_pointwise)
+        .define("IS_THIN", patch.padded.is_some())
+        .define("KEEPS_FILTERS", keeps_filters)
+        .define("PLANE_RUN", patch.plane_run)
+        .define("PATCH_ROWS", patch.rows)
+        .define("SLICE_WORDS", patch.words)
+        .define("HAS_SHORT_SLICE", !pixel_bytes(problem).is_multiple_of(4 * patch.words))
+        .define("STRIDE_X", problem.settings.strides[1]);
+    if let Some(([height, width], left)) = patch.padded {
+        source = source.define("THIN_CHANNELS", problem.channels).define("PADDED_LEFT", left);
+        source = source.define("PADDED_HEIGHT", height).define("PADDED_WIDTH", width);
     }
-    recipe.convolve.source =
-        if instruction == Instruction::Wgmma { source.for_hopper(sizes.resident(problem, &input)) } else { source };
-    Some(recipe)
+    let source = if instruction == Instruction::Wgmma { source.for_hopper() } else { source };
+    let ([height, width], [out_height, out_width], panels) = (problem.size, problem.out_size, sizes.panels(problem));
+    let divisors = [panels, panels / problem.settings.groups, height * width, out_height * out_width, out_width];
+    let sizes = [patch.slices, panels].into_iter().chain(divisors.map(division_factor)).collect();
+    let convolve = KernelCall { source, name: "convolve_warpgroups", items: groups * group_size, sizes };
+    Some(Recipe::new(problem, convolve, Some(group_size), Some(pack)))
+}
+
+/// The factor of a `Divisor` in `cl/conv/work.h`. It has 32 bits.
+fn division_factor(divisor: usize) -> usize {
+    (((divisor.next_power_of_two() as u64) << 31) / divisor as u64 + 1) as usize
 }

@@ -80,6 +80,10 @@ impl Formula {
         })
     }
 
+    pub(crate) fn has_signed_input(&self) -> bool {
+        self.ranges.is_some_and(|[inputs, _]| inputs[0] < 0)
+    }
+
     pub(crate) fn is_float(&self) -> bool {
         self.ranges.is_none()
     }

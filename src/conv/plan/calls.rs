@@ -1,19 +1,18 @@
 //! A plan's kernels, built, and the order of their arguments. The arrays are the caller's.
 
-use bytemuck::{Pod, Zeroable};
-
 use crate::conv::kernels::dot::Dot;
 use crate::conv::kernels::implicit_gemm::{self, Tiling};
 use crate::conv::kernels::plan::Plan;
 use crate::conv::kernels::recipe::{KernelCall, Recipe};
 use crate::conv::kernels::warpgroups::{self, Sizes};
 use crate::conv::kernels::{
-    depthwise, depthwise_planes, depthwise_rows, direct, dots, narrow_groups, pixels, tiles, vectors, winograd,
+    depthwise, depthwise_dots, depthwise_planes, depthwise_rows, direct, dots, narrow_groups, pixels, tiles, vectors,
+    winograd,
 };
 use crate::conv::layer::activation::Constants;
 use crate::conv::layer::formula::{Formula, Math};
 use crate::conv::layer::geometry::{Geometry, Problem};
-use crate::driver::{Argument, DeviceStruct, Kernel, Prepared, index_u32};
+use crate::driver::{Argument, Kernel, Prepared, index_u32};
 use crate::{Device, DeviceArray, Error, Properties, Result};
 
 pub(crate) struct Calls {
@@ -22,7 +21,7 @@ pub(crate) struct Calls {
     pack: Option<BoundKernel>,
     geometry: Geometry,
     constants: Constants,
-    per_filter: Option<DeviceArray<PerFilter>>,
+    per_filter: Option<DeviceArray<i32>>,
     taps: Option<DeviceArray<i32>>,
     /// The floats of scratch that the plan needs.
     pub(crate) scratch: Option<usize>,
@@ -47,16 +46,6 @@ pub(crate) struct Arrays<'a> {
     pub(crate) residual: &'a dyn Argument,
     pub(crate) scratch: &'a dyn Argument,
 }
-
-/// `PerFilter` of `cl/conv/numbers.h`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-struct PerFilter {
-    multiplier: f32,
-    weight_offset: i32,
-}
-
-impl DeviceStruct for PerFilter {}
 
 /// A built kernel, with the size of its launch and its last arguments.
 pub(super) struct BoundKernel {
@@ -105,8 +94,8 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
         Plan::Matrix { tile, team, chunks, stages, split, instruction } => {
             implicit_gemm::recipe(device, problem, Tiling { tile, team, chunks, stages, split }, instruction)
         }
-        Plan::Warpgroups { tile, stages, has_patch, instruction } => {
-            warpgroups::recipe(device, problem, Sizes { tile, stages, has_patch }, instruction)
+        Plan::Warpgroups { tile, chunks, stages, patches, shares_patch, instruction } => {
+            warpgroups::recipe(device, problem, Sizes { tile, chunks, stages, patches, shares_patch }, instruction)
         }
         Plan::Tiles { tile, item, depth } => tiles::recipe(problem, tile, item, depth),
         Plan::Vectors { width, vectors, pixels } => vectors::recipe(device, problem, [width, vectors, pixels]),
@@ -119,15 +108,17 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
         Plan::NarrowGroups { width, vectors } => narrow_groups::recipe(device, problem, width, vectors),
         Plan::Winograd { width, vectors } => winograd::recipe(device, problem, width, vectors),
         Plan::Depthwise { width, patch } => depthwise::recipe(device, problem, width, patch),
+        Plan::DepthwiseDots { patch, instruction } => depthwise_dots::recipe(device, problem, patch, instruction),
         Plan::DepthwisePlanes { width, rows } => depthwise_planes::recipe(device, problem, width, rows),
         Plan::DepthwiseRows { width } => depthwise_rows::recipe(device, problem, width),
     };
     recipe.ok_or_else(|| Error::Unsupported(format!("plan `{plan}` does not suit this convolution")))
 }
 
-fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: usize) -> Vec<PerFilter> {
-    let pairs = multipliers.iter().cycle().zip(weight_offsets.iter().cycle()).take(filters);
-    pairs.map(|(&multiplier, &weight_offset)| PerFilter { multiplier, weight_offset }).collect()
+/// `per_filter` of `cl/conv/numbers.h`.
+fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: usize) -> Vec<i32> {
+    let factors = multipliers.iter().map(|factor| factor.to_bits().cast_signed());
+    factors.cycle().take(filters).chain(weight_offsets.iter().copied().cycle().take(filters)).collect()
 }
 
 impl Calls {

@@ -3,13 +3,13 @@
 use crate::Properties;
 use crate::conv::kernels::plan::{Instruction, Plan};
 use crate::conv::kernels::{
-    depthwise, depthwise_planes, depthwise_rows, dots, implicit_gemm, narrow_groups, pixels, tiles, vectors,
-    warpgroups, winograd,
+    depthwise, depthwise_dots, depthwise_planes, depthwise_rows, dots, implicit_gemm, narrow_groups, pixels, tiles,
+    vectors, warpgroups, winograd,
 };
 use crate::conv::layer::geometry::Problem;
 
-/// All plans, best first: those for this kind of device, those for the other kind, those that run only on request,
-/// and the direct one.
+/// All plans, best first: those for this kind of device, those for the other kind, the portable twins and the
+/// direct one.
 pub(crate) fn candidates(device: &Properties, problem: &Problem) -> Vec<Plan> {
     candidates_of_kind(device, problem, device.is_cpu())
 }
@@ -20,7 +20,7 @@ pub(crate) fn candidates_of_kind(device: &Properties, problem: &Problem, for_cpu
     let usable = own
         .into_iter()
         .chain(other)
-        .chain(on_request(device, problem))
+        .chain(twins(device, problem))
         .filter(|plan| !problem.wrong_plans.contains(&plan.code()));
     usable.chain([Plan::Direct]).collect()
 }
@@ -81,6 +81,7 @@ fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>,
         let (width, is_nhwc) = (device.vector_width::<f32>(), problem.channels_last());
         for_gpus.splice(..0, depthwise::plan(problem, 4, if is_nhwc { [4, 2] } else { [8, 2] }));
         for_gpus.splice(..0, depthwise_planes::plan(problem));
+        for_gpus.splice(..0, depthwise_dots::plans(device, problem, Instruction::Dp4a));
         // In NHWC, the depthwise kernel has vectors only if each channel has one filter.
         let rank = usize::from(is_nhwc && problem.group_filters() >= 4).min(for_cpus.len());
         for_cpus.splice(
@@ -91,14 +92,14 @@ fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>,
     if for_cpu { (for_cpus, for_gpus) } else { (for_gpus, for_cpus) }
 }
 
-/// Plans that are no default and that `tune` does not time. The portable ones are slow twins for tests. Those with
-/// `wgmma` have not been run on a card, so nothing yet shows that they are right or which of them is fast.
-fn on_request(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    if problem.is_empty() || problem.has_long_sums() || is_depthwise(problem) {
-        return Vec::new();
+/// Slow twins in portable code, with which any device can test the kernels for special instructions. They are no
+/// default, and `tune` does not time them.
+fn twins(device: &Properties, problem: &Problem) -> Vec<Plan> {
+    match problem {
+        _ if problem.is_empty() || problem.has_long_sums() => Vec::new(),
+        _ if is_depthwise(problem) => depthwise_dots::plans(device, problem, Instruction::Portable),
+        _ => [warpgroups::twins(device, problem), dots::plans(device, problem, false)].concat(),
     }
-    [warpgroups::plans(device, problem), warpgroups::twins(device, problem), dots::plans(device, problem, false)]
-        .concat()
 }
 
 /// With many filters for each channel, a matrix product reuses the input enough to win.
@@ -108,11 +109,16 @@ fn is_depthwise(problem: &Problem) -> bool {
 
 /// The matrix products for GPUs. Without special instructions, `Matrix` beats `Tiles` only if it splits sums.
 fn matrix_products(device: &Properties, problem: &Problem) -> Vec<Plan> {
-    let best = Instruction::best(device, problem);
-    let (matrix, tiles) = (implicit_gemm::plans(device, problem, best), tiles::plans(device, problem));
+    let fastest_first = |mut timed: Vec<(f64, Plan)>| {
+        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Vec::from_iter(timed.into_iter().map(|(_, plan)| plan))
+    };
+    let (best, with) = (Instruction::best(device, problem), |own| implicit_gemm::plans(device, problem, own));
+    let (matrix, tiles) =
+        (fastest_first([with(best), warpgroups::plans(device, problem)].concat()), tiles::plans(device, problem));
     let others =
         [Instruction::Mma, Instruction::Dp4a, Instruction::Portable].into_iter().filter(|&other| other != best);
-    let others = others.filter_map(|other| implicit_gemm::plans(device, problem, other).first().copied()).collect();
+    let others = others.filter_map(|other| fastest_first(with(other)).first().copied()).collect();
     match best != Instruction::Portable || matches!(matrix.first(), Some(Plan::Matrix { split: 2.., .. })) {
         true => [matrix, tiles, others].concat(),
         false => [tiles, matrix, others].concat(),
@@ -130,7 +136,7 @@ mod tests {
     }
 
     fn nvidia(nvidia_capability: Option<(u32, u32)>) -> Properties {
-        Properties { nvidia_capability, compute_units: 80, ..Properties::default() }
+        Properties { nvidia_capability, compute_units: 80, max_group_size: 1024, ..Properties::default() }
     }
 
     /// A padded 3 x 3 layer with as many filters as channels.
@@ -191,12 +197,24 @@ mod tests {
         let used = |capability| {
             let (card, sizes) = (nvidia(capability), [256, 256, 7]);
             [best(&card, single, sizes), best(&card, single.math(Math::Tf32), sizes), best(&card, bytes.clone(), sizes)]
-                .map(|plan| if let Plan::Matrix { instruction, .. } = plan { Some(instruction) } else { None })
+                .map(|plan| match plan {
+                    Plan::Matrix { instruction, .. } | Plan::Warpgroups { instruction, .. } => Some(instruction),
+                    _ => None,
+                })
         };
-        let mma = Some(Instruction::Mma);
+        let [mma, wgmma] = [Instruction::Mma, Instruction::Wgmma].map(Some);
         assert_eq!([used(None), used(Some((6, 0)))], [[None; 3]; 2]);
         assert_eq!(used(Some((7, 5))), [None, None, Some(Instruction::Dp4a)]);
-        assert_eq!([used(Some((8, 6))), used(Some((9, 0)))], [[None, mma, mma], [mma; 3]]);
+        assert_eq!([used(Some((8, 6))), used(Some((10, 0)))], [[None, mma, mma], [mma; 3]]);
+        assert_eq!(used(Some((9, 0))), [mma, wgmma, wgmma]);
+    }
+
+    #[test]
+    fn hopper_splits_the_sums_of_a_small_deep_layer() {
+        let settings = Convolution::new().layout(Layout::Nhwc).half();
+        let card = Properties { compute_units: 132, ..nvidia(Some((9, 0))) };
+        assert!(matches!(best(&card, settings, [1, 512, 7]), Plan::Matrix { split: 2.., .. }));
+        assert_eq!(best(&card, settings, [64, 256, 14]).code(), "warpgroups wgmma 192 128 8 10 2 1");
     }
 
     #[test]

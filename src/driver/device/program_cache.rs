@@ -22,8 +22,8 @@ pub(crate) struct Unit {
     /// The other defines, which are in the text, written as options for error messages.
     pub(crate) shown_defines: String,
     pub(crate) is_built_in: bool,
-    /// For a program that uses Hopper's instructions: the work-groups that must fit on a compute unit together.
-    pub(crate) groups_on_hopper: Option<usize>,
+    /// Whether it uses Hopper's instructions.
+    pub(crate) is_for_hopper: bool,
 }
 
 pub(crate) struct Built {

@@ -138,8 +138,10 @@ impl Device {
         let build = || {
             let (text, options) = (builder.get_src_strings()?, builder.get_compiler_options()?);
             let program = ocl::Program::with_source(context, &text, Some(&hardware), &options)?;
-            let Some(groups) = unit.groups_on_hopper else { return Ok(Ok(program)) };
-            let Some(ptx) = binary(&program).and_then(|binary| hopper::retarget(&binary, groups)) else {
+            if !unit.is_for_hopper {
+                return Ok(Ok(program));
+            }
+            let Some(ptx) = binary(&program).and_then(|binary| hopper::retarget(&binary)) else {
                 return Ok(Err("the compiler's output is not PTX for sm_90".into()));
             };
             ocl::Program::with_binary(context, &hardware, &[ptx.as_bytes()], &options).map(Ok)
@@ -149,7 +151,7 @@ impl Device {
             Err(error) if error.api_status() == Some(ocl::core::Status::CL_INVALID_BUILD_OPTIONS) => {
                 Ok(Err("the compiler does not accept these options".into()))
             }
-            Err(error) if unit.groups_on_hopper.is_some() => Ok(Err(error.to_string())),
+            Err(error) if unit.is_for_hopper => Ok(Err(error.to_string())),
             other => other,
         })?
         .map_err(refused)?;

@@ -8,12 +8,12 @@ const MARK: &str = "//@";
 const TARGET: &str = ".target sm_90";
 const GROUP_SIZE: &str = ".reqntid";
 
-/// The PTX for `sm_90a`, without its marks, and with registers for `groups` work-groups on a compute unit. `None` if it
+/// The PTX for `sm_90a`, without its marks, and with all of a compute unit's registers for one work-group. `None` if it
 /// is not marked PTX for `sm_90`: a kernel that ran with the instructions still in comments would give wrong results.
-pub(super) fn retarget(binary: &[u8], groups: usize) -> Option<String> {
+pub(super) fn retarget(binary: &[u8]) -> Option<String> {
     let (before, after) = str::from_utf8(binary).ok()?.split_once(TARGET)?;
     let is_whole_name = after.starts_with(|next: char| !next.is_ascii_alphanumeric());
-    let edited = after.replace(MARK, "").replace(GROUP_SIZE, &format!(".minnctapersm {groups}\n{GROUP_SIZE}"));
+    let edited = after.replace(MARK, "").replace(GROUP_SIZE, &format!(".minnctapersm 1\n{GROUP_SIZE}"));
     (is_whole_name && after.contains(MARK)).then(|| format!("{before}{TARGET}a{edited}"))
 }
 
@@ -30,12 +30,12 @@ mod tests {
             )
         };
         assert_eq!(
-            retarget(ptx("sm_90", "//@").as_bytes(), 2),
-            Some(ptx("sm_90a", "").replace(".req", ".minnctapersm 2\n.req"))
+            retarget(ptx("sm_90", "//@").as_bytes()),
+            Some(ptx("sm_90a", "").replace(".req", ".minnctapersm 1\n.req"))
         );
         for other in [ptx("sm_90", "//"), ptx("sm_89", "//@"), ptx("sm_900", "//@"), ptx("sm_90a", "//@")] {
-            assert_eq!(retarget(other.as_bytes(), 1), None, "{other}");
+            assert_eq!(retarget(other.as_bytes()), None, "{other}");
         }
-        assert_eq!(retarget(b"\x7fELF\xff.target sm_90\n//@", 1), None);
+        assert_eq!(retarget(b"\x7fELF\xff.target sm_90\n//@"), None);
     }
 }

@@ -64,7 +64,9 @@ impl Program {
         let device = self.device.properties();
         let max_group_size = match query::number::<usize>(ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)) {
             // NVIDIA's driver answers 256 for every kernel.
-            Some(limit) if device.nvidia_capability.is_none() => limit.min(device.max_group_size),
+            Some(limit) if self.device.shared.own_properties.nvidia_capability.is_none() => {
+                limit.min(device.max_group_size)
+            }
             _ => device.max_group_size,
         };
         let resources = Resources {
@@ -333,8 +335,8 @@ impl Kernel {
     fn check_local(&self, argument_bytes: usize, culprit: &str) -> Result<()> {
         let (device, bytes) = (self.device().properties(), self.resources.local_bytes.saturating_add(argument_bytes));
         ensure_supported!(
-            // The driver itself refuses a program for Hopper that declares too much.
-            bytes <= device.counted_local_bytes() || self.program.built.unit.groups_on_hopper.is_some(),
+            // Hopper cards have more than they report, and the driver refuses a program that declares too much.
+            bytes <= device.counted_local_bytes() || device.is_hopper() && self.program.built.unit.is_built_in,
             "{culprit} brings local memory to {bytes} bytes, but {} has {}",
             device.name,
             device.local_memory_bytes

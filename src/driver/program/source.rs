@@ -67,7 +67,7 @@ pub struct Source {
     options: Vec<String>,
     /// Set for the library's kernels, which are built without warnings and whose typedefs are not checked.
     is_built_in: bool,
-    groups_on_hopper: Option<usize>,
+    is_for_hopper: bool,
 }
 
 impl Unit {
@@ -132,10 +132,9 @@ impl Source {
         self.define("REAL_BITS", T::BITS)
     }
 
-    /// Lets the program use the instructions and all the local memory of NVIDIA's Hopper cards; see `hopper.rs`. Its
-    /// registers are limited so that this many work-groups fit on a compute unit.
-    pub(crate) fn for_hopper(self, groups: usize) -> Self {
-        Self { groups_on_hopper: Some(groups), ..self }
+    /// Lets the program use the instructions of NVIDIA's Hopper cards; see `hopper.rs`.
+    pub(crate) fn for_hopper(self) -> Self {
+        Self { is_for_hopper: true, ..self }
     }
 
     /// All defines, as text that is equal if they are.
@@ -163,7 +162,7 @@ impl Source {
             options: self.options.clone(),
             shown_defines: String::new(),
             is_built_in: self.is_built_in,
-            groups_on_hopper: self.groups_on_hopper,
+            is_for_hopper: self.is_for_hopper,
         };
         for (name, Define(value)) in &self.defines {
             // Runtimes disagree on how options are quoted, so only plain integers become `-D` options.

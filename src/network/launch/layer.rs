@@ -143,13 +143,14 @@ impl<'a> Built<'a> {
         });
         let bias = DeviceArray::from_host(device, &Vec::from_iter(bias))?;
         let weights = weights.of(device, self.layer, self.weight_type, &mut self.calls)?;
+        let scratch = (self.scratch_bytes() > 0).then_some(Untyped(scratch));
         let launches = self.calls.prepare(&Arrays {
             output: &Untyped(output.memory),
             input: &Untyped(inputs[0].memory),
             weights: &Untyped(&weights),
             bias: &Untyped(&bias),
             residual: &inputs.get(1).map(|residual| Untyped(residual.memory)),
-            scratch: &Untyped(scratch),
+            scratch: &scratch,
         })?;
         Ok((launches, Held { _weights: weights, _bias: bias, _calls: self.calls }))
     }

@@ -1,0 +1,44 @@
+// What warpgroups.cl reads for its stores before it multiplies, since no other work would hide the wait afterwards.
+
+#if INSTRUCTION == WGMMA
+#define CACHE_LINE_BYTES 128
+#define prefetch_to(cache, address) asm volatile("prefetch.global." cache " [%0];" ::"l"((ulong)(address)))
+
+INLINE void prefetch_terms(const Epilogue* epilogue, global const Sum* offsets, Geometry g, Tile tile) {
+    uint item = get_local_id(0), filter = tile.first_filter + item / 32 * 32;
+    if (item % 32 == 0 && item < TILE_FILTERS && filter < g.group_filters) {
+        filter += tile.group * g.group_filters;
+        prefetch_to("L1", offsets + filter);
+        if (!IS_FLOAT) prefetch_to("L1", epilogue->per_filter + filter);
+    }
+}
+
+INLINE void prefetch_residual(const Epilogue* epilogue, Geometry g, Tile tile) {
+    uint item = get_local_id(0), pixel = tile.first_pixel + item / 2;
+    if (!CHANNELS_LAST || !TAKES_RESIDUAL || !epilogue->residual) return;
+    if (pixel >= g.batch * g.out_height * g.out_width) return;
+    global const OUTPUT* row = epilogue->residual + (size_t)pixel * g.filters + tile.group * g.group_filters;
+    UNROLL for (uint first = 0; first < TILE_FILTERS; first += CACHE_LINE_BYTES / OUTPUT_BYTES) {
+        uint filter = tile.first_filter + first + item % 2 * (CACHE_LINE_BYTES / 2 / OUTPUT_BYTES);
+        if (filter < g.group_filters) prefetch_to("L2", row + filter);
+    }
+}
+
+// Whether no sum can overflow with any of the layer's biases. A warp finds that out while its first operands arrive.
+INLINE bool all_biases_fit(const Epilogue* epilogue, Geometry g) {
+    uint largest = 0;
+#if !IS_FLOAT
+    for (uint first = get_local_id(0) % 32; first < g.filters; first += 8 * 32) {
+        UNROLL for (uint i = 0; i < 8; i++) {
+            largest = max(largest, abs(epilogue->bias[min(first + 32 * i, g.filters - 1u)]));
+        }
+    }
+    asm volatile("//@redux.sync.max.u32 %0, %0, -1;" : "+r"(largest));
+#endif
+    return largest <= (uint)epilogue->formula.safe_bias || IS_FLOAT;
+}
+#else
+#define prefetch_terms(epilogue, offsets, g, tile)
+#define prefetch_residual(epilogue, g, tile)
+#define all_biases_fit(epilogue, g) UNKNOWN
+#endif
