@@ -60,6 +60,28 @@
     })                                                                                       \
     stage_twiddles += (RADIX_##s - 1) * SPAN_##s;
 
+// A tile of 128 KiB has a compute unit to itself, so nothing loads while it computes. It therefore prefetches for a
+// later work-group. Neighbours divide a band of adjacent columns by its points, so that each asks for whole lines.
+#if HAS_SM80 && !SINGLE_PASS && POINTS * COLUMNS * REAL_BITS / 4 == 128 << 10
+#define GROUPS_AHEAD 56
+#define LINE (128 / sizeof(real2))
+#define BAND (2 * LINE)
+INLINE void prefetch_band(Io io, PassShape pass) {
+    const uint neighbours = BAND / COLUMNS, later = get_group_id(0) + GROUPS_AHEAD;
+    if (later >= get_num_groups(0)) return;
+    Tile band = tile_at(pass, later - later % neighbours, COLUMNS);
+    UNROLL for (uint first = 0; first < POINTS * COLUMNS / LINE; first += COLUMNS * ITEMS_PER_COLUMN) {
+        uint line = first + get_local_id(0), point = later % neighbours * (POINTS / neighbours) + line / 2;
+        uint n = band.source + point * (LENGTH / POINTS) + line % 2 * LINE;
+        if (n < nonzero_length(io)) {
+            asm volatile("prefetch.global.L2 [%0];" ::"l"((ulong)(source_row(io, band.row) + n)));
+        }
+    }
+}
+#else
+#define prefetch_band(io, pass)
+#endif
+
 // With this attribute, NVIDIA's compiler would ignore -cl-nv-maxrregcount.
 #if !HAS_SM80
 __attribute__((reqd_work_group_size(COLUMNS * ITEMS_PER_COLUMN, 1, 1)))
@@ -82,6 +104,7 @@ kernel void transform_groups(
         bool may_be_nonzero = i * (LENGTH / RADIX_0) < MAX_NONZERO_LENGTH(LENGTH);
         v[i] = broadcast(may_be_nonzero ? load_point(io, tile.row + loaded * ROW_STEP, n) : (real2)0);
     })
+    prefetch_band(io, pass);
     // Stage 0 applies the pass's twiddles. Their `split` is POINTS / RADIX_0, so a butterfly's inputs share one factor.
     // The other factor is a product itself, which saves most of its loads.
     FOR_BUTTERFLIES(RADIX_0, {

@@ -13,8 +13,10 @@ typedef struct {
 #define MAX_NONZERO_LENGTH(length) (length)
 INLINE uint nonzero_length(Io io) { return UINT_MAX; }
 
+INLINE global const real2* source_row(Io io, uint row) { return io.input + (size_t)row * io.length; }
+
 INLINE real2 load_point(Io io, uint row, size_t n) {
-    real2 value = load_column(io.input + (size_t)row * io.length + n);
+    real2 value = load_column(source_row(io, row) + n);
     return (real2)(value.x, FIRST ? io.sign * value.y : value.y);
 }
 
@@ -23,7 +25,7 @@ INLINE void store_point(Io io, uint row, size_t n, real2 value) {
 }
 
 INLINE Complex load_points(Io io, uint row, uint n) {
-    Complex value = load_complex(io.input + (size_t)row * io.length + n);
+    Complex value = load_complex(source_row(io, row) + n);
     return complex_of(value.re, FIRST ? io.sign * value.im : value.im);
 }
 

@@ -13,6 +13,7 @@
 //
 // Passes reach their data through a load_store.h, so that the matched filter can fuse its own steps. It provides:
 //   Io, IO_PARAMETERS, IO_INITIALIZER   its state, the kernel parameters that this needs, and its value
+//   source_row                          where a row of the input begins
 //   load_point(s), store_point(s)       one value of a row, or WIDTH adjacent ones
 //   nonzero_length, MAX_NONZERO_LENGTH  where a row's trailing zeros begin, and a compile-time bound on that
 //

@@ -96,12 +96,20 @@ pub(crate) fn candidates<T: Real>(device: &Properties, length: usize) -> Vec<Pla
     let radix = 128 / size_of::<T>();
     let in_local_memory = device.local_memory_bytes / size_of::<T>() * 7 / 8;
     let points = (device.group_size(256) * radix).min(1 << in_local_memory.max(1).ilog2()).max(64);
-    // For 2^20 on an H100, the filter took 2.5 ms with four columns in a work-group and 2.9 ms with eight.
     let longest = (points / 4).min(1024);
-    let usual = Plan::Groups { longest, columns: 4, radix };
+    // Adjacent work-items should read 64 contiguous bytes, but more columns of other lengths would spill registers.
+    let (wide, is_regular) = (32 / size_of::<T>(), length.is_power_of_two() && length > points);
+    let columns = if is_regular && device.has_async_copy() { wide } else { 4 };
+    let usual = Plan::Groups { longest, columns, radix };
     // Fewer and longer columns are worth it if they save a pass. Adjacent work-items still read 32 contiguous bytes.
-    let longer = Plan::Groups { longest: points * size_of::<T>() / 16, columns: 16 / size_of::<T>(), radix };
+    let longer = Plan::Groups { longest: points / (wide / 2), columns: wide / 2, radix };
     let groups = if longer.passes(length).len() < usual.passes(length).len() { longer } else { usual };
+    // Hopper's local memory holds a tile of twice the size.
+    let largest = (device.is_hopper() && is_regular && length > 1 << 21).then_some(Plan::Groups {
+        longest: 4096,
+        columns: wide / 2,
+        radix,
+    });
 
     let width = device.vector_width::<T>();
     // The fall-back needs little private memory, since a GPU reserves that for every work-item that it could run.
@@ -109,7 +117,11 @@ pub(crate) fn candidates<T: Real>(device: &Properties, length: usize) -> Vec<Pla
     // One pass puts a row in each lane, so a few short rows would leave lanes empty. Two passes fill them.
     let longest = if length > 2048 { 1024 } else { 128 };
     let vectors = Plan::Vectors { longest, width, packs: (256 / (2 * size_of::<T>() * width)).max(1) };
-    if device.is_cpu() { vec![vectors, groups, general] } else { vec![groups, general] }
+    if device.is_cpu() {
+        vec![vectors, groups, general]
+    } else {
+        largest.into_iter().chain([groups, general]).collect()
+    }
 }
 
 #[cfg(test)]
@@ -117,7 +129,7 @@ mod tests {
     use super::*;
     use crate::DeviceKind;
 
-    fn h100() -> Properties {
+    fn gpu() -> Properties {
         Properties { max_group_size: 1024, local_memory_bytes: 48 << 10, ..Properties::default() }
     }
 
@@ -127,13 +139,21 @@ mod tests {
 
     #[test]
     fn a_gpu_takes_longer_columns_only_to_save_a_pass() {
-        assert_eq!(candidates::<f32>(&h100(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 32 });
-        assert_eq!(candidates::<f64>(&h100(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 16 });
-        assert_eq!(default_passes::<f32>(&h100(), 4096), [4096]);
-        assert_eq!(default_passes::<f32>(&h100(), 8192), [8192]);
-        assert_eq!(default_passes::<f32>(&h100(), 1 << 22), [2048; 2]);
-        assert_eq!(default_passes::<f64>(&h100(), 1 << 22), [2048; 2]);
-        assert_eq!(default_passes::<f32>(&h100(), 1 << 24), [256; 3]);
+        assert_eq!(candidates::<f32>(&gpu(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 32 });
+        assert_eq!(candidates::<f64>(&gpu(), 1 << 20)[0], Plan::Groups { longest: 1024, columns: 4, radix: 16 });
+        assert_eq!(default_passes::<f32>(&gpu(), 4096), [4096]);
+        assert_eq!(default_passes::<f32>(&gpu(), 8192), [8192]);
+        assert_eq!(default_passes::<f32>(&gpu(), 1 << 22), [2048; 2]);
+        assert_eq!(default_passes::<f64>(&gpu(), 1 << 22), [2048; 2]);
+        assert_eq!(default_passes::<f32>(&gpu(), 1 << 24), [256; 3]);
+    }
+
+    #[test]
+    fn hopper_takes_wider_tiles_and_never_a_third_pass() {
+        let hopper = Properties { nvidia_capability: Some((9, 0)), ..gpu() };
+        assert_eq!(candidates::<f32>(&hopper, 1 << 20)[0], Plan::Groups { longest: 1024, columns: 8, radix: 32 });
+        assert_eq!(candidates::<f32>(&hopper, 1_000_000)[0], candidates::<f32>(&gpu(), 1_000_000)[0]);
+        assert_eq!([default_passes::<f32>(&hopper, 1 << 24), default_passes::<f64>(&hopper, 1 << 24)], [[4096; 2]; 2]);
     }
 
     #[test]

@@ -102,6 +102,7 @@ fn a_transform_may_take_three_passes() {
 #[ignore = "for make test-all"]
 fn the_longest_transforms_match() {
     assert_plans_match::<f32>(1, fft::LONGEST, Direction::Forward, |rank, _| rank == 0);
+    assert_plans_match::<f64>(1, fft::LONGEST / 2, Direction::Inverse, |rank, _| rank == 0);
     assert_plans_match::<f32>(1, 7usize.pow(8), Direction::Inverse, |rank, _| rank == 0);
 }
 

@@ -83,8 +83,10 @@ fn assert_alike(found: &[Trigger], expected: &[Trigger]) {
     for (found, expected) in found.iter().zip(expected) {
         let is_close =
             (found.snr - expected.snr).norm() < 1e-4 && (found.chisq.unwrap() - expected.chisq.unwrap()).abs() < 1e-2;
+        // Rounding decides between two neighbouring samples that are equally loud.
+        let is_tie = found.index.abs_diff(expected.index) == 1 && (found.snr.norm() - expected.snr.norm()).abs() < 4e-6;
         assert!(
-            is_close && (found.template, found.index) == (expected.template, expected.index),
+            found.template == expected.template && (is_close && found.index == expected.index || is_tie),
             "{found:?} for {expected:?}"
         );
     }
