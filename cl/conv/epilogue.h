@@ -10,6 +10,7 @@
 //   IS_LEAKY        1 for a leaky ReLU
 //   HAS_BOUNDS      1 for a ReLU or a clamp. Without HAS_SM80 it is 1 for all integers.
 //   GATE            0, or for floats one of the activations below
+//   HAS_ZERO_POINT  with HAS_SM80: 0 if the output's is 0
 //   TAKES_RESIDUAL  0 if `residual` is always null
 
 typedef struct {
@@ -151,7 +152,7 @@ INLINE Scaling scaling_of(const Epilogue* epilogue, int filter, int filter_step)
 }
 
 #if HAS_SM80 && ARITHMETIC == QLINEAR && WIDTH >= 4
-// The compiler makes one instruction of the conversion, saturation and packing of two whole floats.
+// The compiler makes one instruction of the rounding, saturation and packing of two floats.
 #define PACK_PAIR(sign, word, low, high)                                                                   \
     asm("{ .reg .s32 a, b; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.pack.sat." sign "8.s32.b32 " \
         "%0, a, b, %0; }" : "+r"(word) : "f"(high), "f"(low))
@@ -182,7 +183,9 @@ INLINE void store_scaled(const Epilogue* epilogue, global OUTPUT* target, number
     values = requantize_lanes(values, scaling->multiplier, CONVERT(float, residual + formula.residual_offset),
                               HAS_RESIDUAL, formula);
 #if HAS_SM80 && IS_ALIGNED && WIDTH >= 4
-    store_saturated(values + ROUNDING_BIAS - (ROUNDING_BIAS - formula.output_offset), target);
+    // The zero point is added after the rounding.
+    if (HAS_ZERO_POINT) values = values + ROUNDING_BIAS - (ROUNDING_BIAS - formula.output_offset);
+    store_saturated(values, target);
     return;
 #endif
     if (!HAS_BOUNDS) values = AT_MOST(AT_LEAST(values, (VECTOR(float))formula.low), (VECTOR(float))formula.high);

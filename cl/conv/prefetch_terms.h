@@ -1,4 +1,5 @@
-// What warpgroups.cl reads for its stores before it multiplies, since no other work would hide the wait afterwards.
+// What warpgroups.cl prefetches or keeps for its stores before it multiplies, since no other work would hide the wait
+// afterwards.
 
 #if INSTRUCTION == WGMMA
 #define CACHE_LINE_BYTES 128
@@ -41,4 +42,36 @@ INLINE bool all_biases_fit(const Epilogue* epilogue, Geometry g) {
 #define prefetch_terms(epilogue, offsets, g, tile)
 #define prefetch_residual(epilogue, g, tile)
 #define all_biases_fit(epilogue, g) UNKNOWN
+#endif
+
+// A work-item that has the same filters in every tile keeps their terms in registers, if it has those to spare.
+#define KEEPS_TERMS (ARITHMETIC == QLINEAR && KEEPS_FILTERS && SLABS == 1 && (IS_THIN || TILE_PIXELS < 256))
+#if KEEPS_TERMS
+// The biases are part of the offsets, so they must be safe.
+typedef struct {
+    Sum offsets[ITEM_FILTERS];
+    Scaling scalings[FILTER_RUNS];
+} Terms;
+
+INLINE void load_terms(Terms* terms, const Epilogue* epilogue, global const Sum* offsets, Geometry g, Tile tile) {
+    uint first_filter = tile.first_filter + warp_filter((uint)get_local_id(0) % 4, 0);
+    UNROLL for (int f = 0; f < ITEM_FILTERS; f += FILTER_RUN) {
+        uint filter = run_start(g, first_filter, f, tile.group);
+        terms->scalings[f / FILTER_RUN] = scaling_of(epilogue, filter, CHANNELS_LAST);
+        terms->scalings[f / FILTER_RUN].bias = 0;
+        UNROLL for (int i = 0; i < FILTER_RUN; i++) {
+            terms->offsets[f + i] = offsets[filter + i] + epilogue->bias[filter + i];
+        }
+    }
+}
+
+INLINE void store_with_terms(const Epilogue* epilogue, Geometry g, Sum sums[ITEM_PIXELS][COLUMNS], const Terms* terms,
+                             uint first_pixel, Tile tile) {
+    uint lane = (uint)get_local_id(0) % 32;
+    UNROLL for (int f = 0; f < ITEM_FILTERS; f++) {
+        UNROLL for (int p = 0; p < ITEM_PIXELS; p++) sums[p][f] += terms->offsets[f];
+    }
+    store_sums(epilogue, g, sums, terms->scalings, first_pixel + warp_pixel(lane / 4, 0),
+               tile.first_filter + warp_filter(lane % 4, 0), tile.group, true);
+}
 #endif

@@ -94,18 +94,12 @@ INLINE void copy_step(local Chunk* stage, global const Chunk* weights, size_t st
 #endif
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_warpgroups(
-    LAYER_PARAMETERS(Chunk), int slices, int panels, int by_panels, int by_panels_per_group, int by_plane,
-    int by_out_plane, int by_out_width) {
+    LAYER_PARAMETERS(Chunk), DIVISOR_PARAMETERS(panels), DIVISOR_PARAMETERS(group_panels), DIVISOR_PARAMETERS(plane),
+    DIVISOR_PARAMETERS(out_plane), DIVISOR_PARAMETERS(out_width), int tiles, int slices) {
     local Chunk memory[MEMORY_CHUNKS] ALIGNMENT;
-    uint item = get_local_id(0), out_plane = g.out_height * g.out_width;
-    Work work = {{{panels, by_panels},
-                  {(g.group_filters + TILE_FILTERS - 1u) / TILE_FILTERS, by_panels_per_group},
-                  {g.height * g.width, by_plane},
-                  {out_plane, by_out_plane},
-                  {g.out_width, by_out_width}},
-                 (g.batch * out_plane + TILE_PIXELS - 1) / TILE_PIXELS * panels,
-                 slices,
-                 slices * (TAPS / PATCH_TAPS * PATCH_STEPS)};
+    uint item = get_local_id(0);
+    Work work = {{DIVISOR(panels), DIVISOR(group_panels), DIVISOR(plane), DIVISOR(out_plane), DIVISOR(out_width)},
+                 tiles, slices, slices * (TAPS / PATCH_TAPS * PATCH_STEPS)};
     Ring filters = ring_at(memory + BARRIERS_START, STAGES);
     Ring patches = ring_at(memory + BARRIERS_START + STAGES, PATCHES);
     if (item < 8) memory[PADDING_START + item] = padding_word(formula);
@@ -131,10 +125,16 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_war
     DECLARE_EPILOGUE;
     global const Sum* offsets = (global const Sum*)(weights + (size_t)panels * work.steps * FILTER_CHUNKS);
     if (IS_FLOAT) offsets = (global const Sum*)bias;
-    prefetch_terms(&epilogue, offsets, g, tile_at(&work, get_group_id(0)));
+    const Tile first_tile = tile_at(&work, get_group_id(0));
+    prefetch_terms(&epilogue, offsets, g, first_tile);
     int all_fit = all_biases_fit(&epilogue, g);
+#if KEEPS_TERMS
+    Terms terms;
+    load_terms(&terms, &epilogue, offsets, g, first_tile);
+#endif
     EACH_TILE {
         Tile tile = tile_at(&work, index);
+        if (KEEPS_FILTERS) tile.first_filter = first_tile.first_filter, tile.group = first_tile.group;
         bool needs_filters = !KEEPS_FILTERS || index == get_group_id(0);
         prefetch_residual(&epilogue, g, tile);
         Window windows[OWN_PIXELS];
@@ -175,6 +175,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_war
         if (!KEEPS_FILTERS) release(filters, last_slot);
 
         uint first_pixel = tile.first_pixel + item / 32 * WARP_PIXELS;
+#if KEEPS_TERMS
+        if (all_fit == 1) {
+            store_with_terms(&epilogue, g, sums[0], &terms, first_pixel, tile);
+            continue;
+        }
+#endif
         UNROLL for (int slab = 0; slab < SLABS; slab++) {
             uint first_filter = tile.first_filter + slab * WARP_FILTERS;
             store_block(epilogue, g, sums[slab], offsets, first_pixel, first_filter, tile.group, all_fit);

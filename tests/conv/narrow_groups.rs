@@ -23,7 +23,9 @@ proptest! {
     fn narrow_groups_match_the_reference(
         images in [1..4usize, 1..10usize, 1..40usize],
         (layout, sizes) in prop_oneof![
-            prop::sample::select(&[[8, 4, 4], [4, 8, 8]]).prop_map(|sizes| (Layout::Nhwc, sizes)),
+            // A group must fit a vector, which on a GPU has four lanes.
+            prop::sample::select(vec![4, device().properties().vector_width_f32.clamp(4, 8)])
+                .prop_map(|channels| (Layout::Nhwc, [32 / channels, channels, channels])),
             (2..4usize, 2..11usize).prop_map(|(groups, channels)| (Layout::Nchw, [groups, channels, 5])),
         ],
         (strides, dilations) in ([1..4usize, 1..3usize], [1..3usize, 1..3usize]),

@@ -77,7 +77,7 @@ impl ChunkSource<'_> {
     pub(super) fn product(&self, device: &Properties, files: &[SourceFile], group_size: usize) -> Source {
         let Self { problem: Problem { settings, formula, .. }, instruction, .. } = *self;
         let headers = [cl_file!("common/copy.h"), cl_file!("conv/products.h"), cl_file!("conv/store.h")];
-        with_sm80(self.with(&[&headers, files].concat()), device, settings)
+        with_sm80(self.with(&[&headers, files].concat()), device, self.problem)
             .define("GROUP_SIZE", group_size)
             .define("INSTRUCTION", instruction as u32)
             .define("BF16_TAILS", formula.math == Math::Fast && instruction == Instruction::Mma)

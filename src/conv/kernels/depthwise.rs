@@ -70,7 +70,7 @@ pub(super) fn patch_source(
 
 pub(super) fn with_patch(source: Source, device: &Properties, problem: &Problem, rows: usize) -> Source {
     let settings = &problem.settings;
-    with_sm80(with_filter_size(source, problem.filter_size), device, settings)
+    with_sm80(with_filter_size(source, problem.filter_size), device, problem)
         .define("IS_ALIGNED", true)
         .define("ROWS", rows)
         .define("STRIDE_Y", settings.strides[0])

@@ -79,9 +79,12 @@ fn has_bounds(settings: &Settings) -> bool {
 }
 
 /// With the instructions of NVIDIA's compute capability 8.0, if the device has them. They saturate bytes by themselves.
-pub(super) fn with_sm80(source: Source, device: &Properties, settings: &Settings) -> Source {
+pub(super) fn with_sm80(source: Source, device: &Properties, Problem { settings, formula, .. }: &Problem) -> Source {
     match device.has_async_copy() {
-        true => source.define("HAS_SM80", true).define("HAS_BOUNDS", has_bounds(settings)),
+        true => source
+            .define("HAS_SM80", true)
+            .define("HAS_BOUNDS", has_bounds(settings))
+            .define("HAS_ZERO_POINT", formula.output_offset != 0),
         false => source,
     }
 }

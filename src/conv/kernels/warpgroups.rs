@@ -60,6 +60,7 @@ impl Sizes {
             && (1..=MOST_SLOTS).contains(&patches)
             // The sums must leave registers for all else.
             && (pixels + WARPGROUP_PIXELS) * (filters + 96) <= 192 * 352
+            && problem.work_groups(self.tile) < 1 << 31
             && self.group_size(instruction) <= device.max_group_size
             && !formula.has_weight_zero_points()
             && formula.input_holds_zero_point();
@@ -205,12 +206,13 @@ pub(crate) fn recipe(device: &Properties, layer: &Problem, sizes: Sizes, instruc
     let source = if instruction == Instruction::Wgmma { source.for_hopper() } else { source };
     let ([height, width], [out_height, out_width], panels) = (problem.size, problem.out_size, sizes.panels(problem));
     let divisors = [panels, panels / problem.settings.groups, height * width, out_height * out_width, out_width];
-    let sizes = [patch.slices, panels].into_iter().chain(divisors.map(division_factor)).collect();
+    let sizes = divisors.into_iter().flat_map(divisor).chain([problem.work_groups(tile), patch.slices]).collect();
     let convolve = KernelCall { source, name: "convolve_warpgroups", items: groups * group_size, sizes };
     Some(Recipe::new(problem, convolve, Some(group_size), Some(pack)))
 }
 
-/// The factor of a `Divisor` in `cl/conv/work.h`. It has 32 bits.
-fn division_factor(divisor: usize) -> usize {
-    (((divisor.next_power_of_two() as u64) << 31) / divisor as u64 + 1) as usize
+/// A `Divisor` of `cl/conv/work.h`. Its factor has 32 bits.
+fn divisor(value: usize) -> [usize; 3] {
+    let shift = value.next_power_of_two().ilog2();
+    [value, ((1u64 << (31 + shift)) / value as u64 + 1) as usize, shift as usize]
 }

@@ -42,7 +42,7 @@ pub struct Formula {
     pub(crate) multipliers: Vec<f32>,
     pub(super) scale: i32,
     pub(super) shift: u32,
-    pub(super) output_offset: i32,
+    pub(crate) output_offset: i32,
     /// `None` if the layer takes no residual. For `QLinear`, the factor and the offset that turn one into output steps.
     pub(crate) residual: Option<(f32, i32)>,
     pub(crate) math: Math,

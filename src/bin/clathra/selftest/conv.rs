@@ -18,7 +18,16 @@ pub fn check(report: &mut Report<'_>) {
     }
     check_layer(report, "fast f32", Convolution::new().math(Math::Fast), Layout::Nhwc, 1, 1e-4);
     check_layer(report, "f16", Convolution::new().half(), Layout::Nhwc, 1, 1e-3);
-    check_layer(report, "int8", Convolution::new().arithmetic(Integer::<u8, i8>::new(0, &[0])), Layout::Nhwc, 1, 0.0);
+    for (name, groups) in [("int8", 1), ("depthwise int8", CHANNELS)] {
+        check_layer(
+            report,
+            name,
+            Convolution::new().arithmetic(Integer::<u8, i8>::new(0, &[0])),
+            Layout::Nhwc,
+            groups,
+            0.0,
+        );
+    }
 }
 
 /// Filters of 3 x 3 on padded images.
