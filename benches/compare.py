@@ -18,7 +18,10 @@ from typing import Any
 import chart
 
 HERE = Path(__file__).resolve().parent
-ALGORITHMS = ("xray", "fmodel", "peaks", "fft", "filter", "search", "sparse", "solves", "krylov", "conv", "driver")
+ALGORITHMS = (
+    *("xray", "fmodel", "peaks", "fft", "filter", "search"),
+    *("sparse", "solves", "krylov", "conv", "network", "driver"),
+)
 Row = dict[str, Any]
 
 

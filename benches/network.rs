@@ -7,7 +7,7 @@ mod common;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clathra::dynamic::AnyArray;
 use clathra::ndarray::{Array2, Array4, Axis};
 use clathra::network::{Math, Network};
@@ -42,6 +42,8 @@ fn measure(bench: &Bench, folder: &Path) -> Result<()> {
             }
         }
         let problem = json!({"folder": folder, "batch": batch, "kind": kind, "tolerance": tolerance});
+        // A CPU's peer is in `benches/python`.
+        let problem = if bench.is_gpu() { problem } else { json!(null) };
         bench.report(&name, pinned.plan(), seconds, Floor { bytes: 0, flops: 0, bits: 32 }, problem);
     }
     Ok(())
@@ -49,7 +51,7 @@ fn measure(bench: &Bench, folder: &Path) -> Result<()> {
 
 fn main() -> Result<()> {
     let bench = Bench::new()?;
-    let parent = std::env::var_os("CLATHRA_NETWORKS").context("CLATHRA_NETWORKS must name a folder of networks")?;
+    let Some(parent) = std::env::var_os("CLATHRA_NETWORKS") else { return Ok(()) };
     let mut folders = std::fs::read_dir(parent)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
     folders.sort();
     folders.iter().try_for_each(|folder| measure(&bench, folder))
