@@ -1,6 +1,4 @@
 //! Start-up and shut-down, each in a fresh process.
-//!
-//! The parent never starts OpenCL: a loader that has run can leave its children with fewer runtimes.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -98,6 +96,21 @@ fn the_environment_chooses_the_device() {
     in_new_process(
         |command| _ = command.env("CLATHRA_DEVICE", "no such chip"),
         || assert_refused(Device::best(), Refusal::NoDevice, &["CLATHRA_DEVICE", "no such chip"]),
+    );
+}
+
+/// It is CUDA's loader that would cut the list short.
+#[cfg(target_os = "linux")]
+#[test]
+fn child_processes_inherit_the_whole_list_of_runtimes() {
+    const RUNTIMES: &str = "libpocl.so.2:libnvidia-opencl.so.1";
+    in_new_process(
+        |command| _ = command.env("OCL_ICD_FILENAMES", RUNTIMES),
+        || {
+            Device::list().unwrap();
+            let inherited = Command::new("printenv").arg("OCL_ICD_FILENAMES").output().unwrap().stdout;
+            assert_eq!(inherited.trim_ascii_end(), RUNTIMES.as_bytes());
+        },
     );
 }
 

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 /// Listing devices or making contexts from several threads at once breaks POCL.
 pub(crate) static START_UP: Mutex<()> = Mutex::new(());
 
+const RUNTIMES_VARIABLE: &str = "OCL_ICD_FILENAMES";
+
 const INSTALL_HINT: &str = "Install your GPU vendor's driver, or POCL to run on the CPU: \
     `apt install pocl-opencl-icd` (Debian, Ubuntu), `dnf install pocl` (Fedora), `pacman -S pocl` (Arch) \
     or `conda install -c conda-forge pocl`. For Python on an x86 CPU, `pip install \"clathra[cpu]\"` is enough";
@@ -30,9 +32,15 @@ pub(crate) fn devices() -> Result<Vec<(ocl::Device, Properties)>> {
 }
 
 fn list_devices() -> Result<Vec<(ocl::Device, Properties)>> {
+    let runtimes = std::env::var_os(RUNTIMES_VARIABLE);
     // `ocl::Platform::list` sleeps for ten seconds and then panics when there is no runtime.
     // SAFETY: `handles` passes room for as many handles as it states.
     let platforms = handles(|room, list, count| unsafe { ffi::clGetPlatformIDs(room, list, count) });
+    // CUDA's loader cuts the list in place at its first separator, so a child process would lose the other runtimes.
+    if let Some(runtimes) = runtimes.filter(|whole| std::env::var_os(RUNTIMES_VARIABLE).as_ref() != Some(whole)) {
+        // SAFETY: the variable exists, so the C library only swaps one pointer, and frees nothing that a reader holds.
+        unsafe { std::env::set_var(RUNTIMES_VARIABLE, runtimes) };
+    }
     if platforms.is_empty() {
         return Err(Error::NoDevice(format!("no OpenCL runtime was found. {INSTALL_HINT}")));
     }
