@@ -120,7 +120,15 @@ impl Sizes {
         };
         let filter_bytes = if keeps_filters { 0 } else { count * patch.steps() * self.stage_bytes() };
         let copies = count as f64 * (100.0 + fetch) + 0.0074 * filter_bytes as f64;
-        let stores = filters / SLAB as f64 * (550.0 + 700.0 * warpgroups);
+        // Bytes go to NCHW two at a time, and that is slower still with few registers to spare.
+        let has_byte_planes = !problem.channels_last() && problem.formula.output_bytes == 1;
+        let is_large = self.tile.iter().any(|&side| side > 128);
+        let slowdown = match (has_byte_planes, is_large) {
+            (false, _) => 1.0,
+            (true, false) => 2.0,
+            (true, true) => 4.0,
+        };
+        let stores = slowdown * filters / SLAB as f64 * (550.0 + 700.0 * warpgroups);
         let waves = problem.work_groups(self.tile).div_ceil(groups) as f64;
         (3000.0 + waves * (products.max(copies) + stores) + 0.02 * patch.bytes() as f64) / 1800.0
     }

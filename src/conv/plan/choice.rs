@@ -129,7 +129,7 @@ fn matrix_products(device: &Properties, problem: &Problem) -> Vec<Plan> {
 mod tests {
     use super::*;
     use crate::DeviceKind;
-    use crate::conv::{Arithmetic, Convolution, Integer, Layout, Math};
+    use crate::conv::{Arithmetic, Convolution, Integer, Layout, Math, QLinear};
 
     fn cpu() -> Properties {
         Properties { kind: DeviceKind::Cpu, compute_units: 2, vector_width_f32: 8, ..Properties::default() }
@@ -189,6 +189,15 @@ mod tests {
     fn a_tuning_file_may_name_a_plan_that_is_no_default() {
         let plans = worth_timing(&cpu(), &problem(Convolution::new(), [8, 64, 56]));
         assert!(plans.iter().any(|plan| plan.code() == "pixels 8 3 4"));
+    }
+
+    #[test]
+    fn hopper_stores_planes_of_bytes_from_small_tiles() {
+        let hopper = Properties { compute_units: 132, ..nvidia(Some((9, 0))) };
+        let bytes = Convolution::new().arithmetic(QLinear::new((1.0, 0i8), (&[1.0], &[0i8]), (4096.0, 0i8)));
+        let with_layout = |layout| best(&hopper, bytes.clone().layout(layout), [64, 64, 56]);
+        assert!(matches!(with_layout(Layout::Nchw), Plan::Warpgroups { tile: [128, 64], .. }));
+        assert!(matches!(with_layout(Layout::Nhwc), Plan::Warpgroups { tile: [256, 64], .. }));
     }
 
     #[test]
