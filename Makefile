@@ -9,7 +9,7 @@ OTHER_TESTS = $(filter-out $(SLOW_TESTS) common distributed python,$(notdir $(wi
 TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
 
 .PHONY: demo test test-all rust-tests unit-tests doc-tests python-tests test-mpi wheel install-wheel bench lint package \
-	oclgrind cross rusticl opencl mpi venv
+	oclgrind cross hosts rusticl opencl mpi venv
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
@@ -78,6 +78,9 @@ oclgrind: opencl mpi
 
 cross: opencl
 	FEATURES=$(FEATURES) bash .ci/cross
+
+hosts:
+	bash .ci/hosts
 
 rusticl: opencl
 	bash .ci/rusticl

@@ -152,7 +152,8 @@ impl Source {
     pub(super) fn unit(&self, device: &Properties) -> Result<Unit> {
         ensure_supported!(
             device.has_f64 || !self.is_built_in || self.defines["REAL_BITS"] != 64.into(),
-            "{} has no double precision (cl_khr_fp64); use f32 or another device",
+            "{} has no double precision (cl_khr_fp64); use another device, or f32: `--precision f32` in the command, \
+             and in Python float32 or complex64 arrays, or `dtype=np.complex64` for structure factors",
             device.name
         );
         let mut unit = Unit {
@@ -212,6 +213,6 @@ mod tests {
         let single_only = Properties { has_f64: false, ..Properties::default() };
         assert!(Source::built_in(&[]).unit(&single_only).is_ok());
         let refusal = Source::built_in(&[]).real::<f64>().unit(&single_only);
-        assert!(matches!(refusal, Err(crate::Error::Unsupported(message)) if message.contains("use f32")));
+        assert!(matches!(refusal, Err(crate::Error::Unsupported(message)) if message.contains("--precision f32")));
     }
 }
