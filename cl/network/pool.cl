@@ -2,31 +2,13 @@
 // is a whole axis. A work-item does `run` vectors of channels in a row, over the ends of pixels.
 //
 // Defines:
-//   REDUCTION                one of the values below
+//   REDUCTION                one of the values in window.h
 //   INPUT_TYPE, OUTPUT_TYPE  of the arrays
 //   IS_SERIAL                1 on CPUs
 
-enum { MAXIMUM, SUM, MEAN };
-
-// Pairs are (height, width).
-typedef struct {
-    int size[2], out_size[2], window[2], strides[2], dilations[2], pads[2];
-    int counted_from[2], counted_to[2];  // the coordinates whose taps a mean counts
-    uint channels, vectors, run;
-    float divisor;  // of a sum
-} Pool;
-
-// The first of a window's taps, and the end of them, that lie from `from` up to `to` along an axis.
-INLINE int2 taps_within(const Pool* pool, int axis, int origin, int from, int to) {
-    int2 distances = max((int2)(from - origin, to - origin), (int2)0);
-    int dilation = pool->dilations[axis];
-    if (dilation > 1) distances = (distances + (dilation - 1)) / dilation;
-    return min(distances, (int2)pool->window[axis]);
-}
-
 #define BATCH 9
 #define TAP(r, c) ((n * pool.size[0] + top + (r) * pool.dilations[0]) * pool.size[1] + side + (c) * pool.dilations[1])
-#define COMBINED(total, value) (REDUCTION == MAXIMUM ? LARGER(total, value) : (total) + (value))
+#define COMBINED(total, value) (REDUCTION == LARGEST ? LARGER(total, value) : (total) + (value))
 
 kernel void pool_values(global uchar* restrict output, global const uchar* restrict input, Pool pool) {
     uint first = get_global_id(0) * pool.run, per_pixel = (pool.channels + WIDTH - 1) / WIDTH;
@@ -37,15 +19,10 @@ kernel void pool_values(global uchar* restrict output, global const uchar* restr
     for (uint left = min(pool.run, pool.vectors - first); left > 0; pixel++, vector = 0) {
         int top = y * pool.strides[0] - pool.pads[0], side = x * pool.strides[1] - pool.pads[1];
         int2 rows = taps_within(&pool, 0, top, 0, pool.size[0]), columns = taps_within(&pool, 1, side, 0, pool.size[1]);
-        float divisor = pool.divisor;
-        if (REDUCTION == MEAN) {
-            int2 down = taps_within(&pool, 0, top, pool.counted_from[0], pool.counted_to[0]);
-            int2 across = taps_within(&pool, 1, side, pool.counted_from[1], pool.counted_to[1]);
-            divisor = (float)(down.y - down.x) * (across.y - across.x);
-        }
+        float divisor = REDUCTION == MEAN ? counted_taps(&pool, top, side) : pool.divisor;
         for (; vector < per_pixel && left > 0; vector++, left--) {
             int channel = start_of_vector(vector, pool.channels);
-            lanes total = REDUCTION == MAXIMUM ? -INFINITY : 0;
+            lanes total = REDUCTION == LARGEST ? -INFINITY : 0;
 #if !IS_SERIAL
             // A GPU waits long for each load, so it starts several at once. Those past the end repeat the last.
             int r = rows.x, c = columns.x, count = (rows.y - rows.x) * (columns.y - columns.x);
@@ -56,7 +33,7 @@ kernel void pool_values(global uchar* restrict output, global const uchar* restr
                     if (done + i + 1 < count && ++c == columns.y) c = columns.x, r++;
                 }
                 UNROLL for (int i = 0; i < BATCH; i++) {
-                    if (REDUCTION == MAXIMUM || done + i < count) total = COMBINED(total, values[i]);
+                    if (REDUCTION == LARGEST || done + i < count) total = COMBINED(total, values[i]);
                 }
             }
 #else
@@ -67,7 +44,7 @@ kernel void pool_values(global uchar* restrict output, global const uchar* restr
                 }
             }
 #endif
-            if (REDUCTION != MAXIMUM) total /= divisor;
+            if (REDUCTION != LARGEST) total /= divisor;
             store_values(OUTPUT_TYPE, output, pixel * pool.channels + channel, total);
         }
         if (++x == pool.out_size[1]) {

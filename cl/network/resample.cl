@@ -5,11 +5,6 @@
 //   TAPS                     for each j. A single tap has no weight, and gives `fill` if its index is negative.
 //   INPUT_TYPE, OUTPUT_TYPE  of the arrays
 
-typedef struct {
-    int index;
-    float weight;
-} Tap;
-
 kernel void resample_values(global uchar* restrict output, global const uchar* restrict input,
                             global const Tap* restrict taps, float fill, uint from, uint to, uint inner, uint vectors,
                             uint run) {

@@ -112,8 +112,11 @@ impl Loaded {
     }
 }
 
-fn plans(device: &Properties) -> [Plan; 3] {
-    if device.is_cpu() { [Plan::Cpu, Plan::Gpu, Plan::Direct] } else { [Plan::Gpu, Plan::Cpu, Plan::Direct] }
+fn plans(device: &Properties) -> [Plan; 4] {
+    match device.is_cpu() {
+        true => [Plan::Sequences, Plan::Cpu, Plan::Gpu, Plan::Direct],
+        false => [Plan::Gpu, Plan::Cpu, Plan::Sequences, Plan::Direct],
+    }
 }
 
 impl Sealed for Network {}

@@ -39,7 +39,7 @@ impl Quantization {
 }
 
 impl Map {
-    /// The most that `cl/network/map.cl` takes.
+    /// The most that `cl/network/functions.h` takes.
     pub(crate) const MOST_INPUTS: usize = 4;
     pub(crate) const MOST_STEPS: usize = 8;
 

@@ -122,7 +122,7 @@ pub(crate) struct Resample {
     pub(crate) fill: f32,
 }
 
-/// `Tap` of `cl/network/resample.cl`.
+/// `Tap` of `cl/network/window.h`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Tap {

@@ -25,6 +25,20 @@ pub(super) fn type_code(data_type: DataType) -> usize {
     [DataType::F32, DataType::F16, DataType::I8].iter().take_while(|&&own| own != data_type).count()
 }
 
+/// `file` after the shared headers.
+pub(super) fn source(file: SourceFile, width: usize, is_serial: bool) -> Source {
+    let headers = [
+        cl_file!("common/vector.h"),
+        cl_file!("network/values.h"),
+        cl_file!("network/functions.h"),
+        cl_file!("network/window.h"),
+    ];
+    Source::built_in(&[&headers[..], &[file]].concat())
+        .define("WIDTH", width)
+        .define("IS_ALIGNED", !is_serial)
+        .define("IS_SERIAL", is_serial)
+}
+
 impl Grid {
     /// Vectors have at most `widest` values, and each output needs this many `loads`. A GPU's vectors are aligned if
     /// all rows start at a multiple of `widest`.
@@ -35,7 +49,7 @@ impl Grid {
         widest: usize,
         loads: usize,
     ) -> Self {
-        let is_serial = plan == Plan::Cpu;
+        let is_serial = plan.is_for_cpus();
         let width = match widest.min(length) {
             // Each width is another program, and those below 4 gain little.
             ..4 => 1,
@@ -54,10 +68,7 @@ impl Grid {
     }
 
     pub(super) fn source(&self, file: SourceFile) -> Source {
-        Source::built_in(&[cl_file!("common/vector.h"), cl_file!("network/values.h"), file])
-            .define("WIDTH", self.width)
-            .define("IS_ALIGNED", !self.is_serial)
-            .define("IS_SERIAL", self.is_serial)
+        source(file, self.width, self.is_serial)
     }
 
     pub(super) fn prepare(

@@ -46,29 +46,28 @@ fn qlinear<X: Byte, W: Byte, Y: Byte>(integers: Integers, weights: &[Quantizatio
     integers.residual.into_iter().fold(arithmetic, |arithmetic, residual| arithmetic.residual(typed(residual)))
 }
 
-impl<'a> Built<'a> {
-    /// `input` is the shape of the images, as N, H, W, C. `types` are theirs and the output's.
-    pub(super) fn new(
-        device: &Device,
-        (plan, math): (Plan, Math),
-        layer: &'a Layer,
-        input: &[usize],
-        types: [DataType; 2],
-    ) -> Result<Self> {
-        let settings = Convolution::new()
-            .layout(Layout::Nhwc)
-            .math(math)
-            .strides(layer.window.strides)
-            .dilations(layer.window.dilations)
-            .pads(layer.window.pads)
-            .groups(layer.groups)
-            .activation(layer.activation);
-        let (problem, weight_type) = match layer.integers.zip(layer.quantized.as_ref()) {
-            None if types[0] == DataType::F16 => (problem(settings.half(), layer, input)?, types[0]),
-            None => (problem(settings, layer, input)?, types[0]),
-            Some((integers, weights)) => {
-                let Quantized { values, quantizations, .. } = weights;
-                macro_rules! by_signs {
+/// The layer as a checked problem, and the type of its weights on the device. `input` is the shape of the images, as
+/// N, H, W, C. `types` are theirs and the output's.
+pub(super) fn as_convolution(
+    layer: &Layer,
+    math: Math,
+    input: &[usize],
+    types: [DataType; 2],
+) -> Result<(Problem, DataType)> {
+    let settings = Convolution::new()
+        .layout(Layout::Nhwc)
+        .math(math)
+        .strides(layer.window.strides)
+        .dilations(layer.window.dilations)
+        .pads(layer.window.pads)
+        .groups(layer.groups)
+        .activation(layer.activation);
+    Ok(match layer.integers.zip(layer.quantized.as_ref()) {
+        None if types[0] == DataType::F16 => (problem(settings.half(), layer, input)?, types[0]),
+        None => (problem(settings, layer, input)?, types[0]),
+        Some((integers, weights)) => {
+            let Quantized { values, quantizations, .. } = weights;
+            macro_rules! by_signs {
                     ($($signs:pat => $x:ty, $w:ty, $y:ty;)+) => {
                         match [types[0], values.data_type, types[1]].map(|own| own == DataType::I8) {
                             $($signs => {
@@ -78,18 +77,30 @@ impl<'a> Built<'a> {
                         }
                     };
                 }
-                let problem = by_signs! {
-                    [false, false, false] => u8, u8, u8; [false, false, true] => u8, u8, i8;
-                    [false, true, false] => u8, i8, u8; [false, true, true] => u8, i8, i8;
-                    [true, false, false] => i8, u8, u8; [true, false, true] => i8, u8, i8;
-                    [true, true, false] => i8, i8, u8; [true, true, true] => i8, i8, i8;
-                };
-                (problem?, values.data_type)
-            }
-        };
+            let problem = by_signs! {
+                [false, false, false] => u8, u8, u8; [false, false, true] => u8, u8, i8;
+                [false, true, false] => u8, i8, u8; [false, true, true] => u8, i8, i8;
+                [true, false, false] => i8, u8, u8; [true, false, true] => i8, u8, i8;
+                [true, true, false] => i8, i8, u8; [true, true, true] => i8, i8, i8;
+            };
+            (problem?, values.data_type)
+        }
+    })
+}
+
+impl<'a> Built<'a> {
+    /// `input` and `types` are those of [`as_convolution`].
+    pub(super) fn new(
+        device: &Device,
+        (plan, math): (Plan, Math),
+        layer: &'a Layer,
+        input: &[usize],
+        types: [DataType; 2],
+    ) -> Result<Self> {
+        let (problem, weight_type) = as_convolution(layer, math, input, types)?;
         let plans = match plan {
             Plan::Direct => vec![conv::Plan::Direct],
-            _ => conv::candidates_of_kind(device.properties(), &problem, plan == Plan::Cpu),
+            _ => conv::candidates_of_kind(device.properties(), &problem, plan.is_for_cpus()),
         };
         Self::with_first(device, layer, problem, weight_type, plans)
     }

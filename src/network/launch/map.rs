@@ -1,5 +1,7 @@
 //! The launch of `cl/network/map.cl`.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::grid::{Grid, Operand, type_code};
 use super::plan::Plan;
 use crate::driver::{ByValue, Prepared, Source};
@@ -12,10 +14,13 @@ const INPUTS: usize = Map::MOST_INPUTS;
 /// Nearly all chains have no more axes than this once they are joined, so they share programs.
 const FEW_AXES: usize = 3;
 
-/// `Chain` of the kernel.
-#[derive(Clone, Copy, Default)]
+/// The length of an axis, and its stride in each view.
+pub(super) type Axis = (usize, Vec<isize>);
+
+/// `Chain` of `cl/network/functions.h`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Chain {
+pub(super) struct Chain {
     lengths: [u32; MOST_AXES],
     strides: [[i32; MOST_AXES]; INPUTS + 1],
     offsets: [i32; INPUTS + 1],
@@ -24,6 +29,24 @@ struct Chain {
     constants: [[f32; 2]; Map::MOST_STEPS],
     vectors: u32,
     run: u32,
+}
+
+impl Chain {
+    /// `views` are the inputs and then the output.
+    pub(super) fn new(map: &Map, views: &[&View], axes: &[Axis]) -> Self {
+        let mut chain = Self { lengths: [1; MOST_AXES], ..Self::default() };
+        for (view, place) in (0..views.len() - 1).chain([INPUTS]).enumerate() {
+            chain.offsets[place] = views[view].offset as i32;
+            for (axis, (length, strides)) in axes.iter().enumerate() {
+                (chain.lengths[axis], chain.strides[place][axis]) = (*length as u32, strides[view] as i32);
+            }
+        }
+        for (place, own) in map.quantizations.iter().enumerate() {
+            (chain.scales[place], chain.zero_points[place]) = (own.scale, own.zero_point);
+        }
+        chain.constants.iter_mut().zip(&map.steps).for_each(|(constants, step)| *constants = step.constants);
+        chain
+    }
 }
 
 /// How the kernel reads an input along the fastest axis.
@@ -36,8 +59,8 @@ enum Access {
 
 /// The length of each axis and its stride in each view, from the output's fastest axis on. Axes that follow each other
 /// in all views are joined. The output is the last view.
-fn joined_axes(views: &[&View]) -> Vec<(usize, Vec<isize>)> {
-    let (output, mut axes) = (views[views.len() - 1], Vec::<(usize, Vec<isize>)>::new());
+fn joined_axes(views: &[&View]) -> Vec<Axis> {
+    let (output, mut axes) = (views[views.len() - 1], Vec::<Axis>::new());
     for axis in output.order().into_iter().rev().filter(|&axis| output.shape[axis] > 1) {
         let strides = Vec::from_iter(views.iter().map(|view| view.strides[axis]));
         match axes.last_mut() {
@@ -50,13 +73,28 @@ fn joined_axes(views: &[&View]) -> Vec<(usize, Vec<isize>)> {
     if axes.is_empty() { vec![(1, vec![1; views.len()])] } else { axes }
 }
 
-fn source(grid: &Grid, axes: usize, map: &Map, types: usize, accesses: &[Access]) -> Source {
+/// The joined axes, in the order in which a plan goes along them.
+pub(super) fn axes(plan: Plan, views: &[&View]) -> Vec<Axis> {
+    let mut axes = joined_axes(views);
+    // On a CPU, starting a row costs more than a few values do, such as the three channels of an image.
+    if plan.is_for_cpus() && axes.len() > 1 && axes[0].0 < 4 && axes[1].0 > axes[0].0 {
+        axes.swap(0, 1);
+    }
+    axes
+}
+
+/// A byte for each step, from the lowest.
+pub(super) fn codes(map: &Map) -> u64 {
     let code = |(place, step): (usize, &Step)| {
         (1 + step.function as u64 + 32 * step.input.unwrap_or(INPUTS) as u64) << (8 * place)
     };
+    map.steps.iter().enumerate().map(code).sum()
+}
+
+fn source(grid: &Grid, axes: usize, map: &Map, types: usize, accesses: &[Access]) -> Source {
     grid.source(cl_file!("network/map.cl"))
         .define("AXES", if axes <= FEW_AXES { FEW_AXES } else { MOST_AXES })
-        .define("FUNCTIONS", format!("{:#x}UL", map.steps.iter().enumerate().map(code).sum::<u64>()))
+        .define("FUNCTIONS", format!("{:#x}UL", codes(map)))
         .define("TYPES", types)
         .define(
             "ACCESSES",
@@ -77,32 +115,17 @@ pub(super) fn prepare(
     output: Operand<'_>,
 ) -> Result<Prepared> {
     let views = Vec::from_iter(inputs.iter().chain([&output]).map(|operand| operand.view));
-    let mut axes = joined_axes(&views);
-    // On a CPU, starting a row costs more than a few values do, such as the three channels of an image.
-    if plan == Plan::Cpu && axes.len() > 1 && axes[0].0 < 4 && axes[1].0 > axes[0].0 {
-        axes.swap(0, 1);
-    }
+    let axes = axes(plan, &views);
     let ((length, fastest), slower) = (&axes[0], &axes[1..]);
     let is_aligned = (0..views.len())
         .filter(|&view| fastest[view] == 1)
         .all(|view| views[view].offset.is_multiple_of(4) && slower.iter().all(|(_, strides)| strides[view] % 4 == 0));
-    let widest = if fastest[inputs.len()] == 1 && (is_aligned || plan == Plan::Cpu) { usize::MAX } else { 1 };
+    let widest = if fastest[inputs.len()] == 1 && (is_aligned || plan.is_for_cpus()) { usize::MAX } else { 1 };
     let grid = Grid::new(device.properties(), plan, [output.view.len() / length, *length], widest, inputs.len());
 
-    let mut chain =
-        Chain { lengths: [1; MOST_AXES], vectors: grid.vectors as u32, run: grid.run as u32, ..Chain::default() };
-    let mut types = 0;
-    for (view, (place, operand)) in inputs.iter().enumerate().chain([(INPUTS, &output)]).enumerate() {
-        chain.offsets[place] = operand.view.offset as i32;
-        types |= type_code(operand.data_type) << (2 * place);
-        for (axis, (length, strides)) in axes.iter().enumerate() {
-            (chain.lengths[axis], chain.strides[place][axis]) = (*length as u32, strides[view] as i32);
-        }
-    }
-    for (place, own) in map.quantizations.iter().enumerate() {
-        (chain.scales[place], chain.zero_points[place]) = (own.scale, own.zero_point);
-    }
-    chain.constants.iter_mut().zip(&map.steps).for_each(|(constants, step)| *constants = step.constants);
+    let chain = Chain { vectors: grid.vectors as u32, run: grid.run as u32, ..Chain::new(map, &views, &axes) };
+    let places = inputs.iter().enumerate().chain([(INPUTS, &output)]);
+    let types = places.map(|(place, operand)| type_code(operand.data_type) << (2 * place)).sum();
     let access = |stride: &isize| match stride {
         _ if grid.width == 1 => Access::Strided,
         1 => Access::Adjacent,

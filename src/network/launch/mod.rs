@@ -7,5 +7,7 @@ pub(super) mod plan;
 mod pool;
 mod ports;
 mod resample;
+mod sequence;
+mod steps;
 pub(super) mod weights;
 pub(super) mod workspace;

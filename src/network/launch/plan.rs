@@ -5,6 +5,9 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[non_exhaustive]
 pub enum Plan {
+    /// Like [`Cpu`](Self::Cpu), but neighbouring steps in `f32` that take only microseconds run in one launch.
+    #[strum(to_string = "kernels for CPUs, with small steps in sequences")]
+    Sequences,
     /// Wide vectors, and much work for each work-item.
     #[strum(to_string = "kernels for CPUs")]
     Cpu,
@@ -14,4 +17,10 @@ pub enum Plan {
     /// One work-item for each output of each layer. It is slow.
     #[strum(to_string = "direct kernels")]
     Direct,
+}
+
+impl Plan {
+    pub(super) fn is_for_cpus(self) -> bool {
+        matches!(self, Self::Sequences | Self::Cpu)
+    }
 }

@@ -7,6 +7,7 @@ use half::f16;
 use ndarray::{Axis, Ix4};
 use rayon::prelude::*;
 
+use super::steps::WIDEST;
 use crate::conv::{Calls, Packing};
 use crate::driver::{Argument, ArgumentValue, host_zeros, lock};
 use crate::dynamic::DataType;
@@ -31,6 +32,8 @@ struct Form {
     factors: Vec<f64>,
     /// A plan for integers may pack the input's zero point with the weights.
     input: Option<Quantization>,
+    /// If the weights are those of a sequence, the identities of all its layers.
+    sequence: Vec<usize>,
 }
 
 /// For each layer's identity, the forms that pins have asked for.
@@ -50,7 +53,31 @@ impl Weights {
     ) -> Result<Arc<DeviceArray<u8>>> {
         let Some(identity) = layer.identity else { return upload(device, layer, data_type, calls).map(Arc::new) };
         let input = layer.integers.map(|integers| integers.input);
-        let form = Form { data_type, packing: calls.packing.clone(), factors: layer.factors.clone(), input };
+        let form = Form {
+            data_type,
+            packing: calls.packing.clone(),
+            factors: layer.factors.clone(),
+            input,
+            sequence: Vec::new(),
+        };
+        self.shared(identity, form, || upload(device, layer, data_type, calls))
+    }
+
+    /// The weights of a sequence's layers, as `cl/network/sequence.cl` reads them.
+    pub(super) fn of_sequence(&self, device: &Device, layers: &[&Layer]) -> Result<Arc<DeviceArray<u8>>> {
+        let upload = || upload_sequence(device, layers);
+        let sequence = layers.iter().map(|layer| layer.identity).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let Some(&first) = sequence.first() else { return upload().map(Arc::new) };
+        let factors = layers.iter().flat_map(|layer| &layer.factors).copied().collect();
+        self.shared(first, Form { data_type: DataType::F32, packing: None, factors, input: None, sequence }, upload)
+    }
+
+    fn shared(
+        &self,
+        identity: usize,
+        form: Form,
+        upload: impl FnOnce() -> Result<DeviceArray<u8>>,
+    ) -> Result<Arc<DeviceArray<u8>>> {
         let find = |forms: &[Stored], form: &Form| {
             forms.iter().find(|(own, _)| own == form).map(|(_, weights)| weights.clone())
         };
@@ -64,7 +91,7 @@ impl Weights {
             forms.retain(|(_, weights)| Arc::strong_count(weights) > 1);
         }
         // Without the lock: while this waits for Rayon, its thread may take up another pin.
-        let weights = Arc::new(upload(device, layer, data_type, calls)?);
+        let weights = Arc::new(upload()?);
         let mut all = lock(&self.0);
         let forms = all.entry(identity).or_default();
         Ok(find(forms, &form).unwrap_or_else(|| {
@@ -95,6 +122,25 @@ fn upload(device: &Device, layer: &Layer, data_type: DataType, calls: &mut Calls
     let packed = DeviceArray::zeros(device, words * size_of::<u32>())?;
     // SAFETY: the array has the packing's words, and the calls were made for weights of this shape and type.
     unsafe { calls.pack(&Untyped(&packed), &Untyped(&plain)) }.map(|()| packed)
+}
+
+/// The floats that a layer takes among the weights of a sequence.
+pub(super) fn floats_in_sequence(layer: &Layer) -> usize {
+    layer.weights.len().next_multiple_of(WIDEST)
+}
+
+fn upload_sequence(device: &Device, layers: &[&Layer]) -> Result<DeviceArray<u8>> {
+    let (width, mut packed) = (device.properties().vector_width::<f32>(), Vec::new());
+    for layer in layers {
+        let (plain, end) = (scaled(layer, |weight| weight)?, packed.len() + floats_in_sequence(layer));
+        let depth = plain.len() / layer.factors.len();
+        for filters in plain.chunks(width * depth) {
+            packed.extend((0..depth).flat_map(|first| filters[first..].iter().step_by(depth)));
+        }
+        packed.resize(end, 0.0);
+    }
+    packed.extend([0f32; WIDEST]);
+    DeviceArray::from_host(device, bytemuck::cast_slice(&packed))
 }
 
 /// The weights times their factors, as K, R, S, C/G.

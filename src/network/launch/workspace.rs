@@ -1,13 +1,15 @@
 //! A pinned network's memory and launches.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::grid::Operand;
-use super::layer::{Built, Held};
+use super::layer::{Built, Held, as_convolution};
 use super::plan::Plan;
 use super::ports::PortArray;
+use super::sequence::Sequence;
 use super::weights::Weights;
-use super::{map, pool, resample};
+use super::{map, pool, resample, sequence, steps};
 use crate::conv::Math;
 use crate::driver::{Prepared, poll_interrupt};
 use crate::dynamic::{AnyArray, DataType};
@@ -36,8 +38,10 @@ pub struct Timing {
 }
 
 pub struct Workspace {
-    /// The launches of each task, and the name of its kernel.
+    /// The launches of each task by itself, and the name of its kernel.
     launches: Vec<(Vec<Prepared>, String)>,
+    /// A run launches these in place of their tasks.
+    sequences: Vec<Sequence>,
     inputs: Vec<PortArray>,
     outputs: Vec<PortArray>,
     // The launches keep their buffers alive; these keep them counted in the device's usage, and the weights shared.
@@ -51,20 +55,25 @@ fn about(model: &Definition, task: &Task) -> impl FnOnce(crate::Error) -> crate:
     move |error| task.origins.first().into_iter().fold(error, |error, &origin| error.about(&model.nodes[origin]))
 }
 
-/// Each task's layer, if it is one.
+/// Each task's layer, if it is one and has kernels of its own.
 fn build_layers<'a>(
     device: &Device,
     model: &Definition,
     schedule: &'a Schedule,
     choice: (Plan, Math),
+    sequences: &[Range<usize>],
 ) -> Result<Vec<Option<Built<'a>>>> {
-    let build = |task: &'a Task| {
+    let build = |(time, task): (usize, &'a Task)| {
         let Kernel::Layer(layer) = &task.kernel else { return Ok(None) };
         poll_interrupt()?;
         let types = [&task.inputs[0], &task.output].map(|view| schedule.buffers[view.buffer].data_type);
-        Built::new(device, choice, layer, &task.inputs[0].shape, types).map(Some).map_err(about(model, task))
+        let built = match sequences.iter().any(|tasks| tasks.contains(&time)) {
+            true => as_convolution(layer, choice.1, &task.inputs[0].shape, types).map(|_| None),
+            false => Built::new(device, choice, layer, &task.inputs[0].shape, types).map(Some),
+        };
+        built.map_err(about(model, task))
     };
-    schedule.tasks.iter().map(build).collect()
+    schedule.tasks.iter().enumerate().map(build).collect()
 }
 
 /// The allocation of each buffer and then of each task's scratch, and the bytes of each allocation. Winograd's filters
@@ -101,10 +110,13 @@ impl Workspace {
         schedule: &Schedule,
         (plan, math): (Plan, Math),
     ) -> Result<Self> {
-        let mut layers = build_layers(device, model, schedule, (plan, math))?;
+        let width = device.properties().vector_width::<f32>();
+        let small = if plan == Plan::Sequences { steps::small_tasks(schedule, width) } else { Vec::new() };
+        let mut layers = build_layers(device, model, schedule, (plan, math), &small)?;
         let (places, sizes) = share_memory(device, schedule, &mut layers)?;
-        // A kernel may load a whole vector of 16 bytes that begins within its array.
-        let allocate = |bytes: usize| DeviceArray::<u8>::zeros(device, bytes.next_multiple_of(16));
+        // A kernel may load a whole vector of 16 bytes that begins within its array, and a sequence may store any.
+        let spare = if small.is_empty() { 0 } else { width * size_of::<f32>() };
+        let allocate = |bytes: usize| DeviceArray::<u8>::zeros(device, bytes.next_multiple_of(16) + spare);
         let mut allocations = sizes.into_iter().map(allocate).collect::<Result<Vec<_>>>()?;
         for (buffer, &place) in schedule.buffers.iter().zip(&places) {
             if let Some(content) = &buffer.content {
@@ -116,9 +128,18 @@ impl Workspace {
             let &View { buffer, .. } = view;
             Operand { memory: &allocations[places[buffer]], data_type: schedule.buffers[buffer].data_type, view }
         };
+        let (sequences, steps): (Vec<_>, Vec<_>) = (small.into_iter())
+            .flat_map(|tasks| sequence::split(schedule, &places, tasks))
+            .map(|tasks| Sequence::new(device, (schedule, tasks), weights, (&allocations, &places)))
+            .collect::<Result<_>>()?;
+        let mut steps = steps.into_iter().flatten();
         let (mut launches, mut tables, mut held) = (Vec::new(), Vec::new(), Vec::new());
         for (time, (task, layer)) in schedule.tasks.iter().zip(layers).enumerate() {
             poll_interrupt()?;
+            if sequences.iter().any(|sequence| sequence.tasks.contains(&time)) {
+                launches.push((Vec::from_iter(steps.next()), "step of a sequence".to_owned()));
+                continue;
+            }
             let (inputs, output) = (Vec::from_iter(task.inputs.iter().map(operand)), operand(&task.output));
             let one =
                 |prepared: Result<Prepared>, name: &str| prepared.map(|prepared| (vec![prepared], name.to_owned()));
@@ -151,7 +172,7 @@ impl Workspace {
         let [inputs, outputs] = [&schedule.inputs, &schedule.outputs]
             .map(|places| places.iter().map(|place| PortArray::new(place, operand)).collect::<Result<_>>());
         let (inputs, outputs) = (inputs?, outputs?);
-        Ok(Self { launches, inputs, outputs, _allocations: allocations, _layers: held, _tables: tables })
+        Ok(Self { launches, sequences, inputs, outputs, _allocations: allocations, _layers: held, _tables: tables })
     }
 
     /// Checks the inputs, and copies them to their places.
@@ -160,9 +181,18 @@ impl Workspace {
     }
 
     pub(crate) fn launch(&mut self) -> Result<()> {
-        // SAFETY: the schedule's views lie within their allocations, none of which a caller can map, and no task
-        // writes an allocation that it reads.
-        self.launches.iter_mut().flat_map(|(all, _)| all).try_for_each(|prepared| unsafe { prepared.launch() })
+        let mut sequences = self.sequences.iter_mut().peekable();
+        for (time, (own, _)) in self.launches.iter_mut().enumerate() {
+            let launches = match sequences.next_if(|sequence| sequence.tasks.end == time + 1) {
+                Some(sequence) => std::slice::from_mut(&mut sequence.launch),
+                None if sequences.peek().is_some_and(|sequence| sequence.tasks.contains(&time)) => continue,
+                None => own,
+            };
+            // SAFETY: the schedule's views lie within their allocations, none of which a caller can map, and no task
+            // writes an allocation that it reads.
+            launches.iter_mut().try_for_each(|prepared| unsafe { prepared.launch() })?;
+        }
+        Ok(())
     }
 
     /// Like [`launch`](Self::launch), but it waits for each task.

@@ -1,6 +1,6 @@
 //! The element-wise functions.
 
-/// A function of x, and of a second value y where its name needs one. `cl/network/map.cl` has the same numbers.
+/// A function of x, and of a second value y where its name needs one. `cl/network/functions.h` has the same numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
     Add,
