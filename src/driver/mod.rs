@@ -52,7 +52,7 @@ pub(crate) use array::element::{DeviceStruct, Sealed, type_name};
 pub(crate) use array::input::{AnyInput, rows_and_length};
 pub(crate) use array::memory::Memory;
 pub(crate) use array::staging::{Staged, Staging};
-pub(crate) use array::transfer::Readback;
+pub(crate) use array::transfer::{QueuedUpload, Readback};
 pub(crate) use array::value::reals;
 pub(crate) use program::argument::ArgumentValue;
 pub(crate) use program::limits::{Pacer, index_u32, with_largest_group};

@@ -19,14 +19,20 @@ pub fn is_winograd(plan: &Plan) -> bool {
     matches!(plan, Plan::Winograd { .. })
 }
 
-/// A small layer's workspace is too small to list the plan, so it is taken from a large layer.
+/// Both forms of the plan. They are taken from a large layer, since a small one need not list them.
 fn winograd_for(filters: usize) -> impl Fn(Vec<Plan>) -> Vec<Plan> {
     let resident = Base::new(device(), Convolution::new().math(Math::Fast))
         .unwrap()
         .load(&Array4::zeros((filters, 16, 3, 3)))
         .unwrap();
-    let plan = resident.plans([64, 16, 56, 56]).unwrap().into_iter().find(is_winograd).unwrap();
-    move |_| vec![plan]
+    let plans = both_forms(resident.plans([64, 16, 56, 56]).unwrap());
+    move |_| plans.clone()
+}
+
+fn both_forms(mut plans: Vec<Plan>) -> Vec<Plan> {
+    plans.retain(is_winograd);
+    assert_eq!(plans.len(), 2, "{plans:?}");
+    plans
 }
 
 proptest! {
@@ -58,8 +64,7 @@ fn a_deep_layer_keeps_its_tolerance() {
 
 #[test]
 fn jobs_of_full_size_match_the_reference() {
-    let listed = |plans: Vec<Plan>| vec![plans.into_iter().find(is_winograd).unwrap()];
-    assert_plans_match(layer([3, 37, 41], [1, 70, 64], PLAIN, [1; 4]), Layout::Nhwc, 1, listed);
+    assert_plans_match(layer([3, 37, 41], [1, 70, 64], PLAIN, [1; 4]), Layout::Nhwc, 1, both_forms);
 }
 
 #[test]
@@ -85,38 +90,19 @@ fn exact_math_refuses_it() {
 }
 
 #[test]
-fn the_workspace_fits_the_largest_allocation() {
+fn blocks_shrink_to_the_local_memory_and_only_transformed_filters_take_more_room() {
     let mut cpu = device().properties().clone();
-    // The input and the output have 3 MiB each, and 64 cores would take three times that for their work.
-    (cpu.kind, cpu.compute_units, cpu.max_allocation_bytes) = (DeviceKind::Cpu, 64, 4 << 20);
-    let (cpu, shape) = (device().imitate(&cpu).unwrap(), [4, 56, 56, 64]);
-    let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]).math(Math::Fast);
-    let resident = Base::new(&cpu, settings).unwrap().load(&Array4::zeros((64, 3, 3, 64))).unwrap();
-    let plan = resident.plans(shape).unwrap().into_iter().find(is_winograd).unwrap();
-    assert_eq!(*resident.pin_with(shape, plan).unwrap().plan(), plan);
-}
-
-#[test]
-fn the_workspace_stays_under_twice_the_input_and_the_output() {
-    let mut listed = 0;
-    for cores in [1, 2, 64] {
-        let mut cpu = device().properties().clone();
-        (cpu.kind, cpu.compute_units) = (DeviceKind::Cpu, cores);
-        let cpu = device().imitate(&cpu).unwrap();
-        for (batch, channels, side) in [(1, 64, 8), (1, 64, 56), (1, 256, 14), (8, 128, 28)] {
-            let (shape, weights) = ([batch, side, side, channels], Array4::zeros((channels, 3, 3, channels)));
-            let settings = Convolution::new().layout(Layout::Nhwc).pads([1; 4]).math(Math::Fast);
-            let resident = Base::new(&cpu, settings).unwrap().load(&weights).unwrap();
-            let Some(plan) = resident.plans(shape).unwrap().into_iter().find(is_winograd) else { continue };
-            let before = cpu.usage().bytes_in_use;
-            let _pinned = resident.pin_with(shape, plan).unwrap();
-            let floats = (cpu.usage().bytes_in_use - before) as usize / size_of::<f32>();
-            // The rest is room for an input, the output, and the packed weights with the zeros after them.
-            let image = shape.iter().product::<usize>();
-            let workspace = floats - 2 * image - 4 * weights.len() - 256;
-            assert!(workspace <= 3 * image, "{workspace} floats for {shape:?} on {cores} cores");
-            listed += 1;
-        }
+    (cpu.kind, cpu.vector_width_f32, cpu.local_memory_bytes) = (DeviceKind::Cpu, 4, 32 << 10);
+    let (cpu, shape) = (device().imitate(&cpu).unwrap(), [1, 14, 14, 80]);
+    let (images, weights) = (Array4::<f32>::ones(shape), Array4::ones((80, 3, 3, 80)));
+    let settings = Convolution::new().layout(Layout::Nhwc).math(Math::Fast);
+    let resident = Base::new(&cpu, settings).unwrap().load(&weights).unwrap();
+    for (plan, times) in both_forms(resident.plans(shape).unwrap()).into_iter().zip([4, 1]) {
+        let before = cpu.usage().bytes_in_use;
+        let mut pinned = resident.pin_with(shape, plan).unwrap();
+        // There is also room for an input and the output, and zeros follow the packed weights.
+        let floats = (cpu.usage().bytes_in_use - before) as usize / size_of::<f32>();
+        assert!(floats <= 2 * images.len() + times * weights.len() + 256, "{floats} floats for {plan}");
+        assert!(pinned.run(&images).unwrap().to_vec().unwrap().iter().all(|sum| (sum - 720.0).abs() < 0.01), "{plan}");
     }
-    assert!(listed >= 6, "{listed}");
 }

@@ -83,7 +83,19 @@ def test_winograds_filters_stay_within_half_of_the_weights(rng):
     session, start = Session(g.model(x).SerializeToString(), math="fast"), device.usage().bytes_in_use
     plans = [row.plan for row in session.profile(g.feed)]
     assert device.usage().bytes_in_use - start <= 1.5 * 40 * 64 * 64 * 9 * 4 + 2 * g.feed["x0"].nbytes
-    assert any("Winograd" in plan for plan in plans) == (device.kind == "cpu")
+    assert sum("Winograd" in plan for plan in plans) == 40 * (device.kind == "cpu")
+
+
+def test_a_cpu_runs_small_steps_in_few_launches_however_many_arrays_they_read(rng):
+    g, device = Graph(rng), clathra._device.resolve(None)
+    values = [g.input(1, 5, 6, 7)]
+    for _ in range(50):
+        values.append(g.Mul(g.Tanh(g.Conv(values[-1], g.weights(5, 5, 3, 3), pads=[1] * 4)), g.random(6, 7)))
+    model = g.model(*values[1::7])
+    session = Session(model.SerializeToString())
+    steps, before = len(session.profile(g.feed)), device.usage().launches
+    assert_close(session.run(None, g.feed), answer(model, g.feed))
+    assert steps > 100 and device.usage().launches - before <= (3 if device.kind == "cpu" else 2 * steps)
 
 
 def test_a_model_in_f16_runs_in_f16(rng):

@@ -29,6 +29,12 @@ REFUSALS = re.compile(
 DRAWS = int(os.environ.get("CLATHRA_TEST_DRAWS", 12))
 
 
+@pytest.fixture(params=["best plan", "second plan"])
+def each_plan(request, monkeypatch):
+    """On a CPU the best plan runs these small models in one kernel, and the second in those that large ones get."""
+    monkeypatch.setattr(Session, "_rank", None if request.param == "best plan" else 1)
+
+
 @pytest.fixture(scope="module")
 def node_tests():
     with warnings.catch_warnings():
@@ -165,17 +171,18 @@ def blocks(g):
 
 
 @pytest.mark.parametrize("build", [conv, conv_transpose, pool, resize, pad, slices, reduce, products, blocks])
-def test_drawn_attributes_and_layouts_give_onnx_runtimes_answer(build):
+def test_drawn_attributes_and_layouts_give_onnx_runtimes_answer(build, each_plan):
     for seed in range(DRAWS):
         graph = Graph(np.random.default_rng(seed), opset=19)
-        model = graph.model(build(graph))
+        # With a neighbour, even a single step is part of a sequence.
+        model = graph.model(build(graph), graph.Neg(graph.input(3)))
         try:
             assert_close(Session(model.SerializeToString()).run(None, graph.feed), answer(model, graph.feed))
         except Exception as error:
             raise AssertionError(f"seed {seed}: {onnx.printer.to_text(model.graph)[-900:]}") from error
 
 
-def test_drawn_graphs_give_onnx_runtimes_answer_whatever_is_fused():
+def test_drawn_graphs_give_onnx_runtimes_answer_whatever_is_fused(each_plan):
     """Any value may be read several times or be an output, which each pass must respect."""
     for seed in range(DRAWS):
         g = Graph(np.random.default_rng(seed))
@@ -195,6 +202,37 @@ def test_drawn_graphs_give_onnx_runtimes_answer_whatever_is_fused():
             values.append(pick(g, convolved, convolved, arithmetic, arithmetic, activated, activated, *others))
         model = g.model(*dict.fromkeys([values[-1], pick(g, *values), pick(g, *values)]))
         assert_close(Session(model.SerializeToString()).run(None, g.feed), answer(model, g.feed), 1e-4)
+
+
+def test_drawn_sequences_keep_what_lies_past_each_row():
+    """Their kernel stores whole vectors, whatever the number of channels."""
+    for seed in range(4 * DRAWS):
+        g, channels = Graph(np.random.default_rng(seed)), 3
+        values = [g.input(draw(g, 1, 2), channels, *draw(g, 1, 14, 2))]
+        for _ in range(5):
+            size, dilations = [pick(g, 1, 1, 3, 5) for _ in range(2)], draw(g, 1, 2, 2)
+            pads = [(k - 1) * d // 2 + draw(g, 0, 1) for k, d in zip(size * 2, dilations * 2, strict=True)]
+            groups, filters = pick(g, (1, pick(g, 1, 2, 7, 16, 17, 33, 50)), (channels, channels))
+            weights, strides = g.weights(filters, channels // groups, *size), [pick(g, 1, 1, 2, 3) for _ in range(2)]
+            x = g.Conv(
+                values[-1], weights, g.random(filters), group=groups, pads=pads, strides=strides, dilations=dilations
+            )
+            x = pick(g, x, g.Add(g.Conv(x, g.weights(filters, filters, 1, 1)), x))
+            values.append(
+                pick(g, x, g.Relu(x), g.LeakyRelu(x), g.HardSwish(x), g.Mul(x, g.Sigmoid(x)), g.HardSigmoid(x))
+            )
+            channels = filters
+        model = g.model(*values[1:])
+        assert_close(Session(model.SerializeToString()).run(None, g.feed), answer(model, g.feed), 1e-4)
+
+
+def test_an_infinite_weight_times_the_padding_is_nan(rng, each_plan):
+    g, weights = Graph(rng), np.ones((2, 2, 3, 3), np.float32)
+    weights[0, 0, 0, 0] = np.inf
+    model = g.model(g.Neg(g.Conv(g.input(1, 2, 4, 4), weights, pads=[1] * 4)))
+    expected = np.zeros((1, 2, 4, 4), bool)
+    expected[0, 0, 0], expected[0, 0, :, 0] = True, True
+    np.testing.assert_array_equal(np.isnan(Session(model.SerializeToString()).run(None, g.feed)[0]), expected)
 
 
 @pytest.mark.parametrize("opset", [7, 9, 10, 11, 12, 13, 18, 21])
@@ -250,7 +288,7 @@ def test_a_pattern_that_bytes_cannot_compute_stays_in_floats(rng):
     assert_close(Session(model.SerializeToString()).run(None, g.feed), answer(model, g.feed))
 
 
-def test_nan_and_infinity_stay_what_they_are(rng):
+def test_nan_and_infinity_stay_what_they_are(rng, each_plan):
     g = Graph(rng)
     x = g.input(1, 16, 4, 4)
     g.feed[x][0, :3, 0, 0] = np.nan, np.inf, -np.inf

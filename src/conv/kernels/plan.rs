@@ -120,6 +120,8 @@ pub enum Plan {
         width: usize,
         /// Vectors for each tile.
         vectors: usize,
+        /// Whether each run transforms the filters, so that they take only their own room.
+        is_fused: bool,
     },
     /// For filters of one channel: a patch of outputs for each work-item.
     #[non_exhaustive]
@@ -176,7 +178,8 @@ impl Plan {
                 format!("dots {instruction} {per_word} {width} {vectors} {rows}")
             }
             Self::NarrowGroups { width, vectors } => format!("groups {width} {vectors}"),
-            Self::Winograd { width, vectors } => format!("winograd {width} {vectors}"),
+            Self::Winograd { width, vectors, is_fused: false } => format!("winograd {width} {vectors}"),
+            Self::Winograd { width, vectors, is_fused: true } => format!("winograd {width} {vectors} fused"),
             Self::Depthwise { width, patch } => format!("depthwise {width} {} {}", patch[0], patch[1]),
             Self::DepthwiseDots { patch, instruction } => format!("depthwise {instruction} {} {}", patch[0], patch[1]),
             Self::DepthwisePlanes { width, rows } => format!("planes {width} {rows}"),
@@ -210,7 +213,9 @@ impl fmt::Display for Plan {
                 write!(f, "{instruction} dot products of {per_word}, {rows} x {vectors} vectors of {width}")
             }
             Self::NarrowGroups { width, vectors } => write!(f, "narrow groups, {vectors} vectors of {width}"),
-            Self::Winograd { width, vectors } => write!(f, "Winograd, {vectors} vectors of {width}"),
+            Self::Winograd { width, vectors, is_fused } => {
+                write!(f, "Winograd, {vectors} vectors of {width}{}", if *is_fused { ", fused" } else { "" })
+            }
             Self::Depthwise { width, patch: [rows, columns] } => write!(f, "depthwise, {rows} x {columns} x {width}"),
             Self::DepthwiseDots { patch: [rows, columns], instruction } => {
                 write!(f, "depthwise, {rows} x {columns} x 4, {instruction} dot products")

@@ -106,7 +106,7 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
             dots::recipe(device, problem, Dot { instruction, per_word }, [width, vectors, rows])
         }
         Plan::NarrowGroups { width, vectors } => narrow_groups::recipe(device, problem, width, vectors),
-        Plan::Winograd { width, vectors } => winograd::recipe(device, problem, width, vectors),
+        Plan::Winograd { width, vectors, is_fused } => winograd::recipe(device, problem, [width, vectors], is_fused),
         Plan::Depthwise { width, patch } => depthwise::recipe(device, problem, width, patch),
         Plan::DepthwiseDots { patch, instruction } => depthwise_dots::recipe(device, problem, patch, instruction),
         Plan::DepthwisePlanes { width, rows } => depthwise_planes::recipe(device, problem, width, rows),

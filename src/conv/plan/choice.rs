@@ -67,9 +67,10 @@ fn by_kind(device: &Properties, problem: &Problem, for_cpu: bool) -> (Vec<Plan>,
         let has_vectors = problem.channels_last() || matches!(for_cpus.first(), Some(Plan::Pixels { .. }));
         for_cpus = if has_vectors { [native, for_cpus] } else { [for_cpus, native] }.concat();
     }
-    if let Some((plan, is_preferred)) = winograd::plan(device, problem) {
-        for_cpus.insert(usize::from(!is_preferred), plan);
-    }
+    let (faster, slower): (Vec<_>, Vec<_>) = winograd::plans(device, problem).into_iter().partition(|own| own.1);
+    let second = for_cpus.len().min(1);
+    for_cpus.splice(second..second, slower.into_iter().map(|(plan, _)| plan));
+    for_cpus.splice(..0, faster.into_iter().map(|(plan, _)| plan));
     if let Some(plan) = narrow_groups::plan(device, problem) {
         // In NCHW, over four filters repay the copy that dot products need.
         let has_dots = matches!(for_cpus.first(), Some(Plan::Dots { .. }));
@@ -132,7 +133,8 @@ mod tests {
     use crate::conv::{Arithmetic, Convolution, Integer, Layout, Math, QLinear};
 
     fn cpu() -> Properties {
-        Properties { kind: DeviceKind::Cpu, compute_units: 2, vector_width_f32: 8, ..Properties::default() }
+        let (kind, local_memory_bytes) = (DeviceKind::Cpu, 512 << 10);
+        Properties { kind, compute_units: 2, vector_width_f32: 8, local_memory_bytes, ..Properties::default() }
     }
 
     fn nvidia(nvidia_capability: Option<(u32, u32)>) -> Properties {
@@ -160,6 +162,8 @@ mod tests {
             (&cpu(), nhwc, [8, 64, 56], "vectors 8 2 6"),
             (&cpu(), nhwc, [1, 64, 7], "vectors 8 2 5"),
             (&cpu(), nhwc.math(Math::Fast), [8, 64, 56], "winograd 8 2"),
+            (&cpu(), nhwc.math(Math::Fast), [1, 256, 14], "winograd 8 2 fused"),
+            (&cpu(), nhwc.math(Math::Fast), [1, 512, 7], "vectors 8 2 5"),
             (&cpu(), nchw.groups(64), [8, 64, 56], "rows 8"),
             (&cpu(), nhwc.groups(64), [8, 64, 56], "depthwise 8 2 4"),
             (&cpu(), nchw.groups(16), [8, 64, 56], "groups 8 3"),

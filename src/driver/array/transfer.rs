@@ -8,9 +8,10 @@ use ocl::ffi;
 
 use super::element::{Element, Sealed};
 use super::host::HostArray;
+use super::input::ArrayInput;
 use super::memory::Memory;
 use super::owned::DeviceArray;
-use super::view::DeviceView;
+use super::view::{DeviceView, DeviceViewMut};
 use crate::Result;
 use crate::driver::device::handle::Device;
 use crate::driver::queue::event::Event;
@@ -79,6 +80,8 @@ enum Purpose {
     Download,
     /// A download without profiling, which returns sooner.
     Readback,
+    /// An upload without profiling.
+    QueuedUpload,
 }
 
 impl Device {
@@ -109,7 +112,7 @@ impl Device {
         self.ensure_same(array.device(), "the array to copy")?;
         let (length, found) = (array.len(), host.elements().len());
         ensure_input!(found == length, "the device array has {length} elements, but the host memory has {found}");
-        let is_upload = purpose == Purpose::Upload;
+        let is_upload = matches!(purpose, Purpose::Upload | Purpose::QueuedUpload);
         let (buffer, bytes, start) = (array.raw(), array.bytes(), host.elements().as_mut_ptr().cast());
         // SAFETY: both sides have `bytes` bytes, and the transfer keeps `host` to itself until the event is done.
         // `Pending` waits for that even if a later step fails.
@@ -121,7 +124,7 @@ impl Device {
             })
             .map(Pending)
         };
-        let pending = if purpose == Purpose::Readback {
+        let pending = if matches!(purpose, Purpose::Readback | Purpose::QueuedUpload) {
             self.submit(enqueue)
         } else {
             self.submit_timed(|queue| enqueue(queue.raw()))
@@ -142,6 +145,31 @@ impl<T: Element, D: Dimension> DeviceView<'_, T, D> {
             Some(own) => Array::from_shape_vec(self.raw_dim(), own.wait()?).map_err(|error| invalid!("{error}")),
             None => self.to_host(),
         })
+    }
+}
+
+/// Uploads a small array to a CPU from a copy, since waking the host again would take longer than making one.
+#[derive(Default)]
+pub(crate) struct QueuedUpload<T>(Option<Transfer<Vec<T>>>);
+
+impl<T: Element> QueuedUpload<T> {
+    /// Like [`DeviceViewMut::assign`].
+    pub(crate) fn assign<'a, D: Dimension + 'a>(
+        &mut self,
+        mut target: DeviceViewMut<'_, T, D>,
+        values: ArrayInput<'a, T, D>,
+    ) -> Result<()> {
+        let (device, memory) = (target.device(), &*target.memory);
+        let is_small = device.properties().is_cpu() && memory.bytes() <= 128 << 10;
+        let whole = match &values {
+            ArrayInput::Host(view) if is_small && view.shape() == target.shape() => view.to_slice(),
+            _ => None,
+        };
+        let Some(whole) = whole.filter(|whole| whole.len() == memory.len()) else { return target.assign(values) };
+        let mut copy = self.0.take().map_or(Ok(Vec::new()), Transfer::wait)?;
+        whole.clone_into(&mut copy);
+        self.0 = Some(device.transfer(copy, memory, Purpose::QueuedUpload)?);
+        Ok(())
     }
 }
 

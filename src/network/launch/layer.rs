@@ -20,7 +20,7 @@ pub(super) struct Built<'a> {
     weight_type: DataType,
     pub(super) plan: conv::Plan,
     calls: Calls,
-    /// The plans other than Winograd's, best first.
+    /// The plans that keep no transformed filters, best first.
     others: Vec<conv::Plan>,
 }
 
@@ -113,17 +113,17 @@ impl<'a> Built<'a> {
         weight_type: DataType,
         plans: Vec<conv::Plan>,
     ) -> Result<Self> {
-        let others = plans.iter().copied().filter(|plan| !is_winograd(plan)).collect();
+        let others = plans.iter().copied().filter(|plan| !keeps_transformed(plan)).collect();
         let (plan, calls) = first_usable(device, plans, |plan| Calls::new(device, &problem, plan))?;
         Ok(Self { layer, problem, weight_type, plan, calls, others })
     }
 
-    /// The output's pixels if the plan is Winograd's, whose gain for each byte of its filters grows with them.
-    pub(super) fn winograd_pixels(&self) -> Option<usize> {
-        is_winograd(&self.plan).then(|| self.problem.pixels())
+    /// The output's pixels if the plan keeps transformed filters, whose gain for each byte grows with the pixels.
+    pub(super) fn transformed_pixels(&self) -> Option<usize> {
+        keeps_transformed(&self.plan).then(|| self.problem.pixels())
     }
 
-    pub(super) fn without_winograd(&self, device: &Device) -> Result<Self> {
+    pub(super) fn without_transformed(&self, device: &Device) -> Result<Self> {
         Self::with_first(device, self.layer, self.problem.clone(), self.weight_type, self.others.clone())
     }
 
@@ -167,6 +167,7 @@ impl<'a> Built<'a> {
     }
 }
 
-fn is_winograd(plan: &conv::Plan) -> bool {
-    matches!(plan, conv::Plan::Winograd { .. })
+/// Winograd's transformed filters take four times the room.
+fn keeps_transformed(plan: &conv::Plan) -> bool {
+    matches!(plan, conv::Plan::Winograd { is_fused: false, .. })
 }

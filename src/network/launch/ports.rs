@@ -6,7 +6,7 @@ use ndarray::IxDyn;
 use super::grid::Operand;
 use crate::Result;
 use crate::conv::Number;
-use crate::driver::ForeignArray;
+use crate::driver::{ForeignArray, QueuedUpload};
 use crate::dynamic::{AnyArray, AnyElement, DataType};
 use crate::network::model::definition::Port;
 use crate::network::model::tensor::Tensor;
@@ -61,22 +61,25 @@ pub(super) trait Typed: Send + Sync {
     fn any(&self) -> AnyArray<'_>;
 }
 
-impl<T: Number + AnyElement> Typed for ForeignArray<T, IxDyn> {
+impl<T: Number + AnyElement> Typed for (ForeignArray<T, IxDyn>, QueuedUpload<T>) {
     fn write(&mut self, array: &AnyArray<'_>, what: &str) -> Result<()> {
-        self.view_mut().assign(array.converted::<T>(what)?.input())
+        self.1.assign(self.0.view_mut(), array.converted::<T>(what)?.input())
     }
 
     fn any(&self) -> AnyArray<'_> {
-        AnyArray::new(self.view())
+        AnyArray::new(self.0.view())
     }
 }
 
-fn typed(Operand { memory, data_type, view }: Operand<'_>) -> Result<Box<dyn Typed>> {
-    let (device, buffer, shape) = (memory.device(), memory.memory().handle().clone(), &view.shape[..]);
-    Ok(match data_type {
-        DataType::F32 => Box::new(ForeignArray::<f32, _>::new(device, buffer, shape)?),
-        DataType::F16 => Box::new(ForeignArray::<f16, _>::new(device, buffer, shape)?),
-        DataType::I8 => Box::new(ForeignArray::<i8, _>::new(device, buffer, shape)?),
-        _ => Box::new(ForeignArray::<u8, _>::new(device, buffer, shape)?),
-    })
+fn typed(operand: Operand<'_>) -> Result<Box<dyn Typed>> {
+    fn of<T: Number + AnyElement>(Operand { memory, view, .. }: Operand<'_>) -> Result<Box<dyn Typed>> {
+        let array = ForeignArray::<T, _>::new(memory.device(), memory.memory().handle().clone(), &view.shape[..])?;
+        Ok(Box::new((array, QueuedUpload::default())))
+    }
+    match operand.data_type {
+        DataType::F32 => of::<f32>(operand),
+        DataType::F16 => of::<f16>(operand),
+        DataType::I8 => of::<i8>(operand),
+        _ => of::<u8>(operand),
+    }
 }

@@ -20,8 +20,8 @@ use crate::network::schedule::view::{View, row_major};
 pub(super) const WIDEST: usize = 16;
 /// `PIXELS` of the kernel.
 const TILE: usize = 6;
-/// In this time, about 40 us, a launch that wakes the other cores repays its cost.
-const MOST_CYCLES: f64 = 120_000.0;
+/// In this time, about 35 us, a launch that wakes the other cores repays its cost.
+const MOST_CYCLES: f64 = 100_000.0;
 /// With no larger number in a window, no coordinate in the kernel overflows.
 const LONGEST_SIDE: usize = 1 << 12;
 

@@ -76,8 +76,8 @@ fn build_layers<'a>(
     schedule.tasks.iter().enumerate().map(build).collect()
 }
 
-/// The allocation of each buffer and then of each task's scratch, and the bytes of each allocation. Winograd's filters
-/// take four times the room, so layers give them up until all fits in 1.5 times the weights plus the live activations.
+/// The allocation of each buffer and then of each task's scratch, and the bytes of each allocation. Layers give up
+/// Winograd's transformed filters until all fits in 1.5 times the weights plus the live activations.
 fn share_memory(
     device: &Device,
     schedule: &Schedule,
@@ -95,9 +95,10 @@ fn share_memory(
         let [stated, packed] =
             [0, 1].map(|own| layers.iter().flatten().map(|layer| layer.weight_bytes()[own]).sum::<usize>());
         let is_over = packed + sizes.iter().sum::<usize>() > stated + stated / 2 + live;
-        let with_winograd = layers.iter_mut().flatten().filter(|layer| is_over && layer.winograd_pixels().is_some());
-        match with_winograd.min_by_key(|layer| layer.winograd_pixels()) {
-            Some(layer) => *layer = layer.without_winograd(device)?,
+        let with_transformed =
+            layers.iter_mut().flatten().filter(|layer| is_over && layer.transformed_pixels().is_some());
+        match with_transformed.min_by_key(|layer| layer.transformed_pixels()) {
+            Some(layer) => *layer = layer.without_transformed(device)?,
             None => return Ok((places, sizes)),
         }
     }
