@@ -23,10 +23,9 @@ typedef struct {
     size_t length, step;
 } Run;
 
-// It prefetches a vector from `ahead` for each product.
+// It prefetches from `ahead` on, which it moves by `pace` bytes for every two products.
 INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global const number* weights,
-                         global const number* ahead,
-                         global const INPUT* input_end, int input_offset) {
+                         global const char** ahead, size_t pace, global const INPUT* input_end, int input_offset) {
     size_t step[PIXELS];
     EACH_PIXEL step[p] = CHANNELS_LAST ? 1 : run->is_inside[p] ? run->step : 0;
 #if ARITHMETIC == SINGLE
@@ -45,12 +44,19 @@ INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global c
         for (; d < run->length; d++) value_of(p, d) = load_value(run->first[p] + d * step[p], offset);
     }
 #endif
-    for (size_t d = 0; d < run->length; d++, weights += PANEL) {
-        PREFETCH(ahead + d * WIDTH);
-        numbers filters[VECTORS];
-        EACH_VECTOR filters[v] = load_lanes(weights + v * WIDTH);
-        EACH_PIXEL EACH_VECTOR sums[p][v] += value_of(p, d) * filters[v];
+#define ADD_PRODUCTS(d)                                                         \
+    {                                                                           \
+        numbers filters[VECTORS];                                               \
+        EACH_VECTOR filters[v] = load_lanes(weights + (d) * PANEL + v * WIDTH); \
+        EACH_PIXEL EACH_VECTOR sums[p][v] += value_of(p, d) * filters[v];       \
     }
+    size_t d = 0;
+    for (; d + 2 <= run->length; d += 2, *ahead += pace) {
+        PREFETCH(*ahead);
+        ADD_PRODUCTS(d);
+        ADD_PRODUCTS(d + 1);
+    }
+    if (d < run->length) ADD_PRODUCTS(d);
 }
 
 // `rows` and `columns` are the filter's.
@@ -76,6 +82,10 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     bool is_pointwise = CHANNELS_LAST && rows * columns == 1 && g.stride_y == 1 && g.stride_x == 1 &&
                         g.out_height == g.height && g.out_width == g.width;
 
+    // The next block's weights are prefetched evenly over all tiles, since a burst of prefetches stalls the sums.
+    uint tiles = (end_pixel - first_pixel + PIXELS - 1) / PIXELS;
+    size_t pace = min((2 * PANEL * (uint)sizeof(number) + tiles - 1) / tiles, (uint)CACHE_LINE);
+
     number initial[PANEL];
     for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
 
@@ -84,6 +94,8 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
         int first_tap = done / g.group_channels, first_channel = done % g.group_channels;
         int first_row = first_tap / columns, first_column = first_tap % columns;
         int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
+        global const number* block = weights + ((size_t)panel * depth + done) * PANEL;
+        global const char* ahead = (global const char*)(block + count * PANEL);
         for (uint t = 0, pixel = first_pixel; pixel < end_pixel; t++, pixel += PIXELS) {
             global const INPUT* origin[PIXELS];
             global OUTPUT* target[PIXELS];
@@ -131,10 +143,8 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                     run.is_inside[p] = is_inside(g, top[p] + dy, left[p] + dx);
                     if (!run.is_inside[p]) run.first[p] = zeros;
                 }
-                // The tiles take turns to prefetch the next block's weights.
-                global const number* block = weights + ((size_t)panel * depth + done) * PANEL;
-                add_products(sums, &run, block + d * PANEL, block + count * PANEL + (t % VECTORS * count + d) * WIDTH,
-                             input + input_image(g, g.batch), formula.input_offset);
+                add_products(sums, &run, block + d * PANEL, &ahead, pace, input + input_image(g, g.batch),
+                             formula.input_offset);
                 d += run.length, column += taps;
                 if (column == columns) column = 0, row++;
             }
