@@ -30,7 +30,7 @@ fn narrow() -> Base<Resident<Convolution>> {
 
 fn cpu() -> Device {
     let mut cpu = device().properties().clone();
-    (cpu.kind, cpu.compute_units, cpu.vector_width_f32) = (DeviceKind::Cpu, 2, 8);
+    (cpu.kind, cpu.compute_units, cpu.vector_width_f32, cpu.local_memory_bytes) = (DeviceKind::Cpu, 2, 8, 48 << 10);
     device().imitate(&cpu).unwrap()
 }
 

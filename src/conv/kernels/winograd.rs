@@ -105,7 +105,7 @@ impl Block {
         let sizes = (REGISTER_TILES..=most_tiles)
             .step_by(REGISTER_TILES)
             .flat_map(|tiles| (1..=(MOST_FILTERS / panel).clamp(1, all_panels)).map(move |panels| (tiles, panels)));
-        let blocks = sizes.flat_map(|(tiles, panels)| [64, 32, 16].map(|depth| block(tiles, panels, depth)));
+        let blocks = sizes.flat_map(|(tiles, panels)| [64, 32, 16, width].map(|depth| block(tiles, panels, depth)));
         blocks.flatten().min_by(|a, b| a.cycles.total_cmp(&b.cycles))
     }
 }

@@ -184,3 +184,23 @@ impl Table<'_> {
         self.bytes.extend([bytes_of(&head), &rest].concat());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::schedule::tasks::Buffer;
+
+    #[test]
+    fn only_neighbours_that_are_small_and_in_f32_are_joined() {
+        let [small, large, half] = [(DataType::F32, 99), (DataType::F32, 1 << 24), (DataType::F16, 99)];
+        let mut schedule = Schedule::default();
+        for (buffer, (data_type, len)) in
+            [small, small, large, small, half, small, small, small].into_iter().enumerate()
+        {
+            let (view, kernel) = (View::dense(buffer, &[len], &[0]), Kernel::Map(Map::copy()));
+            schedule.buffers.push(Buffer { data_type, len, content: None });
+            schedule.tasks.push(Task { origins: vec![], kernel, inputs: vec![view.clone()], output: view });
+        }
+        assert_eq!(small_tasks(&schedule, 8), [0..2, 5..8]);
+    }
+}
