@@ -94,6 +94,7 @@ WRONG = {
     "column spin1z, but its attribute `parameters` does not list it": lambda: bank_that_lists("mass1", "mass2"),
     "lacks the column f_lower": lambda: bank_that_lists("mass1", "mass2", "f_lower"),
     "mass2 has the shape (2,)": lambda: dict(bank_file=write_bank("b.hdf", mass2=[1, 2])),
+    "spin1z must be a column": lambda: dict(bank_file=write_bank("b.hdf", spin1z=h5py.SoftLink("/"))),
     "template 1 has spin1x = 0.1": lambda: dict(bank_file=write_bank("b.hdf", spin1x=np.arange(7) / 10)),
     "template 0 has f_final": lambda: dict(bank_file=write_bank("b.hdf", f_final=[99] * 7), approximant="SPAtmplt"),
     "--use-compressed-waveforms": lambda: dict(

@@ -94,7 +94,9 @@ def _from_hdf(path: str, options: argparse.Namespace, files: contextlib.ExitStac
             if (name in names) != (name in file):
                 has, lists = ("has", "does not list") if name in file else ("lacks", "lists")
                 raise ParseError(f"{path} {has} the column {name}, but its attribute `parameters` {lists} it")
-        return {name: file[name] for name in names if hasattr(file[name], "shape")}
+            if name in names and getattr(file[name], "shape", None) is None:
+                raise ParseError(f"{path}: {name} must be a column, but is a group or holds nothing")
+        return {name: file[name] for name in names}
 
 
 def _from_xml(path: str) -> dict[str, Any]:
