@@ -9,7 +9,7 @@ OTHER_TESTS = $(filter-out $(SLOW_TESTS) common distributed python,$(notdir $(wi
 TEST = MAKEFLAGS= $(CARGO) test --features $(FEATURES) $(ONLY)
 
 .PHONY: demo test test-all rust-tests unit-tests doc-tests python-tests test-mpi wheel install-wheel bench lint package \
-	oclgrind cross hosts rusticl opencl mpi venv
+	oclgrind cross hosts rusticl fuzz opencl mpi venv
 
 demo: opencl
 	$(CARGO) run --release --features cli -- demo
@@ -81,6 +81,9 @@ cross: opencl
 
 hosts:
 	bash .ci/hosts
+
+fuzz: opencl
+	bash fuzz/run $(ARGS)
 
 rusticl: opencl
 	bash .ci/rusticl
