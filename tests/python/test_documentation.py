@@ -49,6 +49,7 @@ def test_a_docstring_follows_numpys_conventions_and_its_examples_hold(name):
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.pdb").write_bytes((ROOT / "tests/io/samples/peptide.pdb").read_bytes())
+    (tmp_path / "data.mtz").write_bytes((ROOT / "tests/io/samples/peptide.mtz").read_bytes())
     (tmp_path / "model.onnx").write_bytes((ROOT / "src/bin/clathra/selftest/samples/classifier.onnx").read_bytes())
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
