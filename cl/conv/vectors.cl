@@ -85,6 +85,11 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     // The next block's weights are prefetched evenly over all tiles, since a burst of prefetches stalls the sums.
     uint tiles = (end_pixel - first_pixel + PIXELS - 1) / PIXELS;
     size_t pace = min((2 * PANEL * (uint)sizeof(number) + tiles - 1) / tiles, (uint)CACHE_LINE);
+    // Where the input is the larger operand, each panel prefetches its share of the next pixels instead.
+    bool prefetches_input = is_pointwise && !shares_filters && g.group_channels == g.channels;
+    if (prefetches_input) pace = (2 * PIXELS * INPUT_BYTES + panels - 1) / panels;
+    size_t share = (size_t)item_tiles * PIXELS * g.channels / panels;
+    global const char* ahead = (global const char*)(input + (size_t)end_pixel * g.channels + panel * share);
 
     number initial[PANEL];
     for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
@@ -95,7 +100,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
         int first_row = first_tap / columns, first_column = first_tap % columns;
         int n = first_pixel / plane, y = first_pixel % plane / g.out_width, x = first_pixel % g.out_width;
         global const number* block = weights + ((size_t)panel * depth + done) * PANEL;
-        global const char* ahead = (global const char*)(block + count * PANEL);
+        if (!prefetches_input) ahead = (global const char*)(block + count * PANEL);
         for (uint t = 0, pixel = first_pixel; pixel < end_pixel; t++, pixel += PIXELS) {
             global const INPUT* origin[PIXELS];
             global OUTPUT* target[PIXELS];
