@@ -17,6 +17,7 @@ const FEWEST_CHANNELS: usize = 16;
 const MOST_FILTERS: usize = 128;
 /// Transformed filters of more floats than this do not stay in the cache, and are no faster to read than to compute.
 const CACHED_WEIGHTS: usize = 1 << 20;
+/// The largest block needs no more.
 const MOST_SCRATCH_FLOATS: usize = 288 << 10;
 
 /// The plans, the better one first, each with whether it should beat the plain sum.

@@ -68,15 +68,15 @@ pub(super) fn as_convolution(
         Some((integers, weights)) => {
             let Quantized { values, quantizations, .. } = weights;
             macro_rules! by_signs {
-                    ($($signs:pat => $x:ty, $w:ty, $y:ty;)+) => {
-                        match [types[0], values.data_type, types[1]].map(|own| own == DataType::I8) {
-                            $($signs => {
-                                let arithmetic = qlinear::<$x, $w, $y>(integers, quantizations);
-                                problem(settings.arithmetic(arithmetic), layer, input)
-                            })+
-                        }
-                    };
-                }
+                ($($signs:pat => $x:ty, $w:ty, $y:ty;)+) => {
+                    match [types[0], values.data_type, types[1]].map(|own| own == DataType::I8) {
+                        $($signs => {
+                            let arithmetic = qlinear::<$x, $w, $y>(integers, quantizations);
+                            problem(settings.arithmetic(arithmetic), layer, input)
+                        })+
+                    }
+                };
+            }
             let problem = by_signs! {
                 [false, false, false] => u8, u8, u8; [false, false, true] => u8, u8, i8;
                 [false, true, false] => u8, i8, u8; [false, true, true] => u8, i8, i8;

@@ -38,7 +38,7 @@ enum Kind {
 pub(super) fn small_tasks(schedule: &Schedule, width: usize) -> Vec<Range<usize>> {
     let is_small = |task: &Task| {
         let is_single = |view: &View| schedule.buffers[view.buffer].data_type == DataType::F32 && view.len() > 0;
-        task.inputs.iter().chain([&task.output]).all(is_single) && cycles(task, width) <= MOST_CYCLES && is_known(task)
+        views(task).into_iter().all(is_single) && cycles(task, width) <= MOST_CYCLES && has_step(task)
     };
     let small = Vec::from_iter((0..schedule.tasks.len()).filter(|&time| is_small(&schedule.tasks[time])));
     let neighbours = small.chunk_by(|own, next| own + 1 == *next).filter(|times| times.len() > 1);
@@ -46,7 +46,7 @@ pub(super) fn small_tasks(schedule: &Schedule, width: usize) -> Vec<Range<usize>
 }
 
 /// Whether the kernel has a step for it.
-fn is_known(task: &Task) -> bool {
+fn has_step(task: &Task) -> bool {
     let is_short = |Sliding { size, strides, dilations, pads }: &Sliding| {
         [&size[..], strides, dilations, pads].concat().iter().all(|&own| own <= LONGEST_SIDE)
     };
@@ -106,7 +106,7 @@ fn images(layer: &Layer, task: &Task) -> [View; 2] {
 }
 
 /// The bounds that the kernel applies as it stores a layer's outputs, and what is left to do.
-fn split(activation: Activation) -> ([f32; 2], Option<Map>) {
+fn split_activation(activation: Activation) -> ([f32; 2], Option<Map>) {
     let (function, constants) = match activation {
         Activation::None => return ([f32::NEG_INFINITY, f32::INFINITY], None),
         Activation::Relu => return ([0.0, f32::INFINITY], None),
@@ -120,7 +120,7 @@ fn split(activation: Activation) -> ([f32; 2], Option<Map>) {
     if activation == Activation::Silu {
         rest.steps.push(Step { function: Function::Multiply, input: Some(0), constants });
     }
-    (split(Activation::None).0, Some(rest))
+    (split_activation(Activation::None).0, Some(rest))
 }
 
 /// The kernel's `table`.
@@ -141,7 +141,7 @@ impl Table<'_> {
         let (views, shape) = (views(task), &task.output.shape);
         match &task.kernel {
             Kernel::Layer(layer) => {
-                let ([input, output], (bounds, rest)) = (images(layer, task), split(layer.activation));
+                let ([input, output], (bounds, rest)) = (images(layer, task), split_activation(layer.activation));
                 let window = Sizes::new(layer.window, false, 1.0, [&input, &output])?;
                 let counts = [input.shape[0], shape[3], first_weight].map(|count| count as u32);
                 let zeros = WIDEST + if layer.window.pads == [0; 4] { 0 } else { input.shape[3] + WIDEST };
