@@ -75,10 +75,10 @@ typedef struct {
 typedef numbers __attribute__((aligned(4))) unaligned_numbers;
 typedef VECTOR(input_bits) __attribute__((aligned(1))) unaligned_inputs;
 typedef VECTOR(output_bits) __attribute__((aligned(1))) unaligned_outputs;
-#define store_numbers(value, space, pointer) (*(space unaligned_numbers*)(pointer) = (value))
+#define store_numbers(value, pointer) (*(local unaligned_numbers*)(pointer) = (value))
 #define load_unaligned(type, source) (*(global const PASTE(unaligned_, type)*)(source))
 #else
-#define store_numbers(value, space, pointer) store_lanes(value, pointer)
+#define store_numbers(value, pointer) store_lanes(value, pointer)
 #define load_unaligned(type, source) load_lanes(source)
 #endif
 

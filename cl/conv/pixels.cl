@@ -62,12 +62,12 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
         int d = 0;
         for (; is_within && d < whole; d++, first += PER_WORD * plane) {
             numbers loaded = load_words(input, first, plane, PER_WORD, input_count, true, offset);
-            store_numbers(is_inside_row ? loaded : padding, local, values + d * PITCH + position);
+            store_numbers(is_inside_row ? loaded : padding, values + d * PITCH + position);
         }
         for (; d * PER_WORD < count; d++, first += PER_WORD * plane) {
             int planes = count - d * PER_WORD;
             numbers loaded = load_words(input, first, plane, planes, input_count, PER_WORD > 1 && is_within, offset);
-            store_numbers(is_inside_row ? loaded : padding, local, values + d * PITCH + position);
+            store_numbers(is_inside_row ? loaded : padding, values + d * PITCH + position);
         }
         int length = min(WIDTH, g.out_width - x);
         position += length, x += length;

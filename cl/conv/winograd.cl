@@ -137,7 +137,7 @@ INLINE void transform_input(local float* target, size_t point_step, global const
     for (int column = 0; column < 6; column++) {
         transform_input_1d(patch + column, 6);
         UNROLL for (int i = column; i < column + POINTS; i += 6) {
-            store_numbers(patch[i], local, target + i * point_step);
+            store_numbers(patch[i], target + i * point_step);
         }
     }
 }
@@ -155,12 +155,12 @@ INLINE void transform_filters(local float* target, global const float* taps, siz
         UNROLL for (int tap = 3; tap < 9; tap++) {
             if (tap_rows > 1) w[tap % 3] += factors[tap / 3] * load_lanes(rows[tap / 3] + tap % 3 * tap_step + i);
         }
-        store_numbers(filter_transform(0, 0) * w[0], local, target + i);
-        store_numbers(w[2], local, target + 5 * FILTER_STEP + i);
+        store_numbers(filter_transform(0, 0) * w[0], target + i);
+        store_numbers(w[2], target + 5 * FILTER_STEP + i);
         UNROLL for (int point = 1; point < 5; point += 2) {
             numbers even = filter_transform(point, 0) * w[0] + filter_transform(point, 2) * w[2];
-            store_numbers(even + filter_transform(point, 1) * w[1], local, target + point * FILTER_STEP + i);
-            store_numbers(even - filter_transform(point, 1) * w[1], local, target + (point + 1) * FILTER_STEP + i);
+            store_numbers(even + filter_transform(point, 1) * w[1], target + point * FILTER_STEP + i);
+            store_numbers(even - filter_transform(point, 1) * w[1], target + (point + 1) * FILTER_STEP + i);
         }
     }
 }
@@ -182,7 +182,7 @@ INLINE void multiply(local float* totals, bool is_first, local const float* valu
     }
     // Summing each block of channels from 0 keeps the rounding errors of a deep layer small.
     if (!is_first) EACH_TILE EACH_VECTOR sums[t][v] += load_lanes(totals + t * PANEL + v * WIDTH);
-    EACH_TILE EACH_VECTOR store_numbers(sums[t][v], local, totals + t * PANEL + v * WIDTH);
+    EACH_TILE EACH_VECTOR store_numbers(sums[t][v], totals + t * PANEL + v * WIDTH);
 }
 
 // Applies A to one tile's sums and stores them, for min(count, WIDTH) filters from `filter` on.
