@@ -35,14 +35,18 @@ typedef struct {
 // A vector of words from PER_WORD planes, of which `planes` exist. The weights of the others are 0.
 INLINE numbers load_words(global const INPUT* input, long first, long plane, int planes, long count, bool is_within,
                           int offset) {
-    numbers words = load_strided(input, first, count, is_within, offset);
-#if PER_WORD > 1
-    if (PER_WORD == 2) words &= 0xffff;
-    UNROLL for (int i = 1; i < PER_WORD; i++) {
-        if (i < planes) words |= load_strided(input, first + i * plane, count, is_within, offset) << i * PART_BITS;
+#if PER_WORD == 1
+    return load_strided(input, first, count, is_within, offset);
+#else
+    numbers words = 0;
+    UNROLL for (int i = 0; i < PER_WORD; i++) {
+        if (i >= planes) break;
+        numbers parts = load_strided(input, first + i * plane, count, is_within, PER_WORD == 2 ? offset : 0);
+        words |= (parts & (1 << PART_BITS) - 1) << i * PART_BITS;
     }
+    // An offset of 128 flips the highest bit of each byte.
+    return PER_WORD == 4 ? words ^ as_int(offset * 0x01010101u) : words;
 #endif
-    return words;
 }
 
 // Copies the tile's input at one tap, for `count` channels. Each vector comes from one row, and the next one overwrites
@@ -80,14 +84,21 @@ INLINE void copy_tap(local number* values, global const INPUT* input, Geometry g
 
 // One panel times `vectors` vectors of pixels, over one block. Summing each block from 0 keeps rounding errors small.
 INLINE void multiply(local numbers* totals, bool is_first, local const numbers* values,
-                     global const number* panel_weights, size_t panel_step, int count, int vectors) {
+                     global const number* panel_weights, size_t panel_step, int count, int vectors, Ahead* ahead) {
     numbers sums[FILTERS][VECTORS];
     if (is_first) EACH_SUM(vectors) totals[f * VECTORS + v] = INITIAL_ROWS ? panel_weights[f - FILTERS] : 0;
     EACH_SUM(vectors) sums[f][v] = 0;
-    for (int d = 0; d < count; d++, values += PITCH / WIDTH, panel_weights += FILTERS) {
-        PREFETCH(panel_weights + panel_step);
-        EACH_SUM(vectors) sums[f][v] = add_dot(sums[f][v], values[v], (numbers)panel_weights[f]);
-    }
+    // A loop that could make no turn has POCL's compiler spill sums.
+    do {
+        int steps = min(count, ahead->interval);
+        count -= steps;
+        prefetch_some(&ahead->input), prefetch_some(&ahead->output);
+        do {
+            PREFETCH(panel_weights + panel_step);
+            EACH_SUM(vectors) sums[f][v] = add_dot(sums[f][v], values[v], (numbers)panel_weights[f]);
+            values += PITCH / WIDTH, panel_weights += FILTERS;
+        } while (--steps > 0);
+    } while (count > 0);
     // With a branch here, POCL's compiler moves all sums between registers in each turn of the loop.
     EACH_SUM(vectors) totals[f * VECTORS + v] += sums[f][v];
 }
@@ -102,12 +113,18 @@ INLINE void store_tile(const Epilogue* epilogue, local const numbers* totals, Ge
             global OUTPUT* target = epilogue->output + output_image(g, n) + output_offset(g, filter, pixel);
             local const number* sums = (local const number*)(totals + f * VECTORS) + position;
             const Scaling scaling = scaling_of(epilogue, filter, 0);
-            uint i = 0;
-            for (; i + WIDTH <= length; i += WIDTH) {
+            if (length < WIDTH) {
+#pragma unroll 1
+                for (uint i = 0; i < length; i++) {
+                    store_output(epilogue, target + i, sums[i] + initial_sum(filter), filter);
+                }
+                continue;
+            }
+            for (uint start = 0; start < length; start += WIDTH) {
+                // The last vector may overlap the one before it.
+                uint i = min(start, length - WIDTH);
                 store_scaled(epilogue, target + i, load_lanes(sums + i) + initial_sum(filter), &scaling);
             }
-#pragma unroll 1
-            for (; i < length; i++) store_output(epilogue, target + i, sums[i] + initial_sum(filter), filter);
         }
         position += length;
     }
@@ -129,6 +146,11 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
     weights += (group * panels + first_panel) * panel_step + INITIAL_ROWS * FILTERS;
     // Unused lanes are multiplied too, and their stale values could be slow subnormal numbers.
     for (int i = 0; pixels < TILE && i < BLOCK_DEPTH * PITCH / WIDTH; i++) values[i] = 0;
+    int first_filter = group * g.group_filters + first_panel * FILTERS;
+    int filter_count = min(panel_count * FILTERS, g.group_filters - first_panel * FILTERS);
+    Ahead ahead = {next_input(input, g, first + TILE, TILE, group, rows),
+                   own_output(output, g, first, TILE, first_filter, filter_count),
+                   interval_for((long)depth * panel_count, max(g.group_channels, filter_count))};
 
     for (int done = 0; done < depth; done += min(BLOCK_DEPTH, depth - done)) {
         int count = min(BLOCK_DEPTH, depth - done);
@@ -147,15 +169,13 @@ kernel void convolve_pixels(LAYER_PARAMETERS(number), int rows, int columns, int
             global const number* panel_weights = weights + panel * panel_step + (size_t)done * FILTERS;
             local numbers* panel_totals = totals + panel * FILTERS * VECTORS;
             if (2 * tile.count > TILE) {
-                multiply(panel_totals, done == 0, values, panel_weights, panel_step, count, VECTORS);
+                multiply(panel_totals, done == 0, values, panel_weights, panel_step, count, VECTORS, &ahead);
             } else {
                 for (int v = 0; v * WIDTH < tile.count; v++) {
-                    multiply(panel_totals + v, done == 0, values + v, panel_weights, panel_step, count, 1);
+                    multiply(panel_totals + v, done == 0, values + v, panel_weights, panel_step, count, 1, &ahead);
                 }
             }
         }
     }
-    int first_filter = first_panel * FILTERS;
-    store_tile(&epilogue, totals, g, tile, group * g.group_filters + first_filter,
-               min(panel_count * FILTERS, g.group_filters - first_filter));
+    store_tile(&epilogue, totals, g, tile, first_filter, filter_count);
 }

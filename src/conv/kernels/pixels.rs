@@ -64,7 +64,7 @@ pub(crate) fn recipe(
     let items_per_tile = panels.div_ceil(most_panels).max((ITEMS_PER_CORE * device.compute_units).div_ceil(tiles));
     let item_panels = panels.div_ceil(items_per_tile);
 
-    let files = [cl_file!("conv/strided.h"), cl_file!("conv/pixels.cl")];
+    let files = [cl_file!("conv/strided.h"), cl_file!("conv/prefetch_planes.h"), cl_file!("conv/pixels.cl")];
     let source = dot
         .source(device, problem, width, &files)?
         .define("STRIDE_X", problem.settings.strides[1])
