@@ -62,13 +62,17 @@ fn a_resolution_that_cannot_be_computed_is_refused() {
 #[test]
 fn xray_takes_the_density_only_within_a_tolerance() {
     let desk = Desk::new();
+    // A GPU's direct sum is faster than the density up to a larger model.
+    let is_cpu = clathra::Device::best().unwrap().properties().kind == clathra::DeviceKind::Cpu;
+    let (atoms, side) = if is_cpu { (5000, 60.0) } else { (40_000, 120.0) };
     let atom = |n: usize| {
-        let [x, y, z] = [0.618, 0.414, 0.732].map(|step| (step * n as f64).fract() * 60.0);
+        let [x, y, z] = [0.618, 0.414, 0.732].map(|step| (step * n as f64).fract() * side);
         format!("HETATM{n:5}  O   HOH A{:4}    {x:8.3}{y:8.3}{z:8.3}  1.00 30.00           O\n", n % 10_000)
     };
-    let cell = "CRYST1   60.000   61.000   62.000  80.00  85.00  95.00 P 1\n";
-    desk.write("water.pdb", &format!("{cell}{}END\n", (1..5000).map(atom).collect::<String>()));
+    let cell = format!("CRYST1{side:9.3}{:9.3}{:9.3}  80.00  85.00  95.00 P 1\n", side + 1.0, side + 2.0);
+    desk.write("water.pdb", &format!("{cell}{}END\n", (1..atoms).map(atom).collect::<String>()));
     let plan = |flags| desk.report(&format!("xray water.pdb --d-min 1.6 -o f.tsv{flags}"), 0)["plan"].to_string();
-    assert!(plan(" --tolerance 1e-4").contains("density") && !plan("").contains("density"));
+    let plans = [" --tolerance 1e-4", ""].map(plan);
+    assert!(plans[0].contains("density") && !plans[1].contains("density"), "{plans:?}");
     assert!(desk.run("xray water.pdb --d-min 9 --tolerance=-1", 1).1.contains("tolerance"));
 }
