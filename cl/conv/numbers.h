@@ -1,13 +1,14 @@
 // Loads and stores a layer's values. `number` is the type of a sum, and `numbers` a vector of WIDTH of them. Integers
 // have their zero point subtracted as they are loaded (`offset` is its negative), so padding is 0 in every arithmetic.
-// Only implicit_gemm.cl loads them as stored: it pads with the zero point, and corrects the sums in store.h.
+// Only implicit_gemm.h loads them as stored: it pads with the zero point, and corrects the sums in store.h.
 //
 // Defines:
-//   ARITHMETIC             one of the five values below
-//   INPUT, WEIGHT, OUTPUT  the types of the arrays
-//   HAS_LONG_SUMS          1 if an integer sum can overflow an int
-//   IS_ALIGNED             1 if every vector in the input and the output lies at a multiple of its size
-//   HAS_SM80               optional: 1 for the instructions of NVIDIA's compute capability 8.0
+//   ARITHMETIC              one of the five values below
+//   INPUT, WEIGHT, OUTPUT   the types of the arrays
+//   HAS_LONG_SUMS           1 if an integer sum can overflow an int
+//   IS_ALIGNED              1 if every vector in the input and the output lies at a multiple of its size
+//   HAS_SM80                optional: 1 for the instructions of NVIDIA's compute capability 8.0
+//   MAY_OVERWRITE_RESIDUAL  optional: 1 if `output` may be `residual`. The kernel must then store each output once.
 
 #define SINGLE 0       // f32
 #define HALF 1         // f16, summed in f32
@@ -47,10 +48,16 @@ typedef struct {
 // point.
 #define weight_offset_of(per_filter, g, filter) (per_filter)[(g).filters + (filter)]
 
+#if MAY_OVERWRITE_RESIDUAL
+#define DISTINCT
+#else
+#define DISTINCT restrict
+#endif
+
 // The first parameters of every convolution kernel. `residual` may be null.
 #define LAYER_PARAMETERS(weight_type)                                                                               \
-    global OUTPUT *restrict output, global const INPUT *restrict input, global const weight_type *restrict weights, \
-        global const BIAS *restrict bias, global const OUTPUT *restrict residual,                                   \
+    global OUTPUT *DISTINCT output, global const INPUT *restrict input, global const weight_type *restrict weights, \
+        global const BIAS *restrict bias, global const OUTPUT *DISTINCT residual,                                   \
         global const int *restrict per_filter, Formula formula, Geometry g
 
 // `input_bits` and `output_bits` are the types that values are moved as: without cl_khr_fp16, no variable is a half.

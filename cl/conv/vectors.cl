@@ -13,7 +13,11 @@
 //   ITEM_TILES   the most tiles that a work-item can have
 
 #define PANEL (VECTORS * WIDTH)
+#define PANEL_LINES ((PANEL * OUTPUT_BYTES + CACHE_LINE - 1) / CACHE_LINE)
+// Whether a tile's outputs are prefetched between its products. With fewer sums the loop has no room for that.
+#define PACES_OUTPUTS (CHANNELS_LAST && PIXELS * VECTORS > 12)
 #define EACH_PIXEL UNROLL for (int p = 0; p < PIXELS; p++)
+#define EACH_OWN_PIXEL EACH_PIXEL if (pixel + p < end_pixel)
 #define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 
 // A stretch of the depth over which each pixel's input values are evenly spaced: by 1 in NHWC, and by `step` in NCHW.
@@ -21,6 +25,8 @@ typedef struct {
     global const INPUT* first[PIXELS];
     bool is_inside[PIXELS];
     size_t length, step;
+    global const char* outputs;  // of the first pixel
+    size_t output_step;
 } Run;
 
 // It prefetches from `ahead` on, which it moves by `pace` bytes for every two products.
@@ -53,6 +59,8 @@ INLINE void add_products(numbers sums[PIXELS][VECTORS], const Run* run, global c
     size_t d = 0;
     for (; d + 2 <= run->length; d += 2, *ahead += pace) {
         PREFETCH(*ahead);
+        size_t pixel = min(d / 2 / PANEL_LINES, (size_t)PIXELS - 1);
+        if (PACES_OUTPUTS) PREFETCH(run->outputs + pixel * run->output_step + d / 2 % PANEL_LINES * CACHE_LINE);
         ADD_PRODUCTS(d);
         ADD_PRODUCTS(d + 1);
     }
@@ -90,6 +98,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     if (prefetches_input) pace = (2 * PIXELS * INPUT_BYTES + panels - 1) / panels;
     size_t share = (size_t)item_tiles * PIXELS * g.channels / panels;
     global const char* ahead = (global const char*)(input + (size_t)end_pixel * g.channels + panel * share);
+    bool is_paced = PACES_OUTPUTS && g.group_channels >= 2 * PIXELS * PANEL_LINES;
 
     number initial[PANEL];
     for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
@@ -106,7 +115,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             global OUTPUT* target[PIXELS];
             int top[PIXELS], left[PIXELS];
             bool has_all_rows = true, has_all_columns = true;
-            // Pixels past the end repeat the last one.
+            // Pixels past the end repeat the last one, and are not stored.
             if (is_pointwise) {
                 EACH_PIXEL {
                     size_t own = min(pixel + p, end_pixel - 1);
@@ -131,8 +140,8 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             // The outputs and the residual come from memory while the sums are made.
             if (CHANNELS_LAST && done + count == depth) {
                 EACH_PIXEL for (int f = 0; f < PANEL; f += CACHE_LINE / OUTPUT_BYTES) {
-                    PREFETCH(target[p] + f);
-                    if (residual) PREFETCH(residual + (target[p] - output) + f);
+                    if (!is_paced) PREFETCH(target[p] + f);
+                    if (residual && residual != output) PREFETCH(residual + (target[p] - output) + f);
                 }
             }
 
@@ -143,6 +152,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                 int dy = row * g.dilation_y, dx = column * g.dilation_x;
                 long tap = input_offset(g, channel, dy, dx);
                 Run run = {.length = min(count - d, taps * g.group_channels - channel), .step = g.height * g.width};
+                run.outputs = (global const char*)target[0], run.output_step = (size_t)g.filters * OUTPUT_BYTES;
                 EACH_PIXEL run.first[p] = origin[p] + tap, run.is_inside[p] = true;
                 if (!(has_all_rows & has_all_columns)) EACH_PIXEL {
                     run.is_inside[p] = is_inside(g, top[p] + dy, left[p] + dx);
@@ -157,7 +167,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             if (done + count < depth) {
                 EACH_PIXEL EACH_VECTOR totals[t][p][v] = sums[p][v];
             } else if (CHANNELS_LAST && filter_count == PANEL) {
-                EACH_PIXEL EACH_VECTOR {
+                EACH_OWN_PIXEL EACH_VECTOR {
                     store_outputs(&epilogue, target[p] + v * WIDTH, sums[p][v], first_filter + v * WIDTH, 1);
                 }
             } else {
@@ -165,10 +175,11 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
                 EACH_PIXEL EACH_VECTOR store_lanes(sums[p][v], results[p] + v * WIDTH);
                 size_t f = 0;
                 for (; CHANNELS_LAST && f + WIDTH <= filter_count; f += WIDTH) {
-                    EACH_PIXEL store_outputs(&epilogue, target[p] + f, load_lanes(results[p] + f), first_filter + f, 1);
+                    EACH_OWN_PIXEL
+                        store_outputs(&epilogue, target[p] + f, load_lanes(results[p] + f), first_filter + f, 1);
                 }
                 for (; f < filter_count; f++) {
-                    EACH_PIXEL
+                    EACH_OWN_PIXEL
                         store_output(&epilogue, target[p] + f * CHANNEL_STEP(plane), results[p][f], first_filter + f);
                 }
             }

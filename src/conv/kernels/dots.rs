@@ -37,7 +37,8 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, dot: Dot, sizes: [u
     if !problem.channels_last() {
         return pixels::recipe(device, problem, dot, sizes);
     }
-    let source = dot.source(device, problem, width, &[cl_file!("conv/dots.cl")])?;
+    let source =
+        dot.source(device, problem, width, &[cl_file!("conv/dots.cl")])?.define("MAY_OVERWRITE_RESIDUAL", true);
     // With an odd number of lines, a tile's pixels lie in different sets of the cache.
     let pitch = (dot.words(problem, problem.group_channels()).div_ceil(LINE) | 1) * LINE;
     let local_words = (device.local_memory_bytes * 7 / 8).min(LOCAL_BYTES) / size_of::<i32>();

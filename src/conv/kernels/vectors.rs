@@ -45,6 +45,7 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, pi
     let item_tiles = tiles.div_ceil(items_per_panel);
 
     let source = layer_source(&[cl_file!("conv/vectors.cl")], &problem.settings, &problem.formula)
+        .define("MAY_OVERWRITE_RESIDUAL", true)
         .define("WIDTH", width)
         .define("VECTORS", vectors)
         .define("PIXELS", pixels)

@@ -44,6 +44,7 @@ pub(crate) fn recipe(
     let is_valid = suits(problem) && is_width(width) && (1..=8).contains(&vectors);
     let block = is_valid.then(|| Block::fastest(device, problem, [width, vectors], is_fused))??;
     let source = layer_source(&[cl_file!("conv/winograd.cl")], &problem.settings, &problem.formula)
+        .define("MAY_OVERWRITE_RESIDUAL", true)
         .define("WIDTH", width)
         .define("VECTORS", vectors)
         .define("REGISTER_TILES", REGISTER_TILES)
