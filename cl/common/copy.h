@@ -49,3 +49,10 @@ INLINE void finish_copies(void) {
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
+
+// `cache` is "L1" or "L2".
+#if ASYNC_COPY
+#define prefetch_to(cache, address) asm volatile("prefetch.global." cache " [%0];" ::"l"((ulong)(address)))
+#else
+#define prefetch_to(cache, address)
+#endif

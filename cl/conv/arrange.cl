@@ -1,4 +1,4 @@
-// Copies the input for implicit_gemm.cl, into the layout that chunks.h describes.
+// Copies the input for implicit_gemm.h, into the layout that chunks.h describes.
 //
 // Defines:
 //   ITEM_CHUNKS  the chunks that a work-item writes, if FOLD is 1

@@ -1,4 +1,4 @@
-// The data layouts of implicit_gemm.cl. It moves values in their stored type, in chunks of 16 bytes: 4 floats, 8 halves
+// The data layouts of implicit_gemm.h. It moves values in their stored type, in chunks of 16 bytes: 4 floats, 8 halves
 // or 16 bytes, from consecutive channels. Each pixel has `chunks` chunks for each group. They come from one of:
 //   NHWC input        [image][y][x][group][chunk]  if a group's channels fill whole chunks
 //   NCHW input        [image][channel][y][x]       for some 1 x 1 filters; a chunk is gathered from several planes

@@ -1,4 +1,4 @@
-// Direct convolution, which takes any layer, and the packing of filters for all other kernels but implicit_gemm.cl.
+// Direct convolution, which takes any layer, and the packing of filters for all other kernels but implicit_gemm.h.
 
 INLINE int weight_offset(Geometry g, int filter, int channel, int tap) {
     return filter * g.group_channels * TAPS + channel * CHANNEL_STEP(TAPS) + tap * PIXEL_STEP(g.group_channels);

@@ -1,4 +1,4 @@
-// Copies one step of implicit_gemm.cl's operands into a stage of local memory. A stage has a row for each pixel and
+// Copies one step of implicit_gemm.h's operands into a stage of local memory. A stage has a row for each pixel and
 // then one for each filter: [TILE_PIXELS + TILE_FILTERS][STEP_CHUNKS], with the chunks permuted by `swizzle`.
 //
 // Defines:
@@ -50,15 +50,15 @@ typedef struct {
 } Tile;
 
 // A panel is TILE_FILTERS filters. Neighbouring work-groups share pixels, which are the larger operand.
-INLINE Tile own_tile(global const Chunk* input, global const Chunk* weights, Geometry g, int chunks, int steps,
-                     int rows, int columns) {
+INLINE Tile tile_at(uint index, global const Chunk* input, global const Chunk* weights, Geometry g, int chunks,
+                    int steps, int rows, int columns) {
     uint panels_per_group = (g.group_filters + TILE_FILTERS - 1) / TILE_FILTERS;
-    uint panels = panels_per_group * (g.filters / g.group_filters), panel = (uint)get_group_id(0) % panels;
+    uint panels = panels_per_group * (g.filters / g.group_filters), panel = index % panels;
     size_t panel_chunks = (size_t)steps * TILE_FILTERS * STEP_CHUNKS;
     Tile tile;
     tile.input = input, tile.weights = weights + panel * panel_chunks;
     tile.corrections = weights + panels * panel_chunks;
-    tile.first_pixel = (uint)get_group_id(0) / panels * TILE_PIXELS;
+    tile.first_pixel = index / panels * TILE_PIXELS;
     tile.first_filter = panel % panels_per_group * TILE_FILTERS, tile.group = panel / panels_per_group;
     tile.chunks = chunks, tile.steps = steps, tile.rows = rows, tile.columns = columns;
     return tile;
@@ -143,13 +143,17 @@ INLINE void fetch_pixels(Gather* gather, local Chunk* stage) {
 #endif
 }
 
-// The same for its filters too.
-INLINE void fetch_step(Gather* gather, local Chunk* stage) {
+// The same for its filters.
+INLINE void fetch_filters(Gather* gather, local Chunk* stage) {
     uint item = get_local_id(0);
     EACH_COPY(TILE_FILTERS, item / STEP_CHUNKS) {
         uint index = TILE_PIXELS * STEP_CHUNKS + copy_index(item / STEP_CHUNKS, item % STEP_CHUNKS, 1, i);
         start_copy_or_zeros(stage + index, gather->weights + i * GROUP_SIZE, true);
     }
     gather->weights += TILE_FILTERS * STEP_CHUNKS;
+}
+
+INLINE void fetch_step(Gather* gather, local Chunk* stage) {
+    fetch_filters(gather, stage);
     fetch_pixels(gather, stage);
 }

@@ -1,4 +1,4 @@
-// Packs the filters for implicit_gemm.cl and warpgroups.cl.
+// Packs the filters for implicit_gemm.h and warpgroups.cl.
 //
 // Defines:
 //   TILE_FILTERS   the filters in a panel, which one work-group multiplies

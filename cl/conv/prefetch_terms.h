@@ -3,7 +3,6 @@
 
 #if INSTRUCTION == WGMMA
 #define CACHE_LINE_BYTES 128
-#define prefetch_to(cache, address) asm volatile("prefetch.global." cache " [%0];" ::"l"((ulong)(address)))
 
 INLINE void prefetch_terms(const Epilogue* epilogue, global const Sum* offsets, Geometry g, Tile tile) {
     uint item = get_local_id(0), filter = tile.first_filter + item / 32 * 32;

@@ -1,4 +1,4 @@
-// The multiply-add of implicit_gemm.cl: on NVIDIA's matrix units (`mma`), with its `dp4a`, or in portable OpenCL C.
+// The multiply-add of implicit_gemm.h: on NVIDIA's matrix units (`mma`), with its `dp4a`, or in portable OpenCL C.
 //
 // Defines:
 //   INSTRUCTION   PORTABLE, DP4A, MMA, or WGMMA for the product of wgmma.h

@@ -1,4 +1,4 @@
-// Stores the sums of implicit_gemm.cl. Integers are multiplied without their offsets a and b, which are added here:
+// Stores the sums of implicit_gemm.h. Integers are multiplied without their offsets a and b, which are added here:
 //   sum of (x + a) (w + b) = sum of x w + b * sum of x + a * sum of (w + b)
 // `pack_chunks` computed the last term. The sum of x is an extra column of the product, with weights of 1.
 // Here w is the packed weight, from which WEIGHT_SHIFT was subtracted, so b includes that shift.

@@ -1,4 +1,4 @@
-// The implicit matrix product of implicit_gemm.cl, for Hopper's asynchronous matrix instruction. A work-group stays on
+// The implicit matrix product of implicit_gemm.h, for Hopper's asynchronous matrix instruction. A work-group stays on
 // its compute unit, and takes one tile after another. Its warps have three jobs, and meet only at the rings of ring.h:
 //   one work-item          copies the filters, a step of 8 chunks at a time
 //   three warps            fill the patches of input

@@ -42,3 +42,4 @@ pub(crate) use layer::geometry::Problem;
 pub(crate) use layer::number::convert;
 pub(crate) use plan::calls::{Arrays, Calls, Packing};
 pub(crate) use plan::choice::candidates_of_kind;
+pub(crate) use plan::sequence;

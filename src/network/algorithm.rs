@@ -100,22 +100,30 @@ impl Base<Pinned<Network>> {
     /// Runs once, and times each kernel by itself.
     pub fn profile(&mut self, inputs: &[AnyArray<'_>]) -> Result<Vec<Timing>> {
         let Pinned { resident, problem, workspace, .. } = &mut self.state;
-        resident.loaded.write(workspace, inputs)?;
-        workspace.launch_timed(&resident.loaded.model.0, &problem.0)
+        let loaded = &resident.loaded;
+        loaded.with_inputs(workspace, inputs, |workspace| workspace.launch_timed(&loaded.model.0, &problem.0))
     }
 }
 
 impl Loaded {
-    fn write(&self, workspace: &mut Workspace, inputs: &[AnyArray<'_>]) -> Result<()> {
+    fn with_inputs<R>(
+        &self,
+        workspace: &mut Workspace,
+        inputs: &[AnyArray<'_>],
+        launch: impl FnOnce(&mut Workspace) -> Result<R>,
+    ) -> Result<R> {
         ensure_count(self.model.inputs(), inputs.len())?;
-        workspace.write(self.model.inputs(), inputs)
+        let result = workspace.write(self.model.inputs(), inputs).and_then(|()| launch(workspace));
+        workspace.release_inputs().and(result)
     }
 }
 
-fn plans(device: &Properties) -> [Plan; 4] {
-    match device.is_cpu() {
-        true => [Plan::Sequences, Plan::Cpu, Plan::Gpu, Plan::Direct],
-        false => [Plan::Gpu, Plan::Cpu, Plan::Sequences, Plan::Direct],
+fn plans(device: &Properties) -> [Plan; 5] {
+    use Plan::{Cpu, CpuSequences, Direct, Gpu, GpuSequences};
+    match (device.is_cpu(), conv::sequence::most_layers(device)) {
+        (true, _) => [CpuSequences, Cpu, GpuSequences, Gpu, Direct],
+        (false, 1) => [Gpu, Cpu, CpuSequences, GpuSequences, Direct],
+        (false, _) => [GpuSequences, Gpu, Cpu, CpuSequences, Direct],
     }
 }
 
@@ -184,8 +192,7 @@ impl Algorithm for Network {
         workspace: &'w mut Workspace,
         inputs: Self::Input<'_>,
     ) -> Result<Vec<AnyArray<'w>>> {
-        loaded.write(workspace, &inputs)?;
-        workspace.launch()?;
+        loaded.with_inputs(workspace, &inputs, Workspace::launch)?;
         Ok(workspace.outputs())
     }
 }

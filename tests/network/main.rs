@@ -12,8 +12,12 @@ use common::{Refusal, assert_refused, described, device, plans_to_try};
 use rayon::prelude::*;
 
 /// Each sample with the shape that its answer is for.
-const SAMPLES: [(&str, [usize; 4]); 3] =
-    [("classifier", [2, 3, 8, 8]), ("segmenter", [1, 7, 9, 20]), ("quantized", [1, 16, 5, 5])];
+const SAMPLES: [(&str, [usize; 4]); 4] = [
+    ("classifier", [2, 3, 8, 8]),
+    ("segmenter", [1, 7, 9, 20]),
+    ("bottlenecks", [1, 16, 9, 7]),
+    ("quantized", [1, 16, 5, 5]),
+];
 
 fn model(name: &str) -> Model {
     io::read_onnx(format!("src/bin/clathra/selftest/samples/{name}.onnx")).unwrap()
@@ -61,7 +65,7 @@ fn small_networks_give_onnx_runtimes_answers() {
 
 #[test]
 fn small_networks_in_half_precision_stay_close() {
-    SAMPLES[..2].iter().for_each(|&sample| assert_plans_answer(sample, Math::F16, 4e-3));
+    SAMPLES[..3].iter().for_each(|&sample| assert_plans_answer(sample, Math::F16, 4e-3));
 }
 
 #[test]
@@ -97,6 +101,21 @@ fn a_pinned_run_builds_and_allocates_nothing_and_pins_share_the_weights() {
     (0..16).into_par_iter().for_each(|_| assert_answers(name, &fresh.run(&[AnyArray::new(&on_host)]).unwrap(), 2e-6));
     drop((resident, fresh, pinned, again, on_device));
     assert_eq!(device.usage().bytes_in_use, 0);
+}
+
+/// A CPU's first plan copies so small an input, and the others read it where it is.
+#[test]
+fn an_input_on_the_device_is_neither_changed_nor_kept() {
+    let (name, shape) = SAMPLES[0];
+    let resident = Base::new(device(), Network::new()).unwrap().load(&model(name)).unwrap();
+    for plan in &resident.plans(shape).unwrap()[..2] {
+        let mut pinned = resident.pin_with(shape, *plan).unwrap();
+        let mut on_device = DeviceArray::from_host(device(), &input(shape)).unwrap();
+        assert_answers(name, &pinned.run(&[AnyArray::new(&on_device)]).unwrap(), 2e-6);
+        assert_eq!(on_device.to_host().unwrap(), input(shape));
+        on_device.assign(&Array4::from_elem(shape, f32::NAN)).unwrap();
+        assert_answers(name, &pinned.run(&[AnyArray::new(&input(shape))]).unwrap(), 2e-6);
+    }
 }
 
 #[test]

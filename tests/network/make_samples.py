@@ -32,16 +32,28 @@ def segmenter(g):
     return g.model(g.Tanh(mask), g.ReduceMean(x), g.ReduceMax(g.Pad(x, np.array([0, 1, 0, 0] * 2), 9.0), axes=[2]))
 
 
+def bottlenecks(g):
+    """Layers that a GPU runs in one launch, with strides, groups, residuals and edges that no tile fits."""
+    x = g.input(1, 16, 9, 7)
+    for stride in (1, 2):
+        y = g.Relu(g.Conv(x, g.weights(32, 16, 1, 1), g.random(32)))
+        y = g.Relu(g.Conv(y, g.weights(32, 16, 3, 3), group=2, pads=[1] * 4, strides=[stride] * 2))
+        shortcut = x if stride == 1 else g.Conv(x, g.weights(16, 16, 1, 1), strides=[2, 2])
+        x = g.Relu(g.Add(g.Conv(y, g.weights(16, 32, 1, 1)), shortcut))
+    return g.model(x)
+
+
 def quantized(g):
     zero = np.int8(-20)
     x = g.requantized(g.input(1, 16, 5, 5), 0.01, zero)
-    y = g.Conv(x, g.quantized_weights(16, 16, 3, 3)[0], pads=[1] * 4)
+    y = g.requantized(g.Conv(x, g.quantized_weights(16, 16, 1, 1)[0]), 0.01, np.int8(0))
+    y = g.Conv(y, g.quantized_weights(16, 16, 3, 3)[0], pads=[1] * 4)
     y = g.requantized(g.Relu(g.Add(y, x)), 0.02, zero)
     y = g.requantized(g.MaxPool(y, kernel_shape=[2, 2], pads=[0, 0, 1, 1]), 0.02, zero)
     return g.model(g.requantized(g.Add(y, x), 0.03137, np.uint8(40)))
 
 
-for build in (classifier, segmenter, quantized):
+for build in (classifier, segmenter, bottlenecks, quantized):
     graph = Graph(np.random.default_rng(1))
     model, shape = build(graph), graph.feed["x0"].shape
     # The tests and the command make the same values.

@@ -98,6 +98,74 @@ def test_a_cpu_runs_small_steps_in_few_launches_however_many_arrays_they_read(rn
     assert steps > 100 and device.usage().launches - before <= (3 if device.kind == "cpu" else 2 * steps)
 
 
+@pytest.mark.parametrize(("math", "tolerance"), [("exact", 2e-5), ("fast", 1e-4), ("f16", 5e-3)])
+@pytest.mark.parametrize("channels", [64, 21])
+def test_a_residual_is_overwritten_only_when_nothing_else_reads_it(channels, math, tolerance, rng, monkeypatch):
+    g = Graph(rng)
+
+    def layer(x, residual, size):
+        return g.Add(g.Conv(x, g.weights(channels, channels, size, size), pads=[size // 2] * 4), residual)
+
+    x, other = g.input(1, channels, 17, 19), g.input(1, channels, 17, 19)
+    first = layer(g.Relu(x), other, 1)
+    second = layer(g.Relu(first), first, 3)
+    read_again = layer(g.Relu(second), second, 1)
+    its_own_input = layer(read_again, read_again, 3)
+    output = layer(its_own_input, second, 1)
+    model = g.model(layer(layer(g.Relu(output), output, 3), g.random(1, channels, 17, 19), 1), output)
+    monkeypatch.setattr(Session, "_rank", 1)
+    session = Session(model.SerializeToString(), math=math)
+    for _ in range(2):
+        assert_close(session.run(None, g.feed), answer(model, g.feed), tolerance)
+
+
+@pytest.fixture
+def gpu_sequences(monkeypatch):
+    """On a CPU that plan is the third."""
+    device = clathra._device.resolve(None)
+    monkeypatch.setattr(Session, "_rank", 2 if device.kind == "cpu" else 0)
+    return device
+
+
+@pytest.mark.parametrize(("math", "tolerance"), [("exact", 2e-5), ("f16", 1e-2)])
+def test_a_gpu_runs_small_layers_in_few_launches_however_many_arrays_they_use(math, tolerance, gpu_sequences, rng):
+    g = Graph(rng)
+    values = [g.input(2, 16, 6, 7)]
+    activations = [g.Relu, lambda y: y, lambda y: g.Clip(y, -1.0, 2.0)]
+    for depth in range(70):
+        size = 1 + 2 * (depth % 2)
+        y = g.Conv(values[-1], g.weights(16, 16, size, size) / 2, g.random(16), pads=[size // 2] * 4)
+        # The last layers reach far back, so that more arrays are in use than one launch takes.
+        y = g.Add(y, values[-12]) if depth > 45 else y
+        values.append(activations[depth % 3](y))
+    model = g.model(g.HardSigmoid(g.Conv(values[-1], g.weights(16, 16, 1, 1))), values[-1])
+    session = Session(model.SerializeToString(), math=math)
+    plans, before = [row.plan for row in session.profile(g.feed)], gpu_sequences.usage().launches
+    first = session.run(None, g.feed)
+    assert_close(first, answer(model, g.feed), tolerance)
+    # A GPU joins only as many as the host could not launch in time.
+    least = 70 if gpu_sequences.kind == "cpu" else 30
+    assert sum("in a sequence" in plan for plan in plans) >= least
+    assert gpu_sequences.usage().launches - before < 85 - least
+    for _ in range(20):
+        session.run(None, {"x0": np.full_like(g.feed["x0"], np.nan)})
+        assert_close(session.run(None, g.feed), first, 0)
+
+
+def test_layers_of_bytes_give_the_same_bits_in_a_gpus_sequence(gpu_sequences, rng, monkeypatch):
+    g = Graph(rng)
+    x = y = g.requantized(g.input(1, 32, 5, 6), 0.02, np.int8(3))
+    for zero_point in (0, -128, 7, 0):
+        y = g.Conv(y, g.quantized_weights(32, 32, 3, 3)[0], g.random(32), pads=[1] * 4)
+        y = g.requantized(g.Relu(y) if zero_point < 0 else g.Add(y, x) if zero_point else y, 0.03, np.int8(zero_point))
+    content = g.model(y).SerializeToString()
+    session = Session(content)
+    assert [row.dtype for row in session.profile(g.feed) if "in a sequence" in row.plan] == [np.int8] * 4
+    found = session.run(None, g.feed)
+    monkeypatch.setattr(Session, "_rank", 4)  # the direct kernels
+    assert_close(found, Session(content).run(None, g.feed), 0)
+
+
 def test_a_model_in_f16_runs_in_f16(rng):
     model, feed = classifier(rng, dtype=np.float16)
     assert_close(Session(model.SerializeToString()).run(None, feed), answer(model, feed), 3e-3)

@@ -1,4 +1,4 @@
-//! `cl/conv/implicit_gemm.cl`: the matrix product of [`Plan::Matrix`]. The plan's teams are the kernel's warps.
+//! `cl/conv/implicit_gemm.h`: the matrix product of [`Plan::Matrix`]. The plan's teams are the kernel's warps.
 
 use super::arrange::{CHUNK_BYTES, Chunks, MOST_STEP_CHUNKS};
 use super::chunk_source::{ChunkSource, merge_groups};
@@ -7,6 +7,7 @@ use super::recipe::{KernelCall, Recipe};
 use crate::Properties;
 use crate::conv::layer::formula::{Kind, Math};
 use crate::conv::layer::geometry::Problem;
+use crate::driver::SourceFile;
 
 const WARP_SIZE: usize = 32;
 /// Compensated `f32` keeps three sums for each output, and a team with more outputs would run out of registers.
@@ -130,6 +131,17 @@ pub(crate) fn plans(device: &Properties, problem: &Problem, instruction: Instruc
 }
 
 pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instruction: Instruction) -> Option<Recipe> {
+    with_kernel(device, layer, tiling, instruction, (cl_file!("conv/implicit_gemm.cl"), "convolve_matrix"))
+}
+
+/// The recipe for a kernel, given as its file and its name, that is built on the product.
+pub(super) fn with_kernel(
+    device: &Properties,
+    layer: &Problem,
+    tiling: Tiling,
+    instruction: Instruction,
+    (file, name): (SourceFile, &'static str),
+) -> Option<Recipe> {
     let problem = &merge_groups(device, layer, instruction);
     let input = Chunks::of(device, problem).filter(|_| tiling.is_valid() && instruction.runs_on(device, problem))?;
     let (Tiling { tile, team, chunks, stages, split }, group_size) = (tiling, tiling.group_size());
@@ -138,7 +150,7 @@ pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instr
     let mut pack = shared.pack(layer, [input.per_pixel, steps]);
     pack.source = pack.source.define("FOLD", input.fold);
     let source = shared
-        .product(device, &[cl_file!("conv/gather.h"), cl_file!("conv/implicit_gemm.cl")], group_size)
+        .product(device, &[cl_file!("conv/gather.h"), cl_file!("conv/implicit_gemm.h"), file], group_size)
         .define("ARRANGED", input.is_arranged)
         .define("FOLD", input.fold)
         .define("PLANE_RUN", input.plane_run)
@@ -147,7 +159,7 @@ pub(crate) fn recipe(device: &Properties, layer: &Problem, tiling: Tiling, instr
         .define("SPLIT", split);
     let (items, [rows, columns]) = (problem.work_groups(tile).saturating_mul(group_size), problem.filter_size);
     let sizes = vec![input.per_pixel, steps, rows, columns / input.fold];
-    let convolve = KernelCall { source, name: "convolve_matrix", items, sizes };
+    let convolve = KernelCall { source, name, items, sizes };
     let arrange = input.is_arranged.then(|| input.arrange(problem, shared.with(&[cl_file!("conv/arrange.cl")])));
     let scratch = Some(if input.is_arranged { input.total * CHUNK_BYTES / size_of::<f32>() } else { 0 });
     Some(Recipe { arrange, scratch, ..Recipe::new(problem, convolve, Some(group_size), Some(pack)) })

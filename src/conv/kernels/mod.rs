@@ -11,6 +11,7 @@ pub(super) mod direct;
 pub(super) mod dot;
 pub(super) mod dots;
 pub(super) mod implicit_gemm;
+pub(super) mod layers;
 pub(super) mod narrow_groups;
 pub(super) mod pad;
 mod patch;

@@ -16,11 +16,11 @@ use crate::driver::{Argument, Kernel, Prepared, index_u32};
 use crate::{Device, DeviceArray, Error, Properties, Result};
 
 pub(crate) struct Calls {
-    convolve: BoundKernel,
+    pub(super) convolve: BoundKernel,
     arrange: Option<BoundKernel>,
     pack: Option<BoundKernel>,
-    geometry: Geometry,
-    constants: Constants,
+    pub(super) geometry: Geometry,
+    pub(super) constants: Constants,
     per_filter: Option<DeviceArray<i32>>,
     taps: Option<DeviceArray<i32>>,
     /// The floats of scratch that the plan needs.
@@ -49,9 +49,9 @@ pub(crate) struct Arrays<'a> {
 
 /// A built kernel, with the size of its launch and its last arguments.
 pub(super) struct BoundKernel {
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     items: usize,
-    sizes: Vec<i32>,
+    pub(super) sizes: Vec<i32>,
 }
 
 impl BoundKernel {
@@ -70,8 +70,12 @@ impl BoundKernel {
         first.iter().copied().chain(sizes.iter().map(|size| size as _)).collect()
     }
 
+    pub(super) fn groups(&self) -> usize {
+        self.items.div_ceil(self.kernel.group_size())
+    }
+
     fn prepare(&self, first: &[&dyn Argument]) -> Result<Prepared> {
-        self.kernel.prepare(self.items.div_ceil(self.kernel.group_size()), &Self::arguments(&self.sizes, first))
+        self.kernel.prepare(self.groups(), &Self::arguments(&self.sizes, first))
     }
 
     /// # Safety
@@ -116,7 +120,7 @@ fn recipe(device: &Properties, problem: &Problem, plan: &Plan) -> Result<Recipe>
 }
 
 /// `per_filter` of `cl/conv/numbers.h`.
-fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: usize) -> Vec<i32> {
+pub(super) fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: usize) -> Vec<i32> {
     let factors = multipliers.iter().map(|factor| factor.to_bits().cast_signed());
     factors.cycle().take(filters).chain(weight_offsets.iter().copied().cycle().take(filters)).collect()
 }
@@ -124,8 +128,11 @@ fn per_filter(Formula { multipliers, weight_offsets, .. }: &Formula, filters: us
 impl Calls {
     /// The problem's border, if it has one, is left to the caller.
     pub(crate) fn new(device: &Device, problem: &Problem, plan: &Plan) -> Result<Self> {
-        let Recipe { convolve, group_size, geometry, pack, arrange, taps, scratch } =
-            recipe(device.properties(), problem, plan)?;
+        Self::of_recipe(device, problem, recipe(device.properties(), problem, plan)?)
+    }
+
+    pub(super) fn of_recipe(device: &Device, problem: &Problem, recipe: Recipe) -> Result<Self> {
+        let Recipe { convolve, group_size, geometry, pack, arrange, taps, scratch } = recipe;
         let (formula, build) = (&problem.formula, |call| BoundKernel::new(device, call, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
         let packing = |call: &KernelCall| -> Result<_> {

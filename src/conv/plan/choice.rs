@@ -104,7 +104,7 @@ fn twins(device: &Properties, problem: &Problem) -> Vec<Plan> {
 }
 
 /// With many filters for each channel, a matrix product reuses the input enough to win.
-fn is_depthwise(problem: &Problem) -> bool {
+pub(super) fn is_depthwise(problem: &Problem) -> bool {
     problem.group_channels() == 1 && problem.group_filters() < 16
 }
 

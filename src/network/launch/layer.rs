@@ -16,10 +16,10 @@ use crate::{Device, DeviceArray, Result};
 /// A layer with its kernels built.
 pub(super) struct Built<'a> {
     layer: &'a Layer,
-    problem: Problem,
+    pub(super) problem: Problem,
     weight_type: DataType,
     pub(super) plan: conv::Plan,
-    calls: Calls,
+    pub(super) calls: Calls,
     /// The plans that keep no transformed filters, best first.
     others: Vec<conv::Plan>,
 }
@@ -89,20 +89,29 @@ pub(super) fn as_convolution(
 }
 
 impl<'a> Built<'a> {
-    /// `input` and `types` are those of [`as_convolution`].
+    /// `problem` and `weight_type` are from [`as_convolution`].
     pub(super) fn new(
         device: &Device,
-        (plan, math): (Plan, Math),
+        plan: Plan,
         layer: &'a Layer,
-        input: &[usize],
-        types: [DataType; 2],
+        (problem, weight_type): (Problem, DataType),
     ) -> Result<Self> {
-        let (problem, weight_type) = as_convolution(layer, math, input, types)?;
         let plans = match plan {
             Plan::Direct => vec![conv::Plan::Direct],
             _ => conv::candidates_of_kind(device.properties(), &problem, plan.is_for_cpus()),
         };
         Self::with_first(device, layer, problem, weight_type, plans)
+    }
+
+    /// As a step of a GPU's sequence, with the plan that was chosen for that.
+    pub(super) fn in_sequence(
+        device: &Device,
+        plan: conv::Plan,
+        layer: &'a Layer,
+        (problem, weight_type): (Problem, DataType),
+    ) -> Result<Self> {
+        let calls = conv::sequence::calls(device, &problem, plan)?;
+        Ok(Self { layer, problem, weight_type, plan, calls, others: Vec::new() })
     }
 
     /// With the first plan that the device can build.
@@ -127,6 +136,11 @@ impl<'a> Built<'a> {
         Self::with_first(device, self.layer, self.problem.clone(), self.weight_type, self.others.clone())
     }
 
+    /// Whether the output may take the place of the residual. A CPU then has one array less to bring into its cache.
+    pub(super) fn may_overwrite_residual(&self) -> bool {
+        matches!(self.plan, conv::Plan::Vectors { .. } | conv::Plan::Winograd { .. } | conv::Plan::Dots { .. })
+    }
+
     /// The weights in the model's type, and on the device with the bias.
     pub(super) fn weight_bytes(&self) -> [usize; 2] {
         let (len, own) = (self.layer.weights.len(), self.weight_type);
@@ -139,6 +153,19 @@ impl<'a> Built<'a> {
         self.calls.scratch.unwrap_or(0) * size_of::<f32>()
     }
 
+    /// The bits of each filter's.
+    pub(super) fn bias(&self) -> Vec<i32> {
+        let bits = |&bias: &f64| match self.layer.integers {
+            Some(_) => bias as i32,
+            None => (bias as f32).to_bits().cast_signed(),
+        };
+        self.layer.bias.iter().map(bits).collect()
+    }
+
+    pub(super) fn upload(&mut self, device: &Device, weights: &Weights) -> Result<Arc<DeviceArray<u8>>> {
+        weights.of(device, self.layer, self.weight_type, &mut self.calls)
+    }
+
     /// Puts the weights on the device. The inputs are the images and any residual.
     pub(super) fn prepare(
         mut self,
@@ -148,12 +175,8 @@ impl<'a> Built<'a> {
         scratch: &DeviceArray<u8>,
     ) -> Result<(Vec<Prepared>, Held)> {
         let device = scratch.device();
-        let bias = self.layer.bias.iter().flat_map(|&bias| match self.layer.integers {
-            Some(_) => (bias as i32).to_ne_bytes(),
-            None => (bias as f32).to_ne_bytes(),
-        });
-        let bias = DeviceArray::from_host(device, &Vec::from_iter(bias))?;
-        let weights = weights.of(device, self.layer, self.weight_type, &mut self.calls)?;
+        let bias = DeviceArray::from_host(device, bytemuck::cast_slice::<_, u8>(&self.bias()))?;
+        let weights = self.upload(device, weights)?;
         let scratch = (self.scratch_bytes() > 0).then_some(Untyped(scratch));
         let launches = self.calls.prepare(&Arrays {
             output: &Untyped(output.memory),

@@ -11,6 +11,7 @@ use crate::network::schedule::view::View;
 use crate::{Device, Properties, Result};
 
 const INPUTS: usize = Map::MOST_INPUTS;
+pub(super) const INPUT_NAMES: [&str; INPUTS] = ["input0", "input1", "input2", "input3"];
 /// Nearly all chains have no more axes than this once they are joined, so they share programs.
 const FEW_AXES: usize = 3;
 

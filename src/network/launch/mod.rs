@@ -1,5 +1,8 @@
 //! Builds a schedule's kernels and memory, and runs it.
 
+mod choice;
+mod cpu_sequence;
+mod gpu_sequence;
 mod grid;
 mod layer;
 pub(super) mod map;

@@ -7,10 +7,13 @@
 pub enum Plan {
     /// Like [`Cpu`](Self::Cpu), but neighbouring steps in `f32` that take only microseconds run in one launch.
     #[strum(to_string = "kernels for CPUs, with small steps in sequences")]
-    Sequences,
+    CpuSequences,
     /// Wide vectors, and much work for each work-item.
     #[strum(to_string = "kernels for CPUs")]
     Cpu,
+    /// Like [`Gpu`](Self::Gpu), but neighbouring layers that take only microseconds run in one launch.
+    #[strum(to_string = "kernels for GPUs, with small layers in sequences")]
+    GpuSequences,
     /// Many work-items, which read neighbouring memory.
     #[strum(to_string = "kernels for GPUs")]
     Gpu,
@@ -21,6 +24,6 @@ pub enum Plan {
 
 impl Plan {
     pub(super) fn is_for_cpus(self) -> bool {
-        matches!(self, Self::Sequences | Self::Cpu)
+        matches!(self, Self::CpuSequences | Self::Cpu)
     }
 }

@@ -6,7 +6,7 @@ use ndarray::IxDyn;
 use super::grid::Operand;
 use crate::Result;
 use crate::conv::Number;
-use crate::driver::{ForeignArray, QueuedUpload};
+use crate::driver::{Argument, ArgumentValue, ArrayInput, ForeignArray, Prepared, QueuedUpload};
 use crate::dynamic::{AnyArray, AnyElement, DataType};
 use crate::network::model::definition::Port;
 use crate::network::model::tensor::Tensor;
@@ -34,14 +34,19 @@ impl PortArray {
         }
     }
 
-    /// Checks an input against what was pinned, and copies it to the device.
-    pub(super) fn write(&mut self, port: &Port, array: &AnyArray<'_>) -> Result<()> {
+    pub(super) fn give_to(&self, reader: Reader<'_>) -> Result<()> {
+        if let Self::Device(array) = self { array.give_to(reader) } else { Ok(()) }
+    }
+
+    /// Checks an input against what was pinned, and copies it to the device. If it is there, any `reader` is given
+    /// the array itself instead.
+    pub(super) fn write(&mut self, port: &Port, array: &AnyArray<'_>, reader: Option<Reader<'_>>) -> Result<()> {
         let what = format!("the input `{}`", port.name);
         match self {
             Self::Device(target) => {
                 let (pinned, found) = (target.any().shape().to_vec(), array.shape());
                 ensure_input!(found == pinned, "{what} was pinned with shape {pinned:?}, but has {found:?}; pin again");
-                target.write(array, &what)
+                target.write(array, &what, reader)
             }
             Self::Host(pinned, _) => {
                 let is_same = Tensor::from_any(port.data_type, array, &what)?.has_same_bits(pinned);
@@ -55,19 +60,42 @@ impl PortArray {
     }
 }
 
+/// A launch, and the name of its parameter for an input that no other reads.
+pub(super) type Reader<'a> = (&'a mut Prepared, &'a str);
+
 /// An input or an output in its allocation, with its own type and shape.
 pub(super) trait Typed: Send + Sync {
-    fn write(&mut self, array: &AnyArray<'_>, what: &str) -> Result<()>;
+    fn write(&mut self, array: &AnyArray<'_>, what: &str, reader: Option<Reader<'_>>) -> Result<()>;
+    fn give_to(&self, reader: Reader<'_>) -> Result<()>;
     fn any(&self) -> AnyArray<'_>;
 }
 
 impl<T: Number + AnyElement> Typed for (ForeignArray<T, IxDyn>, QueuedUpload<T>) {
-    fn write(&mut self, array: &AnyArray<'_>, what: &str) -> Result<()> {
-        self.1.assign(self.0.view_mut(), array.converted::<T>(what)?.input())
+    fn write(&mut self, array: &AnyArray<'_>, what: &str, reader: Option<Reader<'_>>) -> Result<()> {
+        match (array.converted::<T>(what)?.input(), reader) {
+            (ArrayInput::Device(view), Some((launch, name))) => {
+                self.0.view().device().ensure_same(view.device(), what)?;
+                launch.set(name, AnyType(view))
+            }
+            (values, _) => self.1.assign(self.0.view_mut(), values),
+        }
+    }
+
+    fn give_to(&self, (launch, name): Reader<'_>) -> Result<()> {
+        launch.set(name, AnyType(self.0.view()))
     }
 
     fn any(&self) -> AnyArray<'_> {
         AnyArray::new(self.0.view())
+    }
+}
+
+/// An array for a parameter of bytes.
+struct AnyType<A>(A);
+
+impl<A: Argument> Argument for AnyType<A> {
+    fn value(&self) -> ArgumentValue<'_> {
+        ArgumentValue { scalar: None, ..self.0.value() }
     }
 }
 

@@ -84,7 +84,7 @@ fn cycles(task: &Task, width: usize) -> f64 {
         Kernel::Pool(pool, _) => vectors() * (4.0 * taps(&pool.window) + 16.0),
         Kernel::Resample(resample) => vectors() * (4.0 * resample.per_output as f64 + 4.0),
         Kernel::Map(own) => {
-            let (length, strides) = map::axes(Plan::Sequences, &views(task)).swap_remove(0);
+            let (length, strides) = map::axes(Plan::CpuSequences, &views(task)).swap_remove(0);
             let scattered = strides.iter().filter(|stride| !(0..=1).contains(*stride)).count();
             let row = length.div_ceil(width) * (4 + 8 * own.steps.len()) + length * scattered + 16;
             (task.output.len() / length) as f64 * row as f64
@@ -168,7 +168,7 @@ impl Table<'_> {
     }
 
     fn map(&mut self, own: &Map, views: &[&View]) {
-        let (axes, output) = (map::axes(Plan::Sequences, views), views.len() - 1);
+        let (axes, output) = (map::axes(Plan::CpuSequences, views), views.len() - 1);
         let is_whole = views[output].len() == self.schedule.buffers[views[output].buffer].len;
         let counts = [axes.len() as u32, (is_whole && axes[0].1[output] == 1).into()];
         let (chain, codes) = (Chain::new(own, views, &axes), map::codes(own).to_le_bytes());

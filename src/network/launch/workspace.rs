@@ -1,21 +1,20 @@
 //! A pinned network's memory and launches.
 
-use std::ops::Range;
 use std::time::Duration;
 
+use super::choice::{about, build_layers, share_memory};
 use super::grid::Operand;
-use super::layer::{Built, Held, as_convolution};
+use super::layer::Held;
 use super::plan::Plan;
-use super::ports::PortArray;
+use super::ports::{PortArray, Reader};
 use super::sequence::Sequence;
 use super::weights::Weights;
-use super::{map, pool, resample, sequence, steps};
-use crate::conv::Math;
+use super::{cpu_sequence, gpu_sequence, map, pool, resample, sequence};
+use crate::conv::{self, Math};
 use crate::driver::{Prepared, poll_interrupt};
 use crate::dynamic::{AnyArray, DataType};
 use crate::network::graph::operation::Tap;
 use crate::network::model::definition::{Definition, Port};
-use crate::network::schedule::memory::{Need, largest_live, needs, share};
 use crate::network::schedule::tasks::{Kernel, Schedule, Task};
 use crate::network::schedule::view::View;
 use crate::{Device, DeviceArray, Result};
@@ -37,71 +36,31 @@ pub struct Timing {
     pub time: Duration,
 }
 
+enum Launch {
+    /// The launches of one task, and the name of its kernel.
+    Task(Vec<Prepared>, String),
+    Sequence(Box<Sequence>),
+}
+
+/// The number of a launch, and the name of one of its parameters.
+type Parameter = (usize, &'static str);
+
+fn reader(launches: &mut [Launch], parameter: Option<Parameter>) -> Option<Reader<'_>> {
+    let (number, name) = parameter?;
+    let Launch::Task(all, _) = &mut launches[number] else { return None };
+    Some((&mut all[0], name))
+}
+
 pub struct Workspace {
-    /// The launches of each task by itself, and the name of its kernel.
-    launches: Vec<(Vec<Prepared>, String)>,
-    /// A run launches these in place of their tasks.
-    sequences: Vec<Sequence>,
+    launches: Vec<Launch>,
     inputs: Vec<PortArray>,
+    /// For each input, the parameter that alone reads it, if that can take the caller's array.
+    readers: Vec<Option<Parameter>>,
     outputs: Vec<PortArray>,
     // The launches keep their buffers alive; these keep them counted in the device's usage, and the weights shared.
     _allocations: Vec<DeviceArray<u8>>,
     _layers: Vec<Held>,
     _tables: Vec<DeviceArray<Tap>>,
-}
-
-/// Puts a task's first node before an error.
-fn about(model: &Definition, task: &Task) -> impl FnOnce(crate::Error) -> crate::Error {
-    move |error| task.origins.first().into_iter().fold(error, |error, &origin| error.about(&model.nodes[origin]))
-}
-
-/// Each task's layer, if it is one and has kernels of its own.
-fn build_layers<'a>(
-    device: &Device,
-    model: &Definition,
-    schedule: &'a Schedule,
-    choice: (Plan, Math),
-    sequences: &[Range<usize>],
-) -> Result<Vec<Option<Built<'a>>>> {
-    let build = |(time, task): (usize, &'a Task)| {
-        let Kernel::Layer(layer) = &task.kernel else { return Ok(None) };
-        poll_interrupt()?;
-        let types = [&task.inputs[0], &task.output].map(|view| schedule.buffers[view.buffer].data_type);
-        let built = match sequences.iter().any(|tasks| tasks.contains(&time)) {
-            true => as_convolution(layer, choice.1, &task.inputs[0].shape, types).map(|_| None),
-            false => Built::new(device, choice, layer, &task.inputs[0].shape, types).map(Some),
-        };
-        built.map_err(about(model, task))
-    };
-    schedule.tasks.iter().enumerate().map(build).collect()
-}
-
-/// The allocation of each buffer and then of each task's scratch, and the bytes of each allocation. Layers give up
-/// Winograd's transformed filters until all fits in 1.5 times the weights plus the live activations.
-fn share_memory(
-    device: &Device,
-    schedule: &Schedule,
-    layers: &mut [Option<Built<'_>>],
-) -> Result<(Vec<usize>, Vec<usize>)> {
-    let buffers = needs(schedule);
-    let live = largest_live(&buffers);
-    loop {
-        let scratch = |(time, layer): (usize, &Option<Built<'_>>)| Need {
-            bytes: layer.as_ref().map_or(0, Built::scratch_bytes),
-            tasks: time..=time,
-        };
-        let (places, sizes) =
-            share(&Vec::from_iter(buffers.iter().cloned().chain(layers.iter().enumerate().map(scratch))));
-        let [stated, packed] =
-            [0, 1].map(|own| layers.iter().flatten().map(|layer| layer.weight_bytes()[own]).sum::<usize>());
-        let is_over = packed + sizes.iter().sum::<usize>() > stated + stated / 2 + live;
-        let with_transformed =
-            layers.iter_mut().flatten().filter(|layer| is_over && layer.transformed_pixels().is_some());
-        match with_transformed.min_by_key(|layer| layer.transformed_pixels()) {
-            Some(layer) => *layer = layer.without_transformed(device)?,
-            None => return Ok((places, sizes)),
-        }
-    }
 }
 
 impl Workspace {
@@ -111,12 +70,11 @@ impl Workspace {
         schedule: &Schedule,
         (plan, math): (Plan, Math),
     ) -> Result<Self> {
-        let width = device.properties().vector_width::<f32>();
-        let small = if plan == Plan::Sequences { steps::small_tasks(schedule, width) } else { Vec::new() };
-        let mut layers = build_layers(device, model, schedule, (plan, math), &small)?;
+        let (mut layers, small) = build_layers(device, model, schedule, (plan, math))?;
         let (places, sizes) = share_memory(device, schedule, &mut layers)?;
-        // A kernel may load a whole vector of 16 bytes that begins within its array, and a sequence may store any.
-        let spare = if small.is_empty() { 0 } else { width * size_of::<f32>() };
+        // A kernel may load a whole vector of 16 bytes that begins within its array. A CPU's sequence may store any.
+        let spills = plan == Plan::CpuSequences && !small.is_empty();
+        let spare = if spills { device.properties().vector_width::<f32>() * size_of::<f32>() } else { 0 };
         let allocate = |bytes: usize| DeviceArray::<u8>::zeros(device, bytes.next_multiple_of(16) + spare);
         let mut allocations = sizes.into_iter().map(allocate).collect::<Result<Vec<_>>>()?;
         for (buffer, &place) in schedule.buffers.iter().zip(&places) {
@@ -129,16 +87,32 @@ impl Workspace {
             let &View { buffer, .. } = view;
             Operand { memory: &allocations[places[buffer]], data_type: schedule.buffers[buffer].data_type, view }
         };
-        let (sequences, steps): (Vec<_>, Vec<_>) = (small.into_iter())
-            .flat_map(|tasks| sequence::split(schedule, &places, tasks))
-            .map(|tasks| Sequence::new(device, (schedule, tasks), weights, (&allocations, &places)))
-            .collect::<Result<_>>()?;
-        let mut steps = steps.into_iter().flatten();
-        let (mut launches, mut tables, mut held) = (Vec::new(), Vec::new(), Vec::new());
-        for (time, (task, layer)) in schedule.tasks.iter().zip(layers).enumerate() {
+        let limits = match plan {
+            Plan::CpuSequences => [cpu_sequence::ARRAYS, usize::MAX],
+            _ => [conv::sequence::ARRAYS, conv::sequence::most_layers(device.properties())],
+        };
+        let mut sequences =
+            small.into_iter().flat_map(|tasks| sequence::split(schedule, &places, tasks, limits)).peekable();
+        let (mut launches, mut tables, mut held, mut end) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut readers = vec![None; schedule.inputs.len()];
+        for (time, task) in schedule.tasks.iter().enumerate() {
             poll_interrupt()?;
-            if sequences.iter().any(|sequence| sequence.tasks.contains(&time)) {
-                launches.push((Vec::from_iter(steps.next()), "step of a sequence".to_owned()));
+            if let Some(times) = sequences.next_if(|times| times.start == time) {
+                let (tasks, memory) = (&schedule.tasks[times.clone()], (&allocations[..], &places[..]));
+                let mut built = Vec::from_iter(layers[times.clone()].iter_mut().filter_map(Option::take));
+                let packed = built
+                    .iter_mut()
+                    .zip(tasks)
+                    .map(|(own, task)| own.upload(device, weights).map_err(about(model, task)));
+                let packed = packed.collect::<Result<_>>()?;
+                let sequence = match plan {
+                    Plan::CpuSequences => cpu_sequence::prepare(device, (schedule, tasks), weights, memory),
+                    _ => gpu_sequence::prepare(device, tasks, (&built, packed), memory),
+                };
+                launches.push(Launch::Sequence(sequence?.into()));
+                end = times.end;
+            }
+            if time < end {
                 continue;
             }
             let (inputs, output) = (Vec::from_iter(task.inputs.iter().map(operand)), operand(&task.output));
@@ -146,17 +120,23 @@ impl Workspace {
                 |prepared: Result<Prepared>, name: &str| prepared.map(|prepared| (vec![prepared], name.to_owned()));
             let launch = match &task.kernel {
                 Kernel::Layer(_) => {
-                    let layer = layer.expect("each layer was built");
+                    let layer = layers[time].take().expect("each layer was built");
                     let (name, scratch) = (layer.plan.to_string(), &allocations[places[schedule.buffers.len() + time]]);
                     layer.prepare(weights, &inputs, output, scratch).map(|(all, arrays)| {
                         held.push(arrays);
                         (all, name)
                     })
                 }
-                Kernel::Map(own) => one(
-                    map::prepare(device, plan, own, &inputs, output),
-                    if own.steps.is_empty() { "copy" } else { "element-wise" },
-                ),
+                Kernel::Map(own) => {
+                    // This kernel reads nothing past its views, so any array of their size will do.
+                    for (view, name) in task.inputs.iter().zip(map::INPUT_NAMES) {
+                        if let Some(input) = schedule.input_read_once(view.buffer) {
+                            readers[input] = Some((launches.len(), name));
+                        }
+                    }
+                    let name = if own.steps.is_empty() { "copy" } else { "element-wise" };
+                    one(map::prepare(device, plan, own, &inputs, output), name)
+                }
                 Kernel::Pool(own, divisor) => {
                     one(pool::prepare(device, plan, (own, *divisor), inputs[0], output), "pool")
                 }
@@ -168,29 +148,35 @@ impl Workspace {
                     )
                 }
             };
-            launches.push(launch.map_err(about(model, task))?);
+            let (all, name) = launch.map_err(about(model, task))?;
+            launches.push(Launch::Task(all, name));
         }
         let [inputs, outputs] = [&schedule.inputs, &schedule.outputs]
             .map(|places| places.iter().map(|place| PortArray::new(place, operand)).collect::<Result<_>>());
         let (inputs, outputs) = (inputs?, outputs?);
-        Ok(Self { launches, sequences, inputs, outputs, _allocations: allocations, _layers: held, _tables: tables })
+        Ok(Self { launches, inputs, readers, outputs, _allocations: allocations, _layers: held, _tables: tables })
     }
 
-    /// Checks the inputs, and copies them to their places.
+    /// Checks the inputs, and puts them where the launches read them. `release_inputs` must follow those.
     pub(crate) fn write(&mut self, ports: &[Port], inputs: &[AnyArray<'_>]) -> Result<()> {
-        self.inputs.iter_mut().zip(ports).zip(inputs).try_for_each(|((target, port), array)| target.write(port, array))
+        let mut each = self.inputs.iter_mut().zip(&self.readers).zip(ports.iter().zip(inputs));
+        each.try_for_each(|((target, &own), (port, array))| target.write(port, array, reader(&mut self.launches, own)))
+    }
+
+    /// Lets go of the caller's arrays.
+    pub(crate) fn release_inputs(&mut self) -> Result<()> {
+        let mut each = self.inputs.iter().zip(&self.readers);
+        each.try_for_each(|(input, &own)| reader(&mut self.launches, own).map_or(Ok(()), |own| input.give_to(own)))
     }
 
     pub(crate) fn launch(&mut self) -> Result<()> {
-        let mut sequences = self.sequences.iter_mut().peekable();
-        for (time, (own, _)) in self.launches.iter_mut().enumerate() {
-            let launches = match sequences.next_if(|sequence| sequence.tasks.end == time + 1) {
-                Some(sequence) => std::slice::from_mut(&mut sequence.launch),
-                None if sequences.peek().is_some_and(|sequence| sequence.tasks.contains(&time)) => continue,
-                None => own,
+        for launch in &mut self.launches {
+            let launches = match launch {
+                Launch::Task(all, _) => all,
+                Launch::Sequence(sequence) => std::slice::from_mut(&mut sequence.launch),
             };
-            // SAFETY: the schedule's views lie within their allocations, none of which a caller can map, and no task
-            // writes an allocation that it reads.
+            // SAFETY: the schedule's views lie within their allocations, none of which a caller can map, or within an
+            // input that is borrowed. No task writes what it reads, but for a residual that its kernel may overwrite.
             launches.iter_mut().try_for_each(|prepared| unsafe { prepared.launch() })?;
         }
         Ok(())
@@ -198,20 +184,24 @@ impl Workspace {
 
     /// Like [`launch`](Self::launch), but it waits for each task.
     pub(crate) fn launch_timed(&mut self, model: &Definition, schedule: &Schedule) -> Result<Vec<Timing>> {
-        let timing = |((all, plan), task): (&mut (Vec<Prepared>, String), &Task)| {
+        let mut times = Vec::new();
+        for launch in &mut self.launches {
+            match launch {
+                Launch::Task(all, name) => {
+                    // SAFETY: as in `launch`.
+                    let time = all.iter_mut().map(|prepared| unsafe { prepared.launch_timed() }).sum::<Result<_>>()?;
+                    times.push((time, name.clone()));
+                }
+                // SAFETY: as in `launch`.
+                Launch::Sequence(own) => times.extend(unsafe { own.time_each() }?.into_iter().zip(own.names.clone())),
+            }
+        }
+        let timing = |((time, plan), task): (_, &Task)| {
             let nodes = task.origins.iter().map(|&origin| &model.nodes[origin]);
             let (nodes, operators) = nodes.map(|node| (node.name.clone(), node.operator_name.clone())).unzip();
-            // SAFETY: as in `launch`.
-            let time = all.iter_mut().map(|prepared| unsafe { prepared.launch_timed() }).sum::<Result<_>>()?;
-            Ok(Timing {
-                nodes,
-                operators,
-                plan: plan.clone(),
-                data_type: schedule.buffers[task.output.buffer].data_type,
-                time,
-            })
+            Timing { nodes, operators, plan, data_type: schedule.buffers[task.output.buffer].data_type, time }
         };
-        self.launches.iter_mut().zip(&schedule.tasks).map(timing).collect()
+        Ok(times.into_iter().zip(&schedule.tasks).map(timing).collect())
     }
 
     pub(crate) fn outputs(&self) -> Vec<AnyArray<'_>> {

@@ -35,6 +35,26 @@ pub(crate) fn needs(Schedule { buffers, tasks, inputs, outputs }: &Schedule) -> 
     buffers.iter().zip(spans).map(need).collect()
 }
 
+/// Lets each layer that `may_overwrite` a residual which nothing else reads any more do so. Gives the buffer whose
+/// memory each buffer has. That one's need then covers both, and the other's has no bytes.
+pub(crate) fn overwrite_residuals(
+    Schedule { buffers, tasks, .. }: &Schedule,
+    needs: &mut [Need],
+    may_overwrite: impl Fn(usize) -> bool,
+) -> Vec<usize> {
+    let mut owners = Vec::from_iter(0..buffers.len());
+    for (time, task) in tasks.iter().enumerate().filter(|&(time, _)| may_overwrite(time)) {
+        let [input, residual] = &task.inputs[..] else { continue };
+        let (owner, output) = (owners[residual.buffer], task.output.buffer);
+        let is_last_use = *needs[owner].tasks.end() == time && owners[input.buffer] != owner;
+        if is_last_use && *needs[output].tasks.start() == time && needs[output].bytes <= needs[owner].bytes {
+            needs[owner].tasks = *needs[owner].tasks.start()..=*needs[output].tasks.end();
+            (owners[output], needs[output].bytes) = (owner, 0);
+        }
+    }
+    owners
+}
+
 /// The most bytes that are needed at one time, which no sharing can go below.
 pub(crate) fn largest_live(needs: &[Need]) -> usize {
     let live = |time: &usize| needs.iter().filter(|need| need.tasks.contains(time)).map(|need| need.bytes).sum();
@@ -59,6 +79,10 @@ pub(crate) fn share(needs: &[Need]) -> (Vec<usize>, Vec<usize>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::dynamic::DataType;
+    use crate::network::graph::map::Map;
+    use crate::network::schedule::tasks::{Buffer, Kernel, Task};
+    use crate::network::schedule::view::View;
 
     #[test]
     fn a_chain_takes_two_allocations_and_a_shortcut_a_third() {
@@ -66,6 +90,19 @@ mod tests {
         assert_eq!((share(&chain), largest_live(&chain)), ((vec![0, 1, 0, 1, 0, 1], vec![100, 99]), 199));
         let with_shortcut = [chain, vec![Need { bytes: 7, tasks: 1..=4 }]].concat();
         assert_eq!((share(&with_shortcut).1, largest_live(&with_shortcut)), (vec![100, 99, 7], 206));
+    }
+
+    #[test]
+    fn an_output_takes_the_place_of_a_residual_that_is_read_for_the_last_time() {
+        let (mut schedule, view) = (Schedule::default(), |buffer| View::dense(buffer, &[1], &[0]));
+        schedule.buffers.extend((0..6).map(|_| Buffer { data_type: DataType::U8, len: 1, content: None }));
+        for (inputs, output) in [([0, 1], 2), ([0, 2], 3), ([3, 0], 4), ([4, 4], 5)] {
+            let (kernel, inputs) = (Kernel::Map(Map::copy()), inputs.map(view).into());
+            schedule.tasks.push(Task { origins: vec![], kernel, inputs, output: view(output) });
+        }
+        let mut own = needs(&schedule);
+        assert_eq!(overwrite_residuals(&schedule, &mut own, |time| time != 2), [0, 1, 1, 1, 4, 5]);
+        assert_eq!((&own[1].tasks, own[2].bytes, own[3].bytes), (&(0..=2), 0, 0));
     }
 
     #[test]

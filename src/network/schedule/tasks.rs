@@ -14,6 +14,16 @@ pub(crate) struct Schedule {
     pub(crate) outputs: Vec<Place>,
 }
 
+impl Schedule {
+    /// The number of the input that is in this buffer, if it is no output and only one view of one task has it.
+    pub(crate) fn input_read_once(&self, buffer: usize) -> Option<usize> {
+        let is_own = |place: &Place| matches!(place, Place::Device(view) if view.buffer == buffer);
+        let input = self.inputs.iter().position(is_own).filter(|_| !self.outputs.iter().any(is_own))?;
+        let views = self.tasks.iter().flat_map(|task| task.inputs.iter().chain([&task.output]));
+        (views.filter(|view| view.buffer == buffer).count() == 1).then_some(input)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Buffer {
     pub(crate) data_type: DataType,

@@ -23,8 +23,12 @@ macro_rules! sample {
 const HEADER_BYTES: usize = 128;
 
 pub fn check(report: &mut Report<'_>) {
-    let samples =
-        [sample!("classifier", [2, 3, 8, 8]), sample!("segmenter", [1, 7, 9, 20]), sample!("quantized", [1, 16, 5, 5])];
+    let samples = [
+        sample!("classifier", [2, 3, 8, 8]),
+        sample!("segmenter", [1, 7, 9, 20]),
+        sample!("bottlenecks", [1, 16, 9, 7]),
+        sample!("quantized", [1, 16, 5, 5]),
+    ];
     for (name, shape, model, answer) in samples {
         let expected = Vec::from_iter(answer[HEADER_BYTES..].as_chunks().0.iter().copied().map(f32::from_le_bytes));
         let mut input = Array4::<f32>::zeros(shape);
