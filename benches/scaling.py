@@ -91,7 +91,7 @@ def bank(templates: int) -> str:
         saved("data.npy", bins, dtype=numpy.complex64),
         saved("bank.npy", templates, bins, dtype=numpy.complex64),
     )
-    search = "--delta-f 0.25 --f-low 20 --threshold 4 --window 4096 --chisq-bins 16"
+    search = "--delta-f 0.25 --f-low 20 --start 0 --threshold 4 --window 4096 --chisq-bins 16"
     return f"filter --data {data} --psd psd.npy --templates {rows} {search} -o out.tsv"
 
 

@@ -117,6 +117,6 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void convolve_lay
 
     barrier(CLK_GLOBAL_MEM_FENCE);
     if (is_leader && increment_after_stores(counters + FINISHED) == end - first - 1) {
-        counters[STARTED] = counters[FINISHED] = 0;
+        atomic_xchg(counters + STARTED, 0), atomic_xchg(counters + FINISHED, 0);
     }
 }

@@ -14,7 +14,7 @@
 
 #define PANEL (VECTORS * WIDTH)
 #define PANEL_LINES ((PANEL * OUTPUT_BYTES + CACHE_LINE - 1) / CACHE_LINE)
-// Whether a tile's outputs are prefetched between its products. With fewer sums the loop has no room for that.
+// Whether each run prefetches the tile's outputs between its products. With fewer sums the loop has no room for that.
 #define PACES_OUTPUTS (CHANNELS_LAST && PIXELS * VECTORS > 12)
 #define EACH_PIXEL UNROLL for (int p = 0; p < PIXELS; p++)
 #define EACH_OWN_PIXEL EACH_PIXEL if (pixel + p < end_pixel)
@@ -98,7 +98,8 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
     if (prefetches_input) pace = (2 * PIXELS * INPUT_BYTES + panels - 1) / panels;
     size_t share = (size_t)item_tiles * PIXELS * g.channels / panels;
     global const char* ahead = (global const char*)(input + (size_t)end_pixel * g.channels + panel * share);
-    bool is_paced = PACES_OUTPUTS && g.group_channels >= 2 * PIXELS * PANEL_LINES;
+    // A shorter run does not reach the last of the tile's outputs, so those are prefetched at once.
+    bool runs_prefetch_all = PACES_OUTPUTS && g.group_channels >= 2 * PIXELS * PANEL_LINES;
 
     number initial[PANEL];
     for (int f = 0; f < PANEL; f++) initial[f] = f < filter_count ? initial_sum(first_filter + f) : 0;
@@ -140,7 +141,7 @@ kernel void convolve_vectors(LAYER_PARAMETERS(number), int rows, int columns, in
             // The outputs and the residual come from memory while the sums are made.
             if (CHANNELS_LAST && done + count == depth) {
                 EACH_PIXEL for (int f = 0; f < PANEL; f += CACHE_LINE / OUTPUT_BYTES) {
-                    if (!is_paced) PREFETCH(target[p] + f);
+                    if (!runs_prefetch_all) PREFETCH(target[p] + f);
                     if (residual && residual != output) PREFETCH(residual + (target[p] - output) + f);
                 }
             }

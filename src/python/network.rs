@@ -69,11 +69,12 @@ impl Network {
         (model.inputs().iter().map(fields).collect(), model.outputs().iter().map(fields).collect())
     }
 
-    /// With the best plan, or with the one of this `rank`.
-    fn pin(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>, rank: Option<usize>) -> PyResult<PinnedNetwork> {
-        let pinned = with_inputs(py, self.0.device(), &inputs, |inputs| match rank {
-            None => self.0.pin(inputs),
-            Some(rank) => self.0.pin_with(inputs, self.0.plans(inputs)?[rank]),
+    /// With the best plan, or with the one of this name.
+    fn pin(&self, py: Python<'_>, inputs: Vec<Bound<'_, PyAny>>, plan: Option<&str>) -> PyResult<PinnedNetwork> {
+        let pinned = with_inputs(py, self.0.device(), &inputs, |inputs| {
+            let Some(name) = plan else { return self.0.pin(inputs) };
+            let named = self.0.plans(inputs)?.into_iter().find(|own| own.to_string() == name);
+            self.0.pin_with(inputs, named.ok_or_else(|| clathra::Error::InvalidInput(format!("no plan is `{name}`")))?)
         })?;
         let output_shapes = pinned.outputs().iter().map(|output| output.shape().into()).collect();
         Ok(PinnedNetwork { device: pinned.device().clone(), pinned: InTurn::new(pinned), output_shapes })

@@ -113,7 +113,7 @@ def test_a_residual_is_overwritten_only_when_nothing_else_reads_it(channels, mat
     its_own_input = layer(read_again, read_again, 3)
     output = layer(its_own_input, second, 1)
     model = g.model(layer(layer(g.Relu(output), output, 3), g.random(1, channels, 17, 19), 1), output)
-    monkeypatch.setattr(Session, "_rank", 1)
+    monkeypatch.setattr(Session, "_plan", "kernels for CPUs")
     session = Session(model.SerializeToString(), math=math)
     for _ in range(2):
         assert_close(session.run(None, g.feed), answer(model, g.feed), tolerance)
@@ -121,10 +121,8 @@ def test_a_residual_is_overwritten_only_when_nothing_else_reads_it(channels, mat
 
 @pytest.fixture
 def gpu_sequences(monkeypatch):
-    """On a CPU that plan is the third."""
-    device = clathra._device.resolve(None)
-    monkeypatch.setattr(Session, "_rank", 2 if device.kind == "cpu" else 0)
-    return device
+    monkeypatch.setattr(Session, "_plan", "kernels for GPUs, with small layers in sequences")
+    return clathra._device.resolve(None)
 
 
 @pytest.mark.parametrize(("math", "tolerance"), [("exact", 2e-5), ("f16", 1e-2)])
@@ -146,7 +144,9 @@ def test_a_gpu_runs_small_layers_in_few_launches_however_many_arrays_they_use(ma
     # A GPU joins only as many as the host could not launch in time.
     least = 70 if gpu_sequences.kind == "cpu" else 30
     assert sum("in a sequence" in plan for plan in plans) >= least
-    assert gpu_sequences.usage().launches - before < 85 - least
+    # Other runtimes launch a sequence's layers one by one.
+    is_joined = "Portable" in gpu_sequences.platform or plans[1].startswith("mma")
+    assert gpu_sequences.usage().launches - before <= (85 - least if is_joined else len(plans))
     for _ in range(20):
         session.run(None, {"x0": np.full_like(g.feed["x0"], np.nan)})
         assert_close(session.run(None, g.feed), first, 0)
@@ -162,7 +162,7 @@ def test_layers_of_bytes_give_the_same_bits_in_a_gpus_sequence(gpu_sequences, rn
     session = Session(content)
     assert [row.dtype for row in session.profile(g.feed) if "in a sequence" in row.plan] == [np.int8] * 4
     found = session.run(None, g.feed)
-    monkeypatch.setattr(Session, "_rank", 4)  # the direct kernels
+    monkeypatch.setattr(Session, "_plan", "direct kernels")
     assert_close(found, Session(content).run(None, g.feed), 0)
 
 

@@ -29,10 +29,10 @@ REFUSALS = re.compile(
 DRAWS = int(os.environ.get("CLATHRA_TEST_DRAWS", 12))
 
 
-@pytest.fixture(params=["best plan", "second plan"])
+@pytest.fixture(params=[None, "kernels for CPUs"])
 def each_plan(request, monkeypatch):
-    """On a CPU the best plan runs these small models in one kernel, and the second in those that large ones get."""
-    monkeypatch.setattr(Session, "_rank", None if request.param == "best plan" else 1)
+    """On a CPU the best plan runs these small models in one kernel, and the other in those that large ones get."""
+    monkeypatch.setattr(Session, "_plan", request.param)
 
 
 @pytest.fixture(scope="module")

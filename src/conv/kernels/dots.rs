@@ -37,8 +37,7 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, dot: Dot, sizes: [u
     if !problem.channels_last() {
         return pixels::recipe(device, problem, dot, sizes);
     }
-    let source =
-        dot.source(device, problem, width, &[cl_file!("conv/dots.cl")])?.define("MAY_OVERWRITE_RESIDUAL", true);
+    let source = dot.source(device, problem, width, &[cl_file!("conv/dots.cl")])?;
     // With an odd number of lines, a tile's pixels lie in different sets of the cache.
     let pitch = (dot.words(problem, problem.group_channels()).div_ceil(LINE) | 1) * LINE;
     let local_words = (device.local_memory_bytes * 7 / 8).min(LOCAL_BYTES) / size_of::<i32>();
@@ -58,5 +57,8 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, dot: Dot, sizes: [u
     let sizes = vec![problem.filter_size[0], problem.filter_size[1], pitch, item_tiles * rows, item_panels];
     let items = blocks.saturating_mul(panels.div_ceil(item_panels));
     let pack = dot.pack(problem, width * vectors, problem.group_channels());
-    Some(Recipe::new(problem, KernelCall { source, name: "convolve_dots", items, sizes }, Some(1), Some(pack)))
+    Some(
+        Recipe::new(problem, KernelCall { source, name: "convolve_dots", items, sizes }, Some(1), Some(pack))
+            .storing_once(),
+    )
 }

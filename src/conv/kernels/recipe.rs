@@ -23,6 +23,7 @@ pub(crate) struct Recipe {
     pub(crate) taps: Option<Vec<i32>>,
     /// The length in floats of a scratch array, if the kernel takes one.
     pub(crate) scratch: Option<usize>,
+    pub(crate) may_overwrite_residual: bool,
 }
 
 pub(crate) struct KernelCall {
@@ -40,7 +41,23 @@ impl Recipe {
         group_size: Option<usize>,
         pack: Option<KernelCall>,
     ) -> Self {
-        Self { convolve, group_size, geometry: problem.geometry(), pack, arrange: None, taps: None, scratch: None }
+        let geometry = problem.geometry();
+        Self {
+            convolve,
+            group_size,
+            geometry,
+            pack,
+            arrange: None,
+            taps: None,
+            scratch: None,
+            may_overwrite_residual: false,
+        }
+    }
+
+    /// For a kernel that stores each output once, so that the output may be the residual's array.
+    pub(super) fn storing_once(mut self) -> Self {
+        self.convolve.source = self.convolve.source.define("MAY_OVERWRITE_RESIDUAL", true);
+        Self { may_overwrite_residual: true, ..self }
     }
 }
 

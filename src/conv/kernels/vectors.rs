@@ -45,7 +45,6 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, pi
     let item_tiles = tiles.div_ceil(items_per_panel);
 
     let source = layer_source(&[cl_file!("conv/vectors.cl")], &problem.settings, &problem.formula)
-        .define("MAY_OVERWRITE_RESIDUAL", true)
         .define("WIDTH", width)
         .define("VECTORS", vectors)
         .define("PIXELS", pixels)
@@ -54,5 +53,5 @@ pub(crate) fn recipe(device: &Properties, problem: &Problem, [width, vectors, pi
     let (items, [rows, columns]) = (tiles.div_ceil(item_tiles).saturating_mul(panels), problem.filter_size);
     let convolve = KernelCall { source, name: "convolve_vectors", items, sizes: vec![rows, columns, item_tiles] };
     let pack = direct::pack(problem, [problem.group_filters(), panel, problem.depth()], false);
-    Some(Recipe::new(problem, convolve, Some(1), pack))
+    Some(Recipe::new(problem, convolve, Some(1), pack).storing_once())
 }

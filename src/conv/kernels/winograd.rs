@@ -44,7 +44,6 @@ pub(crate) fn recipe(
     let is_valid = suits(problem) && is_width(width) && (1..=8).contains(&vectors);
     let block = is_valid.then(|| Block::fastest(device, problem, [width, vectors], is_fused))??;
     let source = layer_source(&[cl_file!("conv/winograd.cl")], &problem.settings, &problem.formula)
-        .define("MAY_OVERWRITE_RESIDUAL", true)
         .define("WIDTH", width)
         .define("VECTORS", vectors)
         .define("REGISTER_TILES", REGISTER_TILES)
@@ -55,7 +54,7 @@ pub(crate) fn recipe(
     let convolve = KernelCall { source, name: "convolve_winograd", items: block.items, sizes };
     let depth = if is_fused { problem.depth() } else { POINTS * problem.group_channels() };
     let pack = direct::pack(problem, [problem.group_filters(), width * vectors, depth], !is_fused);
-    Some(Recipe::new(problem, convolve, Some(1), pack))
+    Some(Recipe::new(problem, convolve, Some(1), pack).storing_once())
 }
 
 fn suits(problem: &Problem) -> bool {

@@ -25,6 +25,8 @@ pub(crate) struct Calls {
     taps: Option<DeviceArray<i32>>,
     /// The floats of scratch that the plan needs.
     pub(crate) scratch: Option<usize>,
+    /// Whether the output may be the residual's array.
+    pub(crate) may_overwrite_residual: bool,
     /// How the plan packs the weights, if it does.
     pub(crate) packing: Option<Packing>,
 }
@@ -132,7 +134,7 @@ impl Calls {
     }
 
     pub(super) fn of_recipe(device: &Device, problem: &Problem, recipe: Recipe) -> Result<Self> {
-        let Recipe { convolve, group_size, geometry, pack, arrange, taps, scratch } = recipe;
+        let Recipe { convolve, group_size, geometry, pack, arrange, taps, scratch, may_overwrite_residual } = recipe;
         let (formula, build) = (&problem.formula, |call| BoundKernel::new(device, call, None));
         let for_integers = || DeviceArray::from_host(device, &per_filter(formula, problem.filters));
         let packing = |call: &KernelCall| -> Result<_> {
@@ -150,6 +152,7 @@ impl Calls {
             per_filter: (!formula.is_float()).then(for_integers).transpose()?,
             taps: taps.map(|taps| DeviceArray::from_host(device, &taps)).transpose()?,
             scratch,
+            may_overwrite_residual,
         })
     }
 

@@ -57,7 +57,7 @@ pub(crate) struct Step<'a> {
     pub(crate) calls: &'a Calls,
     /// Packed.
     pub(crate) weights: &'a dyn Argument,
-    /// The bits of each filter's.
+    /// The bits of each filter's bias.
     pub(crate) bias: Vec<i32>,
     /// The numbers of the arrays for the input, any residual and the output.
     pub(crate) arrays: [Option<usize>; 3],

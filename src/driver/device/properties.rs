@@ -163,6 +163,10 @@ impl Properties {
         self.nvidia_capability.is_some() || self.is_oclgrind() || self.is_intel_cpu() || self.is_cpu() && self.is_pocl()
     }
 
+    pub(crate) fn is_llvmpipe(&self) -> bool {
+        self.name.starts_with("llvmpipe")
+    }
+
     pub(crate) fn is_pocl(&self) -> bool {
         self.platform == POCL
     }

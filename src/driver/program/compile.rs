@@ -9,8 +9,8 @@ use ocl::core::Error as CoreError;
 use ocl::enums::{ProgramInfo, ProgramInfoResult};
 use ocl::ffi;
 
-use super::hopper;
 use super::source::Source;
+use super::{hopper, llvmpipe};
 use crate::driver::device::handle::Device;
 use crate::driver::device::program_cache::{Built, Unit};
 use crate::driver::runtime::status::{Owned, guarded};
@@ -62,8 +62,21 @@ impl Device {
 
     pub(super) fn compile_unit(&self, unit: Unit) -> Result<Program> {
         fork::ensure_not_forked()?;
-        let built = self.shared.programs.get_or_build(&unit, || self.build(&unit))?;
+        let built = self.shared.programs.get_or_build(&unit, || match self.build(&unit)? {
+            built if unit.is_built_in && self.shared.own_properties.is_llvmpipe() => self.build_for_llvmpipe(built),
+            built => Ok(built),
+        })?;
         Ok(Program { built, device: self.clone() })
+    }
+
+    /// The first build tells the kernels' parameters, which macros may hide in the text.
+    fn build_for_llvmpipe(&self, first: Built) -> Result<Built> {
+        let mut unit = Unit { text: [llvmpipe::PRELUDE, &first.unit.text].concat(), ..first.unit.clone() };
+        let program = Program { built: Arc::new(first), device: self.clone() };
+        for name in program.kernel_names() {
+            unit.text = llvmpipe::with_masked_loads(&unit.text, &name, &program.global_pointers(&name)?);
+        }
+        self.build(&unit)
     }
 
     fn builder(&self, unit: &Unit, with_arg_info: bool) -> ocl::builders::ProgramBuilder<'static> {

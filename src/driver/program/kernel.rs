@@ -96,6 +96,14 @@ impl Program {
         with_largest_group(self.device.properties().group_size(128), |size| self.kernel(name, size))
     }
 
+    /// The names of a kernel's parameters that point to global memory.
+    pub(super) fn global_pointers(&self, name: &str) -> Result<Vec<String>> {
+        let handle = self.create_kernel(name)?;
+        // SAFETY: the handle is alive.
+        let parameters = unsafe { Parameter::list(handle.as_ptr(), name, self) };
+        Ok(parameters.into_iter().filter(Parameter::is_global).map(|parameter| parameter.name).collect())
+    }
+
     fn create_kernel(&self, name: &str) -> Result<Owned<ocl::core::Kernel>> {
         fork::ensure_not_forked()?;
         let (c_name, mut status) = (CString::new(name).unwrap_or_default(), 0);

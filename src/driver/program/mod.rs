@@ -12,5 +12,6 @@ pub(super) mod image;
 mod includes;
 pub(super) mod kernel;
 pub(super) mod limits;
+mod llvmpipe;
 pub(super) mod parameter;
 pub(super) mod prepared;

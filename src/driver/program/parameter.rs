@@ -42,6 +42,10 @@ pub(crate) struct Parameter {
 }
 
 impl Parameter {
+    pub(super) fn is_global(&self) -> bool {
+        self.class == Some(Class::Global)
+    }
+
     /// # Safety
     /// `kernel` must be a live handle.
     pub(crate) unsafe fn list(kernel: ffi::cl_kernel, kernel_name: &str, program: &Program) -> Vec<Self> {

@@ -67,7 +67,8 @@ pub(super) fn share_memory(
     let live = largest_live(&needs(schedule));
     loop {
         let mut buffers = needs(schedule);
-        let may_overwrite = |time: usize| layers[time].as_ref().is_some_and(Built::may_overwrite_residual);
+        // A CPU then has one array less to bring into its cache.
+        let may_overwrite = |time: usize| layers[time].as_ref().is_some_and(|own| own.calls.may_overwrite_residual);
         let owners = overwrite_residuals(schedule, &mut buffers, may_overwrite);
         let scratch = |(time, layer): (usize, &Option<Built<'_>>)| Need {
             bytes: layer.as_ref().map_or(0, Built::scratch_bytes),

@@ -36,7 +36,7 @@ pub(super) fn prepare(
     let kernel = device.compile(&source)?.kernel("run_sequence", 1)?;
     let arrays: [_; ARRAYS] = std::array::from_fn(|own| used.get(own).map(|&place| Untyped(&allocations[place])));
     let arrays = arrays.each_ref().map(|array| array as &dyn Argument);
-    let launch = kernel.prepare(1, &[args![Untyped(&table), 0u32, end, Untyped(&weights)], &arrays[..]].concat())?;
+    let launch = kernel.prepare(1, &[args![Untyped(&table), 0u32, end, Untyped(&*weights)], &arrays[..]].concat())?;
     let names = vec!["step of a sequence".to_owned(); tasks.len()];
     Ok(Sequence { names, launch, starts, counts_groups: false, _held: Box::new((table, weights)) })
 }

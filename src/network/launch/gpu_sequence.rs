@@ -95,7 +95,7 @@ pub(super) fn prepare(
     (allocations, places): (&[DeviceArray<u8>], &[usize]),
 ) -> Result<Sequence> {
     let used = allocations_of(tasks, places);
-    let arguments = Vec::from_iter(packed.iter().map(|own| Untyped(own)));
+    let arguments = Vec::from_iter(packed.iter().map(|own| Untyped(&**own)));
     let steps = Vec::from_iter(tasks.iter().zip(layers).zip(&arguments).map(|((task, layer), weights)| {
         let views = [task.inputs.first(), task.inputs.get(1), Some(&task.output)];
         let arrays = views.map(|view| view.map(|view| used.partition_point(|&place| place < places[view.buffer])));

@@ -136,11 +136,6 @@ impl<'a> Built<'a> {
         Self::with_first(device, self.layer, self.problem.clone(), self.weight_type, self.others.clone())
     }
 
-    /// Whether the output may take the place of the residual. A CPU then has one array less to bring into its cache.
-    pub(super) fn may_overwrite_residual(&self) -> bool {
-        matches!(self.plan, conv::Plan::Vectors { .. } | conv::Plan::Winograd { .. } | conv::Plan::Dots { .. })
-    }
-
     /// The weights in the model's type, and on the device with the bias.
     pub(super) fn weight_bytes(&self) -> [usize; 2] {
         let (len, own) = (self.layer.weights.len(), self.weight_type);
@@ -153,7 +148,7 @@ impl<'a> Built<'a> {
         self.calls.scratch.unwrap_or(0) * size_of::<f32>()
     }
 
-    /// The bits of each filter's.
+    /// The bits of each filter's bias.
     pub(super) fn bias(&self) -> Vec<i32> {
         let bits = |&bias: &f64| match self.layer.integers {
             Some(_) => bias as i32,
@@ -181,7 +176,7 @@ impl<'a> Built<'a> {
         let launches = self.calls.prepare(&Arrays {
             output: &Untyped(output.memory),
             input: &Untyped(inputs[0].memory),
-            weights: &Untyped(&weights),
+            weights: &Untyped(&*weights),
             bias: &Untyped(&bias),
             residual: &inputs.get(1).map(|residual| Untyped(residual.memory)),
             scratch: &scratch,

@@ -4,9 +4,10 @@ use half::f16;
 use ndarray::IxDyn;
 
 use super::grid::Operand;
+use super::weights::Untyped;
 use crate::Result;
 use crate::conv::Number;
-use crate::driver::{Argument, ArgumentValue, ArrayInput, ForeignArray, Prepared, QueuedUpload};
+use crate::driver::{ArrayInput, ForeignArray, Prepared, QueuedUpload};
 use crate::dynamic::{AnyArray, AnyElement, DataType};
 use crate::network::model::definition::Port;
 use crate::network::model::tensor::Tensor;
@@ -38,8 +39,8 @@ impl PortArray {
         if let Self::Device(array) = self { array.give_to(reader) } else { Ok(()) }
     }
 
-    /// Checks an input against what was pinned, and copies it to the device. If it is there, any `reader` is given
-    /// the array itself instead.
+    /// Checks an input against what was pinned, and copies it to its place. An array that is on the device already is
+    /// given to the `reader` instead, if there is one.
     pub(super) fn write(&mut self, port: &Port, array: &AnyArray<'_>, reader: Option<Reader<'_>>) -> Result<()> {
         let what = format!("the input `{}`", port.name);
         match self {
@@ -75,27 +76,18 @@ impl<T: Number + AnyElement> Typed for (ForeignArray<T, IxDyn>, QueuedUpload<T>)
         match (array.converted::<T>(what)?.input(), reader) {
             (ArrayInput::Device(view), Some((launch, name))) => {
                 self.0.view().device().ensure_same(view.device(), what)?;
-                launch.set(name, AnyType(view))
+                launch.set(name, Untyped(view))
             }
             (values, _) => self.1.assign(self.0.view_mut(), values),
         }
     }
 
     fn give_to(&self, (launch, name): Reader<'_>) -> Result<()> {
-        launch.set(name, AnyType(self.0.view()))
+        launch.set(name, Untyped(self.0.view()))
     }
 
     fn any(&self) -> AnyArray<'_> {
         AnyArray::new(self.0.view())
-    }
-}
-
-/// An array for a parameter of bytes.
-struct AnyType<A>(A);
-
-impl<A: Argument> Argument for AnyType<A> {
-    fn value(&self) -> ArgumentValue<'_> {
-        ArgumentValue { scalar: None, ..self.0.value() }
     }
 }
 

@@ -15,12 +15,12 @@ use crate::network::graph::map::Quantization;
 use crate::network::graph::operation::Layer;
 use crate::{Device, DeviceArray, Element, Result};
 
-/// Bytes on the device as a kernel's argument, whatever type its parameter has.
-pub(super) struct Untyped<'a>(pub(super) &'a DeviceArray<u8>);
+/// An array as a kernel's argument, whatever type its parameter has.
+pub(super) struct Untyped<A>(pub(super) A);
 
-impl Argument for Untyped<'_> {
+impl<A: Argument> Argument for Untyped<A> {
     fn value(&self) -> ArgumentValue<'_> {
-        ArgumentValue { scalar: None, ..ArgumentValue::array(self.0.memory(), true) }
+        ArgumentValue { scalar: None, ..self.0.value() }
     }
 }
 

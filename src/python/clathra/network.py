@@ -85,8 +85,8 @@ class Session:
         It lists each operator, attribute and type that is not supported, with its nodes.
     """
 
-    # The place of the plan in the device's list. Only tests choose one.
-    _rank: int | None = None
+    # Only tests choose a plan.
+    _plan: str | None = None
 
     def __init__(
         self,
@@ -209,10 +209,10 @@ class Session:
         key = tuple((x.shape, x.tobytes() if port[3] else None) for x, port in zip(inputs, self._inputs, strict=True))
         if (pinned := self._pinned.get(key)) is None:
             try:
-                pinned = self._network.pin(inputs, self._rank)
+                pinned = self._network.pin(inputs, self._plan)
             except OutOfMemoryError:
                 self._pinned = {}
-                pinned = self._network.pin(inputs, self._rank)
+                pinned = self._network.pin(inputs, self._plan)
             self._pinned = _cache.with_latest(self._pinned, key, pinned)
         return pinned
 
