@@ -64,9 +64,9 @@ fn xray_takes_the_density_only_within_a_tolerance() {
     let desk = Desk::new();
     // A GPU's direct sum is faster than the density up to a larger model.
     let is_cpu = clathra::Device::best().unwrap().properties().kind == clathra::DeviceKind::Cpu;
-    let (atoms, side) = if is_cpu { (5000, 60.0) } else { (40_000, 120.0) };
+    let (atoms, side) = if is_cpu { (1000, 60.0) } else { (40_000, 120.0) };
     let atom = |n: usize| {
-        let [x, y, z] = [0.618, 0.414, 0.732].map(|step| (step * n as f64).fract() * side);
+        let [x, y, z] = [2f64, 3.0, 5.0].map(|square| (square.sqrt() * n as f64).fract() * side);
         format!("HETATM{n:5}  O   HOH A{:4}    {x:8.3}{y:8.3}{z:8.3}  1.00 30.00           O\n", n % 10_000)
     };
     let cell = format!("CRYST1{side:9.3}{:9.3}{:9.3}  80.00  85.00  95.00 P 1\n", side + 1.0, side + 2.0);
