@@ -7,7 +7,7 @@
 /// Goes before the text. In a work-group that is known to have one work-item, nothing depends on the work-item.
 pub(super) const PRELUDE: &str = "#define reqd_work_group_size(x, y, z)\n";
 
-/// The text with that done at the start of the kernel `name`.
+/// The text, with that 0 added to each of `pointers` at the start of the kernel `name`.
 pub(super) fn with_masked_loads(text: &str, name: &str, pointers: &[String]) -> String {
     let add = |pointer| format!(" {pointer} += get_global_id(0) == get_global_size(0);");
     let (head, additions) = (format!("void {name}("), String::from_iter(pointers.iter().map(add)));
