@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::layer::{Built, as_convolution};
+use super::layer::{Built, about, as_convolution};
 use super::plan::Plan;
 use super::{gpu_sequence, steps};
 use crate::conv::Math;
@@ -11,11 +11,6 @@ use crate::network::model::definition::Definition;
 use crate::network::schedule::memory::{Need, largest_live, needs, overwrite_residuals, share};
 use crate::network::schedule::tasks::{Kernel, Schedule, Task};
 use crate::{Device, Result};
-
-/// Puts a task's first node before an error.
-pub(super) fn about(model: &Definition, task: &Task) -> impl FnOnce(crate::Error) -> crate::Error {
-    move |error| task.origins.first().into_iter().fold(error, |error, &origin| error.about(&model.nodes[origin]))
-}
 
 /// Each task's layer, if it is one and has kernels of its own.
 type Layers<'a> = Vec<Option<Built<'a>>>;
@@ -64,9 +59,10 @@ pub(super) fn share_memory(
     schedule: &Schedule,
     layers: &mut [Option<Built<'_>>],
 ) -> Result<(Vec<usize>, Vec<usize>)> {
-    let live = largest_live(&needs(schedule));
+    let apart = needs(schedule);
+    let live = largest_live(&apart);
     loop {
-        let mut buffers = needs(schedule);
+        let mut buffers = apart.clone();
         // A CPU then has one array less to bring into its cache.
         let may_overwrite = |time: usize| layers[time].as_ref().is_some_and(|own| own.calls.may_overwrite_residual);
         let owners = overwrite_residuals(schedule, &mut buffers, may_overwrite);

@@ -1,7 +1,7 @@
 //! The launch of `cl/network/sequence.cl`, which runs several small tasks on one core.
 
 use super::grid::source;
-use super::sequence::{Sequence, allocations_of};
+use super::sequence::{Arrays, Sequence};
 use super::steps::Table;
 use super::weights::{Untyped, Weights, floats_in_sequence};
 use crate::driver::Argument;
@@ -15,11 +15,9 @@ pub(super) fn prepare(
     device: &Device,
     (schedule, tasks): (&Schedule, &[Task]),
     weights: &Weights,
-    (allocations, places): (&[DeviceArray<u8>], &[usize]),
+    arrays: &Arrays<'_>,
 ) -> Result<Sequence> {
-    let used = allocations_of(tasks, places);
-    let array_of = |buffer: usize| used.partition_point(|&place| place < places[buffer]);
-    let mut table = Table { bytes: Vec::new(), schedule, array_of: &array_of };
+    let mut table = Table { bytes: Vec::new(), schedule, array_of: &|buffer| arrays.number_of(buffer) };
     let (mut layers, mut first_weight, mut starts) = (Vec::new(), 0, vec![0]);
     for task in tasks {
         table.add(task, first_weight)?;
@@ -34,7 +32,7 @@ pub(super) fn prepare(
 
     let source = source(cl_file!("network/sequence.cl"), device.properties().vector_width::<f32>(), true);
     let kernel = device.compile(&source)?.kernel("run_sequence", 1)?;
-    let arrays: [_; ARRAYS] = std::array::from_fn(|own| used.get(own).map(|&place| Untyped(&allocations[place])));
+    let arrays = arrays.arguments::<ARRAYS>();
     let arrays = arrays.each_ref().map(|array| array as &dyn Argument);
     let launch = kernel.prepare(1, &[args![Untyped(&table), 0u32, end, Untyped(&*weights)], &arrays[..]].concat())?;
     let names = vec!["step of a sequence".to_owned(); tasks.len()];

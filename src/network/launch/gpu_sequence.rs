@@ -1,16 +1,15 @@
 //! Which small layers share a launch on a GPU, and that launch.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::layer::Built;
-use super::sequence::{Sequence, allocations_of};
-use super::steps::views;
-use super::weights::Untyped;
+use super::layer::{Built, about};
+use super::sequence::{Arrays, Sequence};
+use super::weights::{Untyped, Weights};
 use crate::conv::{self, Problem, sequence::Choice, sequence::Step};
 use crate::driver::Argument;
+use crate::network::model::definition::Definition;
 use crate::network::schedule::tasks::{Schedule, Task};
-use crate::{Device, DeviceArray, Properties, Result};
+use crate::{Device, Properties, Result};
 
 /// The time that NVIDIA's driver takes to queue a launch whose arrays earlier ones use. Hosts take 7 to 11.
 const HOST_MICROSECONDS: f64 = 10.5;
@@ -33,8 +32,8 @@ pub(super) fn choose(
 ) -> Vec<(Range<usize>, Vec<conv::Plan>)> {
     let (estimates, choices): (Vec<_>, Vec<_>) =
         problems.iter().map(|own| own.map(|own| conv::sequence::choices(device, own)).unwrap_or_default()).unzip();
-    let moving = |task| {
-        let bytes = views(task).into_iter().map(|view| view.len() * schedule.buffers[view.buffer].data_type.bytes());
+    let moving = |task: &Task| {
+        let bytes = task.views().into_iter().map(|view| view.len() * schedule.buffers[view.buffer].data_type.bytes());
         bytes.sum::<usize>() as f64 / UNIT_BYTES / device.compute_units.max(1) as f64
     };
     let work = schedule.tasks.iter().zip(estimates).map(|(task, estimate)| estimate.unwrap_or_else(|| moving(task)));
@@ -87,21 +86,22 @@ fn joined(choices: &[Vec<Choice>]) -> Vec<(usize, Vec<&Choice>)> {
     sequences
 }
 
-/// `packed` has each layer's weights.
+/// `layers` has each task's.
 pub(super) fn prepare(
     device: &Device,
-    tasks: &[Task],
-    (layers, packed): (&[Built<'_>], Vec<Arc<DeviceArray<u8>>>),
-    (allocations, places): (&[DeviceArray<u8>], &[usize]),
+    (tasks, mut layers): (&[Task], Vec<Built<'_>>),
+    (model, weights): (&Definition, &Weights),
+    arrays: &Arrays<'_>,
 ) -> Result<Sequence> {
-    let used = allocations_of(tasks, places);
+    let upload = |(layer, task): (&mut Built<'_>, _)| layer.upload(device, weights).map_err(about(model, task));
+    let packed = layers.iter_mut().zip(tasks).map(upload).collect::<Result<Vec<_>>>()?;
     let arguments = Vec::from_iter(packed.iter().map(|own| Untyped(&**own)));
-    let steps = Vec::from_iter(tasks.iter().zip(layers).zip(&arguments).map(|((task, layer), weights)| {
+    let steps = Vec::from_iter(tasks.iter().zip(&layers).zip(&arguments).map(|((task, layer), weights)| {
         let views = [task.inputs.first(), task.inputs.get(1), Some(&task.output)];
-        let arrays = views.map(|view| view.map(|view| used.partition_point(|&place| place < places[view.buffer])));
+        let arrays = views.map(|view| view.map(|view| arrays.number_of(view.buffer)));
         Step { problem: &layer.problem, calls: &layer.calls, weights, bias: layer.bias(), arrays }
     }));
-    let arrays = std::array::from_fn(|own| used.get(own).map(|&place| Untyped(&allocations[place])));
+    let arrays = arrays.arguments();
     let (launch, starts, tables) =
         conv::sequence::prepare(device, &steps, arrays.each_ref().map(|array| array as &dyn Argument))?;
     let names = layers.iter().map(|layer| format!("{}, in a sequence", layer.plan)).collect();

@@ -11,6 +11,8 @@ use crate::driver::Prepared;
 use crate::dynamic::DataType;
 use crate::network::graph::map::Quantization;
 use crate::network::graph::operation::{Integers, Layer, Quantized};
+use crate::network::model::definition::Definition;
+use crate::network::schedule::tasks::Task;
 use crate::{Device, DeviceArray, Result};
 
 /// A layer with its kernels built.
@@ -29,6 +31,11 @@ pub(super) struct Held {
     _weights: Arc<DeviceArray<u8>>,
     _bias: DeviceArray<u8>,
     _calls: Calls,
+}
+
+/// Puts a task's first node before an error.
+pub(super) fn about(model: &Definition, task: &Task) -> impl FnOnce(crate::Error) -> crate::Error {
+    move |error| task.origins.first().into_iter().fold(error, |error, &origin| error.about(&model.nodes[origin]))
 }
 
 fn problem<A: Arithmetic>(convolution: Convolution<A>, layer: &Layer, input: &[usize]) -> Result<Problem> {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::steps::views;
-use crate::Result;
+use super::weights::Untyped;
 use crate::driver::Prepared;
 use crate::network::schedule::tasks::{Schedule, Task};
+use crate::{DeviceArray, Result};
 
 pub(super) struct Sequence {
     /// The name of each task's kernel.
@@ -43,9 +43,32 @@ impl Sequence {
     }
 }
 
-/// The allocations that these tasks read and write, in order. `places` has each buffer's.
-pub(super) fn allocations_of(tasks: &[Task], places: &[usize]) -> Vec<usize> {
-    Vec::from_iter(BTreeSet::from_iter(tasks.iter().flat_map(views).map(|view| places[view.buffer])))
+/// The allocations that these tasks read and write. `places` has each buffer's.
+fn allocations_of(tasks: &[Task], places: &[usize]) -> BTreeSet<usize> {
+    tasks.iter().flat_map(Task::views).map(|view| places[view.buffer]).collect()
+}
+
+/// The allocations of a sequence's tasks, which its kernel takes as a list of arrays.
+pub(super) struct Arrays<'a> {
+    allocations: &'a [DeviceArray<u8>],
+    places: &'a [usize],
+    used: Vec<usize>,
+}
+
+impl<'a> Arrays<'a> {
+    pub(super) fn new(tasks: &[Task], allocations: &'a [DeviceArray<u8>], places: &'a [usize]) -> Self {
+        Self { allocations, places, used: Vec::from_iter(allocations_of(tasks, places)) }
+    }
+
+    /// The number in the list of a buffer's array.
+    pub(super) fn number_of(&self, buffer: usize) -> usize {
+        self.used.partition_point(|&place| place < self.places[buffer])
+    }
+
+    /// The list, filled up with null pointers.
+    pub(super) fn arguments<const N: usize>(&self) -> [Option<Untyped<&'a DeviceArray<u8>>>; N] {
+        std::array::from_fn(|own| self.used.get(own).map(|&place| Untyped(&self.allocations[place])))
+    }
 }
 
 /// Cuts `tasks` into parts that a kernel can take.
@@ -61,7 +84,7 @@ pub(super) fn split(
         used.extend(&own);
         if used.len() > most_arrays || time - start == most_tasks {
             parts.push(start..time);
-            (start, used) = (time, BTreeSet::from_iter(own));
+            (start, used) = (time, own);
         }
     }
     parts.push(start..tasks.end);

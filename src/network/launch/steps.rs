@@ -38,7 +38,7 @@ enum Kind {
 pub(super) fn small_tasks(schedule: &Schedule, width: usize) -> Vec<Range<usize>> {
     let is_small = |task: &Task| {
         let is_single = |view: &View| schedule.buffers[view.buffer].data_type == DataType::F32 && view.len() > 0;
-        views(task).into_iter().all(is_single) && cycles(task, width) <= MOST_CYCLES && has_step(task)
+        task.views().into_iter().all(is_single) && cycles(task, width) <= MOST_CYCLES && has_step(task)
     };
     let small = Vec::from_iter((0..schedule.tasks.len()).filter(|&time| is_small(&schedule.tasks[time])));
     let neighbours = small.chunk_by(|own, next| own + 1 == *next).filter(|times| times.len() > 1);
@@ -84,17 +84,12 @@ fn cycles(task: &Task, width: usize) -> f64 {
         Kernel::Pool(pool, _) => vectors() * (4.0 * taps(&pool.window) + 16.0),
         Kernel::Resample(resample) => vectors() * (4.0 * resample.per_output as f64 + 4.0),
         Kernel::Map(own) => {
-            let (length, strides) = map::axes(Plan::CpuSequences, &views(task)).swap_remove(0);
+            let (length, strides) = map::axes(Plan::CpuSequences, &task.views()).swap_remove(0);
             let scattered = strides.iter().filter(|stride| !(0..=1).contains(*stride)).count();
             let row = length.div_ceil(width) * (4 + 8 * own.steps.len()) + length * scattered + 16;
             (task.output.len() / length) as f64 * row as f64
         }
     }
-}
-
-/// The inputs, and then the output.
-pub(super) fn views(task: &Task) -> Vec<&View> {
-    task.inputs.iter().chain([&task.output]).collect()
 }
 
 /// A layer's input and output. If it is pointwise, all their pixels are one row, which leaves no tile half empty.
@@ -138,7 +133,7 @@ impl Table<'_> {
 
     /// If the task is a layer, its weights start at `first_weight`.
     pub(super) fn add(&mut self, task: &Task, first_weight: usize) -> Result<()> {
-        let (views, shape) = (views(task), &task.output.shape);
+        let (views, shape) = (task.views(), &task.output.shape);
         match &task.kernel {
             Kernel::Layer(layer) => {
                 let ([input, output], (bounds, rest)) = (images(layer, task), split_activation(layer.activation));

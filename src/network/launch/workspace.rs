@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::choice::{about, build_layers, share_memory};
+use super::choice::{build_layers, share_memory};
 use super::grid::Operand;
-use super::layer::Held;
+use super::layer::{Held, about};
 use super::plan::Plan;
 use super::ports::{PortArray, Reader};
-use super::sequence::Sequence;
+use super::sequence::{Arrays, Sequence};
 use super::weights::Weights;
 use super::{cpu_sequence, gpu_sequence, map, pool, resample, sequence};
 use crate::conv::{self, Math};
@@ -98,16 +98,13 @@ impl Workspace {
         for (time, task) in schedule.tasks.iter().enumerate() {
             poll_interrupt()?;
             if let Some(times) = sequences.next_if(|times| times.start == time) {
-                let (tasks, memory) = (&schedule.tasks[times.clone()], (&allocations[..], &places[..]));
-                let mut built = Vec::from_iter(layers[times.clone()].iter_mut().filter_map(Option::take));
-                let packed = built
-                    .iter_mut()
-                    .zip(tasks)
-                    .map(|(own, task)| own.upload(device, weights).map_err(about(model, task)));
-                let packed = packed.collect::<Result<_>>()?;
-                let sequence = match plan {
-                    Plan::CpuSequences => cpu_sequence::prepare(device, (schedule, tasks), weights, memory),
-                    _ => gpu_sequence::prepare(device, tasks, (&built, packed), memory),
+                let tasks = &schedule.tasks[times.clone()];
+                let arrays = Arrays::new(tasks, &allocations, &places);
+                let sequence = if plan == Plan::CpuSequences {
+                    cpu_sequence::prepare(device, (schedule, tasks), weights, &arrays)
+                } else {
+                    let built = layers[times.clone()].iter_mut().filter_map(Option::take).collect();
+                    gpu_sequence::prepare(device, (tasks, built), (model, weights), &arrays)
                 };
                 launches.push(Launch::Sequence(sequence?.into()));
                 end = times.end;

@@ -25,7 +25,7 @@ pub(crate) fn needs(Schedule { buffers, tasks, inputs, outputs }: &Schedule) -> 
     let constants = Vec::from_iter((0..buffers.len()).filter(|&buffer| buffers[buffer].content.is_some()));
     on_device(inputs).iter().chain(&constants).for_each(|&buffer| touch(buffer, 0));
     for (time, task) in tasks.iter().enumerate() {
-        task.inputs.iter().chain([&task.output]).for_each(|view| touch(view.buffer, time));
+        task.views().into_iter().for_each(|view| touch(view.buffer, time));
     }
     on_device(outputs).iter().chain(&constants).for_each(|&buffer| touch(buffer, tasks.len()));
     let need = |(buffer, span): (&super::tasks::Buffer, Option<(usize, usize)>)| {

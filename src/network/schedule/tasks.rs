@@ -19,7 +19,7 @@ impl Schedule {
     pub(crate) fn input_read_once(&self, buffer: usize) -> Option<usize> {
         let is_own = |place: &Place| matches!(place, Place::Device(view) if view.buffer == buffer);
         let input = self.inputs.iter().position(is_own).filter(|_| !self.outputs.iter().any(is_own))?;
-        let views = self.tasks.iter().flat_map(|task| task.inputs.iter().chain([&task.output]));
+        let views = self.tasks.iter().flat_map(Task::views);
         (views.filter(|view| view.buffer == buffer).count() == 1).then_some(input)
     }
 }
@@ -54,6 +54,13 @@ pub(crate) struct Task {
     pub(crate) kernel: Kernel,
     pub(crate) inputs: Vec<View>,
     pub(crate) output: View,
+}
+
+impl Task {
+    /// The inputs, and then the output.
+    pub(crate) fn views(&self) -> Vec<&View> {
+        self.inputs.iter().chain([&self.output]).collect()
+    }
 }
 
 #[derive(Debug)]
